@@ -1,0 +1,151 @@
+/* What a back end gives the core. Back ends are built with the core, so this header is not a stable interface.
+ *
+ * The core matches names, checks shapes, stages arrays, splits batches, counts bytes and masks the calling thread's
+ * floating-point traps. A back end sees arrays in the model's axis order and of the model's types. A plug-in does not
+ * link to the core: what it may use of it is inline here. No C++ exception may leave a back end. */
+#ifndef TENSORBRIDGE_BACKEND_H
+#define TENSORBRIDGE_BACKEND_H
+
+#include "tensorbridge.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TB_BACKEND_ABI 1
+
+typedef struct tb_error {
+    char message[2048];
+} tb_error;
+
+/* Writes the cause and the remedy, and returns `status`. The core puts the model's path in front of a load's. */
+__attribute__((format(printf, 3, 4), cold)) static inline tb_status tb_fail(tb_error *error, tb_status status,
+                                                                            const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+/* 0 for a value that is no type. */
+static inline int64_t tb_dtype_size(int32_t dtype) {
+    static const int8_t sizes[] = {0, 4, 8, 1, 2, 4, 8, 1, 1, 8, 16};
+    return dtype >= 0 && dtype <= TB_COMPLEX128 ? sizes[dtype] : 0;
+}
+
+static inline const char *tb_dtype_name(int32_t dtype) {
+    static const char *const names[] = {"unknown", "float32", "float64", "int8",      "int16",     "int32",
+                                        "int64",   "uint8",   "bool",    "complex64", "complex128"};
+    return names[tb_dtype_size(dtype) ? dtype : 0];
+}
+
+static inline int64_t tb_element_count(const tb_array *array) {
+    uint64_t count = 1; /* unsigned, as the extents before a 0 may overflow */
+    for (int32_t axis = 0; axis < array->rank; axis++) count *= (uint64_t)array->shape[axis];
+    return (int64_t)count;
+}
+
+/* Fills in row-major strides from the type and shape. */
+static inline void tb_set_dense_strides(tb_array *array) {
+    uint64_t stride = (uint64_t)tb_dtype_size(array->dtype);
+    for (int32_t axis = array->rank - 1; axis >= 0; axis--) {
+        array->strides[axis] = (int64_t)stride;
+        stride *= (uint64_t)array->shape[axis];
+    }
+}
+
+typedef struct tb_backend_request {
+    const char *path;  /* a file, or a SavedModel's folder; null when `bytes` is given */
+    const void *bytes; /* a plan in memory, valid during `open` only */
+    size_t byte_count;
+    /* The caller's, with `threads` resolved to 1 or more. Its specs supply what a file does not say; they may be null,
+     * or partial. Valid during `open` only. */
+    const tb_options *options;
+} tb_backend_request;
+
+typedef struct tb_backend_tensor {
+    tb_spec spec;
+    /* Null, or what the tensor is if it cannot be passed: "a string tensor". The core refuses it if it is needed. */
+    const char *unsupported;
+    /* Null, or why `run` copies this input on every call: "the model can keep its input between calls". */
+    const char *copy_reason;
+} tb_backend_tensor;
+
+/* All that it points to is the back end's, and valid until `close`. */
+typedef struct tb_backend_description {
+    const tb_backend_tensor *inputs;
+    size_t input_count;
+    const tb_backend_tensor *outputs;
+    size_t output_count;
+    const char *signature; /* the chosen one of `signatures`; null where the format has none */
+    const char *const *signatures;
+    size_t signature_count;
+    size_t alignment;    /* of borrowed arrays, in bytes, a power of two; 0 asks only for the element's own */
+    bool takes_strides;  /* inputs may have any positive strides that are whole elements; otherwise they are dense */
+    bool writes_outputs; /* `run` wants a destination for each output that is not TB_RESULT_OWNED */
+} tb_backend_description;
+
+typedef struct tb_backend_input {
+    tb_array array; /* never written to, and never kept after `run` */
+    bool copied;    /* false on entry; `run` sets it if it or the runtime copied the array */
+} tb_backend_input;
+
+typedef enum tb_result_use {
+    TB_RESULT_ARRAY, /* for an array of the shape that `array` has on entry */
+    TB_RESULT_OWNED  /* for a tb_tensor, of any shape; only `array.dtype` is set on entry */
+} tb_result_use;
+
+/* With `writes_outputs`, a TB_RESULT_ARRAY's `array.data` is a dense destination on entry; otherwise it is null.
+ * `run` either fills the destination and leaves `array` alone, or sets all of `array` (any strides) to a result of its
+ * own. It fills no destination unless every TB_RESULT_ARRAY has the right shape: if one has not, it returns results
+ * of its own, or it writes the true shapes to `array` and returns TB_ERROR_SHAPE. */
+typedef struct tb_backend_output {
+    tb_array array;
+    tb_result_use use;
+    /* Null on entry. The core calls release(owner) once, after a failure too, from any thread, and perhaps after
+     * `close`. A result with no `release` must be valid until the worker's next `run`, and is always copied. */
+    void (*release)(void *owner);
+    void *owner;
+    bool shared; /* false on entry; set it if the model or another output also refers to the result's memory */
+    bool copied; /* false on entry; set it if the destination was filled by a copy from the runtime's own buffer */
+} tb_backend_output;
+
+typedef struct tb_backend_call {
+    tb_backend_input *inputs;   /* in the description's order */
+    tb_backend_output *outputs; /* in the order given to `select_outputs` */
+    /* The calling thread's own state for this model: null at first, then whatever `run` left here. */
+    void *worker;
+    int64_t worker_bytes; /* scratch memory that the worker holds, for `arena_bytes`; kept between calls too */
+} tb_backend_call;
+
+typedef struct tb_backend {
+    uint32_t abi; /* TB_BACKEND_ABI */
+    /* Loads the runtime if need be, and gives its version as text that stays valid. */
+    tb_status (*version)(const char **version, tb_error *error);
+    /* `description` is zeroed on entry. After a failure nothing is left to close. */
+    tb_status (*open)(const tb_backend_request *request, void **model, tb_backend_description *description,
+                      tb_error *error);
+    /* Called once, before any `run`, with distinct indices into the description's outputs. */
+    tb_status (*select_outputs)(void *model, const size_t *indices, size_t count, tb_error *error);
+    /* Many threads may be in here at once, each with its own `call`. */
+    tb_status (*run)(void *model, tb_backend_call *call, tb_error *error);
+    /* Called for each worker that is not null, before `close`, from the closing thread. */
+    void (*free_worker)(void *model, void *worker);
+    void (*close)(void *model);
+} tb_backend;
+
+/* The one symbol that the plug-in libtensorbridge_NAME.so exports. */
+TB_API const tb_backend *tb_backend_entry(void);
+
+/* The native engine is part of the core's library. */
+const tb_backend *tb_native_backend(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

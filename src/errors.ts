@@ -1,0 +1,11 @@
+/** A failure that the user can act on. Its message names the cause and the remedy. */
+export class TensorbridgeError extends Error {
+  override readonly name: string = 'TensorbridgeError';
+}
+
+/** A wrong flag or argument; the command line exits with 2. */
+export class UsageError extends TensorbridgeError {}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

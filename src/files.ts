@@ -1,0 +1,35 @@
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { messageOf, TensorbridgeError } from './errors.js';
+
+export type FileContent = string | Uint8Array;
+
+/** A free name beside `path`, so that a rename onto `path` is atomic. */
+export function temporarySibling(path: string): string {
+  return join(dirname(path), `.tensorbridge-${randomUUID()}`);
+}
+
+/** Writes every file in full before any takes its name, so a failure leaves the old ones as they were. */
+export function writeFilesAtomically(files: ReadonlyMap<string, FileContent>): void {
+  const written = new Map<string, string>();
+  let current = '';
+  try {
+    for (const [path, content] of files) {
+      current = path;
+      if (statSync(path, { throwIfNoEntry: false })?.isFile() === false) throw new Error('it is not a plain file');
+      mkdirSync(dirname(path), { recursive: true });
+      const temporary = temporarySibling(path);
+      written.set(path, temporary);
+      writeFileSync(temporary, content);
+    }
+    for (const [path, temporary] of written) renameSync(temporary, path);
+  } catch (error) {
+    for (const temporary of written.values()) rmSync(temporary, { force: true });
+    throw new TensorbridgeError(`cannot write '${current}' (${messageOf(error)}). Choose a place that you can write to.`);
+  }
+}
+
+export function writeFileAtomically(path: string, content: FileContent): void {
+  writeFilesAtomically(new Map([[path, content]]));
+}
