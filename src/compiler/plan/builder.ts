@@ -8,11 +8,10 @@ import {
   type Program,
   type Requirement,
   type Step,
-  type Storage,
   type View,
 } from './program.js';
-import { formatSize, multiply, type Size, sameSize, sizeKey, subtract } from './size.js';
-import { broadcast, denseView, isWhole, reshapeInPlace } from './view.js';
+import { formatSize, multiply, type Size, sameSize, sameSizes, sizeKey, subtract } from './size.js';
+import { broadcast, denseView, isWhole, memoryOrder, reshapeInPlace, transpose } from './view.js';
 
 export const FIRST_INPUT: Formula = { input: 0 };
 
@@ -48,6 +47,20 @@ export class ProgramBuilder {
     return denseView({ dtype, length: multiply(...shape) }, shape);
   }
 
+  /** New memory whose axes lie in the same order as those of `model`, which spares a transposition. */
+  allocateLike(model: View | undefined, dtype: PlanDType, shape: readonly Size[]): View {
+    if (!model) return this.allocate(dtype, shape);
+    const order = memoryOrder(model);
+    const stored = this.allocate(
+      dtype,
+      order.map((axis) => shape[axis]),
+    );
+    return transpose(
+      stored,
+      shape.map((_, axis) => order.indexOf(axis)),
+    );
+  }
+
   /** The step that makes `view` writes straight into the caller's array, where its layout allows. */
   output(name: string, view: View): void {
     const taken = [...this.#inputs, ...this.#outputs].some((port) => port.storage === view.storage);
@@ -60,7 +73,7 @@ export class ProgramBuilder {
     if (sameSize(a, b)) return;
     const size = subtract(a, b);
     if (typeof size === 'number') throw new TensorbridgeError(`the model's shapes do not fit: ${message}.`);
-    this.#requirements.set(sizeKey(size), { size, message });
+    if (!this.#requirements.has(sizeKey(size))) this.#requirements.set(sizeKey(size), { size, message });
   }
 
   addStep(step: Step): void {
@@ -89,7 +102,9 @@ export class ProgramBuilder {
    * are converted first (bool is 0 or 1), and the result is converted to `dtype` (to bool: not 0).
    */
   map(formula: Formula, inputs: readonly View[], computeAs: PlanDType, dtype: PlanDType = computeAs): View {
-    const output = this.allocate(dtype, this.commonShape(inputs.map((input) => input.shape)));
+    const shape = this.commonShape(inputs.map((input) => input.shape));
+    const model = inputs.find((input) => !input.storage.bytes && sameSizes(input.shape, shape));
+    const output = this.allocateLike(model, dtype, shape);
     this.mapInto(output, formula, inputs, computeAs);
     return output;
   }
@@ -101,7 +116,9 @@ export class ProgramBuilder {
 
   /** A dense copy; with `dtype`, a cast. */
   copy(view: View, dtype: PlanDType = view.storage.dtype): View {
-    return this.map(FIRST_INPUT, [view], view.storage.dtype, dtype);
+    const output = this.allocate(dtype, view.shape);
+    this.mapInto(output, FIRST_INPUT, [view], view.storage.dtype);
+    return output;
   }
 
   /** Copies only if strides cannot express the new shape. */

@@ -97,10 +97,8 @@ export function reduce(builder: ProgramBuilder, kind: Reduction | 'mean', view: 
   }
   const all = [...view.shape.keys()];
   const [kept, reduced] = [all.filter((axis) => !axes.includes(axis)), all.filter((axis) => axes.includes(axis))];
-  const output = builder.allocate(
-    dtype,
-    kept.map((axis) => view.shape[axis]),
-  );
+  const rows = transpose(view, kept);
+  const output = builder.allocateLike(rows, dtype, rows.shape);
   const inputs = [transpose(view, [...kept, ...reduced])];
   builder.addStep({ kind: 'reduce', reduction: kind === 'mean' ? 'sum' : kind, inputs, output });
   if (kind === 'mean') {
@@ -123,7 +121,7 @@ export function softmax(builder: ProgramBuilder, view: View, axes: readonly numb
 
 export function concat(builder: ProgramBuilder, parts: readonly View[], axis: number): View {
   const shape = parts[0].shape.with(axis, add(...parts.map((part) => part.shape[axis])));
-  const output = builder.allocate(parts[0].storage.dtype, shape);
+  const output = builder.allocateLike(parts[0], parts[0].storage.dtype, shape);
   let start: Size = 0;
   for (const part of parts) {
     builder.mapInto(slice(output, axis, start, part.shape[axis]), FIRST_INPUT, [part]);
@@ -152,16 +150,18 @@ export function gather(
 /** A constant, or a mirror without (`reflect`) or with (`symmetric`) the edge, or the edge repeated, or the far end. */
 export type Padding = number | bigint | 'reflect' | 'symmetric' | 'edge' | 'wrap';
 
-/** Adds `before[axis]` and `after[axis]` entries, none negative, to each axis. */
+/** Adds `before[axis]` and `after[axis]` entries, none negative, to each axis. See `allocateLike` on order. */
 export function pad(
   builder: ProgramBuilder,
   view: View,
   before: readonly Size[],
   after: readonly Size[],
   fill: Padding,
+  keepsOrder = true,
 ): View {
   if ([...before, ...after].every((size) => size === 0)) return view;
-  const output = builder.allocate(
+  const output = builder.allocateLike(
+    keepsOrder ? view : undefined,
     view.storage.dtype,
     view.shape.map((extent, axis) => add(before[axis], extent, after[axis])),
   );

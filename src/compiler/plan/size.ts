@@ -137,6 +137,9 @@ export function min(a: Size, b: Size): Size {
   return provablyAtLeast(b, a) ? a : opaque('min', a, b);
 }
 
+/** Stands in for a free extent where only a choice between equally correct plans depends on it. */
+export const TYPICAL_EXTENT = 96;
+
 export function evaluateSize(size: Size, extentOf: (name: string) => number): number {
   const valueOfFactor = (factor: Factor): number => {
     if (typeof factor === 'string') return extentOf(factor);

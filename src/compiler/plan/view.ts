@@ -1,6 +1,6 @@
 /** Rearrangements that move no data. */
 import type { Storage, View } from './program.js';
-import { add, multiply, type Size, sameSize } from './size.js';
+import { add, evaluateSize, multiply, type Size, sameSize, sameSizes, TYPICAL_EXTENT } from './size.js';
 
 export function denseStrides(shape: readonly Size[]): Size[] {
   return shape.map((_, axis) => multiply(...shape.slice(axis + 1)));
@@ -17,9 +17,29 @@ export function isDense(view: View): boolean {
   );
 }
 
+/** True if the view is all of its storage, each element once, in any order of axes. */
+export function coversStorage(view: View): boolean {
+  return isWhole(transpose(view, memoryOrder(view)));
+}
+
 /** True if the view is all of its storage, in order. */
 export function isWhole(view: View): boolean {
   return view.offset === 0 && isDense(view) && sameSize(multiply(...view.shape), view.storage.length);
+}
+
+/** The axes from the slowest in memory to the fastest. Those along which nothing changes keep their place. */
+export function memoryOrder(view: View): number[] {
+  const steps = view.strides.map((stride, axis) =>
+    view.shape[axis] === 1 ? 0 : Math.abs(evaluateSize(stride, () => TYPICAL_EXTENT)),
+  );
+  const moving = [...steps.keys()].filter((axis) => steps[axis] !== 0).sort((a, b) => steps[b] - steps[a]);
+  let next = 0;
+  return steps.map((step, axis) => (step === 0 ? axis : moving[next++]));
+}
+
+export function sameLayout(a: View, b: View): boolean {
+  const sameStride = (stride: Size, axis: number): boolean => a.shape[axis] === 1 || sameSize(stride, b.strides[axis]);
+  return sameSizes(a.shape, b.shape) && sameSize(a.offset, b.offset) && a.strides.every(sameStride);
 }
 
 /** Axis `i` of the result is axis `order[i]` of `view`. */

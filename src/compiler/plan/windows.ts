@@ -24,7 +24,10 @@ function windowsOf(
   window: Window,
   fill: number | bigint,
 ): View {
-  const padded = withUnitStride(builder, pad(builder, input, [0, ...window.before, 0], [0, ...window.after, 0], fill));
+  const padded = withUnitStride(
+    builder,
+    pad(builder, input, [0, ...window.before, 0], [0, ...window.after, 0], fill, false),
+  );
   const steps = padded.strides.slice(1, -1);
   const positions = kernel.map((taps, axis) =>
     add(floorDivide(subtract(padded.shape[axis + 1], spanOf(taps, window.dilations[axis])), window.strides[axis]), 1),
@@ -154,7 +157,7 @@ export function convolveTransposed(
       .map(({ start, count, taps, gap }) => subtract(add(start, count, (taps.length - 1) * gap), input.shape[axis + 1]))
       .reduce(max, 0),
   );
-  const padded = withUnitStride(builder, pad(builder, input, [0, ...before, 0], [0, ...beyond, 0], 0));
+  const padded = withUnitStride(builder, pad(builder, input, [0, ...before, 0], [0, ...beyond, 0], 0, false));
   const combinations = phases.reduce<Phase[][]>(
     (all, own) => all.flatMap((rest) => own.map((p) => [...rest, p])),
     [[]],

@@ -1,0 +1,172 @@
+/**
+ * Places intermediates in one arena. Sizes depend on free extents, so a placement is no offset: it names the
+ * storages that it lies above, and the engine stacks them once the extents are known.
+ */
+import { BYTES_PER_ELEMENT, type Program, type Storage } from './program.js';
+import { viewsOf } from './simplify.js';
+import { evaluateSize, sameSize, TYPICAL_EXTENT } from './size.js';
+import { coversStorage, sameLayout } from './view.js';
+
+export const ARENA_ALIGNMENT = 64;
+
+export interface Placement {
+  readonly storage: Storage;
+  /** It starts where the highest of these ends. They come earlier in the list of placements. */
+  readonly above: readonly Storage[];
+}
+
+/** The first and the last step that use a storage. */
+export interface Lifetime {
+  readonly first: number;
+  readonly last: number;
+}
+
+export interface Region extends Lifetime {
+  readonly storage: Storage;
+  readonly offset: number;
+  readonly bytes: number;
+}
+
+type ExtentOf = (name: string) => number;
+
+/** Storages of one size that follow each other in place. */
+interface Slot {
+  readonly storages: Storage[];
+  readonly bytes: number;
+  readonly first: number;
+  last: number;
+}
+
+function bytesOf(storage: Storage, extentOf: ExtentOf): number {
+  const bytes = Math.max(0, evaluateSize(storage.length, extentOf) || 0) * BYTES_PER_ELEMENT[storage.dtype];
+  return Math.ceil(bytes / ARENA_ALIGNMENT) * ARENA_ALIGNMENT;
+}
+
+/** Of the intermediates, in order of first use. */
+export function lifetimesOf(program: Program): Map<Storage, Lifetime> {
+  const ports = new Set([...program.inputs, ...program.outputs].map((port) => port.storage));
+  const lifetimes = new Map<Storage, Lifetime>();
+  for (const [at, step] of program.steps.entries()) {
+    for (const { storage } of viewsOf(step)) {
+      if (storage.bytes || ports.has(storage)) continue;
+      lifetimes.set(storage, { first: lifetimes.get(storage)?.first ?? at, last: at });
+    }
+  }
+  return lifetimes;
+}
+
+/** A storage that dies in step `at`, and whose every element is read just before the output's is written. */
+function overwritable(program: Program, at: number, lifetimes: ReadonlyMap<Storage, Lifetime>): Storage | undefined {
+  const { kind, inputs, output } = program.steps[at];
+  if (kind !== 'map' || !coversStorage(output)) return undefined;
+  const fits = (storage: Storage): boolean =>
+    lifetimes.get(storage)?.last === at &&
+    BYTES_PER_ELEMENT[storage.dtype] === BYTES_PER_ELEMENT[output.storage.dtype] &&
+    sameSize(storage.length, output.storage.length) &&
+    inputs.every((input) => input.storage !== storage || sameLayout(input, output));
+  return inputs.map((input) => input.storage).find(fits);
+}
+
+function slotsOf(program: Program): Slot[] {
+  const lifetimes = lifetimesOf(program);
+  const slots = new Map<Storage, Slot>();
+  for (const [storage, { first, last }] of lifetimes) {
+    const donor = program.steps[first].output.storage === storage ? overwritable(program, first, lifetimes) : undefined;
+    const bytes = Math.max(
+      ARENA_ALIGNMENT,
+      bytesOf(storage, () => TYPICAL_EXTENT),
+    );
+    const slot = (donor && slots.get(donor)) ?? { storages: [], bytes, first, last };
+    slot.storages.push(storage);
+    slot.last = last;
+    slots.set(storage, slot);
+  }
+  return [...new Set(slots.values())];
+}
+
+/** Gives each slot in turn the lowest offset that is free for all of its life. */
+function pack(order: readonly Slot[], neighbours: ReadonlyMap<Slot, readonly Slot[]>): Map<Slot, number> {
+  const offsets = new Map<Slot, number>();
+  for (const slot of order) {
+    const taken = (neighbours.get(slot) ?? []).flatMap((other) => {
+      const start = offsets.get(other);
+      return start === undefined ? [] : [{ start, end: start + other.bytes }];
+    });
+    let offset = 0;
+    for (const { start, end } of taken.sort((a, b) => a.start - b.start)) {
+      if (start >= offset + slot.bytes) break;
+      offset = Math.max(offset, end);
+    }
+    offsets.set(slot, offset);
+  }
+  return offsets;
+}
+
+const MOST_REPACKINGS = 200;
+const REPACKING_BUDGET = 2e6;
+
+/** Packs the largest first, and then again and again with the slot that sticks out moved to the front. */
+function bestPacking(slots: readonly Slot[], neighbours: ReadonlyMap<Slot, readonly Slot[]>): Map<Slot, number> {
+  const pairs = [...neighbours.values()].reduce((sum, list) => sum + list.length + 1, 0);
+  let order = slots.toSorted((a, b) => b.bytes - a.bytes);
+  let best = { offsets: new Map<Slot, number>(), height: Infinity };
+  for (let round = 0; round < Math.min(MOST_REPACKINGS, Math.ceil(REPACKING_BUDGET / pairs)); round++) {
+    const offsets = pack(order, neighbours);
+    const endOf = (slot: Slot): number => (offsets.get(slot) ?? 0) + slot.bytes;
+    const top = order.reduce((highest, slot) => (endOf(slot) >= endOf(highest) ? slot : highest));
+    if (endOf(top) < best.height || round === 0) best = { offsets, height: endOf(top) };
+    order = [top, ...order.filter((slot) => slot !== top)];
+  }
+  return best.offsets;
+}
+
+/** Whatever the free extents, no two storages that are alive together overlap, except for an update in place. */
+export function planMemory(program: Program): Placement[] {
+  const slots = slotsOf(program);
+  if (slots.length === 0) return [];
+  const neighbours = new Map<Slot, Slot[]>(slots.map((slot) => [slot, []]));
+  for (const [index, slot] of slots.entries()) {
+    for (let later = index + 1; later < slots.length && slots[later].first <= slot.last; later++) {
+      neighbours.get(slot)?.push(slots[later]);
+      neighbours.get(slots[later])?.push(slot);
+    }
+  }
+  const offsets = bestPacking(slots, neighbours);
+  const height = (slot: Slot): number => offsets.get(slot) ?? 0;
+  return slots
+    .toSorted((a, b) => height(a) - height(b))
+    .flatMap((slot) => {
+      const lower = (neighbours.get(slot) ?? []).filter((other) => height(other) < height(slot));
+      // One that lies under a higher neighbour is under this slot already.
+      const direct: Slot[] = [];
+      for (const other of lower.sort((a, b) => height(b) - height(a))) {
+        if (!direct.some((higher) => higher.first <= other.last && other.first <= higher.last)) direct.push(other);
+      }
+      return slot.storages.map((storage) => ({ storage, above: direct.map((other) => other.storages[0]) }));
+    });
+}
+
+/** The arena as the engine lays it out for these extents. */
+export function layOut(program: Program, placements: readonly Placement[], extentOf: ExtentOf): Region[] {
+  const lifetimes = lifetimesOf(program);
+  const ends = new Map<Storage, number>();
+  return placements.map(({ storage, above }) => {
+    const offset = above.reduce((highest, other) => Math.max(highest, ends.get(other) ?? 0), 0);
+    const bytes = bytesOf(storage, extentOf);
+    ends.set(storage, offset + bytes);
+    return { storage, offset, bytes, ...(lifetimes.get(storage) ?? { first: 0, last: 0 }) };
+  });
+}
+
+export function arenaBytes(regions: readonly Region[]): number {
+  return regions.reduce((highest, region) => Math.max(highest, region.offset + region.bytes), 0);
+}
+
+/** The bytes that hold live values during each step. An update in place counts once. */
+export function liveBytes(regions: readonly Region[], stepCount: number): number[] {
+  const live = Array.from({ length: stepCount }, () => new Map<number, number>());
+  for (const { first, last, offset, bytes } of regions) {
+    for (let at = first; at <= last && at < stepCount && bytes > 0; at++) live[at].set(offset, bytes);
+  }
+  return live.map((held) => [...held.values()].reduce((sum, bytes) => sum + bytes, 0));
+}
