@@ -71,6 +71,8 @@ export const OPERATOR_ARITY = {
   sin: 1,
   cos: 1,
   power: 2,
+  /** The angle of the point (second, first). */
+  atan2: 2,
 } as const;
 
 export type Operator = keyof typeof OPERATOR_ARITY;
