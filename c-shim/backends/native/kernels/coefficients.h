@@ -1,0 +1,47 @@
+/* Written by fit_coefficients.py. Polynomials start with their highest power. */
+#define ERFC_PIVOT 3
+#if REAL_BYTES == 4
+static const real EXPM1_REST[] = {0x1.6d117cp-10f, 0x1.120be2p-7f, 0x1.555518p-5f, 0x1.5554dcp-3f, 0x1.p-1f};
+static const real LOG_REST[] = {0x1.2ee8c8p-2f, 0x1.997c22p-2f, 0x1.55555cp-1f};
+static const real ERF_REST[] = {0x1.4a569p-14f, -0x1.a45088p-11f, 0x1.54127p-8f, -0x1.b7fabap-6f,
+                                0x1.ce2d1p-4f,  -0x1.81273ep-2f,  0x1.06eba8p-3f};
+static const real ERFC_REST[] = {-0x1.1a12f6p-12f, -0x1.96cb3p-11f, 0x1.076d1ap-9f,  0x1.513c5ap-9f,
+                                 -0x1.85f0aep-6f,  0x1.17ba22p-4f,  -0x1.e888a6p-4f, 0x1.09844ap-3f,
+                                 -0x1.85a186p-5f,  -0x1.15c08cp-3f, 0x1.03148cp-2f};
+static const real SIN_REST[] = {-0x1.9dad9ap-26f, 0x1.71966ep-19f, -0x1.a01904p-13f, 0x1.11111p-7f, -0x1.555556p-3f};
+static const real LN2_PIECES[] = {0x1.62e4p-1f, 0x1.7f7d1cp-20f};
+static const real PI_PIECES[] = {0x1.922p+1f, -0x1.2aep-17f, -0x1.deap-30f, 0x1.184698p-43f};
+#define ERFC_LIMIT 11
+#else
+static const real EXPM1_REST[] = {0x1.1f7340dbc337ep-29,
+                                  0x1.af4e554377204p-26,
+                                  0x1.27e4db46cddd1p-22,
+                                  0x1.71de01fdbf9cap-19,
+                                  0x1.a01a01a6e1e2ap-16,
+                                  0x1.a01a01abf85abp-13,
+                                  0x1.6c16c16c162c3p-10,
+                                  0x1.11111111100bep-7,
+                                  0x1.5555555555556p-5,
+                                  0x1.5555555555557p-3,
+                                  0x1.p-1};
+static const real LOG_REST[] = {0x1.2b5f68a50d903p-3, 0x1.39fdcceb4bb45p-3, 0x1.7462b91b8df65p-3, 0x1.c71c62d5e53ep-3,
+                                0x1.2492492dfd86cp-2, 0x1.9999999995273p-2, 0x1.5555555555558p-1};
+static const real ERF_REST[] = {0x1.05ffd737fb32ep-34,  -0x1.389d4f2641625p-30, 0x1.f7b4bf3b13964p-27,
+                                -0x1.5f1ecb6f0764cp-23, 0x1.b9df224ca4b97p-20,  -0x1.f4d1e3183f7aep-17,
+                                0x1.f9a321d5b8e1ep-14,  -0x1.c02db3dac435fp-11, 0x1.565bcd0dbaa38p-8,
+                                -0x1.b82ce31284ep-6,    0x1.ce2f21a042b3p-4,    -0x1.812746b0379e6p-2,
+                                0x1.06eba8214db69p-3};
+static const real ERFC_REST[] = {
+    -0x1.255db655530c7p-30, -0x1.bc7785e1863d7p-28, -0x1.8b957d408382ap-28, 0x1.61584931e90ddp-25,
+    0x1.81947175f250dp-24,  -0x1.3575c2d12b3dp-23,  -0x1.452916e93b4e1p-21, 0x1.8343d6e4556dcp-22,
+    0x1.d13856e5fda2ap-19,  -0x1.8a269dfcd9e84p-21, -0x1.513157cadee05p-16, 0x1.4c39d77d45f0cp-18,
+    0x1.0659e72e395d3p-13,  -0x1.b912c1d9a5b2cp-14, -0x1.98db4ddd990b6p-11, 0x1.ef1bddf839cd2p-10,
+    0x1.4b884e2ff996bp-9,   -0x1.8574c40cb92cdp-6,  0x1.17ca2877f9d8bp-4,   -0x1.e88b803a46b32p-4,
+    0x1.098366a5b44f7p-3,   -0x1.85a15c58aa722p-5,  -0x1.15c084bb9e8efp-3,  0x1.03148b5f9261dp-2};
+static const real SIN_REST[] = {0x1.89a19d400e252p-49,  -0x1.ae512165ca336p-41, 0x1.612401122d89fp-33,
+                                -0x1.ae6455a0f523dp-26, 0x1.71de3a54550e7p-19,  -0x1.a01a01a018a8cp-13,
+                                0x1.1111111111107p-7,   -0x1.5555555555555p-3};
+static const real LN2_PIECES[] = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};
+static const real PI_PIECES[] = {0x1.921fb544p+1, 0x1.0b4611a6p-33, 0x1.3198a2ep-68, 0x1.b839a252049c1p-103};
+#define ERFC_LIMIT 28
+#endif

@@ -1,0 +1,69 @@
+"""Prints coefficients.h: the polynomials of functions.h, interpolated at Chebyshev nodes. Needs mpmath."""
+
+import mpmath as mp
+
+mp.mp.dps = 60
+ERFC_PIVOT = 3
+
+
+def expm1_rest(r):
+    return (mp.expm1(r) - r) / r**2 if abs(r) > 1e-25 else mp.mpf(0.5)
+
+
+def log_rest(z):
+    return (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z
+
+
+def erf_rest(z):
+    return mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1
+
+
+def erfc_rest(t):
+    x = ERFC_PIVOT * (1 + t) / (1 - t)
+    return mp.erfc(x) * mp.exp(x * x) * (1 + 2 * x) - 1
+
+
+def sin_rest(z):
+    return (mp.sin(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
+
+
+def pieces(value, bits):
+    """Splits a number into a sum whose terms have the given numbers of significant bits."""
+    result = []
+    for count in bits:
+        with mp.workprec(count):
+            result.append(+value)
+        value -= result[-1]
+    return result
+
+
+def print_table(name, values, bits):
+    numbers = [float(pieces(value, [bits])[0]).hex().split("p") for value in values]
+    suffix = "f" if bits == 24 else ""
+    text = ", ".join(f"{digits.rstrip('0')}p{exponent}{suffix}" for digits, exponent in numbers)
+    print(f"static const real {name}[] = {{{text}}};")
+
+
+def print_tables(bits, terms, erfc_limit, ln2_bits, pi_bits):
+    half_ln2 = mp.log(2) / 2 * 1.001
+    fits = {
+        "EXPM1_REST": (expm1_rest, [-half_ln2, half_ln2]),
+        "LOG_REST": (log_rest, [0, (3 - 2 * mp.sqrt(2)) ** 2 * 1.001]),
+        "ERF_REST": (erf_rest, [0, 1]),
+        "ERFC_REST": (erfc_rest, [-1, mp.mpf(erfc_limit - ERFC_PIVOT) / (erfc_limit + ERFC_PIVOT)]),
+        "SIN_REST": (sin_rest, [0, (mp.pi / 2) ** 2 * 1.001]),
+    }
+    for (name, (function, interval)), count in zip(fits.items(), terms):
+        print_table(name, mp.chebyfit(function, interval, count), bits)
+    print_table("LN2_PIECES", pieces(mp.log(2), [ln2_bits, bits]), bits)
+    print_table("PI_PIECES", pieces(+mp.pi, [pi_bits] * 3 + [bits]), bits)
+    print(f"#define ERFC_LIMIT {erfc_limit}")
+
+
+print("/* Written by fit_coefficients.py. Polynomials start with their highest power. */")
+print(f"#define ERFC_PIVOT {ERFC_PIVOT}")
+print("#if REAL_BYTES == 4")
+print_tables(24, [5, 3, 7, 11, 5], 11, 15, 12)
+print("#else")
+print_tables(53, [11, 7, 13, 24, 8], 28, 41, 32)
+print("#endif")

@@ -1,0 +1,165 @@
+/* Elementary functions of a vector. docs/plan-format.md states their errors, and a test holds them to it. */
+#include "coefficients.h"
+
+#define FRACTION_BITS BY_TYPE(23, 52)
+#define EXPONENT_BIAS BY_TYPE(127, 1023)
+#define SIGN_BIT ((real_bits)1 << (8 * REAL_BYTES - 1))
+/* From here on every float is a whole number. */
+#define ALL_WHOLE ((real)((real_bits)1 << FRACTION_BITS))
+/* Adding this rounds to a whole number, and leaves that number's biased exponent in the lowest bits. */
+#define ROUNDER (ALL_WHOLE * (real)1.5 + EXPONENT_BIAS)
+#define LN2 ((real)0.69314718055994530942)
+#define POLYNOMIAL(coefficients, x) polynomial(coefficients, sizeof coefficients / sizeof(real), x)
+
+INLINE vec polynomial(const real *coefficients, int count, vec x) {
+    vec sum = splat(coefficients[0]);
+    UNROLLED for (int term = 1; term < count; term++) sum = multiply_add(sum, x, splat(coefficients[term]));
+    return sum;
+}
+
+INLINE vec magnitude(vec x) {
+    return (vec)((bits)x & ~SIGN_BIT);
+}
+
+/* `size` must not be negative. */
+INLINE vec with_sign_of(vec size, vec x) {
+    return (vec)((bits)size | ((bits)x & SIGN_BIT));
+}
+
+INLINE vec round_to_even(vec x) {
+    vec size = magnitude(x);
+    return WHERE(size < ALL_WHOLE, with_sign_of(size + ALL_WHOLE - ALL_WHOLE, x), x);
+}
+
+INLINE vec round_down(vec x) {
+    vec nearest = round_to_even(x);
+    return WHERE(nearest > x, nearest - 1, nearest);
+}
+
+/* 2^n, from n + ROUNDER. */
+INLINE vec power_of_two(vec rounded) {
+    return (vec)((bits)rounded << FRACTION_BITS);
+}
+
+/* n + ROUNDER, for the n that brings x - n ln 2 nearest to 0. */
+INLINE vec count_doublings(vec x) {
+    return multiply_add(x, splat(1 / LN2), splat(ROUNDER));
+}
+
+INLINE vec remove_doublings(vec x, vec rounded) {
+    vec n = rounded - ROUNDER;
+    return multiply_add(n, splat(-LN2_PIECES[1]), multiply_add(n, splat(-LN2_PIECES[0]), x));
+}
+
+/* For |r| <= ln 2 / 2. */
+INLINE vec small_expm1(vec r) {
+    return multiply_add(r * r, POLYNOMIAL(EXPM1_REST, r), r);
+}
+
+/* x * 2^n, in two steps, as 2^n itself may be out of range. */
+INLINE vec apply_doublings(vec x, vec rounded) {
+    vec half = multiply_add(rounded - ROUNDER, splat(0.5), splat(ROUNDER));
+    return x * power_of_two(half) * power_of_two(rounded - (half - ROUNDER));
+}
+
+INLINE vec exp_of(vec x) {
+    x = at_most(at_least(x, splat(BY_TYPE(-105, -747))), splat(BY_TYPE(89, 710)));
+    vec rounded = count_doublings(x);
+    return apply_doublings(1 + small_expm1(remove_doublings(x, rounded)), rounded);
+}
+
+INLINE vec expm1_of(vec x) {
+    vec bounded = at_most(at_least(x, splat(-40)), splat(BY_TYPE(89, 710)));
+    vec rounded = count_doublings(bounded);
+    vec half_scale = power_of_two(rounded - 1);
+    vec half = multiply_add(half_scale, small_expm1(remove_doublings(bounded, rounded)), half_scale - (real)0.5);
+    return WHERE(magnitude(x) < (real)1e-20, x, half + half);
+}
+
+INLINE vec tanh_of(vec x) {
+    vec twice = at_most(magnitude(x + x), splat(40));
+    vec rounded = count_doublings(twice);
+    vec scale = power_of_two(rounded);
+    /* The error of a one-piece ln 2 grows with x, but tanh flattens faster. */
+    vec grown = multiply_add(scale, small_expm1(multiply_add(rounded - ROUNDER, splat(-LN2), twice)), scale - 1);
+    return with_sign_of(grown / (grown + 2), x);
+}
+
+INLINE vec sigmoid_of(vec x) {
+    vec small = exp_of(-magnitude(x));
+    return WHERE(x < 0, small, splat(1)) / (1 + small);
+}
+
+/* log(x) + extra, where `extra` is tiny. */
+INLINE vec log_plus(vec x, vec extra) {
+    bits is_subnormal = (bits)(x < (real)BY_TYPE(0x1p-126, 0x1p-1022));
+    bits root_half = (bits)splat((real)0.70710678118654752440);
+    /* x = 2^n (1 + f), with 1 + f between the roots of a half and of 2. */
+    bits moved = (bits)blend(is_subnormal, x * ALL_WHOLE, x) + ((bits)splat(1) - root_half);
+    vec f = (vec)((moved & (((real_bits)1 << FRACTION_BITS) - 1)) + root_half) - 1;
+    vec n = (vec)((moved >> FRACTION_BITS) | (bits)splat(ALL_WHOLE)) -
+            blend(is_subnormal, splat(ALL_WHOLE + EXPONENT_BIAS + FRACTION_BITS), splat(ALL_WHOLE + EXPONENT_BIAS));
+    /* log(1 + f) = 2 atanh(s), and 2s = f - s f. */
+    vec s = f / (2 + f), z = s * s;
+    vec small =
+        multiply_add(s, multiply_add(z, POLYNOMIAL(LOG_REST, z), -f), multiply_add(n, splat(LN2_PIECES[1]), extra));
+    vec result = multiply_add(n, splat(LN2_PIECES[0]), f + small);
+    vec special = WHERE(x == 0, splat(-INFINITY), WHERE(x < 0, splat(NAN), x));
+    return WHERE((x > 0) & (x < (real)INFINITY), result, special);
+}
+
+INLINE vec log_of(vec x) {
+    return log_plus(x, splat(0));
+}
+
+INLINE vec log1p_of(vec x) {
+    vec sum = 1 + x;
+    return WHERE(sum == 1, x, log_plus(sum, (x - (sum - 1)) / sum));
+}
+
+INLINE vec softplus_of(vec x) {
+    return at_least(x, splat(0)) + log1p_of(exp_of(-magnitude(x)));
+}
+
+/* For x >= 0. */
+INLINE vec erfc_of_size(vec x) {
+    x = at_most(x, splat(ERFC_LIMIT));
+    /* The square of `high` is exact, so exp(-x^2) loses nothing to the rounding of x^2. */
+    vec high = (vec)((bits)x & (~(real_bits)0 << (FRACTION_BITS / 2 + 1)));
+    vec rounded = count_doublings(-(x * x));
+    vec rest = small_expm1(multiply_add(high - x, high + x, remove_doublings(-(high * high), rounded)));
+    vec scaled = (1 + POLYNOMIAL(ERFC_REST, (x - ERFC_PIVOT) / (x + ERFC_PIVOT))) / (1 + x + x);
+    return apply_doublings(multiply_add(scaled, rest, scaled), rounded);
+}
+
+INLINE vec erfc_of(vec x) {
+    vec tail = erfc_of_size(magnitude(x));
+    return WHERE(x < 0, 2 - tail, tail);
+}
+
+INLINE vec erf_of(vec x) {
+    vec size = magnitude(x);
+    vec near_zero = multiply_add(size, POLYNOMIAL(ERF_REST, x * x), size);
+    /* The bound spares the slow arithmetic of subnormal numbers. */
+    return with_sign_of(WHERE(size < 1, near_zero, 1 - erfc_of_size(at_most(size, splat(6)))), x);
+}
+
+/* Up to here, the multiples of the pieces of pi are exact. */
+#define LARGEST_ANGLE BY_TYPE(4096, 1048576)
+
+INLINE vec sin_or_cos_of(vec x, bool is_cos) {
+    vec size = magnitude(x);
+    real shift = is_cos ? 0.5 : 0;
+    vec rounded = multiply_add(size, splat((real)0.31830988618379067154), splat(shift)) + ALL_WHOLE;
+    vec half_turns = rounded - ALL_WHOLE - shift, r = size;
+    UNROLLED for (int piece = 0; piece < 4; piece++) r = multiply_add(half_turns, splat(-PI_PIECES[piece]), r);
+    vec sine = at_least(at_most(multiply_add(r * r * r, POLYNOMIAL(SIN_REST, r * r), r), splat(1)), splat(-1));
+    bits flip = (bits)rounded << (8 * REAL_BYTES - 1);
+    vec result = (vec)((bits)sine ^ flip ^ (is_cos ? (bits)splat(-0.0) : (bits)x & SIGN_BIT));
+    bits is_large = (bits)(size > LARGEST_ANGLE);
+    if (memcmp(&is_large, &(bits){0}, sizeof is_large) == 0) return result;
+    for (int lane = 0; lane < LANES; lane++) {
+        if (is_large[lane]) result[lane] = (real)(is_cos ? cos(x[lane]) : sin(x[lane]));
+    }
+    return result;
+}

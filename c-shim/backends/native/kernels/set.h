@@ -1,0 +1,31 @@
+/* Defines the table KERNELS, for the instruction set SET_* and floats of REAL_BYTES. */
+#include <math.h>
+#include <string.h>
+
+/* The headers come before the target is changed, and only this file's functions get the new one. */
+#if defined(SET_AVX512) || defined(SET_AVX2)
+#include <immintrin.h>
+#if defined(__clang__) && defined(SET_AVX512)
+#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,avx512vl,fma"))), apply_to = function)
+#elif defined(__clang__)
+#pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)
+#elif defined(SET_AVX512)
+#pragma GCC target("avx512f,avx512dq,avx512vl,fma")
+#else
+#pragma GCC target("avx2,fma")
+#endif
+#elif defined(SET_NEON)
+#include <arm_neon.h>
+#endif
+
+#include "vector.h"
+
+#include "dense.h"
+#include "elementwise.h"
+#include "reduce.h"
+
+#if defined(__clang__) && (defined(SET_AVX512) || defined(SET_AVX2))
+#pragma clang attribute pop
+#endif
+
+const tbn_kernels KERNELS = {.lanes = LANES, .apply = APPLY_TABLE, .dense = dense, .reduce = reduce};

@@ -1,0 +1,193 @@
+/* All that differs between instruction sets. Arithmetic and comparisons are the compiler's own, on vector types. */
+#define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLLED _Pragma("unroll")
+#else
+#define UNROLLED _Pragma("GCC unroll 32")
+#endif
+
+#if REAL_BYTES == 4
+typedef float real;
+typedef uint32_t real_bits;
+#define BY_TYPE(float32, float64) float32
+#else
+typedef double real;
+typedef uint64_t real_bits;
+#define BY_TYPE(float32, float64) float64
+#endif
+
+#if defined(SET_AVX512)
+#define VECTOR_BYTES 64
+#define VECTOR_REGISTERS 32
+#define X86(name) BY_TYPE(_mm512_##name##_ps, _mm512_##name##_pd)
+#elif defined(SET_AVX2)
+#define VECTOR_BYTES 32
+#define VECTOR_REGISTERS 16
+#define X86(name) BY_TYPE(_mm256_##name##_ps, _mm256_##name##_pd)
+#elif defined(SET_NEON)
+#define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 32
+#define NEON(name) BY_TYPE(name##_f32, name##_f64)
+#else
+#define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 16
+#endif
+
+#define LANES (VECTOR_BYTES / REAL_BYTES)
+#if LANES == 16
+#define EACH_LANE(f)                                                                                                   \
+    f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), f(15)
+#elif LANES == 8
+#define EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#elif LANES == 4
+#define EACH_LANE(f) f(0), f(1), f(2), f(3)
+#else
+#define EACH_LANE(f) f(0), f(1)
+#endif
+
+typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
+typedef real_bits bits __attribute__((vector_size(VECTOR_BYTES)));
+typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BYTES), may_alias));
+
+#define ITS_NUMBER(lane) lane
+#define LANE_NUMBERS ((bits){EACH_LANE(ITS_NUMBER)})
+/* Lane i of the result is lane from(i) of `v`. */
+#ifdef __clang__
+#define SHUFFLE(v, from) __builtin_shufflevector(v, v, EACH_LANE(from))
+#else
+#define SHUFFLE(v, from) __builtin_shuffle(v, (bits){EACH_LANE(from)})
+#endif
+#define WHERE(condition, yes, no) blend((bits)(condition), yes, no)
+
+INLINE vec splat(real x) {
+#define THE_VALUE(lane) x
+    return (vec){EACH_LANE(THE_VALUE)};
+}
+
+INLINE vec blend(bits mask, vec yes, vec no) {
+    return (vec)(((bits)yes & mask) | ((bits)no & ~mask));
+}
+
+INLINE vec load(const real *from) {
+    return *(const loose_vec *)from;
+}
+
+INLINE void store(real *to, vec v) {
+    *(loose_vec *)to = v;
+}
+
+/* a * b + c, with one rounding except in the portable set. */
+INLINE vec multiply_add(vec a, vec b, vec c) {
+#if defined(X86)
+    return X86(fmadd)(a, b, c);
+#elif defined(NEON)
+    return NEON(vfmaq)(c, a, b);
+#else
+    return a * b + c;
+#endif
+}
+
+/* These two keep a NaN in `x`. */
+INLINE vec at_least(vec x, vec bound) {
+#if defined(X86)
+    return X86(max)(bound, x);
+#elif defined(NEON)
+    return NEON(vmaxq)(bound, x);
+#else
+    return WHERE(x < bound, bound, x);
+#endif
+}
+
+INLINE vec at_most(vec x, vec bound) {
+#if defined(X86)
+    return X86(min)(bound, x);
+#elif defined(NEON)
+    return NEON(vminq)(bound, x);
+#else
+    return WHERE(x > bound, bound, x);
+#endif
+}
+
+INLINE vec square_root(vec x) {
+#if defined(X86)
+    return X86(sqrt)(x);
+#elif defined(NEON)
+    return NEON(vsqrtq)(x);
+#else
+    for (int lane = 0; lane < LANES; lane++) x[lane] = BY_TYPE(sqrtf, sqrt)(x[lane]);
+    return x;
+#endif
+}
+
+/* Reads only the first `count` elements, and gives 0 for the rest. */
+INLINE vec load_first(const real *from, int64_t count) {
+    if (__builtin_expect(count >= LANES, 1)) return load(from);
+#if defined(SET_AVX512)
+    return X86(maskz_loadu)((1u << count) - 1, from);
+#elif defined(SET_AVX2)
+    return X86(maskload)(from, (__m256i)(LANE_NUMBERS < (real_bits)count));
+#else
+    vec v = {0};
+    UNROLLED for (int lane = 0; lane < LANES - 1; lane++) if (lane < count) v[lane] = from[lane];
+    return v;
+#endif
+}
+
+INLINE void store_first(real *to, vec v, int64_t count) {
+    if (__builtin_expect(count >= LANES, 1)) {
+        store(to, v);
+        return;
+    }
+#if defined(SET_AVX512)
+    X86(mask_storeu)(to, (1u << count) - 1, v);
+#else /* AVX2's masked store is slow on AMD's processors. */
+    real lanes[LANES];
+    int done = 0;
+    store(lanes, v);
+    UNROLLED for (int piece = LANES / 2; piece > 0; piece /= 2) {
+        if (count & piece) memcpy(to + done, lanes + done, piece * sizeof(real));
+        done += count & piece;
+    }
+#endif
+}
+
+/* The `count` elements at `from`, again and again. `count` is 2 or 4, and at most LANES. */
+INLINE vec load_repeated(const real *from, int count) {
+    if (count >= LANES) return load(from);
+    if (count * REAL_BYTES == 8) {
+        typedef double pairs __attribute__((vector_size(VECTOR_BYTES)));
+        double pair;
+        memcpy(&pair, from, sizeof pair);
+#if VECTOR_BYTES == 64
+        return (vec)(pairs){pair, pair, pair, pair, pair, pair, pair, pair};
+#elif VECTOR_BYTES == 32
+        return (vec)(pairs){pair, pair, pair, pair};
+#else
+        return (vec)(pairs){pair, pair};
+#endif
+    }
+#if defined(SET_AVX512)
+    if (count * REAL_BYTES == 16) return (vec)_mm512_broadcast_f32x4(_mm_loadu_ps((const float *)from));
+    return (vec)_mm512_broadcast_f64x4(_mm256_loadu_pd((const double *)from));
+#elif defined(SET_AVX2)
+    return (vec)_mm256_broadcast_ps((const __m128 *)(const void *)from);
+#else
+    __builtin_unreachable();
+#endif
+}
+
+/* Lane i of the lower half of the result is the sum of lanes 2i and 2i + 1. */
+INLINE vec add_neighbours(vec v) {
+#define EVEN(lane) 2 * lane % LANES
+#define ODD(lane) (2 * lane + 1) % LANES
+    return SHUFFLE(v, EVEN) + SHUFFLE(v, ODD);
+}
+
+/* These two keep a NaN in either operand. */
+INLINE vec greater_of(vec a, vec b) {
+    return (vec)((bits)at_least(a, b) | (bits)(b != b));
+}
+
+INLINE vec lesser_of(vec a, vec b) {
+    return (vec)((bits)at_most(a, b) | (bits)(b != b));
+}
