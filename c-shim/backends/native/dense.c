@@ -4,22 +4,16 @@
 /* A multiple of every tile's height. These rows stay in cache while all the weights pass over them. */
 #define ROWS_PER_JOB 192
 
-static tbn_dense_job job_of(const tbn_task *task, const int64_t *output_rows, const int64_t *input_rows,
-                            int64_t row_count) {
-    return (tbn_dense_job){&task->step->weights,
-                           tbn_address(&task->operands[1]),
-                           tbn_address(task->operands),
-                           task->run_offsets,
-                           input_rows,
-                           output_rows,
-                           row_count};
+static void multiply(const tbn_task *task, const int64_t *output_rows, const int64_t *input_rows, int64_t row_count) {
+    const tbn_operand *output = task->operands, *input = output + 1;
+    task->step->kernels->dense(&(tbn_dense_job){&task->step->weights, tbn_address(input), tbn_address(output),
+                                                task->run_offsets, input_rows, output_rows, row_count});
 }
 
 static tb_status run_one_row(const tbn_task *task, const tbn_scratch *scratch, tb_error *error) {
     (void)scratch, (void)error;
     static const int64_t start = 0;
-    const tbn_dense_job job = job_of(task, &start, &start, 1);
-    task->step->kernels->dense(&job);
+    multiply(task, &start, &start, 1);
     return TB_OK;
 }
 
@@ -31,20 +25,17 @@ static tb_status run_rows(const tbn_task *task, const tbn_scratch *scratch, tb_e
                   input_stride = input->strides[last];
     int64_t index[TBN_MAX_VIEW_RANK], offsets[2] = {0, 0}, output_rows[ROWS_PER_JOB], input_rows[ROWS_PER_JOB];
     for (int32_t axis = 0; axis < last; axis++) index[axis] = 0;
-    tbn_dense_job job = job_of(task, output_rows, input_rows, 0);
     int64_t listed = 0;
     do {
         for (int64_t row = 0; row < line; row++) {
             output_rows[listed] = offsets[0] + row * output_stride;
             input_rows[listed] = offsets[1] + row * input_stride;
             if (++listed < ROWS_PER_JOB) continue;
-            job.row_count = listed;
-            task->step->kernels->dense(&job);
+            multiply(task, output_rows, input_rows, listed);
             listed = 0;
         }
     } while (tbn_advance(index, output->shape, 0, last, task->operands, 2, offsets));
-    job.row_count = listed;
-    task->step->kernels->dense(&job);
+    if (listed > 0) multiply(task, output_rows, input_rows, listed);
     return TB_OK;
 }
 

@@ -1,0 +1,210 @@
+/* Runs plans on the native engine alone, so that it can be built with sanitizers, or for another processor.
+ * Requests come on standard input and answers go to standard output, in the form that engine.ts writes and reads. */
+#define _DEFAULT_SOURCE
+#include "tensorbridge_backend.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MOST_TENSORS 64
+#define MOST_CALLERS 8
+#define LARGEST_ARRAY ((int64_t)1 << 28)
+
+typedef struct caller {
+    tb_backend_input inputs[MOST_TENSORS];
+    tb_backend_output outputs[MOST_TENSORS];
+    tb_backend_call call;
+    void *model;
+    tb_status status;
+    tb_error error;
+} caller;
+
+static struct {
+    char *start;
+    size_t bytes;
+} mappings[MOST_TENSORS * (MOST_CALLERS + 1)];
+static size_t mapping_count;
+static atomic_long allocation_count;
+
+void *__real_calloc(size_t count, size_t size), *__real_malloc(size_t size),
+    *__real_aligned_alloc(size_t alignment, size_t size);
+void *__wrap_calloc(size_t count, size_t size) {
+    allocation_count++;
+    return __real_calloc(count, size);
+}
+void *__wrap_malloc(size_t size) {
+    allocation_count++;
+    return __real_malloc(size);
+}
+void *__wrap_aligned_alloc(size_t alignment, size_t size) {
+    allocation_count++;
+    return __real_aligned_alloc(alignment, size);
+}
+
+static void get(void *to, size_t bytes) {
+    if (fread(to, 1, bytes, stdin) != bytes) exit(2);
+}
+
+static int64_t get_number(void) {
+    int64_t number;
+    get(&number, sizeof number);
+    return number;
+}
+
+static void put_number(int64_t number) {
+    fwrite(&number, sizeof number, 1, stdout);
+}
+
+static void put_bytes(const void *bytes, size_t count) {
+    put_number((int64_t)count);
+    fwrite(bytes, 1, count, stdout);
+}
+
+static bool put_status(tb_status status, const tb_error *error) {
+    put_number(status);
+    if (status != TB_OK) put_bytes(error->message, strlen(error->message));
+    return status == TB_OK;
+}
+
+static size_t bytes_of(const tb_array *array) {
+    return (size_t)(tb_element_count(array) * tb_dtype_size(array->dtype));
+}
+
+/* The array ends `gap` elements before a page that cannot be touched, which also catches masked vector accesses. */
+static void place(tb_array *array, int64_t gap) {
+    const size_t page = (size_t)getpagesize(), needed = bytes_of(array) + (size_t)(gap * tb_dtype_size(array->dtype));
+    const size_t usable = (needed / page + 1) * page;
+    char *start = mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED || mprotect(start + page, usable, PROT_READ | PROT_WRITE) != 0) exit(3);
+    mappings[mapping_count].start = start;
+    mappings[mapping_count++].bytes = usable + 2 * page;
+    array->data = memset(start + page + usable - needed, 0x7b, needed);
+    tb_set_dense_strides(array);
+}
+
+static bool is_small(const tb_array *array) {
+    double count = 1;
+    for (int32_t axis = 0; axis < array->rank; axis++) count *= (double)array->shape[axis] + 1;
+    return count < (double)LARGEST_ARRAY;
+}
+
+/* With no arrays in the request, they are made to fit the plan, with `free_extent` wherever it leaves a choice. */
+static bool get_inputs(const tb_backend_description *about, tb_backend_input *inputs, int64_t gap) {
+    const int64_t free_extent = get_number(), given = get_number();
+    for (size_t i = 0; i < about->input_count; i++) {
+        const tb_spec *spec = &about->inputs[i].spec;
+        tb_array *array = &inputs[i].array;
+        *array = (tb_array){.dtype = spec->dtype, .rank = spec->rank};
+        for (int32_t axis = 0; axis < spec->rank; axis++) {
+            array->shape[axis] = given ? get_number() : spec->shape[axis] < 0 ? free_extent : spec->shape[axis];
+        }
+        if (!is_small(array)) return false;
+        place(array, gap);
+        if (given)
+            get(array->data, bytes_of(array));
+        else
+            memset(array->data, 0, bytes_of(array));
+    }
+    return true;
+}
+
+static void *run(void *argument) {
+    caller *own = argument;
+    own->call.inputs = own->inputs;
+    own->call.outputs = own->outputs;
+    own->status = tb_native_backend()->run(own->model, &own->call, &own->error);
+    return NULL;
+}
+
+/* A first run, into owned results, gives the shapes. Then every caller runs at once, into arrays of its own. */
+static void answer_call(const tb_backend_description *about, const size_t *chosen, size_t count, caller *callers,
+                        int64_t caller_count) {
+    const int64_t gap = get_number();
+    tb_backend_output owned[MOST_TENSORS];
+    for (size_t i = 0; i < count; i++) {
+        callers->outputs[i] =
+            (tb_backend_output){.array.dtype = about->outputs[chosen[i]].spec.dtype, .use = TB_RESULT_OWNED};
+    }
+    if (get_inputs(about, callers->inputs, gap))
+        run(callers);
+    else
+        callers->status = tb_fail(&callers->error, TB_ERROR_MEMORY, "too large for this test");
+    memcpy(owned, callers->outputs, count * sizeof *owned);
+    if (put_status(callers->status, &callers->error)) {
+        for (caller *own = callers; own < callers + caller_count; own++) {
+            memmove(own->inputs, callers->inputs, sizeof own->inputs);
+            for (size_t i = 0; i < count; i++) {
+                own->outputs[i] = (tb_backend_output){.array = owned[i].array, .use = TB_RESULT_ARRAY};
+                place(&own->outputs[i].array, gap);
+            }
+        }
+        pthread_t threads[MOST_CALLERS];
+        allocation_count = 0;
+        for (int64_t k = 1; k < caller_count; k++) pthread_create(&threads[k], NULL, run, &callers[k]);
+        run(callers);
+        for (int64_t k = 1; k < caller_count; k++) pthread_join(threads[k], NULL);
+        put_number(allocation_count);
+        put_number(callers->call.worker_bytes);
+        bool all_agree = true;
+        for (caller *own = callers; own < callers + caller_count; own++) {
+            for (size_t i = 0; i < count; i++) {
+                all_agree &= own->status == TB_OK &&
+                             !memcmp(own->outputs[i].array.data, owned[i].array.data, bytes_of(&owned[i].array));
+            }
+        }
+        put_number(all_agree);
+        put_number((int64_t)count);
+        for (const tb_backend_output *output = callers->outputs; output < callers->outputs + count; output++) {
+            put_number(output->array.dtype);
+            put_bytes(output->array.shape, (size_t)output->array.rank * sizeof(int64_t));
+            put_bytes(output->array.data, bytes_of(&output->array));
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (owned[i].release) owned[i].release(owned[i].owner);
+    }
+    for (; mapping_count > 0; mapping_count--)
+        munmap(mappings[mapping_count - 1].start, mappings[mapping_count - 1].bytes);
+}
+
+static void answer_calls(void *model, const tb_backend_description *about, const size_t *chosen, size_t count,
+                         int64_t caller_count, int64_t call_count) {
+    static caller callers[MOST_CALLERS];
+    for (int64_t k = 0; k < caller_count; k++) callers[k].model = model, callers[k].call = (tb_backend_call){0};
+    while (call_count-- > 0) answer_call(about, chosen, count, callers, caller_count);
+    for (int64_t k = 0; k < caller_count; k++) {
+        if (callers[k].call.worker) tb_native_backend()->free_worker(model, callers[k].call.worker);
+    }
+}
+
+static void answer_job(void) {
+    const tb_backend *engine = tb_native_backend();
+    tb_options options = TB_DEFAULT_OPTIONS;
+    options.threads = get_number();
+    const int64_t caller_count = get_number(), only_output = get_number(), call_count = get_number();
+    const size_t call_bytes = (size_t)get_number(), plan_bytes = (size_t)get_number();
+    void *plan = malloc(plan_bytes), *model = NULL;
+    get(plan, plan_bytes);
+    tb_backend_description about = {0};
+    tb_error error;
+    tb_status status = engine->open(&(tb_backend_request){NULL, plan, plan_bytes, &options}, &model, &about, &error);
+    free(plan);
+    size_t chosen[MOST_TENSORS], count = only_output < 0 ? about.output_count : 1;
+    if (about.input_count > MOST_TENSORS || count > MOST_TENSORS) exit(4);
+    for (size_t i = 0; i < count; i++) chosen[i] = only_output < 0 ? i : (size_t)only_output;
+    if (status == TB_OK) status = engine->select_outputs(model, chosen, count, &error);
+    if (put_status(status, &error))
+        answer_calls(model, &about, chosen, count, caller_count, call_count);
+    else
+        for (size_t i = 0; i < call_bytes; i++) getchar();
+    if (model) engine->close(model);
+}
+
+int main(void) {
+    for (int64_t jobs = get_number(); jobs > 0; jobs--) answer_job();
+    return 0;
+}

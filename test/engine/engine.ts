@@ -1,0 +1,133 @@
+/** Builds driver.c with the native engine, and runs plans through it. */
+import { execFileSync, spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { DTYPES } from '../../src/signature/types.js';
+import { ARRAY_TYPES } from './tensors.js';
+
+const ROOT = join(import.meta.dirname, '../..');
+const ENGINE = join(ROOT, 'c-shim/backends/native');
+const CACHE = join(ROOT, 'build/engine-tests');
+const FLAGS = ['-std=c11', '-Wall', '-Wextra', '-Wpedantic', '-Werror', '-ffp-contract=off', '-fno-math-errno'];
+const SANITIZERS = ['-fsanitize=address,undefined,float-cast-overflow', '-fno-sanitize-recover=all'];
+
+const isInstalled = (program) => spawnSync(program, ['--version']).status === 0;
+const cpuHas = (flag) => new RegExp(`\\b${flag}\\b`).test(readFileSync('/proc/cpuinfo', 'utf8'));
+
+export const canEmulateNeon = isInstalled('aarch64-linux-gnu-gcc') && isInstalled('qemu-aarch64');
+
+/** The instruction sets that this processor runs, the best first. */
+export const HOST_SETS = [
+  ...(cpuHas('avx512dq') ? ['avx512'] : []),
+  ...(cpuHas('avx2') ? ['avx2'] : []),
+  ...(process.arch === 'arm64' ? ['neon'] : []),
+  'portable',
+];
+
+/** With each, whether it has to be skipped here. */
+export const ALL_SETS = [...new Set([...HOST_SETS, 'neon'])].map((set) => ({
+  set,
+  isMissing: !HOST_SETS.includes(set) && !canEmulateNeon,
+}));
+
+/** Runs the compiler unless an earlier run had the same arguments and inputs. */
+function cached(compiler, args, inputs) {
+  const hash = createHash('sha256').update(JSON.stringify([compiler, args]));
+  for (const input of inputs) hash.update(readFileSync(input));
+  const path = join(CACHE, hash.digest('hex').slice(0, 24));
+  if (!existsSync(path)) {
+    mkdirSync(CACHE, { recursive: true });
+    execFileSync(compiler, [...args, '-o', `${path}.${process.pid}`], { stdio: 'pipe' });
+    renameSync(`${path}.${process.pid}`, path);
+  }
+  return path;
+}
+
+const drivers = new Map();
+
+function buildDriver(kind) {
+  const files = readdirSync(ENGINE, { recursive: true })
+    .sort()
+    .map((name) => join(ENGINE, name));
+  const headers = [...files.filter((file) => file.endsWith('.h')), join(ROOT, 'c-shim/include/tensorbridge_backend.h')];
+  const compiler = kind === 'emulated' ? 'aarch64-linux-gnu-gcc' : 'cc';
+  const objects = [...files.filter((file) => file.endsWith('.c')), join(import.meta.dirname, 'driver.c')].map(
+    (source) => {
+      // The sanitizers see the portable kernels. The low limit keeps a damaged plan from running for hours.
+      const isChecked = kind === 'sanitized' && !/(avx|neon)\w+\.c$/.test(source);
+      const tuning = isChecked ? ['-Og', '-g1', ...SANITIZERS, '-DTBN_MAX_ELEMENTS=(1<<20)'] : ['-O2'];
+      return cached(
+        compiler,
+        [...FLAGS, ...tuning, '-I', join(ROOT, 'c-shim/include'), '-c', source],
+        [source, ...headers],
+      );
+    },
+  );
+  const linking = { host: [], emulated: ['-static'], sanitized: SANITIZERS }[kind];
+  return cached(
+    compiler,
+    [...objects, ...linking, '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc', '-lm', '-pthread'],
+    [],
+  );
+}
+
+const numbers = (...values) => Buffer.from(BigInt64Array.from(values, BigInt).buffer);
+
+function encodeJob({ plan, calls = [], threads = 1, callers = 1, onlyOutput = -1 }) {
+  const encoded = Buffer.concat(
+    calls.flatMap(({ inputs = [], gap = 0, freeExtent = 0 }) => [
+      numbers(gap, freeExtent, inputs.length),
+      ...inputs.flatMap(({ shape, data }) => [
+        numbers(...shape),
+        Buffer.from(data.buffer, data.byteOffset, data.byteLength),
+      ]),
+    ]),
+  );
+  return [numbers(threads, callers, onlyOutput, calls.length, encoded.length, plan.length), plan, encoded];
+}
+
+function decodeAnswers(output, jobs) {
+  let at = 0;
+  const take = (count) => {
+    at += count;
+    return output.subarray(at - count, at);
+  };
+  const number = () => Number(take(8).readBigInt64LE());
+  const bytes = () => new Uint8Array(take(number())).buffer;
+  const orError = (read) => (number() === 0 ? read() : { error: Buffer.from(bytes()).toString() });
+  const tensor = () => {
+    const dtype = DTYPES[number() - 1];
+    return { dtype, shape: Array.from(new BigInt64Array(bytes()), Number), data: new ARRAY_TYPES[dtype](bytes()) };
+  };
+  const call = () => ({
+    allocations: number(),
+    workerBytes: number(),
+    runsAgree: number() === 1,
+    outputs: Array.from({ length: number() }, tensor),
+  });
+  return jobs.map((job) => orError(() => ({ calls: (job.calls ?? []).map(() => orError(call)) })));
+}
+
+/**
+ * Each job is `{plan, calls, threads, callers, onlyOutput}`, and each call `{inputs, gap}` or `{freeExtent}`. Each answer
+ * is `{error}` or `{calls}`. `set` is an instruction set, or 'sanitized'.
+ */
+export function runJobs(jobs, set = HOST_SETS[0]) {
+  const kind = set === 'sanitized' ? set : set === 'neon' && !HOST_SETS.includes(set) ? 'emulated' : 'host';
+  if (!drivers.has(kind)) drivers.set(kind, buildDriver(kind));
+  const [program, ...args] = [...(kind === 'emulated' ? ['qemu-aarch64'] : []), drivers.get(kind)];
+  const { status, signal, stdout, stderr } = spawnSync(program, args, {
+    input: Buffer.concat([numbers(jobs.length), ...jobs.flatMap(encodeJob)]),
+    env: { ...process.env, TENSORBRIDGE_ISA: kind === 'sanitized' ? 'portable' : set },
+    maxBuffer: 1 << 30,
+  });
+  if (status !== 0) throw new Error(`the driver ended with ${signal ?? status}: ${stderr}`);
+  return decodeAnswers(stdout, jobs);
+}
+
+/** One call of one plan. */
+export function runOnce(plan, inputs, set = HOST_SETS[0]) {
+  const [answer] = runJobs([{ plan, calls: [{ inputs }] }], set);
+  return answer.calls?.[0] ?? answer;
+}
