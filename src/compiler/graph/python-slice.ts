@@ -1,0 +1,45 @@
+import { add, ceilDivide, max, min, provablyAtLeast, type Size, subtract } from '../plan/size.js';
+import { refuse } from '../refusal.js';
+import { dropAxes, slice } from './movement.js';
+import { isFixed } from './shapes.js';
+import type { Node } from './types.js';
+
+/** Exporters write "to the end" as a number at least this far from 0. */
+const FAR = 10 ** 9;
+
+function fromFront(place: Size, extent: Size): Size {
+  return provablyAtLeast(-1, place) ? add(place, extent) : place;
+}
+
+/** A bound on a free extent is taken to lie within it; `slice` has each call check that. */
+function boundIn(extent: Size, bound: Size, low: Size, high: Size): Size {
+  if (isFixed(bound) && Math.abs(bound) >= FAR && !isFixed(extent)) return bound > 0 ? high : low;
+  const place = fromFront(bound, extent);
+  if (provablyAtLeast(place, high)) return high;
+  return provablyAtLeast(low, place) ? low : place;
+}
+
+/** Python's `x[start:stop:step]` along one axis. */
+export function sliceAsPython(
+  x: Node,
+  axis: number,
+  start: Size | undefined,
+  stop: Size | undefined,
+  step: number,
+): Node {
+  if (!Number.isInteger(step) || step === 0) refuse(`a step of ${step}`);
+  const extent = x.shape[axis];
+  const [low, high] = step > 0 ? [0, extent] : [-1, subtract(extent, 1)];
+  const [whole, end] = step > 0 ? [low, high] : [high, low];
+  const first = start === undefined ? whole : boundIn(extent, start, low, high);
+  const last = stop === undefined ? end : boundIn(extent, stop, low, high);
+  // `x[:5]` of a free extent may well be meant to give fewer than 5.
+  const reach = step > 0 ? subtract(isFixed(last) ? min(last, high) : last, first) : subtract(first, last);
+  const count = ceilDivide(isFixed(reach) ? max(reach, 0) : reach, Math.abs(step));
+  return slice(x, axis, count === 0 ? 0 : first, count, count === 0 || count === 1 ? 1 : step);
+}
+
+/** Python's `x[place]` along one axis, which goes. */
+export function entryAt(x: Node, axis: number, place: Size): Node {
+  return dropAxes(slice(x, axis, fromFront(place, x.shape[axis]), 1), [axis]);
+}

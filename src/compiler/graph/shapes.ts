@@ -1,0 +1,88 @@
+import { formatSize, multiply, provablyAtLeast, type Size, sameSize, subtract } from '../plan/size.js';
+import { refuse } from '../refusal.js';
+import type { Assumption, Shape } from './types.js';
+
+export function isFixed(size: Size): size is number {
+  return typeof size === 'number';
+}
+
+export function fixed(size: Size): number {
+  return isFixed(size) ? size : refuse(`the free extent ${formatSize(size)}; fix it with --input`);
+}
+
+export function shapeText(shape: Shape): string {
+  return `[${shape.map(formatSize).join(', ')}]`;
+}
+
+export function countOf(shape: readonly number[]): number {
+  return shape.reduce((count, extent) => count * extent, 1);
+}
+
+export function product(shape: Shape): Size {
+  return multiply(...shape);
+}
+
+export function range(start: number, end: number): number[] {
+  return Array.from({ length: Math.max(0, end - start) }, (_, at) => start + at);
+}
+
+export function repeated<Item>(item: Item, count: number): Item[] {
+  return Array.from({ length: count }, () => item);
+}
+
+export function permuted<Item>(items: readonly Item[], order: readonly number[]): Item[] {
+  return order.map((at) => items[at]);
+}
+
+export function inverse(order: readonly number[]): number[] {
+  return order.map((_, at) => order.indexOf(at));
+}
+
+export function isRising(items: readonly number[]): boolean {
+  return items.every((item, at) => at === 0 || items[at - 1] < item);
+}
+
+/** An axis counted from the front, given one that may count from the back. */
+export function axisIn(rank: number, axis: number): number {
+  if (!Number.isInteger(axis) || axis < -rank || axis >= rank) refuse(`axis ${axis} of a tensor of rank ${rank}`);
+  return axis < 0 ? axis + rank : axis;
+}
+
+/** Distinct axes in rising order. */
+export function axesIn(rank: number, axes: readonly number[]): number[] {
+  const wanted = new Set(axes.map((axis) => axisIn(rank, axis)));
+  return range(0, rank).filter((axis) => wanted.has(axis));
+}
+
+export function withLength<Item>(items: readonly Item[], length: number, what: string): readonly Item[] {
+  return items.length === length ? items : refuse(`${items.length} ${what} where ${length} are needed`);
+}
+
+export function withLeadingOnes(shape: Shape, rank: number): Shape {
+  return [...repeated(1, rank - shape.length), ...shape];
+}
+
+/** Nothing if the sizes are equal, a refusal if they cannot be, and otherwise a check for each call. */
+export function assumeEqual(left: Size, right: Size): Assumption[] {
+  if (sameSize(left, right)) return [];
+  if (isFixed(subtract(left, right))) refuse(`the extents ${formatSize(left)} and ${formatSize(right)} differ`);
+  return [{ left, relation: 'equal', right }];
+}
+
+export function assumeAtLeast(left: Size, right: Size): Assumption[] {
+  if (provablyAtLeast(left, right)) return [];
+  if (isFixed(subtract(left, right))) refuse(`the extent ${formatSize(left)} is less than ${formatSize(right)}`);
+  return [{ left, relation: 'be at least', right }];
+}
+
+/** NumPy's rule on shapes of one rank. A free extent is taken not to be 1, unless the other is 1 too. */
+export function commonShape(shapes: readonly Shape[]): { shape: Shape; assumptions: Assumption[] } {
+  const assumptions: Assumption[] = [];
+  const shape = shapes[0].map((_, axis) => {
+    const extents = shapes.map((own) => own[axis]).filter((extent) => extent !== 1);
+    const common = extents.find(isFixed) ?? extents[0] ?? 1;
+    assumptions.push(...extents.flatMap((extent) => assumeEqual(extent, common)));
+    return common;
+  });
+  return { shape, assumptions };
+}

@@ -1,0 +1,204 @@
+import { compute, select, test } from '../../graph/arithmetic.js';
+import { TESTS } from '../../graph/formulas.js';
+import { depthToSpace, onChannelsFirst, placesAlong, spaceToDepth } from '../../graph/layers.js';
+import {
+  broadcast,
+  concat,
+  dropAxes,
+  gather,
+  insertAxes,
+  pad,
+  reshape,
+  split,
+  tile,
+  transpose,
+} from '../../graph/movement.js';
+import { checkShape, scalar, vector } from '../../graph/nodes.js';
+import { entryAt, sliceAsPython } from '../../graph/python-slice.js';
+import {
+  axisIn,
+  commonShape,
+  countOf,
+  fixed,
+  product,
+  range,
+  repeated,
+  withLeadingOnes,
+  withLength,
+} from '../../graph/shapes.js';
+import type { Node, Shape } from '../../graph/types.js';
+import { LIMITS } from '../../limits.js';
+import { ceilDivide, multiply, type Size, subtract } from '../../plan/size.js';
+import { refuse } from '../../refusal.js';
+import type { Lowerings } from '../operands.js';
+import { toNumber } from '../protobuf.js';
+import { sizeOf } from '../shared-lowerings.js';
+import type { OnnxCall } from './call.js';
+
+function constant(call: OnnxCall): Node {
+  const [tensor, floats, ints] = ['value', 'value_floats', 'value_ints'].map((name) => call.attribute(name));
+  if (tensor?.tensor) return call.site.readConstant(tensor.tensor);
+  if (floats) return vector('float32', floats.floats);
+  if (ints) return vector('int64', ints.ints.map(toNumber));
+  if (call.attribute('value_float')) return scalar('float32', call.float('value_float', 0));
+  return call.attribute('value_int') ? scalar('int64', call.int('value_int')) : refuse('a sparse or text value');
+}
+
+function constantOfShape(call: OnnxCall): Node {
+  const value = call.attribute('value')?.tensor;
+  return broadcast(value ? reshape(call.site.readConstant(value), []) : scalar('float32', 0), call.shape(0));
+}
+
+function dropout(call: OnnxCall): Node[] {
+  call.attribute('ratio');
+  const isTraining = !call.flag('is_test', call.site.version >= 7) || (call.has(2) && call.number(2) !== 0);
+  if (isTraining && !(call.has(1) && call.number(1) === 0)) refuse('training mode');
+  return [call.x, broadcast(scalar('bool', 1), call.x.shape)];
+}
+
+function expand(call: OnnxCall): Node {
+  const shapes = [call.x.shape, call.shape(1)];
+  checkShape(shapes[1]);
+  const rank = Math.max(...shapes.map((shape) => shape.length));
+  return broadcast(call.x, commonShape(shapes.map((shape) => withLeadingOnes(shape, rank))).shape);
+}
+
+function flatten(call: OnnxCall): Node {
+  const { shape } = call.x;
+  const axis = call.int('axis', 1);
+  if (axis !== shape.length) axisIn(shape.length, axis);
+  return reshape(call.x, [product(shape.slice(0, axis)), product(shape.slice(axis))]);
+}
+
+/** One known entry is a slice, which costs nothing. */
+function take(call: OnnxCall): Node {
+  const [axis, indices] = [axisIn(call.x.shape.length, call.int('axis', 0)), call.input(1)];
+  const place = call.knownNumber(1);
+  if (place === undefined) return gather(call.x, indices, axis, true);
+  return reshape(entryAt(call.x, axis, place), call.x.shape.toSpliced(axis, 1, ...indices.shape));
+}
+
+function padded(call: OnnxCall): Node {
+  const { x } = call;
+  const axes = call.has(3) ? call.numbers(3).map((axis) => axisIn(x.shape.length, axis)) : range(0, x.shape.length);
+  const widths = withLength<Size>(call.has(1) ? call.shape(1) : call.ints('pads'), 2 * axes.length, 'pad widths');
+  const [before, after] = [0, axes.length].map((first) =>
+    x.shape.map((_, axis) => (axes.includes(axis) ? widths[first + axes.indexOf(axis)] : 0)),
+  );
+  const value = call.has(2) ? call.number(2) : call.float('value', 0);
+  return pad(
+    x,
+    before,
+    after,
+    call.choice('mode', 'constant', { constant: value, reflect: 'reflect', edge: 'edge', wrap: 'wrap' } as const),
+  );
+}
+
+function reshaped(call: OnnxCall): Node {
+  const copiesZeros = !call.flag('allowzero');
+  const wanted: Shape = call.has(1) ? call.shape(1) : call.ints('shape');
+  const ownExtent = (axis: number): Size => call.x.shape[axisIn(call.x.shape.length, axis)];
+  return reshape(
+    call.x,
+    wanted.map((extent, axis) => (extent === 0 && copiesZeros ? ownExtent(axis) : extent)),
+  );
+}
+
+function sliced(call: OnnxCall): Node {
+  const starts: Shape = call.has(1) ? call.shape(1) : call.ints('starts');
+  const ends = withLength<Size>(call.has(2) ? call.shape(2) : call.ints('ends'), starts.length, 'ends');
+  const axes = withLength(call.list('axes', 3) ?? range(0, starts.length), starts.length, 'axes');
+  const steps = withLength(call.has(4) ? call.numbers(4) : repeated(1, starts.length), starts.length, 'steps');
+  return axes.reduce((x, own, at) => {
+    const axis = axisIn(x.shape.length, own);
+    const [start, extent] = [starts[at], x.shape[axis]];
+    // Unlike Python, ONNX starts a backward slice from before the axis at its first entry.
+    const isBefore = typeof start === 'number' && typeof extent === 'number' && start < -extent;
+    return sliceAsPython(x, axis, isBefore ? 0 : start, ends[at], steps[at]);
+  }, call.x);
+}
+
+function parts(call: OnnxCall): Node[] {
+  const axis = axisIn(call.x.shape.length, call.int('axis', 0));
+  const count = call.int('num_outputs', call.site.outputCount);
+  if (call.has(1) || call.attribute('split'))
+    return split(call.x, axis, call.has(1) ? call.shape(1) : call.ints('split'));
+  if (!(count >= 1 && count <= LIMITS.tensors)) refuse(`${count} parts`);
+  const each = ceilDivide(call.x.shape[axis], count);
+  return split(call.x, axis, [...repeated(each, count - 1), subtract(call.x.shape[axis], multiply(each, count - 1))]);
+}
+
+/** Known tuples of indices into the first axes, as places in those axes flattened. */
+function flatPlaces(call: OnnxCall): { rows: Node; places: number[]; outer: Shape; inner: Shape } {
+  const { shape } = call.x;
+  const depth = fixed(call.input(1).shape.at(-1) ?? 0);
+  if (depth < 1 || depth > shape.length) refuse(`indices of ${depth} axes`);
+  const [extents, inner, tuples] = [shape.slice(0, depth).map(fixed), shape.slice(depth), call.sizes(1).map(fixed)];
+  const places = range(0, tuples.length / depth).map((at) =>
+    extents.reduce((place, extent, axis) => {
+      const index = tuples[at * depth + axis];
+      if (!(index >= -extent && index < extent)) refuse(`the index ${index} into ${extent} entries`);
+      return place * extent + ((index + extent) % extent);
+    }, 0),
+  );
+  return {
+    rows: reshape(call.x, [countOf(extents), ...inner]),
+    places,
+    outer: call.input(1).shape.slice(0, -1),
+    inner,
+  };
+}
+
+function gatherTuples(call: OnnxCall): Node {
+  if (call.int('batch_dims', 0) !== 0) refuse('batch_dims');
+  const { rows, places, outer, inner } = flatPlaces(call);
+  return reshape(gather(rows, vector('int64', places), 0, false), [...outer, ...inner]);
+}
+
+/** PyTorch writes an assignment to a slice in this way. It is a gather from the old rows and the new. */
+function scatterTuples(call: OnnxCall): Node {
+  call.choice('reduction', 'none', { none: true });
+  const { rows, places, inner } = flatPlaces(call);
+  const count = fixed(rows.shape[0]);
+  if (count > LIMITS.listLength) refuse(`${count} entries; the limit is ${LIMITS.listLength}`);
+  const sources = range(0, count);
+  for (const [at, place] of places.entries()) sources[place] = count + at;
+  const both = concat([rows, reshape(call.input(2), [places.length, ...inner])], 0);
+  return reshape(gather(both, vector('int64', sources), 0, false), call.x.shape);
+}
+
+function triangle(call: OnnxCall): Node {
+  const { x } = call;
+  const [row, column] = [-2, -1].map((axis) => placesAlong(x, axisIn(x.shape.length, axis)));
+  const diagonal = call.has(1) ? compute('add', row, call.input(1)) : row;
+  const isKept = test(call.flag('upper', true) ? TESTS.lessOrEqual : TESTS.greaterOrEqual, [diagonal, column]);
+  return select(isKept, x, scalar(x.dtype, 0));
+}
+
+export const ARRAYS: Lowerings<OnnxCall> = {
+  Concat: (call) => concat(call.all, call.int('axis')),
+  Constant: constant,
+  ConstantOfShape: constantOfShape,
+  DepthToSpace: (call) =>
+    onChannelsFirst(call.x, (x) =>
+      depthToSpace(x, call.int('blocksize'), call.choice('mode', 'DCR', { DCR: false, CRD: true })),
+    ),
+  Dropout: dropout,
+  Expand: expand,
+  Flatten: flatten,
+  Gather: take,
+  GatherND: gatherTuples,
+  Pad: padded,
+  Reshape: reshaped,
+  ScatterND: scatterTuples,
+  Shape: (call) => vector('int64', call.x.shape.slice(call.int('start', 0), call.int('end', call.x.shape.length))),
+  Size: ({ x }) => sizeOf(x, 'int64'),
+  Slice: sliced,
+  SpaceToDepth: (call) => onChannelsFirst(call.x, (x) => spaceToDepth(x, call.int('blocksize'))),
+  Split: parts,
+  Squeeze: (call) => dropAxes(call.x, call.list('axes', 1)?.length ? call.list('axes', 1) : undefined),
+  Tile: (call) => tile(call.x, call.shape(1)),
+  Transpose: (call) => transpose(call.x, call.ints('perm', range(0, call.x.shape.length).reverse())),
+  Trilu: triangle,
+  Unsqueeze: (call) => insertAxes(call.x, call.list('axes', 1) ?? refuse('no axes')),
+};

@@ -1,0 +1,60 @@
+import type { Extent, ModelSelection } from '../../../signature/types.js';
+import { DamagedModel } from '../../refusal.js';
+import { ModelFiles } from '../files.js';
+import { cannotCompile, type Origin, wholeOutputs } from '../gaps.js';
+import { type DeclaredInput, makeInputs, type OpenModel, selectOutputs } from '../ports.js';
+import { toNumber } from '../protobuf.js';
+import { decodeModel, type OnnxModel, type OnnxValue } from './schema.js';
+import { constantReader, typeName } from './tensors.js';
+import { translate } from './translate.js';
+
+/** Exporters write these for any free extent, so two that have one of them need not be equal. */
+const MEANINGLESS_WORD = /^(\?.*|none|null|unk|-1|)$/i;
+
+function declaredInput({ name, type }: OnnxValue): DeclaredInput {
+  const shape = type?.tensor?.shape?.extents.map(({ size, word }): Extent => {
+    if (toNumber(size) >= 0) return toNumber(size);
+    return MEANINGLESS_WORD.test(word) ? null : word;
+  });
+  return { name, dtype: type?.tensor ? typeName(type.tensor.dtype) : 'of a sequence, map or option', shape };
+}
+
+/** `path` names the model in messages, and its folder holds any external weights. */
+export function openDecodedOnnx(
+  model: OnnxModel,
+  path: string,
+  selection: ModelSelection,
+  files: ModelFiles,
+): OpenModel {
+  const origin: Origin = { path, runtime: 'ONNX Runtime' };
+  const { graph } = model;
+  if (!graph || model.operatorSets.length === 0)
+    throw new DamagedModel(path, 'it lacks its graph or its operator sets');
+  if (graph.sparseInitialisers.length > 0) throw cannotCompile(origin, ['it has sparse weights']);
+  const stored = new Set(graph.initialisers.map((tensor) => tensor.name));
+  const declared = graph.inputs.filter(({ name }) => !stored.has(name)).map(declaredInput);
+  const wanted = selectOutputs(
+    graph.outputs.map(({ name }) => name),
+    selection,
+  );
+  const readConstant = constantReader(path, files);
+  return {
+    origin,
+    toGraph: (aliases) => {
+      const inputs = makeInputs(origin, declared, selection, aliases);
+      const values = translate(
+        { ...model, graph },
+        origin,
+        readConstant,
+        new Map(inputs.map((x) => [x.name, x])),
+        wanted,
+      );
+      return { inputs, outputs: wholeOutputs(origin, new Map(wanted.map((name, at) => [name, values[at]]))) };
+    },
+  };
+}
+
+export function openOnnx(path: string, selection: ModelSelection): OpenModel {
+  const files = new ModelFiles();
+  return openDecodedOnnx(decodeModel(files.read(path), path), path, selection, files);
+}

@@ -1,0 +1,90 @@
+import { cast, compute, map, mean, reduce } from '../../graph/arithmetic.js';
+import { BINARY, UNARY } from '../../graph/formulas.js';
+import {
+  batchNormalise,
+  inverseDeviation,
+  normaliseLocally,
+  onChannelsFirst,
+  scaleAndShift,
+  standardise,
+  sumOfSquares,
+} from '../../graph/layers.js';
+import { reshape } from '../../graph/movement.js';
+import { axisIn, product, range } from '../../graph/shapes.js';
+import type { Node } from '../../graph/types.js';
+import { floorDivide } from '../../plan/size.js';
+import { refuse } from '../../refusal.js';
+import type { Lowerings } from '../operands.js';
+import type { OnnxCall } from './call.js';
+
+const epsilonOf = (call: OnnxCall): number => call.float('epsilon', 1e-5);
+
+function trailingAxes(call: OnnxCall): number[] {
+  const rank = call.x.shape.length;
+  return range(axisIn(rank, call.int('axis', -1)), rank);
+}
+
+function batchNormalisation(call: OnnxCall): Node {
+  const { version, outputCount } = call.site;
+  if (call.flag('training_mode') || !call.flag('is_test', version >= 7) || outputCount > 1) refuse('training mode');
+  if (!call.flag('spatial', true)) refuse('statistics for each place');
+  return batchNormalise(call.x, call.x.shape.length > 1 ? 1 : 0, call.all.slice(1), epsilonOf(call));
+}
+
+function layerNormalisation(call: OnnxCall): Node[] {
+  const { y, centre, factor } = standardise(call.x, trailingAxes(call), epsilonOf(call));
+  const scaled = compute('multiply', y, call.input(1));
+  const result = call.has(2) ? compute('add', scaled, call.input(2)) : scaled;
+  return [result, cast(centre, 'float32'), cast(factor, 'float32')];
+}
+
+function rmsNormalisation(call: OnnxCall): Node {
+  const factor = inverseDeviation(mean(map(UNARY.square, [call.x]), trailingAxes(call)), epsilonOf(call));
+  return compute('multiply', compute('multiply', call.x, factor), call.input(1));
+}
+
+/** Version 18 has a scale and an offset for each group, and version 21 for each channel. */
+function groupNormalisation(call: OnnxCall): Node {
+  const [x, groups] = [call.x, call.int('num_groups')];
+  if (x.shape.length < 2 || groups < 1) refuse(`${groups} groups of an operand of rank ${x.shape.length}`);
+  const grouped = reshape(x, [x.shape[0], groups, floorDivide(product(x.shape.slice(1)), groups)]);
+  const { y } = standardise(grouped, [2], epsilonOf(call));
+  const scaled = (own: Node): Node => scaleAndShift(own, 1, call.input(1), call.input(2));
+  return call.site.version < 21 ? reshape(scaled(y), x.shape) : scaled(reshape(y, x.shape));
+}
+
+function instanceNormalisation(call: OnnxCall): Node {
+  const { y } = standardise(call.x, range(2, call.x.shape.length), epsilonOf(call));
+  return scaleAndShift(y, 1, call.input(1), call.input(2));
+}
+
+function meanVariance(call: OnnxCall): Node {
+  const axes = call.ints('axes', [0, 2, 3]);
+  const centred = compute('subtract', call.x, mean(call.x, axes));
+  return compute('divide', centred, compute('add', compute('sqrt', mean(map(UNARY.square, [centred]), axes)), 1e-9));
+}
+
+function lpNormalisation(call: OnnxCall): Node {
+  const [x, axes, order] = [call.x, [call.int('axis', -1)], call.int('p', 2)];
+  if (order !== 1 && order !== 2) refuse(`p = ${order}`);
+  const norm = order === 1 ? reduce('sum', compute('abs', x), axes) : compute('sqrt', sumOfSquares(x, axes));
+  return map(BINARY.divideOrZero, [x, norm]);
+}
+
+function localResponse(call: OnnxCall): Node {
+  const size = call.int('size');
+  const reach = [Math.floor((size - 1) / 2), Math.ceil((size - 1) / 2)];
+  const [bias, alpha, beta] = [call.float('bias', 1), call.float('alpha', 1e-4), call.float('beta', 0.75)];
+  return onChannelsFirst(call.x, (x) => normaliseLocally(x, reach, bias, alpha / size, beta));
+}
+
+export const NORMALISATION: Lowerings<OnnxCall> = {
+  BatchNormalization: batchNormalisation,
+  GroupNormalization: groupNormalisation,
+  InstanceNormalization: instanceNormalisation,
+  LayerNormalization: layerNormalisation,
+  LpNormalization: lpNormalisation,
+  LRN: localResponse,
+  MeanVarianceNormalization: meanVariance,
+  RMSNormalization: rmsNormalisation,
+};

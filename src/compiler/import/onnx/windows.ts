@@ -1,0 +1,140 @@
+import { compute, mean, reduce } from '../../graph/arithmetic.js';
+import { alongAxis, averagePool, onChannelsFirst, power } from '../../graph/layers.js';
+import { reshape, transpose } from '../../graph/movement.js';
+import { scalar } from '../../graph/nodes.js';
+import {
+  convolve,
+  fullExtents,
+  halves,
+  kernelOf,
+  pool,
+  type Sweep,
+  samePadding,
+  spaceOf,
+  spansOf,
+} from '../../graph/products.js';
+import { fixed, range, repeated, withLength } from '../../graph/shapes.js';
+import type { Node, Shape } from '../../graph/types.js';
+import { add, ceilDivide, max, min, multiply, provablyAtLeast, subtract } from '../../plan/size.js';
+import type { Window } from '../../plan/windows.js';
+import { refuse } from '../../refusal.js';
+import type { Lowerings } from '../operands.js';
+import type { OnnxCall } from './call.js';
+
+const AUTO_PADS = {
+  NOTSET: 'given',
+  '': 'given',
+  VALID: 'none',
+  SAME_UPPER: 'oddLast',
+  SAME_LOWER: 'oddFirst',
+} as const;
+
+function sweepOf(call: OnnxCall, x: Node, kernel: readonly number[]): Sweep {
+  const ones = repeated(1, spaceOf(x).length);
+  if (call.ints('kernel_shape', kernel).join() !== kernel.join()) refuse('a kernel_shape that its weights do not have');
+  return { kernel, strides: call.ints('strides', ones), dilations: call.ints('dilations', ones) };
+}
+
+function windowOf(call: OnnxCall, x: Node, sweep: Sweep): Window {
+  const { strides, dilations } = sweep;
+  const spans = spansOf(x, sweep);
+  const pads = withLength(call.ints('pads', repeated(0, 2 * spans.length)), 2 * spans.length, 'pads');
+  const mode = call.choice('auto_pad', 'NOTSET', AUTO_PADS);
+  if (mode === 'given')
+    return { strides, dilations, before: pads.slice(0, spans.length), after: pads.slice(spans.length) };
+  const totals = mode === 'none' ? spans.map(() => 0) : samePadding(spaceOf(x), spans, strides);
+  return { strides, dilations, ...halves(totals, mode === 'oddFirst') };
+}
+
+function withBias(call: OnnxCall, y: Node): Node {
+  return call.has(2) ? compute('add', y, alongAxis(call.input(2), y, -1)) : y;
+}
+
+/** From `[outputs, inputs / groups, taps…]`. */
+function convolution(x: Node, call: OnnxCall): Node {
+  const weights = transpose(call.input(1), [...range(2, x.shape.length), 1, 0]);
+  const window = windowOf(call, x, sweepOf(call, x, kernelOf(weights)));
+  return withBias(call, convolve(x, weights, window, call.int('group', 1)));
+}
+
+/** From `[inputs, outputs / groups, taps…]`. */
+function transposedWeights(stored: Node, groups: number): Node {
+  const [inputs, outputsEach, ...taps] = stored.shape.map(fixed);
+  if (taps.length === 0 || groups < 1) refuse(`weights of rank ${stored.shape.length} in ${groups} groups`);
+  const grouped = reshape(stored, [groups, inputs / groups, outputsEach, ...taps]);
+  const moved = transpose(grouped, [...range(3, grouped.shape.length), 1, 0, 2]);
+  return reshape(moved, [...taps, inputs / groups, groups * outputsEach]);
+}
+
+function transposedConvolution(x: Node, call: OnnxCall): Node {
+  const groups = call.int('group', 1);
+  const weights = transposedWeights(call.input(1), groups);
+  const sweep = sweepOf(call, x, kernelOf(weights));
+  const [given, full] = [windowOf(call, x, sweep), fullExtents(x, sweep)];
+  const extra = withLength(call.ints('output_padding', repeated(0, full.length)), full.length, 'output pads');
+  const mode = call.choice('auto_pad', 'NOTSET', AUTO_PADS);
+  const isSame = mode === 'oddFirst' || mode === 'oddLast';
+  const stated =
+    call.attribute('output_shape') && withLength(call.ints('output_shape').slice(-full.length), full.length, 'extents');
+  const space: Shape | undefined =
+    stated ?? (isSame ? spaceOf(x).map((extent, axis) => multiply(extent, sweep.strides[axis])) : undefined);
+  let { before } = given;
+  let after = given.after.map((cut, axis) => subtract(cut, extra[axis]));
+  if (space) {
+    const totals = full.map((extent, axis) => subtract(add(extent, extra[axis]), space[axis]));
+    // The standard and ONNX Runtime give these two different shapes.
+    if (!stated && (extra.some(Boolean) || !totals.every((total) => provablyAtLeast(total, 0)))) {
+      refuse('auto_pad, and output_padding or a stride beyond the kernel');
+    }
+    before = halves(
+      totals.map((total) => max(total, 0)),
+      mode !== 'oddLast',
+    ).before;
+    after = full.map((extent, axis) => subtract(extent, add(before[axis], space[axis])));
+  }
+  return withBias(call, convolve(x, weights, { ...given, before, after }, groups, true));
+}
+
+/** Pads the end, so that a last window that hangs over it counts, as long as it does not start in the padding. */
+function roundedUp(x: Node, sweep: Sweep, window: Window): Window {
+  const after = spansOf(x, sweep).map((span, axis) => {
+    const [stride, reached] = [sweep.strides[axis], add(x.shape[axis + 1], window.before[axis])];
+    const steps = min(
+      ceilDivide(subtract(add(reached, window.after[axis]), span), stride),
+      subtract(ceilDivide(reached, stride), 1),
+    );
+    return max(window.after[axis], subtract(add(multiply(steps, stride), span), reached));
+  });
+  return { ...window, after };
+}
+
+function pooling(over: (x: Node, kernel: readonly number[], window: Window, stated: Window, call: OnnxCall) => Node) {
+  return (call: OnnxCall): Node =>
+    onChannelsFirst(call.x, (x) => {
+      const sweep = sweepOf(call, x, call.ints('kernel_shape'));
+      const stated = windowOf(call, x, sweep);
+      return over(x, sweep.kernel, call.flag('ceil_mode') ? roundedUp(x, sweep, stated) : stated, stated, call);
+    });
+}
+
+/** The `p`-norm, given how to add up. */
+function norm(call: OnnxCall, x: Node, sum: (powers: Node) => Node): Node {
+  const order = call.int('p', 2);
+  const raised = (base: Node, exponent: number): Node => power(base, scalar(x.dtype, exponent), exponent);
+  return raised(sum(raised(compute('abs', x), order)), 1 / order);
+}
+
+const spatialAxes = (x: Node): number[] => range(2, x.shape.length);
+
+export const WINDOWS: Lowerings<OnnxCall> = {
+  AveragePool: pooling((x, kernel, window, stated, call) =>
+    averagePool(x, kernel, window, call.flag('count_include_pad') ? stated : undefined),
+  ),
+  Conv: (call) => onChannelsFirst(call.x, (x) => convolution(x, call)),
+  ConvTranspose: (call) => onChannelsFirst(call.x, (x) => transposedConvolution(x, call)),
+  GlobalAveragePool: ({ x }) => mean(x, spatialAxes(x)),
+  GlobalLpPool: (call) => norm(call, call.x, (powers) => reduce('sum', powers, spatialAxes(powers))),
+  GlobalMaxPool: ({ x }) => reduce('max', x, spatialAxes(x)),
+  LpPool: pooling((x, kernel, window, _, call) => norm(call, x, (powers) => pool('sum', powers, kernel, window))),
+  MaxPool: pooling((x, kernel, window) => pool('max', x, kernel, window)),
+};

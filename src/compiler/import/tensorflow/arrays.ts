@@ -1,0 +1,158 @@
+import { oneHot } from '../../graph/layers.js';
+import {
+  broadcast,
+  concat,
+  dropAxes,
+  gather,
+  insertAxes,
+  pad,
+  reshape,
+  reverse,
+  slice,
+  split,
+  tile,
+  transpose,
+} from '../../graph/movement.js';
+import { scalar, vector } from '../../graph/nodes.js';
+import { entryAt, sliceAsPython } from '../../graph/python-slice.js';
+import { axesIn, axisIn, fixed, range, repeated, withLength } from '../../graph/shapes.js';
+import type { Node, Shape } from '../../graph/types.js';
+import { LIMITS } from '../../limits.js';
+import type { Padding } from '../../plan/operations.js';
+import { add, floorDivide, subtract } from '../../plan/size.js';
+import { refuse } from '../../refusal.js';
+import type { Lowerings } from '../operands.js';
+import { identity, sizeOf } from '../shared-lowerings.js';
+import type { TfCall } from './call.js';
+import { constantOf } from './tensors.js';
+
+/** Splits `[before, after, before, after, …]`. */
+export function sidesOf(pairs: Shape): { before: Shape; after: Shape } {
+  return { before: pairs.filter((_, at) => at % 2 === 0), after: pairs.filter((_, at) => at % 2 === 1) };
+}
+
+function padWith(call: TfCall, fill: Padding): Node {
+  const { before, after } = sidesOf(call.shape(1));
+  return pad(call.x, before, after, fill);
+}
+
+function stridedSlice(call: TfCall): Node {
+  const steps = call.numbers(3);
+  const [starts, stops] = [1, 2].map((at) => withLength(call.shape(at), steps.length, 'bounds'));
+  const has = (mask: string, at: number): boolean => Math.floor(call.int(`${mask}_mask`, 0) / 2 ** at) % 2 === 1;
+  let [x, axis] = [call.x, 0];
+  for (const [at, step] of steps.entries()) {
+    if (has('ellipsis', at)) {
+      axis = Math.max(
+        axis,
+        x.shape.length - range(at + 1, steps.length).filter((later) => !has('new_axis', later)).length,
+      );
+    } else if (has('new_axis', at)) {
+      x = insertAxes(x, [axis++]);
+    } else if (has('shrink_axis', at)) {
+      x = entryAt(x, axisIn(x.shape.length, axis), starts[at]);
+    } else {
+      const [start, stop] = [has('begin', at) ? undefined : starts[at], has('end', at) ? undefined : stops[at]];
+      x = sliceAsPython(x, axisIn(x.shape.length, axis++), start, stop, step);
+    }
+  }
+  return x;
+}
+
+function plainSlice(call: TfCall): Node {
+  const [starts, counts] = [1, 2].map((at) => withLength(call.shape(at), call.x.shape.length, 'bounds'));
+  return starts.reduce<Node>(
+    (x, start, axis) => slice(x, axis, start, counts[axis] === -1 ? subtract(x.shape[axis], start) : counts[axis]),
+    call.x,
+  );
+}
+
+function partCount(call: TfCall, name: string): number {
+  const count = call.int(name);
+  return count >= 1 && count <= LIMITS.tensors ? count : refuse(`${count} parts; the limit is ${LIMITS.tensors}`);
+}
+
+function splitEvenly(call: TfCall): Node[] {
+  const [x, count] = [call.input(1), partCount(call, 'num_split')];
+  const axis = axisIn(x.shape.length, call.number(0));
+  return split(x, axis, repeated(floorDivide(x.shape[axis], count), count));
+}
+
+function splitByCounts(call: TfCall): Node[] {
+  const [axis, counts] = [axisIn(call.x.shape.length, call.number(2)), call.shape(1)];
+  const rest = subtract(call.x.shape[axis], add(...counts.filter((count) => count !== -1)));
+  return split(
+    call.x,
+    axis,
+    counts.map((count) => (count === -1 ? rest : count)),
+  );
+}
+
+function unpack(call: TfCall): Node[] {
+  const axis = axisIn(call.x.shape.length, call.int('axis', 0));
+  return split(call.x, axis, repeated(1, partCount(call, 'num'))).map((part) => dropAxes(part, [axis]));
+}
+
+function roll(call: TfCall): Node {
+  const axes = call.numbers(2).map((axis) => axisIn(call.x.shape.length, axis));
+  return withLength(call.numbers(1), axes.length, 'shifts').reduce((x, shift, at) => {
+    const extent = x.shape[axes[at]];
+    const moved = typeof extent === 'number' && extent > 0 ? shift % extent : shift;
+    const head = moved > 0 ? subtract(extent, moved) : -moved + 0;
+    return concat(split(x, axes[at], [head, subtract(extent, head)]).reverse(), axes[at]);
+  }, call.x);
+}
+
+function take(call: TfCall, axis: number): Node {
+  return call.int('batch_dims', 0) === 0 ? gather(call.x, call.input(1), axis, false) : refuse('batch_dims');
+}
+
+const filledLike =
+  (value: number) =>
+  ({ x }: TfCall): Node =>
+    broadcast(scalar(x.dtype, value), x.shape);
+
+export const ARRAYS: Lowerings<TfCall> = {
+  BroadcastTo: (call) => broadcast(call.x, call.shape(1)),
+  CheckNumerics: identity,
+  Concat: (call) => concat(call.all.slice(1), call.number(0)),
+  ConcatV2: (call) => concat(call.all.slice(0, -1), call.number(call.all.length - 1)),
+  Const: (call) => constantOf(call.read('value', (attribute) => attribute.tensor ?? undefined)),
+  EnsureShape: identity,
+  ExpandDims: (call) => insertAxes(call.x, [call.number(1)]),
+  Fill: (call) => broadcast(reshape(call.input(1), []), call.shape(0)),
+  Gather: (call) => take(call, 0),
+  GatherV2: (call) => take(call, call.number(2)),
+  MirrorPad: (call) => padWith(call, call.text('mode') === 'REFLECT' ? 'reflect' : 'symmetric'),
+  OneHot: (call) => oneHot(call.x, fixed(call.size(1)), call.int('axis', -1), call.input(2), call.input(3)),
+  OnesLike: filledLike(1),
+  Pack: (call) =>
+    concat(
+      call.all.map((part) => insertAxes(part, [call.int('axis', 0)])),
+      call.int('axis', 0),
+    ),
+  Pad: (call) => padWith(call, 0),
+  PadV2: (call) => padWith(call, call.number(2)),
+  PlaceholderWithDefault: identity,
+  PreventGradient: identity,
+  Rank: ({ x }) => scalar('int32', x.shape.length),
+  ReadVariableOp: identity,
+  Reshape: (call) => reshape(call.x, call.shape(1)),
+  ResourceGather: (call) => take(call, 0),
+  ReverseV2: (call) => axesIn(call.x.shape.length, call.numbers(1)).reduce(reverse, call.x),
+  Roll: roll,
+  Shape: (call) => vector(call.type('out_type', 'int32'), call.x.shape),
+  ShapeN: (call) => call.all.map((x) => vector(call.type('out_type', 'int32'), x.shape)),
+  Size: (call) => sizeOf(call.x, call.type('out_type', 'int32')),
+  Slice: plainSlice,
+  Snapshot: identity,
+  Split: splitEvenly,
+  SplitV: splitByCounts,
+  Squeeze: (call) => dropAxes(call.x, call.ints('squeeze_dims', []).length ? call.ints('squeeze_dims') : undefined),
+  StopGradient: identity,
+  StridedSlice: stridedSlice,
+  Tile: (call) => tile(call.x, call.shape(1)),
+  Transpose: (call) => transpose(call.x, call.numbers(1)),
+  Unpack: unpack,
+  ZerosLike: filledLike(0),
+};

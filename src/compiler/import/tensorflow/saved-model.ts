@@ -1,0 +1,102 @@
+import { join } from 'node:path';
+import { TensorbridgeError } from '../../../errors.js';
+import type { ModelSelection } from '../../../signature/types.js';
+import { constant } from '../../graph/nodes.js';
+import type { Node } from '../../graph/types.js';
+import { DamagedModel, quoted, quotedList, refuse } from '../../refusal.js';
+import { ModelFiles } from '../files.js';
+import { cannotCompile, type Origin } from '../gaps.js';
+import { lookUp } from '../operands.js';
+import { makeInputs, type OpenModel, selectOutputs } from '../ports.js';
+import { type Checkpoint, openCheckpoint } from './checkpoint.js';
+import { decodeSavedModel, type TfGraph, type TfMetaGraph, type TfNode, type TfSignature } from './schema.js';
+import { declaredInput } from './tensors.js';
+import { translate } from './translate.js';
+import { restoredKeys, variableOf } from './variables.js';
+
+const INITIALISER = '__saved_model_init_op';
+
+function chooseMetaGraph(all: readonly TfMetaGraph[], wanted: readonly string[] | undefined): TfMetaGraph {
+  const keyOf = (tags: readonly string[] = []): string => [...new Set(tags)].sort().join(',');
+  const keys = all.map((own) => keyOf(own.information?.tags));
+  const found = all[keys.indexOf(keyOf(wanted ?? ['serve']))] ?? (!wanted && all.length === 1 ? all[0] : undefined);
+  if (found) return found;
+  throw new TensorbridgeError(
+    `the model has no graph with the tags ${quoted(keyOf(wanted ?? ['serve']))}. Give --tags one of ${quotedList(keys)}.`,
+  );
+}
+
+function chooseSignature({ signatures }: TfMetaGraph, wanted: string | undefined): TfSignature {
+  const names = Object.keys(signatures).filter((name) => !name.startsWith('__saved_model_'));
+  const name = wanted ?? (names.length === 1 ? names[0] : 'serving_default');
+  if (names.includes(name)) return signatures[name];
+  if (names.length === 0) throw new TensorbridgeError('the model has no signature. Export it again with one.');
+  throw new TensorbridgeError(
+    `the model has no signature ${quoted(name)}. Give --signature one of ${quotedList(names.sort())}.`,
+  );
+}
+
+/** The nodes that TensorFlow runs at load: the restore, then the initialiser. */
+function loadSteps({ saver, signatures, collections }: TfMetaGraph): string[] {
+  const initialiser = lookUp(lookUp(signatures, INITIALISER)?.outputs ?? {}, INITIALISER)?.name;
+  const older = (lookUp(collections, 'saved_model_main_op') ?? lookUp(collections, 'legacy_init_op'))?.nodes?.names[0];
+  return [saver?.restoreNode, initialiser ?? older].flatMap((name) => name || []);
+}
+
+/** Opens the checkpoint when the first variable is needed, and reads each once. */
+function variableReader(
+  graph: TfGraph,
+  steps: readonly string[],
+  origin: Origin,
+  files: ModelFiles,
+): (node: TfNode) => Node {
+  const values = new Map<string, Node>();
+  let keys: ReadonlyMap<string, string | undefined> | undefined;
+  let checkpoint: Checkpoint | undefined;
+  return (node) => {
+    keys ??= restoredKeys(graph, origin, steps);
+    const key = keys.get(variableOf(node)) ?? refuse('a value that does not come whole from the checkpoint');
+    checkpoint ??= openCheckpoint(join(origin.path, 'variables', 'variables'), files);
+    const value = values.get(key) ?? constant(checkpoint(key));
+    values.set(key, value);
+    return value;
+  };
+}
+
+/** By name, with `output_2` before `output_10`. */
+function inOrder(names: readonly string[]): string[] {
+  const padded = (name: string): string => name.replace(/\d+/g, (digits) => digits.padStart(20, '0'));
+  return names.toSorted().sort((a, b) => Number(padded(a) > padded(b)) - Number(padded(a) < padded(b)));
+}
+
+/** `path` is the folder that holds `saved_model.pb`. */
+export function openSavedModel(path: string, selection: ModelSelection): OpenModel {
+  const origin: Origin = { path, runtime: 'TensorFlow' };
+  const files = new ModelFiles();
+  const file = join(path, 'saved_model.pb');
+  const { metaGraphs } = decodeSavedModel(files.read(file), file);
+  if (metaGraphs.length === 0) throw new DamagedModel(file, 'it holds no graph');
+  const metaGraph = chooseMetaGraph(metaGraphs, selection.tags);
+  const { graph } = metaGraph;
+  if (!graph) throw new DamagedModel(file, 'it holds no graph');
+  const { inputs, outputs } = chooseSignature(metaGraph, selection.signature);
+  const declared = inOrder(Object.keys(inputs)).map((name) =>
+    declaredInput(name, inputs[name].dtype, inputs[name].shape),
+  );
+  const fetches = selectOutputs(inOrder(Object.keys(outputs)), selection).map(
+    (name) => [name, outputs[name].name] as const,
+  );
+  const unnamed = [...Object.entries(inputs), ...fetches.map(([name]) => [name, outputs[name]] as const)].find(
+    ([, end]) => !end.name,
+  );
+  if (unnamed) throw cannotCompile(origin, [`${quoted(unnamed[0])} is not a dense tensor`]);
+  const readVariable = variableReader(graph, loadSteps(metaGraph), origin, files);
+  return {
+    origin,
+    toGraph: (aliases) => {
+      const nodes = makeInputs(origin, declared, selection, aliases);
+      const feeds = nodes.map((node) => [inputs[node.name].name, node] as const);
+      return { inputs: nodes, outputs: translate(graph, origin, { feeds, fetches, readVariable }) };
+    },
+  };
+}

@@ -1,0 +1,57 @@
+import { broadcast, concat, reshape } from '../../graph/movement.js';
+import { checkShape, constant, makeTensor, scalar, vector } from '../../graph/nodes.js';
+import { countOf } from '../../graph/shapes.js';
+import type { Node } from '../../graph/types.js';
+import type { PlanDType } from '../../plan/program.js';
+import { refuse } from '../../refusal.js';
+import type { DeclaredInput } from '../ports.js';
+import { toNumber } from '../protobuf.js';
+import { dtypeNamed, tensorFromBytes } from '../stored-tensors.js';
+import type { TfShape, TfTensor } from './schema.js';
+
+/** By TensorFlow's code, from 1. */
+const TYPE_NAMES =
+  `float32 float64 int32 uint8 int16 int8 string complex64 int64 bool qint8 quint8 qint32 bfloat16 qint16
+  quint16 uint16 complex128 float16 resource variant uint32 uint64`.split(/\s+/);
+
+/** A reference to a variable has its type's code plus this. */
+const REFERENCE = 100;
+
+export function typeName(code: number): string | undefined {
+  return TYPE_NAMES[(code % REFERENCE) - 1];
+}
+
+export function dtypeOf(code: number): PlanDType {
+  return dtypeNamed(typeName(code));
+}
+
+export function extentsOf(shape: TfShape | null): number[] {
+  return shape?.extents.map(({ size }) => toNumber(size)) ?? [];
+}
+
+export function declaredInput(name: string, code: number, shape: TfShape | null | undefined): DeclaredInput {
+  const extents = shape && !shape.unknownRank ? extentsOf(shape) : undefined;
+  return { name, dtype: typeName(code), shape: extents?.map((extent) => (extent < 0 ? null : extent)) };
+}
+
+function listedValues(dtype: PlanDType, tensor: TfTensor): readonly number[] {
+  if (dtype === 'float32') return tensor.floats;
+  if (dtype === 'float64') return tensor.doubles;
+  if (dtype === 'int64') return tensor.longs.map(toNumber);
+  return dtype === 'bool' ? tensor.bools.map(Number) : tensor.ints;
+}
+
+/** A list of values may be short, and then its last one repeats. */
+export function constantOf(tensor: TfTensor): Node {
+  const [dtype, shape] = [dtypeOf(tensor.dtype), extentsOf(tensor.shape)];
+  if (tensor.content.length > 0) return constant(tensorFromBytes(dtype, shape, tensor.content));
+  checkShape(shape);
+  const values = listedValues(dtype, tensor);
+  const missing = countOf(shape) - values.length;
+  if (missing < 0) refuse('more values than its shape holds');
+  if (missing === 0) return constant(makeTensor(dtype, shape, values));
+  const last = scalar(dtype, values.at(-1) ?? 0);
+  return values.length <= 1
+    ? broadcast(last, shape)
+    : reshape(concat([vector(dtype, values), broadcast(last, [missing])], 0), shape);
+}

@@ -1,0 +1,127 @@
+import { cast } from '../../graph/arithmetic.js';
+import { averagePool, depthToSpace, onChannelsFirst, spaceToDepth } from '../../graph/layers.js';
+import { moveAxis, reshape } from '../../graph/movement.js';
+import {
+  convolve,
+  fullExtents,
+  halves,
+  kernelOf,
+  pool,
+  type Sweep,
+  samePadding,
+  spaceOf,
+  spansOf,
+} from '../../graph/products.js';
+import { linearTaps, nearestTap, resizeAxis, type Sampler } from '../../graph/resize.js';
+import { fixed, repeated, withLength } from '../../graph/shapes.js';
+import type { Node, Shape } from '../../graph/types.js';
+import { add, subtract } from '../../plan/size.js';
+import type { Window } from '../../plan/windows.js';
+import { quoted, refuse } from '../../refusal.js';
+import type { Lowerings } from '../operands.js';
+import { sidesOf } from './arrays.js';
+import type { TfCall } from './call.js';
+
+function withChannelsLast(lower: (x: Node, call: TfCall) => Node, operand = 0): (call: TfCall) => Node {
+  return (call) => {
+    const x = call.input(operand);
+    return call.hasChannelsFirst ? onChannelsFirst(x, (last) => lower(last, call)) : lower(x, call);
+  };
+}
+
+/** From a list with an entry for every axis, those of the spatial axes. The others must be `neutral`, if that is given. */
+function spatial<Item>(call: TfCall, x: Node, list: readonly Item[], neutral?: Item): Item[] {
+  withLength(list, spaceOf(x).length + 2, 'window extents');
+  const others = [list[0], list.at(call.hasChannelsFirst ? 1 : -1)];
+  if (neutral !== undefined && others.some((item) => item !== neutral))
+    refuse('a window across the batch or the channels');
+  return call.hasChannelsFirst ? list.slice(2) : list.slice(1, -1);
+}
+
+function sweepOf(call: TfCall, x: Node, kernel: readonly number[], strides = call.ints('strides')): Sweep {
+  const dilations = call.ints('dilations', repeated(1, x.shape.length));
+  return { kernel, strides: spatial(call, x, strides, 1), dilations: spatial(call, x, dilations, 1) };
+}
+
+/** `space` is what the window moves over. */
+function windowOf(call: TfCall, x: Node, sweep: Sweep, space = spaceOf(x)): Window {
+  const { strides, dilations } = sweep;
+  const [padding, spans] = [call.text('padding'), spansOf(x, sweep)];
+  if (padding === 'VALID') return { strides, dilations, ...halves(spans.map(() => 0)) };
+  if (padding === 'SAME') return { strides, dilations, ...halves(samePadding(space, spans, strides)) };
+  if (padding !== 'EXPLICIT') refuse(`the padding ${quoted(padding)}`);
+  const { before, after } = sidesOf(call.ints('explicit_paddings'));
+  return { strides, dilations, before: spatial(call, x, before, 0), after: spatial(call, x, after, 0) };
+}
+
+function convolveWith(call: TfCall, x: Node, weights: Node): Node {
+  const window = windowOf(call, x, sweepOf(call, x, kernelOf(weights)));
+  const [inputsEach, channels] = [weights.shape[weights.shape.length - 2], x.shape[x.shape.length - 1]];
+  return convolve(x, weights, window, typeof channels === 'number' ? channels / fixed(inputsEach) : 1);
+}
+
+function depthwise(x: Node, call: TfCall): Node {
+  const weights = call.input(1);
+  const [height, width, channels] = withLength(weights.shape, 4, 'axes of weights');
+  return convolveWith(call, reshape(x, x.shape.with(-1, channels)), reshape(weights, [height, width, 1, -1]));
+}
+
+/** The gradient of a convolution with respect to its input, whose shape is the first operand. */
+function transposed(x: Node, call: TfCall): Node {
+  const weights = moveAxis(call.input(1), -1, -2);
+  const sizes = call.shape(0);
+  const space: Shape = sizes.length === spaceOf(x).length ? sizes : spatial(call, x, sizes);
+  const sweep = sweepOf(call, x, kernelOf(weights));
+  const forward = windowOf(call, x, sweep, space);
+  const after = fullExtents(x, sweep).map((full, axis) => subtract(full, add(forward.before[axis], space[axis])));
+  const result = convolve(x, weights, { ...forward, after }, 1, true);
+  const channels = sizes.at(call.hasChannelsFirst ? 1 : -1);
+  return sizes === space || typeof channels !== 'number' || channels === result.shape.at(-1)
+    ? result
+    : refuse('groups');
+}
+
+function pooling(kind: 'max' | 'average'): (call: TfCall) => Node {
+  return withChannelsLast((x, call) => {
+    const [extents, strides] = call.has(1)
+      ? [call.numbers(1), call.numbers(2)]
+      : [call.ints('ksize'), call.ints('strides')];
+    const kernel = spatial(call, x, extents, 1);
+    const window = windowOf(call, x, sweepOf(call, x, kernel, strides));
+    return kind === 'max' ? pool('max', x, kernel, window) : averagePool(x, kernel, window);
+  });
+}
+
+/** TensorFlow works out positions in single precision, which decides the ties. */
+function resize(call: TfCall, kind: 'nearest' | 'linear'): Node {
+  const [corners, centres] = [call.flag('align_corners'), call.flag('half_pixel_centers')];
+  const sampler: Sampler = (at, from, to) => {
+    const scale = Math.fround(corners && to > 1 ? (from - 1) / (to - 1) : from / to);
+    const position = Math.fround((centres ? at + 0.5 : at) * scale);
+    if (kind === 'linear') return linearTaps(centres ? Math.fround(position - 0.5) : position);
+    return nearestTap(corners ? Math.round(position) : Math.floor(position));
+  };
+  withLength(call.x.shape, 4, 'axes');
+  const [height, width] = withLength(call.shape(1), 2, 'sizes');
+  const x = kind === 'linear' ? cast(call.x, 'float32') : call.x;
+  return resizeAxis(resizeAxis(x, 2, width, sampler), 1, height, sampler);
+}
+
+const convolution = withChannelsLast((x, call) => convolveWith(call, x, call.input(1)));
+
+export const WINDOWS: Lowerings<TfCall> = {
+  AvgPool: pooling('average'),
+  AvgPool3D: pooling('average'),
+  Conv2D: convolution,
+  Conv2DBackpropInput: withChannelsLast(transposed, 2),
+  Conv3D: convolution,
+  Conv3DBackpropInputV2: withChannelsLast(transposed, 2),
+  DepthToSpace: withChannelsLast((x, call) => depthToSpace(x, call.int('block_size'), false)),
+  DepthwiseConv2dNative: withChannelsLast(depthwise),
+  MaxPool: pooling('max'),
+  MaxPool3D: pooling('max'),
+  MaxPoolV2: pooling('max'),
+  ResizeBilinear: (call) => resize(call, 'linear'),
+  ResizeNearestNeighbor: (call) => resize(call, 'nearest'),
+  SpaceToDepth: withChannelsLast((x, call) => spaceToDepth(x, call.int('block_size'))),
+};

@@ -1,0 +1,28 @@
+import { liveNodes } from '../graph/traverse.js';
+import type { Graph } from '../graph/types.js';
+import { type Size, subtract, termsOf } from '../plan/size.js';
+
+/** The two free extents that are equal, if that is what `left = right` says. */
+function pairIn(left: Size, right: Size): [string, string] | undefined {
+  const [first, second, ...others] = termsOf(subtract(left, right));
+  if (!second || others.length > 0 || first.coefficient !== -second.coefficient) return undefined;
+  const [a, b, ...more] = [...first.factors, ...second.factors];
+  const isPair = first.factors.length === 1 && more.length === 0 && typeof a === 'string' && typeof b === 'string';
+  return isPair ? [a, b] : undefined;
+}
+
+/**
+ * Finds the free extents that the model needs to be equal, as the batches of two inputs that it joins, and gives each
+ * the name of the first. A graph that is imported with those names has simpler shapes, and may have independent rows.
+ */
+export function equateExtents(graph: Graph): Map<string, string> {
+  const names = [...new Set(graph.inputs.flatMap((x) => x.shape.filter((extent) => typeof extent === 'string')))];
+  const leaders = new Map(names.map((name) => [name, name]));
+  for (const { left, relation, right } of liveNodes(graph).flatMap((node) => node.assumptions)) {
+    const pair = relation === 'equal' ? pairIn(left, right)?.map((name) => leaders.get(name) ?? name) : undefined;
+    if (!pair || pair[0] === pair[1]) continue;
+    const [kept, dropped] = pair.sort((a, b) => names.indexOf(a) - names.indexOf(b));
+    for (const [name, leader] of leaders) if (leader === dropped) leaders.set(name, kept);
+  }
+  return new Map([...leaders].filter(([name, leader]) => name !== leader));
+}
