@@ -1,0 +1,42 @@
+/* ONNX Runtime's C API, and its values as arrays. */
+#ifndef TB_ORT_API_H
+#define TB_ORT_API_H
+
+#include "tensorbridge_backend.h"
+
+#include <onnxruntime_c_api.h>
+
+/* These are set once tb_ort_start has succeeded, and are never freed. */
+extern const OrtApi *tb_ort;
+extern OrtEnv *tb_ort_environment;
+
+tb_status tb_ort_start(tb_error *error);
+
+/* Returns from the calling function with the failure of an ONNX Runtime call. */
+#define TB_ORT_TRY(call)                                                                                               \
+    do {                                                                                                               \
+        OrtStatus *const failure_ = (call);                                                                            \
+        if (failure_) return failure_;                                                                                 \
+    } while (0)
+
+/* Frees `failure`, and reports it as "`before` (its reason)`after`". A null one is TB_OK. */
+tb_status tb_ort_report(OrtStatus *failure, tb_error *error, tb_status status, const char *before, const char *after);
+/* Frees `failure`, and says whether there was one. */
+bool tb_ort_failed(OrtStatus *failure);
+OrtStatus *tb_ort_out_of_memory(void);
+
+/* TB_UNKNOWN_DTYPE for a type that cannot be passed. */
+int32_t tb_ort_dtype(ONNXTensorElementDataType type);
+/* A value over the memory of a dense array. */
+OrtStatus *tb_ort_borrow(const tb_array *array, OrtValue **value);
+/* The array in a value. */
+OrtStatus *tb_ort_view(OrtValue *value, tb_array *array);
+
+static inline bool tb_same_shape(const tb_array *a, const tb_array *b) {
+    if (a->rank != b->rank) return false;
+    for (int32_t axis = 0; axis < a->rank; axis++)
+        if (a->shape[axis] != b->shape[axis]) return false;
+    return true;
+}
+
+#endif
