@@ -1,0 +1,32 @@
+# tensorbridge_generate(TARGET MODEL path NAME name [OUT folder] [OPTIONS flag...])
+#
+# Adds the module NAME_mod to TARGET, links TARGET to tensorbridge::fortran, and generates the module again whenever
+# the model changes. Where there is no tensorbridge command, a module that is already in OUT is used as it is.
+function(tensorbridge_generate target)
+  cmake_parse_arguments(PARSE_ARGV 1 module "" "MODEL;NAME;OUT" "OPTIONS")
+  if(NOT module_MODEL OR NOT module_NAME OR module_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "Write tensorbridge_generate(TARGET MODEL path NAME name [OUT folder] [OPTIONS flag...]).")
+  endif()
+  if(NOT module_OUT)
+    set(module_OUT "${CMAKE_CURRENT_BINARY_DIR}")
+  endif()
+  get_filename_component(model "${module_MODEL}" ABSOLUTE)
+  get_filename_component(out "${module_OUT}" ABSOLUTE)
+  set(source "${out}/${module_NAME}_mod.f90")
+
+  find_program(TENSORBRIDGE_COMMAND tensorbridge DOC "The tensorbridge command line")
+  if(TENSORBRIDGE_COMMAND)
+    set(model_files "${model}")
+    if(IS_DIRECTORY "${model}")
+      file(GLOB_RECURSE model_files CONFIGURE_DEPENDS "${model}/saved_model.pb")
+    endif()
+    add_custom_command(OUTPUT "${source}" DEPENDS ${model_files} VERBATIM
+      COMMAND "${TENSORBRIDGE_COMMAND}" generate "${model}" --name "${module_NAME}" --out "${out}" ${module_OPTIONS}
+      COMMAND "${CMAKE_COMMAND}" -E touch "${source}")
+  elseif(NOT EXISTS "${source}")
+    message(FATAL_ERROR "There is no tensorbridge command, and no ${source}. Put the command on PATH or in "
+      "TENSORBRIDGE_COMMAND, or generate the module on another machine and give its folder as OUT.")
+  endif()
+  target_sources(${target} PRIVATE "${source}")
+  target_link_libraries(${target} PUBLIC tensorbridge::fortran)
+endfunction()

@@ -1,0 +1,15 @@
+add_library(tensorbridge_core OBJECT
+  arena.c array.c batch.c blocks.c copy.c copy_kernels.c dlpack.c error.c fortran.c handles.c identify.c load.c model.c
+  operands.c plugins.c predict.c run.c signature.c staging.c tensor.c thread.c tools.c worker.c)
+
+foreach(kind SHARED STATIC)
+  string(TOLOWER "tensorbridge_${kind}" target)
+  add_library(${target} ${kind} $<TARGET_OBJECTS:tensorbridge_core> $<TARGET_OBJECTS:tensorbridge_native>)
+  target_link_libraries(${target} PRIVATE m Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME tensorbridge)
+endforeach()
+# Threads and exported tensors keep pointers to its functions, so it must never be unloaded.
+target_link_options(tensorbridge_shared PRIVATE "LINKER:-z,nodelete" "LINKER:-Bsymbolic-functions")
+set_target_properties(tensorbridge_shared PROPERTIES SOVERSION 1)
+install(TARGETS tensorbridge_shared LIBRARY DESTINATION lib COMPONENT core)
+install(TARGETS tensorbridge_static ARCHIVE DESTINATION lib COMPONENT static)

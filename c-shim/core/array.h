@@ -1,0 +1,44 @@
+/* Checks and measures array views. */
+#ifndef TB_ARRAY_H
+#define TB_ARRAY_H
+
+#include "error.h"
+
+/* The addresses [low, high) between which an array's elements lie. Empty for an array with no elements. */
+typedef struct tb_span {
+    uintptr_t low, high;
+} tb_span;
+
+static inline bool tb_spans_meet(tb_span a, tb_span b) {
+    return a.low < b.high && b.low < a.high;
+}
+
+static inline bool tb_is_real(int32_t dtype) {
+    return dtype == TB_FLOAT32 || dtype == TB_FLOAT64;
+}
+
+static inline bool tb_is_dense(const tb_array *array) {
+    uint64_t stride = (uint64_t)tb_dtype_size(array->dtype);
+    for (int32_t axis = array->rank - 1; axis >= 0; axis--) {
+        if (array->shape[axis] != 1 && (uint64_t)array->strides[axis] != stride) return tb_element_count(array) == 0;
+        stride *= (uint64_t)array->shape[axis];
+    }
+    return true;
+}
+
+static inline int64_t tb_byte_count(const tb_array *array) {
+    return tb_element_count(array) * tb_dtype_size(array->dtype);
+}
+
+/* Refuses a view that makes no sense, with a message that goes on from the array's name. Once it has passed, byte
+ * counts of its shape do not overflow in any type. */
+tb_status tb_measure_array(const tb_array *array, tb_span *span);
+
+typedef struct tb_shape_text {
+    char text[TB_MAX_RANK * 22 + 3];
+} tb_shape_text;
+
+/* "(40, :)", where a colon is a free extent. */
+tb_shape_text tb_format_shape(int32_t rank, const int64_t *shape, bool reversed);
+
+#endif

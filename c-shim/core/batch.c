@@ -1,0 +1,142 @@
+#include "batch.h"
+
+#include "blocks.h"
+#include "operands.h"
+#include "run.h"
+#include "staging.h"
+#include "tensor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static bool has_free_batch(const tb_spec *spec) {
+    return spec->rank > 0 && spec->shape[0] < 0;
+}
+
+/* Frees axis 0 of a model whose batch is fixed. The first output shows which size that is. */
+static void free_fixed_batch(tb_loaded *model) {
+    int64_t batch = model->outputs.specs[0].rank > 0 ? model->outputs.specs[0].shape[0] : TB_ANY;
+    for (size_t i = 0; i < model->inputs.count && batch < 0; i++)
+        if (model->inputs.specs[i].rank > 0) batch = model->inputs.specs[i].shape[0];
+    for (size_t i = 0; i < model->inputs.count && batch > 0; i++) {
+        tb_spec *spec = &model->inputs.specs[i];
+        if (spec->rank <= 0 || spec->shape[0] != batch) continue;
+        model->batched[i] = true;
+        model->fixed_batch = batch;
+        spec->shape[0] = TB_ANY;
+    }
+    for (size_t i = 0; i < model->outputs.count && model->fixed_batch; i++)
+        if (model->outputs.specs[i].shape[0] == batch) model->outputs.specs[i].shape[0] = TB_ANY;
+}
+
+tb_status tb_find_batch(tb_loaded *model) {
+    model->batched = calloc(model->inputs.count + 1, sizeof *model->batched);
+    if (!model->batched) return TB_OUT_OF_MEMORY();
+    bool found = false;
+    for (size_t i = 0; i < model->inputs.count; i++)
+        found |= model->batched[i] = has_free_batch(&model->inputs.specs[i]);
+    if (!model->independent_rows) return TB_OK;
+    if (!found) free_fixed_batch(model);
+    if (!found && !model->fixed_batch)
+        return TB_FAIL(TB_ERROR_SIGNATURE, "independent_rows is set, but no input shares a batch axis with the "
+                                           "outputs. Load without it.");
+    for (size_t i = 0; i < model->outputs.count; i++)
+        if (model->outputs.specs[i].rank != TB_ANY && !has_free_batch(&model->outputs.specs[i]))
+            return TB_FAIL(TB_ERROR_SIGNATURE,
+                           "independent_rows is set, but output '%s' has no row for each row of the batch. Load "
+                           "without it.",
+                           model->outputs.specs[i].name);
+    return TB_OK;
+}
+
+static inline bool batch_is_empty(const tb_loaded *model, const tb_worker *worker) {
+    bool found = false;
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        if (model->batched[i] && worker->inputs[i].array.shape[0] != 0) return false;
+        found |= model->batched[i];
+    }
+    return found;
+}
+
+/* Gives an output tensor memory of ours, with any free extent but the batch as 0. */
+static tb_status allocate_result(const tb_spec *spec, int64_t rows, tb_operand *output) {
+    tb_array like = {.data = output, .dtype = spec->dtype, .rank = spec->rank, .shape = {rows}};
+    for (int32_t axis = 1; axis < spec->rank; axis++) like.shape[axis] = spec->shape[axis] < 0 ? 0 : spec->shape[axis];
+    tb_span span;
+    if (tb_measure_array(&like, &span)) return TB_OUT_OF_MEMORY();
+    output->takes_result = false;
+    return tb_tensor_allocate(&like, &output->result, &output->array);
+}
+
+/* A result that is not one row for each row, such as a sum over the batch, still has to be computed. */
+static bool all_outputs_batched(const tb_loaded *model) {
+    for (size_t i = 0; i < model->outputs.count; i++)
+        if (!has_free_batch(&model->outputs.specs[i])) return false;
+    return true;
+}
+
+static tb_status check_output_rows(const tb_loaded *model, const tb_worker *worker, int64_t rows) {
+    for (size_t i = 0; i < model->outputs.count; i++) {
+        const tb_array *array = &worker->outputs[i].array;
+        if (worker->outputs[i].takes_result || (array->rank > 0 && array->shape[0] == rows)) continue;
+        tb_array expected = *array;
+        expected.shape[0] = rows;
+        return tb_refuse_output_shape(model, i, array, array->rank ? array->rank : 1, expected.shape);
+    }
+    return TB_OK;
+}
+
+static tb_status skip_empty_batch(const tb_loaded *model, tb_worker *worker) {
+    TB_TRY(check_output_rows(model, worker, 0));
+    for (size_t i = 0; i < model->outputs.count; i++)
+        if (worker->outputs[i].takes_result) TB_TRY(allocate_result(&model->outputs.specs[i], 0, &worker->outputs[i]));
+    return TB_OK;
+}
+
+static tb_status count_rows(const tb_loaded *model, const tb_worker *worker, int64_t *rows) {
+    const char *first = NULL;
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        if (!model->batched[i]) continue;
+        const int64_t extent = worker->inputs[i].array.shape[0];
+        if (first && extent != *rows)
+            return TB_FAIL(TB_ERROR_SHAPE,
+                           "input '%s' has a batch of %" PRId64 " and input '%s' has %" PRId64
+                           ". With independent_rows they must be equal.",
+                           model->inputs.specs[i].name, extent, first, *rows);
+        if (!first) first = model->inputs.specs[i].name;
+        *rows = extent;
+    }
+    return check_output_rows(model, worker, *rows);
+}
+
+static bool row_shape_is_known(const tb_spec *spec) {
+    for (int32_t axis = 1; axis < spec->rank; axis++)
+        if (spec->shape[axis] < 0) return false;
+    return spec->rank > 0;
+}
+
+static inline tb_status run_whole(const tb_loaded *model, tb_worker *worker) {
+    if (model->zero_copy) TB_TRY(tb_require_zero_copy(model, worker, 0));
+    return tb_run_once(model, worker, 0);
+}
+
+static tb_status run_independent_rows(const tb_loaded *model, tb_worker *worker) {
+    int64_t rows = 0;
+    TB_TRY(count_rows(model, worker, &rows));
+    if (rows == model->fixed_batch) return run_whole(model, worker);
+    for (size_t i = 0; i < model->outputs.count; i++) {
+        const tb_spec *spec = &model->outputs.specs[i];
+        if (!worker->outputs[i].takes_result) continue;
+        if (!model->fixed_batch) return run_whole(model, worker); /* so that it gets the runtime's own buffer */
+        if (!row_shape_is_known(spec))
+            return TB_FAIL(TB_ERROR_SHAPE,
+                           "output '%s' has free extents, so blocks cannot fill a tensor. Pass an array.", spec->name);
+        TB_TRY(allocate_result(spec, rows, &worker->outputs[i]));
+    }
+    return tb_run_blocks(model, worker, rows);
+}
+
+tb_status tb_run_batch(const tb_loaded *model, tb_worker *worker) {
+    if (batch_is_empty(model, worker) && all_outputs_batched(model)) return skip_empty_batch(model, worker);
+    return model->independent_rows ? run_independent_rows(model, worker) : run_whole(model, worker);
+}

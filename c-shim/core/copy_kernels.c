@@ -1,0 +1,111 @@
+#include "copy_kernels.h"
+
+#include "tensorbridge_backend.h"
+
+#include <string.h>
+
+/* Elements and vectors that may lie at any address. */
+#define LOOSE __attribute__((aligned(1), may_alias))
+typedef uint8_t b8 LOOSE;
+typedef uint16_t b16 LOOSE;
+typedef uint32_t b32 LOOSE;
+typedef uint64_t b64 LOOSE;
+typedef float f32 LOOSE;
+typedef double f64 LOOSE;
+typedef struct {
+    unsigned char bytes[16];
+} __attribute__((may_alias)) b128;
+typedef float f32x4 __attribute__((vector_size(16))) LOOSE;
+typedef double f64x2 __attribute__((vector_size(16))) LOOSE;
+
+#define DEFINE_ROWS(name, To, From)                                                                                    \
+    static void name(char *to, const char *from, tb_copy_axis outer, tb_copy_axis inner) {                             \
+        const bool dense = inner.to == sizeof(To) && inner.from == sizeof(From);                                       \
+        for (int64_t row = 0; row < outer.extent; row++) {                                                             \
+            char *restrict t = to + row * outer.to;                                                                    \
+            const char *restrict f = from + row * outer.from;                                                          \
+            if (dense)                                                                                                 \
+                for (int64_t i = 0; i < inner.extent; i++) ((To *)t)[i] = ((const From *)f)[i];                        \
+            else                                                                                                       \
+                for (int64_t i = 0; i < inner.extent; i++)                                                             \
+                    *(To *)(t + i * inner.to) = *(const From *)(f + i * inner.from);                                   \
+        }                                                                                                              \
+    }
+
+DEFINE_ROWS(rows_8, b8, b8)
+DEFINE_ROWS(rows_16, b16, b16)
+DEFINE_ROWS(rows_32, b32, b32)
+DEFINE_ROWS(rows_64, b64, b64)
+DEFINE_ROWS(rows_128, b128, b128)
+DEFINE_ROWS(rows_narrowing, f32, f64)
+DEFINE_ROWS(rows_widening, f64, f32)
+
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+typedef int32_t lanes __attribute__((vector_size(16)));
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (lanes){__VA_ARGS__})
+#endif
+
+static inline f32x4 load_32(const char *from) {
+    return *(const f32x4 *)from;
+}
+
+static inline f32x4 load_narrowing(const char *from) {
+    const f64 *x = (const f64 *)from;
+    return (f32x4){(float)x[0], (float)x[1], (float)x[2], (float)x[3]};
+}
+
+static inline void store_32(char *to, f32x4 x) {
+    *(f32x4 *)to = x;
+}
+
+static inline void store_widening(char *to, f32x4 x) {
+    ((f64x2 *)to)[0] = (f64x2){x[0], x[1]};
+    ((f64x2 *)to)[1] = (f64x2){x[2], x[3]};
+}
+
+#define DEFINE_TRANSPOSE(name, load, store)                                                                            \
+    static void name(char *to, const char *from, tb_copy_axis outer, tb_copy_axis inner) {                             \
+        for (int64_t row = 0; row < outer.extent; row += 4)                                                            \
+            for (int64_t i = 0; i < inner.extent; i += 4) {                                                            \
+                const char *f = from + row * outer.from + i * inner.from;                                              \
+                char *t = to + row * outer.to + i * inner.to;                                                          \
+                const f32x4 a = load(f), b = load(f + inner.from);                                                     \
+                const f32x4 c = load(f + 2 * inner.from), d = load(f + 3 * inner.from);                                \
+                const f32x4 ab_low = SHUFFLE(a, b, 0, 4, 1, 5), ab_high = SHUFFLE(a, b, 2, 6, 3, 7);                   \
+                const f32x4 cd_low = SHUFFLE(c, d, 0, 4, 1, 5), cd_high = SHUFFLE(c, d, 2, 6, 3, 7);                   \
+                store(t, SHUFFLE(ab_low, cd_low, 0, 1, 4, 5));                                                         \
+                store(t + outer.to, SHUFFLE(ab_low, cd_low, 2, 3, 6, 7));                                              \
+                store(t + 2 * outer.to, SHUFFLE(ab_high, cd_high, 0, 1, 4, 5));                                        \
+                store(t + 3 * outer.to, SHUFFLE(ab_high, cd_high, 2, 3, 6, 7));                                        \
+            }                                                                                                          \
+    }
+
+DEFINE_TRANSPOSE(transpose_32, load_32, store_32)
+DEFINE_TRANSPOSE(transpose_narrowing, load_narrowing, store_32)
+DEFINE_TRANSPOSE(transpose_widening, load_32, store_widening)
+
+static void transpose_64(char *to, const char *from, tb_copy_axis outer, tb_copy_axis inner) {
+    for (int64_t row = 0; row < outer.extent; row += 2)
+        for (int64_t i = 0; i < inner.extent; i += 2) {
+            const char *f = from + row * outer.from + i * inner.from;
+            char *t = to + row * outer.to + i * inner.to;
+            const f32x4 a = load_32(f), b = load_32(f + inner.from);
+            store_32(t, SHUFFLE(a, b, 0, 1, 4, 5));
+            store_32(t + outer.to, SHUFFLE(a, b, 2, 3, 6, 7));
+        }
+}
+
+tb_copy_kernels tb_copy_kernels_for(int32_t to_dtype, int32_t from_dtype) {
+    if (to_dtype != from_dtype)
+        return to_dtype == TB_FLOAT32 ? (tb_copy_kernels){rows_narrowing, transpose_narrowing}
+                                      : (tb_copy_kernels){rows_widening, transpose_widening};
+    switch (tb_dtype_size(to_dtype)) {
+    case 1: return (tb_copy_kernels){rows_8, NULL};
+    case 2: return (tb_copy_kernels){rows_16, NULL};
+    case 4: return (tb_copy_kernels){rows_32, transpose_32};
+    case 8: return (tb_copy_kernels){rows_64, transpose_64};
+    default: return (tb_copy_kernels){rows_128, NULL};
+    }
+}

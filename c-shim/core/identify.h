@@ -1,0 +1,25 @@
+/* Finds out what a model's path names, from its content. */
+#ifndef TB_IDENTIFY_H
+#define TB_IDENTIFY_H
+
+#include "error.h"
+
+#include <limits.h>
+
+typedef enum tb_format {
+    TB_FORMAT_SAVED_MODEL,
+    TB_FORMAT_FROZEN_GRAPH,
+    TB_FORMAT_TORCHSCRIPT,
+    TB_FORMAT_ONNX,
+    TB_FORMAT_TFLITE,
+    TB_FORMAT_PLAN
+} tb_format;
+
+typedef struct tb_model_file {
+    tb_format format;
+    char path[PATH_MAX]; /* the file, or a SavedModel's own folder */
+} tb_model_file;
+
+tb_status tb_identify(const char *path, tb_model_file *file);
+
+#endif

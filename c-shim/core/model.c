@@ -1,0 +1,96 @@
+/* Models' handles, and what can be asked through one. */
+#include "model.h"
+
+#include "fp_state.h"
+#include "handles.h"
+#include "worker.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static _Atomic(unsigned char *) chunks[TB_MAX_CHUNKS];
+static tb_handle_table models = {.record_size = sizeof(tb_loaded *), .tag = 'M', .chunks = chunks};
+
+#define STALE "the model was closed or swapped through another copy of its handle. Load it again."
+
+tb_status tb_model_enter(tb_model handle, tb_thread **thread, tb_loaded **model) {
+    *thread = tb_this_thread();
+    if (!*thread) return TB_FAIL(TB_ERROR_MEMORY, "more than %d threads are calling models", TB_MAX_THREADS);
+    /* Announced before the look-up, so that a close either is seen here or sees this. */
+    atomic_store(&(*thread)->model_in_use, handle.id);
+    tb_loaded **record = tb_handle_find(&models, handle.id);
+    if (!record) {
+        tb_model_leave(*thread);
+        return TB_FAIL(TB_ERROR_HANDLE, "%s", handle.id ? STALE : "no model is loaded. Call load first.");
+    }
+    *model = *record;
+    return TB_OK;
+}
+
+void tb_loaded_free(tb_loaded *model) {
+    for (uint32_t i = 0; i < tb_thread_count(); i++) tb_worker_free(model, atomic_load(&model->workers[i]));
+    if (model->backend) model->backend->close(model->instance);
+    tb_side_free(&model->inputs);
+    tb_side_free(&model->outputs);
+    free(model->batched);
+    free(model);
+}
+
+static bool close_by_id(uint64_t id) {
+    tb_loaded **record = tb_handle_find(&models, id);
+    if (!record || !tb_handle_retire(&models, id)) return false;
+    tb_wait_until_unused(id);
+    tb_fp_state caller;
+    tb_fp_enter(&caller);
+    tb_loaded_free(*record);
+    tb_fp_leave(&caller);
+    tb_handle_recycle(&models, id);
+    return true;
+}
+
+tb_status tb_model_publish(tb_loaded *model, tb_model *handle) {
+    const uint64_t id = tb_handle_create(&models, &model), old = handle->id;
+    if (!id) return TB_OUT_OF_MEMORY();
+    handle->id = id;
+    close_by_id(old);
+    return TB_OK;
+}
+
+tb_status tb_model_close(tb_model *handle) {
+    if (!handle) return TB_FAIL(TB_ERROR_ARGUMENT, "tb_model_close was given a null pointer");
+    const uint64_t id = handle->id;
+    handle->id = 0;
+    return !id || close_by_id(id) ? TB_OK : TB_FAIL(TB_ERROR_HANDLE, STALE);
+}
+
+static tb_status list_specs(tb_model handle, bool inputs, const tb_spec **specs, size_t *count) {
+    if (!specs || !count) return TB_FAIL(TB_ERROR_ARGUMENT, "a list of tensors was asked for with a null pointer");
+    tb_thread *thread;
+    tb_loaded *model;
+    TB_TRY(tb_model_enter(handle, &thread, &model));
+    const tb_side *side = inputs ? &model->inputs : &model->outputs;
+    *specs = side->specs;
+    *count = side->count;
+    tb_model_leave(thread);
+    return TB_OK;
+}
+
+tb_status tb_model_inputs(tb_model model, const tb_spec **specs, size_t *count) {
+    return list_specs(model, true, specs, count);
+}
+
+tb_status tb_model_outputs(tb_model model, const tb_spec **specs, size_t *count) {
+    return list_specs(model, false, specs, count);
+}
+
+tb_status tb_model_stats(tb_model handle, tb_stats *stats) {
+    if (!stats || stats->size < sizeof *stats)
+        return TB_FAIL(TB_ERROR_ARGUMENT, "tb_model_stats needs a tb_stats whose size is set to sizeof(tb_stats)");
+    *stats = (tb_stats){.size = stats->size};
+    tb_thread *thread;
+    tb_loaded *model;
+    TB_TRY(tb_model_enter(handle, &thread, &model));
+    for (uint32_t i = 0; i < tb_thread_count(); i++) tb_worker_add_stats(atomic_load(&model->workers[i]), stats);
+    tb_model_leave(thread);
+    return TB_OK;
+}

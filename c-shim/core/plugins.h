@@ -1,0 +1,11 @@
+/* Opens each runtime's back end on first use. */
+#ifndef TB_PLUGINS_H
+#define TB_PLUGINS_H
+
+#include "identify.h"
+
+tb_status tb_backend_for(tb_format format, const tb_backend **backend);
+/* Adds the remedy if a back end says that its runtime does not load, and returns `status`. */
+tb_status tb_explain_runtime_status(tb_format format, tb_status status);
+
+#endif

@@ -1,0 +1,14 @@
+/* Hands the operands to the back end: borrowed where it can take them, and through the arena where it cannot. */
+#ifndef TB_STAGING_H
+#define TB_STAGING_H
+
+#include "worker.h"
+
+/* Fills in the worker's back-end call. `padded_rows`, unless 0, is the batch that the runtime gets in place of the
+ * operands' smaller one. */
+tb_status tb_stage(const tb_loaded *model, tb_worker *worker, int64_t padded_rows);
+
+/* Fails, and says why, if tb_stage or the back end would copy an input. */
+tb_status tb_require_zero_copy(const tb_loaded *model, const tb_worker *worker, int64_t padded_rows);
+
+#endif

@@ -1,0 +1,46 @@
+/* What the command line and the TypeScript API need beyond tensorbridge.h. They come from the same version as the
+ * library, so none of this is a stable interface. */
+#include "model.h"
+#include "plugins.h"
+
+#include <string.h>
+
+/* `resolved` has room for PATH_MAX bytes. */
+TB_API tb_status tb_internal_identify(const char *path, int32_t *format, char *resolved);
+/* Like tb_model_load, but the options' specs are hints: see TB_MATCH_HINTS. */
+TB_API tb_status tb_internal_load_with_hints(const char *path, const tb_options *options, tb_model *model);
+/* The name of signature `index`, or for TB_ANY of the chosen one; null past the end. */
+TB_API const char *tb_internal_signature_name(tb_model handle, int32_t index);
+TB_API tb_status tb_internal_runtime_version(int32_t format, const char **version);
+
+tb_status tb_internal_identify(const char *path, int32_t *format, char *resolved) {
+    tb_model_file file;
+    TB_TRY(tb_identify(path, &file));
+    *format = (int32_t)file.format;
+    strcpy(resolved, file.path);
+    return TB_OK;
+}
+
+tb_status tb_internal_load_with_hints(const char *path, const tb_options *options, tb_model *model) {
+    return tb_load((tb_model_source){.path = path}, options, TB_MATCH_HINTS, model);
+}
+
+const char *tb_internal_signature_name(tb_model handle, int32_t index) {
+    tb_thread *thread;
+    tb_loaded *model;
+    if (tb_model_enter(handle, &thread, &model)) return NULL;
+    const tb_backend_description *description = &model->description;
+    const char *name = NULL;
+    if (index == TB_ANY)
+        name = description->signature;
+    else if ((size_t)index < description->signature_count)
+        name = description->signatures[index];
+    tb_model_leave(thread);
+    return name;
+}
+
+tb_status tb_internal_runtime_version(int32_t format, const char **version) {
+    const tb_backend *backend;
+    TB_TRY(tb_backend_for((tb_format)format, &backend));
+    return tb_explain_runtime_status((tb_format)format, backend->version(version, tb_last_error()));
+}
