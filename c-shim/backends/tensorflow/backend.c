@@ -1,0 +1,107 @@
+/* The TensorFlow back end's table: opening and closing models. */
+#include "model.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static tb_status version(const char **text, tb_error *error) {
+    TB_TF_TRY(tb_tf_open_library(TB_TF_CONVOLUTIONAL, error));
+    *text = tf.Version();
+    return TB_OK;
+}
+
+static void free_side(tb_tf_side *side) {
+    for (size_t i = 0; i < side->count; i++) free((char *)side->tensors[i].spec.name);
+    free(side->tensors);
+    free(side->ports);
+}
+
+static void close_model(void *instance) {
+    tb_tf_model *model = instance;
+    if (model->session) {
+        TF_Status *status = tf.NewStatus();
+        tf.CloseSession(model->session, status);
+        tf.DeleteSession(model->session, status);
+        tf.DeleteStatus(status);
+    }
+    if (model->graph) tf.DeleteGraph(model->graph);
+    free_side(&model->inputs);
+    free_side(&model->outputs);
+    for (size_t i = 0; i < model->signature_count; i++) free(model->signatures[i]);
+    free(model->signatures);
+    free(model->sources);
+    free(model->fetches);
+    free(model);
+}
+
+static tb_status read_file(const char *path, tb_bytes *content, tb_error *error) {
+    struct stat file;
+    FILE *stream = fopen(path, "rbe");
+    tb_status status = TB_OK;
+    char *data = NULL;
+    if (!stream || fstat(fileno(stream), &file) != 0)
+        status = tb_fail(error, TB_ERROR_FILE, "%s cannot be read", path);
+    else if (file.st_size > INT_MAX)
+        status = tb_fail(error, TB_ERROR_FILE, "its graph is over the limit of 2 GiB");
+    else if (!(data = malloc((size_t)file.st_size + 1)))
+        status = tb_tf_out_of_memory(error);
+    else
+        *content = (tb_bytes){data, fread(data, 1, (size_t)file.st_size, stream)};
+    if (stream) fclose(stream);
+    return status;
+}
+
+static tb_status load(const tb_backend_request *request, tb_bytes *content, tb_tf_outline *outline, tb_tf_model *model,
+                      tb_error *error) {
+    struct stat kind;
+    const char *folder = stat(request->path, &kind) == 0 && S_ISDIR(kind.st_mode) ? request->path : NULL;
+    char graph_file[PATH_MAX + 32];
+    snprintf(graph_file, sizeof graph_file, "%s%s", request->path, folder ? "/saved_model.pb" : "");
+    TB_TF_TRY(read_file(graph_file, content, error));
+    TB_TF_TRY(
+        (folder ? tb_tf_outline_saved_model : tb_tf_outline_frozen_graph)(*content, request->options, outline, error));
+    return tb_tf_start_session(folder, outline, request->options->threads, model, error);
+}
+
+static tb_status open_model(const tb_backend_request *request, void **instance, tb_backend_description *description,
+                            tb_error *error) {
+    tb_tf_model *model = calloc(1, sizeof *model);
+    tb_tf_outline *outline = calloc(1, sizeof *outline);
+    tb_bytes content = {0};
+    tb_status status = model && outline ? load(request, &content, outline, model, error) : tb_tf_out_of_memory(error);
+    if (!status) status = tb_tf_describe(outline, model, description, error);
+    if (outline) tb_tf_outline_free(outline);
+    free(outline);
+    free((char *)content.data);
+    if (!status)
+        *instance = model;
+    else if (model)
+        close_model(model);
+    return status;
+}
+
+static tb_status select_outputs(void *instance, const size_t *indices, size_t count, tb_error *error) {
+    tb_tf_model *model = instance;
+    model->sources = calloc(count, sizeof *model->sources);
+    model->fetches = calloc(count, sizeof *model->fetches);
+    if (!model->sources || !model->fetches) return tb_tf_out_of_memory(error);
+    model->selected_count = count;
+    for (size_t i = 0; i < count; i++) {
+        const TF_Output port = model->outputs.ports[indices[i]];
+        int source = model->fetch_count;
+        /* TensorFlow refuses to fetch what it is fed. */
+        for (int input = 0; input < (int)model->inputs.count; input++)
+            if (model->inputs.ports[input].oper == port.oper && model->inputs.ports[input].index == port.index)
+                source = -1 - input;
+        if (source >= 0) model->fetches[model->fetch_count++] = port;
+        model->sources[i] = source;
+    }
+    return TB_OK;
+}
+
+const tb_backend *tb_backend_entry(void) {
+    static const tb_backend backend = {TB_BACKEND_ABI, version,           open_model, select_outputs,
+                                       tb_tf_run,      tb_tf_free_worker, close_model};
+    return &backend;
+}

@@ -1,0 +1,154 @@
+/* Describes a loaded model's tensors to the core. */
+#include "model.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const TF_DataType types[] = {
+    [TB_FLOAT32] = TF_FLOAT,       [TB_FLOAT64] = TF_DOUBLE,        [TB_INT8] = TF_INT8,   [TB_INT16] = TF_INT16,
+    [TB_INT32] = TF_INT32,         [TB_INT64] = TF_INT64,           [TB_UINT8] = TF_UINT8, [TB_BOOL] = TF_BOOL,
+    [TB_COMPLEX64] = TF_COMPLEX64, [TB_COMPLEX128] = TF_COMPLEX128,
+};
+
+TF_DataType tb_tf_type_of(int32_t dtype) {
+    return types[dtype];
+}
+
+tb_dtype tb_tf_dtype_of(TF_DataType type) {
+    for (tb_dtype dtype = TB_FLOAT32; dtype <= TB_COMPLEX128; dtype++)
+        if (types[dtype] == type) return dtype;
+    return TB_UNKNOWN_DTYPE;
+}
+
+static const char *unsupported_type(TF_DataType type) {
+    switch (type) {
+    case TF_STRING: return "a string tensor";
+    case TF_HALF: return "a float16 tensor";
+    case TF_BFLOAT16: return "a bfloat16 tensor";
+    case TF_UINT16:
+    case TF_UINT32:
+    case TF_UINT64: return "a tensor of unsigned integers wider than 8 bits";
+    default: return "a quantised, resource or variant tensor";
+    }
+}
+
+/* Why the model must not be lent the caller's memory, or null. Operators with state are presumed to keep what they
+ * are given, unless they are known not to. */
+static const char *copy_reason(const tb_tf_graph *graph, TF_Status *status) {
+    static const char *const writers[] = {"Inplace*", NULL};
+    static const char *const keepers[] = {"Assign", "GetSessionHandle*", NULL};
+    static const char *const harmless[] = {"VarHandleOp",
+                                           "Variable",
+                                           "VariableV2",
+                                           "ReadVariableOp",
+                                           "VarIsInitializedOp",
+                                           "VariableShape",
+                                           "ResourceGather*",
+                                           "AssignAddVariableOp",
+                                           "AssignSubVariableOp",
+                                           "StatefulPartitionedCall",
+                                           "If",
+                                           "While",
+                                           "Case",
+                                           "Assert",
+                                           "CheckNumerics*",
+                                           "Print*",
+                                           "Random*",
+                                           "TruncatedNormal",
+                                           "Multinomial",
+                                           "RngReadAndSkip",
+                                           "TensorArray*",
+                                           "Stack*",
+                                           "HashTable*",
+                                           "LookupTableFind*",
+                                           "LookupTableSize*",
+                                           "DisableCopyOnRead",
+                                           NULL};
+    if (tb_tf_graph_runs(graph, writers)) return "the model can write to its input";
+    bool keeps = tb_tf_graph_runs(graph, keepers);
+    for (size_t i = 0; i < graph->op_count && !keeps; i++) {
+        char op[256];
+        snprintf(op, sizeof op, "%.*s", TB_BYTES_TEXT(graph->ops[i]));
+        keeps = !tb_bytes_match_any(graph->ops[i], harmless) && tf.OpIsStateful(op, status);
+    }
+    return keeps ? "the model has state, and can keep its input between calls" : NULL;
+}
+
+static void find_shape(TF_Graph *graph, const tb_tf_port *declared, TF_Output port, tb_spec *spec, TF_Status *status) {
+    spec->rank = declared->rank;
+    memcpy(spec->shape, declared->shape, sizeof spec->shape);
+    if (spec->rank != TB_ANY) return;
+    spec->rank = tf.GraphGetTensorNumDims(graph, port, status);
+    if (spec->rank > 0 && spec->rank <= TB_MAX_RANK)
+        tf.GraphGetTensorShape(graph, port, spec->shape, spec->rank, status);
+}
+
+static tb_status describe_tensor(TF_Graph *graph, const tb_tf_port *declared, tb_backend_tensor *tensor,
+                                 TF_Output *port, TF_Status *status, tb_error *error) {
+    enum { REFERENCE_TYPES = 100 };
+    tensor->spec.name = strndup(declared->name.data ? declared->name.data : "", declared->name.size);
+    if (!tensor->spec.name) return tb_tf_out_of_memory(error);
+    if (!declared->node.data) {
+        tensor->unsupported = "a sparse or ragged tensor";
+        return TB_OK;
+    }
+    char *node = strndup(declared->node.data, declared->node.size);
+    if (!node) return tb_tf_out_of_memory(error);
+    *port = (TF_Output){tf.GraphOperationByName(graph, node), declared->index};
+    free(node);
+    if (!port->oper || port->index >= tf.OperationNumOutputs(port->oper)) {
+        tensor->unsupported = "a node without such a result";
+        return TB_OK;
+    }
+    const TF_DataType type = (TF_DataType)(tf.OperationOutputType(*port) % REFERENCE_TYPES);
+    tensor->spec.dtype = (int32_t)tb_tf_dtype_of(type);
+    find_shape(graph, declared, *port, &tensor->spec, status);
+    if (!tensor->spec.dtype)
+        tensor->unsupported = unsupported_type(type);
+    else if (tensor->spec.rank > TB_MAX_RANK)
+        tensor->unsupported = "of a rank above 7";
+    return TB_OK;
+}
+
+static tb_status describe_side(TF_Graph *graph, const tb_tf_ports *declared, tb_tf_side *side, TF_Status *status,
+                               tb_error *error) {
+    side->tensors = calloc(declared->count + 1, sizeof *side->tensors);
+    side->ports = calloc(declared->count + 1, sizeof *side->ports);
+    if (!side->tensors || !side->ports) return tb_tf_out_of_memory(error);
+    side->count = declared->count;
+    for (size_t i = 0; i < side->count; i++)
+        TB_TF_TRY(describe_tensor(graph, &declared->items[i], &side->tensors[i], &side->ports[i], status, error));
+    return TB_OK;
+}
+
+static tb_status copy_signature_names(const tb_tf_outline *outline, tb_tf_model *model, tb_error *error) {
+    model->signatures = calloc(outline->signature_count + 1, sizeof *model->signatures);
+    if (!model->signatures) return tb_tf_out_of_memory(error);
+    for (; model->signature_count < outline->signature_count; model->signature_count++) {
+        const tb_bytes name = outline->signatures[model->signature_count];
+        if (!(model->signatures[model->signature_count] = strndup(name.data, name.size)))
+            return tb_tf_out_of_memory(error);
+    }
+    return TB_OK;
+}
+
+tb_status tb_tf_describe(const tb_tf_outline *outline, tb_tf_model *model, tb_backend_description *description,
+                         tb_error *error) {
+    TF_Status *status = tf.NewStatus();
+    const char *reason = copy_reason(&outline->graph, status);
+    tb_status outcome = describe_side(model->graph, &outline->inputs, &model->inputs, status, error);
+    if (!outcome) outcome = describe_side(model->graph, &outline->outputs, &model->outputs, status, error);
+    tf.DeleteStatus(status);
+    TB_TF_TRY(outcome);
+    TB_TF_TRY(copy_signature_names(outline, model, error));
+    for (size_t i = 0; i < model->inputs.count; i++) model->inputs.tensors[i].copy_reason = reason;
+    *description = (tb_backend_description){.inputs = model->inputs.tensors,
+                                            .input_count = model->inputs.count,
+                                            .outputs = model->outputs.tensors,
+                                            .output_count = model->outputs.count,
+                                            .signature = model->signatures[outline->chosen_signature],
+                                            .signatures = (const char *const *)model->signatures,
+                                            .signature_count = model->signature_count,
+                                            .alignment = reason ? 0 : tf.alignment};
+    return TB_OK;
+}

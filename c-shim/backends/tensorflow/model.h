@@ -1,0 +1,41 @@
+/* A TensorFlow model, once it is loaded. */
+#ifndef TB_TF_MODEL_H
+#define TB_TF_MODEL_H
+
+#include "library.h"
+#include "outline.h"
+
+typedef struct tb_tf_side {
+    tb_backend_tensor *tensors;
+    TF_Output *ports;
+    size_t count;
+} tb_tf_side;
+
+typedef struct tb_tf_model {
+    TF_Graph *graph;
+    TF_Session *session;
+    tb_tf_side inputs, outputs;
+    char **signatures;
+    size_t signature_count;
+    /* For each selected output: its place in `fetches`, or -1 - i where it is input i itself. */
+    int *sources;
+    size_t selected_count;
+    TF_Output *fetches;
+    int fetch_count;
+} tb_tf_model;
+
+/* session.c: `folder` is null for a frozen graph. */
+tb_status tb_tf_start_session(const char *folder, const tb_tf_outline *outline, int64_t threads, tb_tf_model *model,
+                              tb_error *error);
+
+/* describe.c */
+tb_status tb_tf_describe(const tb_tf_outline *outline, tb_tf_model *model, tb_backend_description *description,
+                         tb_error *error);
+TF_DataType tb_tf_type_of(int32_t dtype);
+tb_dtype tb_tf_dtype_of(TF_DataType type);
+
+/* run.c */
+tb_status tb_tf_run(void *model, tb_backend_call *call, tb_error *error);
+void tb_tf_free_worker(void *model, void *worker);
+
+#endif

@@ -1,0 +1,103 @@
+/* Starts a session that is tuned for calls from a simulation. */
+#include "model.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A ConfigProto: no GPU, soft placement, and operators started by the calling thread (inter_op = -1). */
+static const unsigned char base_config[] = "\x0a\x07\x0a\x03GPU\x10\x00"
+                                           "\x38\x01"
+                                           "\x28\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01";
+/* experimental.executor_type: runs the nodes in a fixed order, with no scheduling. */
+static const unsigned char lean_executor[] = "\x82\x01\x1a\x1a\x18SINGLE_THREADED_EXECUTOR";
+
+static bool suits_lean_executor(const tb_tf_graph *graph) {
+    static const char *const unsuited[] = {"Switch",   "Merge",         "Enter",      "Ref*",
+                                           "Variable", "VariableV2",    "Temporary*", "Collective*",
+                                           "Xla*",     "BatchFunction", NULL};
+    return !tb_tf_graph_holds(graph, unsuited) && !tb_tf_graph_runs(graph, unsuited);
+}
+
+static TF_SessionOptions *session_options(bool lean, int64_t threads, TF_Status *status) {
+    unsigned char config[sizeof base_config + sizeof lean_executor + 3];
+    size_t size = sizeof base_config - 1;
+    memcpy(config, base_config, size);
+    config[size++] = 0x10; /* intra_op_parallelism_threads, as a two-byte varint */
+    config[size++] = (unsigned char)(0x80 | (threads & 0x7f));
+    config[size++] = (unsigned char)(threads >> 7);
+    memcpy(config + size, lean_executor, sizeof lean_executor);
+    TF_SessionOptions *options = tf.NewSessionOptions();
+    tf.SetConfig(options, config, size + (lean ? sizeof lean_executor - 1 : 0), status);
+    return options;
+}
+
+/* TensorFlow would load such a model, and fail only when it is run. */
+static tb_status require_variables(const char *folder, const tb_tf_graph *graph, tb_error *error) {
+    static const char *const variables[] = {"VarHandleOp", "Variable", "VariableV2", NULL};
+    if (!tb_tf_graph_runs(graph, variables)) return TB_OK;
+    if (!folder)
+        return tb_fail(error, TB_ERROR_FILE,
+                       "the graph is not frozen: it reads variables that it does not hold. Export a SavedModel.");
+    char index[PATH_MAX + 32];
+    snprintf(index, sizeof index, "%s/variables/variables.index", folder);
+    if (access(index, R_OK) == 0) return TB_OK;
+    return tb_fail(error, TB_ERROR_FILE,
+                   "its variables are missing (no variables/variables.index). Copy the model's whole folder.");
+}
+
+static bool load_saved_model(const char *folder, const tb_tf_outline *outline, const TF_SessionOptions *options,
+                             tb_tf_model *model, TF_Status *status) {
+    /* TensorFlow takes a path with "://" in it for a remote one, and a resolved path has none. */
+    char *local = realpath(folder, NULL), *tags[TB_TF_MOST_TAGS];
+    bool allocated = local != NULL;
+    for (size_t i = 0; i < outline->tag_count; i++)
+        allocated &= (tags[i] = strndup(outline->tags[i].data, outline->tags[i].size)) != NULL;
+    if (allocated)
+        model->session = tf.LoadSessionFromSavedModel(options, NULL, local, (const char *const *)tags,
+                                                      (int)outline->tag_count, model->graph, NULL, status);
+    for (size_t i = 0; i < outline->tag_count; i++) free(tags[i]);
+    free(local);
+    return allocated;
+}
+
+static void load_frozen_graph(tb_bytes definition, const TF_SessionOptions *options, tb_tf_model *model,
+                              TF_Status *status) {
+    TF_ImportGraphDefOptions *import = tf.NewImportGraphDefOptions();
+    tf.GraphImportGraphDef(model->graph, &(TF_Buffer){definition.data, definition.size, NULL}, import, status);
+    tf.DeleteImportGraphDefOptions(import);
+    if (tf.GetCode(status) == TF_OK) model->session = tf.NewSession(model->graph, options, status);
+}
+
+static tb_status explain(const TF_Status *status, tb_error *error) {
+    const char *cause = tf.Message(status);
+    const char *summary = "TensorFlow cannot read it. Copy or export it again.";
+    if (strstr(cause, "not registered"))
+        summary = "it uses an operator that this TensorFlow lacks. Use a newer one, or export it without custom "
+                  "operators.";
+    else if (strstr(cause, "variables") || strstr(cause, "Restore"))
+        summary = "its variables are missing or damaged. Copy the model's whole folder again.";
+    return tb_fail(error, TB_ERROR_FILE, "%s TensorFlow %s said: %.*s", summary, tf.Version(),
+                   (int)strcspn(cause, "\n"), cause);
+}
+
+tb_status tb_tf_start_session(const char *folder, const tb_tf_outline *outline, int64_t threads, tb_tf_model *model,
+                              tb_error *error) {
+    static const char *const convolutions[] = {"Conv", "Conv2D*", "Conv3D*", "DepthwiseConv*", NULL};
+    const tb_tf_graph *graph = &outline->graph;
+    TB_TF_TRY(require_variables(folder, graph, error));
+    TB_TF_TRY(tb_tf_open_library(tb_tf_graph_runs(graph, convolutions) ? TB_TF_CONVOLUTIONAL : TB_TF_DENSE, error));
+    TF_Status *status = tf.NewStatus();
+    TF_SessionOptions *options = session_options(suits_lean_executor(graph), threads, status);
+    tb_status outcome = TB_OK;
+    model->graph = tf.NewGraph();
+    if (!folder)
+        load_frozen_graph(graph->definition, options, model, status);
+    else if (!load_saved_model(folder, outline, options, model, status))
+        outcome = tb_tf_out_of_memory(error);
+    if (tf.GetCode(status) != TF_OK) outcome = explain(status, error);
+    tf.DeleteSessionOptions(options);
+    tf.DeleteStatus(status);
+    return outcome;
+}

@@ -1,0 +1,93 @@
+#include "wire.h"
+
+#include <string.h>
+
+enum { VARINT = 0, FIXED64 = 1, DELIMITED = 2, FIXED32 = 5 };
+
+typedef struct field {
+    uint64_t number, type, integer;
+    tb_bytes bytes;
+} field;
+
+static bool take_varint(tb_bytes *from, uint64_t *value) {
+    *value = 0;
+    for (unsigned shift = 0; shift < 64 && from->size; shift += 7) {
+        const unsigned char byte = (unsigned char)*from->data++;
+        from->size--;
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) return true;
+    }
+    return false;
+}
+
+static bool take_field(tb_bytes *from, field *out) {
+    uint64_t key, size;
+    if (!take_varint(from, &key) || key >> 3 == 0) return false;
+    *out = (field){.number = key >> 3, .type = key & 7};
+    if (out->type == VARINT) return take_varint(from, &out->integer);
+    if (out->type == FIXED64 || out->type == FIXED32)
+        size = out->type == FIXED64 ? 8 : 4;
+    else if (out->type != DELIMITED || !take_varint(from, &size))
+        return false;
+    if (size > from->size) return false;
+    out->bytes = (tb_bytes){from->data, size};
+    *from = (tb_bytes){from->data + size, from->size - size};
+    return true;
+}
+
+bool tb_wire_next(tb_bytes *message, uint32_t number, tb_bytes *value) {
+    for (field next; take_field(message, &next);)
+        if (next.number == number && next.type == DELIMITED) {
+            *value = next.bytes;
+            return true;
+        }
+    return false;
+}
+
+tb_bytes tb_wire_bytes(tb_bytes message, uint32_t number) {
+    tb_bytes last = {0};
+    while (tb_wire_next(&message, number, &last)) continue;
+    return last;
+}
+
+uint64_t tb_wire_integer(tb_bytes message, uint32_t number) {
+    uint64_t last = 0;
+    for (field next; take_field(&message, &next);)
+        if (next.number == number && next.type == VARINT) last = next.integer;
+    return last;
+}
+
+size_t tb_wire_count(tb_bytes message, uint32_t number) {
+    size_t count = 0;
+    for (tb_bytes value; tb_wire_next(&message, number, &value);) count++;
+    return count;
+}
+
+bool tb_wire_is_whole(tb_bytes message) {
+    for (field next; message.size;)
+        if (!take_field(&message, &next)) return false;
+    return true;
+}
+
+tb_bytes tb_bytes_of(const char *text) {
+    return (tb_bytes){text, strlen(text)};
+}
+
+int tb_bytes_compare(tb_bytes a, tb_bytes b) {
+    const size_t common = a.size < b.size ? a.size : b.size;
+    const int order = common ? memcmp(a.data, b.data, common) : 0;
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+bool tb_bytes_are(tb_bytes bytes, const char *text) {
+    return tb_bytes_compare(bytes, tb_bytes_of(text)) == 0;
+}
+
+bool tb_bytes_match_any(tb_bytes bytes, const char *const *patterns) {
+    for (; *patterns; patterns++) {
+        const size_t stem = strcspn(*patterns, "*");
+        const bool fits = (*patterns)[stem] ? bytes.size >= stem : bytes.size == stem;
+        if (fits && memcmp(bytes.data, *patterns, stem) == 0) return true;
+    }
+    return false;
+}
