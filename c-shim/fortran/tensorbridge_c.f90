@@ -1,0 +1,187 @@
+!> The C library, as Fortran sees it. tensorbridge.h and core/fortran.c describe each item.
+!> A handle is a struct of one 64-bit integer, which is passed as that integer is.
+module tensorbridge_c
+  use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_int, c_int8_t, c_int32_t, c_int64_t, c_null_ptr, c_ptr, c_size_t
+  implicit none (type, external)
+  private
+
+  public :: c_array, c_spec, c_options, c_stats, tb_argument
+  public :: c_error_message, c_strlen, c_fail, c_allocate, c_deallocate
+  public :: c_load, c_load_bytes, c_close, c_predict, c_model_stats
+  public :: c_view, c_typed_view, c_from_array, c_release
+  public :: c_to_dlpack, c_to_legacy_dlpack, c_from_dlpack, c_from_legacy_dlpack
+
+  integer, parameter, public :: max_rank = 7
+  integer(c_int32_t), parameter, public :: tb_float32 = 1, tb_float64 = 2, tb_int8 = 3, tb_int16 = 4, tb_int32 = 5, &
+    tb_int64 = 6, tb_uint8 = 7, tb_bool = 8, tb_complex64 = 9, tb_complex128 = 10
+
+  type, bind(c) :: c_array
+    type(c_ptr) :: data
+    integer(c_int32_t) :: dtype, rank
+    integer(c_int64_t) :: shape(max_rank), strides(max_rank)
+  end type c_array
+
+  !> Laid out as C's tb_argument, with the address of each axis's second element in place of its stride.
+  type, bind(c) :: tb_argument
+    type(c_ptr) :: data
+    integer(c_int32_t) :: dtype, rank
+    integer(c_int64_t) :: shape(max_rank)
+    type(c_ptr) :: neighbours(max_rank)
+    type(c_ptr) :: tensor
+  end type tb_argument
+
+  type, bind(c) :: c_spec
+    type(c_ptr) :: name = c_null_ptr
+    integer(c_int32_t) :: dtype = 0, rank = 0
+    integer(c_int64_t) :: shape(max_rank) = 0
+  end type c_spec
+
+  type, bind(c) :: c_options
+    integer(c_size_t) :: size
+    type(c_ptr) :: inputs
+    integer(c_size_t) :: input_count
+    type(c_ptr) :: outputs
+    integer(c_size_t) :: output_count
+    type(c_ptr) :: signature, tags
+    integer(c_int64_t) :: threads
+    logical(c_bool) :: independent_rows, zero_copy, reversed_axes
+  end type c_options
+
+  type, bind(c) :: c_stats
+    integer(c_size_t) :: size
+    integer(c_int64_t) :: calls, bytes_borrowed, bytes_copied_in, bytes_copied_out, arena_bytes
+  end type c_stats
+
+  interface
+    type(c_ptr) function c_error_message() bind(c, name='tb_error_message')
+      import
+      implicit none (type, external)
+    end function c_error_message
+
+    integer(c_size_t) function c_strlen(text) bind(c, name='strlen')
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: text
+    end function c_strlen
+
+    integer(c_int) function c_fail(message) bind(c, name='tb_internal_fail')
+      import
+      implicit none (type, external)
+      ! allow(assumed-size)
+      character(kind=c_char), intent(in) :: message(*)
+    end function c_fail
+
+    integer(c_int) function c_allocate(dtype, rank, extents, memory) bind(c, name='tb_internal_allocate')
+      import
+      implicit none (type, external)
+      integer(c_int32_t), value :: dtype, rank
+      integer(c_int64_t), intent(in) :: extents(rank)
+      type(c_ptr), intent(out) :: memory
+    end function c_allocate
+
+    integer(c_int) function c_deallocate(memory) bind(c, name='tb_internal_deallocate')
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: memory
+    end function c_deallocate
+
+    integer(c_int) function c_load(path, options, model) bind(c, name='tb_model_load')
+      import
+      implicit none (type, external)
+      ! allow(assumed-size)
+      character(kind=c_char), intent(in) :: path(*)
+      type(c_options), intent(in) :: options
+      integer(c_int64_t), intent(inout) :: model
+    end function c_load
+
+    integer(c_int) function c_load_bytes(bytes, count, options, model) bind(c, name='tb_model_load_bytes')
+      import
+      implicit none (type, external)
+      ! allow(assumed-size)
+      integer(c_int8_t), intent(in) :: bytes(*)
+      integer(c_size_t), value :: count
+      type(c_options), intent(in) :: options
+      integer(c_int64_t), intent(inout) :: model
+    end function c_load_bytes
+
+    integer(c_int) function c_close(model) bind(c, name='tb_model_close')
+      import
+      implicit none (type, external)
+      integer(c_int64_t), intent(inout) :: model
+    end function c_close
+
+    integer(c_int) function c_predict(model, arguments, input_count, output_count) bind(c, name='tb_internal_predict')
+      import
+      implicit none (type, external)
+      integer(c_int64_t), value :: model
+      ! allow(assumed-size)
+      type(tb_argument), intent(inout) :: arguments(*)
+      integer(c_size_t), value :: input_count, output_count
+    end function c_predict
+
+    integer(c_int) function c_model_stats(model, stats) bind(c, name='tb_model_stats')
+      import
+      implicit none (type, external)
+      integer(c_int64_t), value :: model
+      type(c_stats), intent(inout) :: stats
+    end function c_model_stats
+
+    integer(c_int) function c_view(tensor, writable, view) bind(c, name='tb_tensor_view')
+      import
+      implicit none (type, external)
+      integer(c_int64_t), value :: tensor
+      logical(c_bool), value :: writable
+      type(c_array), intent(out) :: view
+    end function c_view
+
+    integer(c_int) function c_typed_view(tensor, writable, dtype, rank, view) bind(c, name='tb_internal_view')
+      import
+      implicit none (type, external)
+      integer(c_int64_t), value :: tensor
+      logical(c_bool), value :: writable
+      integer(c_int32_t), value :: dtype, rank
+      type(c_array), intent(out) :: view
+    end function c_typed_view
+
+    integer(c_int) function c_from_array(source, tensor) bind(c, name='tb_tensor_from_array')
+      import
+      implicit none (type, external)
+      type(c_array), intent(in) :: source
+      integer(c_int64_t), intent(inout) :: tensor
+    end function c_from_array
+
+    integer(c_int) function c_release(tensor) bind(c, name='tb_tensor_release')
+      import
+      implicit none (type, external)
+      integer(c_int64_t), intent(inout) :: tensor
+    end function c_release
+
+    integer(c_int) function c_to_dlpack(tensor, managed) bind(c, name='tb_tensor_to_dlpack')
+      import
+      implicit none (type, external)
+      integer(c_int64_t), intent(inout) :: tensor
+      type(c_ptr), intent(inout) :: managed
+    end function c_to_dlpack
+
+    integer(c_int) function c_to_legacy_dlpack(tensor, managed) bind(c, name='tb_tensor_to_legacy_dlpack')
+      import
+      implicit none (type, external)
+      integer(c_int64_t), intent(inout) :: tensor
+      type(c_ptr), intent(inout) :: managed
+    end function c_to_legacy_dlpack
+
+    integer(c_int) function c_from_dlpack(managed, tensor) bind(c, name='tb_tensor_from_dlpack')
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: managed
+      integer(c_int64_t), intent(inout) :: tensor
+    end function c_from_dlpack
+
+    integer(c_int) function c_from_legacy_dlpack(managed, tensor) bind(c, name='tb_tensor_from_legacy_dlpack')
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: managed
+      integer(c_int64_t), intent(inout) :: tensor
+    end function c_from_legacy_dlpack
+  end interface
+end module tensorbridge_c
