@@ -44,3 +44,8 @@ export interface ModelSelection {
 }
 
 export type ModelFormat = 'saved-model' | 'frozen-graph' | 'torchscript' | 'onnx' | 'tflite' | 'plan';
+
+/** A tensor as a file describes it: `shape` is null where even the rank is not known. */
+export interface FoundSpec extends Omit<TensorSpec, 'shape'> {
+  readonly shape: readonly Extent[] | null;
+}

@@ -1,0 +1,35 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Command, CommanderError } from 'commander';
+import { addFlagsCommand } from './commands/flags.js';
+import { addGenerateCommand } from './commands/generate.js';
+import { addInspectCommand } from './commands/inspect.js';
+import { tell } from './commands/output.js';
+import { addRunCommand } from './commands/run.js';
+import { messageOf, TensorbridgeError, UsageError } from './errors.js';
+import { reportBuildsTo } from './ffi/session.js';
+import { PACKAGE_ROOT } from './toolchain/places.js';
+
+const [DONE, FAILED, WRONG_USAGE] = [0, 1, 2];
+
+function exitCodeFor(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? DONE : WRONG_USAGE;
+  tell(error instanceof TensorbridgeError ? error.message : `unexpected failure: ${messageOf(error)}`);
+  return error instanceof UsageError ? WRONG_USAGE : FAILED;
+}
+
+const { version, description } = JSON.parse(readFileSync(join(PACKAGE_ROOT, 'package.json'), 'utf8'));
+const program = new Command('tensorbridge').description(description).version(version).exitOverride();
+addInspectCommand(program);
+addGenerateCommand(program);
+addFlagsCommand(program);
+addRunCommand(program);
+
+reportBuildsTo(tell);
+// A reader such as `head` may close the pipe early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? DONE : FAILED));
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = exitCodeFor(error);
+}

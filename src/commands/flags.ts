@@ -1,0 +1,27 @@
+import type { Command } from 'commander';
+import { buildFlags, flagLine } from '../toolchain/flags.js';
+import { fortranCompiler } from '../toolchain/programs.js';
+import { print, tell } from './output.js';
+
+interface FlagsFlags {
+  fc?: string;
+  cflags?: boolean;
+  libs?: boolean;
+  alignAllocate?: boolean;
+}
+
+function flags({ fc, cflags, libs, alignAllocate }: FlagsFlags): void {
+  const { compile, link } = buildFlags({ compiler: fortranCompiler(fc), alignAllocate, progress: tell });
+  print(flagLine([...(cflags || !libs ? compile : []), ...(libs || !cflags ? link : [])]));
+}
+
+export function addFlagsCommand(program: Command): void {
+  program
+    .command('flags')
+    .description('print the flags that compile and link a simulation; builds the library on first use')
+    .option('--fc <compiler>', 'the Fortran compiler (default: $FC, or gfortran)')
+    .option('--cflags', 'only the flags for compiling')
+    .option('--libs', 'only the flags for linking')
+    .option('--align-allocate', "align the program's plain allocate, so that TensorFlow can borrow its arrays")
+    .action(flags);
+}

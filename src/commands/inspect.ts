@@ -1,0 +1,66 @@
+import type { Command } from 'commander';
+import { assignArguments, type WithArgument } from '../fortran/arguments.js';
+import { type Axes, declaration } from '../fortran/types.js';
+import { describeModel, type ModelDescription, missingInputFlags } from '../isolated/models.js';
+import { formatShape, printable } from '../signature/text.js';
+import type { FoundSpec } from '../signature/types.js';
+import { selectionFrom } from './model-options.js';
+import { type ModuleFlags, renamesFrom, withModuleOptions } from './module-options.js';
+import { print, table, tell } from './output.js';
+
+interface InspectFlags extends ModuleFlags {
+  json?: boolean;
+}
+
+type Tensor = WithArgument<FoundSpec>;
+
+function fortranOf({ shape, ...tensor }: Tensor, axes: Axes): string | null {
+  return shape && declaration({ ...tensor, shape }, axes);
+}
+
+function toJson(tensor: Tensor, axes: Axes): object {
+  const { name, dtype, argument } = tensor;
+  const shape = tensor.shape?.map((extent) => (typeof extent === 'number' ? extent : null)) ?? null;
+  return { name, dtype, shape, argument, fortran: fortranOf(tensor, axes) };
+}
+
+function toRow(role: string, tensor: Tensor, axes: Axes): string[] {
+  const shape = tensor.shape ? formatShape(tensor.shape) : 'unknown rank';
+  return [role, printable(tensor.name), tensor.dtype, shape, fortranOf(tensor, axes) ?? ''];
+}
+
+function heading({ path, format, signature, signatures }: ModelDescription): string {
+  const others = signatures.filter((name) => name !== signature).map(printable);
+  return [
+    `${printable(path)}: ${format}${signature === null ? '' : `, signature ${printable(signature)}`}`,
+    ...(others.length ? [`Other signatures (see them with --signature): ${others.join(', ')}`] : []),
+  ].join('\n');
+}
+
+async function inspect(path: string, flags: InspectFlags): Promise<void> {
+  const [selection, renames] = [selectionFrom(flags), renamesFrom(flags)];
+  const model = await describeModel(path, selection);
+  const { inputs, outputs } = assignArguments(model, renames);
+  if (flags.json) {
+    const { format, signature, signatures } = model;
+    const [inputList, outputList] = [inputs, outputs].map((side) => side.map((tensor) => toJson(tensor, flags.axes)));
+    print(JSON.stringify({ format, signature, signatures, inputs: inputList, outputs: outputList }, null, 2));
+  } else {
+    const rows = [
+      ['', 'name', 'type', 'Python shape', 'in Fortran'],
+      ...inputs.map((tensor) => toRow('input', tensor, flags.axes)),
+      ...outputs.map((tensor) => toRow('output', tensor, flags.axes)),
+    ];
+    print(`${heading(model)}\n\n${table(rows)}`);
+  }
+  const missing = missingInputFlags(inputs);
+  if (missing) tell(`the file does not give every rank. Add ${missing}, with DIMS such as n,40.`);
+}
+
+export function addInspectCommand(program: Command): void {
+  withModuleOptions(program.command('inspect'))
+    .description("list a model's signatures and tensors, with their Fortran declarations")
+    .argument('<model>')
+    .option('--json', 'print JSON')
+    .action(inspect);
+}

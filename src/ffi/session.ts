@@ -1,0 +1,24 @@
+// The one copy of the C library that this process uses.
+import { Library } from '../toolchain/library.js';
+import type { Progress } from '../toolchain/parts.js';
+import { openShim, type Shim } from './shim.js';
+
+let builtLibrary: Library | undefined;
+let openedShim: Shim | undefined;
+let buildProgress: Progress | undefined;
+
+/** Builds are silent unless this is called first. */
+export function reportBuildsTo(progress: Progress): void {
+  buildProgress = progress;
+}
+
+export function library(): Library {
+  builtLibrary ??= new Library(buildProgress);
+  return builtLibrary;
+}
+
+/** A child process is told the folder, so that it need not look for runtimes again. */
+export function shim(folder?: string): Shim {
+  openedShim ??= openShim(folder ?? library().folder);
+  return openedShim;
+}

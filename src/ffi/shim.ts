@@ -1,0 +1,189 @@
+// The C library, through koffi. c-shim/include/tensorbridge.h describes each function.
+import { join } from 'node:path';
+import koffi from 'koffi';
+import { TensorbridgeError } from '../errors.js';
+import { MAX_RANK } from '../signature/types.js';
+import { CORE_FILE } from '../toolchain/library.js';
+
+/** A tb_model or tb_tensor, in memory that C can update. */
+export type Handle = BigUint64Array;
+type Integer = number | bigint;
+type TypeSpec = Parameters<typeof koffi.out>[0];
+
+export interface CArray {
+  data: bigint | null;
+  dtype: number;
+  rank: number;
+  shape: ArrayLike<Integer>;
+  strides: ArrayLike<Integer>;
+}
+
+export interface CSpec {
+  name: string;
+  dtype: number;
+  rank: number;
+  shape: ArrayLike<Integer>;
+}
+
+export interface CArgument {
+  array?: CArray;
+  tensor?: bigint;
+}
+
+export interface COptions {
+  inputs: CSpec[] | null;
+  outputs: CSpec[] | null;
+  signature: string | null;
+  tags: string | null;
+  threads: number;
+  independent_rows: boolean;
+  zero_copy: boolean;
+}
+
+export type CStats = Record<
+  'calls' | 'bytes_borrowed' | 'bytes_copied_in' | 'bytes_copied_out' | 'arena_bytes',
+  number
+>;
+
+const extents = koffi.array('int64_t', MAX_RANK);
+const arrayType = koffi.struct({ data: 'void *', dtype: 'int32_t', rank: 'int32_t', shape: extents, strides: extents });
+const argumentType = koffi.struct({ array: arrayType, tensor: 'void *' });
+const specType = koffi.struct({ name: 'str', dtype: 'int32_t', rank: 'int32_t', shape: extents });
+const optionsType = koffi.struct({
+  size: 'size_t',
+  inputs: koffi.pointer(specType),
+  input_count: 'size_t',
+  outputs: koffi.pointer(specType),
+  output_count: 'size_t',
+  signature: 'str',
+  tags: 'str',
+  threads: 'int64_t',
+  independent_rows: 'bool',
+  zero_copy: 'bool',
+  reversed_axes: 'bool',
+});
+const statsType = koffi.struct({
+  size: 'size_t',
+  calls: 'int64_t',
+  bytes_borrowed: 'int64_t',
+  bytes_copied_in: 'int64_t',
+  bytes_copied_out: 'int64_t',
+  arena_bytes: 'int64_t',
+});
+
+const PATH_MAX = 4096;
+// Runtimes recurse deeply as they read a graph, and koffi calls them on a stack of its own.
+const STACK_BYTES = 16 << 20;
+
+export interface Shim {
+  identify(path: string): { format: number; path: string };
+  runtimeVersion(format: number): string;
+  load(path: string, options: COptions, model: Handle): void;
+  close(model: Handle): void;
+  specs(model: Handle, side: 'inputs' | 'outputs'): CSpec[];
+  signatureName(model: Handle, index: number): string | null;
+  predict(model: Handle, inputs: CArgument[], outputs: CArgument[]): void;
+  stats(model: Handle): CStats;
+  view(tensor: Handle, writable: boolean): CArray;
+  copy(array: CArray, tensor: Handle): void;
+  release(tensor: Handle): void;
+  toDLPack(tensor: Handle, legacy: boolean): bigint;
+  fromDLPack(managed: bigint, legacy: boolean, tensor: Handle): void;
+}
+
+function bind(folder: string): Shim {
+  const library = koffi.load(join(folder, CORE_FILE));
+  const errorMessage = library.func('tb_error_message', 'str', []);
+  const checked = (name: string, ...parameters: TypeSpec[]) => {
+    const call = library.func(name, 'int', parameters);
+    return (...args: unknown[]): void => {
+      if (call(...args) !== 0) throw new TensorbridgeError(errorMessage());
+    };
+  };
+  const [id, address] = ['uint64_t', 'void *'];
+  const out = (type: string) => koffi.out(koffi.pointer(type));
+  const identify = checked('tb_internal_identify', 'str', out('int32_t'), address);
+  const runtimeVersion = checked('tb_internal_runtime_version', 'int32_t', out('str'));
+  const load = checked('tb_internal_load_with_hints', 'str', koffi.pointer(optionsType), address);
+  const list = {
+    inputs: checked('tb_model_inputs', id, out(address), out('size_t')),
+    outputs: checked('tb_model_outputs', id, out(address), out('size_t')),
+  };
+  const signatureName = library.func('tb_internal_signature_name', 'str', [id, 'int32_t']);
+  const predict = checked(
+    'tb_model_predict',
+    id,
+    koffi.pointer(argumentType),
+    'size_t',
+    koffi.pointer(argumentType),
+    'size_t',
+  );
+  const stats = checked('tb_model_stats', id, koffi.inout(koffi.pointer(statsType)));
+  const view = checked('tb_tensor_view', id, 'bool', koffi.out(koffi.pointer(arrayType)));
+  const exporters = ['tb_tensor_to_dlpack', 'tb_tensor_to_legacy_dlpack'].map((name) =>
+    checked(name, address, address),
+  );
+  const importers = ['tb_tensor_from_dlpack', 'tb_tensor_from_legacy_dlpack'].map((name) =>
+    checked(name, address, address),
+  );
+  return {
+    identify(path) {
+      const [format, resolved] = [[0], Buffer.alloc(PATH_MAX)];
+      identify(path, format, resolved);
+      return { format: format[0], path: resolved.toString('utf8', 0, resolved.indexOf(0)) };
+    },
+    runtimeVersion(format) {
+      const version = [''];
+      runtimeVersion(format, version);
+      return version[0];
+    },
+    load(path, options, model) {
+      const counts = { input_count: options.inputs?.length ?? 0, output_count: options.outputs?.length ?? 0 };
+      load(path, { size: koffi.sizeof(optionsType), ...options, ...counts, reversed_axes: false }, model);
+    },
+    close: checked('tb_model_close', address),
+    specs(model, side) {
+      const [first, count] = [[null], [0]];
+      list[side](model[0], first, count);
+      return Array.from({ length: count[0] }, (_, i) => koffi.decode(first[0], i * koffi.sizeof(specType), specType));
+    },
+    signatureName: (model, index) => signatureName(model[0], index),
+    predict: (model, inputs, outputs) => predict(model[0], inputs, inputs.length, outputs, outputs.length),
+    stats(model) {
+      const counts = { size: koffi.sizeof(statsType) };
+      stats(model[0], counts);
+      return counts as unknown as CStats;
+    },
+    view(tensor, writable) {
+      const array = {};
+      view(tensor[0], writable, array);
+      return array as CArray;
+    },
+    copy: checked('tb_tensor_from_array', koffi.pointer(arrayType), address),
+    release: checked('tb_tensor_release', address),
+    toDLPack(tensor, legacy) {
+      const managed = new BigUint64Array(1);
+      exporters[Number(legacy)](tensor, managed);
+      return managed[0];
+    },
+    fromDLPack: (managed, legacy, tensor) => importers[Number(legacy)](managed, tensor),
+  };
+}
+
+export function openShim(folder: string): Shim {
+  try {
+    koffi.config({ ...koffi.config(), sync_stack_size: STACK_BYTES });
+  } catch {
+    // The host program has used koffi already, and its settings stand.
+  }
+  return bind(folder);
+}
+
+export function addressOf(view: ArrayBufferView): bigint {
+  // Asking for the buffer moves a small array off the garbage collector's heap, so its address holds still.
+  return view.buffer.byteLength ? koffi.address(new Uint8Array(view.buffer)) + BigInt(view.byteOffset) : 0n;
+}
+
+export function memoryAt(address: bigint, bytes: number): ArrayBuffer {
+  return koffi.view(address, bytes);
+}

@@ -1,0 +1,103 @@
+import { TensorbridgeError } from '../errors.js';
+
+const COLUMNS = 132;
+const MOST_CONTINUATIONS = 255;
+const INDENT = '  ';
+
+/** A character expression for any text, as words between which a line may break. */
+export function literal(text: string): string[] {
+  // A backslash is an escape to some compilers, and the preprocessor acts on a slash and a star.
+  const runs = Buffer.from(text)
+    .toString('latin1')
+    .matchAll(/([ -&()+-[\]-~]{1,90})|./gs);
+  const pieces = text
+    ? [...runs].map(([byte, plain]) => (plain ? `'${plain}'` : `char(${byte.charCodeAt(0)})`))
+    : ["''"];
+  return pieces.map((piece, i) => (i < pieces.length - 1 ? `${piece} //` : piece));
+}
+
+/** Items with commas between, as words, inside `open` and `close`. An item may be several words. */
+export function list(open: string, items: readonly (string | readonly string[])[], close = ''): string[] {
+  const words = items.flatMap((item, i) => {
+    const parts = [item].flat();
+    return i < items.length - 1 ? parts.with(-1, `${parts.at(-1)},`) : parts;
+  });
+  if (words.length === 0) return [open + close];
+  words[0] = open + words[0];
+  return words.with(-1, words.at(-1) + close);
+}
+
+/** Text from a model, made harmless in a comment. */
+function commentText(text: string): string {
+  return text.replace(/[^ -[\]-~]/gu, '?').replace(/\/\*/g, '/?');
+}
+
+/** Owns indentation, continuation lines and the column limit. */
+export class FortranWriter {
+  readonly #lines: string[] = [];
+  #depth = 0;
+
+  get #margin(): string {
+    return INDENT.repeat(this.#depth);
+  }
+
+  blank(): void {
+    this.#lines.push('');
+  }
+
+  /** A statement, continued between its words where it is too long. */
+  statement(words: string | readonly string[]): void {
+    const [first, ...rest] = [words].flat();
+    const lines = [this.#margin + first];
+    for (const word of rest) {
+      const joined = `${lines.at(-1)} ${word}`;
+      if (joined.length <= COLUMNS - ' &'.length) lines[lines.length - 1] = joined;
+      else lines.push(this.#margin + INDENT + word);
+    }
+    if (lines.length > MOST_CONTINUATIONS + 1) {
+      throw new TensorbridgeError(
+        `the model's names need more than Fortran's ${MOST_CONTINUATIONS} continuation lines. ` +
+          'Pick outputs with --output, or export it with fewer tensors or shorter names.',
+      );
+    }
+    this.#lines.push(...lines.map((line, i) => (i < lines.length - 1 ? `${line} &` : line)));
+  }
+
+  /** A documentation comment, folded where it is too long. */
+  comment(text: string): void {
+    const room = COLUMNS - this.#margin.length - '!> '.length;
+    const lines = commentText(text).match(new RegExp(`.{1,${room}}(?= |$)|.{1,${room}}`, 'g')) ?? [''];
+    for (const line of lines) this.#lines.push(`${this.#margin}!> ${line}`.trimEnd());
+  }
+
+  /** Statements with a remark beside each, lined up; a remark that does not fit goes above. */
+  annotated(rows: readonly (readonly [statement: readonly string[], remark: string])[]): void {
+    const width = Math.max(...rows.map(([words]) => words.join(' ').length));
+    for (const [words, remark] of rows) {
+      const line = `${this.#margin}${words.join(' ').padEnd(width)}  !< ${commentText(remark)}`;
+      if (line.length <= COLUMNS) {
+        this.#lines.push(line);
+      } else {
+        this.comment(remark);
+        this.statement(words);
+      }
+    }
+  }
+
+  block(open: string | readonly string[], close: string, body: () => void): void {
+    this.statement(open);
+    this.#depth += 1;
+    body();
+    this.#depth -= 1;
+    this.statement(close);
+  }
+
+  /** Stands level with the block that it divides. */
+  contains(): void {
+    this.#lines.push(`${INDENT.repeat(this.#depth - 1)}contains`);
+  }
+
+  toString(): string {
+    return `${this.#lines.join('\n')}\n`;
+  }
+}

@@ -1,0 +1,26 @@
+// The child process's entry point. It does one task, and answers over the IPC channel.
+import { messageOf, TensorbridgeError, UsageError } from '../errors.js';
+import { shim } from '../ffi/session.js';
+import { TASKS } from './tasks.js';
+
+export interface Order {
+  readonly libraryFolder: string;
+  readonly task: keyof typeof TASKS;
+  readonly input: unknown;
+}
+
+export type Answer = { loaded: true } | { result: unknown } | { error: string; usage: boolean };
+
+function send(answer: Answer): Promise<void> {
+  return new Promise((sent) => process.send?.(answer, () => sent()));
+}
+
+process.once('message', async ({ libraryFolder, task, input }: Order) => {
+  try {
+    shim(libraryFolder);
+    await send({ result: await TASKS[task](input as never, () => send({ loaded: true })) });
+  } catch (error) {
+    const message = error instanceof TensorbridgeError ? error.message : `unexpected failure: ${messageOf(error)}`;
+    await send({ error: message, usage: error instanceof UsageError });
+  }
+});

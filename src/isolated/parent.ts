@@ -1,0 +1,100 @@
+// The command line uses runtimes in a child process: Node has loaded a libstdc++ that may be too old for them, and a
+// damaged model can make one abort, hang or eat all memory.
+import { fork } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { totalmem } from 'node:os';
+import { join } from 'node:path';
+import { TensorbridgeError, UsageError } from '../errors.js';
+import { library } from '../ffi/session.js';
+import { CXX_LIBRARY } from '../toolchain/cxx-library.js';
+import { PACKAGE_ROOT } from '../toolchain/places.js';
+import type { Answer, Order } from './child.js';
+import type { TASKS } from './tasks.js';
+
+type Tasks = typeof TASKS;
+
+export interface Supervision {
+  /** What the child was working on, for the message if it dies. */
+  readonly subject: string;
+  readonly remedy: string;
+  /** The size of the files that it loads; its limits grow with this. */
+  readonly fileBytes: number;
+}
+
+const MIB = 1 << 20;
+const POLL_MS = 50;
+const TICKS_PER_SECOND = 100;
+
+/** Processor time, unlike the clock's, does not run out on a slow file system or a busy login node. */
+function usageOf(pid: number | undefined): { bytes: number; seconds: number } {
+  try {
+    const kib = /^RssAnon:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1] ?? 0;
+    const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8')
+      .replace(/^.*\) /s, '')
+      .split(' ')
+      .slice(11, 13);
+    return { bytes: Number(kib) * 1024, seconds: (Number(user) + Number(system)) / TICKS_PER_SECOND };
+  } catch {
+    return { bytes: 0, seconds: 0 };
+  }
+}
+
+function loadLimits(fileBytes: number): { bytes: number; seconds: number } {
+  const scale = Number(process.env.TENSORBRIDGE_LIMIT_SCALE) || 1;
+  return { bytes: scale * (2048 * MIB + 16 * fileBytes), seconds: scale * (20 + fileBytes / MIB) };
+}
+
+function childEnvironment(): NodeJS.ProcessEnv {
+  const { folder, cxxLibrary } = library();
+  if (!cxxLibrary) return process.env;
+  // LD_PRELOAD cannot hold a path with a space. This folder holds no other library that Node needs.
+  const searched = [join(folder, 'tensorbridge'), process.env.LD_LIBRARY_PATH].filter(Boolean).join(':');
+  const preloaded = [process.env.LD_PRELOAD, CXX_LIBRARY].filter(Boolean).join(' ');
+  return { ...process.env, LD_LIBRARY_PATH: searched, LD_PRELOAD: preloaded };
+}
+
+export function inChildProcess<Name extends keyof Tasks>(
+  task: Name,
+  input: Parameters<Tasks[Name]>[0],
+  { subject, remedy, fileBytes }: Supervision,
+): Promise<Awaited<ReturnType<Tasks[Name]>>> {
+  const child = fork(join(PACKAGE_ROOT, 'dist', 'isolated', 'child.js'), {
+    env: childEnvironment(),
+    execArgv: [],
+    serialization: 'advanced',
+    stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
+  });
+  let limits = loadLimits(fileBytes);
+  let said = '';
+  child.stderr?.on('data', (chunk) => {
+    said = (said + chunk).slice(-2000);
+  });
+  let watchdog: NodeJS.Timeout;
+  return new Promise<never>((resolve, reject) => {
+    const fail = (cause: string, more = ''): void =>
+      reject(new TensorbridgeError(`${cause} ${subject}. ${remedy}${more}`));
+    const raise = ' If it is only large, set TENSORBRIDGE_LIMIT_SCALE to 10, say.';
+    watchdog = setInterval(() => {
+      const used = usageOf(child.pid);
+      if (used.bytes > limits.bytes) fail(`the runtime took over ${Math.round(limits.bytes / MIB)} MiB for`, raise);
+      if (used.seconds > limits.seconds) fail(`the runtime took over ${Math.round(limits.seconds)} s to load`, raise);
+    }, POLL_MS);
+    child.on('message', (answer: Answer) => {
+      if ('loaded' in answer) limits = { bytes: Math.max(limits.bytes, totalmem() / 2), seconds: Infinity };
+      else if ('result' in answer) resolve(answer.result as never);
+      else reject(new (answer.usage ? UsageError : TensorbridgeError)(answer.error));
+    });
+    child.on('error', reject);
+    child.on('close', (code, signal) => {
+      const last = said.trim().split('\n').at(-1);
+      fail(
+        `the runtime stopped (${signal ?? `exit code ${code}`}) on`,
+        last ? ` Its last words: ${last.slice(0, 400)}` : '',
+      );
+    });
+    child.send({ libraryFolder: library().folder, task, input } satisfies Order);
+  }).finally(() => {
+    clearInterval(watchdog);
+    child.kill('SIGKILL');
+  });
+}

@@ -1,0 +1,33 @@
+import { existsSync } from 'node:fs';
+import { UsageError } from '../errors.js';
+
+export interface NamedFile {
+  /** The tensor's name, which a lone one may leave out. */
+  readonly name?: string;
+  readonly path: string;
+}
+
+/** Reads `NAME=FILE` or `FILE`. Either part may hold `=` itself, so a file that exists decides. */
+export function parseNamedFile(text: string): NamedFile {
+  const splits = [...text.matchAll(/=/g)].map(({ index }) => ({
+    name: text.slice(0, index),
+    path: text.slice(index + 1),
+  }));
+  return [{ path: text }, ...splits].find(({ path }) => existsSync(path)) ?? splits[0] ?? { path: text };
+}
+
+/** The file for each tensor. */
+export function matchFiles(role: string, tensors: readonly { name: string }[], files: readonly NamedFile[]): string[] {
+  if (tensors.length === 1 && files.length === 1) return [files[0].path];
+  const listed = `The model's ${role}s: ${tensors.map(({ name }) => `'${name}'`).join(', ') || 'none'}.`;
+  for (const { name, path } of files) {
+    if (name === undefined) throw new UsageError(`say which ${role} '${path}' is, as NAME=FILE. ${listed}`);
+    if (!tensors.some((tensor) => tensor.name === name))
+      throw new UsageError(`there is no ${role} '${name}'. ${listed}`);
+  }
+  return tensors.map(({ name }) => {
+    const given = files.filter((file) => file.name === name);
+    if (given.length === 1) return given[0].path;
+    throw new UsageError(`${role} '${name}' needs one file, as NAME=FILE, and has ${given.length}. ${listed}`);
+  });
+}

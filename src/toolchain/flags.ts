@@ -1,0 +1,73 @@
+import { createHash } from 'node:crypto';
+import { lstatSync, mkdirSync, readdirSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { TensorbridgeError } from '../errors.js';
+import { writeFileAtomically } from '../files.js';
+import { Library } from './library.js';
+import { ensurePart, fortranPart, type Progress } from './parts.js';
+
+export interface BuildFlags {
+  readonly compile: readonly string[];
+  readonly link: readonly string[];
+}
+
+export interface FlagOptions {
+  /** The Fortran compiler's path; without one, the flags are for C. */
+  readonly compiler?: string;
+  readonly alignAllocate?: boolean;
+  readonly progress?: Progress;
+}
+
+const ALIGN_FLAGS = [
+  '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--undefined=__wrap_malloc',
+  '-ltensorbridge_align',
+];
+
+function runPath(folder: string): string[] {
+  return folder.includes(',') ? ['-Xlinker', '-rpath', '-Xlinker', folder] : [`-Wl,-rpath,${folder}`];
+}
+
+function moduleFolder(compiler: string, progress?: Progress): string {
+  const parent = join(ensurePart(fortranPart(compiler), progress), 'lib', 'tensorbridge');
+  return join(parent, readdirSync(parent)[0]);
+}
+
+/** Builds what is missing, and gives the flags as separate arguments. */
+export function buildFlags({ compiler, alignAllocate, progress }: FlagOptions): BuildFlags {
+  const library = new Library(progress);
+  const modules = compiler && moduleFolder(compiler, progress);
+  library.addEveryBackend();
+  return {
+    compile: [...(modules ? [`-I${modules}`] : []), `-I${library.includeFolder}`],
+    link: [
+      ...(modules ? [`-L${modules}`, '-ltensorbridge_fortran'] : []),
+      `-L${library.folder}`,
+      '-ltensorbridge',
+      ...(alignAllocate ? ALIGN_FLAGS : []),
+      ...runPath(library.folder),
+      // A program that links libstdc++ itself finds the runtimes' newer one here.
+      ...runPath(join(library.folder, 'tensorbridge')),
+    ],
+  };
+}
+
+const SURVIVES_SHELL = /^[^\s'"\\$`*?[\]()<>|&;#]*$/;
+
+function privateTemporaryFolder(): string {
+  const uid = process.getuid?.();
+  const folder = join(SURVIVES_SHELL.test(tmpdir()) ? tmpdir() : '/tmp', `tensorbridge-${uid}`);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const found = lstatSync(folder);
+  if (found.isDirectory() && found.uid === uid && (found.mode & 0o077) === 0) return folder;
+  throw new TensorbridgeError(`${folder} is not private to you. Remove it, or set TMPDIR to another folder.`);
+}
+
+/** One line for `$(...)`. No quoting survives that, so flags with a space in them go in a compiler's @file. */
+export function flagLine(flags: readonly string[]): string {
+  if (flags.every((flag) => SURVIVES_SHELL.test(flag))) return flags.join(' ');
+  const content = flags.map((flag) => `"${flag.replace(/["\\]/g, '\\$&')}"\n`).join('');
+  const file = join(privateTemporaryFolder(), createHash('sha256').update(content).digest('hex').slice(0, 16));
+  writeFileAtomically(file, content);
+  return `@${file}`;
+}
