@@ -1,0 +1,42 @@
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+
+export const ROOT = resolve(import.meta.dirname, '..', '..');
+export const CLI = join(ROOT, 'bin', 'tensorbridge.js');
+/** Has NumPy, PyTorch, TensorFlow and Keras. `make test` sets it up. */
+export const PYTHON = join(ROOT, '.deps', 'python', 'bin', 'python');
+
+export const fixture = (...parts) => join(ROOT, 'test', 'fixtures', ...parts);
+export const scratch = () => mkdtempSync(join(tmpdir(), 'case-'));
+
+// TensorFlow prints these through Abseil, whatever it is told.
+const UNAVOIDABLE_LOG = /^(WARNING: All log messages before absl|[IWE]0000 ).*\n/gm;
+
+/** Runs a program, and gives its status, signal, stdout and stderr. `env` adds to the environment. */
+export function attempt(program, args = [], { env = {}, ...options } = {}) {
+  const settings = {
+    encoding: 'utf8',
+    timeout: 230_000,
+    maxBuffer: 1 << 28,
+    env: { ...process.env, ...env },
+    ...options,
+  };
+  const { status, signal, stdout, stderr, error } = spawnSync(program, args, settings);
+  if (error) throw error;
+  return { status, signal, stdout, stderr: stderr.replace(UNAVOIDABLE_LOG, '') };
+}
+
+/** Like `attempt`, but throws unless the program succeeds. */
+export function succeed(program, args = [], options = {}) {
+  const result = attempt(program, args, options);
+  if (result.status === 0) return result;
+  throw new Error(
+    `${program} ${args.join(' ')} gave ${result.signal ?? result.status}:\n${result.stderr}${result.stdout}`,
+  );
+}
+
+export const attemptCli = (args, options = {}) => attempt(process.execPath, [CLI, ...args], options);
+/** What a successful `tensorbridge ARGS` prints. */
+export const cli = (args, options = {}) => succeed(process.execPath, [CLI, ...args], options).stdout;
