@@ -60,45 +60,45 @@ contains
   end subroutine release
 
   !> Hands the memory over as a DLManagedTensorVersioned, and leaves this tensor empty.
-  subroutine to_dlpack(self, managed, stat, errmsg)
+  subroutine to_dlpack(self, dlpack, stat, errmsg)
     class(tb_tensor), intent(inout) :: self
-    type(c_ptr), intent(out) :: managed
+    type(c_ptr), intent(out) :: dlpack
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    managed = c_null_ptr
-    call report(c_to_dlpack(self%id, managed), stat, errmsg)
+    dlpack = c_null_ptr
+    call report(c_to_dlpack(self%id, dlpack), stat, errmsg)
   end subroutine to_dlpack
 
   !> The same, as a DLManagedTensor.
-  subroutine to_legacy_dlpack(self, managed, stat, errmsg)
+  subroutine to_legacy_dlpack(self, dlpack, stat, errmsg)
     class(tb_tensor), intent(inout) :: self
-    type(c_ptr), intent(out) :: managed
+    type(c_ptr), intent(out) :: dlpack
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    managed = c_null_ptr
-    call report(c_to_legacy_dlpack(self%id, managed), stat, errmsg)
+    dlpack = c_null_ptr
+    call report(c_to_legacy_dlpack(self%id, dlpack), stat, errmsg)
   end subroutine to_legacy_dlpack
 
   !> Adopts a DLManagedTensorVersioned, whose deleter then runs at the release.
-  subroutine from_dlpack(self, managed, stat, errmsg)
+  subroutine from_dlpack(self, dlpack, stat, errmsg)
     class(tb_tensor), intent(inout) :: self
-    type(c_ptr), intent(in) :: managed
+    type(c_ptr), intent(in) :: dlpack
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    call report(c_from_dlpack(managed, self%id), stat, errmsg)
+    call report(c_from_dlpack(dlpack, self%id), stat, errmsg)
   end subroutine from_dlpack
 
   !> The same, for a DLManagedTensor.
-  subroutine from_legacy_dlpack(self, managed, stat, errmsg)
+  subroutine from_legacy_dlpack(self, dlpack, stat, errmsg)
     class(tb_tensor), intent(inout) :: self
-    type(c_ptr), intent(in) :: managed
+    type(c_ptr), intent(in) :: dlpack
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    call report(c_from_legacy_dlpack(managed, self%id), stat, errmsg)
+    call report(c_from_legacy_dlpack(dlpack, self%id), stat, errmsg)
   end subroutine from_legacy_dlpack
 
   subroutine pass_tensor(tensor, argument)

@@ -1,0 +1,18 @@
+import type { Command } from 'commander';
+import { examine } from '../doctor/checks.js';
+import { TensorbridgeError } from '../errors.js';
+import { print, table } from './output.js';
+
+async function doctor(): Promise<void> {
+  const findings = await examine();
+  print(table(findings.map(({ verdict, subject, detail }) => [verdict, subject, detail])));
+  const failed = findings.filter(({ verdict }) => verdict === 'failed').map(({ subject }) => subject);
+  if (failed.length) throw new TensorbridgeError(`these need attention: ${failed.join(', ')}.`);
+}
+
+export function addDoctorCommand(program: Command): void {
+  program
+    .command('doctor')
+    .description('list compilers and runtimes, load each runtime, and say what to do about clashes')
+    .action(doctor);
+}
