@@ -1,11 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, CommanderError } from 'commander';
+import { addDoctorCommand } from './commands/doctor.js';
 import { addFlagsCommand } from './commands/flags.js';
 import { addGenerateCommand } from './commands/generate.js';
 import { addInspectCommand } from './commands/inspect.js';
+import { addInstallCommand } from './commands/install.js';
 import { tell } from './commands/output.js';
 import { addRunCommand } from './commands/run.js';
+import { addSetupCommand } from './commands/setup.js';
 import { messageOf, TensorbridgeError, UsageError } from './errors.js';
 import { reportBuildsTo } from './ffi/session.js';
 import { PACKAGE_ROOT } from './toolchain/places.js';
@@ -24,6 +27,9 @@ addInspectCommand(program);
 addGenerateCommand(program);
 addFlagsCommand(program);
 addRunCommand(program);
+addSetupCommand(program);
+addInstallCommand(program);
+addDoctorCommand(program);
 
 reportBuildsTo(tell);
 // A reader such as `head` may close the pipe early.

@@ -18,7 +18,9 @@ function requireWritable(prefix: string): void {
     mkdirSync(prefix, { recursive: true });
     accessSync(prefix, constants.W_OK);
   } catch (error) {
-    throw new TensorbridgeError(`cannot install into '${prefix}' (${messageOf(error)}). Choose a folder that you can write to.`);
+    throw new TensorbridgeError(
+      `cannot install into '${prefix}' (${messageOf(error)}). Choose a folder that you can write to.`,
+    );
   }
 }
 

@@ -14,5 +14,9 @@ export function tell(message: string): void {
 export function table(rows: readonly (readonly string[])[], indent = ''): string {
   const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
   const widths = (rows[0] ?? []).map((_, column) => width(column));
-  return rows.map((row) => (indent + row.map((cell, i) => cell.padEnd(widths[i])).join('  ')).trimEnd()).join('\n');
+  return rows
+    .map((row) =>
+      (indent + row.map((cell, i) => (i < row.length - 1 ? cell.padEnd(widths[i]) : cell)).join('  ')).trimEnd(),
+    )
+    .join('\n');
 }

@@ -6,7 +6,15 @@ import { library } from '../ffi/session.js';
 import { inChildProcess } from '../isolated/parent.js';
 import { shellWord } from '../signature/text.js';
 import { cxxLibraryRevision } from '../toolchain/cxx-library.js';
-import { cCompiler, cmakeProgram, cxxCompiler, FORTRAN_COMPILERS, findProgram, fortranCompiler, versionOf } from '../toolchain/programs.js';
+import {
+  cCompiler,
+  cmakeProgram,
+  cxxCompiler,
+  FORTRAN_COMPILERS,
+  findProgram,
+  fortranCompiler,
+  versionOf,
+} from '../toolchain/programs.js';
 import { howToGet, RUNTIME_NAMES, RUNTIMES, type Runtime, type RuntimeName } from '../toolchain/runtimes.js';
 
 export interface Finding {

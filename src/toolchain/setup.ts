@@ -49,13 +49,17 @@ function missingPrograms(runtimes: readonly RuntimeName[]): string[] {
 function requirePip(what: string): string {
   const python = pythonWithPip();
   if (python) return python;
-  throw new TensorbridgeError(`${what} is missing, and there is no conda client and no pip to get it with. ${GET_CONDA}.`);
+  throw new TensorbridgeError(
+    `${what} is missing, and there is no conda client and no pip to get it with. ${GET_CONDA}.`,
+  );
 }
 
 function installProgramsWithPip(programs: readonly string[]): void {
   const others = programs.filter((name) => name !== 'cmake');
   if (others.length) {
-    throw new TensorbridgeError(`${others.join(' and ')} not found. Install with the system's package manager. Or: ${GET_CONDA}.`);
+    throw new TensorbridgeError(
+      `${others.join(' and ')} not found. Install with the system's package manager. Or: ${GET_CONDA}.`,
+    );
   }
   pipInstall(requirePip('CMake 3.21'), managedFolder('wheels'), ['cmake']);
   const link = join(managedFolder('tools'), 'bin', 'cmake');
@@ -93,8 +97,14 @@ export function setUp(wanted: readonly RuntimeName[], progress: Progress): void 
   if (installable.length) {
     const titles = installable.map((name) => RUNTIMES[name].title).join(', ');
     progress(`installing ${titles} into ${managedFolder(client ? 'runtimes' : 'wheels')}`);
-    if (client) condaInstall(client, managedFolder('runtimes'), installable.map((name) => CONDA_SPECS[name]));
+    if (client)
+      condaInstall(
+        client,
+        managedFolder('runtimes'),
+        installable.map((name) => CONDA_SPECS[name]),
+      );
     else installable.forEach(installRuntimeWithPip);
   }
-  if (missing.includes('armnn')) throw new TensorbridgeError(`Arm NN cannot be installed without root. ${howToGet('armnn')}`);
+  if (missing.includes('armnn'))
+    throw new TensorbridgeError(`Arm NN cannot be installed without root. ${howToGet('armnn')}`);
 }

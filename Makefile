@@ -1,0 +1,33 @@
+# Everything that these tasks install goes into node_modules and .deps, which git ignores.
+export PATH := $(PATH):$(CURDIR)/.deps/tools/bin
+TENSORBRIDGE = node bin/tensorbridge.js
+
+.PHONY: build demo test lint bench soak clean test-tools
+
+build: node_modules/.package-lock.json
+	node_modules/.bin/tsc
+
+demo: build
+	$(TENSORBRIDGE) setup tensorflow
+	$(MAKE) -C examples-fortran demo
+
+test: test-tools
+	node_modules/.bin/vitest run
+
+lint: test-tools
+	scripts/lint
+
+bench: test-tools
+	$(MAKE) -C bench
+
+soak: test-tools
+	$(MAKE) -C bench/soak
+
+clean:
+	rm -rf build dist
+
+test-tools: build
+	scripts/install-test-tools
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts
