@@ -92,6 +92,16 @@ function multiplying(node: NodeOf<'matmul'>, [x, y, bias]: readonly Tensor[]): E
   };
 }
 
+function padding({ before, fill, dtype }: NodeOf<'pad'>, x: Tensor, shape: readonly number[]): ElementAt | undefined {
+  if (typeof fill !== 'number' || !before.every(isFixed)) return undefined;
+  const [strides, own] = [stridesOf(shape), stridesOf(x.shape)];
+  return (at) => {
+    const place = strides.map((stride, axis) => (stride && Math.floor(at / stride) % shape[axis]) - before[axis]);
+    if (place.some((entry, axis) => entry < 0 || entry >= x.shape[axis])) return convert(fill, dtype);
+    return x.elements[place.reduce((offset, entry, axis) => offset + entry * own[axis], 0)];
+  };
+}
+
 function ruleFor(node: Node, inputs: readonly Tensor[], shape: number[]): ElementAt | undefined {
   const [x] = inputs;
   switch (node.op) {
@@ -105,6 +115,8 @@ function ruleFor(node: Node, inputs: readonly Tensor[], shape: number[]): Elemen
       return viewOf(x, shape, stridesOf(x.shape));
     case 'transpose':
       return viewOf(x, shape, permuted(stridesOf(x.shape), node.order));
+    case 'pad':
+      return padding(node, x, shape);
     case 'concat':
       return concatenating(inputs, shape, node.axis);
     case 'slice': {

@@ -1,17 +1,17 @@
 /** Layers that are made of the graph's own operations, for the importers to share. */
 
-import { LIMITS } from '../limits.js';
 import type { Padding } from '../plan/operations.js';
 import { isFloat } from '../plan/program.js';
 import { floorDivide, multiply, subtract } from '../plan/size.js';
 import type { Window } from '../plan/windows.js';
 import { refuse } from '../refusal.js';
 import { cast, compute, divideBySize, map, mean, reduce, select, test } from './arithmetic.js';
+import { countTo } from './counting.js';
 import { call, smallPower, TESTS, UNARY, X } from './formulas.js';
 import { broadcast, dropAxes, insertAxes, moveAxis, pad, reshape, transpose } from './movement.js';
-import { scalar, vector } from './nodes.js';
+import { scalar } from './nodes.js';
 import { pool, spaceOf } from './products.js';
-import { axisIn, countOf, fixed, product, range, repeated, withLength } from './shapes.js';
+import { axisIn, countOf, fixed, product, repeated, withLength } from './shapes.js';
 import type { Node } from './types.js';
 
 /** Applies a channels-last operation to a tensor whose channels are axis 1. */
@@ -143,9 +143,7 @@ export function spaceToDepth(x: Node, block: number): Node {
 
 /** `0, 1, 2, …` along one axis of `x`. */
 export function placesAlong(x: Node, axis: number): Node {
-  const count = fixed(x.shape[axis]);
-  if (count > LIMITS.listLength) refuse(`an axis of ${count} entries; the limit is ${LIMITS.listLength}`);
-  return alongAxis(vector('int64', range(0, count)), x, axis);
+  return alongAxis(countTo(x.shape[axis]), x, axis);
 }
 
 /** The first or last place of the extreme along an axis, which stays. A NaN is the extreme, as in NumPy. */

@@ -2,7 +2,7 @@
 import { LIMITS } from '../limits.js';
 import type { Padding } from '../plan/operations.js';
 import { isFloat } from '../plan/program.js';
-import { add, floorDivide, multiply, type Size, sameSize, sameSizes, subtract } from '../plan/size.js';
+import { add, multiply, type Size, sameSize, sameSizes, subtract } from '../plan/size.js';
 import { refuse } from '../refusal.js';
 import { checkShape, makeNode, sharedType } from './nodes.js';
 import {
@@ -14,6 +14,7 @@ import {
   isRising,
   permuted,
   product,
+  quotient,
   range,
   withLeadingOnes,
   withLength,
@@ -22,10 +23,10 @@ import type { Node, Shape } from './types.js';
 
 /** One extent may be -1, for whatever is left. */
 export function reshape(x: Node, wanted: Shape): Node {
-  const known = wanted.toSpliced(wanted.indexOf(-1), wanted.includes(-1) ? 1 : 0);
+  const known = wanted.includes(-1) ? wanted.toSpliced(wanted.indexOf(-1), 1) : wanted;
   checkShape(known);
   if (wanted.includes(-1) && known.includes(0)) refuse('a shape with both 0 and -1');
-  const shape = wanted.map((extent) => (extent === -1 ? floorDivide(product(x.shape), product(known)) : extent));
+  const shape = wanted.map((extent) => (extent === -1 ? quotient(x.shape, known) : extent));
   if (sameSizes(shape, x.shape)) return x;
   return makeNode({ op: 'reshape' }, [x], x.dtype, shape, assumeEqual(product(x.shape), product(shape)));
 }
@@ -47,6 +48,7 @@ export function insertAxes(x: Node, axes: readonly number[]): Node {
 /** Without `axes`, every axis whose extent is fixed at 1. */
 export function dropAxes(x: Node, axes?: readonly number[]): Node {
   const dropped = axes && axesIn(x.shape.length, axes);
+  for (const axis of dropped ?? []) assumeEqual(x.shape[axis], 1);
   return reshape(
     x,
     x.shape.filter((extent, axis) => (dropped ? !dropped.includes(axis) : extent !== 1)),

@@ -33,8 +33,9 @@ export function sliceAsPython(
   const [whole, end] = step > 0 ? [low, high] : [high, low];
   const first = start === undefined ? whole : boundIn(extent, start, low, high);
   const last = stop === undefined ? end : boundIn(extent, stop, low, high);
-  // `x[:5]` of a free extent may well be meant to give fewer than 5.
-  const reach = step > 0 ? subtract(isFixed(last) ? min(last, high) : last, first) : subtract(first, last);
+  // `x[:5]` of a batch may well be meant to give fewer than 5.
+  const reach =
+    step > 0 ? subtract(axis === 0 && isFixed(last) ? min(last, high) : last, first) : subtract(first, last);
   const count = ceilDivide(isFixed(reach) ? max(reach, 0) : reach, Math.abs(step));
   return slice(x, axis, count === 0 ? 0 : first, count, count === 0 || count === 1 ? 1 : step);
 }

@@ -1,12 +1,12 @@
 import { LIMITS } from '../limits.js';
 import { isFloat } from '../plan/program.js';
-import { floorDivide, multiply, type Size, sameSize } from '../plan/size.js';
+import { multiply, type Size, sameSize } from '../plan/size.js';
 import { refuse } from '../refusal.js';
 import { compute } from './arithmetic.js';
 import { alongAxis } from './layers.js';
 import { gather, repeat } from './movement.js';
 import { vector } from './nodes.js';
-import { fixed, isFixed, range } from './shapes.js';
+import { fixed, isFixed, quotient, range } from './shapes.js';
 import type { Node } from './types.js';
 
 export interface Tap {
@@ -59,7 +59,7 @@ const TRIAL_EXTENT = 61;
 export function resizeAxis(x: Node, axis: number, count: Size, sampler: Sampler): Node {
   const extent = x.shape[axis];
   if (!isFixed(extent) || !isFixed(count)) {
-    const times = floorDivide(count, extent);
+    const times = quotient([count], [extent]);
     const isMultiple = isFixed(times) && times <= LIMITS.copies && sameSize(multiply(extent, times), count);
     if (isMultiple && repeatsEntries(sampler, TRIAL_EXTENT, times)) return repeat(x, axis, times, false);
   }

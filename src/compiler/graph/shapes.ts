@@ -1,4 +1,13 @@
-import { formatSize, multiply, provablyAtLeast, type Size, sameSize, subtract } from '../plan/size.js';
+import {
+  floorDivide,
+  formatSize,
+  multiply,
+  provablyAtLeast,
+  type Size,
+  sameSize,
+  subtract,
+  termsOf,
+} from '../plan/size.js';
 import { refuse } from '../refusal.js';
 import type { Assumption, Shape } from './types.js';
 
@@ -20,6 +29,20 @@ export function countOf(shape: readonly number[]): number {
 
 export function product(shape: Shape): Size {
   return multiply(...shape);
+}
+
+/** The product of `whole` over that of `part`, rounded down, in as simple a form as can be found. */
+export function quotient(whole: Shape, part: Shape): Size {
+  const above = [...whole];
+  const below = part.filter((extent) => {
+    const at = above.findIndex((own) => sameSize(own, extent));
+    return at < 0 || above.splice(at, 1).length === 0;
+  });
+  const [dividend, divisor] = [product(above), product(below)];
+  const ratio = (termsOf(dividend)[0]?.coefficient ?? 0) / (termsOf(divisor)[0]?.coefficient ?? 0);
+  return Number.isInteger(ratio) && sameSize(multiply(divisor, ratio), dividend)
+    ? ratio
+    : floorDivide(dividend, divisor);
 }
 
 export function range(start: number, end: number): number[] {

@@ -39,7 +39,8 @@ export class Operands {
   /** The input's elements, which may depend on free extents but not on the model's inputs. */
   sizes(at: number): Size[] {
     const { elements } =
-      this.evaluator.valueOf(this.input(at)) ?? refuse(`an input ${at} that is not known until a call`);
+      this.evaluator.valueOf(this.input(at)) ??
+      refuse(`an input ${at} that is not known until a call; if it depends on free extents, fix them with --input`);
     if (elements.length > LIMITS.listLength) refuse(`a list of ${elements.length}; the limit is ${LIMITS.listLength}`);
     return [...elements];
   }

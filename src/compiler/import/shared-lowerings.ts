@@ -1,12 +1,15 @@
 /** Operators that TensorFlow and ONNX have in common, most of them under the same name. */
-import { compute, map, test } from '../graph/arithmetic.js';
+
+import { cast, compute, map, test } from '../graph/arithmetic.js';
+import { countTo } from '../graph/counting.js';
 import { TESTS, UNARY } from '../graph/formulas.js';
 import { power } from '../graph/layers.js';
 import { scalar, sharedType, vector } from '../graph/nodes.js';
-import { product, range } from '../graph/shapes.js';
+import { isFixed, product, range } from '../graph/shapes.js';
 import type { Node } from '../graph/types.js';
 import { LIMITS } from '../limits.js';
 import type { Formula, Operator, PlanDType } from '../plan/program.js';
+import { ceilDivide, subtract } from '../plan/size.js';
 import { refuse } from '../refusal.js';
 import type { Lowerings, Operands } from './operands.js';
 
@@ -41,8 +44,18 @@ export function sizeOf(x: Node, dtype: PlanDType): Node {
 }
 
 function numberRange(call: Operands): Node {
-  const [start, end, step] = [0, 1, 2].map((at) => call.number(at));
   const dtype = sharedType(call.all);
+  const [start, end, step] = [call.size(0), call.size(1), call.number(2)];
+  if (!isFixed(start) || !isFixed(end)) {
+    if (
+      !(Number.isInteger(step) && step > 0) ||
+      [start, end].filter(isFixed).some((bound) => !Number.isInteger(bound))
+    ) {
+      refuse('a free length, and steps that are not whole and positive');
+    }
+    const places = cast(countTo(ceilDivide(subtract(end, start), step)), dtype);
+    return start === 0 && step === 1 ? places : compute('add', compute('multiply', places, step), scalar(dtype, start));
+  }
   const rounded = dtype === 'float32' ? Math.fround : Number;
   const count = Math.ceil(rounded(rounded(end - start) / step));
   if (!(count <= LIMITS.listLength) || step === 0) refuse(`${count} entries; the limit is ${LIMITS.listLength}`);
@@ -67,7 +80,10 @@ export const SHARED: Lowerings<Operands> = {
   Div: operator('divide'),
   Equal: comparison(TESTS.equal),
   Erf: operator('erf'),
+  // ONNX has neither Erfc nor Expm1, but tf2onnx writes them for Keras's activations.
+  Erfc: operator('erfc'),
   Exp: operator('exp'),
+  Expm1: operator('expm1'),
   Floor: rounding('floor'),
   Greater: comparison(TESTS.greater),
   Identity: identity,

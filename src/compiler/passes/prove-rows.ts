@@ -1,14 +1,20 @@
 /**
  * Proves that no row of the batch affects another, so that a call may run in blocks and on several threads. Each node
- * either has nothing to do with the batch, or holds the rows one after another along one axis.
+ * either has nothing to do with the batch, or holds the rows along one axis.
  */
 import { isSymbolic } from '../graph/nodes.js';
-import { product } from '../graph/shapes.js';
+import { product, quotient } from '../graph/shapes.js';
 import { liveNodes } from '../graph/traverse.js';
 import type { Graph, Node } from '../graph/types.js';
-import { extentsIn, floorDivide, multiply, type Size, sameSize } from '../plan/size.js';
+import { extentsIn, multiply, type Size, sameSize } from '../plan/size.js';
 
-const NO_ROWS = -1;
+/** The axis runs over all of the rows `rounds` times, with a fixed number of entries from each row. */
+interface Rows {
+  readonly axis: number;
+  readonly rounds: Size;
+}
+
+const NO_ROWS: Rows = { axis: -1, rounds: 1 };
 
 /** The sizes that the node's values depend on, other than its shape. */
 function sizesIn(node: Node): readonly Size[] {
@@ -22,7 +28,7 @@ function sizesIn(node: Node): readonly Size[] {
 /** Whether the node's rows, along `axis`, come from the same rows of `source`, along `from`. */
 function carriesRows(node: Node, axis: number, operand: number, from: number): boolean {
   const source = node.inputs[operand];
-  if (node.op === 'reshape') return sameSize(product(source.shape.slice(0, from)), product(node.shape.slice(0, axis)));
+  if (node.op === 'reshape') return true;
   if (!sameSize(source.shape[from], node.shape[axis])) return false;
   switch (node.op) {
     case 'map':
@@ -50,34 +56,47 @@ function carriesRows(node: Node, axis: number, operand: number, from: number): b
   }
 }
 
-/** The axis that holds the rows; NO_ROWS; or nothing if the node may mix them. */
-function rowAxisOf(node: Node, batch: string, known: ReadonlyMap<Node, number>): number | undefined {
+function exactQuotient(whole: Size, part: Size): Size | undefined {
+  const result = quotient([whole], [part]);
+  return sameSize(multiply(result, part), whole) ? result : undefined;
+}
+
+/** A reshape keeps the number of entries that come before the rows. */
+function roundsAfter(node: Node, axis: number, from: Rows): Size | undefined {
+  if (node.op !== 'reshape') return from.rounds;
+  const before = product([...node.inputs[0].shape.slice(0, from.axis), from.rounds]);
+  return exactQuotient(before, product(node.shape.slice(0, axis)));
+}
+
+/** Where the node holds the rows, or nothing if it may mix them. */
+function rowsOf(node: Node, batch: string, known: ReadonlyMap<Node, Rows>): Rows | undefined {
   const mentions = (size: Size): boolean => extentsIn(size).includes(batch);
   const assumed = node.assumptions.flatMap(({ left, right }) => [left, right]);
-  if (sizesIn(node).some(mentions) || assumed.some(mentions) || node.shape.filter(mentions).length > 1)
-    return undefined;
+  if ([...sizesIn(node), ...assumed].some(mentions) || node.shape.filter(mentions).length > 1) return undefined;
   const axis = node.shape.findIndex(mentions);
-  const sources = node.inputs.map((source) => known.get(source) ?? NO_ROWS);
-  const hasRowsIn = sources.some((from) => from !== NO_ROWS);
-  if (axis === NO_ROWS) return hasRowsIn ? undefined : NO_ROWS;
-  const each = floorDivide(node.shape[axis], batch);
-  if (mentions(each) || !sameSize(multiply(each, batch), node.shape[axis])) return undefined;
-  if (node.op === 'input') return axis === 0 ? axis : undefined;
-  if (!hasRowsIn) return node.op === 'broadcast' ? axis : undefined;
-  return sources.every((from, operand) => from === NO_ROWS || carriesRows(node, axis, operand, from))
-    ? axis
-    : undefined;
+  const sources = [...node.inputs.map((source) => known.get(source) ?? NO_ROWS).entries()].filter(
+    ([, from]) => from !== NO_ROWS,
+  );
+  if (axis < 0) return sources.length > 0 ? undefined : NO_ROWS;
+  if (sources.length === 0 && node.op !== 'broadcast' && !(node.op === 'input' && axis === 0)) return undefined;
+  const rounds = sources.length > 0 ? roundsAfter(node, axis, sources[0][1]) : 1;
+  if (rounds === undefined) return undefined;
+  const each = exactQuotient(node.shape[axis], multiply(batch, rounds));
+  const agree = sources.every(
+    ([operand, from]) => sameSize(from.rounds, sources[0][1].rounds) && carriesRows(node, axis, operand, from.axis),
+  );
+  return agree && each !== undefined && !mentions(each) ? { axis, rounds } : undefined;
 }
 
 /** The free extent along which rows are independent, if there is one. Run it before chains are fused. */
 export function proveRows(graph: Graph): string | undefined {
   const batch = graph.outputs[0]?.node.shape[0];
   if (typeof batch !== 'string' || graph.outputs.some(({ node }) => node.shape[0] !== batch)) return undefined;
-  const axes = new Map<Node, number>();
+  const known = new Map<Node, Rows>();
   for (const node of [...graph.inputs, ...liveNodes(graph)]) {
-    const axis = rowAxisOf(node, batch, axes);
-    if (axis === undefined) return undefined;
-    axes.set(node, axis);
+    const rows = rowsOf(node, batch, known);
+    if (!rows) return undefined;
+    known.set(node, rows);
   }
   return batch;
 }

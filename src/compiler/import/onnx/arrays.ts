@@ -15,17 +15,7 @@ import {
 } from '../../graph/movement.js';
 import { checkShape, scalar, vector } from '../../graph/nodes.js';
 import { entryAt, sliceAsPython } from '../../graph/python-slice.js';
-import {
-  axisIn,
-  commonShape,
-  countOf,
-  fixed,
-  product,
-  range,
-  repeated,
-  withLeadingOnes,
-  withLength,
-} from '../../graph/shapes.js';
+import { axisIn, commonShape, product, range, repeated, withLeadingOnes, withLength } from '../../graph/shapes.js';
 import type { Node, Shape } from '../../graph/types.js';
 import { LIMITS } from '../../limits.js';
 import { ceilDivide, multiply, type Size, subtract } from '../../plan/size.js';
@@ -128,45 +118,6 @@ function parts(call: OnnxCall): Node[] {
   return split(call.x, axis, [...repeated(each, count - 1), subtract(call.x.shape[axis], multiply(each, count - 1))]);
 }
 
-/** Known tuples of indices into the first axes, as places in those axes flattened. */
-function flatPlaces(call: OnnxCall): { rows: Node; places: number[]; outer: Shape; inner: Shape } {
-  const { shape } = call.x;
-  const depth = fixed(call.input(1).shape.at(-1) ?? 0);
-  if (depth < 1 || depth > shape.length) refuse(`indices of ${depth} axes`);
-  const [extents, inner, tuples] = [shape.slice(0, depth).map(fixed), shape.slice(depth), call.sizes(1).map(fixed)];
-  const places = range(0, tuples.length / depth).map((at) =>
-    extents.reduce((place, extent, axis) => {
-      const index = tuples[at * depth + axis];
-      if (!(index >= -extent && index < extent)) refuse(`the index ${index} into ${extent} entries`);
-      return place * extent + ((index + extent) % extent);
-    }, 0),
-  );
-  return {
-    rows: reshape(call.x, [countOf(extents), ...inner]),
-    places,
-    outer: call.input(1).shape.slice(0, -1),
-    inner,
-  };
-}
-
-function gatherTuples(call: OnnxCall): Node {
-  if (call.int('batch_dims', 0) !== 0) refuse('batch_dims');
-  const { rows, places, outer, inner } = flatPlaces(call);
-  return reshape(gather(rows, vector('int64', places), 0, false), [...outer, ...inner]);
-}
-
-/** PyTorch writes an assignment to a slice in this way. It is a gather from the old rows and the new. */
-function scatterTuples(call: OnnxCall): Node {
-  call.choice('reduction', 'none', { none: true });
-  const { rows, places, inner } = flatPlaces(call);
-  const count = fixed(rows.shape[0]);
-  if (count > LIMITS.listLength) refuse(`${count} entries; the limit is ${LIMITS.listLength}`);
-  const sources = range(0, count);
-  for (const [at, place] of places.entries()) sources[place] = count + at;
-  const both = concat([rows, reshape(call.input(2), [places.length, ...inner])], 0);
-  return reshape(gather(both, vector('int64', sources), 0, false), call.x.shape);
-}
-
 function triangle(call: OnnxCall): Node {
   const { x } = call;
   const [row, column] = [-2, -1].map((axis) => placesAlong(x, axisIn(x.shape.length, axis)));
@@ -187,10 +138,8 @@ export const ARRAYS: Lowerings<OnnxCall> = {
   Expand: expand,
   Flatten: flatten,
   Gather: take,
-  GatherND: gatherTuples,
   Pad: padded,
   Reshape: reshaped,
-  ScatterND: scatterTuples,
   Shape: (call) => vector('int64', call.x.shape.slice(call.int('start', 0), call.int('end', call.x.shape.length))),
   Size: ({ x }) => sizeOf(x, 'int64'),
   Slice: sliced,

@@ -9,6 +9,7 @@ import { toNumber } from '../protobuf.js';
 import { SHARED } from '../shared-lowerings.js';
 import { ARRAYS } from './arrays.js';
 import { OnnxCall } from './call.js';
+import { INDEXING } from './indexing.js';
 import { MATH } from './math.js';
 import { NORMALISATION } from './normalisation.js';
 import { RESIZE } from './resize.js';
@@ -16,7 +17,15 @@ import type { OnnxAttribute, OnnxFunction, OnnxGraph, OnnxModel, OnnxNode, Opera
 import type { ConstantReader } from './tensors.js';
 import { WINDOWS } from './windows.js';
 
-const LOWERINGS: Lowerings<OnnxCall> = { ...SHARED, ...MATH, ...NORMALISATION, ...ARRAYS, ...WINDOWS, ...RESIZE };
+const LOWERINGS: Lowerings<OnnxCall> = {
+  ...SHARED,
+  ...MATH,
+  ...NORMALISATION,
+  ...ARRAYS,
+  ...INDEXING,
+  ...WINDOWS,
+  ...RESIZE,
+};
 
 /** Every operator that is known, for the manual. */
 export const ONNX_OPERATORS = [...Object.keys(LOWERINGS), 'If'].sort();
