@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, CommanderError } from 'commander';
+import { addCompileCommand } from './commands/compile.js';
 import { addDoctorCommand } from './commands/doctor.js';
 import { addFlagsCommand } from './commands/flags.js';
 import { addGenerateCommand } from './commands/generate.js';
@@ -27,6 +28,7 @@ addInspectCommand(program);
 addGenerateCommand(program);
 addFlagsCommand(program);
 addRunCommand(program);
+addCompileCommand(program);
 addSetupCommand(program);
 addInstallCommand(program);
 addDoctorCommand(program);

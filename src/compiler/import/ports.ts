@@ -85,3 +85,9 @@ export function selectOutputs(available: readonly string[], { outputs }: ModelSe
   if (stray === undefined) return outputs?.length ? outputs : available;
   throw new TensorbridgeError(`the model has no output ${quoted(stray)}. It has ${quotedList(available)}.`);
 }
+
+/** By name, with `output_2` before `output_10`. */
+export function inOrder(names: readonly string[]): string[] {
+  const padded = (name: string): string => name.replace(/\d+/g, (digits) => digits.padStart(20, '0'));
+  return names.toSorted().sort((a, b) => Number(padded(a) > padded(b)) - Number(padded(a) < padded(b)));
+}

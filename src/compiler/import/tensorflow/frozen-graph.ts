@@ -4,18 +4,17 @@ import { DamagedModel, quoted, quotedList, refuse } from '../../refusal.js';
 import { ModelFiles } from '../files.js';
 import type { Origin } from '../gaps.js';
 import { lookUp } from '../operands.js';
-import { type DeclaredInput, makeInputs, type OpenModel } from '../ports.js';
+import { type DeclaredInput, inOrder, makeInputs, type OpenModel } from '../ports.js';
 import { decodeGraph, type TfGraph, type TfNode } from './schema.js';
-import { declaredInput, typeName } from './tensors.js';
+import { declaredInput } from './tensors.js';
 import { translate } from './translate.js';
 import { parseReference } from './walk.js';
 
-const NEVER_AN_OUTPUT = /^(Const|NoOp|Placeholder|Assert|Assign.*|Save.*|Restore.*|MergeV2Checkpoints)$/;
+const NEVER_AN_OUTPUT = /^(Const|NoOp|Assert|(Placeholder|Assign|Save|Restore).*|(Merge|Scalar|Histogram)Summary)$/;
 /** Up to this version of the format, an empty shape meant an unknown one. */
 const LAST_WITHOUT_SCALARS = 21;
 
 const sourcesOf = (node: TfNode): string[] => node.inputs.map((text) => parseReference(text).node);
-const typeOf = (node: TfNode): number => lookUp(node.attributes, 'dtype')?.type ?? 0;
 
 function closure(start: readonly string[], next: ReadonlyMap<string, readonly string[]>): Set<string> {
   const reached = new Set(start);
@@ -23,44 +22,57 @@ function closure(start: readonly string[], next: ReadonlyMap<string, readonly st
   return reached;
 }
 
-/** The nodes that depend on a placeholder and that nothing reads. */
-function findOutputs(nodes: readonly TfNode[]): string[] {
+/** A placeholder with a default is an input only if --input names it. */
+function findPlaceholders(nodes: readonly TfNode[], { inputs = [] }: ModelSelection): TfNode[] {
+  const isNamed = (node: TfNode): boolean => inputs.some(({ name }) => name === node.name);
+  return nodes.filter(
+    (node) => /^Placeholder(V2)?$/.test(node.op) || (node.op === 'PlaceholderWithDefault' && isNamed(node)),
+  );
+}
+
+/** The nodes that nothing reads and that depend on a placeholder, if there is one. */
+function findOutputs(nodes: readonly TfNode[], placeholders: readonly TfNode[]): string[] {
   const readers = new Map(nodes.map((node): [string, string[]] => [node.name, []]));
   for (const node of nodes) for (const source of sourcesOf(node)) readers.get(source)?.push(node.name);
-  const placeholders = nodes.filter((node) => node.op === 'Placeholder' && typeName(typeOf(node)) !== 'string');
   const fed = closure(
-    placeholders.map((node) => node.name),
+    (placeholders.length > 0 ? placeholders : nodes).map((node) => node.name),
     readers,
   );
   const isOutput = ({ name, op }: TfNode): boolean =>
     fed.has(name) && !readers.get(name)?.length && !NEVER_AN_OUTPUT.test(op);
-  return nodes.filter(isOutput).map((node) => node.name);
+  return inOrder(nodes.filter(isOutput).map((node) => node.name));
 }
 
-function findInputs({ nodes, versions }: TfGraph, outputs: readonly string[]): DeclaredInput[] {
+function findInputs(
+  { nodes, versions }: TfGraph,
+  placeholders: readonly TfNode[],
+  outputs: readonly string[],
+): DeclaredInput[] {
   const roots = outputs.map((name) => parseReference(name).node);
   const needed = closure(roots, new Map(nodes.map((node) => [node.name, sourcesOf(node)])));
-  return nodes
-    .filter((node) => node.op === 'Placeholder' && needed.has(node.name))
-    .map((node) => {
-      const shape = lookUp(node.attributes, 'shape')?.shape;
-      const isUnknown = shape?.extents.length === 0 && (versions?.producer ?? 0) <= LAST_WITHOUT_SCALARS;
-      return declaredInput(node.name, typeOf(node), isUnknown ? undefined : shape);
-    });
+  const byName = new Map(placeholders.map((node) => [node.name, node]));
+  return inOrder([...byName.keys()].filter((name) => needed.has(name))).map((name) => {
+    const { op, attributes } = byName.get(name) as TfNode;
+    const shape = lookUp(attributes, 'shape')?.shape;
+    const isAmbiguous = op === 'Placeholder' && (versions?.producer ?? 0) <= LAST_WITHOUT_SCALARS;
+    const isUnknown = isAmbiguous && shape?.extents.length === 0;
+    return declaredInput(name, lookUp(attributes, 'dtype')?.type ?? 0, isUnknown ? undefined : shape);
+  });
 }
 
 export function openFrozenGraph(path: string, selection: ModelSelection): OpenModel {
   const origin: Origin = { path, runtime: 'TensorFlow' };
   const graph = decodeGraph(new ModelFiles().read(path), path);
   if (graph.nodes.length === 0) throw new DamagedModel(path, 'it holds no node');
-  const found = findOutputs(graph.nodes);
-  const outputs = selection.outputs?.map((name) => name.replace(/:0$/, '')) ?? found;
+  const placeholders = findPlaceholders(graph.nodes, selection);
+  const found = findOutputs(graph.nodes, placeholders);
+  const outputs = selection.outputs ?? found;
   const names = new Set(graph.nodes.map((node) => node.name));
   const stray = outputs.find((name) => !names.has(parseReference(name).node));
   if (stray !== undefined) {
     throw new TensorbridgeError(`the graph has no node ${quoted(stray)}. Its outputs are ${quotedList(found)}.`);
   }
-  const declared = findInputs(graph, outputs);
+  const declared = findInputs(graph, placeholders, outputs);
   return {
     origin,
     toGraph: (aliases) => {

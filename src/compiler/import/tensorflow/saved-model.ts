@@ -7,7 +7,7 @@ import { DamagedModel, quoted, quotedList, refuse } from '../../refusal.js';
 import { ModelFiles } from '../files.js';
 import { cannotCompile, type Origin } from '../gaps.js';
 import { lookUp } from '../operands.js';
-import { makeInputs, type OpenModel, selectOutputs } from '../ports.js';
+import { inOrder, makeInputs, type OpenModel, selectOutputs } from '../ports.js';
 import { type Checkpoint, openCheckpoint } from './checkpoint.js';
 import { decodeSavedModel, type TfGraph, type TfMetaGraph, type TfNode, type TfSignature } from './schema.js';
 import { declaredInput } from './tensors.js';
@@ -61,12 +61,6 @@ function variableReader(
     values.set(key, value);
     return value;
   };
-}
-
-/** By name, with `output_2` before `output_10`. */
-function inOrder(names: readonly string[]): string[] {
-  const padded = (name: string): string => name.replace(/\d+/g, (digits) => digits.padStart(20, '0'));
-  return names.toSorted().sort((a, b) => Number(padded(a) > padded(b)) - Number(padded(a) < padded(b)));
 }
 
 /** `path` is the folder that holds `saved_model.pb`. */
