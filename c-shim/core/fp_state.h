@@ -21,6 +21,13 @@ static inline void tb_fp_read(tb_fp_state *state) {
                      : "memory");
 }
 
+/* The exceptions that trap now, as fegetexcept gives them. */
+static inline int tb_fp_traps(void) {
+    tb_fp_state now;
+    tb_fp_read(&now);
+    return (int)(~now.sse >> 7 & TB_FP_FLAGS);
+}
+
 static inline void tb_fp_enter(tb_fp_state *saved) {
     tb_fp_read(saved);
     if ((saved->sse & ~(uint32_t)TB_FP_FLAGS) != TB_SSE_DEFAULT) {
@@ -56,6 +63,10 @@ static inline void tb_fp_leave(const tb_fp_state *saved) {
 #include <fenv.h>
 
 typedef fenv_t tb_fp_state;
+
+static inline int tb_fp_traps(void) {
+    return fegetexcept();
+}
 
 static inline void tb_fp_enter(tb_fp_state *saved) {
     fegetenv(saved);

@@ -16,8 +16,8 @@ static inline void settle_tensors(const tb_loaded *model, tb_worker *worker, boo
     }
 }
 
-static inline tb_status predict(tb_loaded *model, uint32_t thread, const tb_argument *inputs, size_t input_count,
-                                const tb_argument *outputs, size_t output_count) {
+static inline tb_status predict(tb_loaded *model, uint32_t thread, int traps, const tb_argument *inputs,
+                                size_t input_count, const tb_argument *outputs, size_t output_count) {
     if (input_count != model->inputs.count || output_count != model->outputs.count)
         return TB_FAIL(TB_ERROR_ARGUMENT, "the model has %zu inputs and %zu outputs, but %zu and %zu were given",
                        model->inputs.count, model->outputs.count, input_count, output_count);
@@ -29,6 +29,7 @@ static inline tb_status predict(tb_loaded *model, uint32_t thread, const tb_argu
     }
     TB_TRY(tb_read_operands(model, worker, inputs, outputs));
     worker->counts = (tb_counts){0};
+    worker->call.caller_traps = traps;
     const tb_status status = tb_run_batch(model, worker);
     settle_tensors(model, worker, status == TB_OK);
     tb_worker_record_call(worker, status == TB_OK);
@@ -40,9 +41,10 @@ tb_status tb_model_predict(tb_model handle, const tb_argument *inputs, size_t in
     tb_thread *thread;
     tb_loaded *model;
     TB_TRY(tb_model_enter(handle, &thread, &model));
+    const int traps = model->threads > 1 ? tb_fp_traps() : 0;
     tb_fp_state caller;
     tb_fp_enter(&caller);
-    const tb_status status = predict(model, thread->number, inputs, input_count, outputs, output_count);
+    const tb_status status = predict(model, thread->number, traps, inputs, input_count, outputs, output_count);
     tb_fp_leave(&caller);
     tb_model_leave(thread);
     return status;

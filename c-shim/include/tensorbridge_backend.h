@@ -120,6 +120,7 @@ typedef struct tb_backend_call {
     /* The calling thread's own state for this model: null at first, then whatever `run` left here. */
     void *worker;
     int64_t worker_bytes; /* scratch memory that the worker holds, for `arena_bytes`; kept between calls too */
+    int caller_traps;     /* with threads above 1: those that the core has masked, as fegetexcept gives them */
 } tb_backend_call;
 
 typedef struct tb_backend {

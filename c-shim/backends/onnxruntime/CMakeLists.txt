@@ -7,7 +7,6 @@ if(NOT onnxruntime_include OR NOT onnxruntime_library)
                       "onnxruntime_c_api.h under include/ and libonnxruntime.so under lib/; the pip wheel has no header.")
 endif()
 
-find_package(Threads REQUIRED)
 tensorbridge_add_backend(onnxruntime
   SOURCES api.c backend.c describe.c extents.c run.c
   INCLUDES "${onnxruntime_include}"

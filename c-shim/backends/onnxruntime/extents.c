@@ -1,7 +1,4 @@
 /* Learns how outputs' extents follow inputs' extents. Exporters often give each one a name of its own. */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE /* memmem */
-#endif
 #include "../trial_extents.h"
 #include "model.h"
 

@@ -16,7 +16,7 @@ struct Model {
     Model(const std::string &path, const tb_options &options)
         : program(path), inputs(inputs_of(program.schema(), options)),
           outputs(find_outputs(program, path, inputs, options)), arguments(program.default_arguments()),
-          threads(static_cast<int>(std::min<int64_t>(options.threads, 4096))) {}
+          threads(static_cast<int>(options.threads)) {}
 
     Program program;
     std::vector<Input> inputs;
@@ -88,7 +88,7 @@ tb_status run_model(Model &model, tb_backend_call &call) {
     if (!call.worker) call.worker = new Worker;
     Worker &worker = *static_cast<Worker *>(call.worker);
     const Silence silence;
-    const ThreadScope threads(model.threads, 0);
+    const ThreadScope threads(model.threads, call.caller_traps);
     const c10::InferenceMode inference;
     std::unique_lock<std::mutex> lock(model.state_lock, std::defer_lock);
     if (model.program.effects().has_state) lock.lock();
