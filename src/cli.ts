@@ -10,6 +10,7 @@ import { addInstallCommand } from './commands/install.js';
 import { tell } from './commands/output.js';
 import { addRunCommand } from './commands/run.js';
 import { addSetupCommand } from './commands/setup.js';
+import { addVerifyCommand } from './commands/verify.js';
 import { messageOf, TensorbridgeError, UsageError } from './errors.js';
 import { reportBuildsTo } from './ffi/session.js';
 import { PACKAGE_ROOT } from './toolchain/places.js';
@@ -32,6 +33,7 @@ addCompileCommand(program);
 addSetupCommand(program);
 addInstallCommand(program);
 addDoctorCommand(program);
+addVerifyCommand(program);
 
 reportBuildsTo(tell);
 // A reader such as `head` may close the pipe early.

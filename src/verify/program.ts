@@ -1,0 +1,90 @@
+// The text of the Fortran caller. It makes the calls that one file lists, and writes their results to another.
+import type { ModuleSpec } from '../fortran/module.js';
+import { fortranType } from '../fortran/types.js';
+import { FortranWriter, list } from '../fortran/writer.js';
+
+export const MESSAGE_BYTES = 2048;
+
+interface Variable {
+  readonly argument: string;
+  readonly name: string;
+  readonly type: string;
+  readonly rank: number;
+}
+
+/** Files hold row-major arrays, with their extents reversed: Fortran's own layout unless the axes are `same`. */
+function transposed({ name, rank }: Variable): string {
+  const order = Array.from({ length: rank }, (_, axis) => rank - axis);
+  return `reshape(${name}, [${order.map((axis) => `size(${name}, ${axis})`).join(', ')}], &\norder=[${order.join(', ')}])`;
+}
+
+function writeAllocation(writer: FortranWriter, { name, rank }: Variable, turned: boolean): void {
+  const extents = Array.from({ length: rank }, (_, axis) => `extents(${turned ? rank - axis : axis + 1})`);
+  writer.statement(`if (allocated(${name})) deallocate(${name})`);
+  writer.statement(rank ? list(`allocate(${name}(`, extents, '))') : `allocate(${name})`);
+}
+
+export function callerText(spec: ModuleSpec): string {
+  const variables = (role: string, tensors: ModuleSpec['inputs']): Variable[] =>
+    tensors.map(({ argument, dtype, shape }, i) => ({
+      argument,
+      name: `${role}${i + 1}`,
+      type: fortranType(dtype),
+      rank: shape.length,
+    }));
+  const [inputs, outputs] = [variables('in', spec.inputs), variables('out', spec.outputs)];
+  const turns = ({ rank }: Variable): boolean => spec.axes === 'same' && rank > 1;
+  const writer = new FortranWriter();
+  const say = (...lines: string[]): void => {
+    for (const line of lines.flatMap((text) => text.split('\n'))) writer.statement(line);
+  };
+  const predict = (model: string, actual: (output: Variable, index: number) => string): void => {
+    const given = inputs.map(({ argument, name }) => `${argument}=${name}`);
+    const taken = outputs.map((output, i) => `${output.argument}=${actual(output, i)}`);
+    writer.statement(
+      list(`if (stat == 0) call ${model}%predict(`, [...given, ...taken, 'stat=stat', 'errmsg=message'], ')'),
+    );
+  };
+  const extentsOf = (index: number): string =>
+    `extents = 1\nif (stat == 0) extents(:size(found(${index + 1})%extents())) = found(${index + 1})%extents()`;
+
+  writer.block('program caller', 'end program caller', () => {
+    say('use, intrinsic :: iso_c_binding', 'use tensorbridge, only: tb_tensor');
+    say(`use ${spec.name}_mod, only: ${spec.name}_model`, 'implicit none');
+    writer.comment('The scout finds the shapes of the outputs, so that `net` can fill arrays as in a simulation.');
+    say(`type(${spec.name}_model) :: net, scout`, `type(tb_tensor) :: found(${outputs.length})`);
+    for (const { name, type, rank } of [...inputs, ...outputs]) {
+      say(`${type}, allocatable :: ${name}${rank ? `(${Array(rank).fill(':').join(', ')})` : ''}`);
+    }
+    say('integer(c_int64_t) :: extents(7), reload, in_blocks', 'integer :: calls, results, stat, ended');
+    say('character(4096) :: path, calls_path, results_path', `character(${MESSAGE_BYTES}) :: message`);
+    say(...['path', 'calls_path', 'results_path'].map((name, i) => `call get_command_argument(${i + 1}, ${name})`));
+    say("open(newunit=calls, file=calls_path, access='stream', action='read')");
+    say("open(newunit=results, file=results_path, access='stream', action='write', status='replace')");
+    writer.block('do', 'end do', () => {
+      say('read(calls, iostat=ended) reload, in_blocks', 'if (ended /= 0) exit', 'stat = 0');
+      for (const input of inputs) {
+        say(`read(calls) extents(:${input.rank})`);
+        writeAllocation(writer, input, false);
+        say(`read(calls) ${input.name}`, ...(turns(input) ? [`${input.name} = ${transposed(input)}`] : []));
+      }
+      for (const model of ['scout', 'net']) {
+        say(`if (reload == 1 .and. stat == 0) &`);
+        say(`call ${model}%load(path, independent_rows=in_blocks == 1, stat=stat, errmsg=message)`);
+      }
+      predict('scout', (_, i) => `found(${i + 1})`);
+      outputs.forEach((output, i) => {
+        say(extentsOf(i));
+        writeAllocation(writer, output, turns(output));
+      });
+      predict('net', ({ name }) => name);
+      say('write(results) int(stat, c_int64_t)', 'if (stat /= 0) write(results) message', 'if (stat /= 0) cycle');
+      for (const output of outputs) {
+        if (turns(output)) say(`${output.name} = ${transposed(output)}`);
+        say(`write(results) shape(${output.name}, c_int64_t), ${output.name}`);
+      }
+    });
+    say('close(results)', 'call net%close()', 'call scout%close()');
+  });
+  return writer.toString();
+}
