@@ -68,10 +68,11 @@ export function versionOf(program: string): string {
 }
 
 /** Runs a program whose output matters only if it fails. */
-export function runQuietly(purpose: string, program: string, args: readonly string[]): void {
+export function runQuietly(purpose: string, program: string, args: readonly string[], cwd?: string): void {
   // A calling make's flags and job server are not meant for this build.
   const env = { ...process.env, MAKEFLAGS: '', DESTDIR: '' };
   const result = spawnSync(program, args, {
+    cwd,
     encoding: 'utf8',
     env,
     maxBuffer: 1 << 28,
