@@ -1,0 +1,32 @@
+// What the benchmark builds once, and keeps until its sources change.
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { tell } from '../../dist/commands/output.js';
+import { PACKAGE_ROOT } from '../../dist/toolchain/places.js';
+
+export const SOURCE: string = join(PACKAGE_ROOT, 'bench');
+const BUILT = join(PACKAGE_ROOT, 'build', 'bench');
+
+/** The path of a file or folder that `make` writes. `sources` are in bench/; `facts` are what else it depends on. */
+export function artefact(
+  name: string,
+  sources: readonly string[],
+  facts: unknown,
+  make: (path: string) => void,
+): string {
+  const hash = createHash('sha256').update(JSON.stringify(facts));
+  for (const source of sources) hash.update(readFileSync(join(SOURCE, source)));
+  const path = join(BUILT, `${name}-${hash.digest('hex').slice(0, 12)}`);
+  if (existsSync(path)) return path;
+  tell(`making ${name}, once`);
+  const unfinished = `${path}.${process.pid}`;
+  mkdirSync(BUILT, { recursive: true });
+  try {
+    make(unfinished);
+    renameSync(unfinished, path);
+  } finally {
+    rmSync(unfinished, { recursive: true, force: true });
+  }
+  return path;
+}

@@ -1,0 +1,71 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { buildCaller } from '../../dist/bench/caller.js';
+import { type Entrant, runRace, type Timing } from '../../dist/bench/race.js';
+import { tell } from '../../dist/commands/output.js';
+import { compileToProgram } from '../../dist/compiler/compile.js';
+import { encodePlan } from '../../dist/compiler/plan/encode.js';
+import { TensorbridgeError } from '../../dist/errors.js';
+import { modelPath, type Net, type Peer, signatureOf } from './nets.js';
+import { peerProgram } from './programs.js';
+
+/** A peer comes first, so that its outputs are the ones that all others must match. */
+export const CONTENDERS = [
+  'onnxruntime-peer',
+  'onnxruntime',
+  'tensorflow-peer',
+  'tensorflow',
+  'torch-peer',
+  'torch',
+  'native',
+  'native-avx2',
+] as const;
+
+export type ContenderId = (typeof CONTENDERS)[number];
+
+/** One network at one batch size. */
+export interface Row {
+  readonly net: Net;
+  readonly batch: number;
+  readonly timings: Partial<Record<ContenderId, Timing>>;
+}
+
+function entrant(id: ContenderId, net: Net, caller: string, folder: string): Entrant {
+  const [backend, variant] = id.split('-');
+  const common = { id, signature: signatureOf(net), network: net.name };
+  if (backend === 'native') {
+    const model = join(folder, `${id}.tbm`);
+    writeFileSync(model, encodePlan(compileToProgram('onnx', modelPath(net, 'onnxruntime'))));
+    return { ...common, program: caller, model, env: variant ? { TENSORBRIDGE_ISA: variant } : {} };
+  }
+  const model = modelPath(net, backend as Peer);
+  if (!variant) return { ...common, program: caller, model };
+  return {
+    ...common,
+    program: peerProgram(backend as Peer),
+    model,
+    env: { PEER_OUTPUT_WIDTH: `${net.widths.at(-1)}` },
+  };
+}
+
+export async function measure(net: Net, ids: readonly ContenderId[], launches: number): Promise<Row[]> {
+  const folder = mkdtempSync(join(tmpdir(), 'tensorbridge-bench-'));
+  try {
+    const caller = buildCaller(folder, signatureOf(net), { progress: tell });
+    const entrants = ids.map((id) => entrant(id, net, caller, folder));
+    const { timings, failures } = await runRace({ entrants, batches: net.batches, folder, cores: 1, launches });
+    for (const { id, batch, reason } of failures) {
+      throw new TensorbridgeError(`${id} failed on ${net.name} at batch ${batch}: ${reason}`);
+    }
+    return net.batches.map((batch) => ({
+      net,
+      batch,
+      timings: Object.fromEntries(
+        timings.filter((timing) => timing.batch === batch).map((timing) => [timing.id, timing]),
+      ),
+    }));
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,124 @@
+// The Fortran program that is timed. It calls a generated module on plain allocatable arrays, as a simulation would,
+// and takes the orders that session.ts describes.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { assignArguments } from '../fortran/arguments.js';
+import { moduleText } from '../fortran/module.js';
+import { fortranType } from '../fortran/types.js';
+import { FortranWriter, list } from '../fortran/writer.js';
+import type { ModelSelection, Signature, TensorSpec } from '../signature/types.js';
+import { buildFlags } from '../toolchain/flags.js';
+import type { Progress } from '../toolchain/parts.js';
+import { fortranCompiler, runQuietly } from '../toolchain/programs.js';
+import { REPLY } from './session.js';
+
+export interface CallerOptions extends Pick<ModelSelection, 'signature' | 'tags'> {
+  /** Left out, `load` takes its default. */
+  readonly threads?: number;
+  readonly progress?: Progress;
+}
+
+const inputName = (index: number): string => `input_${index}`;
+const outputName = (index: number): string => `output_${index}`;
+
+function declare(writer: FortranWriter, name: string, { dtype, shape }: TensorSpec): void {
+  const colons = shape.length ? `(${shape.map(() => ':').join(', ')})` : '';
+  writer.statement(`${fortranType(dtype)}, allocatable :: ${name}${colons}`);
+}
+
+function reallocate(writer: FortranWriter, name: string, rank: number, first: number): void {
+  const extents = Array.from({ length: rank }, (_, axis) => `extents(${first + axis + 1})`);
+  writer.statement(`if (allocated(${name})) deallocate(${name})`);
+  writer.statement(rank ? list(`allocate(${name}(`, extents, '))') : `allocate(${name})`);
+}
+
+function transfer(writer: FortranWriter, action: 'read' | 'write', file: string, name: string): void {
+  const status = action === 'read' ? 'old' : 'replace';
+  writer.statement(`open(newunit=unit, file=${file}, access='stream', action='${action}', status='${status}')`);
+  writer.statement(`${action}(unit) ${name}`);
+  writer.statement('close(unit)');
+}
+
+function predict(writer: FortranWriter, { inputs, outputs }: Signature, output = outputName): void {
+  const names = [...inputs.map((_, i) => inputName(i)), ...outputs.map((_, i) => output(i))];
+  writer.statement(list('call net%predict(', names, ')'));
+}
+
+function writePrepare(writer: FortranWriter, signature: Signature): void {
+  const { inputs, outputs } = signature;
+  writer.statement(`extents = spread(0_c_int64_t, 1, ${inputs.flatMap(({ shape }) => shape).length})`);
+  writer.statement('read(*, *) extents');
+  inputs.forEach(({ shape }, i) => {
+    reallocate(writer, inputName(i), shape.length, inputs.slice(0, i).flatMap((input) => input.shape).length);
+    transfer(writer, 'read', `'input-${i}'`, inputName(i));
+  });
+  // Only a run tells the outputs' shapes.
+  predict(writer, signature, (i) => `results(${i + 1})`);
+  outputs.forEach(({ shape }, i) => {
+    writer.statement(`extents = results(${i + 1})%extents()`);
+    writer.statement(`call results(${i + 1})%release()`);
+    reallocate(writer, outputName(i), shape.length, 0);
+  });
+  predict(writer, signature);
+  for (const i of outputs.keys()) transfer(writer, 'write', `trim(prefix)//'-${i}'`, outputName(i));
+}
+
+function writeMain(writer: FortranWriter, signature: Signature, threads: number | undefined): void {
+  writer.statement('call get_command_argument(1, prefix)');
+  writer.statement('call get_command_argument(2, path)');
+  writer.statement('call system_clock(start)');
+  writer.statement(`call net%load(path${threads === undefined ? '' : `, threads=${threads}`})`);
+  writer.block('do', 'end do', () => {
+    writer.statement('call system_clock(finish, rate)');
+    writer.statement(`write(output_unit, '(a, 1x, es22.15)') '${REPLY}', real(finish - start, c_double) / rate`);
+    writer.statement('flush(output_unit)');
+    writer.statement('read(*, *, iostat=status) calls');
+    writer.statement('if (status /= 0) exit');
+    writer.statement('call system_clock(start)');
+    writer.statement('if (calls == 0) call prepare()');
+    writer.block('do i = 1, calls', 'end do', () => predict(writer, signature));
+  });
+  writer.statement('call net%close()');
+}
+
+function callerText(signature: Signature, threads: number | undefined): string {
+  const writer = new FortranWriter();
+  writer.block('program caller', 'end program caller', () => {
+    writer.statement('use, intrinsic :: iso_c_binding');
+    writer.statement('use, intrinsic :: iso_fortran_env, only: output_unit');
+    writer.statement('use tensorbridge, only: tb_tensor');
+    writer.statement('use timed_mod, only: timed_model');
+    writer.statement('implicit none');
+    writer.statement('type(timed_model) :: net');
+    for (const [i, input] of signature.inputs.entries()) declare(writer, inputName(i), input);
+    for (const [i, output] of signature.outputs.entries()) declare(writer, outputName(i), output);
+    writer.statement('character(4096) :: prefix, path');
+    writer.statement('integer(c_int64_t) :: start, finish, rate, calls, i');
+    writer.statement('integer :: status');
+    writeMain(writer, signature, threads);
+    writer.contains();
+    writer.block('subroutine prepare()', 'end subroutine prepare', () => {
+      writer.statement(`type(tb_tensor) :: results(${signature.outputs.length})`);
+      writer.statement('integer(c_int64_t), allocatable :: extents(:)');
+      writer.statement('integer :: unit');
+      writePrepare(writer, signature);
+    });
+  });
+  return writer.toString();
+}
+
+/** Builds the program in `folder`, and returns its path. It takes a model's path as its last argument. */
+export function buildCaller(folder: string, signature: Signature, options: CallerOptions = {}): string {
+  const { threads, progress, ...selection } = options;
+  const sources = {
+    'timed_mod.f90': moduleText({ name: 'timed', axes: 'reversed', ...assignArguments(signature), ...selection }),
+    'caller.f90': callerText(signature, threads),
+  };
+  mkdirSync(folder, { recursive: true });
+  for (const [name, text] of Object.entries(sources)) writeFileSync(join(folder, name), text);
+  const compiler = fortranCompiler();
+  const { compile, link } = buildFlags({ compiler, progress });
+  const args = ['-O2', ...compile, ...Object.keys(sources), '-o', 'caller', ...link];
+  runQuietly('build the Fortran caller', compiler, args, folder);
+  return join(folder, 'caller');
+}

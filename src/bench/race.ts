@@ -1,0 +1,173 @@
+// Times contenders on the same inputs. They take short turns, so that a change in the machine's speed falls on all.
+import { messageOf } from '../errors.js';
+import type { Signature } from '../signature/types.js';
+import { disagreement } from './agreement.js';
+import { inputShapes, writeInputs } from './inputs.js';
+import { type Contender, coresFor, Session } from './session.js';
+
+const TURN_SECONDS = 0.01;
+const WARM_UP_SECONDS = 0.05;
+/** TorchScript optimises a model during its first calls. */
+const WARM_UP_CALLS = 2;
+const [FEWEST_ROUNDS, MOST_ROUNDS] = [3, 15];
+/** Rounds past the fewest stop after this long. */
+const ROUNDS_SECONDS = 3;
+
+export interface Entrant extends Contender {
+  readonly signature: Signature;
+  /** Entrants of one network must give the same outputs as the first of them that runs. */
+  readonly network: string;
+}
+
+export interface Race {
+  readonly entrants: readonly Entrant[];
+  readonly batches: readonly number[];
+  /** For the input and output files. */
+  readonly folder: string;
+  /** How many cores each entrant may use; 0 is all. */
+  readonly cores: number;
+  /** How often every process is started afresh. Where its memory happens to lie changes a time by a few percent. */
+  readonly launches: number;
+}
+
+export interface Timing {
+  readonly id: string;
+  readonly batch: number;
+  /** The median over all turns. */
+  readonly microseconds: number;
+  readonly loadMilliseconds: number;
+  /** The whole process's peak, up to and including this batch. */
+  readonly residentBytes: number;
+}
+
+export interface Failure {
+  readonly id: string;
+  readonly batch: number;
+  readonly reason: string;
+  /** It ran, but its outputs differ from another's. */
+  readonly wrong: boolean;
+}
+
+interface Lane {
+  readonly entrant: Entrant;
+  readonly session: Session;
+  loadSeconds: number;
+  /** Why its process ended. */
+  death?: string;
+}
+
+interface Tally {
+  readonly id: string;
+  readonly batch: number;
+  readonly seconds: number[];
+  readonly loadSeconds: number[];
+  readonly residentBytes: number[];
+  failure?: Failure;
+}
+
+function median(values: readonly number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+/** One entrant's failure must not end the race for the others. */
+async function whileAlive(lane: Lane, action: () => Promise<void>): Promise<void> {
+  try {
+    if (lane.death === undefined) await action();
+  } catch (error) {
+    lane.death = messageOf(error);
+  }
+}
+
+async function callsPerTurn(session: Session): Promise<number> {
+  for (let calls = WARM_UP_CALLS; ; calls *= 2) {
+    const seconds = await session.secondsPerCall(calls);
+    if (seconds * calls >= WARM_UP_SECONDS / 2) return Math.ceil(TURN_SECONDS / seconds);
+  }
+}
+
+/** Runs each lane once, and gives the reason for each whose outputs are not those of its network. */
+async function prepare(lanes: readonly Lane[], batch: number, folder: string): Promise<Map<Lane, string>> {
+  const [references, wrong] = [new Map<string, Lane>(), new Map<Lane, string>()];
+  for (const lane of lanes) {
+    const { signature, network } = lane.entrant;
+    await whileAlive(lane, async () => {
+      const shapes = inputShapes(signature.inputs, batch);
+      writeInputs(folder, signature.inputs, shapes);
+      await lane.session.prepare(shapes);
+      const reference = references.get(network) ?? lane;
+      references.set(network, reference);
+      for (const [i, output] of signature.outputs.entries()) {
+        const reason = disagreement(output, lane.session.output(i), reference.session.output(i));
+        if (reason) wrong.set(lane, reason);
+      }
+    });
+  }
+  return wrong;
+}
+
+async function takeTurns(lanes: readonly Lane[], tallyOf: (lane: Lane) => Tally): Promise<void> {
+  const calls = new Map<Lane, number>();
+  for (const lane of lanes) await whileAlive(lane, async () => void calls.set(lane, await callsPerTurn(lane.session)));
+  const deadline = performance.now() + 1000 * ROUNDS_SECONDS;
+  for (let round = 0; round < FEWEST_ROUNDS || (round < MOST_ROUNDS && performance.now() < deadline); round++) {
+    for (const lane of round % 2 ? lanes.toReversed() : lanes) {
+      await whileAlive(lane, async () => {
+        const count = calls.get(lane) as number;
+        // The last contender emptied the caches.
+        if (count > 1) await lane.session.secondsPerCall(Math.ceil(count / 10));
+        tallyOf(lane).seconds.push(await lane.session.secondsPerCall(count));
+      });
+    }
+  }
+}
+
+async function launch({ entrants, batches, folder, cores }: Race, tallies: readonly Tally[]): Promise<void> {
+  const lanes: Lane[] = [];
+  try {
+    for (const entrant of entrants) {
+      const lane: Lane = { entrant, session: new Session(entrant, folder, coresFor(cores)), loadSeconds: 0 };
+      lanes.push(lane);
+      await whileAlive(lane, async () => {
+        lane.loadSeconds = await lane.session.loaded();
+      });
+    }
+    for (const batch of batches) {
+      const tallyOf = ({ entrant }: Lane): Tally =>
+        tallies.find((tally) => tally.id === entrant.id && tally.batch === batch) as Tally;
+      const wrong = await prepare(lanes, batch, folder);
+      await takeTurns(
+        lanes.filter((lane) => !wrong.has(lane)),
+        tallyOf,
+      );
+      for (const lane of lanes) {
+        const [tally, reason] = [tallyOf(lane), lane.death ?? wrong.get(lane)];
+        if (reason !== undefined) tally.failure = { id: tally.id, batch, reason, wrong: wrong.has(lane) };
+        else tally.residentBytes.push(lane.session.peakResidentBytes());
+        tally.loadSeconds.push(lane.loadSeconds);
+      }
+    }
+  } finally {
+    await Promise.all(lanes.map(({ session }) => session.close()));
+  }
+}
+
+/** Gives a timing or a failure for each entrant at each batch. */
+export async function runRace(race: Race): Promise<{ timings: Timing[]; failures: Failure[] }> {
+  const tallies = race.batches.flatMap((batch) =>
+    race.entrants.map(({ id }): Tally => ({ id, batch, seconds: [], loadSeconds: [], residentBytes: [] })),
+  );
+  for (let i = 0; i < race.launches; i++) await launch(race, tallies);
+  return {
+    timings: tallies
+      .filter(({ failure }) => !failure)
+      .map(({ id, batch, seconds, loadSeconds, residentBytes }) => ({
+        id,
+        batch,
+        microseconds: 1e6 * median(seconds),
+        loadMilliseconds: 1e3 * median(loadSeconds),
+        residentBytes: Math.max(...residentBytes),
+      })),
+    failures: tallies.flatMap(({ failure }) => failure ?? []),
+  };
+}

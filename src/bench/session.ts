@@ -1,0 +1,107 @@
+// One contender, in a process of its own, since runtimes have settings that hold for a whole process.
+//
+// It is started as `PROGRAM PREFIX MODEL`, loads the model, and then takes orders on standard input:
+//   0, then a line of extents   read input-0, input-1... with these extents, fastest first; run; write PREFIX-0...
+//   N                           run N times
+// After loading, and after each order, it prints REPLY and the seconds that this took.
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { TensorbridgeError } from '../errors.js';
+import { findProgram } from '../toolchain/programs.js';
+
+export const REPLY = 'tensorbridge-seconds';
+const KEPT_ERROR_CHARACTERS = 4000;
+
+export interface Contender {
+  /** Unique in a race, and safe as a file's name. */
+  readonly id: string;
+  readonly program: string;
+  /** An absolute path. */
+  readonly model: string;
+  readonly env?: Readonly<Record<string, string>>;
+}
+
+function statusField(pid: number | 'self', field: string): string {
+  return new RegExp(`^${field}:\\s*(\\S+)`, 'm').exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1] ?? '';
+}
+
+/** The last `count` cores that this process may use, as the first takes most interrupts. 0 is all of them. */
+export function coresFor(count: number): number[] {
+  const allowed = statusField('self', 'Cpus_allowed_list')
+    .split(',')
+    .flatMap((range) => {
+      const [first, last = first] = range.split('-').map(Number);
+      return Array.from({ length: last - first + 1 }, (_, i) => first + i);
+    });
+  return allowed.slice(-count);
+}
+
+export class Session {
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #lines: AsyncIterator<string>;
+  readonly #ended: Promise<string>;
+  #errors = '';
+
+  constructor(
+    readonly contender: Contender,
+    private readonly folder: string,
+    cores: readonly number[],
+  ) {
+    const taskset = findProgram('taskset');
+    const pinning = taskset ? [taskset, '-c', cores.join()] : [];
+    const [program, ...args] = [...pinning, contender.program, contender.id, contender.model];
+    const env = { GFORTRAN_ERROR_BACKTRACE: '0', ...process.env, ...contender.env };
+    this.#child = spawn(program, args, { cwd: folder, env });
+    this.#child.stdin.on('error', () => {}); // a contender that has died is reported by #reply
+    this.#child.stderr.on('data', (text) => {
+      this.#errors = (this.#errors + text).slice(-KEPT_ERROR_CHARACTERS);
+    });
+    this.#lines = createInterface(this.#child.stdout)[Symbol.asyncIterator]();
+    this.#ended = new Promise((resolve) => {
+      this.#child.on('error', (error) => resolve(error.message));
+      this.#child.on('close', (code, signal) => resolve(signal ?? `exit code ${code}`));
+    });
+  }
+
+  async #reply(): Promise<number> {
+    for (let line = await this.#lines.next(); !line.done; line = await this.#lines.next()) {
+      // A model may print too.
+      if (line.value.includes(REPLY)) return Number(line.value.split(REPLY).at(-1));
+    }
+    const ending = await this.#ended;
+    const message = /tensorbridge: (.*)/s.exec(this.#errors)?.[1] ?? `it ended with ${ending}. ${this.#errors}`;
+    throw new TensorbridgeError(message.trim());
+  }
+
+  /** The seconds that loading took. Call this first. */
+  loaded(): Promise<number> {
+    return this.#reply();
+  }
+
+  /** Runs once on the folder's input files, whose shapes are in the model's axis order. */
+  async prepare(shapes: readonly (readonly number[])[]): Promise<void> {
+    this.#child.stdin.write(`0\n${shapes.flatMap((shape) => shape.toReversed()).join(' ')}\n`);
+    await this.#reply();
+  }
+
+  /** An output of the last `prepare`. */
+  output(index: number): ArrayBuffer {
+    return new Uint8Array(readFileSync(join(this.folder, `${this.contender.id}-${index}`))).buffer;
+  }
+
+  async secondsPerCall(calls: number): Promise<number> {
+    this.#child.stdin.write(`${calls}\n`);
+    return (await this.#reply()) / calls;
+  }
+
+  peakResidentBytes(): number {
+    return 1024 * Number(statusField(this.#child.pid as number, 'VmHWM'));
+  }
+
+  async close(): Promise<void> {
+    this.#child.kill('SIGKILL');
+    await this.#ended;
+  }
+}
