@@ -37,7 +37,7 @@ class Trials {
 
     std::vector<Trial> passed;
 
-    void run() {
+    void vary_sizes() {
         std::vector<tb_backend_tensor> described;
         bool any_free = false;
         for (const Input &input : inputs) {
@@ -53,6 +53,7 @@ class Trials {
                     small &= tb_trial_shape(trial, described.data(), i, sized.emplace_back(inputs[i].spec).shape);
                 if (small) attempt(sized, filling);
             }
+            usual_filling = filling;
             if (!passed.empty()) break;
         }
         if (passed.empty())
@@ -60,8 +61,27 @@ class Trials {
                           "the model does not run on " + first_failure +
                               ". Check the types and shapes given with --input, and give a size for any extent that "
                               "the model does not leave free.");
-        if (program.effects().shapes_follow_data)
-            for (const Filling filling : odd_fillings) attempt(passed[0].inputs, filling);
+    }
+
+    // A traced model often has its batch written into it. Only one size passes then, and not twice that either.
+    bool found_fixed_batch() {
+        if (passed.size() != 1) return false;
+        std::vector<tb_spec> doubled = passed[0].inputs;
+        bool has_batch = false;
+        for (size_t i = 0; i < inputs.size(); i++) {
+            for (int32_t axis = 0; axis < doubled[i].rank; axis++) {
+                if (inputs[i].spec.shape[axis] >= 0) continue;
+                if (axis > 0) return false;
+                doubled[i].shape[0] *= 2;
+                has_batch = true;
+            }
+        }
+        if (has_batch) attempt(doubled, usual_filling);
+        return has_batch && passed.size() == 1;
+    }
+
+    void vary_values() {
+        for (const Filling filling : odd_fillings) attempt(passed[0].inputs, filling);
     }
 
   private:
@@ -69,6 +89,7 @@ class Trials {
     const std::string &path;
     const std::vector<Input> &inputs;
     std::string first_failure;
+    Filling usual_filling{}; // the one that passed
 
     void attempt(std::vector<tb_spec> sized, Filling filling) {
         std::optional<Program> fresh;
@@ -130,11 +151,15 @@ void keep_expected_freedom(std::vector<Output> &outputs, const tb_options &optio
 
 } // namespace
 
-std::vector<Output> find_outputs(const Program &program, const std::string &path, const std::vector<Input> &inputs,
+std::vector<Output> find_outputs(const Program &program, const std::string &path, std::vector<Input> &inputs,
                                  const tb_options &options) {
     Trials trials(program, path, inputs);
-    trials.run();
+    trials.vary_sizes();
     std::vector<Trial> &passed = trials.passed;
+    const bool fixed_batch = trials.found_fixed_batch();
+    if (fixed_batch)
+        for (size_t i = 0; i < inputs.size(); i++) inputs[i].spec = passed[0].inputs[i];
+    if (program.effects().shapes_follow_data) trials.vary_values();
     std::vector<Output> outputs = passed[0].outputs;
     for (const Trial &trial : passed) check_alike(outputs, trial.outputs);
     // A rank can differ, as `squeeze` makes it for a batch of 1. The first trial's rank counts.
@@ -146,7 +171,7 @@ std::vector<Output> find_outputs(const Program &program, const std::string &path
     for (size_t o = 0; o < outputs.size(); o++)
         for (int32_t axis = 0; axis < outputs[o].spec.rank; axis++)
             outputs[o].spec.shape[axis] = extent_over(passed, inputs, o, axis, program.effects().shapes_follow_data);
-    keep_expected_freedom(outputs, options);
+    if (!fixed_batch) keep_expected_freedom(outputs, options);
     return outputs;
 }
 

@@ -8,8 +8,8 @@
 namespace tb {
 
 // The state of `program` is left alone: a model that has any is tried on fresh loads of `path`.
-// Needs inference mode.
-std::vector<Output> find_outputs(const Program &program, const std::string &path, const std::vector<Input> &inputs,
+// A batch that `inputs` leave free, and the model does not, is fixed in them. Needs inference mode.
+std::vector<Output> find_outputs(const Program &program, const std::string &path, std::vector<Input> &inputs,
                                  const tb_options &options);
 
 } // namespace tb

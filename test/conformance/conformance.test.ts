@@ -1,0 +1,88 @@
+// One Fortran program, built once from the SavedModels' modules, holds every back end to the same promises.
+import { cpSync, statSync, truncateSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { findRuntime } from '../../src/toolchain/runtimes.js';
+import { attempt, cli, fixture, scratch } from '../support/commands.js';
+import { buildFortran } from '../support/programs.js';
+
+const SOURCES = ['twin_data', 'array_promises', 'ownership_promises', 'host_promises', 'conformance'];
+const stored = (file) => (network) => fixture('twin', network, file);
+
+const plans = new Map();
+function compiled(network) {
+  if (!plans.has(network)) {
+    plans.set(network, join(scratch(), 'model.tbm'));
+    cli(['compile', fixture('twin', network, 'model.onnx'), '-o', plans.get(network)]);
+  }
+  return plans.get(network);
+}
+
+const BACKENDS = [
+  { name: 'TensorFlow', model: stored('saved_model'), copiesOut: true },
+  { name: 'LibTorch', model: stored('model.pt'), copiesOut: true },
+  { name: 'ONNX Runtime', model: stored('model.onnx'), copiesOut: false },
+  { name: 'Arm NN', model: stored('model.tflite'), copiesOut: false, missing: !findRuntime('armnn') },
+  { name: 'the native engine', model: compiled, copiesOut: false },
+];
+const PRESENT = BACKENDS.filter(({ missing }) => !missing);
+
+let program = '';
+beforeAll(() => {
+  program = buildFortran({
+    modules: {
+      twin: [fixture('twin/saved_model')],
+      same: [fixture('twin/saved_model'), '--axes', 'same'],
+      pair: [fixture('twin/pair/saved_model')],
+    },
+    sources: SOURCES.map((name) => join(import.meta.dirname, `${name}.f90`)),
+    options: ['-fopenmp'],
+  });
+});
+
+/** A promise that is kept prints nothing. */
+function expectKept(promise, models, copiesOut = false) {
+  const result = attempt(program, [fixture('twin'), promise, `${copiesOut}`, ...models]);
+  expect(result).toEqual({ status: 0, signal: null, stdout: '', stderr: '' });
+}
+
+function cutShort(model) {
+  const copy = join(scratch(), basename(model));
+  cpSync(model, copy, { recursive: true });
+  const file = statSync(copy).isDirectory() ? join(copy, 'saved_model.pb') : copy;
+  truncateSync(file, statSync(file).size >> 1);
+  return copy;
+}
+
+for (const { name, model, copiesOut, missing } of BACKENDS) {
+  describe.skipIf(missing)(name, () => {
+    test.each([
+      ['borrows aligned inputs, and counts its copies', 'counts', '.'],
+      ['takes sections, and an output over its input', 'sections', '.'],
+      ['takes real64, and either axis order', 'kinds-and-axes', '.'],
+      ['takes any batch, an empty one too, and runs a large one in blocks', 'batches', '.'],
+      ['runs a fixed batch in blocks only when told that it may', 'fixed-batch', 'fixed'],
+      ['changes no output in a refused call', 'refusals', 'pair'],
+      ['gives owned outputs that outlive the model and pass through DLPack', 'owned-output', '.'],
+      ["keeps to the calling thread, and leaves the host's thread count", 'one-thread', '.'],
+      ['is shared by OpenMP threads', 'openmp', '.'],
+      ['is safe under traps, in its own threads too, and leaves them on', 'traps', 'guarded'],
+      ['does not grow over swaps and calls', 'steady-memory', '.'],
+    ])('%s', (_, promise, network) => expectKept(promise, [model(network)], copiesOut));
+
+    test('keeps the old model after a failed swap', () => {
+      expectKept('failed-swap', [model('.'), model('pair'), cutShort(model('.'))]);
+    });
+
+    test('can be the first in a process, and swaps to each of the others', () => {
+      expectKept('swaps', [model('.'), ...PRESENT.map((other) => other.model('guarded'))]);
+    });
+  });
+}
+
+test("each back end's owned output feeds each one's input with no copy", () => {
+  expectKept(
+    'chains',
+    PRESENT.map(({ model }) => model('.')),
+  );
+});
