@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, CommanderError } from 'commander';
+import { addBenchCommand } from './commands/bench.js';
 import { addCompileCommand } from './commands/compile.js';
 import { addDoctorCommand } from './commands/doctor.js';
 import { addFlagsCommand } from './commands/flags.js';
@@ -34,6 +35,7 @@ addSetupCommand(program);
 addInstallCommand(program);
 addDoctorCommand(program);
 addVerifyCommand(program);
+addBenchCommand(program);
 
 reportBuildsTo(tell);
 // A reader such as `head` may close the pipe early.

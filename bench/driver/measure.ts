@@ -2,11 +2,13 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buildCaller } from '../../dist/bench/caller.js';
-import { type Entrant, runRace, type Timing } from '../../dist/bench/race.js';
+import { type Network, runRace, type Timing } from '../../dist/bench/race.js';
+import type { Contender } from '../../dist/bench/session.js';
 import { tell } from '../../dist/commands/output.js';
 import { compileToProgram } from '../../dist/compiler/compile.js';
 import { encodePlan } from '../../dist/compiler/plan/encode.js';
 import { TensorbridgeError } from '../../dist/errors.js';
+import { seededInputs } from '../../dist/verify/inputs.js';
 import { modelPath, type Net, type Peer, signatureOf } from './nets.js';
 import { peerProgram } from './programs.js';
 
@@ -31,18 +33,17 @@ export interface Row {
   readonly timings: Partial<Record<ContenderId, Timing>>;
 }
 
-function entrant(id: ContenderId, net: Net, caller: string, folder: string): Entrant {
+function contender(id: ContenderId, net: Net, caller: string, folder: string): Contender {
   const [backend, variant] = id.split('-');
-  const common = { id, signature: signatureOf(net), network: net.name };
   if (backend === 'native') {
     const model = join(folder, `${id}.tbm`);
     writeFileSync(model, encodePlan(compileToProgram('onnx', modelPath(net, 'onnxruntime'))));
-    return { ...common, program: caller, model, env: variant ? { TENSORBRIDGE_ISA: variant } : {} };
+    return { id, program: caller, model, env: variant ? { TENSORBRIDGE_ISA: variant } : {} };
   }
   const model = modelPath(net, backend as Peer);
-  if (!variant) return { ...common, program: caller, model };
+  if (!variant) return { id, program: caller, model };
   return {
-    ...common,
+    id,
     program: peerProgram(backend as Peer),
     model,
     env: { PEER_OUTPUT_WIDTH: `${net.widths.at(-1)}` },
@@ -52,9 +53,11 @@ function entrant(id: ContenderId, net: Net, caller: string, folder: string): Ent
 export async function measure(net: Net, ids: readonly ContenderId[], launches: number): Promise<Row[]> {
   const folder = mkdtempSync(join(tmpdir(), 'tensorbridge-bench-'));
   try {
-    const caller = buildCaller(folder, signatureOf(net), { progress: tell });
-    const entrants = ids.map((id) => entrant(id, net, caller, folder));
-    const { timings, failures } = await runRace({ entrants, batches: net.batches, folder, cores: 1, launches });
+    const { inputs, outputs } = signatureOf(net);
+    const caller = buildCaller(folder, { inputs, outputs }, { progress: tell });
+    const network: Network = { batches: net.batches, inputsAt: (batch) => seededInputs(inputs, 0, batch), outputs };
+    const entrants = ids.map((id) => ({ ...contender(id, net, caller, folder), network }));
+    const { timings, failures } = await runRace({ entrants, folder, cores: 1, launches });
     for (const { id, batch, reason } of failures) {
       throw new TensorbridgeError(`${id} failed on ${net.name} at batch ${batch}: ${reason}`);
     }

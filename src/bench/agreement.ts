@@ -1,23 +1,31 @@
 // A fast wrong answer must not count.
-import type { DType, TensorSpec } from '../signature/types.js';
+import type { TensorSpec } from '../signature/types.js';
+import { compare } from '../verify/compare.js';
+import type { Values } from '../verify/values.js';
 
 /** Relative to a tensor's largest value: room for another order of summation, and for little else. */
-const TOLERANCE = { single: 1e-3, double: 1e-6 };
+const TOLERANCE = 1e-3;
 
-function realsOf(dtype: DType, bytes: ArrayBuffer): Float32Array | Float64Array | undefined {
-  if (dtype === 'float32' || dtype === 'complex64') return new Float32Array(bytes);
-  return dtype === 'float64' || dtype === 'complex128' ? new Float64Array(bytes) : undefined;
+/** Made-up inputs may lie outside a model's domain, so a NaN that both sides give is no fault. */
+function withoutSharedNaNs(values: Values, other: Values): Values {
+  const data = values.data.slice();
+  for (let i = 0; i < data.length; i++) if (Number.isNaN(data[i]) && Number.isNaN(other.data[i])) data[i] = 0;
+  return { ...values, data };
 }
 
-/** How an output differs from the expected one, if it does. */
-export function disagreement({ name, dtype }: TensorSpec, got: ArrayBuffer, expected: ArrayBuffer): string | undefined {
-  if (got.byteLength !== expected.byteLength)
-    return `'${name}' has ${got.byteLength} bytes, not ${expected.byteLength}`;
-  const [values, wanted] = [realsOf(dtype, got), realsOf(dtype, expected)];
-  if (!values || !wanted) return Buffer.from(got).equals(Buffer.from(expected)) ? undefined : `'${name}' differs`;
-  let largest = 0;
-  for (const value of wanted) if (Number.isFinite(value)) largest = Math.max(largest, Math.abs(value));
-  const allowed = largest * (wanted instanceof Float32Array ? TOLERANCE.single : TOLERANCE.double);
-  const at = values.findIndex((value, i) => !(Object.is(value, wanted[i]) || Math.abs(value - wanted[i]) <= allowed));
-  return at < 0 ? undefined : `element ${at} of '${name}' is ${values[at]}, not ${wanted[at]}`;
+/** How flat outputs differ from the expected ones, if they do. */
+export function disagreement(
+  specs: readonly TensorSpec[],
+  got: readonly Values[],
+  expected: readonly Values[],
+): string | undefined {
+  for (const [i, { name }] of specs.entries()) {
+    const [ours, theirs] = [withoutSharedNaNs(got[i], expected[i]), withoutSharedNaNs(expected[i], got[i])];
+    const { matches, worst } = compare(ours, theirs, TOLERANCE);
+    if (matches) continue;
+    return worst
+      ? `element ${worst.index} of '${name}' is ${worst.got}, not ${worst.expected}`
+      : `'${name}' has ${ours.shape} elements, not ${theirs.shape}`;
+  }
+  return undefined;
 }

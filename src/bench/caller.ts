@@ -1,6 +1,6 @@
 // The Fortran program that is timed. It calls a generated module on plain allocatable arrays, as a simulation would,
 // and takes the orders that session.ts describes.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { assignArguments } from '../fortran/arguments.js';
 import { moduleText } from '../fortran/module.js';
@@ -15,6 +15,7 @@ import { REPLY } from './session.js';
 export interface CallerOptions extends Pick<ModelSelection, 'signature' | 'tags'> {
   /** Left out, `load` takes its default. */
   readonly threads?: number;
+  readonly compiler?: string;
   readonly progress?: Progress;
 }
 
@@ -109,14 +110,12 @@ function callerText(signature: Signature, threads: number | undefined): string {
 
 /** Builds the program in `folder`, and returns its path. It takes a model's path as its last argument. */
 export function buildCaller(folder: string, signature: Signature, options: CallerOptions = {}): string {
-  const { threads, progress, ...selection } = options;
+  const { threads, compiler = fortranCompiler(), progress, ...selection } = options;
   const sources = {
     'timed_mod.f90': moduleText({ name: 'timed', axes: 'reversed', ...assignArguments(signature), ...selection }),
     'caller.f90': callerText(signature, threads),
   };
-  mkdirSync(folder, { recursive: true });
   for (const [name, text] of Object.entries(sources)) writeFileSync(join(folder, name), text);
-  const compiler = fortranCompiler();
   const { compile, link } = buildFlags({ compiler, progress });
   const args = ['-O2', ...compile, ...Object.keys(sources), '-o', 'caller', ...link];
   runQuietly('build the Fortran caller', compiler, args, folder);

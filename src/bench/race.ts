@@ -1,8 +1,8 @@
 // Times contenders on the same inputs. They take short turns, so that a change in the machine's speed falls on all.
 import { messageOf } from '../errors.js';
-import type { Signature } from '../signature/types.js';
+import type { TensorSpec } from '../signature/types.js';
+import type { Values } from '../verify/values.js';
 import { disagreement } from './agreement.js';
-import { inputShapes, writeInputs } from './inputs.js';
 import { type Contender, coresFor, Session } from './session.js';
 
 const TURN_SECONDS = 0.01;
@@ -13,15 +13,19 @@ const [FEWEST_ROUNDS, MOST_ROUNDS] = [3, 15];
 /** Rounds past the fewest stop after this long. */
 const ROUNDS_SECONDS = 3;
 
+export interface Network {
+  readonly batches: readonly number[];
+  readonly inputsAt: (batch: number) => readonly Values[];
+  readonly outputs: readonly TensorSpec[];
+}
+
 export interface Entrant extends Contender {
-  readonly signature: Signature;
-  /** Entrants of one network must give the same outputs as the first of them that runs. */
-  readonly network: string;
+  /** Entrants that share one must give the same outputs as the first of them that runs. */
+  readonly network: Network;
 }
 
 export interface Race {
   readonly entrants: readonly Entrant[];
-  readonly batches: readonly number[];
   /** For the input and output files. */
   readonly folder: string;
   /** How many cores each entrant may use; 0 is all. */
@@ -87,20 +91,16 @@ async function callsPerTurn(session: Session): Promise<number> {
 }
 
 /** Runs each lane once, and gives the reason for each whose outputs are not those of its network. */
-async function prepare(lanes: readonly Lane[], batch: number, folder: string): Promise<Map<Lane, string>> {
-  const [references, wrong] = [new Map<string, Lane>(), new Map<Lane, string>()];
+async function prepare(lanes: readonly Lane[], batch: number): Promise<Map<Lane, string>> {
+  const [references, wrong] = [new Map<Network, Values[]>(), new Map<Lane, string>()];
   for (const lane of lanes) {
-    const { signature, network } = lane.entrant;
+    const { network } = lane.entrant;
     await whileAlive(lane, async () => {
-      const shapes = inputShapes(signature.inputs, batch);
-      writeInputs(folder, signature.inputs, shapes);
-      await lane.session.prepare(shapes);
-      const reference = references.get(network) ?? lane;
-      references.set(network, reference);
-      for (const [i, output] of signature.outputs.entries()) {
-        const reason = disagreement(output, lane.session.output(i), reference.session.output(i));
-        if (reason) wrong.set(lane, reason);
-      }
+      const outputs = await lane.session.prepare(network.inputsAt(batch), network.outputs);
+      const expected = references.get(network);
+      const reason = expected && disagreement(network.outputs, outputs, expected);
+      if (reason) wrong.set(lane, reason);
+      references.set(network, expected ?? outputs);
     });
   }
   return wrong;
@@ -122,7 +122,22 @@ async function takeTurns(lanes: readonly Lane[], tallyOf: (lane: Lane) => Tally)
   }
 }
 
-async function launch({ entrants, batches, folder, cores }: Race, tallies: readonly Tally[]): Promise<void> {
+async function timeBatch(all: readonly Lane[], batch: number, tallies: readonly Tally[]): Promise<void> {
+  const lanes = all.filter(({ entrant }) => entrant.network.batches.includes(batch));
+  const tallyOf = ({ entrant }: Lane): Tally =>
+    tallies.find((tally) => tally.id === entrant.id && tally.batch === batch) as Tally;
+  const wrong = await prepare(lanes, batch);
+  const right = lanes.filter((lane) => !wrong.has(lane));
+  await takeTurns(right, tallyOf);
+  for (const lane of lanes) {
+    const [tally, reason] = [tallyOf(lane), lane.death ?? wrong.get(lane)];
+    if (reason !== undefined) tally.failure = { id: tally.id, batch, reason, wrong: wrong.has(lane) };
+    else tally.residentBytes.push(lane.session.peakResidentBytes());
+    tally.loadSeconds.push(lane.loadSeconds);
+  }
+}
+
+async function launch({ entrants, folder, cores }: Race, tallies: readonly Tally[]): Promise<void> {
   const lanes: Lane[] = [];
   try {
     for (const entrant of entrants) {
@@ -132,30 +147,17 @@ async function launch({ entrants, batches, folder, cores }: Race, tallies: reado
         lane.loadSeconds = await lane.session.loaded();
       });
     }
-    for (const batch of batches) {
-      const tallyOf = ({ entrant }: Lane): Tally =>
-        tallies.find((tally) => tally.id === entrant.id && tally.batch === batch) as Tally;
-      const wrong = await prepare(lanes, batch, folder);
-      await takeTurns(
-        lanes.filter((lane) => !wrong.has(lane)),
-        tallyOf,
-      );
-      for (const lane of lanes) {
-        const [tally, reason] = [tallyOf(lane), lane.death ?? wrong.get(lane)];
-        if (reason !== undefined) tally.failure = { id: tally.id, batch, reason, wrong: wrong.has(lane) };
-        else tally.residentBytes.push(lane.session.peakResidentBytes());
-        tally.loadSeconds.push(lane.loadSeconds);
-      }
-    }
+    const batches = [...new Set(tallies.map(({ batch }) => batch))].sort((a, b) => a - b);
+    for (const batch of batches) await timeBatch(lanes, batch, tallies);
   } finally {
     await Promise.all(lanes.map(({ session }) => session.close()));
   }
 }
 
-/** Gives a timing or a failure for each entrant at each batch. */
+/** Gives a timing or a failure for each entrant at each of its batches. */
 export async function runRace(race: Race): Promise<{ timings: Timing[]; failures: Failure[] }> {
-  const tallies = race.batches.flatMap((batch) =>
-    race.entrants.map(({ id }): Tally => ({ id, batch, seconds: [], loadSeconds: [], residentBytes: [] })),
+  const tallies = race.entrants.flatMap(({ id, network }) =>
+    network.batches.map((batch): Tally => ({ id, batch, seconds: [], loadSeconds: [], residentBytes: [] })),
   );
   for (let i = 0; i < race.launches; i++) await launch(race, tallies);
   return {

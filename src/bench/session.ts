@@ -5,11 +5,14 @@
 //   N                           run N times
 // After loading, and after each order, it prints REPLY and the seconds that this took.
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { TensorbridgeError } from '../errors.js';
+import { elementBytes } from '../ffi/arrays.js';
+import type { TensorSpec } from '../signature/types.js';
 import { findProgram } from '../toolchain/programs.js';
+import { bytesOf, type Values, zeros } from '../verify/values.js';
 
 export const REPLY = 'tensorbridge-seconds';
 const KEPT_ERROR_CHARACTERS = 4000;
@@ -45,7 +48,7 @@ export class Session {
   #errors = '';
 
   constructor(
-    readonly contender: Contender,
+    private readonly contender: Contender,
     private readonly folder: string,
     cores: readonly number[],
   ) {
@@ -80,15 +83,17 @@ export class Session {
     return this.#reply();
   }
 
-  /** Runs once on the folder's input files, whose shapes are in the model's axis order. */
-  async prepare(shapes: readonly (readonly number[])[]): Promise<void> {
-    this.#child.stdin.write(`0\n${shapes.flatMap((shape) => shape.toReversed()).join(' ')}\n`);
+  /** Runs once on the inputs that later calls use too, and gives each output as a flat array. */
+  async prepare(inputs: readonly Values[], outputs: readonly TensorSpec[]): Promise<Values[]> {
+    for (const [i, { data }] of inputs.entries()) writeFileSync(join(this.folder, `input-${i}`), data);
+    this.#child.stdin.write(`0\n${inputs.flatMap(({ shape }) => shape.toReversed()).join(' ')}\n`);
     await this.#reply();
-  }
-
-  /** An output of the last `prepare`. */
-  output(index: number): ArrayBuffer {
-    return new Uint8Array(readFileSync(join(this.folder, `${this.contender.id}-${index}`))).buffer;
+    return outputs.map(({ dtype }, i) => {
+      const bytes = readFileSync(join(this.folder, `${this.contender.id}-${i}`));
+      const values = zeros(dtype, [bytes.length / elementBytes(dtype)]);
+      bytes.copy(bytesOf(values));
+      return values;
+    });
   }
 
   async secondsPerCall(calls: number): Promise<number> {

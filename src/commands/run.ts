@@ -14,7 +14,7 @@ interface RunFlags extends ModelFlags {
   threads: number;
 }
 
-function parseCount(text: string): number {
+export function parseCount(text: string): number {
   if (/^\d{1,4}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a whole number.');
 }

@@ -1,0 +1,78 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { threeFigures } from '../bench/figures.js';
+import type { Omission, Result } from '../bench/models.js';
+import { parseNamedFile } from '../signature/named-files.js';
+import { formatShape, printable } from '../signature/text.js';
+import { fortranCompiler } from '../toolchain/programs.js';
+import { collect, type ModelFlags, selectionFrom, withModelOptions } from './model-options.js';
+import { print, table, tell } from './output.js';
+import { parseCount } from './run.js';
+
+interface BenchFlags extends ModelFlags {
+  batch?: number[];
+  in?: string[];
+  threads: number;
+  fc?: string;
+  json?: boolean;
+}
+
+const USUAL_BATCHES = [1, 128];
+
+function parseBatches(text: string, earlier: number[] = []): number[] {
+  if (/^[1-9]\d{0,8}(,[1-9]\d{0,8})*$/.test(text)) return [...new Set([...earlier, ...text.split(',').map(Number)])];
+  throw new InvalidArgumentError('Give whole numbers from 1, with commas between, as in 1,128.');
+}
+
+function resultsTable(results: readonly Result[]): string {
+  const row = ({ model, backend, batch, shapes, microseconds, loadMilliseconds, residentBytes }: Result): string[] => {
+    const slowest = Math.max(...results.filter((other) => other.batch === batch).map((other) => other.microseconds));
+    const figures = [microseconds, microseconds / batch, slowest / microseconds, loadMilliseconds, residentBytes / 1e6];
+    return [printable(model), backend, Object.values(shapes).map(formatShape).join(' '), ...figures.map(threeFigures)];
+  };
+  const header = ['model', 'back end', 'inputs', 'µs a call', 'µs a row', 'speed', 'load, ms', 'memory, MB'];
+  const ordered = results.toSorted((a, b) => a.batch - b.batch);
+  return `${table([header, ...ordered.map(row)])}\n\nTimes are medians. Speed is relative to the slowest at that batch.`;
+}
+
+function omissionText({ model, backend, batch, reason, wrong }: Omission): string {
+  const where = `'${model}' on ${backend}${batch === null ? '' : ` at batch ${batch}`}`;
+  return wrong
+    ? `${where} is not timed, as its outputs are not its runtime's: ${reason}`
+    : `not timed: ${where}: ${reason}`;
+}
+
+async function bench(models: string[], flags: BenchFlags): Promise<void> {
+  const { threads, batch: batches = USUAL_BATCHES } = flags;
+  const [selection, files] = [selectionFrom(flags), (flags.in ?? []).map(parseNamedFile)];
+  const compiler = fortranCompiler(flags.fc);
+  // The other commands start faster without the compiler.
+  const { benchModels } = await import('../bench/models.js');
+  const folder = resolve(mkdtempSync(join(tmpdir(), 'tensorbridge-bench-')));
+  try {
+    const options = { selection, files, batches, threads, compiler, folder, progress: tell };
+    const { results, omitted } = await benchModels(models, options);
+    if (flags.json) print(JSON.stringify({ threads, results, omitted }, null, 2));
+    else if (results.length) print(resultsTable(results));
+    for (const omission of omitted) tell(omissionText(omission));
+    const neverRan = models.some((model) => !results.some((result) => result.model === model));
+    if (neverRan || omitted.some(({ wrong }) => wrong)) process.exitCode = 1;
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+export function addBenchCommand(program: Command): void {
+  const batch = new Option('--batch <sizes>', `batches of made-up inputs (default: ${USUAL_BATCHES})`);
+  withModelOptions(program.command('bench'))
+    .description('time calls from Fortran, on each back end that can run the model')
+    .argument('<models...>')
+    .addOption(batch.argParser(parseBatches).conflicts('in'))
+    .option('--in <name=file>', "an input's .npy file; a lone input needs no name (repeatable)", collect)
+    .option('--threads <count>', 'threads, and cores, for each back end; 0 is all cores', parseCount, 1)
+    .option('--fc <compiler>', 'the Fortran compiler (default: $FC, or gfortran)')
+    .option('--json', 'print JSON')
+    .action(bench);
+}
