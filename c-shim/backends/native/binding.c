@@ -9,7 +9,7 @@ static bool is_in_arena(const tbn_program *program, uint32_t storage) {
 
 static bool create_task(tbn_worker *worker, const tbn_step *step, const int64_t *sizes, tbn_task *task) {
     const tbn_plan *plan = &worker->program->plan;
-    size_t number_count = (size_t)step->weights.run_count;
+    size_t number_count = step->kind == TBN_DENSE ? (size_t)step->weights.run_count + 2 * TBN_ROWS_PER_JOB : 0;
     for (uint32_t i = 0; i < step->view_count; i++) number_count += 2 * step->views[i].rank;
     tbn_operand *operands = tbn_allocate(&worker->allocations, step->view_count, sizeof *operands);
     int64_t *numbers = tbn_allocate(&worker->allocations, number_count, sizeof *numbers);
@@ -25,7 +25,7 @@ static bool create_task(tbn_worker *worker, const tbn_step *step, const int64_t 
         };
         numbers += 2 * view->rank;
     }
-    *task = (tbn_task){NULL, step, operands, sizes, numbers};
+    *task = (tbn_task){NULL, step, operands, sizes, numbers, 0};
     return true;
 }
 

@@ -70,7 +70,7 @@ static bool is_valid_reduce(const tbn_plan *plan, const tbn_step *step) {
     if (step->view_count != 2 && (step->view_count != 3 || step->option != TBN_SUM)) return false;
     const tbn_view *output = step->views, *first = output + 1, *last = output + step->view_count - 1;
     return step->option < TBN_REDUCTION_COUNT && has_one_type(plan, step) &&
-           is_arithmetic((uint32_t)dtype_of(plan, output)) && output->rank >= 1 && first->rank > output->rank &&
+           is_arithmetic((uint32_t)dtype_of(plan, output)) && output->rank >= 2 && first->rank > output->rank &&
            same_sizes(first->shape, output->shape, output->rank) && last->rank == first->rank &&
            same_sizes(last->shape, first->shape, first->rank);
 }

@@ -12,6 +12,7 @@
 
 /* The widest vector, in bytes. */
 #define TBN_VECTOR_BYTES 64
+#define TBN_LONGEST_SPARSE_ROW 2048
 
 /* The file's codes. Those from TBN_FLOOR on are for floats only. */
 typedef enum tbn_operator {
@@ -74,9 +75,11 @@ typedef struct tbn_weights {
     int64_t run_length;
     int32_t fold; /* 1, 2 or 4 */
     bool relu;
+    bool skips_zeros; /* many inputs will be 0, depth is one run of at most TBN_LONGEST_SPARSE_ROW, and no weight is NaN
+                         or infinite */
 } tbn_weights;
 
-/* Offsets are in elements. */
+/* The offsets of runs are in elements, and those of rows in bytes. */
 typedef struct tbn_dense_job {
     const tbn_weights *weights;
     const void *input;
@@ -87,7 +90,7 @@ typedef struct tbn_dense_job {
     int64_t row_count;
 } tbn_dense_job;
 
-/* A line of outputs, each reduced over `run_count` runs. Strides are in elements, one for each factor. */
+/* Lines of outputs, each output reduced over `run_count` runs. Strides are in elements, one for each factor. */
 typedef struct tbn_reduce_job {
     tbn_reduction reduction;
     bool has_two_factors;
@@ -95,6 +98,7 @@ typedef struct tbn_reduce_job {
     bool continues;  /* the outputs hold the result of earlier runs */
     const void *factors[2];
     void *output;
+    int64_t line_count, line_stride, line_strides[2];
     int64_t output_count, output_stride, output_strides[2];
     int64_t run_count, run_length, term_strides[2];
     const int64_t (*run_offsets)[2];

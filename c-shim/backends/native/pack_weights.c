@@ -1,10 +1,13 @@
 /* Writes the layout that tbn_weights describes. */
 #include "plan.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Folding pays only where it saves more than adding up its lanes costs. */
 #define SHORTEST_FOLDED_RUN 8
+/* Weights that take less than this come from the first cache faster than zeros can be found. */
+#define LEAST_SPARSE_BYTES 12288
 
 static bool same_view(const tbn_view *a, const tbn_view *b) {
     return a->storage == b->storage && a->offset == b->offset && a->rank == b->rank &&
@@ -44,6 +47,24 @@ static void pack_row(const tbn_plan *plan, const tbn_step *step, const tbn_view 
     }
 }
 
+static bool follows_relu(const tbn_plan *plan, const tbn_step *step) {
+    for (const tbn_step *earlier = step; earlier > plan->steps;) {
+        earlier--;
+        if (earlier->views->storage != step->views[1].storage) continue;
+        if (earlier->kind != TBN_MAP) return earlier->kind == TBN_DENSE && earlier->option;
+        const tbn_term *result = &earlier->terms[earlier->term_count - 1];
+        return result->kind == TBN_TERM_OPERATOR && result->index == TBN_RELU;
+    }
+    return false;
+}
+
+static bool are_finite(const void *values, int32_t dtype, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        if (!isfinite(dtype == TB_FLOAT32 ? ((const float *)values)[i] : ((const double *)values)[i])) return false;
+    }
+    return true;
+}
+
 tb_status tbn_pack_weights(tbn_plan *plan, tbn_step *step, tb_error *error) {
     const tbn_view *input = &step->views[1], *matrix = &step->views[2], *bias = &step->views[3];
     const int64_t lanes = step->kernels->lanes,
@@ -63,13 +84,16 @@ tb_status tbn_pack_weights(tbn_plan *plan, tbn_step *step, tb_error *error) {
         if (earlier->kind == TBN_DENSE && same_view(&earlier->views[2], matrix) &&
             same_view(&earlier->views[3], bias) && earlier->weights.run_length == weights->run_length) {
             weights->strips = earlier->weights.strips;
+            weights->skips_zeros = earlier->weights.skips_zeros;
             return TB_OK;
         }
     }
-    const int64_t bytes = strip_count * weights->strip_length * tb_dtype_size(plan->storages[matrix->storage].dtype);
+    const int32_t dtype = plan->storages[matrix->storage].dtype;
+    const int64_t bytes = strip_count * weights->strip_length * tb_dtype_size(dtype);
     char *strips = tbn_allocate_aligned(&plan->allocations, (size_t)bytes);
     if (!strips) return tbn_out_of_memory(error);
     weights->strips = strips;
+    plan->packed_bytes += bytes;
     pack_row(plan, step, bias, 0, strips, 0, 0);
     const int64_t in_whole_folds = weights->run_length - weights->run_length % weights->fold;
     for (int64_t row = 0, folded_vector = 0; row < depth; row++) {
@@ -77,5 +101,7 @@ tb_status tbn_pack_weights(tbn_plan *plan, tbn_step *step, tb_error *error) {
         folded_vector += lane == 0;
         pack_row(plan, step, matrix, row, strips, row + 1, folded_vector * lanes + lane);
     }
+    weights->skips_zeros = weights->run_count == 1 && depth <= TBN_LONGEST_SPARSE_ROW && bytes >= LEAST_SPARSE_BYTES &&
+                           follows_relu(plan, step) && are_finite(strips, dtype, strip_count * weights->strip_length);
     return TB_OK;
 }

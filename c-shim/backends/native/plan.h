@@ -93,6 +93,7 @@ typedef struct tbn_plan {
     uint32_t input_count, port_count; /* the outputs are the storages between the two */
     uint32_t row_size;                /* the extent along which rows are independent, or TBN_NONE */
     uint32_t most_terms, most_chunks;
+    int64_t packed_bytes;
     tbn_size *sizes;
     int64_t *fixed; /* the values of the fixed sizes */
     tbn_requirement *requirements;

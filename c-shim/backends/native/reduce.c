@@ -15,7 +15,7 @@ static void reduce_every_line(const tbn_task *task, tbn_reduce_job *job) {
         job->factors[0] = tbn_address(output + 1) + offsets[1] * size;
         job->factors[1] = tbn_address(output + second) + offsets[second] * size;
         task->step->kernels->reduce(job);
-    } while (tbn_advance(index, output->shape, 0, output->rank - 1, output, second + 1, offsets));
+    } while (tbn_advance(index, output->shape, 0, output->rank - 2, output, second + 1, offsets));
     job->continues = true;
     job->run_count = 0;
 }
@@ -30,6 +30,9 @@ static tb_status run_reduce(const tbn_task *task, const tbn_scratch *scratch, tb
         .reduction = step->option,
         .has_two_factors = step->view_count == 3,
         .along_runs = step->along_runs,
+        .line_count = output->shape[across - 1],
+        .line_stride = output->strides[across - 1],
+        .line_strides = {factors[0].strides[across - 1], factors[1].strides[across - 1]},
         .output_count = output->shape[across],
         .output_stride = output->strides[across],
         .output_strides = {factors[0].strides[across], factors[1].strides[across]},

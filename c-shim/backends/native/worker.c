@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 
-/* A block's intermediates should stay in the second cache. Heights are multiples of every tile's. */
-#define BLOCK_BYTES ((int64_t)768 << 10)
-#define MOST_BLOCK_ROWS 96
+/* A block should stay in the first cache along with the weights, or else its intermediates in the second. */
+#define FIRST_CACHE_BYTES (24 << 10)
+#define SECOND_CACHE_BYTES (768 << 10)
+/* A multiple of every tile's height. */
 #define TILE_ROWS 24
 
 tbn_worker *tbn_create_worker(const tbn_program *program) {
@@ -56,6 +57,12 @@ static tb_status bind_and_reserve(tbn_worker *worker, tbn_binding *binding, int6
     return TB_OK;
 }
 
+static int64_t choose_block_rows(const tbn_plan *plan, int64_t row_bytes) {
+    int64_t rows = (FIRST_CACHE_BYTES - plan->packed_bytes) / row_bytes;
+    if (rows < TILE_ROWS) rows = SECOND_CACHE_BYTES / row_bytes;
+    return rows >= TILE_ROWS ? tbn_least(rows - rows % TILE_ROWS, TBN_ROWS_PER_JOB) : rows > 0 ? rows : 1;
+}
+
 tb_status tbn_plan_blocks(tbn_worker *worker, tb_error *error) {
     const tbn_plan *plan = &worker->program->plan;
     worker->whole_block.rows = -1;
@@ -68,8 +75,7 @@ tb_status tbn_plan_blocks(tbn_worker *worker, tb_error *error) {
             const bool has_rows = worker->program->is_borrowed[i] && port->rank > 0 && port->shape[0] == plan->row_size;
             worker->row_bytes[i] = has_rows ? worker->last_block.sizes[port->length] * tb_dtype_size(port->dtype) : 0;
         }
-        rows = tbn_least(MOST_BLOCK_ROWS, BLOCK_BYTES / (worker->last_block.arena_bytes + 1));
-        rows = rows >= TILE_ROWS ? rows - rows % TILE_ROWS : rows > 0 ? rows : 1;
+        rows = choose_block_rows(plan, worker->last_block.arena_bytes + 1);
     }
     status = bind_and_reserve(worker, &worker->whole_block, rows, error);
     if (status == TB_OK) worker->block_rows = rows;

@@ -102,7 +102,7 @@ function compactStep(step: Step): Step {
       const depth = step.inputs.length === 1 ? memoryOrder(step.inputs[0]) : [...step.inputs[0].shape.keys()];
       const sorted = step.inputs.map((view) => transpose(view, [...order, ...depth.filter((axis) => axis >= rank)]));
       const inputs = compact(sorted, rank, sorted[0].shape.length, 1);
-      return withViews(step, compact([transpose(step.output, order), ...inputs], 0, rank, 1));
+      return withViews(step, compact([transpose(step.output, order), ...inputs], 0, rank, 2));
     }
     case 'gather':
       return step;

@@ -9,9 +9,18 @@ static const real ERFC_REST[] = {-0x1.1a12f6p-12f, -0x1.96cb3p-11f, 0x1.076d1ap-
                                  -0x1.85f0aep-6f,  0x1.17ba22p-4f,  -0x1.e888a6p-4f, 0x1.09844ap-3f,
                                  -0x1.85a186p-5f,  -0x1.15c08cp-3f, 0x1.03148cp-2f};
 static const real SIN_REST[] = {-0x1.9dad9ap-26f, 0x1.71966ep-19f, -0x1.a01904p-13f, 0x1.11111p-7f, -0x1.555556p-3f};
+static const real COTH_REST[] = {-0x1.69eef8p-6f, 0x1.55551p-2f};
 static const real LN2_PIECES[] = {0x1.62e4p-1f, 0x1.7f7d1cp-20f};
 static const real PI_PIECES[] = {0x1.922p+1f, -0x1.2aep-17f, -0x1.deap-30f, 0x1.184698p-43f};
 #define ERFC_LIMIT 11
+#ifdef SET_AVX512
+static const real TANH_OF_HALVES[] = {
+    0x0.p+0f,       0x1.d9353ep-2f, 0x1.85efacp-1f, 0x1.cf6f98p-1f, 0x1.ed9506p-1f, 0x1.f92582p-1f, 0x1.fd77d2p-1f,
+    0x1.ff112cp-1f, 0x1.ffa818p-1f, 0x1.ffdfa8p-1f, 0x1.fff41ap-1f, 0x1.fffbap-1f,  0x1.fffe64p-1f, 0x1.ffff68p-1f,
+    0x1.ffffc8p-1f, 0x1.ffffecp-1f, 0x1.fffff8p-1f, 0x1.fffffep-1f, 0x1.fffffep-1f, 0x1.p+0f,       0x1.p+0f,
+    0x1.p+0f,       0x1.p+0f,       0x1.p+0f,       0x1.p+0f,       0x1.p+0f,       0x1.p+0f,       0x1.p+0f,
+    0x1.p+0f,       0x1.p+0f,       0x1.p+0f,       0x1.p+0f};
+#endif
 #else
 static const real EXPM1_REST[] = {0x1.1f7340dbc337ep-29,
                                   0x1.af4e554377204p-26,
@@ -41,6 +50,8 @@ static const real ERFC_REST[] = {
 static const real SIN_REST[] = {0x1.89a19d400e252p-49,  -0x1.ae512165ca336p-41, 0x1.612401122d89fp-33,
                                 -0x1.ae6455a0f523dp-26, 0x1.71de3a54550e7p-19,  -0x1.a01a01a018a8cp-13,
                                 0x1.1111111111107p-7,   -0x1.5555555555555p-3};
+static const real COTH_REST[] = {-0x1.1d0c68a0d114p-19, 0x1.669cb9e194936p-16, -0x1.bbd76c8c63d6ep-13,
+                                 0x1.1566abbd1aee2p-9,  -0x1.6c16c16c163f7p-6, 0x1.5555555555555p-2};
 static const real LN2_PIECES[] = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};
 static const real PI_PIECES[] = {0x1.921fb544p+1, 0x1.0b4611a6p-33, 0x1.3198a2ep-68, 0x1.b839a252049c1p-103};
 #define ERFC_LIMIT 28

@@ -53,7 +53,7 @@ UNARY(exp, exp_of(a))
 UNARY(expm1, expm1_of(a))
 UNARY(log, log_of(a))
 UNARY(log1p, log1p_of(a))
-UNARY(tanh, tanh_of(a))
+UNARY(tanh_of_few, tanh_of(a))
 UNARY(sigmoid, sigmoid_of(a))
 UNARY(softplus, softplus_of(a))
 UNARY(erf, erf_of(a))
@@ -62,6 +62,18 @@ UNARY(sin, sin_or_cos_of(a, false))
 UNARY(cos, sin_or_cos_of(a, true))
 FROM_LIBM(power, BY_TYPE(powf, pow))
 FROM_LIBM(atan2, BY_TYPE(atan2f, atan2))
+
+/* Small networks spend a third of their time here, so whole vectors go two at a time, with no checks. */
+static bool apply_tanh(int64_t count, void *result, const tbn_source *a, const tbn_source *b, const tbn_source *c) {
+    const real *from = a->data;
+    real *to = result;
+    for (; a->mask && count >= 2 * LANES; count -= 2 * LANES, from += 2 * LANES, to += 2 * LANES) {
+        const vec first = tanh_of(load(from)), second = tanh_of(load(from + LANES));
+        store(to, first);
+        store(to + LANES, second);
+    }
+    return count == 0 || apply_tanh_of_few(count, to, &(tbn_source){from, a->mask}, b, c);
+}
 
 /* In the order of tbn_operator. */
 #define APPLY_TABLE                                                                                                    \

@@ -27,6 +27,10 @@ def sin_rest(z):
     return (mp.sin(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
 
 
+def coth_rest(z):
+    return (mp.sqrt(z) * mp.coth(mp.sqrt(z)) - 1) / z
+
+
 def pieces(value, bits):
     """Splits a number into a sum whose terms have the given numbers of significant bits."""
     result = []
@@ -52,6 +56,7 @@ def print_tables(bits, terms, erfc_limit, ln2_bits, pi_bits):
         "ERF_REST": (erf_rest, [0, 1]),
         "ERFC_REST": (erfc_rest, [-1, mp.mpf(erfc_limit - ERFC_PIVOT) / (erfc_limit + ERFC_PIVOT)]),
         "SIN_REST": (sin_rest, [0, (mp.pi / 2) ** 2 * 1.001]),
+        "COTH_REST": (coth_rest, [0, 0.25**2]),
     }
     for (name, (function, interval)), count in zip(fits.items(), terms):
         print_table(name, mp.chebyfit(function, interval, count), bits)
@@ -63,7 +68,10 @@ def print_tables(bits, terms, erfc_limit, ln2_bits, pi_bits):
 print("/* Written by fit_coefficients.py. Polynomials start with their highest power. */")
 print(f"#define ERFC_PIVOT {ERFC_PIVOT}")
 print("#if REAL_BYTES == 4")
-print_tables(24, [5, 3, 7, 11, 5], 11, 15, 12)
+print_tables(24, [5, 3, 7, 11, 5, 2], 11, 15, 12)
+print("#ifdef SET_AVX512")
+print_table("TANH_OF_HALVES", [mp.tanh(mp.mpf(n) / 2) for n in range(32)], 24)
+print("#endif")
 print("#else")
-print_tables(53, [11, 7, 13, 24, 8], 28, 41, 32)
+print_tables(53, [11, 7, 13, 24, 8, 6], 28, 41, 32)
 print("#endif")

@@ -21,9 +21,8 @@ INLINE vec magnitude(vec x) {
     return (vec)((bits)x & ~SIGN_BIT);
 }
 
-/* `size` must not be negative. */
 INLINE vec with_sign_of(vec size, vec x) {
-    return (vec)((bits)size | ((bits)x & SIGN_BIT));
+    return blend((bits){0} + SIGN_BIT, x, size);
 }
 
 INLINE vec round_to_even(vec x) {
@@ -76,13 +75,27 @@ INLINE vec expm1_of(vec x) {
     return WHERE(magnitude(x) < (real)1e-20, x, half + half);
 }
 
+/* h / tanh(h), for |h| <= 1/4. */
+INLINE vec times_coth(vec h) {
+    return multiply_add(h * h, POLYNOMIAL(COTH_REST, h * h), splat(1));
+}
+
+/* The addition theorem for |x| = a + h, arranged to need one division. */
 INLINE vec tanh_of(vec x) {
-    vec twice = at_most(magnitude(x + x), splat(40));
-    vec rounded = count_doublings(twice);
-    vec scale = power_of_two(rounded);
-    /* The error of a one-piece ln 2 grows with x, but tanh flattens faster. */
-    vec grown = multiply_add(scale, small_expm1(multiply_add(rounded - ROUNDER, splat(-LN2), twice)), scale - 1);
-    return with_sign_of(grown / (grown + 2), x);
+    vec size = at_most(magnitude(x), splat(BY_TYPE(10, 20)));
+#if defined(SET_AVX512) && REAL_BYTES == 4
+    /* a is a multiple of a half, and two registers hold the table of its tanh. */
+    vec tanh_a =
+        _mm512_permutex2var_ps(load(TANH_OF_HALVES), (__m512i)(size + ALL_WHOLE / 2), load(TANH_OF_HALVES + LANES));
+    vec h = _mm512_reduce_ps(size, 1 << 4 | _MM_FROUND_CUR_DIRECTION), ratio = times_coth(h);
+    return with_sign_of(multiply_add(tanh_a, ratio, h) / multiply_add(tanh_a, h, ratio), x);
+#else
+    /* exp(2a) is a power of two. The error of a one-piece ln 2 grows with x, but tanh flattens faster. */
+    vec rounded = multiply_add(size, splat(2 / LN2), splat(ROUNDER - 1));
+    vec h = multiply_add(rounded - (ROUNDER - 1), splat(-LN2 / 2), size), ratio = times_coth(h);
+    vec above = multiply_add(power_of_two(rounded) - (real)0.5, ratio + h, h);
+    return with_sign_of(above / (above + (ratio - h)), x);
+#endif
 }
 
 INLINE vec sigmoid_of(vec x) {
@@ -155,7 +168,7 @@ INLINE vec sin_or_cos_of(vec x, bool is_cos) {
     UNROLLED for (int piece = 0; piece < 4; piece++) r = multiply_add(half_turns, splat(-PI_PIECES[piece]), r);
     vec sine = at_least(at_most(multiply_add(r * r * r, POLYNOMIAL(SIN_REST, r * r), r), splat(1)), splat(-1));
     bits flip = (bits)rounded << (8 * REAL_BYTES - 1);
-    vec result = (vec)((bits)sine ^ flip ^ (is_cos ? (bits)splat(-0.0) : (bits)x & SIGN_BIT));
+    vec result = (vec)((bits)sine ^ flip ^ (is_cos ? (bits){0} : (bits)x & SIGN_BIT));
     bits is_large = (bits)(size > LARGEST_ANGLE);
     if (memcmp(&is_large, &(bits){0}, sizeof is_large) == 0) return result;
     for (int lane = 0; lane < LANES; lane++) {

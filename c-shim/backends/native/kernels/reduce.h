@@ -3,6 +3,7 @@
 #define SUM_OF_PRODUCTS TBN_REDUCTION_COUNT
 /* Vectors that are reduced side by side, to hide the latency of each. */
 #define CHAINS 4
+#define ODD(lane) (2 * lane + 1) % LANES
 
 INLINE real identity_of(int kind) {
     return kind == TBN_PRODUCT ? 1 : kind == TBN_LEAST ? INFINITY : kind == TBN_GREATEST ? -INFINITY : 0;
@@ -24,27 +25,33 @@ INLINE vec load_strided(const real *from, int64_t stride, int64_t count) {
     return stride == 1 ? load_first(from, count) : stride == 0 ? splat(*from) : load_scattered(from, stride, count);
 }
 
-static void write_results(const tbn_reduce_job *job, int64_t first, vec results, int64_t count) {
-    real *to = (real *)job->output + first * job->output_stride;
+/* Where a line's outputs and terms start. */
+typedef struct line {
+    real *output;
+    const real *a, *b;
+} line;
+
+static void write_scattered(const tbn_reduce_job *job, real *to, vec results, int64_t count) {
     if (job->continues) results = combine(job->reduction, load_strided(to, job->output_stride, count), results);
-    if (job->output_stride == 1)
-        store_first(to, results, count);
-    else
-        for (int lane = 0; lane < LANES && lane < count; lane++) to[lane * job->output_stride] = results[lane];
+    for (int lane = 0; lane < LANES && lane < count; lane++) to[lane * job->output_stride] = results[lane];
 }
 
 /* `chains` vectors of outputs from `first` on. Only a lone vector may be partly full. */
-INLINE void reduce_across(const tbn_reduce_job *job, int64_t first, const int kind, const int chains) {
+INLINE void reduce_across(const tbn_reduce_job *job, line at, int64_t first, const int kind, const int chains,
+                          const bool is_dense) {
     const int64_t count = chains == 1 ? job->output_count - first : LANES;
-    const int64_t a_stride = job->output_strides[0], b_stride = job->output_strides[1];
+    const int64_t a_stride = is_dense && kind != SUM_OF_PRODUCTS ? 1 : job->output_strides[0];
+    const int64_t b_stride = is_dense ? 1 : job->output_strides[1];
     vec results[CHAINS];
     UNROLLED for (int c = 0; c < chains; c++) results[c] = splat(identity_of(kind));
     for (int64_t run = 0; run < job->run_count; run++) {
-        const real *a = (const real *)job->factors[0] + job->run_offsets[run][0] + first * a_stride;
-        const real *b = (const real *)job->factors[1] + job->run_offsets[run][1] + first * b_stride;
+        const real *a = at.a + job->run_offsets[run][0] + first * a_stride;
+        const real *b = at.b + job->run_offsets[run][1] + first * b_stride;
         for (int64_t term = 0; term < job->run_length; term++) {
             UNROLLED for (int c = 0; c < chains; c++) {
-                const vec x = load_strided(a + term * job->term_strides[0] + c * LANES * a_stride, a_stride, count);
+                const real *from = a + term * job->term_strides[0] + c * LANES * a_stride;
+                const vec x =
+                    is_dense && a_stride == 0 ? splat(*from) : load_strided(from, is_dense ? 1 : a_stride, count);
                 if (kind == SUM_OF_PRODUCTS) {
                     const vec y = load_strided(b + term * job->term_strides[1] + c * LANES * b_stride, b_stride, count);
                     results[c] = multiply_add(x, y, results[c]);
@@ -54,16 +61,22 @@ INLINE void reduce_across(const tbn_reduce_job *job, int64_t first, const int ki
             }
         }
     }
-    UNROLLED for (int c = 0; c < chains; c++) write_results(job, first + c * LANES, results[c], count);
+    UNROLLED for (int c = 0; c < chains; c++) {
+        real *to = at.output + (first + c * LANES) * job->output_stride;
+        if (job->continues || job->output_stride != 1)
+            write_scattered(job, to, results[c], count);
+        else
+            store_first(to, results[c], count);
+    }
 }
 
 /* One output, in every lane. */
-INLINE vec reduce_along(const tbn_reduce_job *job, int64_t index, const int kind) {
+INLINE vec reduce_along(const tbn_reduce_job *job, line at, int64_t index, const int kind) {
     const vec identity = splat(identity_of(kind));
     vec result = identity;
     for (int64_t run = 0; run < job->run_count; run++) {
-        const real *a = (const real *)job->factors[0] + job->run_offsets[run][0] + index * job->output_strides[0];
-        const real *b = (const real *)job->factors[1] + job->run_offsets[run][1] + index * job->output_strides[1];
+        const real *a = at.a + job->run_offsets[run][0] + index * job->output_strides[0];
+        const real *b = at.b + job->run_offsets[run][1] + index * job->output_strides[1];
         for (int64_t term = 0; term < job->run_length; term += LANES) {
             const int64_t left = job->run_length - term;
             vec x = load_first(a + term, left);
@@ -78,18 +91,27 @@ INLINE vec reduce_along(const tbn_reduce_job *job, int64_t index, const int kind
 }
 
 INLINE void reduce_as(const tbn_reduce_job *job, const int kind) {
-    int64_t first = 0;
-    if (job->along_runs) {
-        for (; first < job->output_count; first++) {
-            real *to = (real *)job->output + first * job->output_stride;
-            const vec result = reduce_along(job, first, kind);
-            *to = (job->continues ? combine(kind, splat(*to), result) : result)[0];
+    /* The last factor's neighbours are next to each other, and the first's are too, or are one and the same. */
+    const bool is_dense = job->output_strides[1] == 1 && (uint64_t)job->output_strides[0] <= 1;
+    const int64_t count = job->output_count;
+    for (int64_t i = 0; i < job->line_count; i++) {
+        const line at = {(real *)job->output + i * job->line_stride,
+                         (const real *)job->factors[0] + i * job->line_strides[0],
+                         (const real *)job->factors[1] + i * job->line_strides[1]};
+        int64_t first = 0;
+        if (job->along_runs) {
+            for (; first < count; first++) {
+                real *to = at.output + first * job->output_stride;
+                const vec result = reduce_along(job, at, first, kind);
+                *to = (job->continues ? combine(kind, splat(*to), result) : result)[0];
+            }
+        } else if (is_dense) {
+            for (; first + CHAINS * LANES <= count; first += CHAINS * LANES)
+                reduce_across(job, at, first, kind, CHAINS, true);
+            for (; first + 2 * LANES <= count; first += 2 * LANES) reduce_across(job, at, first, kind, 2, true);
         }
-        return;
+        for (; first < count; first += LANES) reduce_across(job, at, first, kind, 1, false);
     }
-    for (; first + CHAINS * LANES <= job->output_count; first += CHAINS * LANES)
-        reduce_across(job, first, kind, CHAINS);
-    for (; first < job->output_count; first += LANES) reduce_across(job, first, kind, 1);
 }
 
 static void reduce(const tbn_reduce_job *job) {

@@ -65,7 +65,11 @@ INLINE vec splat(real x) {
 }
 
 INLINE vec blend(bits mask, vec yes, vec no) {
+#ifdef SET_AVX512
+    return (vec)_mm512_ternarylogic_epi32((__m512i)yes, (__m512i)mask, (__m512i)no, 0xe2);
+#else
     return (vec)(((bits)yes & mask) | ((bits)no & ~mask));
+#endif
 }
 
 INLINE vec load(const real *from) {
@@ -176,11 +180,38 @@ INLINE vec load_repeated(const real *from, int count) {
 #endif
 }
 
-/* Lane i of the lower half of the result is the sum of lanes 2i and 2i + 1. */
-INLINE vec add_neighbours(vec v) {
+/* Lane i of the result is the sum of the i-th group of `count` lanes, where `count` is 2 or 4. */
+INLINE vec add_groups(vec v, int count) {
+#define NEIGHBOUR(lane) (lane ^ 1)
+#define NEXT_PAIR(lane) (lane ^ 2) % LANES
 #define EVEN(lane) 2 * lane % LANES
-#define ODD(lane) (2 * lane + 1) % LANES
-    return SHUFFLE(v, EVEN) + SHUFFLE(v, ODD);
+#define FOURTH(lane) 4 * lane % LANES
+    v += SHUFFLE(v, NEIGHBOUR);
+    if (count == 2) return SHUFFLE(v, EVEN);
+    v += SHUFFLE(v, NEXT_PAIR);
+    return SHUFFLE(v, FOURTH);
+}
+
+/* Lists the places of the elements that are not 0, and returns their number. `places` needs 16 spare entries. */
+INLINE int64_t list_nonzero(const real *from, int64_t count, uint32_t *places) {
+    int64_t listed = 0;
+#ifdef SET_AVX512
+    __m512i numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    for (int64_t at = 0; at < count; at += LANES, numbers = _mm512_add_epi32(numbers, _mm512_set1_epi32(LANES))) {
+        const __mmask16 kept =
+            BY_TYPE(_mm512_cmpneq_ps_mask, _mm512_cmpneq_pd_mask)(load_first(from + at, count - at), splat(0));
+        _mm512_storeu_si512(places + listed, _mm512_maskz_compress_epi32(kept, numbers));
+        listed += __builtin_popcount(kept);
+    }
+#else
+    for (int64_t at = 0; at < count; at++) {
+        real_bits pattern;
+        memcpy(&pattern, from + at, sizeof pattern);
+        places[listed] = (uint32_t)at;
+        listed += pattern != 0;
+    }
+#endif
+    return listed;
 }
 
 /* These two keep a NaN in either operand. */

@@ -38,23 +38,27 @@ static int64_t combine(tbn_reduction reduction, int64_t a, int64_t b) {
     return (reduction == TBN_LEAST) == (a < b) ? a : b;
 }
 
-static int64_t term_of(const tbn_reduce_job *job, int factor, int64_t index, int64_t run, int64_t term) {
-    const int64_t *data = job->factors[factor];
+static int64_t term_of(const tbn_reduce_job *job, int factor, int64_t line, int64_t index, int64_t run, int64_t term) {
+    const int64_t *data = (const int64_t *)job->factors[factor] + line * job->line_strides[factor];
     return data[index * job->output_strides[factor] + job->run_offsets[run][factor] + term * job->term_strides[factor]];
 }
 
-static void reduce(const tbn_reduce_job *job) {
+static void reduce_one(const tbn_reduce_job *job, int64_t line, int64_t index) {
     static const int64_t identities[] = {0, 1, INT64_MAX, INT64_MIN};
-    for (int64_t index = 0; index < job->output_count; index++) {
-        int64_t *to = (int64_t *)job->output + index * job->output_stride;
-        int64_t result = job->continues ? *to : identities[job->reduction];
-        for (int64_t run = 0; run < job->run_count; run++) {
-            for (int64_t term = 0; term < job->run_length; term++) {
-                const int64_t second = job->has_two_factors ? term_of(job, 1, index, run, term) : 1;
-                result = combine(job->reduction, result, WRAPPED(term_of(job, 0, index, run, term), *, second));
-            }
+    int64_t *to = (int64_t *)job->output + line * job->line_stride + index * job->output_stride;
+    int64_t result = job->continues ? *to : identities[job->reduction];
+    for (int64_t run = 0; run < job->run_count; run++) {
+        for (int64_t term = 0; term < job->run_length; term++) {
+            const int64_t second = job->has_two_factors ? term_of(job, 1, line, index, run, term) : 1;
+            result = combine(job->reduction, result, WRAPPED(term_of(job, 0, line, index, run, term), *, second));
         }
-        *to = result;
+    }
+    *to = result;
+}
+
+static void reduce(const tbn_reduce_job *job) {
+    for (int64_t line = 0; line < job->line_count; line++) {
+        for (int64_t index = 0; index < job->output_count; index++) reduce_one(job, line, index);
     }
 }
 
