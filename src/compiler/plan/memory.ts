@@ -102,20 +102,44 @@ function pack(order: readonly Slot[], neighbours: ReadonlyMap<Slot, readonly Slo
   return offsets;
 }
 
-const MOST_REPACKINGS = 200;
+const MOST_REPACKINGS = 1000;
+/** In pairs of neighbours looked at, which bounds the time for a large model. */
 const REPACKING_BUDGET = 2e6;
+const GOOD_ENOUGH = 1.02;
 
-/** Packs the largest first, and then again and again with the slot that sticks out moved to the front. */
+/** Packs the largest first, and then searches: it moves one slot earlier, and keeps the order if it is no worse. */
 function bestPacking(slots: readonly Slot[], neighbours: ReadonlyMap<Slot, readonly Slot[]>): Map<Slot, number> {
-  const pairs = [...neighbours.values()].reduce((sum, list) => sum + list.length + 1, 0);
-  let order = slots.toSorted((a, b) => b.bytes - a.bytes);
-  let best = { offsets: new Map<Slot, number>(), height: Infinity };
-  for (let round = 0; round < Math.min(MOST_REPACKINGS, Math.ceil(REPACKING_BUDGET / pairs)); round++) {
+  const attempt = (order: readonly Slot[]) => {
     const offsets = pack(order, neighbours);
     const endOf = (slot: Slot): number => (offsets.get(slot) ?? 0) + slot.bytes;
     const top = order.reduce((highest, slot) => (endOf(slot) >= endOf(highest) ? slot : highest));
-    if (endOf(top) < best.height || round === 0) best = { offsets, height: endOf(top) };
-    order = [top, ...order.filter((slot) => slot !== top)];
+    return { order, offsets, top, height: endOf(top) };
+  };
+  const liveAtBirth = (slot: Slot): number =>
+    (neighbours.get(slot) ?? []).reduce(
+      (sum, other) => sum + (other.first <= slot.first ? other.bytes : 0),
+      slot.bytes,
+    );
+  const peak = slots.reduce((highest, slot) => Math.max(highest, liveAtBirth(slot)), 0);
+  const pairs = [...neighbours.values()].reduce((sum, list) => sum + list.length + 1, 0);
+  // The same program must give the same plan, so the choices come from a fixed sequence.
+  let state = 1;
+  const below = (limit: number): number => {
+    state = (state * 48271) % 0x7fffffff;
+    return state % limit;
+  };
+  let best = attempt(slots.toSorted((a, b) => b.bytes - a.bytes));
+  for (
+    let left = Math.min(MOST_REPACKINGS, REPACKING_BUDGET / pairs);
+    left > 0 && best.height > GOOD_ENOUGH * peak;
+    left--
+  ) {
+    const near = [best.top, ...(neighbours.get(best.top) ?? [])];
+    const choices = below(2) === 0 ? near : slots;
+    const moved = choices[below(choices.length)];
+    const others = best.order.filter((slot) => slot !== moved);
+    const next = attempt(others.toSpliced(below(best.order.indexOf(moved) + 1), 0, moved));
+    if (next.height <= best.height) best = next;
   }
   return best.offsets;
 }
