@@ -26,10 +26,21 @@ export function writeFilesAtomically(files: ReadonlyMap<string, FileContent>): v
     for (const [path, temporary] of written) renameSync(temporary, path);
   } catch (error) {
     for (const temporary of written.values()) rmSync(temporary, { force: true });
-    throw new TensorbridgeError(`cannot write '${current}' (${messageOf(error)}). Choose a place that you can write to.`);
+    throw new TensorbridgeError(
+      `cannot write '${current}' (${messageOf(error)}). Choose a place that you can write to.`,
+    );
   }
 }
 
 export function writeFileAtomically(path: string, content: FileContent): void {
   writeFilesAtomically(new Map([[path, content]]));
+}
+
+export function isSameFile(first: string, second: string): boolean {
+  try {
+    const [a, b] = [statSync(first), statSync(second)];
+    return a.dev === b.dev && a.ino === b.ino;
+  } catch {
+    return false;
+  }
 }

@@ -1,8 +1,7 @@
-import { statSync } from 'node:fs';
 import type { Command } from 'commander';
 import { UsageError } from '../errors.js';
 import { identifyModel } from '../ffi/identify.js';
-import { writeFileAtomically } from '../files.js';
+import { isSameFile, writeFileAtomically } from '../files.js';
 import { type ModelFlags, selectionFrom, withModelOptions } from './model-options.js';
 import { print } from './output.js';
 
@@ -11,15 +10,6 @@ interface CompileFlags extends ModelFlags {
 }
 
 const MODEL_ENDING = /\.(onnx|pb|pt|tflite|keras|h5|index|data(-\d+-of-\d+)?)$/i;
-
-function isSameFile(first: string, second: string): boolean {
-  try {
-    const [a, b] = [statSync(first), statSync(second)];
-    return a.dev === b.dev && a.ino === b.ino;
-  } catch {
-    return false;
-  }
-}
 
 async function compile(model: string, flags: CompileFlags): Promise<void> {
   const selection = selectionFrom(flags);

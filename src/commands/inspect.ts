@@ -1,4 +1,10 @@
+import { readFileSync } from 'node:fs';
 import type { Command } from 'commander';
+import { decodePlan } from '../compiler/plan/decode.js';
+import { describePlan, planSummary, stepRows } from '../compiler/plan/describe.js';
+import { drawPlan } from '../compiler/plan/svg.js';
+import { UsageError } from '../errors.js';
+import { isSameFile, writeFileAtomically } from '../files.js';
 import { assignArguments, type WithArgument } from '../fortran/arguments.js';
 import { type Axes, declaration } from '../fortran/types.js';
 import { describeModel, type ModelDescription, missingInputFlags } from '../isolated/models.js';
@@ -10,6 +16,7 @@ import { print, table, tell } from './output.js';
 
 interface InspectFlags extends ModuleFlags {
   json?: boolean;
+  svg?: string;
 }
 
 type Tensor = WithArgument<FoundSpec>;
@@ -41,10 +48,16 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
   const [selection, renames] = [selectionFrom(flags), renamesFrom(flags)];
   const model = await describeModel(path, selection);
   const { inputs, outputs } = assignArguments(model, renames);
+  const plan = model.format === 'plan' ? describePlan(decodePlan(readFileSync(model.path))) : undefined;
+  if (flags.svg !== undefined) {
+    if (!plan) throw new UsageError('--svg draws a .tbm plan. Make one with `tensorbridge compile`.');
+    if (isSameFile(flags.svg, model.path)) throw new UsageError('--svg names the plan itself. Choose another file.');
+    writeFileAtomically(flags.svg, drawPlan(plan));
+  }
   if (flags.json) {
     const { format, signature, signatures } = model;
     const [inputList, outputList] = [inputs, outputs].map((side) => side.map((tensor) => toJson(tensor, flags.axes)));
-    print(JSON.stringify({ format, signature, signatures, inputs: inputList, outputs: outputList }, null, 2));
+    print(JSON.stringify({ format, signature, signatures, inputs: inputList, outputs: outputList, plan }, null, 2));
   } else {
     const rows = [
       ['', 'name', 'type', 'Python shape', 'in Fortran'],
@@ -52,6 +65,7 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
       ...outputs.map((tensor) => toRow('output', tensor, flags.axes)),
     ];
     print(`${heading(model)}\n\n${table(rows)}`);
+    if (plan) print(`\n${table(stepRows(plan))}\n\n${planSummary(plan)}`);
   }
   const missing = missingInputFlags(inputs);
   if (missing) tell(`the file does not give every rank. Add ${missing}, with DIMS such as n,40.`);
@@ -62,5 +76,6 @@ export function addInspectCommand(program: Command): void {
     .description("list a model's signatures and tensors, with their Fortran declarations")
     .argument('<model>')
     .option('--json', 'print JSON')
+    .option('--svg <file>', "draw a plan's memory")
     .action(inspect);
 }
