@@ -1,0 +1,43 @@
+/* worst_error FUNCTION BYTES: reads pairs of doubles, an argument and a result, and prints the largest error in units
+ * of the last place of a float of that size, and its argument. The reference is libm's, in long double. */
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static long double sigmoid(long double x) {
+    return 1 / (1 + expl(-x));
+}
+
+static long double softplus(long double x) {
+    return x > 100 ? x : log1pl(expl(x));
+}
+
+static const struct {
+    const char *name;
+    long double (*function)(long double);
+} FUNCTIONS[] = {{"exp", expl},        {"expm1", expm1l},      {"log", logl},     {"log1p", log1pl}, {"tanh", tanhl},
+                 {"sigmoid", sigmoid}, {"softplus", softplus}, {"erf", erfl},     {"erfc", erfcl},   {"sin", sinl},
+                 {"cos", cosl},        {"sqrt", sqrtl},        {"floor", floorl}, {"ceil", ceill},   {"round", rintl}};
+
+static double error_of(double result, long double exact, int is_single) {
+    const double rounded = is_single ? (float)exact : (double)exact;
+    if (isnan(rounded) || isnan(result)) return isnan(rounded) && isnan(result) ? 0 : INFINITY;
+    if (isinf(rounded) || exact == 0) return result == rounded && signbit(result) == signbit(rounded) ? 0 : INFINITY;
+    const int lowest = is_single ? FLT_MIN_EXP - 1 : DBL_MIN_EXP - 1, digits = is_single ? FLT_MANT_DIG : DBL_MANT_DIG;
+    return (double)ldexpl(fabsl(result - exact), digits - 1 - (ilogbl(exact) > lowest ? ilogbl(exact) : lowest));
+}
+
+int main(int count, char **words) {
+    for (size_t i = 0; count == 3 && i < sizeof FUNCTIONS / sizeof *FUNCTIONS; i++) {
+        if (strcmp(words[1], FUNCTIONS[i].name) != 0) continue;
+        double pair[2], worst = -1, worst_at = 0;
+        while (fread(pair, sizeof pair, 1, stdin) == 1) {
+            const double error = error_of(pair[1], FUNCTIONS[i].function(pair[0]), *words[2] == '4');
+            if (error > worst) worst = error, worst_at = pair[0];
+        }
+        printf("%g %.17g\n", worst, worst_at);
+        return worst < 0;
+    }
+    return 2;
+}
