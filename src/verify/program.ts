@@ -13,9 +13,9 @@ interface Variable {
 }
 
 /** Files hold row-major arrays, with their extents reversed: Fortran's own layout unless the axes are `same`. */
-function transposed({ name, rank }: Variable): string {
-  const order = Array.from({ length: rank }, (_, axis) => rank - axis);
-  return `reshape(${name}, [${order.map((axis) => `size(${name}, ${axis})`).join(', ')}], &\norder=[${order.join(', ')}])`;
+function transposition({ name, rank }: Variable): string[] {
+  const order = Array.from({ length: rank }, (_, axis) => rank - axis).join(', ');
+  return [`extents(:${rank}) = shape(${name})`, `${name} = reshape(${name}, extents(${rank}:1:-1), order=[${order}])`];
 }
 
 function writeAllocation(writer: FortranWriter, { name, rank }: Variable, turned: boolean): void {
@@ -36,7 +36,7 @@ export function callerText(spec: ModuleSpec): string {
   const turns = ({ rank }: Variable): boolean => spec.axes === 'same' && rank > 1;
   const writer = new FortranWriter();
   const say = (...lines: string[]): void => {
-    for (const line of lines.flatMap((text) => text.split('\n'))) writer.statement(line);
+    for (const line of lines) writer.statement(line);
   };
   const predict = (model: string, actual: (output: Variable, index: number) => string): void => {
     const given = inputs.map(({ argument, name }) => `${argument}=${name}`);
@@ -45,8 +45,6 @@ export function callerText(spec: ModuleSpec): string {
       list(`if (stat == 0) call ${model}%predict(`, [...given, ...taken, 'stat=stat', 'errmsg=message'], ')'),
     );
   };
-  const extentsOf = (index: number): string =>
-    `extents = 1\nif (stat == 0) extents(:size(found(${index + 1})%extents())) = found(${index + 1})%extents()`;
 
   writer.block('program caller', 'end program caller', () => {
     say('use, intrinsic :: iso_c_binding', 'use tensorbridge, only: tb_tensor');
@@ -66,21 +64,22 @@ export function callerText(spec: ModuleSpec): string {
       for (const input of inputs) {
         say(`read(calls) extents(:${input.rank})`);
         writeAllocation(writer, input, false);
-        say(`read(calls) ${input.name}`, ...(turns(input) ? [`${input.name} = ${transposed(input)}`] : []));
+        say(`read(calls) ${input.name}`, ...(turns(input) ? transposition(input) : []));
       }
       for (const model of ['scout', 'net']) {
-        say(`if (reload == 1 .and. stat == 0) &`);
-        say(`call ${model}%load(path, independent_rows=in_blocks == 1, stat=stat, errmsg=message)`);
+        const options = 'independent_rows=in_blocks == 1, stat=stat, errmsg=message';
+        say(`if (reload == 1 .and. stat == 0) call ${model}%load(path, ${options})`);
       }
       predict('scout', (_, i) => `found(${i + 1})`);
       outputs.forEach((output, i) => {
-        say(extentsOf(i));
+        const found = `found(${i + 1})%extents()`;
+        say('extents = 1', `if (stat == 0) extents(:size(${found})) = ${found}`);
         writeAllocation(writer, output, turns(output));
       });
       predict('net', ({ name }) => name);
       say('write(results) int(stat, c_int64_t)', 'if (stat /= 0) write(results) message', 'if (stat /= 0) cycle');
       for (const output of outputs) {
-        if (turns(output)) say(`${output.name} = ${transposed(output)}`);
+        if (turns(output)) say(...transposition(output));
         say(`write(results) shape(${output.name}, c_int64_t), ${output.name}`);
       }
     });
