@@ -38,6 +38,6 @@ contains
     end do
     time = median(times)
     extra_mib = peak_mib() - before
-    if (any(nint(y) /= 2)) error stop 'wrong result'
+    if (any(abs(y - 2) > 0)) error stop 'wrong result'
   end subroutine double
 end program doubling

@@ -8,9 +8,13 @@
 
 enum { ROWS = 16 << 20, COUNT = 4 * ROWS, ROUNDS = 5 };
 
-static void keep(void *data, size_t bytes, void *context) { (void)data, (void)bytes, (void)context; }
+static void keep(void *data, size_t bytes, void *context) {
+    (void)data, (void)bytes, (void)context;
+}
 
-static int ascending(const void *a, const void *b) { return *(const double *)a > *(const double *)b ? 1 : -1; }
+static int ascending(const void *a, const void *b) {
+    return *(const double *)a > *(const double *)b ? 1 : -1;
+}
 
 static double milliseconds(void) {
     struct timespec now;

@@ -17,6 +17,6 @@ program row_sum
   x = 1
   before = peak_mib()
   call net%predict(x, sums)
-  print '(/, a, f0.1, a, /)', 'Row sums of an aligned 512 MiB raise peak memory by ', peak_mib() - before, ' MiB.'
+  print '(/, a, f5.1, a, /)', 'Row sums of an aligned 512 MiB raise peak memory by', peak_mib() - before, ' MiB.'
   if (any(nint(sums) /= width)) error stop 'wrong sums'
 end program row_sum

@@ -89,6 +89,6 @@ contains
     if (abs(difference) > 0) error stop 'the two ways disagree'
     plain = median(clock(:, 2) - clock(:, 1))
     ours = median(clock(:, 3) - clock(:, 2))
-    print '("| ", a, " | ", i0, 2(" | ", f0.1), " | ", f4.2, " |")', what, width, plain, ours, plain/ours
+    print '("| ", a, " | ", i0, 2(" | ", f0.1), " | ", f5.2, " |")', what, width, plain, ours, plain/ours
   end subroutine report
 end program staging

@@ -2,7 +2,9 @@
 
 #include "tensorbridge_backend.h"
 
-#include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 /* Elements and vectors that may lie at any address. */
 #define LOOSE __attribute__((aligned(1), may_alias))
@@ -65,12 +67,44 @@ static inline void store_widening(char *to, f32x4 x) {
     ((f64x2 *)to)[1] = (f64x2){x[2], x[3]};
 }
 
+#ifdef __SSE2__
+/* Stores that bypass the cache save reading the target first. Even the ends of a row use them: an ordinary store to
+ * the same cache line would flush it half-written. */
+static inline void stream_one(char *to, float x) {
+    _mm_stream_si32((int *)(void *)to, _mm_cvtsi128_si32(_mm_castps_si128(_mm_set_ss(x))));
+}
+
+#define DEFINE_STREAM(name, From, load)                                                                                \
+    static void name(char *to, const char *from, tb_copy_axis outer, tb_copy_axis inner) {                             \
+        for (int64_t row = 0; row < outer.extent; row++) {                                                             \
+            const char *f = from + row * outer.from;                                                                   \
+            char *t = to + row * outer.to, *end = t + inner.extent * inner.to;                                         \
+            for (; t < end && (uintptr_t)t % 16; t += 4, f += sizeof(From)) stream_one(t, (float)*(const From *)f);    \
+            for (; end - t >= 16; t += 16, f += 4 * sizeof(From)) _mm_stream_ps((float *)(void *)t, load(f));          \
+            for (; t < end; t += 4, f += sizeof(From)) stream_one(t, (float)*(const From *)f);                         \
+        }                                                                                                              \
+        _mm_sfence();                                                                                                  \
+    }
+
+DEFINE_STREAM(stream_bits, f32, load_32)
+DEFINE_STREAM(stream_narrowing, f64, load_narrowing)
+#else
+#define stream_bits NULL
+#define stream_narrowing NULL
+#endif
+
+/* Asks for the next strip of the source, a row each time: there are more of them than the processor would follow. */
+static inline void prefetch_next_strip(const char *from, int64_t row, int64_t stride) {
+    __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)((16 + row / 4 % 4) * stride)), 0, 2);
+}
+
 #define DEFINE_TRANSPOSE(name, load, store)                                                                            \
     static void name(char *to, const char *from, tb_copy_axis outer, tb_copy_axis inner) {                             \
         for (int64_t row = 0; row < outer.extent; row += 4)                                                            \
             for (int64_t i = 0; i < inner.extent; i += 4) {                                                            \
                 const char *f = from + row * outer.from + i * inner.from;                                              \
                 char *t = to + row * outer.to + i * inner.to;                                                          \
+                prefetch_next_strip(f, row, inner.from);                                                               \
                 const f32x4 a = load(f), b = load(f + inner.from);                                                     \
                 const f32x4 c = load(f + 2 * inner.from), d = load(f + 3 * inner.from);                                \
                 const f32x4 ab_low = SHUFFLE(a, b, 0, 4, 1, 5), ab_high = SHUFFLE(a, b, 2, 6, 3, 7);                   \
@@ -99,13 +133,13 @@ static void transpose_64(char *to, const char *from, tb_copy_axis outer, tb_copy
 
 tb_copy_kernels tb_copy_kernels_for(int32_t to_dtype, int32_t from_dtype) {
     if (to_dtype != from_dtype)
-        return to_dtype == TB_FLOAT32 ? (tb_copy_kernels){rows_narrowing, transpose_narrowing}
-                                      : (tb_copy_kernels){rows_widening, transpose_widening};
+        return to_dtype == TB_FLOAT32 ? (tb_copy_kernels){rows_narrowing, transpose_narrowing, stream_narrowing}
+                                      : (tb_copy_kernels){rows_widening, transpose_widening, NULL};
     switch (tb_dtype_size(to_dtype)) {
-    case 1: return (tb_copy_kernels){rows_8, NULL};
-    case 2: return (tb_copy_kernels){rows_16, NULL};
-    case 4: return (tb_copy_kernels){rows_32, transpose_32};
-    case 8: return (tb_copy_kernels){rows_64, transpose_64};
-    default: return (tb_copy_kernels){rows_128, NULL};
+    case 1: return (tb_copy_kernels){rows_8, NULL, NULL};
+    case 2: return (tb_copy_kernels){rows_16, NULL, NULL};
+    case 4: return (tb_copy_kernels){rows_32, transpose_32, stream_bits};
+    case 8: return (tb_copy_kernels){rows_64, transpose_64, stream_bits};
+    default: return (tb_copy_kernels){rows_128, NULL, NULL};
     }
 }

@@ -17,6 +17,8 @@ typedef struct tb_copy_kernels {
     /* The source is dense along `outer` and the target along `inner`, and both extents are multiples of 4. Null for
      * types that have no such kernel. */
     tb_plane_copy *transpose;
+    /* Like `rows` for dense ones, but it writes past the cache. The target is aligned to 4 bytes. May be null. */
+    tb_plane_copy *stream;
 } tb_copy_kernels;
 
 tb_copy_kernels tb_copy_kernels_for(int32_t to_dtype, int32_t from_dtype);

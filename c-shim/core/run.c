@@ -73,7 +73,7 @@ static inline void deliver_array(tb_worker *worker, size_t i) {
     if (output->array.data == operand->data) return;
     tb_array rows = output->array;
     if (rows.rank) rows.shape[0] = operand->shape[0]; /* without any padding */
-    tb_copy_array(operand, &rows);
+    tb_copy_block(operand, &rows, (int64_t)(worker->outputs[i].span.high - worker->outputs[i].span.low));
     worker->counts.copied_out += tb_byte_count(operand);
 }
 

@@ -2,12 +2,11 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { compileModel } from '../../src/compiler/compile.js';
 import { Library } from '../../src/toolchain/library.js';
 import { corePart } from '../../src/toolchain/parts.js';
 import { SHIM_SOURCE } from '../../src/toolchain/places.js';
 import { cCompiler } from '../../src/toolchain/programs.js';
-import { attempt, fixture, ROOT, scratch, succeed } from '../support/commands.js';
+import { attempt, cli, fixture, ROOT, scratch, succeed } from '../support/commands.js';
 
 const THREADED = ['shared_model', 'close_while_running'];
 const WITH_MODELS = [
@@ -30,9 +29,11 @@ function build(sanitizers) {
     ...['-std=c11', '-D_GNU_SOURCE', '-O1', '-g1', '-Wall', '-Wextra', '-Werror', '-pthread'],
     ...[`-fsanitize=${sanitizers}`, '-fno-sanitize-recover=all', `-I${SHIM_SOURCE}/include`, `-I${SHIM_SOURCE}/core`],
     ...['-isystem', join(tensorflow.root, 'include'), '-idirafter', join(ROOT, '.deps/python/include')],
-    `-DTB_TENSORFLOW_LIBRARY="${tensorflow.library}"`,
+    ...[`-DTB_TENSORFLOW_LIBRARY="${tensorflow.library}"`, '-DTB_ABSEIL_NAMESPACE=""'],
   ];
-  const readers = ['wire', 'graph', 'outline', 'saved_model', 'frozen_graph'].map((name) => join(TENSORFLOW, `${name}.c`));
+  const readers = ['wire', 'graph', 'outline', 'saved_model', 'frozen_graph'].map((name) =>
+    join(TENSORFLOW, `${name}.c`),
+  );
   // The archive supplies only the native engine, which has sanitized tests of its own.
   const rest = [join(corePart().folder, 'lib/libtensorbridge.a'), COUNTED, '-lm', '-ldl', `-Wl,-rpath,${folder}`];
   const sources = [...sourcesIn(import.meta.dirname), ...sourcesIn(join(SHIM_SOURCE, 'core')), ...readers];
@@ -52,7 +53,7 @@ const MODELS = { native: [plans, '.tbm'], tensorflow: [fixture('tensorflow')] };
 
 beforeAll(() => {
   for (const name of ['doubler', 'tripler', 'fixed_batch', 'reshaper', 'total']) {
-    writeFileSync(join(plans, `${name}.tbm`), compileModel('saved-model', fixture('tensorflow', name)));
+    cli(['compile', fixture('tensorflow', name), '-o', join(plans, `${name}.tbm`)]);
   }
   // TensorFlow never frees its registries.
   writeFileSync(join(plans, 'leaks'), 'leak:libtensorflow\nleak:libprotobuf\nleak:libabsl\nleak:libgrpc\n');
@@ -69,7 +70,9 @@ describe('the core under AddressSanitizer and UBSan', () => {
   beforeAll(() => {
     program = build('address,undefined');
   });
-  test.each(['random_copies', 'arena_slots', 'damaged_graphs'])('%s', (name) => expectToPass(program, name, 'tensorflow'));
+  test.each(['random_copies', 'arena_slots', 'damaged_graphs'])('%s', (name) =>
+    expectToPass(program, name, 'tensorflow'),
+  );
   describe.each(Object.keys(MODELS))('on %s', (backend) => {
     test.each(WITH_MODELS)('%s', (name) => expectToPass(program, name, backend));
   });

@@ -27,7 +27,8 @@ static void fuzz(const char *name, reader *read) {
     OK(read_copy(read, content, size, 0));
     int refused = 0;
     for (int trial = 0; trial < 2000; trial++)
-        refused += read_copy(read, content, trial % 10 ? size : 1 + (size_t)random_below((int64_t)size), trial % 20) != 0;
+        refused +=
+            read_copy(read, content, trial % 10 ? size : 1 + (size_t)random_below((int64_t)size), trial % 20) != 0;
     CHECK(refused > 100 && refused < 2000);
 }
 

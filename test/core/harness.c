@@ -17,7 +17,9 @@ COUNTED(void *, realloc, (void *memory, size_t bytes), (memory, bytes))
 COUNTED(void *, aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes))
 COUNTED(int, posix_memalign, (void **memory, size_t alignment, size_t bytes), (memory, alignment, bytes))
 
-long allocation_count(void) { return allocations; }
+long allocation_count(void) {
+    return allocations;
+}
 
 const char *model_path(const char *name) {
     static char path[4096];
@@ -40,7 +42,9 @@ tb_stats stats_of(tb_model model) {
     return stats;
 }
 
-tb_array rows_of(float *data, int64_t rows) { return tb_dense_array(data, TB_FLOAT32, 2, (int64_t[]){rows, WIDTH}); }
+tb_array rows_of(float *data, int64_t rows) {
+    return tb_dense_array(data, TB_FLOAT32, 2, (int64_t[]){rows, WIDTH});
+}
 
 float *counting(int64_t count) {
     float *values = tb_alloc((size_t)count * sizeof *values);

@@ -53,13 +53,16 @@ static double read_real(const tb_array *array, int64_t index) {
 
 static void write_real(const tb_array *array, int64_t index, double value) {
     const float narrow = (float)value;
-    if (array->dtype == TB_FLOAT64) memcpy(element(array, index), &value, sizeof value);
-    else memcpy(element(array, index), &narrow, sizeof narrow);
+    if (array->dtype == TB_FLOAT64)
+        memcpy(element(array, index), &value, sizeof value);
+    else
+        memcpy(element(array, index), &narrow, sizeof narrow);
 }
 
 static void fill(const tb_array *array) {
     for (int64_t i = 0; i < tb_element_count(array); i++) {
-        if (array->dtype <= TB_FLOAT64) write_real(array, i, (double)random_below(1 << 30) / 7);
+        if (array->dtype <= TB_FLOAT64)
+            write_real(array, i, (double)random_below(1 << 30) / 7);
         else
             for (int64_t byte = 0; byte < tb_dtype_size(array->dtype); byte++)
                 element(array, i)[byte] = (unsigned char)random_below(256);
@@ -80,11 +83,13 @@ static void compare_and_free(placed *a, placed *b) {
     tb_free(b->block);
 }
 
-static tb_dtype random_real(void) { return random_below(2) ? TB_FLOAT32 : TB_FLOAT64; }
+static tb_dtype random_real(void) {
+    return random_below(2) ? TB_FLOAT32 : TB_FLOAT64;
+}
 
 void test_random_copies(void) {
     static const int64_t longest[] = {0, 700, 70, 20, 8, 5, 4, 3};
-    for (int trial = 0; trial < 2000; trial++) {
+    for (int trial = 0; trial < 4000; trial++) {
         const int32_t rank = (int32_t)random_below(TB_MAX_RANK + 1);
         int64_t shape[TB_MAX_RANK];
         for (int axis = 0; axis < rank; axis++) shape[axis] = random_below(50) ? 1 + random_below(longest[rank]) : 0;
@@ -95,10 +100,12 @@ void test_random_copies(void) {
         placed expected = twin_of(&to);
         fill(&from.array);
         for (int64_t i = 0; i < tb_element_count(&from.array); i++) {
-            if (real) write_real(&expected.array, i, read_real(&from.array, i));
-            else memcpy(element(&expected.array, i), element(&from.array, i), (size_t)tb_dtype_size(dtype));
+            if (real)
+                write_real(&expected.array, i, read_real(&from.array, i));
+            else
+                memcpy(element(&expected.array, i), element(&from.array, i), (size_t)tb_dtype_size(dtype));
         }
-        tb_copy_array(&to.array, &from.array);
+        tb_copy_block(&to.array, &from.array, trial % 2 ? INT64_MAX : 0); /* large targets have kernels of their own */
         compare_and_free(&to, &expected);
         tb_free(from.block);
     }

@@ -70,8 +70,12 @@ void test_dlpack_export(void) {
     tb_free(x);
 }
 
-static void count_versioned(DLManagedTensorVersioned *self) { ++*(int *)self->manager_ctx; }
-static void count_legacy(DLManagedTensor *self) { ++*(int *)self->manager_ctx; }
+static void count_versioned(DLManagedTensorVersioned *self) {
+    ++*(int *)self->manager_ctx;
+}
+static void count_legacy(DLManagedTensor *self) {
+    ++*(int *)self->manager_ctx;
+}
 
 void test_dlpack_import(void) {
     tb_model model = load("doubler", false, false);

@@ -8,8 +8,15 @@ if(NOT library OR NOT headers)
     "library and headers. Give a prefix with lib/ and include/, or a wheel's tensorflow folder.")
 endif()
 
+set(abseil_namespace "")
+if(EXISTS "${headers}/absl/base/options.h")
+  file(STRINGS "${headers}/absl/base/options.h" abseil_namespace REGEX "^#define ABSL_OPTION_INLINE_NAMESPACE_NAME ")
+  string(REGEX REPLACE ".* " "" abseil_namespace "${abseil_namespace}")
+endif()
+
 tensorbridge_add_backend(tensorflow
   SOURCES backend.c describe.c frozen_graph.c graph.c library.c outline.c run.c saved_model.c session.c wire.c
   INCLUDES "${headers}")
-target_compile_definitions(tensorbridge_tensorflow PRIVATE "TB_TENSORFLOW_LIBRARY=\"${library}\"")
+target_compile_definitions(tensorbridge_tensorflow PRIVATE
+  "TB_TENSORFLOW_LIBRARY=\"${library}\"" "TB_ABSEIL_NAMESPACE=\"${abseil_namespace}\"")
 target_link_libraries(tensorbridge_tensorflow PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)

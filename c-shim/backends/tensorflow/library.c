@@ -26,10 +26,22 @@ static bool find_function(void *library, const char *name, void *function) {
     return symbol != NULL;
 }
 
+/* Some of TensorFlow logs through Abseil, which no variable controls and which has no C interface. */
+static void quieten_abseil(void *library) {
+    enum { ABSEIL_FATAL = 3 };
+    char symbol[128];
+    snprintf(symbol, sizeof symbol, "_ZN4absl%zu%s14SetMinLogLevelENS0_18LogSeverityAtLeastE",
+             strlen(TB_ABSEIL_NAMESPACE), TB_ABSEIL_NAMESPACE);
+    void (*set_least_level)(int);
+    if (find_function(library, symbol, &set_least_level)) set_least_level(ABSEIL_FATAL);
+}
+
 static tb_status load(tb_error *error) {
     void *library = dlopen(TB_TENSORFLOW_LIBRARY, RTLD_NOW | RTLD_LOCAL);
 #define FOUND(name) &&find_function(library, "TF_" #name, &tf.name)
     if (!(library TB_TF_FUNCTIONS(FOUND))) return tb_fail(error, TB_ERROR_NO_RUNTIME, "%s", dlerror());
+    const char *log_level = getenv("TF_CPP_MIN_LOG_LEVEL");
+    if (log_level && strcmp(log_level, "3") == 0) quieten_abseil(library);
     size_t (*alignment)(void);
     /* Older versions cannot be asked. Whether a buffer was borrowed is checked at each call anyway. */
     tf.alignment = find_function(library, "TF_TensorDefaultAlignment", &alignment) ? alignment() : TB_ALIGNMENT;
