@@ -26,6 +26,7 @@ static void close_model(void *instance) {
         tf.DeleteStatus(status);
     }
     if (model->graph) tf.DeleteGraph(model->graph);
+    if (model->folder) closedir(model->folder);
     free_side(&model->inputs);
     free_side(&model->outputs);
     for (size_t i = 0; i < model->signature_count; i++) free(model->signatures[i]);

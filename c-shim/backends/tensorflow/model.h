@@ -5,6 +5,8 @@
 #include "library.h"
 #include "outline.h"
 
+#include <dirent.h>
+
 typedef struct tb_tf_side {
     tb_backend_tensor *tensors;
     TF_Output *ports;
@@ -14,6 +16,7 @@ typedef struct tb_tf_side {
 typedef struct tb_tf_model {
     TF_Graph *graph;
     TF_Session *session;
+    DIR *folder; /* unless null, TensorFlow knows the folder by this descriptor */
     tb_tf_side inputs, outputs;
     char **signatures;
     size_t signature_count;

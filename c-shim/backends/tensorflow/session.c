@@ -47,10 +47,18 @@ static tb_status require_variables(const char *folder, const tb_tf_graph *graph,
                    "its variables are missing (no variables/variables.index). Copy the model's whole folder.");
 }
 
+/* TensorFlow takes a path with "://" for a remote one, and one with brackets for a pattern. */
+static char *plain_path_to(const char *folder, tb_tf_model *model) {
+    char *resolved = realpath(folder, NULL), alias[32];
+    if (!resolved || !strpbrk(resolved, "*?[\\") || !(model->folder = opendir(resolved))) return resolved;
+    free(resolved);
+    snprintf(alias, sizeof alias, "/proc/self/fd/%d", dirfd(model->folder));
+    return strdup(alias);
+}
+
 static bool load_saved_model(const char *folder, const tb_tf_outline *outline, const TF_SessionOptions *options,
                              tb_tf_model *model, TF_Status *status) {
-    /* TensorFlow takes a path with "://" in it for a remote one, and a resolved path has none. */
-    char *local = realpath(folder, NULL), *tags[TB_TF_MOST_TAGS];
+    char *local = plain_path_to(folder, model), *tags[TB_TF_MOST_TAGS];
     bool allocated = local != NULL;
     for (size_t i = 0; i < outline->tag_count; i++)
         allocated &= (tags[i] = strndup(outline->tags[i].data, outline->tags[i].size)) != NULL;
@@ -76,7 +84,8 @@ static tb_status explain(const TF_Status *status, tb_error *error) {
     if (strstr(cause, "not registered"))
         summary = "it uses an operator that this TensorFlow lacks. Use a newer one, or export it without custom "
                   "operators.";
-    else if (strstr(cause, "variables") || strstr(cause, "Restore"))
+    else if (strstr(cause, "variables") || strstr(cause, "Restore") || strstr(cause, "less bytes") ||
+             strstr(cause, "sstable") || strstr(cause, "hecksum"))
         summary = "its variables are missing or damaged. Copy the model's whole folder again.";
     return tb_fail(error, TB_ERROR_FILE, "%s TensorFlow %s said: %.*s", summary, tf.Version(),
                    (int)strcspn(cause, "\n"), cause);

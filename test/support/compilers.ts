@@ -1,0 +1,13 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { findProgram, fortranCompiler } from '../../src/toolchain/programs.js';
+import { ROOT } from './commands.js';
+
+const newest = join(ROOT, '.deps/newest/bin/gfortran');
+
+/** `path` is undefined for one that this machine lacks. .ci/run installs them all. */
+export const COMPILERS = [
+  { title: 'the default compiler', path: fortranCompiler() },
+  { title: "conda-forge's newest gfortran", path: existsSync(newest) ? newest : undefined },
+  { title: 'Flang', path: findProgram('flang-new-19', 'flang-new', 'flang') },
+];
