@@ -16,6 +16,7 @@ import { foldNormalisation } from './passes/fold-normalisation.js';
 import { fuseActivations } from './passes/fuse-activations.js';
 import { fuseChains } from './passes/fuse-chains.js';
 import { proveRows } from './passes/prove-rows.js';
+import { encodePlan } from './plan/encode.js';
 import type { Program } from './plan/program.js';
 import { quoted, Refusal, refuse } from './refusal.js';
 
@@ -66,4 +67,9 @@ export function programOf(model: OpenModel): Program {
 /** The steps for `encodePlan`. They depend on the model and the selection alone. */
 export function compileToProgram(format: ModelFormat, path: string, selection: ModelSelection = {}): Program {
   return programOf(open(format, path, selection));
+}
+
+/** The bytes of a .tbm file. */
+export function compileModel(format: ModelFormat, path: string, selection: ModelSelection = {}): Uint8Array {
+  return encodePlan(compileToProgram(format, path, selection));
 }

@@ -1,4 +1,4 @@
-/** Gathering and scattering by tuples of indices that are known at compile time. */
+/** Gathering and scattering by indices that are known at compile time. */
 import { select, test } from '../../graph/arithmetic.js';
 import { isFreeCount } from '../../graph/counting.js';
 import { TESTS } from '../../graph/formulas.js';
@@ -122,4 +122,30 @@ function scatterTuples(call: OnnxCall): Node {
   return reshape(gather(both, vector('int64', sources), 0, false), call.x.shape);
 }
 
-export const INDEXING: Lowerings<OnnxCall> = { GatherND: gatherTuples, ScatterND: scatterTuples };
+/** For indices that are one known list along the axis, the same on every line. */
+function lineOf(call: OnnxCall): { axis: number; places: number[] } {
+  const [x, indices] = [call.x, call.input(1)];
+  const axis = axisIn(x.shape.length, call.int('axis', 0));
+  const list = indices.op === 'broadcast' ? indices.inputs[0] : indices;
+  const isLine = sameSizes(list.shape, x.shape.map((_, at) => (at === axis ? indices.shape[at] ?? 0 : 1)));
+  if (!isLine || !sameSizes(indices.shape.with(axis, 1), x.shape.with(axis, 1))) refuse('indices that differ from line to line');
+  return { axis, places: new Operands([list], call.site.evaluator).sizes(0).map(fixed) };
+}
+
+function gatherElements(call: OnnxCall): Node {
+  const { axis, places } = lineOf(call);
+  return gather(call.x, vector('int64', places), axis, true);
+}
+
+function scatterElements(call: OnnxCall): Node {
+  call.choice('reduction', 'none', { none: true });
+  const { axis, places } = lineOf(call);
+  return scatterGrid(call.x, [...repeated(undefined, axis), places], call.input(2));
+}
+
+export const INDEXING: Lowerings<OnnxCall> = {
+  GatherElements: gatherElements,
+  GatherND: gatherTuples,
+  ScatterElements: scatterElements,
+  ScatterND: scatterTuples,
+};
