@@ -15,13 +15,15 @@ interface Problem {
 
 /** Stands for a value that cannot be compiled, so that an import can go on and name all that is missing. */
 export class Gap {
-  readonly lacksOperator: boolean;
+  /** It runs after a missing operator, whose side effect it may depend on. */
+  readonly followsEffect: boolean;
 
   constructor(
     readonly causes: readonly Gap[],
     readonly problem?: Problem,
+    followsEffect = false,
   ) {
-    this.lacksOperator = (problem !== undefined && !problem.reason) || causes.some((cause) => cause.lacksOperator);
+    this.followsEffect = followsEffect || causes.some((cause) => cause.followsEffect);
   }
 }
 

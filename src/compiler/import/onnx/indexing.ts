@@ -127,8 +127,12 @@ function lineOf(call: OnnxCall): { axis: number; places: number[] } {
   const [x, indices] = [call.x, call.input(1)];
   const axis = axisIn(x.shape.length, call.int('axis', 0));
   const list = indices.op === 'broadcast' ? indices.inputs[0] : indices;
-  const isLine = sameSizes(list.shape, x.shape.map((_, at) => (at === axis ? indices.shape[at] ?? 0 : 1)));
-  if (!isLine || !sameSizes(indices.shape.with(axis, 1), x.shape.with(axis, 1))) refuse('indices that differ from line to line');
+  const isLine = sameSizes(
+    list.shape,
+    x.shape.map((_, at) => (at === axis ? (indices.shape[at] ?? 0) : 1)),
+  );
+  if (!isLine || !sameSizes(indices.shape.with(axis, 1), x.shape.with(axis, 1)))
+    refuse('indices that differ from line to line');
   return { axis, places: new Operands([list], call.site.evaluator).sizes(0).map(fixed) };
 }
 

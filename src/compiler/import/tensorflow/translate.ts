@@ -47,8 +47,12 @@ const problemAt = (node: TfNode): { operator: string; node: string } => ({ opera
 
 /** An operator that is not known may have an effect that the results depend on. */
 function afterEffects(results: readonly Value[], effects: readonly Value[]): readonly Value[] {
-  const unknown = gapsAmong(effects).filter((gap) => gap.lacksOperator);
-  return unknown.length > 0 ? [new Gap([...gapsAmong(results), ...unknown])] : results.length > 0 ? results : [DONE];
+  const unknown = gapsAmong(effects).filter((gap) => gap.followsEffect || (gap.problem && !gap.problem.reason));
+  return unknown.length > 0
+    ? [new Gap([...gapsAmong(results), ...unknown], undefined, true)]
+    : results.length > 0
+      ? results
+      : [DONE];
 }
 
 class Translator implements Interpreter<Value> {
