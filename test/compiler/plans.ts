@@ -1,0 +1,73 @@
+/** Runs compiled plans on the engine, and compares their results with a reference. */
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { encodePlan } from '../../src/compiler/plan/encode.js';
+import { runJobs } from '../engine/engine.js';
+import { ARRAY_TYPES } from '../engine/tensors.js';
+
+export const FIXTURES = join(import.meta.dirname, '../fixtures/compiler');
+
+/** A fixture: its model, and its `inputs` and `outputs` by name, each `{dtype, shape, values}`. */
+export function readCase(name, root = FIXTURES) {
+  const stored = JSON.parse(readFileSync(join(root, name, 'case.json'), 'utf8'));
+  const format = { model: 'saved-model', 'model.pb': 'frozen-graph', 'model.onnx': 'onnx' }[stored.model];
+  return { ...stored, format, path: join(root, name, stored.model) };
+}
+
+export function typedArray({ dtype, values }) {
+  return ARRAY_TYPES[dtype].from(values, dtype === 'int64' ? BigInt : Number);
+}
+
+/** Runs each `{program, inputs}`, and gives `{outputs}` by name or `{error}`. */
+export function runPrograms(runs) {
+  const jobs = runs.map(({ program, inputs }) => ({
+    plan: encodePlan(program),
+    calls: [
+      { inputs: program.inputs.map(({ name }) => ({ shape: inputs[name].shape, data: typedArray(inputs[name]) })) },
+    ],
+  }));
+  return runJobs(jobs).map((answer, at) => {
+    const { error, outputs } = answer.calls?.[0] ?? answer;
+    if (error) return { error };
+    const named = outputs.map(({ dtype, shape, data }, index) => [
+      runs[at].program.outputs[index].name,
+      { dtype, shape, values: Array.from(data, Number) },
+    ]);
+    return { outputs: Object.fromEntries(named) };
+  });
+}
+
+export function runProgram(program, inputs) {
+  return runPrograms([{ program, inputs }])[0];
+}
+
+const TOLERANCES = { float32: 2e-5, float64: 1e-12 };
+
+function differenceIn(got, expected, tolerance = TOLERANCES[expected.dtype]) {
+  const [own, wanted] = [got, expected].map((tensor) => tensor && `${tensor.dtype} [${tensor.shape}]`);
+  if (own !== wanted) return `is ${own}, not ${wanted}`;
+  const largest = expected.values.filter(Number.isFinite).reduce((most, value) => Math.max(most, Math.abs(value)), 0.1);
+  const allowed = expected.dtype in TOLERANCES ? tolerance * largest : 0;
+  const at = expected.values.findIndex(
+    (value, index) => !Object.is(value, got.values[index]) && !(Math.abs(value - got.values[index]) <= allowed),
+  );
+  return at < 0 ? undefined : `[${at}] is ${got.values[at]}, not ${expected.values[at]}`;
+}
+
+/** What is wrong with a result, as a list of sentences. The tolerance is relative to each tensor's largest value. */
+export function differences(result, expected, tolerance) {
+  if (result.error) return [result.error];
+  return Object.entries(expected).flatMap(([name, tensor]) => {
+    const difference = differenceIn(result.outputs[name], tensor, tolerance);
+    return difference ? [`${name} ${difference}`] : [];
+  });
+}
+
+/** One row of each tensor, as a batch of 1. */
+export function rowsOf(tensors, row) {
+  const pick = ({ dtype, shape, values }) => {
+    const each = values.length / shape[0];
+    return { dtype, shape: shape.with(0, 1), values: values.slice(row * each, (row + 1) * each) };
+  };
+  return Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, pick(tensor)]));
+}
