@@ -1,0 +1,97 @@
+// The npm package, installed outside the checkout.
+import { execFile } from 'node:child_process';
+import { cpSync, existsSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { homeFolder } from '../../src/toolchain/places.js';
+import { fortranCompiler } from '../../src/toolchain/programs.js';
+import { fixture, ROOT, scratch, succeed } from '../support/commands.js';
+
+const model = fixture('tensorflow/doubler');
+const CALLER = `use net_mod\ntype(net_model) :: net\nreal :: y(4, 1)\ncall net%load('${model.slice(0, 100)}&\n&${model.slice(100)}')
+call net%predict(reshape([1., 2., 3., 4.], [4, 1]), y)\nprint '(4i2)', nint(y)\nend\n`;
+const SLOW_TO_BUILD = { TENSORBRIDGE_TORCH: 'off', TENSORBRIDGE_ARMNN: 'off' };
+
+/** A repository of the working tree as it is now, committed or not. */
+function snapshot() {
+  const folder = scratch();
+  const listed = succeed('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], { cwd: ROOT }).stdout;
+  for (const file of listed.split('\0').filter((name) => name && existsSync(join(ROOT, name)))) {
+    cpSync(join(ROOT, file), join(folder, file));
+  }
+  const commit = 'git -c user.name=test -c user.email=test@example.invalid commit -qm snapshot';
+  succeed('sh', ['-c', `git init -q && git add -A && ${commit}`], { cwd: folder });
+  return folder;
+}
+
+/** Follows the README, and returns a way to run shell commands with the package on PATH. */
+function install(source, flags, env) {
+  const prefix = join(scratch(), 'with space');
+  succeed('npm', ['install', '--global', '--prefer-offline', '--prefix', prefix, ...flags, source], { cwd: scratch() });
+  const cwd = scratch();
+  writeFileSync(join(cwd, 'sim.f90'), CALLER);
+  const options = {
+    cwd,
+    env: { ...process.env, PATH: `${prefix}/bin:${process.env.PATH}`, TENSORBRIDGE_HOME: homeFolder(), ...env },
+  };
+  return { prefix, options, shell: (command) => succeed('sh', ['-ec', command], options).stdout };
+}
+
+const LINK_AND_RUN = `tensorbridge generate "${model}" --name net --out src >/dev/null
+  "${fortranCompiler()}" src/net_mod.f90 sim.f90 $(tensorbridge flags) && env -i ./a.out`;
+
+let repository: string;
+beforeAll(() => {
+  repository = snapshot();
+});
+
+describe("from npm pack's tarball, with no scripts and a new cache whose path has a space", () => {
+  let installed: ReturnType<typeof install>;
+  let before: unknown;
+  const cache = join(scratch(), 'new cache');
+  const stamps = () =>
+    readdirSync(installed.prefix, { recursive: true }).map((file) => [
+      file,
+      statSync(join(installed.prefix, file)).mtimeMs,
+    ]);
+
+  beforeAll(() => {
+    const packed = scratch();
+    cpSync(repository, packed, { recursive: true });
+    symlinkSync(join(ROOT, 'node_modules'), join(packed, 'node_modules'));
+    const [{ filename }] = Object.values(JSON.parse(succeed('npm', ['pack', '--json'], { cwd: packed }).stdout));
+    installed = install(join(packed, filename), ['--ignore-scripts'], { XDG_CACHE_HOME: cache, ...SLOW_TO_BUILD });
+    before = stamps();
+  });
+
+  test('two processes build the cache at once', async () => {
+    const flags = () => promisify(execFile)('tensorbridge', ['flags'], installed.options);
+    const [first, second] = await Promise.all([flags(), flags()]);
+    expect(first.stdout).toBe(second.stdout);
+    const parts = readdirSync(join(cache, 'tensorbridge/parts')).map((name) => name.split('-')[0]);
+    expect(parts.sort()).toEqual(['core', 'fortran', 'onnxruntime', 'tensorflow']);
+  });
+
+  test('a simulation links and runs', () => expect(installed.shell(LINK_AND_RUN)).toBe(' 2 4 6 8\n'));
+
+  test('the other commands run', () => {
+    const [twin, x, y] = ['model.onnx', 'x.npy', 'y.npy'].map((file) => `"${fixture('twin', file)}"`);
+    expect(
+      installed.shell(`tensorbridge compile ${twin} -o twin.tbm >/dev/null; tensorbridge inspect twin.tbm`),
+    ).toContain('x(6, :)');
+    expect(installed.shell(`tensorbridge run twin.tbm --in ${x} --out out`)).toContain('out/y.npy');
+    installed.shell(`tensorbridge verify twin.tbm --in ${x} --expect ${y}`);
+    expect(installed.shell('tensorbridge bench twin.tbm --batch 1')).toContain('native');
+    expect(installed.shell('tensorbridge setup')).toMatch(/^TensorFlow +\//);
+    expect(installed.shell('tensorbridge doctor')).toMatch(/^ok +TensorFlow/m);
+  });
+
+  // Root can write whatever the permissions say, so this looks for writes instead.
+  test('nothing was written into the package', () => expect(stamps()).toEqual(before));
+});
+
+test('from a git URL, a simulation links and runs', () => {
+  const { shell } = install(`git+file://${repository}`, ['--install-links'], {});
+  expect(shell(LINK_AND_RUN)).toBe(' 2 4 6 8\n');
+});
