@@ -1,0 +1,62 @@
+# Builds and runs one example, as in `make 03-zero-copy`. Run `make demo` in the folder above first.
+export PATH := $(PATH):$(CURDIR)/../.deps/tools/bin
+TENSORBRIDGE = node ../bin/tensorbridge.js
+ifeq ($(origin FC),default)
+  FC = gfortran
+endif
+FFLAGS = -O2
+MPIFC = mpif90
+MPIRUN = mpirun
+RANKS = 2
+BUILD = ../build/examples
+
+MODEL = models/lorenz96
+PLAN = $(BUILD)/lorenz96.tbm
+MODULE = $(BUILD)/closure_mod.f90
+MPI_MODEL = $(PLAN)
+# What is generated is stale when the model or tensorbridge has changed.
+INPUTS = $(MODEL)/saved_model.pb $(wildcard ../dist/cli.js)
+
+.PHONY: demo 01-first 02-lorenz96 03-zero-copy 04-halos 05-owned-tensors 06-swap 07-openmp 08-mpi
+
+demo: 02-lorenz96
+
+01-first 03-zero-copy 04-halos 05-owned-tensors: %: $(BUILD)/%/main
+	$<
+
+02-lorenz96: $(BUILD)/02-lorenz96/main $(PLAN)
+	$< $(MODEL) $(PLAN) "$(abspath $(BUILD)/lorenz96.svg)"
+
+06-swap: $(BUILD)/06-swap/main $(PLAN)
+	$< $(MODEL) $(PLAN) no-such-model.onnx
+
+07-openmp: $(BUILD)/07-openmp/main $(PLAN)
+	$< $(MODEL)
+	$< $(PLAN)
+
+08-mpi: $(BUILD)/08-mpi/main $(PLAN)
+	$(MPIRUN) -n $(RANKS) $< $(MPI_MODEL) $(BUILD)/field.txt
+
+# Each program's sources, with modules before their users.
+$(BUILD)/01-first/main: $(MODULE) 01-first/first.f90
+$(BUILD)/02-lorenz96/main: $(MODULE) $(addprefix 02-lorenz96/,lorenz96_system.f90 svg_plot.f90 two_scales.f90)
+$(BUILD)/03-zero-copy/main: $(MODULE) 03-zero-copy/zero_copy.f90
+$(BUILD)/04-halos/main: $(MODULE) $(BUILD)/columns_mod.f90 04-halos/halos.f90
+$(BUILD)/05-owned-tensors/main: $(MODULE) 05-owned-tensors/owned_tensors.f90
+$(BUILD)/06-swap/main: $(MODULE) 06-swap/swap.f90
+$(BUILD)/07-openmp/main: $(MODULE) 07-openmp/openmp.f90
+$(BUILD)/07-openmp/main: OPENMP = -fopenmp
+$(BUILD)/08-mpi/main: $(MODULE) 08-mpi/decomposition.f90 08-mpi/solver.f90
+$(BUILD)/08-mpi/main: override FC = $(MPIFC)
+
+$(BUILD)/%/main:
+	@mkdir -p $(@D)
+	"$(FC)" $(FFLAGS) $(OPENMP) -J $(@D) $^ -o $@ $$($(TENSORBRIDGE) flags --fc "$(FC)")
+
+$(BUILD)/columns_mod.f90: AXES = --axes same
+$(BUILD)/%_mod.f90: $(INPUTS)
+	$(TENSORBRIDGE) generate $(MODEL) --name $* --out $(@D) $(AXES) > /dev/null
+	@touch $@
+
+$(PLAN): $(INPUTS)
+	$(TENSORBRIDGE) compile $(MODEL) -o $@

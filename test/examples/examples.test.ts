@@ -1,0 +1,94 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { ROOT } from '../support/commands.js';
+import { examples, numbersAfter, numbersIn } from './make.js';
+
+const { make, built } = examples();
+
+/** What Keras gives for x = 1, 2, ..., as models/train.py prints it. */
+const FROM_KERAS = [-4.0326967, -3.337132, -4.6817966, -6.6046906, -7.8207235, -10.538663, -7.665748, -8.250559];
+const likeKeras = FROM_KERAS.map((value) => expect.closeTo(value, 3));
+
+test("01 gives Keras's numbers", () => {
+  expect(numbersIn(make('01-first'))).toEqual(likeKeras);
+});
+
+test('02 forecasts far better with the network, alike on both back ends, and copies no input', () => {
+  const printed = make('demo');
+  const [without, tensorflow, native] = ['without the network', 'on TensorFlow', 'on native engine'].map((label) =>
+    numbersAfter(printed, label),
+  );
+  expect(without).toHaveLength(3);
+  without.forEach((error, time) => {
+    expect(tensorflow[time]).toBeLessThan(error / 3);
+    expect(native[time]).toBeCloseTo(tensorflow[time], 1);
+  });
+  expect([tensorflow[4], native[4]]).toEqual([0, 0]);
+  const plot = readFileSync(built('lorenz96.svg'), 'utf8');
+  expect(plot.match(/<polyline/g)).toHaveLength(8);
+  expect(plot).not.toMatch(/NaN|\*/);
+});
+
+test('03 copies a plain array, borrows an aligned one, and refuses a copy on request', () => {
+  const printed = make('03-zero-copy');
+  const bytes = 8 * 100_000 * 4;
+  expect(numbersAfter(printed, /^allocate:/m)).toEqual([0, bytes]);
+  expect(numbersAfter(printed, 'tb_allocate:')).toEqual([bytes, 0]);
+  expect(printed).toMatch(/refuses the first array: .*not aligned/);
+});
+
+test('04 gives the same with sections as with copies, and leaves the halos alone', () => {
+  expect(numbersIn(make('04-halos'))).toEqual([0, 0]);
+});
+
+test('05 takes an output with no copy, and keeps it past close', () => {
+  expect(numbersIn(make('05-owned-tensors'))).toEqual([8 * 1000 * 4, 0, 8, 1000, 0]);
+});
+
+test('06 swaps between runtimes, and survives a failed swap', () => {
+  const printed = make('06-swap');
+  expect(printed.match(/^ .*/gm).map(numbersIn)).toEqual([likeKeras, likeKeras, likeKeras]);
+  expect(printed).toMatch(/kept the last model: .*no-such-model/);
+});
+
+test('07 counts every call from the threads, whose results are those of one call', () => {
+  const [tensorflow, native] = make('07-openmp')
+    .match(/.* calls .*/g)
+    .map(numbersIn);
+  expect(tensorflow).toEqual([100, 4, expect.closeTo(0, 4)]);
+  expect(native).toEqual([100, 4, 0]);
+});
+
+// Open MPI 4 and 5 have different names for oversubscription. The ranks talk through shared memory alone.
+const ON_ANY_MACHINE = {
+  OMPI_ALLOW_RUN_AS_ROOT: '1',
+  OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: '1',
+  OMPI_MCA_rmaps_base_oversubscribe: '1',
+  PRTE_MCA_rmaps_default_mapping_policy: ':oversubscribe',
+  OMPI_MCA_mpi_yield_when_idle: '1',
+  OMPI_MCA_pml: 'ob1',
+  OMPI_MCA_btl: '^tcp,openib,ofi,uct',
+};
+
+function solve(ranks, ...settings) {
+  const printed = make('08-mpi', [`RANKS=${ranks}`, ...settings], ON_ANY_MACHINE);
+  expect(printed).toContain(`ranks: ${ranks},`);
+  expect(printed.includes('rank 3 has no columns')).toBe(ranks === 4);
+  return numbersIn(readFileSync(built('field.txt'), 'utf8'));
+}
+
+test('08 agrees on 1, 2 and 4 ranks: bit for bit from a broadcast plan, and closely on TensorFlow', () => {
+  const field = solve(1);
+  expect(new Set(field).size).toBeGreaterThan(8 * 24);
+  expect(field).toHaveLength(8 * 48);
+  for (const ranks of [2, 4]) expect(solve(ranks)).toEqual(field);
+  const close = field.map((value) => expect.closeTo(value, 3));
+  for (const ranks of [1, 2, 4]) expect(solve(ranks, 'MPI_MODEL=models/lorenz96')).toEqual(close);
+});
+
+test('the index lists every example', () => {
+  const folder = join(ROOT, 'examples-fortran');
+  const listed = readFileSync(join(folder, 'README.md'), 'utf8').match(/(?<=^\| \[)[^\]]+/gm);
+  expect(listed).toEqual(readdirSync(folder).filter((name) => /^\d/.test(name)));
+});
