@@ -35,4 +35,21 @@ tb_status guarded(tb_error *error, tb_status status, Body body, Explain explain)
     }
 }
 
+// Entries of the table, for a `Model` that keeps its outputs' indices in the vector `selected`.
+template <class Model> tb_status select_outputs(void *model, const size_t *indices, size_t count, tb_error *error) {
+    const auto body = [&] {
+        static_cast<Model *>(model)->selected.assign(indices, indices + count);
+        return TB_OK;
+    };
+    return guarded(error, TB_ERROR_MEMORY, body, [](const std::exception &cause) { return std::string(cause.what()); });
+}
+
+template <class Worker> void free_worker(void *, void *worker) {
+    delete static_cast<Worker *>(worker);
+}
+
+template <class Model> void close_model(void *model) {
+    delete static_cast<Model *>(model);
+}
+
 } // namespace tb

@@ -56,6 +56,7 @@ static bool lies_in_an_input(const tb_loaded *model, const tb_worker *worker, co
 static tb_status own_result(const tb_loaded *model, tb_worker *worker, size_t i) {
     tb_backend_output *output = &worker->call.outputs[i];
     tb_tensor *tensor = &worker->outputs[i].result;
+    if (output->copied) worker->counts.copied_out += tb_byte_count(&output->array);
     if (output->release && !output->shared && tb_element_count(&output->array) && tb_is_dense(&output->array) &&
         !lies_in_an_input(model, worker, &output->array)) {
         TB_TRY(tb_tensor_adopt(&(tb_owned){output->array, output->release, output->owner, false}, tensor));

@@ -7,6 +7,8 @@ import { attempt, cli, fixture, scratch } from '../support/commands.js';
 import { buildFortran } from '../support/programs.js';
 
 const SOURCES = ['twin_data', 'array_promises', 'ownership_promises', 'host_promises', 'conformance'];
+/** As a batch job sets it. A runtime's own OpenMP reads it too. */
+const BOUND = { OMP_PROC_BIND: 'spread', OMP_PLACES: 'threads' };
 const stored = (file) => (network) => fixture('twin', network, file);
 
 const plans = new Map();
@@ -42,7 +44,9 @@ beforeAll(() => {
 
 /** A promise that is kept prints nothing. */
 function expectKept(promise, models, copiesOut = false) {
-  const result = attempt(program, [fixture('twin'), promise, `${copiesOut}`, ...models]);
+  const result = attempt(program, [fixture('twin'), promise, `${copiesOut}`, ...models], {
+    env: promise === 'openmp' ? BOUND : {},
+  });
   expect(result).toEqual({ status: 0, signal: null, stdout: '', stderr: '' });
 }
 
@@ -65,7 +69,7 @@ for (const { name, model, copiesOut, missing } of BACKENDS) {
       ['changes no output in a refused call', 'refusals', 'pair'],
       ['gives owned outputs that outlive the model and pass through DLPack', 'owned-output', '.'],
       ["keeps to the calling thread, and leaves the host's thread count", 'one-thread', '.'],
-      ['is shared by OpenMP threads', 'openmp', '.'],
+      ['is shared by OpenMP threads, and leaves them on their cores', 'openmp', '.'],
       ['is safe under traps, in its own threads too, and leaves them on', 'traps', 'guarded'],
       ['does not grow over swaps and calls', 'steady-memory', '.'],
     ])('%s', (_, promise, network) => expectKept(promise, [model(network)], copiesOut));

@@ -56,24 +56,41 @@ contains
     call net%close()
   end subroutine one_thread
 
+  !> The cores that the calling thread may run on.
+  character(200) function allowed_cores() result(line)
+    integer :: unit
+
+    !$omp critical
+    open(newunit=unit, file='/proc/thread-self/status', action='read')
+    line = ''
+    do while (index(line, 'Cpus_allowed_list') /= 1)
+      read(unit, '(a)') line
+    end do
+    close(unit)
+    !$omp end critical
+  end function allowed_cores
+
   subroutine openmp(path)
     character(*), intent(in) :: path
     integer, parameter :: rounds = 100
     type(twin_model) :: net
     type(tb_stats) :: stats
     real(c_float) :: x(6, rows), y(6, rows), expected(6, rows)
+    character(200) :: cores
     integer :: round, n, stat
 
     x = read_matrix('x', 6)
     expected = read_matrix('y', 6)
     call net%load(path)
-    !$omp parallel do num_threads(4) schedule(static, 1) private(y, n, stat)
+    !$omp parallel do num_threads(4) schedule(static, 1) private(y, n, stat, cores)
     do round = 1, rounds
       n = 1 + mod(round, 3)
+      cores = allowed_cores()
       call net%predict(x=x(:, n + 1:2 * n), y=y(:, :n))
       call check_close(y(:, :n), expected(:, n + 1:2 * n), "a thread's columns")
       call net%predict(x=x(:, :n), y=y(:, :n + 1), stat=stat)
       call check(stat /= 0, "a thread's wrong shape is refused")
+      call check(allowed_cores() == cores, 'a thread stays on its cores')
     end do
     stats = net%stats()
     call check(stats%calls == rounds, 'calls are counted over all threads')

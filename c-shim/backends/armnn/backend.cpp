@@ -195,14 +195,6 @@ tb_status open(const tb_backend_request *request, void **opened, tb_backend_desc
     return guarded(error, TB_ERROR_FILE, body, load_failure);
 }
 
-tb_status select_outputs(void *model, const size_t *indices, size_t count, tb_error *error) {
-    const auto body = [&] {
-        static_cast<Model *>(model)->selected.assign(indices, indices + count);
-        return TB_OK;
-    };
-    return guarded(error, TB_ERROR_MEMORY, body, reason_of);
-}
-
 tb_status run(void *model, tb_backend_call *call, tb_error *error) {
     return guarded(
         error, TB_ERROR_RUN, [&] { return run_model(*static_cast<Model *>(model), *call); },
@@ -211,15 +203,8 @@ tb_status run(void *model, tb_backend_call *call, tb_error *error) {
         });
 }
 
-void free_worker(void *, void *worker) {
-    delete static_cast<Worker *>(worker);
-}
-
-void close(void *model) {
-    delete static_cast<Model *>(model);
-}
-
-constexpr tb_backend backend{TB_BACKEND_ABI, version, open, select_outputs, run, free_worker, close};
+constexpr tb_backend backend{TB_BACKEND_ABI,      version,           open, select_outputs<Model>, run,
+                             free_worker<Worker>, close_model<Model>};
 
 } // namespace
 } // namespace tb

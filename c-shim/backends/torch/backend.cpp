@@ -129,27 +129,12 @@ std::string run_failure(const std::exception &exception) {
     return "LibTorch failed while it ran the model: " + reason_of(exception) + ".";
 }
 
-tb_status select_outputs(void *model, const size_t *indices, size_t count, tb_error *error) {
-    const auto body = [&] {
-        static_cast<Model *>(model)->selected.assign(indices, indices + count);
-        return TB_OK;
-    };
-    return guarded(error, TB_ERROR_MEMORY, body, run_failure);
-}
-
 tb_status run(void *model, tb_backend_call *call, tb_error *error) {
     return guarded(error, TB_ERROR_RUN, [&] { return run_model(*static_cast<Model *>(model), *call); }, run_failure);
 }
 
-void free_worker(void *, void *worker) {
-    delete static_cast<Worker *>(worker);
-}
-
-void close(void *model) {
-    delete static_cast<Model *>(model);
-}
-
-constexpr tb_backend backend{TB_BACKEND_ABI, version, open, select_outputs, run, free_worker, close};
+constexpr tb_backend backend{TB_BACKEND_ABI,      version,           open, select_outputs<Model>, run,
+                             free_worker<Worker>, close_model<Model>};
 
 } // namespace
 } // namespace tb

@@ -21,6 +21,15 @@ struct OpenMp {
     void (*parallel)(void (*body)(void *), void *data, unsigned threads, unsigned flags);
 };
 
+// LLVM's OpenMP, where only LibTorch uses it, reads the variables that are meant for the host's. With OMP_PROC_BIND it
+// would move every thread that calls it to the first one's core.
+void make_passive(void *library) {
+    const auto silence = symbol<void()>(library, "kmp_set_warnings_off");
+    const auto configure = symbol<void(const char *)>(library, "kmp_set_defaults");
+    if (silence) silence();
+    if (configure) configure("KMP_AFFINITY=disabled|OMP_PROC_BIND=false");
+}
+
 // There can be two OpenMP runtimes, the host's and LibTorch's own, and LibTorch and MKL may each bind to either.
 struct Libraries {
     std::vector<OpenMp> openmp;
@@ -29,7 +38,9 @@ struct Libraries {
     Libraries() {
         Dl_info torch{};
         dladdr(reinterpret_cast<void *>(&at::init_num_threads), &torch);
-        for (void *library : {dlopen(nullptr, RTLD_LAZY), dlopen(torch.dli_fname, RTLD_LAZY | RTLD_NOLOAD)}) {
+        void *const host = dlopen(nullptr, RTLD_LAZY), *const own = dlopen(torch.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+        if (dlsym(own, "kmp_set_defaults") != dlsym(host, "kmp_set_defaults")) make_passive(own);
+        for (void *library : {host, own}) {
             const OpenMp found{symbol<int()>(library, "omp_get_max_threads"),
                                symbol<void(int)>(library, "omp_set_num_threads"),
                                symbol<int()>(library, "omp_get_thread_num"),
