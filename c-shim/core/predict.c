@@ -1,6 +1,7 @@
 #include "batch.h"
 #include "fp_state.h"
 #include "operands.h"
+#include "repeat.h"
 #include "tensor.h"
 
 /* Output tensors change only when the whole call has succeeded. */
@@ -16,6 +17,18 @@ static inline void settle_tensors(const tb_loaded *model, tb_worker *worker, boo
     }
 }
 
+__attribute__((noinline)) static tb_status call_afresh(const tb_loaded *model, tb_worker *worker,
+                                                       const tb_argument *inputs, const tb_argument *outputs) {
+    worker->repeatable = false;
+    worker->runs = 0;
+    worker->counts = (tb_counts){0};
+    TB_TRY(tb_read_operands(model, worker, inputs, outputs));
+    const tb_status status = tb_run_batch(model, worker);
+    settle_tensors(model, worker, status == TB_OK);
+    if (status == TB_OK) tb_remember_call(model, worker, inputs, outputs);
+    return status;
+}
+
 static inline tb_status predict(tb_loaded *model, uint32_t thread, int traps, const tb_argument *inputs,
                                 size_t input_count, const tb_argument *outputs, size_t output_count) {
     if (input_count != model->inputs.count || output_count != model->outputs.count)
@@ -27,11 +40,9 @@ static inline tb_status predict(tb_loaded *model, uint32_t thread, int traps, co
         TB_TRY(tb_worker_create(model, &worker));
         atomic_store(&model->workers[thread], worker);
     }
-    TB_TRY(tb_read_operands(model, worker, inputs, outputs));
-    worker->counts = (tb_counts){0};
     worker->call.caller_traps = traps;
-    const tb_status status = tb_run_batch(model, worker);
-    settle_tensors(model, worker, status == TB_OK);
+    const bool repeats = worker->repeatable && tb_prepare_repeat(model, worker, inputs, outputs);
+    const tb_status status = repeats ? tb_repeat_call(model, worker) : call_afresh(model, worker, inputs, outputs);
     tb_worker_record_call(worker, status == TB_OK);
     return status;
 }

@@ -91,7 +91,12 @@ static inline tb_status deliver(const tb_loaded *model, tb_worker *worker) {
 
 tb_status tb_run_once(const tb_loaded *model, tb_worker *worker, int64_t padded_rows) {
     TB_TRY(tb_stage(model, worker, padded_rows));
-    tb_status status = model->backend->run(model->instance, &worker->call, tb_last_error());
+    worker->runs++;
+    const tb_status status = model->backend->run(model->instance, &worker->call, tb_last_error());
+    return tb_finish_run(model, worker, padded_rows, status);
+}
+
+tb_status tb_finish_run(const tb_loaded *model, tb_worker *worker, int64_t padded_rows, tb_status status) {
     if ((status == TB_OK || status == TB_ERROR_SHAPE) && check_shapes(model, worker, padded_rows))
         status = TB_ERROR_SHAPE;
     if (status == TB_OK) status = deliver(model, worker);

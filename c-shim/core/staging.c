@@ -20,7 +20,7 @@ static inline obstacle find_obstacle(const tb_loaded *model, const tb_operand *o
     if (array->dtype != dtype) return OTHER_KIND;
     if (!tb_is_dense(array) && !(takes_strides && has_whole_positive_strides(array))) return STRIDED;
     if (operand->overlapped) return OVERLAPPED;
-    const size_t alignment = model->description.alignment ? model->description.alignment : (size_t)tb_dtype_size(dtype);
+    const size_t alignment = tb_alignment_for(model, dtype);
     /* An empty array may have no address, which runtimes take for "allocate one". */
     return ((uintptr_t)array->data & (alignment - 1)) || !array->data ? MISALIGNED : NONE;
 }

@@ -11,4 +11,8 @@ tb_status tb_stage(const tb_loaded *model, tb_worker *worker, int64_t padded_row
 /* Fails, and says why, if tb_stage or the back end would copy an input. */
 tb_status tb_require_zero_copy(const tb_loaded *model, const tb_worker *worker, int64_t padded_rows);
 
+static inline size_t tb_alignment_for(const tb_loaded *model, int32_t dtype) {
+    return model->description.alignment ? model->description.alignment : (size_t)tb_dtype_size(dtype);
+}
+
 #endif

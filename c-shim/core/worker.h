@@ -15,6 +15,9 @@ typedef struct tb_operand {
     bool takes_result; /* of an output: it has no array, and adopts what the runtime returns */
     bool overlapped;   /* of an input: an output may lie in it */
     bool staged;
+    /* For repeat.h. */
+    tb_array last_argument;
+    uintptr_t alignment_mask;
 } tb_operand;
 
 typedef struct tb_counts {
@@ -26,6 +29,8 @@ struct tb_worker {
     tb_backend_call call;
     tb_arena arena;   /* a slot for each input, then one for each output */
     tb_counts counts; /* of the running call */
+    int64_t runs;     /* of the back end, in the running call */
+    bool repeatable;
     /* Written by this worker's thread alone. */
     _Atomic int64_t calls, borrowed, copied_in, copied_out, scratch_bytes;
 };

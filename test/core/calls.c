@@ -50,6 +50,34 @@ void test_overlaps(void) {
     tb_free(values);
 }
 
+/* A call like the last one takes a short cut, which must notice whatever does differ. */
+void test_repeated_calls(void) {
+    enum { SPACE = 64 };
+    tb_model model = load("doubler", false, false);
+    float *memory = counting(SPACE), expected[SPACE];
+    int64_t rows = 2, input_bytes = 0;
+    for (int call = 0; call < 3000; call++) {
+        for (int i = 0; i < SPACE; i++) memory[i] = expected[i] = (float)(call + i);
+        if (random_below(8) == 0) rows = 1 + random_below(3);
+        const int64_t from = random_below(SPACE / 2), to = random_below(SPACE - 3 * WIDTH), step = 1 + !random_below(8);
+        tb_array x = rows_of(memory + from, rows);
+        x.strides[0] *= step;
+        if (random_below(8) == 0) {
+            CHECK(predict(model, x, rows_of(random_below(2) ? NULL : memory, rows + 1)) != TB_OK);
+            CHECK(predict(model, rows_of(NULL, rows), rows_of(memory, rows)) == TB_ERROR_ARGUMENT);
+        }
+        for (int64_t i = 0; i < rows * WIDTH; i++)
+            expected[to + i] = 2 * memory[from + i / WIDTH * step * WIDTH + i % WIDTH];
+        OK(predict(model, x, rows_of(memory + to, rows)));
+        CHECK(memcmp(memory, expected, sizeof expected) == 0);
+        input_bytes += rows * WIDTH * 4;
+    }
+    const tb_stats stats = stats_of(model);
+    CHECK(stats.calls == 3000 && stats.bytes_borrowed + stats.bytes_copied_in == input_bytes);
+    OK(tb_model_close(&model));
+    tb_free(memory);
+}
+
 void test_empty_batch(void) {
     tb_model model = load("doubler", false, true), total = load("total", false, false);
     float y[WIDTH] = {1, 2, 3, 4};
