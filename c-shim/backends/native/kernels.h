@@ -13,6 +13,9 @@
 /* The widest vector, in bytes. */
 #define TBN_VECTOR_BYTES 64
 #define TBN_LONGEST_SPARSE_ROW 2048
+/* A dense step's rows are taken this many at a time, which stay in cache while all the weights pass over them. It is
+ * a multiple of every tile's height. */
+#define TBN_ROWS_PER_JOB 96
 
 /* The file's codes. Those from TBN_FLOOR on are for floats only. */
 typedef enum tbn_operator {

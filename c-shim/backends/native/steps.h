@@ -7,10 +7,6 @@
 /* A formula is computed a chunk at a time, so that its values stay in the first cache. */
 #define TBN_CHUNK_BYTES 2048
 
-/* A dense step's rows are taken this many at a time, which stay in cache while all the weights pass over them. It is
- * a multiple of every tile's height. */
-#define TBN_ROWS_PER_JOB 96
-
 /* A view that is proven to be in bounds. An axis of extent 1, and every axis of an empty view, has stride 0. */
 typedef struct tbn_operand {
     char *const *base; /* where its storage's address is to be found */

@@ -14,6 +14,24 @@ INLINE const real *at_byte(const void *base, int64_t offset) {
     return (const real *)(const void *)((const char *)base + offset);
 }
 
+INLINE void start_tile(const real *bias, int64_t apart, vec sums[][MOST_TILE_STRIPS], const int rows,
+                       const int strips) {
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int s = 0; s < strips; s++) sums[r][s] = load(bias + s * apart);
+    }
+}
+
+/* One step of depth. */
+INLINE void add_products(const real *at, const int64_t *row_offsets, const real *weights, int64_t apart,
+                         vec sums[][MOST_TILE_STRIPS], const int rows, const int strips) {
+    vec factors[MOST_TILE_STRIPS];
+    UNROLLED for (int s = 0; s < strips; s++) factors[s] = load(weights + s * apart);
+    UNROLLED for (int r = 0; r < rows; r++) {
+        const vec input = splat(*at_byte(at, row_offsets[r]));
+        UNROLLED for (int s = 0; s < strips; s++) sums[r][s] = multiply_add(input, factors[s], sums[r][s]);
+    }
+}
+
 INLINE void finish_tile(const tbn_dense_job *job, int64_t strip, int64_t row, vec sums[][MOST_TILE_STRIPS],
                         const int rows, const int strips) {
     const tbn_weights *weights = job->weights;
@@ -45,21 +63,13 @@ INLINE void multiply_tile(const tbn_dense_job *job, int64_t strip, int64_t row, 
     const real *next = (const real *)weights->strips + strip * apart;
     OPAQUE(row_offsets);
     vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
-    UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int s = 0; s < strips; s++) sums[r][s] = load(next + s * apart);
-    }
+    start_tile(next, apart, sums, rows, strips);
     const int64_t *run = job->run_offsets;
     do {
         const real *at = (const real *)job->input + *run, *const end = at + weights->run_length;
         do {
-            vec factors[MOST_TILE_STRIPS];
-            next += LANES;
             OPAQUE(at);
-            UNROLLED for (int s = 0; s < strips; s++) factors[s] = load(next + s * apart);
-            UNROLLED for (int r = 0; r < rows; r++) {
-                const vec input = splat(*at_byte(at, row_offsets[r]));
-                UNROLLED for (int s = 0; s < strips; s++) sums[r][s] = multiply_add(input, factors[s], sums[r][s]);
-            }
+            add_products(at, row_offsets, next += LANES, apart, sums, rows, strips);
         } while (++at != end);
     } while (++run != job->run_offsets + weights->run_count);
 
@@ -107,22 +117,6 @@ INLINE void multiply_folded_tile(const tbn_dense_job *job, int64_t strip, int64_
     UNROLLED for (int r = 0; r < rows; r++) store_first((real *)at_byte(output, row_offsets[r]), sums[r], columns);
 }
 
-/* One row is bound by reading the weights, so those that would meet a 0 are left unread. */
-INLINE void multiply_sparse_row(const tbn_dense_job *job, int64_t strip, const uint32_t *places, int64_t count,
-                                const int strips) {
-    const int64_t apart = job->weights->strip_length;
-    const real *first = (const real *)job->weights->strips + strip * apart, *input = job->input;
-    vec sums[1][MOST_TILE_STRIPS];
-    UNROLLED for (int s = 0; s < strips; s++) sums[0][s] = load(first + s * apart);
-    for (int64_t i = 0; i < count; i++) {
-        const real *next = first + ((int64_t)places[i] + 1) * LANES;
-        const vec factor = splat(input[places[i]]);
-        OPAQUE(next);
-        UNROLLED for (int s = 0; s < strips; s++) sums[0][s] = multiply_add(factor, load(next + s * apart), sums[0][s]);
-    }
-    finish_tile(job, strip, 0, sums, 1, strips);
-}
-
 #define TILE_LOOP(name, multiply, rows, width)                                                                         \
     static int64_t name(const tbn_dense_job *job, int64_t strip, int64_t row) {                                        \
         for (; row + rows <= job->row_count; row += rows) multiply(job, strip, row, rows, width);                      \
@@ -165,8 +159,8 @@ static tile_loop *const ONE_ROW_TILES[] = {
 };
 // clang-format on
 
-INLINE void cover_rows(tile_loop *const *tiles, const tbn_dense_job *job, int64_t strip) {
-    for (int64_t row = 0; row < job->row_count; tiles++) row = (*tiles)(job, strip, row);
+INLINE void cover_rows(tile_loop *const *tiles, const tbn_dense_job *job, int64_t strip, int64_t row) {
+    for (; row < job->row_count; tiles++) row = (*tiles)(job, strip, row);
 }
 
 /* One row needs many strips at once to hide the latency of its sums. */
@@ -174,35 +168,28 @@ INLINE int64_t strips_for_one_row(int64_t left) {
     return left <= MOST_TILE_STRIPS ? left : left < 2 * MOST_TILE_STRIPS ? left / 2 : MOST_TILE_STRIPS;
 }
 
-static __attribute__((noinline)) void cover_sparse_row(const tbn_dense_job *job) {
-    uint32_t places[TBN_LONGEST_SPARSE_ROW + 16];
-    const int64_t count = list_nonzero(job->input, job->weights->run_length, places),
-                  strips = job->weights->plain_strips;
-    for (int64_t strip = 0, width; strip < strips; strip += width) {
-#define SPARSE(n)                                                                                                      \
-    case n: multiply_sparse_row(job, strip, places, count, n); break;
-        switch (width = strips_for_one_row(strips - strip)) {
-            SPARSE(1) SPARSE(2) SPARSE(3) SPARSE(4) SPARSE(5) SPARSE(6) SPARSE(7) SPARSE(8)
-        }
-    }
-}
+#include "sparse.h"
 
 static void dense(const tbn_dense_job *job) {
     const int64_t strips = job->weights->plain_strips;
-    if (job->row_count > 1) {
-        for (int64_t strip = 0, width; strip < strips; strip += width) {
-            width = strips_for_tile(strips - strip);
-            cover_rows(TILES[width - 1], job, strip);
-        }
-    } else if (job->weights->skips_zeros && job->input_rows[0] == 0) {
+    if (job->weights->skips_zeros && job->row_count == 1) {
         cover_sparse_row(job);
-    } else {
+#ifdef SET_AVX512
+    } else if (job->weights->skips_zeros && strips >= FEWEST_SPARSE_STRIPS) {
+        cover_sparse_rows(job);
+#endif
+    } else if (job->row_count == 1) {
         for (int64_t strip = 0, width; strip < strips; strip += width) {
             width = strips_for_one_row(strips - strip);
             ONE_ROW_TILES[width - 1](job, strip, 0);
         }
+    } else {
+        for (int64_t strip = 0, width; strip < strips; strip += width) {
+            width = strips_for_tile(strips - strip);
+            cover_rows(TILES[width - 1], job, strip, 0);
+        }
     }
     if (job->weights->fold == 1) return;
     tile_loop *const *folded = FOLDED_TILES[job->weights->fold / 4];
-    cover_rows(job->row_count == 1 ? folded + 2 : folded, job, strips);
+    cover_rows(job->row_count == 1 ? folded + 2 : folded, job, strips, 0);
 }

@@ -192,26 +192,18 @@ INLINE vec add_groups(vec v, int count) {
     return SHUFFLE(v, FOURTH);
 }
 
-/* Lists the places of the elements that are not 0, and returns their number. `places` needs 16 spare entries. */
-INLINE int64_t list_nonzero(const real *from, int64_t count, uint32_t *places) {
-    int64_t listed = 0;
-#ifdef SET_AVX512
-    __m512i numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-    for (int64_t at = 0; at < count; at += LANES, numbers = _mm512_add_epi32(numbers, _mm512_set1_epi32(LANES))) {
-        const __mmask16 kept =
-            BY_TYPE(_mm512_cmpneq_ps_mask, _mm512_cmpneq_pd_mask)(load_first(from + at, count - at), splat(0));
-        _mm512_storeu_si512(places + listed, _mm512_maskz_compress_epi32(kept, numbers));
-        listed += __builtin_popcount(kept);
-    }
+/* Bit i says whether lane i has any bit set. */
+INLINE uint64_t lanes_in_use(bits v) {
+#if defined(SET_AVX512)
+    return BY_TYPE(_mm512_test_epi32_mask, _mm512_test_epi64_mask)((__m512i)v, (__m512i)v);
+#elif defined(SET_AVX2)
+    return (uint64_t)X86(movemask)((vec)(v != 0));
 #else
-    for (int64_t at = 0; at < count; at++) {
-        real_bits pattern;
-        memcpy(&pattern, from + at, sizeof pattern);
-        places[listed] = (uint32_t)at;
-        listed += pattern != 0;
-    }
+    const bits weighted = (bits)(v != 0) & (((bits){0} + 1) << LANE_NUMBERS);
+    uint64_t mask = 0;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) mask |= weighted[lane];
+    return mask;
 #endif
-    return listed;
 }
 
 /* These two keep a NaN in either operand. */
