@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* A block should stay in the first cache along with the weights, or else its intermediates in the second. */
-#define FIRST_CACHE_BYTES (24 << 10)
+#define FIRST_CACHE_BYTES (28 << 10)
 #define SECOND_CACHE_BYTES (768 << 10)
 /* A multiple of every tile's height. */
 #define TILE_ROWS 24

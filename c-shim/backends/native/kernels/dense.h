@@ -76,54 +76,53 @@ INLINE void multiply_tile(const tbn_dense_job *job, int64_t strip, int64_t row, 
     finish_tile(job, strip, row, sums, rows, strips);
 }
 
-INLINE void multiply_folded_tile(const tbn_dense_job *job, int64_t strip, int64_t row, const int rows, const int fold) {
+/* `strips` plain strips, which may be none, and the folded one after them. */
+INLINE void multiply_folded_tile(const tbn_dense_job *job, int64_t strip, int64_t row, const int rows, const int strips,
+                                 const int fold) {
     const tbn_weights *weights = job->weights;
-    const real *next = (const real *)weights->strips + strip * weights->strip_length;
-    const int64_t *row_offsets = job->input_rows + row;
+    const int64_t apart = weights->strip_length, *row_offsets = job->input_rows + row;
+    const real *next = (const real *)weights->strips + strip * apart, *next_folded = next + strips * apart;
     OPAQUE(row_offsets);
-    vec sums[MOST_TILE_ROWS];
-    UNROLLED for (int r = 0; r < rows; r++) sums[r] = load(next);
+    vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS], folded[MOST_TILE_ROWS];
+    start_tile(next, apart, sums, rows, strips);
+    UNROLLED for (int r = 0; r < rows; r++) folded[r] = load(next_folded);
     const int64_t *run = job->run_offsets;
     do {
         const real *at = (const real *)job->input + *run, *const end = at + weights->run_length;
         do {
-            const vec factor = load(next += LANES);
+            const vec factor = load(next_folded += LANES);
             OPAQUE(at);
             UNROLLED for (int r = 0; r < rows; r++) {
-                sums[r] = multiply_add(load_repeated(at_byte(at, row_offsets[r]), fold), factor, sums[r]);
+                folded[r] = multiply_add(load_repeated(at_byte(at, row_offsets[r]), fold), factor, folded[r]);
             }
-            at += fold;
+            UNROLLED for (int step = 0; step < fold; step++) {
+                OPAQUE(at);
+                add_products(at++, row_offsets, next += LANES, apart, sums, rows, strips);
+            }
         } while (end - at >= fold);
         for (; at != end; at++) {
-            const vec factor = load(next += LANES);
+            const vec factor = load(next_folded += LANES);
             /* The other lanes' weights are 0, which would turn an infinite input into NaN. */
             const bits is_used = (bits)((LANE_NUMBERS & (real_bits)(fold - 1)) == 0);
             OPAQUE(at);
             UNROLLED for (int r = 0; r < rows; r++) {
-                sums[r] = multiply_add((vec)((bits)splat(*at_byte(at, row_offsets[r])) & is_used), factor, sums[r]);
+                folded[r] = multiply_add((vec)((bits)splat(*at_byte(at, row_offsets[r])) & is_used), factor, folded[r]);
             }
+            OPAQUE(at);
+            add_products(at, row_offsets, next += LANES, apart, sums, rows, strips);
         }
     } while (++run != job->run_offsets + weights->run_count);
-
-    const real *const output = (real *)job->output + strip * LANES;
-    const int64_t columns = weights->columns & (LANES - 1);
-    const bool relu = weights->relu;
-    row_offsets = job->output_rows + row;
-    OPAQUE(row_offsets);
-    UNROLLED for (int r = 0; r < rows; r++) sums[r] = add_groups(sums[r], fold);
-    if (relu) {
-        UNROLLED for (int r = 0; r < rows; r++) sums[r] = at_least(sums[r], splat(0));
-    }
-    UNROLLED for (int r = 0; r < rows; r++) store_first((real *)at_byte(output, row_offsets[r]), sums[r], columns);
+    UNROLLED for (int r = 0; r < rows; r++) sums[r][strips] = add_groups(folded[r], fold);
+    finish_tile(job, strip, row, sums, rows, strips + 1);
 }
 
-#define TILE_LOOP(name, multiply, rows, width)                                                                         \
+#define TILE_LOOP(name, multiply, rows, ...)                                                                           \
     static int64_t name(const tbn_dense_job *job, int64_t strip, int64_t row) {                                        \
-        for (; row + rows <= job->row_count; row += rows) multiply(job, strip, row, rows, width);                      \
+        for (; row + rows <= job->row_count; row += rows) multiply(job, strip, row, rows, __VA_ARGS__);                \
         return row;                                                                                                    \
     }
 #define TILE(rows, strips) TILE_LOOP(tile_##rows##x##strips, multiply_tile, rows, strips)
-#define FOLDED_TILE(rows, fold) TILE_LOOP(folded_##rows##x##fold, multiply_folded_tile, rows, fold)
+#define FOLDED_TILE(rows, fold) TILE_LOOP(folded_##rows##x##fold, multiply_folded_tile, rows, 0, fold)
 
 // clang-format off
 TILE(1, 1) TILE(1, 2) TILE(1, 3) TILE(1, 4) TILE(1, 5) TILE(1, 6) TILE(1, 7) TILE(1, 8)
@@ -133,6 +132,7 @@ FOLDED_TILE(8, 2) FOLDED_TILE(4, 2) FOLDED_TILE(1, 2) FOLDED_TILE(8, 4) FOLDED_T
 /* For each number of strips, tiles from the tallest that the registers hold down to one row. */
 #if VECTOR_REGISTERS == 32
 TILE(8, 2) TILE(8, 3) TILE(6, 4) TILE(4, 4) TILE(2, 4)
+TILE_LOOP(joint_8, multiply_folded_tile, 8, 2, 2) TILE_LOOP(joint_1, multiply_folded_tile, 1, 2, 2)
 static tile_loop *const TILES[][4] = {
     {tile_8x1, tile_4x1, tile_1x1},
     {tile_8x2, tile_4x2, tile_2x2, tile_1x2},
@@ -172,6 +172,14 @@ INLINE int64_t strips_for_one_row(int64_t left) {
 
 static void dense(const tbn_dense_job *job) {
     const int64_t strips = job->weights->plain_strips;
+#if VECTOR_REGISTERS == 32
+    /* So narrow a layer fits in one tile, whose plain strips hide the folded one's many loads. */
+    if (strips == 2 && job->weights->fold == 2) {
+        const int64_t row = job->row_count >= 8 ? joint_8(job, 0, 0) : 0;
+        if (row < job->row_count) joint_1(job, 0, row);
+        return;
+    }
+#endif
     if (job->weights->skips_zeros && job->row_count == 1) {
         cover_sparse_row(job);
 #ifdef SET_AVX512
