@@ -56,6 +56,8 @@ function peakSection({ peaks, rows }: Results): Section {
         `${batch}`,
         ...sets.flatMap(([id, set]) => {
           const microseconds = timings[id]?.microseconds ?? Number.NaN;
+          // For a lone row the engine skips the weights that meet a zero, so its operations cannot be counted.
+          if (batch === 1 && net.grid.length === 0) return [threeFigures(microseconds), '', ''];
           const rate = (operationsPerRow(net) * batch) / microseconds / 1e3;
           return [
             threeFigures(microseconds),

@@ -1,0 +1,39 @@
+import { expect, test } from 'vitest';
+import { attemptCli, cli, fixture } from '../support/commands.js';
+
+const twin = (...parts) => fixture('twin', ...parts);
+const places = (entries) => entries.map(({ backend, batch }) => `${backend} ${batch}`);
+
+test('times a model on its runtime and on the native engine, and says why TorchScript has only one', () => {
+  const args = ['bench', twin('model.onnx'), twin('model.pt'), '--input', 'x=float32:n,6', '--batch', '5', '--json'];
+  const { results, omitted } = JSON.parse(cli(args));
+  expect(places(results)).toEqual(['onnxruntime 5', 'native 5', 'torch 5']);
+  for (const result of results) {
+    expect(result.shapes).toEqual({ x: [5, 6] });
+    for (const figure of ['microseconds', 'loadMilliseconds', 'residentBytes'])
+      expect(result[figure]).toBeGreaterThan(0);
+  }
+  expect(omitted).toMatchObject([{ model: twin('model.pt'), backend: 'native', wrong: false }]);
+  expect(omitted[0].reason).toContain('torch.onnx.export');
+});
+
+test('without the runtime, the native engine is still timed, on given inputs', () => {
+  const files = ['wind', 'height'].flatMap((name) => ['--in', `${name}=${twin('pair', `${name}.npy`)}`]);
+  const env = { TENSORBRIDGE_TENSORFLOW: 'off' };
+  const { status, stdout, stderr } = attemptCli(['bench', twin('pair', 'saved_model'), ...files], { env });
+  expect(stderr).toMatch(/not timed: .* on tensorflow: .*tensorbridge setup tensorflow/);
+  expect(stdout).toMatch(/saved_model +native +\[10, 2\] \[10, 3, 4\] +\d/);
+  expect(status).toBe(0);
+});
+
+test.each([
+  [['--batch', '0'], 2, /whole numbers from 1/],
+  [['--batch', '1,,2'], 2, /whole numbers from 1/],
+  [['--batch', '2', '--in', twin('x.npy')], 2, /cannot be used with/],
+  [['--batch', '999999999'], 1, /too large/],
+  [['missing.onnx'], 1, /missing\.onnx.*no such file/],
+])('refuses %j', (args, expected, message) => {
+  const { status, stdout, stderr } = attemptCli(['bench', twin('model.onnx'), ...args]);
+  expect(stderr).toMatch(message);
+  expect([status, stdout]).toEqual([expected, '']);
+});
