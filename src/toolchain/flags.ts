@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { lstatSync, mkdirSync, readdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { TensorbridgeError } from '../errors.js';
 import { writeFileAtomically } from '../files.js';
 import { Library } from './library.js';
@@ -24,6 +24,10 @@ const ALIGN_FLAGS = [
   '-ltensorbridge_align',
 ];
 
+const MPI_WRAPPER = /^(mpi|ftn$)/;
+// MPI_Init can load the system's libstdc++ with a plug-in. Linking it has the run path's newer one loaded first.
+const EARLY_CXX_LIBRARY = '-Wl,--push-state,--no-as-needed,-l:libstdc++.so.6,--pop-state';
+
 function runPath(folder: string): string[] {
   return folder.includes(',') ? ['-Xlinker', '-rpath', '-Xlinker', folder] : [`-Wl,-rpath,${folder}`];
 }
@@ -45,6 +49,7 @@ export function buildFlags({ compiler, alignAllocate, progress }: FlagOptions): 
       `-L${library.folder}`,
       '-ltensorbridge',
       ...(alignAllocate ? ALIGN_FLAGS : []),
+      ...(library.cxxLibrary && MPI_WRAPPER.test(basename(compiler ?? '')) ? [EARLY_CXX_LIBRARY] : []),
       ...runPath(library.folder),
       // A program that links libstdc++ itself finds the runtimes' newer one here.
       ...runPath(join(library.folder, 'tensorbridge')),
