@@ -9,6 +9,10 @@ MPIFC = mpif90
 MPIRUN = mpirun
 RANKS = 2
 BUILD = ../build/examples
+# `make test` may have installed conda-forge's Open MPI, which otherwise asks for a compiler of its own.
+ifneq ($(wildcard ../.deps/tools/bin/mpif90),)
+  export OMPI_FC ?= gfortran
+endif
 
 MODEL = models/lorenz96
 PLAN = $(BUILD)/lorenz96.tbm
