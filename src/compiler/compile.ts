@@ -1,5 +1,6 @@
 import { TensorbridgeError, UsageError } from '../errors.js';
 import { MAX_RANK, type ModelFormat, type ModelSelection } from '../signature/types.js';
+import { assumptionsIn } from './graph/traverse.js';
 import type { Graph } from './graph/types.js';
 import { cannotCompile } from './import/gaps.js';
 import { openOnnx } from './import/onnx/model.js';
@@ -57,8 +58,9 @@ function runPasses(passes: readonly ((graph: Graph) => Graph)[], graph: Graph): 
 /** The engine's steps for a model that has been read. */
 export function programOf(model: OpenModel): Program {
   try {
-    const simple = runPasses(SIMPLIFYING, importGraph(model));
-    return lower(runPasses(FUSING, simple), proveRows(simple));
+    const imported = importGraph(model);
+    const [assumptions, simple] = [assumptionsIn(imported), runPasses(SIMPLIFYING, imported)];
+    return lower(runPasses(FUSING, simple), assumptions, proveRows(simple, assumptions));
   } catch (error) {
     throw error instanceof Refusal ? cannotCompile(model.origin, [`it has ${error.message}`]) : error;
   }

@@ -74,15 +74,15 @@ function check(builder: ProgramBuilder, { left, relation, right }: Assumption): 
 }
 
 /** Turns the graph into the engine's steps. `rowExtent` is the free extent along which rows are independent. */
-export function lower(graph: Graph, rowExtent: string | undefined): Program {
+export function lower(graph: Graph, assumptions: readonly Assumption[], rowExtent: string | undefined): Program {
   const builder = new ProgramBuilder();
   const views = new Map<Node, View>(
     graph.inputs.map((x) => [x, builder.input(x.name, x.dtype, x.shape as readonly (number | string)[])]),
   );
+  for (const assumption of assumptions) check(builder, assumption);
   const viewOf = (node: Node): View => views.get(node) as View;
   for (const node of liveNodes(graph)) {
     if (node.op === 'input') continue;
-    for (const assumption of node.assumptions) check(builder, assumption);
     views.set(node, lowerNode(builder, node, node.inputs.map(viewOf)));
   }
   for (const { name, node } of graph.outputs) builder.output(name, viewOf(node));

@@ -116,6 +116,19 @@ describe('free extents', () => {
     expect(runProgram(program, { x: floats([1, 1, 2], [1, 2]) }).error).toContain('levels must be at least 3');
   });
 
+  it('can count back from the end of another axis', () => {
+    const steps = [
+      step('Shape', ['b'], 'rows', { end: 1 }),
+      step('Neg', ['rows'], 'back'),
+      step('Slice', ['a', 'back', 'far'], 'tail'),
+      step('Slice', ['a', 'zero', 'back'], 'head'),
+      step('Concat', ['tail', 'head'], 'y', { axis: 0 }),
+    ];
+    const program = compile([a, b], steps, [list('far', [2 ** 40]), list('zero', [0])]);
+    const result = runProgram(program, { a: floats([3, 2], [1, 2, 3, 4, 5, 6]), b: floats([1, 2], [0, 0]) });
+    expect(result.outputs.y.values).toEqual([5, 6, 1, 2, 3, 4]);
+  });
+
   it('can be counted, far beyond one table of digits', () => {
     const steps = [step('Size', ['x'], 'n'), step('Range', ['zero', 'n', 'one'], 'y')];
     const program = compile([port('x', ['n'])], steps, [data('zero', [], [0], 'int64'), data('one', [], [1], 'int64')]);

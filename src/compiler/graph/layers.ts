@@ -142,8 +142,15 @@ export function spaceToDepth(x: Node, block: number): Node {
 }
 
 /** `0, 1, 2, …` along one axis of `x`. */
-export function placesAlong(x: Node, axis: number): Node {
+function placesAlong(x: Node, axis: number): Node {
   return alongAxis(countTo(x.shape[axis]), x, axis);
+}
+
+/** Of each matrix, what lies on or above a diagonal, or else on or below it. The rest is 0. */
+export function triangle(x: Node, diagonal: number, upper: boolean): Node {
+  const [row, column] = [-2, -1].map((axis) => placesAlong(x, axisIn(x.shape.length, axis)));
+  const isKept = test(upper ? TESTS.lessOrEqual : TESTS.greaterOrEqual, [compute('add', row, diagonal), column]);
+  return select(isKept, x, scalar(x.dtype, 0));
 }
 
 /** The first or last place of the extreme along an axis, which stays. A NaN is the extreme, as in NumPy. */

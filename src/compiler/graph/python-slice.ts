@@ -1,14 +1,27 @@
 import { add, ceilDivide, max, min, provablyAtLeast, type Size, subtract } from '../plan/size.js';
 import { refuse } from '../refusal.js';
 import { dropAxes, slice } from './movement.js';
-import { isFixed } from './shapes.js';
+import { makeNode } from './nodes.js';
+import { assumeAtLeast, isFixed } from './shapes.js';
 import type { Node } from './types.js';
 
 /** Exporters write "to the end" as a number at least this far from 0. */
 const FAR = 10 ** 9;
 
+function countsFromBack(place: Size): boolean {
+  return place !== 0 && provablyAtLeast(0, place);
+}
+
 function fromFront(place: Size, extent: Size): Size {
-  return provablyAtLeast(-1, place) ? add(place, extent) : place;
+  return countsFromBack(place) ? add(place, extent) : place;
+}
+
+/** Has each call check that a place which depends on a free extent counts from the end that it was taken to. */
+function withSignsChecked(x: Node, places: readonly (Size | undefined)[]): Node {
+  const assumptions = places.flatMap((place = 0) =>
+    countsFromBack(place) ? assumeAtLeast(subtract(0, place), 1) : assumeAtLeast(place, 0),
+  );
+  return assumptions.length > 0 ? makeNode({ op: 'reshape' }, [x], x.dtype, x.shape, assumptions) : x;
 }
 
 /** A bound on a free extent is taken to lie within it; `slice` has each call check that. */
@@ -37,10 +50,16 @@ export function sliceAsPython(
   const reach =
     step > 0 ? subtract(axis === 0 && isFixed(last) ? min(last, high) : last, first) : subtract(first, last);
   const count = ceilDivide(isFixed(reach) ? max(reach, 0) : reach, Math.abs(step));
-  return slice(x, axis, count === 0 ? 0 : first, count, count === 0 || count === 1 ? 1 : step);
+  return slice(
+    withSignsChecked(x, [start, stop]),
+    axis,
+    count === 0 ? 0 : first,
+    count,
+    count === 0 || count === 1 ? 1 : step,
+  );
 }
 
 /** Python's `x[place]` along one axis, which goes. */
 export function entryAt(x: Node, axis: number, place: Size): Node {
-  return dropAxes(slice(x, axis, fromFront(place, x.shape[axis]), 1), [axis]);
+  return dropAxes(slice(withSignsChecked(x, [place]), axis, fromFront(place, x.shape[axis]), 1), [axis]);
 }

@@ -4,7 +4,7 @@ import { multiply, type Size, sameSize } from '../plan/size.js';
 import { refuse } from '../refusal.js';
 import { compute } from './arithmetic.js';
 import { alongAxis } from './layers.js';
-import { gather, repeat } from './movement.js';
+import { concat, gather, insertAxes, pad, repeat, reshape, slice } from './movement.js';
 import { vector } from './nodes.js';
 import { fixed, isFixed, quotient, range } from './shapes.js';
 import type { Node } from './types.js';
@@ -53,15 +53,50 @@ function repeatsEntries(sampler: Sampler, from: number, times: number): boolean 
   });
 }
 
-/** An extent at which no sampler repeats entries by chance. */
+/** An extent at which no sampler is regular by chance. */
 const TRIAL_EXTENT = 61;
+/** No tap lies further than this from the entry that it enlarges. */
+const REACH = 2;
+
+/** The taps of the entries that one entry becomes, counted from it, if they are the same for every entry. */
+function phasesOf(sampler: Sampler, times: number): Tap[][] | undefined {
+  const sample = (at: number): readonly Tap[] => sampler(at, TRIAL_EXTENT, TRIAL_EXTENT * times);
+  const phases = range(REACH * times, (REACH + 1) * times).map((at) =>
+    sample(at).map(({ place, weight }) => ({ place: place - REACH, weight })),
+  );
+  const onNoise = (taps: readonly Tap[], shift: number): number =>
+    taps.reduce((sum, tap) => sum + tap.weight * Math.sin(clamp(tap.place + shift, TRIAL_EXTENT) ** 2), 0);
+  const isRegular = range(0, TRIAL_EXTENT * times).every(
+    (at) => Math.abs(onNoise(sample(at), 0) - onNoise(phases[at % times], Math.floor(at / times))) < 1e-4,
+  );
+  return isRegular && phases.flat().every((tap) => Math.abs(tap.place) <= REACH) ? phases : undefined;
+}
+
+/** Enlarges a free extent by a whole factor, as sums of shifted copies that are then woven together. */
+function enlarge(x: Node, axis: number, phases: readonly (readonly Tap[])[]): Node {
+  const widths = x.shape.map((_, at) => (at === axis ? REACH : 0));
+  const padded = pad(x, widths, widths, 'edge');
+  const parts = phases.map((taps) =>
+    taps
+      .map(({ place, weight }) => compute('multiply', slice(padded, axis, REACH + place, x.shape[axis]), weight))
+      .reduce((sum, term) => compute('add', sum, term)),
+  );
+  const woven = concat(
+    parts.map((part) => insertAxes(part, [axis + 1])),
+    axis + 1,
+  );
+  return reshape(woven, x.shape.with(axis, multiply(x.shape[axis], phases.length)));
+}
 
 export function resizeAxis(x: Node, axis: number, count: Size, sampler: Sampler): Node {
   const extent = x.shape[axis];
   if (!isFixed(extent) || !isFixed(count)) {
     const times = quotient([count], [extent]);
-    const isMultiple = isFixed(times) && times <= LIMITS.copies && sameSize(multiply(extent, times), count);
+    const isMultiple =
+      isFixed(times) && times >= 1 && times <= LIMITS.copies && sameSize(multiply(extent, times), count);
     if (isMultiple && repeatsEntries(sampler, TRIAL_EXTENT, times)) return repeat(x, axis, times, false);
+    const phases = isMultiple && isFloat(x.dtype) && phasesOf(sampler, times);
+    if (phases) return enlarge(x, axis, phases);
   }
   const [from, to] = [fixed(extent), fixed(count)];
   if (!(from >= 1 && to >= 1 && to <= LIMITS.listLength)) refuse(`a change from ${from} to ${to} entries`);

@@ -1,5 +1,5 @@
 import { refuse } from '../refusal.js';
-import type { Graph, Node } from './types.js';
+import type { Assumption, Graph, Node } from './types.js';
 
 /** Everything that the roots reach, each after its children. It keeps its own stack, as models can be deep. */
 export function postOrder<Item>(roots: readonly Item[], childrenOf: (item: Item) => readonly Item[]): Item[] {
@@ -26,6 +26,11 @@ export function liveNodes(graph: Graph): Node[] {
     graph.outputs.map((output) => output.node),
     (node) => node.inputs,
   );
+}
+
+/** Take these from a graph as it was imported: a pass may rebuild a node without them. */
+export function assumptionsIn(graph: Graph): Assumption[] {
+  return liveNodes(graph).flatMap((node) => node.assumptions);
 }
 
 /** Who reads each node, once for each reading. `undefined` stands for the caller, who reads the outputs. */

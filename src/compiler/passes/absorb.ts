@@ -10,7 +10,7 @@ export function absorbIntoProducts(
 ): Graph {
   const readers = readersIn(graph);
   return rewrite(graph, (node, original) => {
-    if (node.op !== 'map' || node.assumptions.length > 0) return node;
+    if (node.op !== 'map') return node;
     const product = node.inputs.find((x, at) => isOpenProduct(x) && readers.get(original.inputs[at])?.length === 1);
     if (!product || !isOpenProduct(product) || !sameSizes(product.shape, node.shape)) return node;
     return (product.dtype === node.dtype && node.computeAs === node.dtype && absorb(product, node)) || node;

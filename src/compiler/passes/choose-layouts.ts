@@ -20,7 +20,7 @@ function transposed(x: Node, order: readonly number[]): Node {
 function reshaped(x: Node, shape: Shape): Node {
   const keepsOrder =
     x.op === 'transpose' ? isRising(x.order.filter((_, axis) => x.shape[axis] !== 1)) : x.op === 'reshape';
-  return keepsOrder && x.assumptions.length === 0 ? reshaped(x.inputs[0], shape) : reshape(x, shape);
+  return keepsOrder ? reshaped(x.inputs[0], shape) : reshape(x, shape);
 }
 
 /** The node, working on `inputs`, whose axis `order[i]` is its own axis `i`. */
@@ -62,7 +62,7 @@ function isStored(x: Node): boolean {
 
 function pastReshapes(node: Node): Node {
   const leader = node.inputs.find((x) => x.op === 'reshape' && !isStored(x) && sameSizes(x.shape, node.shape));
-  if (node.op !== 'map' || !leader || leader.assumptions.length > 0) return node;
+  if (node.op !== 'map' || !leader) return node;
   const { shape } = leader.inputs[0];
   const keepsChannels = shape.length > 0 && sameSize(shape.at(-1) ?? 1, node.shape.at(-1) ?? 1);
   const inputs = node.inputs.map((x) => {
@@ -86,7 +86,7 @@ function withReorderedWeights([x, weights]: readonly Node[]): Node | undefined {
   if (x.op !== 'reshape' || x.shape.length !== 2 || source.op !== 'transpose' || source.order[0] !== 0)
     return undefined;
   const features = source.shape.slice(1);
-  if (!features.every(isFixed) || product(features) !== x.shape[1] || x.assumptions.length > 0) return undefined;
+  if (!features.every(isFixed) || product(features) !== x.shape[1]) return undefined;
   const order = [...inverse(source.order).slice(1), source.order.length].map((axis) => axis - 1);
   const reordered = transpose(reshape(weights, [...features, weights.shape[1]]), order);
   return matmul(reshaped(source.inputs[0], x.shape), reshape(reordered, weights.shape));

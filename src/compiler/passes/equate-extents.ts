@@ -1,4 +1,4 @@
-import { liveNodes } from '../graph/traverse.js';
+import { assumptionsIn } from '../graph/traverse.js';
 import type { Graph } from '../graph/types.js';
 import { type Size, subtract, termsOf } from '../plan/size.js';
 
@@ -18,7 +18,7 @@ function pairIn(left: Size, right: Size): [string, string] | undefined {
 export function equateExtents(graph: Graph): Map<string, string> {
   const names = [...new Set(graph.inputs.flatMap((x) => x.shape.filter((extent) => typeof extent === 'string')))];
   const leaders = new Map(names.map((name) => [name, name]));
-  for (const { left, relation, right } of liveNodes(graph).flatMap((node) => node.assumptions)) {
+  for (const { left, relation, right } of assumptionsIn(graph)) {
     const pair = relation === 'equal' ? pairIn(left, right)?.map((name) => leaders.get(name) ?? name) : undefined;
     if (!pair || pair[0] === pair[1]) continue;
     const [kept, dropped] = pair.sort((a, b) => names.indexOf(a) - names.indexOf(b));

@@ -67,8 +67,7 @@ function fused({ last, members, sources }: Chain, current: (node: Node) => Node)
   for (const member of members.toReversed()) {
     formulas.set(member, substitute(member.formula, member.inputs.map(formulaOf)));
   }
-  const assumptions = members.flatMap((member) => member.assumptions);
-  return { ...last, formula: formulaOf(last), inputs: inputs.map(current), assumptions };
+  return { ...last, formula: formulaOf(last), inputs: inputs.map(current) };
 }
 
 /** Joins element-wise operations into one formula, so that their results never reach memory. */

@@ -5,7 +5,7 @@
 import { isSymbolic } from '../graph/nodes.js';
 import { product, quotient } from '../graph/shapes.js';
 import { liveNodes } from '../graph/traverse.js';
-import type { Graph, Node } from '../graph/types.js';
+import type { Assumption, Graph, Node } from '../graph/types.js';
 import { extentsIn, multiply, type Size, sameSize } from '../plan/size.js';
 
 /** The axis runs over all of the rows `rounds` times, with a fixed number of entries from each row. */
@@ -71,8 +71,7 @@ function roundsAfter(node: Node, axis: number, from: Rows): Size | undefined {
 /** Where the node holds the rows, or nothing if it may mix them. */
 function rowsOf(node: Node, batch: string, known: ReadonlyMap<Node, Rows>): Rows | undefined {
   const mentions = (size: Size): boolean => extentsIn(size).includes(batch);
-  const assumed = node.assumptions.flatMap(({ left, right }) => [left, right]);
-  if ([...sizesIn(node), ...assumed].some(mentions) || node.shape.filter(mentions).length > 1) return undefined;
+  if (sizesIn(node).some(mentions) || node.shape.filter(mentions).length > 1) return undefined;
   const axis = node.shape.findIndex(mentions);
   const sources = [...node.inputs.map((source) => known.get(source) ?? NO_ROWS).entries()].filter(
     ([, from]) => from !== NO_ROWS,
@@ -89,9 +88,11 @@ function rowsOf(node: Node, batch: string, known: ReadonlyMap<Node, Rows>): Rows
 }
 
 /** The free extent along which rows are independent, if there is one. Run it before chains are fused. */
-export function proveRows(graph: Graph): string | undefined {
+export function proveRows(graph: Graph, assumptions: readonly Assumption[]): string | undefined {
   const batch = graph.outputs[0]?.node.shape[0];
   if (typeof batch !== 'string' || graph.outputs.some(({ node }) => node.shape[0] !== batch)) return undefined;
+  // What holds of a whole batch need not hold of a block.
+  if (assumptions.some(({ left, right }) => [left, right].flatMap(extentsIn).includes(batch))) return undefined;
   const known = new Map<Node, Rows>();
   for (const node of [...graph.inputs, ...liveNodes(graph)]) {
     const rows = rowsOf(node, batch, known);

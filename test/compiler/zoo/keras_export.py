@@ -29,8 +29,8 @@ def build(library, name, left_out):
 
 
 def write(library, name, as_onnx, folder):
-    # tf2onnx cannot convert a grouped convolution, and Keras 3 makes a loop of a free number of levels.
-    left_out = ["grouped"] * as_onnx + ["each_level"] * name.endswith("free")
+    # tf2onnx fails on groups and only approximates bicubic resizing. Keras 3 makes a loop of a free number of levels.
+    left_out = ["grouped", "bicubic"] * as_onnx + ["each_level"] * name.endswith("free")
     model, inputs, specs = build(library, name, left_out)
 
     def predict(*values):

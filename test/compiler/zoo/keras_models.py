@@ -77,6 +77,7 @@ def models(keras):
     )
     resized = each(
         bilinear=lambda: L.UpSampling2D(2, interpolation="bilinear"),
+        bicubic=lambda: L.UpSampling2D((2, 3), interpolation="bicubic"),
         smaller=lambda: L.Resizing(3, 5),
         nearest=lambda: L.Resizing(7, 4, interpolation="nearest"),
         turned=lambda: L.Permute((2, 3, 1)),
@@ -105,7 +106,7 @@ def models(keras):
         return {f"merge_{at}": layer([a, b]) for at, layer in enumerate(layers)}
 
     def attention(x):
-        attended = L.MultiHeadAttention(2, 3)(x, x)
+        attended = L.MultiHeadAttention(2, 3)(x, x, use_causal_mask=True)
         return {"y": L.LayerNormalization()(L.Add()([x, attended])), "plain": L.Attention()([x, x])}
 
     def circular(x):
@@ -129,6 +130,7 @@ def models(keras):
         "planes": ({"x": [7, 8, 4]}, planes),
         "planes-free": ({"x": [None, None, 4]}, planes),
         "resized": ({"x": [5, 6, 2]}, resized),
+        "enlarged-free": ({"x": [None, None, 1]}, each(y=lambda: L.UpSampling2D((2, 3), interpolation="bilinear"))),
         "volumes": ({"x": [3, 4, 5, 2]}, volumes),
         "norms": ({"x": [3, 5, 4]}, norms),
         "merges": ({"a": [3, 4], "b": [3, 4]}, merges),

@@ -15,8 +15,8 @@ from pathlib import Path
 
 NEEDS = {"torch_models": "torch", "keras_export": "tf_keras", "tensorflow_models": "tensorflow"}
 
-COMMITTED = r"""tf.* | keras2-(column|unet|norms) | keras3-(activations|mlp|mlp-float64|column|unet-free|recurrent)
-    | keras2-onnx-(column|unet) | torch13-(unet|lines|norms) | torch20-(activations|resnet|operators|attention|assigned)
+COMMITTED = r"""tf.* | keras2-(column|unet|norms) | keras3-(activations|mlp|mlp-float64|column|unet-free|recurrent|resized|attention)
+    | keras2-onnx-(column|unet) | torch13-(unet|lines|norms) | torch20-(activations|resnet|operators|attention|assigned|enlarged-free)
     | dynamo-(mlp|unet-free|anomaly|assigned|positioned)"""
 
 UNREAD = ["fingerprint.pb", "keras_metadata.pb"]

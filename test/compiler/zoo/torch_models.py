@@ -105,6 +105,10 @@ def planes():
     )
 
 
+def enlarged():
+    return Each(**{mode: nn.Upsample(scale_factor=(2, 3), mode=mode) for mode in ["bilinear", "bicubic"]})
+
+
 def volumes():
     return Each(
         plain=nn.Sequential(nn.Conv3d(2, 2, 3, padding=1, padding_mode="circular"), nn.BatchNorm3d(2), nn.LeakyReLU()),
@@ -151,6 +155,7 @@ MODELS = {
     "lines": (lines, [None, 4, 8]),
     "lines-free": (lines, [None, 4, None]),
     "planes": (planes, [None, 4, 6, 8]),
+    "enlarged-free": (enlarged, [None, 1, None, None]),
     "volumes": (volumes, [None, 2, 3, 4, 5]),
     "norms": (norms, [None, 4, 3, 5]),
     "operators": (operators, [None, 6, 4]),

@@ -1,6 +1,4 @@
-import { compute, select, test } from '../../graph/arithmetic.js';
-import { TESTS } from '../../graph/formulas.js';
-import { depthToSpace, onChannelsFirst, placesAlong, spaceToDepth } from '../../graph/layers.js';
+import { depthToSpace, onChannelsFirst, spaceToDepth, triangle } from '../../graph/layers.js';
 import {
   broadcast,
   concat,
@@ -118,14 +116,6 @@ function parts(call: OnnxCall): Node[] {
   return split(call.x, axis, [...repeated(each, count - 1), subtract(call.x.shape[axis], multiply(each, count - 1))]);
 }
 
-function triangle(call: OnnxCall): Node {
-  const { x } = call;
-  const [row, column] = [-2, -1].map((axis) => placesAlong(x, axisIn(x.shape.length, axis)));
-  const diagonal = call.has(1) ? compute('add', row, call.input(1)) : row;
-  const isKept = test(call.flag('upper', true) ? TESTS.lessOrEqual : TESTS.greaterOrEqual, [diagonal, column]);
-  return select(isKept, x, scalar(x.dtype, 0));
-}
-
 export const ARRAYS: Lowerings<OnnxCall> = {
   Concat: (call) => concat(call.all, call.int('axis')),
   Constant: constant,
@@ -148,6 +138,6 @@ export const ARRAYS: Lowerings<OnnxCall> = {
   Squeeze: (call) => dropAxes(call.x, call.list('axes', 1)?.length ? call.list('axes', 1) : undefined),
   Tile: (call) => tile(call.x, call.shape(1)),
   Transpose: (call) => transpose(call.x, call.ints('perm', range(0, call.x.shape.length).reverse())),
-  Trilu: triangle,
+  Trilu: (call) => triangle(call.x, call.has(1) ? call.number(1) : 0, call.flag('upper', true)),
   Unsqueeze: (call) => insertAxes(call.x, call.list('axes', 1) ?? refuse('no axes')),
 };

@@ -1,4 +1,4 @@
-import { oneHot } from '../../graph/layers.js';
+import { oneHot, triangle } from '../../graph/layers.js';
 import {
   broadcast,
   concat,
@@ -103,6 +103,13 @@ function roll(call: TfCall): Node {
   }, call.x);
 }
 
+/** A negative width keeps the whole of that side. */
+function band(call: TfCall): Node {
+  const [below, above] = [call.number(1), call.number(2)];
+  const cut = below < 0 ? call.x : triangle(call.x, -below, true);
+  return above < 0 ? cut : triangle(cut, above, false);
+}
+
 function take(call: TfCall, axis: number): Node {
   return call.int('batch_dims', 0) === 0 ? gather(call.x, call.input(1), axis, false) : refuse('batch_dims');
 }
@@ -123,6 +130,7 @@ export const ARRAYS: Lowerings<TfCall> = {
   Fill: (call) => broadcast(reshape(call.input(1), []), call.shape(0)),
   Gather: (call) => take(call, 0),
   GatherV2: (call) => take(call, call.number(2)),
+  MatrixBandPart: band,
   MirrorPad: (call) => padWith(call, call.text('mode') === 'REFLECT' ? 'reflect' : 'symmetric'),
   OneHot: (call) => oneHot(call.x, fixed(call.size(1)), call.int('axis', -1), call.input(2), call.input(3)),
   OnesLike: filledLike(1),

@@ -4,11 +4,13 @@ import { LIMITS } from '../../limits.js';
 import { DamagedModel } from '../../refusal.js';
 import { type Int64, toNumber } from '../protobuf.js';
 import { maskedCrc32c } from './crc32c.js';
+import { expandSnappy } from './snappy.js';
 
 const FOOTER_BYTES = 48;
 const MAGIC = 0xdb4775248b80fb57n;
 /** After each block: its kind of compression, then its checksum. */
 const TRAILER_BYTES = 5;
+const SNAPPY = 1;
 const LONGEST_KEY = 4096;
 
 interface BlockHandle {
@@ -26,8 +28,8 @@ function checkedBlock(file: Buffer, { offset, size }: BlockHandle): Buffer {
   if (maskedCrc32c(file.subarray(offset, end + 1)) !== file.readUInt32LE(end + 1)) {
     throw new Error('a block fails its checksum');
   }
-  if (file[end] !== 0) throw new Error('a block is compressed, which TensorFlow does not do');
-  return file.subarray(offset, end);
+  if (file[end] > SNAPPY) throw new Error('a block has an unknown kind of compression');
+  return file[end] === SNAPPY ? expandSnappy(file.subarray(offset, end)) : file.subarray(offset, end);
 }
 
 /** Each key is stored as the length that it shares with the last one, then the rest. */

@@ -36,7 +36,7 @@ export const TENSORFLOW_OPERATORS = [
   ...WITHOUT_RESULT,
   ...CONDITIONALS,
   ...VARIABLE_OPERATORS,
-  ...['IdentityN', 'Merge', 'PartitionedCall', 'Placeholder', 'StatefulPartitionedCall', 'Switch'],
+  ...['IdentityN', 'Merge', 'PartitionedCall', 'Placeholder', 'RefSwitch', 'StatefulPartitionedCall', 'Switch'],
 ].sort();
 
 /** What the branch that a Switch does not take computes. */
@@ -93,7 +93,7 @@ class Translator implements Interpreter<Value> {
     if (VARIABLE_OPERATORS.includes(node.op)) return attempt(problem, [], () => this.readVariable(node));
     if (node.op === 'Placeholder')
       return attempt(problem, [], () => refuse('no value: the signature does not feed it'));
-    if (node.op === 'Switch') {
+    if (node.op === 'Switch' || node.op === 'RefSwitch') {
       const taken = this.#truthOf(inputs[1]);
       if (taken !== undefined) return taken ? [NOT_TAKEN, inputs[0]] : [inputs[0], NOT_TAKEN];
       return attempt(problem, inputs, () => refuse('a condition that is not known until a call'));

@@ -12,7 +12,7 @@ import {
   spaceOf,
   spansOf,
 } from '../../graph/products.js';
-import { linearTaps, nearestTap, resizeAxis, type Sampler } from '../../graph/resize.js';
+import { cubicTaps, linearTaps, nearestTap, resizeAxis, type Sampler, tapsInside } from '../../graph/resize.js';
 import { fixed, repeated, withLength } from '../../graph/shapes.js';
 import type { Node, Shape } from '../../graph/types.js';
 import { add, subtract } from '../../plan/size.js';
@@ -92,18 +92,24 @@ function pooling(kind: 'max' | 'average'): (call: TfCall) => Node {
   });
 }
 
+/** TensorFlow looks cubic weights up in a table of this many steps. */
+const CUBIC_TABLE = 1024;
+
 /** TensorFlow works out positions in single precision, which decides the ties. */
-function resize(call: TfCall, kind: 'nearest' | 'linear'): Node {
+function resize(call: TfCall, kind: 'nearest' | 'linear' | 'cubic'): Node {
   const [corners, centres] = [call.flag('align_corners'), call.flag('half_pixel_centers')];
   const sampler: Sampler = (at, from, to) => {
     const scale = Math.fround(corners && to > 1 ? (from - 1) / (to - 1) : from / to);
     const position = Math.fround((centres ? at + 0.5 : at) * scale);
-    if (kind === 'linear') return linearTaps(centres ? Math.fround(position - 0.5) : position);
-    return nearestTap(corners ? Math.round(position) : Math.floor(position));
+    if (kind === 'nearest') return nearestTap(corners ? Math.round(position) : Math.floor(position));
+    const centred = centres ? Math.fround(position - 0.5) : position;
+    if (kind === 'linear') return linearTaps(centred);
+    const tabulated = Math.round(centred * CUBIC_TABLE) / CUBIC_TABLE;
+    return centres ? tapsInside(cubicTaps(tabulated, -0.5), from) : cubicTaps(tabulated, -0.75);
   };
   withLength(call.x.shape, 4, 'axes');
   const [height, width] = withLength(call.shape(1), 2, 'sizes');
-  const x = kind === 'linear' ? cast(call.x, 'float32') : call.x;
+  const x = kind === 'nearest' ? call.x : cast(call.x, 'float32');
   return resizeAxis(resizeAxis(x, 2, width, sampler), 1, height, sampler);
 }
 
@@ -121,6 +127,7 @@ export const WINDOWS: Lowerings<TfCall> = {
   MaxPool: pooling('max'),
   MaxPool3D: pooling('max'),
   MaxPoolV2: pooling('max'),
+  ResizeBicubic: (call) => resize(call, 'cubic'),
   ResizeBilinear: (call) => resize(call, 'linear'),
   ResizeNearestNeighbor: (call) => resize(call, 'nearest'),
   SpaceToDepth: withChannelsLast((x, call) => spaceToDepth(x, call.int('block_size'))),
