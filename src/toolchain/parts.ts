@@ -47,7 +47,9 @@ export function corePart(): Part {
   return {
     folder: partFolder('core', ['include', 'core', 'align', 'backends/native'], [identityOf(cCompiler())]),
     title: 'the C library',
-    build: { only: { component: 'core', targets: ['tensorbridge_shared', 'tensorbridge_static', 'tensorbridge_align'] } },
+    build: {
+      only: { component: 'core', targets: ['tensorbridge_shared', 'tensorbridge_static', 'tensorbridge_align'] },
+    },
   };
 }
 

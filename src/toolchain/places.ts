@@ -16,12 +16,14 @@ export function cacheFolder(): string {
   return xdgFolder('XDG_CACHE_HOME', '.cache');
 }
 
+export function dataFolder(): string {
+  return xdgFolder('XDG_DATA_HOME', '.local/share');
+}
+
 /** Where `setup` installs: in a checkout its ignored `.deps`, as an installed package may be read-only. */
 export function homeFolder(): string {
   if (process.env.TENSORBRIDGE_HOME) return resolve(process.env.TENSORBRIDGE_HOME);
-  return existsSync(join(PACKAGE_ROOT, 'src'))
-    ? join(PACKAGE_ROOT, '.deps')
-    : xdgFolder('XDG_DATA_HOME', '.local/share');
+  return existsSync(join(PACKAGE_ROOT, 'src')) ? join(PACKAGE_ROOT, '.deps') : dataFolder();
 }
 
 /** The folders that `setup` fills: conda environments for runtimes and for programs, and one for pip's wheels. */

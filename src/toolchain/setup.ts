@@ -1,10 +1,10 @@
 // Installs the programs and runtimes that are missing, without root.
-import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { TensorbridgeError } from '../errors.js';
 import { condaClient, condaInstall, pipInstall, pythonWithPip } from './installers.js';
 import type { Progress } from './parts.js';
-import { managedFolder } from './places.js';
+import { dataFolder, managedFolder } from './places.js';
 import { cCompiler, cmakeProgram, cxxCompiler, findProgram, fortranCompiler, outputOf, versionOf } from './programs.js';
 import { findRuntime, howToGet, RUNTIMES, type RuntimeName, settingFor } from './runtimes.js';
 
@@ -46,6 +46,27 @@ function missingPrograms(runtimes: readonly RuntimeName[]): string[] {
   return Object.keys(needed).filter((name) => !isFound(needed[name]));
 }
 
+function link(target: string, path: string): void {
+  mkdirSync(dirname(path), { recursive: true });
+  rmSync(path, { force: true });
+  symlinkSync(target, path);
+}
+
+/** GCC does not run from a path with a space, so such a folder becomes a link to one without. */
+function compilerEnvironment(): string {
+  const tools = managedFolder('tools');
+  if (existsSync(tools)) return realpathSync(tools);
+  if (!/\s/.test(tools)) return tools;
+  const elsewhere = join(dataFolder(), 'tools');
+  if (/\s/.test(elsewhere)) {
+    throw new TensorbridgeError(
+      'GCC does not run from a path with a space. Set XDG_DATA_HOME to a folder without one.',
+    );
+  }
+  link(elsewhere, tools);
+  return elsewhere;
+}
+
 function requirePip(what: string): string {
   const python = pythonWithPip();
   if (python) return python;
@@ -62,10 +83,7 @@ function installProgramsWithPip(programs: readonly string[]): void {
     );
   }
   pipInstall(requirePip('CMake 3.21'), managedFolder('wheels'), ['cmake']);
-  const link = join(managedFolder('tools'), 'bin', 'cmake');
-  mkdirSync(join(link, '..'), { recursive: true });
-  rmSync(link, { force: true });
-  symlinkSync(join(managedFolder('wheels'), 'cmake/data/bin/cmake'), link);
+  link(join(managedFolder('wheels'), 'cmake/data/bin/cmake'), join(managedFolder('tools'), 'bin', 'cmake'));
 }
 
 function installRuntimeWithPip(name: Installable): void {
@@ -87,7 +105,7 @@ export function setUp(wanted: readonly RuntimeName[], progress: Progress): void 
   const programs = missingPrograms(wanted);
   if (programs.length) {
     progress(`installing ${programs.join(', ')} into ${managedFolder('tools')}`);
-    if (client) condaInstall(client, managedFolder('tools'), programs);
+    if (client) condaInstall(client, compilerEnvironment(), programs);
     else installProgramsWithPip(programs);
   }
   const missing = wanted.filter((name) => !findRuntime(name));
