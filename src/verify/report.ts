@@ -72,9 +72,9 @@ export function reportJson(report: Report): string {
     path,
     passed,
     failure,
-    in_blocks: inBlocks,
+    inBlocks,
     repeatable: repeatable.holds,
-    independent_rows: independentRows.holds,
+    independentRows: independentRows.holds,
     comparisons: comparisons.map(({ worst, ...rest }) => ({
       ...rest,
       worst: worst && { ...worst, fortran: fortranElement(spec, rest.output, worst) },

@@ -10,8 +10,8 @@ import { attempt, cli, fixture, ROOT, scratch, succeed } from '../support/comman
 
 const THREADED = ['shared_model', 'close_while_running'];
 const WITH_MODELS = [
-  ...['random_calls', 'steady_state', 'bad_arguments', 'overlaps', 'repeated_calls', 'empty_batch', 'blocks', 'fixed_batch', 'swaps'],
-  ...['owned_outputs', 'dlpack_export', 'dlpack_import', 'floating_point_state', ...THREADED],
+  ...['random_calls', 'steady_state', 'bad_arguments', 'overlaps', 'repeated_calls', 'empty_batch', 'blocks'],
+  ...['fixed_batch', 'swaps', 'owned_outputs', 'dlpack_export', 'dlpack_import', 'floating_point_state', ...THREADED],
 ];
 const COUNTED = '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign';
 const TENSORFLOW = join(SHIM_SOURCE, 'backends/tensorflow');

@@ -8,14 +8,12 @@ program any_array
 
   type :: cell
     integer :: tag = 5
-    ! allow(implicit-real-kind)
     real :: value = 0, result = 0
   end type cell
 
   type(net_model) :: net, copy
   type(same_model) :: same
   type(cell) :: cells(4, 6)
-  ! allow(implicit-real-kind)
   real, pointer, contiguous :: x(:, :), halo(:, :), q(:, :), state(:, :)
   character(300) :: message
   integer :: stat, i

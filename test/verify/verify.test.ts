@@ -29,7 +29,7 @@ test("passes the same network in several formats, against Python's numbers and e
     [null],
     ...Array(3).fill([null, models[0]]),
   ]);
-  expect(report.models.map((model) => [model.repeatable, model.independent_rows, model.in_blocks])).toEqual([
+  expect(report.models.map((model) => [model.repeatable, model.independentRows, model.inBlocks])).toEqual([
     ...Array(3).fill([true, true, false]),
     [true, true, true],
   ]);
@@ -66,7 +66,7 @@ test('notices swapped outputs and transposed ones, with TorchScript described by
     "the outputs are swapped: what was expected of 'output_0' came as 'flux'",
     expect.stringMatching(/the axes are transposed.*transpose\(1, 0\)/),
   ]);
-  expect(model.independent_rows).toBe(false);
+  expect(model.independentRows).toBe(false);
 });
 
 test('notices a transposed input, whether or not its shape gives it away', () => {
@@ -93,7 +93,7 @@ test('a NaN fails, even where one is expected', () => {
 test('says that rows are not independent, or calls not repeatable, without failing', () => {
   expect(verdict(fixture('onnx/centres-rows.onnx'))).toMatchObject({
     status: 0,
-    models: [{ independent_rows: false }],
+    models: [{ independentRows: false }],
   });
   const { status, stdout } = verify(fixture('torch/keeps-input.pt'), '--input', 'x=float32:n,3');
   expect(status).toBe(0);
@@ -105,7 +105,7 @@ test('takes scalars, integers and logicals', () => {
   expect(verdict(model, model)).toMatchObject({
     status: 0,
     tolerance: 1e-10,
-    models: [{}, { independent_rows: true }],
+    models: [{}, { independentRows: true }],
   });
 });
 
