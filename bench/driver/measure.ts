@@ -8,7 +8,9 @@ import { tell } from '../../dist/commands/output.js';
 import { compileToProgram } from '../../dist/compiler/compile.js';
 import { encodePlan } from '../../dist/compiler/plan/encode.js';
 import { TensorbridgeError } from '../../dist/errors.js';
+import type { TensorSpec } from '../../dist/signature/types.js';
 import { seededInputs } from '../../dist/verify/inputs.js';
+import type { Values } from '../../dist/verify/values.js';
 import { modelPath, type Net, type Peer, signatureOf } from './nets.js';
 import { peerProgram } from './programs.js';
 
@@ -50,12 +52,21 @@ function contender(id: ContenderId, net: Net, caller: string, folder: string): C
   };
 }
 
+/** Mean 0 and variance 1, as normalised inputs have. Rows of one sign would agree on more zeros, which the engine skips. */
+function normalisedInputs(specs: readonly TensorSpec[], batch: number): Values[] {
+  const inputs = seededInputs(specs, 0, batch);
+  for (const { data } of inputs) {
+    for (let i = 0; i < data.length; i++) data[i] = ((Number(data[i]) - 0.55) / 0.9) * Math.sqrt(12);
+  }
+  return inputs;
+}
+
 export async function measure(net: Net, ids: readonly ContenderId[], launches: number): Promise<Row[]> {
   const folder = mkdtempSync(join(tmpdir(), 'tensorbridge-bench-'));
   try {
     const { inputs, outputs } = signatureOf(net);
     const caller = buildCaller(folder, { inputs, outputs }, { progress: tell });
-    const network: Network = { batches: net.batches, inputsAt: (batch) => seededInputs(inputs, 0, batch), outputs };
+    const network: Network = { batches: net.batches, inputsAt: (batch) => normalisedInputs(inputs, batch), outputs };
     const entrants = ids.map((id) => ({ ...contender(id, net, caller, folder), network }));
     const { timings, failures } = await runRace({ entrants, folder, cores: 1, launches });
     for (const { id, batch, reason } of failures) {

@@ -1,5 +1,7 @@
 #include "library.h"
 
+#include "../warm_heap.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -54,6 +56,7 @@ tb_status tb_tf_open_library(tb_tf_workload workload, tb_error *error) {
     pthread_mutex_lock(&opening);
     if (!tf.alignment) {
         choose_settings(workload);
+        tb_keep_heap_warm();
         status = load(error);
     }
     pthread_mutex_unlock(&opening);

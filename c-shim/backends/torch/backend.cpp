@@ -1,5 +1,6 @@
 // The LibTorch back end, for TorchScript.
 #include "../guarded.hpp"
+#include "../warm_heap.h"
 #include "file.hpp"
 #include "threads.hpp"
 #include "trials.hpp"
@@ -140,5 +141,6 @@ constexpr tb_backend backend{TB_BACKEND_ABI,      version,           open, selec
 } // namespace tb
 
 const tb_backend *tb_backend_entry(void) {
+    tb_keep_heap_warm();
     return &tb::backend;
 }
