@@ -1,0 +1,80 @@
+// Each folder here holds what a release wrote, and programs written against it. Add a folder; never change one.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { decodePlan } from '../../src/compiler/plan/decode.js';
+import { OPERATORS } from '../../src/compiler/plan/format.js';
+import { loadModel } from '../../src/index.js';
+import { differences, typedArray } from '../compiler/plans.js';
+import { attempt, attemptCli, cli, fixture, ROOT, succeed } from '../support/commands.js';
+import { buildC, buildFortran } from '../support/programs.js';
+
+const QUIET_SUCCESS = { status: 0, signal: null, stdout: '', stderr: '' };
+const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));
+const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([k, v]) => [k, change(v)]));
+
+/** Such as `inputs.name`, for a key of the entries of the list `inputs`. */
+function keysIn(value, prefix = '') {
+  if (Array.isArray(value)) return value.flatMap((entry) => keysIn(entry, prefix));
+  if (value === null || typeof value !== 'object') return [];
+  return Object.entries(value).flatMap(([key, inner]) => [prefix + key, ...keysIn(inner, `${prefix}${key}.`)]);
+}
+
+describe.each(readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name)))('release %s', (release) => {
+  const frozen = (...parts) => join(import.meta.dirname, release, ...parts);
+  const [arrays, plan] = [frozen('pair'), frozen('pair/pair.tbm')];
+  const { flags, keys, operators } = readJson(frozen('commands.json'));
+
+  test('its generated modules and Fortran caller build and run', () => {
+    const program = buildFortran({ sources: ['pair_mod', 'same_mod', 'caller'].map((name) => frozen(`${name}.f90`)) });
+    expect(attempt(program, [arrays, plan, fixture('twin/pair/saved_model')])).toEqual(QUIET_SUCCESS);
+  });
+
+  test.each([
+    ["today's header", []],
+    ['its own header, as a program that is not built again does', ['-include', frozen('include/tensorbridge.h')]],
+  ])('its C caller runs with %s', (_, options) => {
+    expect(attempt(buildC({ sources: [frozen('caller.c')], options }), [arrays, plan])).toEqual(QUIET_SUCCESS);
+  });
+
+  test('its TypeScript caller compiles and runs', () => {
+    // Inside the package, where 'tensorbridge' names the package itself.
+    const built = join(ROOT, 'build/released', release);
+    const settings = ['--ignoreConfig', '--strict', '--skipLibCheck', '--module', 'nodenext', '--types', 'node'];
+    const places = ['--rootDir', frozen(), '--outDir', built];
+    succeed(join(ROOT, 'node_modules/.bin/tsc'), [...settings, ...places, frozen('caller.ts')], { cwd: ROOT });
+    expect(attempt(process.execPath, [join(built, 'caller.js'), arrays, plan])).toMatchObject({ status: 0 });
+  });
+
+  test.each(readdirSync(frozen('plans')).filter((name) => name.endsWith('.tbm')))(
+    "its plan %s gives its framework's numbers",
+    (name) => {
+      const path = frozen('plans', name);
+      const { inputs, outputs } = readJson(path.replace(/tbm$/, 'json'));
+      const model = loadModel(path);
+      const tensors = model.run(mapValues(inputs, (input) => ({ ...input, data: typedArray(input) })));
+      model.close();
+      const results = mapValues(tensors, (tensor) => {
+        const { dtype, shape } = tensor;
+        return { dtype, shape, values: Array.from(tensor.intoArray().data, Number) };
+      });
+      expect(differences({ outputs: results }, outputs)).toEqual([]);
+      expect(decodePlan(readFileSync(path)).program.outputs).toHaveLength(Object.keys(outputs).length);
+    },
+  );
+
+  test("its plans' operators keep their codes", () => {
+    expect(`${OPERATORS.join(' ')} `).toMatch(new RegExp(`^${operators} `));
+  });
+
+  test.each(Object.entries(flags))('%s keeps its flags', (command, released) => {
+    expect(cli([command, '--help']).match(/(?<=^ {2}|, )--?[\w-]+/gm)).toEqual(
+      expect.arrayContaining(released.split(' ')),
+    );
+  });
+
+  test.each(Object.entries(keys))('%s keeps its keys', (command, released) => {
+    const printed = JSON.parse(attemptCli(command.split(' '), { cwd: arrays }).stdout);
+    expect(keysIn(printed)).toEqual(expect.arrayContaining(released.join(' ').split(' ')));
+  });
+});
