@@ -83,7 +83,9 @@ static void copy_strip(const copy_plan *plan, char *to, const char *from, tb_cop
 __attribute__((noinline)) static void stream_crossed(const copy_plan *plan, char *to, const char *from) {
     _Alignas(64) char buffer[BUFFER_BYTES];
     const tb_copy_axis outer = plan->outer, inner = plan->inner, single = {1, 0, 0};
-    const int64_t band = BUFFER_BYTES / outer.to / TILE * TILE;
+    const int64_t fitting = BUFFER_BYTES / outer.to / TILE * TILE;
+    /* With several strips, short bands let the reads of one overlap the writes of the last. */
+    const int64_t band = inner.extent > TILE ? least(fitting, 7 * TILE) : fitting;
     for (int64_t row = 0; row < outer.extent; row += band) {
         const tb_copy_axis rows = with_extent(outer, least(band, outer.extent - row));
         for (int64_t i = 0; i < inner.extent; i += TILE)

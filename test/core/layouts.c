@@ -94,6 +94,8 @@ void test_random_copies(void) {
         int64_t shape[TB_MAX_RANK];
         for (int axis = 0; axis < rank; axis++) shape[axis] = random_below(50) ? 1 + random_below(longest[rank]) : 0;
         if (rank == 2 && trial % 5 == 0) shape[random_below(2)] += 300;
+        if (rank == 1 && trial % 5 == 0)
+            shape[0] += trial % 25 ? 20000 : 300000; /* long runs have loops of their own */
         const bool real = random_below(3);
         const tb_dtype dtype = real ? random_real() : (tb_dtype)(TB_INT8 + random_below(8));
         placed from = place(dtype, rank, shape), to = place(real ? random_real() : dtype, rank, shape);
