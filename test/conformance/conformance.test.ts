@@ -4,6 +4,7 @@ import { basename, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { findRuntime } from '../../src/toolchain/runtimes.js';
 import { attempt, cli, fixture, scratch } from '../support/commands.js';
+import { FLANG } from '../support/compilers.js';
 import { buildFortran } from '../support/programs.js';
 
 const SOURCES = ['twin_data', 'array_promises', 'ownership_promises', 'host_promises', 'conformance'];
@@ -29,9 +30,8 @@ const BACKENDS = [
 ];
 const PRESENT = BACKENDS.filter(({ missing }) => !missing);
 
-let program = '';
-beforeAll(() => {
-  program = buildFortran({
+const build = (compiler) =>
+  buildFortran({
     modules: {
       twin: [fixture('twin/saved_model')],
       same: [fixture('twin/saved_model'), '--axes', 'same'],
@@ -39,11 +39,16 @@ beforeAll(() => {
     },
     sources: SOURCES.map((name) => join(import.meta.dirname, `${name}.f90`)),
     options: ['-fopenmp'],
+    compiler,
   });
+
+let usualProgram = '';
+beforeAll(() => {
+  usualProgram = build(undefined);
 });
 
 /** A promise that is kept prints nothing. */
-function expectKept(promise, models, copiesOut = false) {
+function expectKept(promise, models, copiesOut = false, program = usualProgram) {
   const result = attempt(program, [fixture('twin'), promise, `${copiesOut}`, ...models], {
     env: promise === 'openmp' ? BOUND : {},
   });
@@ -89,4 +94,13 @@ test("each back end's owned output feeds each one's input with no copy", () => {
     'chains',
     PRESENT.map(({ model }) => model('.')),
   );
+});
+
+// Flang's OpenMP is of the family that conda-forge's LibTorch brings, and a process may start only one of those.
+test.skipIf(!FLANG)("every back end shares a process with Flang's OpenMP", () => {
+  const program = build(FLANG);
+  for (const { model, copiesOut } of PRESENT) {
+    expectKept('openmp', [model('.')], copiesOut, program);
+    expectKept('traps', [model('guarded')], copiesOut, program);
+  }
 });

@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { cCompiler, cmakeProgram, findProgram, fortranCompiler } from '../../src/toolchain/programs.js';
 import { findRuntime } from '../../src/toolchain/runtimes.js';
 import { attempt, CLI, cli, fixture, PYTHON, ROOT, scratch, succeed } from '../support/commands.js';
-import { COMPILERS } from '../support/compilers.js';
+import { FLANG } from '../support/compilers.js';
 
 const place = join(scratch(), 'with space');
 const [prefix, plain] = [join(place, 'moved'), join(scratch(), 'prefix')];
@@ -108,9 +108,7 @@ describe.skipIf(!findProgram('fpm'))('fpm', () => {
   });
 });
 
-const flang = COMPILERS.at(-1).path;
-
-describe.skipIf(!flang)('a second compiler, Flang', () => {
+describe.skipIf(!FLANG)('a second compiler, Flang', () => {
   test('is refused by name until install adds it to the prefix', () => {
     const both = join(place, 'both');
     mkdirSync(both);
@@ -123,10 +121,10 @@ describe.skipIf(!flang)('a second compiler, Flang', () => {
         '-B',
         build,
         `-DCMAKE_PREFIX_PATH=${both}`,
-        `-DCMAKE_Fortran_COMPILER=${flang}`,
+        `-DCMAKE_Fortran_COMPILER=${FLANG}`,
       );
     expect(configure).toThrow(/not built for LLVMFlang/);
-    cli(['install', '--prefix', both, '--fc', flang], {
+    cli(['install', '--prefix', both, '--fc', FLANG], {
       env: { TENSORBRIDGE_TORCH: 'off', TENSORBRIDGE_ARMNN: 'off' },
     });
     configure();

@@ -4,10 +4,11 @@ import { findProgram, fortranCompiler } from '../../src/toolchain/programs.js';
 import { ROOT } from './commands.js';
 
 const newest = join(ROOT, '.deps/newest/bin/gfortran');
+export const FLANG = findProgram('flang-new-19', 'flang-new', 'flang');
 
 /** `path` is undefined for one that this machine lacks. .ci/run installs them all. */
 export const COMPILERS = [
   { title: 'the default compiler', path: fortranCompiler() },
   { title: "conda-forge's newest gfortran", path: existsSync(newest) ? newest : undefined },
-  { title: 'Flang', path: findProgram('flang-new-19', 'flang-new', 'flang') },
+  { title: 'Flang', path: FLANG },
 ];

@@ -39,8 +39,12 @@ struct Libraries {
         Dl_info torch{};
         dladdr(reinterpret_cast<void *>(&at::init_num_threads), &torch);
         void *const host = dlopen(nullptr, RTLD_LAZY), *const own = dlopen(torch.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-        if (dlsym(own, "kmp_set_defaults") != dlsym(host, "kmp_set_defaults")) make_passive(own);
+        // A host's LLVM or Intel OpenMP serves LibTorch too, and starting a second one of that family aborts.
+        const bool host_serves_all = dlsym(host, "kmp_set_defaults");
+        if (!host_serves_all) make_passive(own);
         for (void *library : {host, own}) {
+            if (!set_mkl_threads) set_mkl_threads = symbol<int(int)>(library, "MKL_Set_Num_Threads_Local");
+            if (host_serves_all && library == own) continue;
             const OpenMp found{symbol<int()>(library, "omp_get_max_threads"),
                                symbol<void(int)>(library, "omp_set_num_threads"),
                                symbol<int()>(library, "omp_get_thread_num"),
@@ -48,7 +52,6 @@ struct Libraries {
             const bool known = !openmp.empty() && openmp[0].set_threads == found.set_threads;
             if (found.get_threads && found.set_threads && found.thread_number && found.parallel && !known)
                 openmp.push_back(found);
-            if (!set_mkl_threads) set_mkl_threads = symbol<int(int)>(library, "MKL_Set_Num_Threads_Local");
         }
     }
 };
