@@ -24,6 +24,11 @@ test('scalars, integers and logicals pass', async () => {
   expect(valuesOf((await onnx('kinds', {}, { inputs })).calls[0])).toEqual({ scaled: [0.1, 0.2], flipped: [0, 1] });
 });
 
+test('a float64 swish runs, though the runtime would fuse it into an operator for float32', async () => {
+  const { calls } = await onnx('double-swish', {}, { inputs: { x: { ...X, dtype: 'float64' } } });
+  expect(valuesOf(calls[0]).y).toEqual(X.values.map((x) => expect.closeTo(x / (1 + Math.exp(-x)), 13)));
+});
+
 test('an output that is an input is written, and counted as a copy', async () => {
   const [call] = (await onnx('passes-input', {}, { inputs: { x: X }, into: { x: [2, 3] } })).calls;
   expect(call).toMatchObject({ outputs: { x: X }, bytesCopiedOut: 24 });

@@ -23,6 +23,12 @@ static OrtStatus *create_session(const tb_backend_request *request, OrtSession *
     TB_ORT_TRY(tb_ort->CreateSessionOptions(&options));
     OrtStatus *failure = configure(options, (int)request->options->threads);
     if (!failure) failure = tb_ort->CreateSession(tb_ort_environment, request->path, options, session);
+    /* It fuses some float64 operators, such as a swish, into ones that it has for float32 alone. */
+    if (failure && strstr(tb_ort->GetErrorMessage(failure), "com.microsoft")) {
+        tb_ort->ReleaseStatus(failure);
+        failure = tb_ort->SetSessionGraphOptimizationLevel(options, ORT_ENABLE_BASIC);
+        if (!failure) failure = tb_ort->CreateSession(tb_ort_environment, request->path, options, session);
+    }
     tb_ort->ReleaseSessionOptions(options);
     return failure;
 }
