@@ -14,14 +14,14 @@ import type { Values } from '../../dist/verify/values.js';
 import { modelPath, type Net, type Peer, signatureOf } from './nets.js';
 import { peerProgram } from './programs.js';
 
-/** A peer comes first, so that its outputs are the ones that all others must match. */
+/** A peer comes first, so that all others must match its outputs. Rivals are neighbours, so that their turns are too. */
 export const CONTENDERS = [
-  'onnxruntime-peer',
-  'onnxruntime',
   'tensorflow-peer',
   'tensorflow',
   'torch-peer',
   'torch',
+  'onnxruntime',
+  'onnxruntime-peer',
   'native',
   'native-avx2',
 ] as const;

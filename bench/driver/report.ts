@@ -97,7 +97,7 @@ export function report(results: Results): string {
   const sections = [...BACKENDS.map((name) => speedSection(name, rows)), peakSection(results), footprintSection(rows)];
   const count = (word: string): number => sections.flatMap((s) => s.rows).filter((row) => row.at(-1) === word).length;
   return [
-    `Median time for a call on one core of ${processor}. A ratio is the peer's time over ours.`,
+    `Median time for a call on one core of ${processor}. A ratio is the peer's time over ours: the median of all rounds.`,
     ...sections.filter((section) => section.rows.length).map(markdown),
     `Targets met: ${count('yes')} of ${count('yes') + count(MISSED)}.`,
   ].join('\n\n');

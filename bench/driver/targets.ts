@@ -1,4 +1,5 @@
 // How many times as fast as a rival each back end must be.
+import { median } from '../../dist/bench/race.js';
 import type { ContenderId, Row } from './measure.js';
 
 export type Backend = 'tensorflow' | 'torch' | 'onnxruntime' | 'native';
@@ -38,8 +39,10 @@ function rivalOf(backend: Backend, { net, timings }: Row): ContenderId | undefin
 /** Undefined unless both were timed. */
 export function compare(backend: Backend, row: Row): Comparison | undefined {
   const rival = rivalOf(backend, row);
-  const [ours, theirs] = [row.timings[backend]?.microseconds, rival && row.timings[rival]?.microseconds];
+  const [ours, theirs] = [row.timings[backend], rival && row.timings[rival]];
   if (!rival || !ours || !theirs) return undefined;
-  const [ratio, target] = [theirs / ours, TARGETS[backend](row)];
-  return { ours, rival, theirs, ratio, target, met: ratio >= target };
+  // A shared machine changes speed from one second to the next, which cancels within a round.
+  const ratio = median(ours.rounds.map((time, round) => theirs.rounds[round] / time));
+  const target = TARGETS[backend](row);
+  return { ours: ours.microseconds, rival, theirs: theirs.microseconds, ratio, target, met: ratio >= target };
 }

@@ -112,10 +112,10 @@ export async function benchModels(
   const { folder, threads } = options;
   const { timings, failures } = await runRace({ entrants, folder, cores: threads, launches: LAUNCHES });
   const entry = (id: string): Entry => entrants.find((entrant) => entrant.id === id) as Entry;
-  const results = timings.map(({ id, batch, ...figures }): Result => {
+  const results = timings.map(({ id, batch, microseconds, loadMilliseconds, residentBytes }): Result => {
     const { place, network, names } = entry(id);
     const shapes = Object.fromEntries(network.inputsAt(batch).map(({ shape }, i) => [names[i], shape]));
-    return { ...place, batch, shapes, ...figures };
+    return { ...place, batch, shapes, microseconds, loadMilliseconds, residentBytes };
   });
   return { results, omitted: [...omitted, ...failures.map(({ id, ...rest }) => ({ ...entry(id).place, ...rest }))] };
 }

@@ -39,6 +39,8 @@ export interface Timing {
   readonly batch: number;
   /** The median over all turns. */
   readonly microseconds: number;
+  /** Microseconds for a call in each round, so that entrants can be compared round by round. */
+  readonly rounds: readonly number[];
   readonly loadMilliseconds: number;
   /** The whole process's peak, up to and including this batch. */
   readonly residentBytes: number;
@@ -69,7 +71,7 @@ interface Tally {
   failure?: Failure;
 }
 
-function median(values: readonly number[]): number {
+export function median(values: readonly number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
@@ -167,6 +169,7 @@ export async function runRace(race: Race): Promise<{ timings: Timing[]; failures
         id,
         batch,
         microseconds: 1e6 * median(seconds),
+        rounds: seconds.map((time) => 1e6 * time),
         loadMilliseconds: 1e3 * median(loadSeconds),
         residentBytes: Math.max(...residentBytes),
       })),

@@ -7,7 +7,9 @@ const net = (name) => NETS.find((found) => found.name === name);
 const row = (name, batch, times) => ({
   net: net(name),
   batch,
-  timings: Object.fromEntries(Object.entries(times).map(([id, microseconds]) => [id, { id, microseconds }])),
+  timings: Object.fromEntries(
+    Object.entries(times).map(([id, microseconds]) => [id, { id, microseconds, rounds: [microseconds] }]),
+  ),
 });
 const lines = (rows, peaks = {}) => report({ processor: 'a core', peaks, rows }).replace(/ +/g, ' ');
 
@@ -25,6 +27,14 @@ test('says which targets are missed, and holds a CNN against the fastest runtime
   expect(text).toContain('| tiny-37 | 1 | 2.00 | 0.260 | 7.69 | 8 | **no** |');
   expect(text).toContain('| cnn | 16 | 500 (torch-peer) | 600 | 0.83 | 1 | **no** |');
   expect(text).toContain('Targets met: 1 of 3.');
+});
+
+test('compares round by round, so that a change in the speed of the machine cancels', () => {
+  const timings = {
+    'torch-peer': { microseconds: 12, rounds: [12, 12, 24] },
+    torch: { microseconds: 20, rounds: [10, 20, 20] },
+  };
+  expect(lines([{ net: net('tiny'), batch: 1, timings }])).toContain('| tiny | 1 | 12.0 | 20.0 | 1.20 | 1 | yes |');
 });
 
 test('gives no share of the peak for one dense row, where the engine skips zeros', () => {

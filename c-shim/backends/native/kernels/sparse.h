@@ -24,8 +24,9 @@ INLINE void mark_nonzero(const tbn_dense_job *job, int64_t row, const int rows, 
     }
 }
 
+/* A tile of several rows also asks for the weights that lie `ahead` elements past its own. */
 INLINE void multiply_sparse_tile(const tbn_dense_job *job, int64_t strip, int64_t row, const depth_marks marks,
-                                 const int rows, const int strips) {
+                                 int64_t ahead, const int rows, const int strips) {
     const int64_t apart = job->weights->strip_length, *row_offsets = job->input_rows + row;
     const real *factors = (const real *)job->weights->strips + strip * apart, *inputs = job->input;
     OPAQUE(row_offsets);
@@ -37,6 +38,7 @@ INLINE void multiply_sparse_tile(const tbn_dense_job *job, int64_t strip, int64_
             const real *next = factors + (step + 1) * LANES, *at = inputs + step;
             OPAQUE(next);
             OPAQUE(at);
+            if (rows > 1) __builtin_prefetch(next + ahead, 0, 2);
             add_products(at, row_offsets, next, apart, sums, rows, strips);
         }
     }
@@ -50,7 +52,7 @@ static __attribute__((noinline)) void cover_sparse_row(const tbn_dense_job *job)
     for (int64_t strip = 0, width; strip < strips; strip += width) {
         switch (width = strips_for_one_row(strips - strip)) {
 #define WIDTH(n)                                                                                                       \
-    case n: multiply_sparse_tile(job, strip, 0, marks, 1, n); break
+    case n: multiply_sparse_tile(job, strip, 0, marks, 0, 1, n); break
             WIDTH(1);
             WIDTH(2);
             WIDTH(3);
@@ -66,8 +68,8 @@ static __attribute__((noinline)) void cover_sparse_row(const tbn_dense_job *job)
 /* Narrower vectors do too little at each step to pay for finding the next. */
 #ifdef SET_AVX512
 static __attribute__((noinline)) void sparse_tile(const tbn_dense_job *job, int64_t strip, int64_t row,
-                                                  const depth_marks marks) {
-    multiply_sparse_tile(job, strip, row, marks, SPARSE_ROWS, SPARSE_STRIPS);
+                                                  const depth_marks marks, int64_t ahead) {
+    multiply_sparse_tile(job, strip, row, marks, ahead, SPARSE_ROWS, SPARSE_STRIPS);
 }
 
 static __attribute__((noinline)) void cover_sparse_rows(const tbn_dense_job *job) {
@@ -78,7 +80,12 @@ static __attribute__((noinline)) void cover_sparse_rows(const tbn_dense_job *job
     for (int64_t strip = 0, width; strip < strips; strip += width) {
         width = strips_for_tile(strips - strip);
         int64_t tile = 0;
-        for (; width == SPARSE_STRIPS && tile < tiles; tile++) sparse_tile(job, strip, tile * SPARSE_ROWS, marks[tile]);
+        for (; width == SPARSE_STRIPS && tile < tiles; tile++) {
+            /* Between them the tiles fetch the next strips, which a large network holds beyond the second cache. */
+            const int64_t wanted = SPARSE_STRIPS + tile % SPARSE_STRIPS;
+            const int64_t ahead = strip + wanted < strips ? wanted * job->weights->strip_length : 0;
+            sparse_tile(job, strip, tile * SPARSE_ROWS, marks[tile], ahead);
+        }
         cover_rows(TILES[width - 1], job, strip, tile * SPARSE_ROWS);
     }
 }
