@@ -11,7 +11,9 @@ static bool take_recycled(tb_handle_table *table, uint32_t *index) {
     uint64_t list = atomic_load(&table->free_list);
     while ((uint32_t)list) {
         *index = (uint32_t)list - 1;
-        const uint32_t next = atomic_load(&tb_handle_slot_at(table, *index)->next_free);
+        tb_handle_slot *slot = tb_handle_slot_at(table, *index);
+        if (!slot) break; /* it never is, but GCC cannot tell, and warns */
+        const uint32_t next = atomic_load(&slot->next_free);
         if (atomic_compare_exchange_weak(&table->free_list, &list, relinked(list, next))) return true;
     }
     return false;
