@@ -1,8 +1,20 @@
+import { basename, delimiter, dirname, resolve } from 'node:path';
 import { Argument, type Command } from 'commander';
 import { Library } from '../toolchain/library.js';
+import { fortranCompiler } from '../toolchain/programs.js';
 import { RUNTIME_NAMES, RUNTIMES, type RuntimeName } from '../toolchain/runtimes.js';
 import { setUp } from '../toolchain/setup.js';
 import { print, table, tell } from './output.js';
+
+/** Our commands find a compiler that `setup` installed, but the user's shell does not. */
+function pointToCompiler(): void {
+  const compiler = fortranCompiler();
+  const folder = dirname(compiler);
+  const onPath = (process.env.PATH ?? '').split(delimiter).some((entry) => resolve(entry) === folder);
+  if (onPath || process.env.FC) return;
+  const quoted = `'${folder.replaceAll("'", "'\\''")}'`;
+  tell(`${basename(compiler)} is not on your PATH. To compile your own programs, run\n  export PATH="$PATH":${quoted}`);
+}
 
 function setup(named: RuntimeName[]): void {
   const wanted: RuntimeName[] = named.length ? [...new Set(named)] : ['tensorflow'];
@@ -11,6 +23,7 @@ function setup(named: RuntimeName[]): void {
   for (const name of wanted) library.addBackend(name);
   const ready = library.runtimes.filter(({ name }) => wanted.includes(name));
   print(table(ready.map(({ name, library: file }) => [RUNTIMES[name].title, file])));
+  pointToCompiler();
 }
 
 export function addSetupCommand(program: Command): void {

@@ -1,8 +1,8 @@
 // Finding runtimes, and living with the libraries that they bring.
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { cxxCompiler } from '../../src/toolchain/programs.js';
+import { cCompiler, cmakeProgram, cxxCompiler, findProgram, fortranCompiler } from '../../src/toolchain/programs.js';
 import { findRuntime } from '../../src/toolchain/runtimes.js';
 import { attempt, attemptCli, cli, fixture, PYTHON, scratch, succeed } from '../support/commands.js';
 import { buildFortran } from '../support/programs.js';
@@ -45,6 +45,19 @@ test('doctor fails on a runtime that does not load, and on a setting that names 
     stdout: expect.stringMatching(/^failed +TensorFlow .*does not load/m),
   });
   expect(report(scratch())).toMatchObject({ status: 1, stdout: expect.stringContaining('does not hold TensorFlow') });
+});
+
+test('setup says how to reach a compiler that it installed', () => {
+  const [home, path] = [join(scratch(), "it's here"), scratch()];
+  mkdirSync(join(home, 'tools/bin'), { recursive: true });
+  symlinkSync(fortranCompiler(), join(home, 'tools/bin/gfortran'));
+  const others = [cCompiler(), cxxCompiler(), cmakeProgram(), ...['make', 'as', 'ld'].map((name) => findProgram(name))];
+  for (const program of others) symlinkSync(program, join(path, basename(program)));
+  const tensorflow = findRuntime('tensorflow').root;
+  const env = { ...ALONE, PATH: path, FC: '', TENSORBRIDGE_HOME: home, TENSORBRIDGE_TENSORFLOW: tensorflow };
+  const [advice] = /export PATH=.*/.exec(attemptCli(['setup'], { env }).stderr);
+  const found = succeed('/bin/sh', ['-c', `${advice}; command -v gfortran`], { env }).stdout;
+  expect(found).toBe(`${join(home, 'tools/bin/gfortran')}\n`);
 });
 
 test('setup says what it needs when there is nothing to install with', () => {
