@@ -116,6 +116,13 @@ describe('free extents', () => {
     expect(runProgram(program, { x: floats([1, 1, 2], [1, 2]) }).error).toContain('levels must be at least 3');
   });
 
+  it('are checked where one is expanded to another', () => {
+    const program = compile([a, b], [step('Shape', ['b'], 'wanted'), step('Expand', ['a', 'wanted'], 'y')]);
+    const rows = (count) => floats([count, 2], [1, 2, 3, 4, 5, 6].slice(0, 2 * count));
+    expect(runProgram(program, { a: rows(3), b: rows(3) }).outputs.y).toEqual(rows(3));
+    expect(runProgram(program, { a: rows(1), b: rows(3) })).toEqual({ error: expect.stringContaining("input 'b'") });
+  });
+
   it('can count back from the end of another axis', () => {
     const steps = [
       step('Shape', ['b'], 'rows', { end: 1 }),

@@ -68,3 +68,8 @@ export function sharedType(nodes: readonly Node[]): PlanDType {
   const other = nodes.find((node) => node.dtype !== nodes[0].dtype);
   return other ? refuse(`operands of both ${nodes[0].dtype} and ${other.dtype}`) : nodes[0].dtype;
 }
+
+/** The same values, with more for each call to check. */
+export function assuming(x: Node, assumptions: readonly Assumption[]): Node {
+  return assumptions.length > 0 ? makeNode({ op: 'reshape' }, [x], x.dtype, x.shape, assumptions) : x;
+}

@@ -1,7 +1,7 @@
 import { add, ceilDivide, max, min, provablyAtLeast, type Size, subtract } from '../plan/size.js';
 import { refuse } from '../refusal.js';
 import { dropAxes, slice } from './movement.js';
-import { makeNode } from './nodes.js';
+import { assuming } from './nodes.js';
 import { assumeAtLeast, isFixed } from './shapes.js';
 import type { Node } from './types.js';
 
@@ -21,7 +21,7 @@ function withSignsChecked(x: Node, places: readonly (Size | undefined)[]): Node 
   const assumptions = places.flatMap((place = 0) =>
     countsFromBack(place) ? assumeAtLeast(subtract(0, place), 1) : assumeAtLeast(place, 0),
   );
-  return assumptions.length > 0 ? makeNode({ op: 'reshape' }, [x], x.dtype, x.shape, assumptions) : x;
+  return assuming(x, assumptions);
 }
 
 /** A bound on a free extent is taken to lie within it; `slice` has each call check that. */

@@ -11,7 +11,7 @@ import {
   tile,
   transpose,
 } from '../../graph/movement.js';
-import { checkShape, scalar, vector } from '../../graph/nodes.js';
+import { assuming, checkShape, scalar, vector } from '../../graph/nodes.js';
 import { entryAt, sliceAsPython } from '../../graph/python-slice.js';
 import { axisIn, commonShape, product, range, repeated, withLeadingOnes, withLength } from '../../graph/shapes.js';
 import type { Node, Shape } from '../../graph/types.js';
@@ -48,7 +48,8 @@ function expand(call: OnnxCall): Node {
   const shapes = [call.x.shape, call.shape(1)];
   checkShape(shapes[1]);
   const rank = Math.max(...shapes.map((shape) => shape.length));
-  return broadcast(call.x, commonShape(shapes.map((shape) => withLeadingOnes(shape, rank))).shape);
+  const { shape, assumptions } = commonShape(shapes.map((own) => withLeadingOnes(own, rank)));
+  return assuming(broadcast(call.x, shape), assumptions);
 }
 
 function flatten(call: OnnxCall): Node {
