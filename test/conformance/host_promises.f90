@@ -135,6 +135,7 @@ contains
       call net%load(path)
       do step = 1, 100
         call net%predict(x=x(:, :1), y=y(:, :merge(2, 1, mod(step, 10) == 0)), stat=stat)
+        call check(stat /= 0 .eqv. mod(step, 10) == 0, 'only the calls of a wrong shape are refused')
       end do
     end do
     call check(process_status('RssAnon:') - warm_kib < 600, 'swaps and calls keep under 10 KiB for each swap')

@@ -4,9 +4,9 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { DTYPES } from '../../src/signature/types.js';
+import { ROOT } from '../support/commands.js';
 import { ARRAY_TYPES } from './tensors.js';
 
-const ROOT = join(import.meta.dirname, '../..');
 const ENGINE = join(ROOT, 'c-shim/backends/native');
 const CACHE = join(ROOT, 'build/engine-tests');
 const FLAGS = ['-std=c11', '-Wall', '-Wextra', '-Wpedantic', '-Werror', '-ffp-contract=off', '-fno-math-errno'];
@@ -50,7 +50,8 @@ function buildDriver(kind) {
   const files = readdirSync(ENGINE, { recursive: true })
     .sort()
     .map((name) => join(ENGINE, name));
-  const headers = [...files.filter((file) => file.endsWith('.h')), join(ROOT, 'c-shim/include/tensorbridge_backend.h')];
+  const shared = ['tensorbridge.h', 'tensorbridge_backend.h'].map((name) => join(ROOT, 'c-shim/include', name));
+  const headers = [...files.filter((file) => file.endsWith('.h')), ...shared];
   const compiler = kind === 'emulated' ? 'aarch64-linux-gnu-gcc' : 'cc';
   const objects = [...files.filter((file) => file.endsWith('.c')), join(import.meta.dirname, 'driver.c')].map(
     (source) => {
