@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { mkdirSync, mkdtempSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
 import { messageOf, TensorbridgeError } from './errors.js';
 
 export type FileContent = string | Uint8Array;
@@ -42,5 +43,15 @@ export function isSameFile(first: string, second: string): boolean {
     return a.dev === b.dev && a.ino === b.ino;
   } catch {
     return false;
+  }
+}
+
+/** Gives `work` a new folder, by its absolute path, and removes that afterwards. */
+export async function inTemporaryFolder<T>(purpose: string, work: (folder: string) => T | Promise<T>): Promise<T> {
+  const folder = resolve(mkdtempSync(join(tmpdir(), `tensorbridge-${purpose}-`)));
+  try {
+    return await work(folder);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
   }
 }

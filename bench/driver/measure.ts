@@ -1,13 +1,12 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildCaller } from '../../dist/bench/caller.js';
 import { type Network, runRace, type Timing } from '../../dist/bench/race.js';
 import type { Contender } from '../../dist/bench/session.js';
 import { tell } from '../../dist/commands/output.js';
-import { compileToProgram } from '../../dist/compiler/compile.js';
-import { encodePlan } from '../../dist/compiler/plan/encode.js';
+import { compileModel } from '../../dist/compiler/compile.js';
 import { TensorbridgeError } from '../../dist/errors.js';
+import { inTemporaryFolder } from '../../dist/files.js';
 import type { TensorSpec } from '../../dist/signature/types.js';
 import { seededInputs } from '../../dist/verify/inputs.js';
 import type { Values } from '../../dist/verify/values.js';
@@ -39,7 +38,7 @@ function contender(id: ContenderId, net: Net, caller: string, folder: string): C
   const [backend, variant] = id.split('-');
   if (backend === 'native') {
     const model = join(folder, `${id}.tbm`);
-    writeFileSync(model, encodePlan(compileToProgram('onnx', modelPath(net, 'onnxruntime'))));
+    writeFileSync(model, compileModel('onnx', modelPath(net, 'onnxruntime')));
     return { id, program: caller, model, env: variant ? { TENSORBRIDGE_ISA: variant } : {} };
   }
   const model = modelPath(net, backend as Peer);
@@ -61,9 +60,8 @@ function normalisedInputs(specs: readonly TensorSpec[], batch: number): Values[]
   return inputs;
 }
 
-export async function measure(net: Net, ids: readonly ContenderId[], launches: number): Promise<Row[]> {
-  const folder = mkdtempSync(join(tmpdir(), 'tensorbridge-bench-'));
-  try {
+export function measure(net: Net, ids: readonly ContenderId[], launches: number): Promise<Row[]> {
+  return inTemporaryFolder('bench', async (folder) => {
     const { inputs, outputs } = signatureOf(net);
     const caller = buildCaller(folder, { inputs, outputs }, { progress: tell });
     const network: Network = { batches: net.batches, inputsAt: (batch) => normalisedInputs(inputs, batch), outputs };
@@ -79,7 +77,5 @@ export async function measure(net: Net, ids: readonly ContenderId[], launches: n
         timings.filter((timing) => timing.batch === batch).map((timing) => [timing.id, timing]),
       ),
     }));
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+  });
 }

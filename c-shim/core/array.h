@@ -26,10 +26,6 @@ static inline bool tb_is_dense(const tb_array *array) {
     return true;
 }
 
-static inline int64_t tb_byte_count(const tb_array *array) {
-    return tb_element_count(array) * tb_dtype_size(array->dtype);
-}
-
 /* Refuses a view that makes no sense, with a message that goes on from the array's name. Once it has passed, byte
  * counts of its shape do not overflow in any type. */
 tb_status tb_measure_array(const tb_array *array, tb_span *span);

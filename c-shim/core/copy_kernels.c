@@ -97,6 +97,7 @@ static inline void stream_four(char *to, f32x4 x, const char *from, bool cold) {
     _mm_stream_ps((float *)(void *)to, x);
 }
 
+#define SSE2 /* the compiler's own target */
 #define AVX512 __attribute__((target("avx512f")))
 
 static inline void stream_line_32(char *to, const char *from) {
@@ -118,8 +119,8 @@ AVX512 static inline void stream_whole_line_narrowing(char *to, const char *from
     _mm512_stream_si512((void *)to, _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1));
 }
 
-#define DEFINE_STREAM(name, From, load, stream_line)                                                                   \
-    static void name(char *to, const char *from, tb_copy_axis outer, tb_copy_axis inner) {                             \
+#define DEFINE_STREAM(name, TARGET, From, load, stream_line)                                                           \
+    TARGET static void name(char *to, const char *from, tb_copy_axis outer, tb_copy_axis inner) {                      \
         /* Prefetches compete with the stores, so a source that is in the cache gets none. */                          \
         const bool cold = outer.extent * inner.extent * inner.from > CACHED_BYTES;                                     \
         for (int64_t row = 0; row < outer.extent; row++) {                                                             \
@@ -138,19 +139,18 @@ AVX512 static inline void stream_whole_line_narrowing(char *to, const char *from
         _mm_sfence();                                                                                                  \
     }
 
-DEFINE_STREAM(stream_bits_sse2, f32, load_32, stream_line_32)
-DEFINE_STREAM(stream_narrowing_sse2, f64, load_narrowing, stream_line_narrowing)
-AVX512 DEFINE_STREAM(stream_bits_avx512, f32, load_32, stream_whole_line_32)
-AVX512 DEFINE_STREAM(stream_narrowing_avx512, f64, load_narrowing, stream_whole_line_narrowing)
+DEFINE_STREAM(stream_bits_sse2, SSE2, f32, load_32, stream_line_32)
+DEFINE_STREAM(stream_narrowing_sse2, SSE2, f64, load_narrowing, stream_line_narrowing)
+DEFINE_STREAM(stream_bits_avx512, AVX512, f32, load_32, stream_whole_line_32)
+DEFINE_STREAM(stream_narrowing_avx512, AVX512, f64, load_narrowing, stream_whole_line_narrowing)
 
 #define BEST_STREAM(name) (__builtin_cpu_supports("avx512f") ? name##_avx512 : name##_sse2)
 #else
 #define BEST_STREAM(name) NULL
 #endif
 
-    /* Asks for the next strip of the source, a row each time: there are more of them than the processor would follow.
-     */
-    static inline void prefetch_next_strip(const char *from, int64_t row, int64_t stride) {
+/* Asks for the next strip of the source, a row each time: there are more of them than the processor would follow. */
+static inline void prefetch_next_strip(const char *from, int64_t row, int64_t stride) {
     __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)((16 + row / 4 % 4) * stride)), 0, 2);
 }
 

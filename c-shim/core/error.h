@@ -9,12 +9,6 @@ tb_error *tb_last_error(void);
 /* Records the message, and is `status`. */
 #define TB_FAIL(status, ...) (tb_fail(tb_last_error(), (status), __VA_ARGS__), (status))
 
-#define TB_TRY(call)                                                                                                   \
-    do {                                                                                                               \
-        const tb_status failure_ = (call);                                                                             \
-        if (__builtin_expect(failure_ != TB_OK, 0)) return failure_;                                                   \
-    } while (0)
-
 #define TB_OUT_OF_MEMORY() TB_FAIL(TB_ERROR_MEMORY, "out of memory. Free some, or ask the scheduler for more.")
 
 /* Adds to the end of the last message. */

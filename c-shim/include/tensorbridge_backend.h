@@ -49,6 +49,23 @@ static inline int64_t tb_element_count(const tb_array *array) {
     return (int64_t)count;
 }
 
+static inline int64_t tb_byte_count(const tb_array *array) {
+    return tb_element_count(array) * tb_dtype_size(array->dtype);
+}
+
+static inline bool tb_same_shape(const tb_array *a, const tb_array *b) {
+    if (a->rank != b->rank) return false;
+    for (int32_t axis = 0; axis < a->rank; axis++)
+        if (a->shape[axis] != b->shape[axis]) return false;
+    return true;
+}
+
+#define TB_TRY(call)                                                                                                   \
+    do {                                                                                                               \
+        const tb_status failure_ = (call);                                                                             \
+        if (__builtin_expect(failure_ != TB_OK, 0)) return failure_;                                                   \
+    } while (0)
+
 /* Fills in row-major strides from the type and shape. */
 static inline void tb_set_dense_strides(tb_array *array) {
     uint64_t stride = (uint64_t)tb_dtype_size(array->dtype);

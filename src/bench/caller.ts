@@ -2,11 +2,11 @@
 // and takes the orders that session.ts describes.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { declareAllocatable, reallocate } from '../fortran/allocatable.js';
 import { assignArguments } from '../fortran/arguments.js';
 import { moduleText } from '../fortran/module.js';
-import { fortranType } from '../fortran/types.js';
 import { FortranWriter, list } from '../fortran/writer.js';
-import type { ModelSelection, Signature, TensorSpec } from '../signature/types.js';
+import type { ModelSelection, Signature } from '../signature/types.js';
 import { buildFlags } from '../toolchain/flags.js';
 import type { Progress } from '../toolchain/parts.js';
 import { fortranCompiler, runQuietly } from '../toolchain/programs.js';
@@ -21,17 +21,6 @@ export interface CallerOptions extends Pick<ModelSelection, 'signature' | 'tags'
 
 const inputName = (index: number): string => `input_${index}`;
 const outputName = (index: number): string => `output_${index}`;
-
-function declare(writer: FortranWriter, name: string, { dtype, shape }: TensorSpec): void {
-  const colons = shape.length ? `(${shape.map(() => ':').join(', ')})` : '';
-  writer.statement(`${fortranType(dtype)}, allocatable :: ${name}${colons}`);
-}
-
-function reallocate(writer: FortranWriter, name: string, rank: number, first: number): void {
-  const extents = Array.from({ length: rank }, (_, axis) => `extents(${first + axis + 1})`);
-  writer.statement(`if (allocated(${name})) deallocate(${name})`);
-  writer.statement(rank ? list(`allocate(${name}(`, extents, '))') : `allocate(${name})`);
-}
 
 function transfer(writer: FortranWriter, action: 'read' | 'write', file: string, name: string): void {
   const status = action === 'read' ? 'old' : 'replace';
@@ -50,7 +39,8 @@ function writePrepare(writer: FortranWriter, signature: Signature): void {
   writer.statement(`extents = spread(0_c_int64_t, 1, ${inputs.flatMap(({ shape }) => shape).length})`);
   writer.statement('read(*, *) extents');
   inputs.forEach(({ shape }, i) => {
-    reallocate(writer, inputName(i), shape.length, inputs.slice(0, i).flatMap((input) => input.shape).length);
+    const earlier = inputs.slice(0, i).flatMap((input) => input.shape).length;
+    reallocate(writer, inputName(i), shape.length, (axis) => earlier + axis + 1);
     transfer(writer, 'read', `'input-${i}'`, inputName(i));
   });
   // Only a run tells the outputs' shapes.
@@ -58,7 +48,7 @@ function writePrepare(writer: FortranWriter, signature: Signature): void {
   outputs.forEach(({ shape }, i) => {
     writer.statement(`extents = results(${i + 1})%extents()`);
     writer.statement(`call results(${i + 1})%release()`);
-    reallocate(writer, outputName(i), shape.length, 0);
+    reallocate(writer, outputName(i), shape.length, (axis) => axis + 1);
   });
   predict(writer, signature);
   for (const i of outputs.keys()) transfer(writer, 'write', `trim(prefix)//'-${i}'`, outputName(i));
@@ -91,8 +81,8 @@ function callerText(signature: Signature, threads: number | undefined): string {
     writer.statement('use timed_mod, only: timed_model');
     writer.statement('implicit none');
     writer.statement('type(timed_model) :: net');
-    for (const [i, input] of signature.inputs.entries()) declare(writer, inputName(i), input);
-    for (const [i, output] of signature.outputs.entries()) declare(writer, outputName(i), output);
+    for (const [i, input] of signature.inputs.entries()) declareAllocatable(writer, inputName(i), input);
+    for (const [i, output] of signature.outputs.entries()) declareAllocatable(writer, outputName(i), output);
     writer.statement('character(4096) :: prefix, path');
     writer.statement('integer(c_int64_t) :: start, finish, rate, calls, i');
     writer.statement('integer :: status');

@@ -1,8 +1,7 @@
 // Enters a user's models in a race: each on its own runtime, and on the native engine if it compiles.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { compileToProgram } from '../compiler/compile.js';
-import { encodePlan } from '../compiler/plan/encode.js';
+import { compileModel } from '../compiler/compile.js';
 import { messageOf, TensorbridgeError, UsageError } from '../errors.js';
 import { identifyModel, type ModelFile } from '../ffi/identify.js';
 import { readSignature } from '../isolated/models.js';
@@ -65,7 +64,7 @@ function candidates({ format, path }: ModelFile, { selection, files }: BenchOpti
   const asItIs = async () => ({ path: resolve(path), signature: await signatureFor(path, own, files) });
   const compiled = async () => {
     const plan = join(folder, 'model.tbm');
-    writeFileSync(plan, encodePlan(compileToProgram(format, path, own)));
+    writeFileSync(plan, compileModel(format, path, own));
     return { path: plan, signature: await readSignature(plan, {}) };
   };
   const native: Candidate[] = backend === 'native' ? [] : [{ backend: 'native', open: compiled }];

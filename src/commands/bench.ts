@@ -1,9 +1,7 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { threeFigures } from '../bench/figures.js';
 import type { Omission, Result } from '../bench/models.js';
+import { inTemporaryFolder } from '../files.js';
 import { parseNamedFile } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
 import { fortranCompiler } from '../toolchain/programs.js';
@@ -50,18 +48,14 @@ async function bench(models: string[], flags: BenchFlags): Promise<void> {
   const compiler = fortranCompiler(flags.fc);
   // The other commands start faster without the compiler.
   const { benchModels } = await import('../bench/models.js');
-  const folder = resolve(mkdtempSync(join(tmpdir(), 'tensorbridge-bench-')));
-  try {
-    const options = { selection, files, batches, threads, compiler, folder, progress: tell };
-    const { results, omitted } = await benchModels(models, options);
-    if (flags.json) print(JSON.stringify({ threads, results, omitted }, null, 2));
-    else if (results.length) print(resultsTable(results));
-    for (const omission of omitted) tell(omissionText(omission));
-    const neverRan = models.some((model) => !results.some((result) => result.model === model));
-    if (neverRan || omitted.some(({ wrong }) => wrong)) process.exitCode = 1;
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+  const { results, omitted } = await inTemporaryFolder('bench', (folder) =>
+    benchModels(models, { selection, files, batches, threads, compiler, folder, progress: tell }),
+  );
+  if (flags.json) print(JSON.stringify({ threads, results, omitted }, null, 2));
+  else if (results.length) print(resultsTable(results));
+  for (const omission of omitted) tell(omissionText(omission));
+  const neverRan = models.some((model) => !results.some((result) => result.model === model));
+  if (neverRan || omitted.some(({ wrong }) => wrong)) process.exitCode = 1;
 }
 
 export function addBenchCommand(program: Command): void {

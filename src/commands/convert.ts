@@ -1,12 +1,12 @@
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Command } from 'commander';
 import { checkAgainstKeras } from '../convert/check.js';
 import { publish, refuseOccupied } from '../convert/destination.js';
 import { exportWithKeras, pythonWithKeras } from '../convert/python.js';
 import { TensorbridgeError, UsageError } from '../errors.js';
 import { library } from '../ffi/session.js';
+import { inTemporaryFolder } from '../files.js';
 import { printable, shellWord } from '../signature/text.js';
 import { print, tell } from './output.js';
 
@@ -33,15 +33,12 @@ async function convertIn(folder: string, file: string, flags: ConvertFlags): Pro
 
 async function convert(file: string, flags: ConvertFlags): Promise<void> {
   if (!flags.out) throw new UsageError('-o is empty. Give it a folder.');
-  const folder = resolve(mkdtempSync(join(tmpdir(), 'tensorbridge-convert-')));
   try {
-    await convertIn(folder, file, flags);
+    await inTemporaryFolder('convert', (folder) => convertIn(folder, file, flags));
   } catch (error) {
     throw error instanceof TensorbridgeError
       ? new TensorbridgeError(`cannot convert '${file}': ${error.message}`)
       : error;
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
   }
 }
 

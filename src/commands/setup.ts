@@ -1,5 +1,6 @@
 import { basename, delimiter, dirname, resolve } from 'node:path';
 import { Argument, type Command } from 'commander';
+import { shellWord } from '../signature/text.js';
 import { Library } from '../toolchain/library.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import { RUNTIME_NAMES, RUNTIMES, type RuntimeName } from '../toolchain/runtimes.js';
@@ -12,8 +13,8 @@ function pointToCompiler(): void {
   const folder = dirname(compiler);
   const onPath = (process.env.PATH ?? '').split(delimiter).some((entry) => resolve(entry) === folder);
   if (onPath || process.env.FC) return;
-  const quoted = `'${folder.replaceAll("'", "'\\''")}'`;
-  tell(`${basename(compiler)} is not on your PATH. To compile your own programs, run\n  export PATH="$PATH":${quoted}`);
+  const command = `export PATH="$PATH":${shellWord(folder)}`;
+  tell(`${basename(compiler)} is not on your PATH. To compile your own programs, run\n  ${command}`);
 }
 
 function setup(named: RuntimeName[]): void {

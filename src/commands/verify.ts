@@ -1,9 +1,7 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import { UsageError } from '../errors.js';
 import { identifyModel } from '../ffi/identify.js';
+import { inTemporaryFolder } from '../files.js';
 import { assignArguments } from '../fortran/arguments.js';
 import type { ModuleSpec } from '../fortran/module.js';
 import { parseNamedFile } from '../signature/named-files.js';
@@ -68,16 +66,13 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
     tags: selection.tags,
   };
 
-  const folder = mkdtempSync(join(tmpdir(), 'tensorbridge-verify-'));
-  try {
+  const verdicts = await inTemporaryFolder('verify', (folder) => {
     const caller = buildCaller(spec, compiler, folder, tell);
-    const verdicts = verifyModels({ signature, caller, inputs, expected, tolerance }, paths);
-    const report: Report = { spec, tolerance, seed: seeded ? flags.seed : null, verdicts };
-    print(flags.json ? reportJson(report) : reportText(report));
-    if (!hasPassed(report)) process.exitCode = 1;
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+    return verifyModels({ signature, caller, inputs, expected, tolerance }, paths);
+  });
+  const report: Report = { spec, tolerance, seed: seeded ? flags.seed : null, verdicts };
+  print(flags.json ? reportJson(report) : reportText(report));
+  if (!hasPassed(report)) process.exitCode = 1;
 }
 
 export function addVerifyCommand(program: Command): void {

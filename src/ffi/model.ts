@@ -1,4 +1,5 @@
 import { TensorbridgeError } from '../errors.js';
+import { ANY, decodeExtent, encodeExtent, wordsIn } from '../signature/extent-codes.js';
 import { DTYPES, type FoundSpec, MAX_RANK, type ModelSelection, type TensorSpec } from '../signature/types.js';
 import { type NdArray, toCArray } from './arrays.js';
 import { prepareModel } from './identify.js';
@@ -42,23 +43,18 @@ export interface Model {
   close(): void;
 }
 
-const ANY = -1;
-
-/** In C, a word is an extent below ANY. */
 function toCSpec({ name, dtype, shape }: TensorSpec, words: readonly string[]): CSpec {
   if (!DTYPES.includes(dtype) || shape.length > MAX_RANK) {
     throw new TensorbridgeError(
       `input '${name}' needs one of the types ${DTYPES.join(', ')}, and a rank up to ${MAX_RANK}`,
     );
   }
-  const extents = shape.map((extent) =>
-    typeof extent === 'string' ? ANY - 1 - words.indexOf(extent) : (extent ?? ANY),
-  );
+  const extents = shape.map((extent) => encodeExtent(extent, words));
   return { name, dtype: DTYPES.indexOf(dtype) + 1, rank: shape.length, shape: extents };
 }
 
 function fromCSpec({ name, dtype, rank, shape }: CSpec, words: readonly string[]): FoundSpec {
-  const extents = Array.from(shape, Number).map((extent) => (extent < 0 ? (words[ANY - 1 - extent] ?? null) : extent));
+  const extents = Array.from(shape, Number).map((code) => decodeExtent(code, words));
   return { name, dtype: DTYPES[dtype - 1], shape: rank === ANY ? null : extents.slice(0, rank) };
 }
 
@@ -90,7 +86,7 @@ function listSignatures(handle: Handle): string[] {
 export function openModel(path: string, options: LoadOptions): Model {
   const handle: Handle = new BigUint64Array(1);
   const hints = options.inputs ?? [];
-  const words = [...new Set(hints.flatMap(({ shape }) => shape.filter((extent) => typeof extent === 'string')))];
+  const words = wordsIn(hints);
   shim().load(
     path,
     {

@@ -1,5 +1,5 @@
 // A signature, as the text of a Fortran module.
-import type { Extent } from '../signature/types.js';
+import { encodeExtent, wordsIn } from '../signature/extent-codes.js';
 import { type Argument, declareStatus, type Specific, specificsFor, writeSpecific } from './specifics.js';
 import { type Axes, declaration, fortranType } from './types.js';
 import { FortranWriter, list, literal } from './writer.js';
@@ -85,10 +85,10 @@ function declareLoadOptions(writer: FortranWriter): void {
 }
 
 function writeRequest(writer: FortranWriter, { axes, inputs, outputs, signature, tags }: ModuleSpec): void {
-  const words = [...new Set(inputs.flatMap(({ shape }) => shape.filter((extent) => typeof extent === 'string')))];
-  const code = (extent: Extent): number => (typeof extent === 'string' ? -2 - words.indexOf(extent) : (extent ?? -1));
+  const words = wordsIn(inputs);
   const add = (binding: string, { name, dtype, shape }: Argument): void => {
-    const extents = shape.map(code).map((extent) => (extent < 2 ** 31 ? `${extent}` : `${extent}_c_int64_t`));
+    const codes = shape.map((extent) => encodeExtent(extent, words));
+    const extents = codes.map((code) => (code < 2 ** 31 ? `${code}` : `${code}_c_int64_t`));
     const constructed = list(`[integer(c_int64_t) ::${extents.length ? ' ' : ''}`, extents, ']');
     writer.statement(list(`call request%${binding}(`, [literal(name), `tb_${dtype}`, constructed], ')'));
   };

@@ -2,7 +2,7 @@
 import { formatShape } from '../signature/text.js';
 import type { DType, TensorSpec } from '../signature/types.js';
 import type { WithArgument } from './arguments.js';
-import { type Axes, fortranShape, fortranType } from './types.js';
+import { type Axes, deferredShape, fortranShape, fortranType } from './types.js';
 import { type FortranWriter, list } from './writer.js';
 
 export type Argument = WithArgument<TensorSpec>;
@@ -48,7 +48,7 @@ export function specificsFor(inputs: readonly Argument[], outputs: readonly Argu
 
 function declare({ tensor, intent, dtype }: Dummy, axes: Axes): [string[], string] {
   const { argument, name, shape } = tensor;
-  const colons = dtype && shape.length ? `(${shape.map(() => ':').join(', ')})` : '';
+  const colons = dtype ? deferredShape(shape.length) : '';
   const held = dtype && shape.length ? `, here ${fortranShape(shape, axes)}` : '';
   return [
     [`${dtype ? fortranType(dtype) : 'type(tb_tensor)'}, intent(${intent}), target ::`, `${argument}${colons}`],

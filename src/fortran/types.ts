@@ -26,6 +26,11 @@ export function fortranShape(shape: readonly Extent[], axes: Axes): string {
   return extents.length ? `(${extents.join(', ')})` : '';
 }
 
+/** `(:, :)`, or nothing for a scalar. */
+export function deferredShape(rank: number): string {
+  return fortranShape(Array(rank).fill(null), 'same');
+}
+
 /** `real(c_float) :: wind(40, :)` */
 export function declaration(tensor: { dtype: DType; shape: readonly Extent[]; argument: string }, axes: Axes): string {
   return `${fortranType(tensor.dtype)} :: ${tensor.argument}${fortranShape(tensor.shape, axes)}`;

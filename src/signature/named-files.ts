@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { UsageError } from '../errors.js';
+import type { TensorSpec } from './types.js';
 
 export interface NamedFile {
   /** The tensor's name, which a lone one may leave out. */
@@ -29,5 +30,17 @@ export function matchFiles(role: string, tensors: readonly { name: string }[], f
     const given = files.filter((file) => file.name === name);
     if (given.length === 1) return given[0].path;
     throw new UsageError(`${role} '${name}' needs one file, as NAME=FILE, and has ${given.length}. ${listed}`);
+  });
+}
+
+/** TorchScript does not describe its inputs, so their files do. */
+export function specsFromFiles(
+  files: readonly NamedFile[],
+  read: (path: string) => Omit<TensorSpec, 'name'>,
+): TensorSpec[] {
+  return files.map(({ name, path }) => {
+    if (name === undefined && files.length > 1) throw new UsageError(`say which input '${path}' is, as NAME=FILE`);
+    const { dtype, shape } = read(path);
+    return { name: name ?? 'input', dtype, shape };
   });
 }

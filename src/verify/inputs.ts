@@ -1,11 +1,11 @@
 // The signature to verify, and the values to give it.
-import { TensorbridgeError, UsageError } from '../errors.js';
+import { TensorbridgeError } from '../errors.js';
 import { elementCount } from '../ffi/arrays.js';
 import { identifyModel } from '../ffi/identify.js';
 import { readSignature } from '../isolated/models.js';
 import { convertForModel } from '../npy/convert.js';
 import { type NpyArray, readNpy } from '../npy/read.js';
-import { matchFiles, type NamedFile } from '../signature/named-files.js';
+import { matchFiles, type NamedFile, specsFromFiles } from '../signature/named-files.js';
 import { formatShape } from '../signature/text.js';
 import type { Extent, ModelSelection, Signature, TensorSpec } from '../signature/types.js';
 import { gather, otherOrders, strided, type Values, zeros } from './values.js';
@@ -19,11 +19,7 @@ function dense(array: NpyArray): Values {
 
 /** What a TorchScript model may take, going by its files: a free batch first, and NumPy's float64 may be by chance. */
 function guessesFrom(files: readonly NamedFile[]): TensorSpec[][] {
-  const found = files.map(({ name, path }) => {
-    if (name === undefined && files.length > 1) throw new UsageError(`say which input '${path}' is, as NAME=FILE`);
-    const { dtype, shape } = readNpy(path);
-    return { name: name ?? 'input', dtype, shape };
-  });
+  const found = specsFromFiles(files, readNpy);
   const batch = found.find(({ shape }) => shape.length)?.shape[0];
   const free = found.map((spec) => ({ ...spec, shape: spec.shape.map((n, axis) => (!axis && n === batch ? 'n' : n)) }));
   const single = (specs: readonly TensorSpec[]): TensorSpec[] =>

@@ -1,14 +1,15 @@
 // The text of the Fortran caller. It makes the calls that one file lists, and writes their results to another.
+
+import { declareAllocatable, reallocate } from '../fortran/allocatable.js';
 import type { ModuleSpec } from '../fortran/module.js';
-import { fortranType } from '../fortran/types.js';
+import type { Argument } from '../fortran/specifics.js';
 import { FortranWriter, list } from '../fortran/writer.js';
 
 export const MESSAGE_BYTES = 2048;
 
 interface Variable {
-  readonly argument: string;
+  readonly tensor: Argument;
   readonly name: string;
-  readonly type: string;
   readonly rank: number;
 }
 
@@ -19,19 +20,12 @@ function transposition({ name, rank }: Variable): string[] {
 }
 
 function writeAllocation(writer: FortranWriter, { name, rank }: Variable, turned: boolean): void {
-  const extents = Array.from({ length: rank }, (_, axis) => `extents(${turned ? rank - axis : axis + 1})`);
-  writer.statement(`if (allocated(${name})) deallocate(${name})`);
-  writer.statement(rank ? list(`allocate(${name}(`, extents, '))') : `allocate(${name})`);
+  reallocate(writer, name, rank, (axis) => (turned ? rank - axis : axis + 1));
 }
 
 export function callerText(spec: ModuleSpec): string {
   const variables = (role: string, tensors: ModuleSpec['inputs']): Variable[] =>
-    tensors.map(({ argument, dtype, shape }, i) => ({
-      argument,
-      name: `${role}${i + 1}`,
-      type: fortranType(dtype),
-      rank: shape.length,
-    }));
+    tensors.map((tensor, i) => ({ tensor, name: `${role}${i + 1}`, rank: tensor.shape.length }));
   const [inputs, outputs] = [variables('in', spec.inputs), variables('out', spec.outputs)];
   const turns = ({ rank }: Variable): boolean => spec.axes === 'same' && rank > 1;
   const writer = new FortranWriter();
@@ -39,8 +33,8 @@ export function callerText(spec: ModuleSpec): string {
     for (const line of lines) writer.statement(line);
   };
   const predict = (model: string, actual: (output: Variable, index: number) => string): void => {
-    const given = inputs.map(({ argument, name }) => `${argument}=${name}`);
-    const taken = outputs.map((output, i) => `${output.argument}=${actual(output, i)}`);
+    const given = inputs.map(({ tensor, name }) => `${tensor.argument}=${name}`);
+    const taken = outputs.map((output, i) => `${output.tensor.argument}=${actual(output, i)}`);
     writer.statement(
       list(`if (stat == 0) call ${model}%predict(`, [...given, ...taken, 'stat=stat', 'errmsg=message'], ')'),
     );
@@ -51,9 +45,7 @@ export function callerText(spec: ModuleSpec): string {
     say(`use ${spec.name}_mod, only: ${spec.name}_model`, 'implicit none');
     writer.comment('The scout finds the shapes of the outputs, so that `net` can fill arrays as in a simulation.');
     say(`type(${spec.name}_model) :: net, scout`, `type(tb_tensor) :: found(${outputs.length})`);
-    for (const { name, type, rank } of [...inputs, ...outputs]) {
-      say(`${type}, allocatable :: ${name}${rank ? `(${Array(rank).fill(':').join(', ')})` : ''}`);
-    }
+    for (const { name, tensor } of [...inputs, ...outputs]) declareAllocatable(writer, name, tensor);
     say('integer(c_int64_t) :: extents(7), reload, in_blocks', 'integer :: calls, results, stat, ended');
     say('character(4096) :: path, calls_path, results_path', `character(${MESSAGE_BYTES}) :: message`);
     say(...['path', 'calls_path', 'results_path'].map((name, i) => `call get_command_argument(${i + 1}, ${name})`));

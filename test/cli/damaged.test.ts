@@ -4,15 +4,11 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { findRuntime } from '../../src/toolchain/runtimes.js';
-import { attemptCli, cli, fixture, scratch } from '../support/commands.js';
+import { attemptCli, compiledPlan, fixture, scratch } from '../support/commands.js';
 
 const ROUNDS = 3;
 
-function plan() {
-  const path = join(scratch(), 'twin.tbm');
-  cli(['compile', fixture('twin/model.onnx'), '-o', path]);
-  return path;
-}
+const plan = () => compiledPlan(fixture('twin/model.onnx'));
 
 const twinInput = fixture('twin/x.npy');
 const MODELS = [

@@ -3,9 +3,8 @@ import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { ONNX_OPERATORS } from '../../src/compiler/import/onnx/translate.js';
 import { TENSORFLOW_OPERATORS } from '../../src/compiler/import/tensorflow/translate.js';
-import { loadModel } from '../../src/index.js';
 import { attemptCli, cli, ROOT, scratch } from '../support/commands.js';
-import { differences, readCase, typedArray } from './plans.js';
+import { differences, readCase, runPlanFile } from './plans.js';
 
 describe('tensorbridge compile', () => {
   it('writes a plan that loads and runs, with the same bytes wherever the model lies', () => {
@@ -15,17 +14,7 @@ describe('tensorbridge compile', () => {
     cli(['compile', 'é model/saved_model.pb', '-o', 'b.tbm'], { cwd: folder });
     expect(readFileSync(join(folder, 'b.tbm'))).toEqual(readFileSync(join(folder, 'a.tbm')));
 
-    const net = loadModel(join(folder, 'a.tbm'));
-    const given = Object.entries(inputs).map(([name, tensor]) => [
-      name,
-      { shape: tensor.shape, data: typedArray(tensor) },
-    ]);
-    const results = Object.entries(net.run(Object.fromEntries(given))).map(([name, tensor]) => {
-      const { shape, data } = tensor.intoArray();
-      return [name, { dtype: 'float32', shape, values: [...data] }];
-    });
-    net.close();
-    expect(differences({ outputs: Object.fromEntries(results) }, outputs)).toEqual([]);
+    expect(differences(runPlanFile(join(folder, 'a.tbm'), inputs), outputs)).toEqual([]);
   });
 
   it.each(['keras2-column', 'tf1-frozen', 'dynamo-mlp'])(

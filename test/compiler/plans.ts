@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { encodePlan } from '../../src/compiler/plan/encode.js';
+import { loadModel } from '../../src/index.js';
 import { runJobs } from '../engine/engine.js';
 import { ARRAY_TYPES } from '../engine/tensors.js';
 
@@ -35,6 +36,20 @@ export function runPrograms(runs) {
     ]);
     return { outputs: Object.fromEntries(named) };
   });
+}
+
+const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([k, v]) => [k, change(v)]));
+
+/** Runs a .tbm file through the library, as a user's program would, and gives `{outputs}` by name. */
+export function runPlanFile(path, inputs) {
+  const model = loadModel(path);
+  const tensors = model.run(mapValues(inputs, (input) => ({ ...input, data: typedArray(input) })));
+  model.close();
+  const outputs = mapValues(tensors, (tensor) => {
+    const { dtype, shape, data } = tensor.intoArray();
+    return { dtype, shape, values: Array.from(data, Number) };
+  });
+  return { outputs };
 }
 
 export function runProgram(program, inputs) {

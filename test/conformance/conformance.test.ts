@@ -3,7 +3,7 @@ import { cpSync, statSync, truncateSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { findRuntime } from '../../src/toolchain/runtimes.js';
-import { attempt, cli, fixture, scratch } from '../support/commands.js';
+import { attempt, compiledPlan, fixture, scratch } from '../support/commands.js';
 import { FLANG } from '../support/compilers.js';
 import { buildFortran } from '../support/programs.js';
 
@@ -11,15 +11,7 @@ const SOURCES = ['twin_data', 'array_promises', 'ownership_promises', 'host_prom
 /** As a batch job sets it. A runtime's own OpenMP reads it too. */
 const BOUND = { OMP_PROC_BIND: 'spread', OMP_PLACES: 'threads' };
 const stored = (file) => (network) => fixture('twin', network, file);
-
-const plans = new Map();
-function compiled(network) {
-  if (!plans.has(network)) {
-    plans.set(network, join(scratch(), 'model.tbm'));
-    cli(['compile', fixture('twin', network, 'model.onnx'), '-o', plans.get(network)]);
-  }
-  return plans.get(network);
-}
+const compiled = (network) => compiledPlan(fixture('twin', network, 'model.onnx'));
 
 const BACKENDS = [
   { name: 'TensorFlow', model: stored('saved_model'), copiesOut: true },

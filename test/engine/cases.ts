@@ -1,9 +1,10 @@
 /** Random small uses of each operation, with the result that its definition gives. */
 import { ProgramBuilder } from '../../src/compiler/plan/builder.js';
 import { encodePlan } from '../../src/compiler/plan/encode.js';
-import { apply, concat, gather, matmul, pad, reduce, softmax } from '../../src/compiler/plan/operations.js';
+import { apply, concat, gather, matmul, pad, reduce } from '../../src/compiler/plan/operations.js';
 import { slice, transpose } from '../../src/compiler/plan/view.js';
 import { convolve, convolveTransposed, pool } from '../../src/compiler/plan/windows.js';
+import { mean, softmax } from './composites.js';
 import {
   at,
   broadcastAt,
@@ -117,7 +118,8 @@ export const OPERATIONS = {
       ['min', (terms) => Math.min(...terms)],
       ['max', (terms) => Math.max(...terms)],
     ]);
-    return [reduce(builder, kind, input(x, [0, 2]), axes), reduced(x, axes, combine)];
+    const view = input(x, [0, 2]);
+    return [kind === 'mean' ? mean(builder, view, axes) : reduce(builder, kind, view, axes), reduced(x, axes, combine)];
   },
   softmax({ random, dtype, builder, input }) {
     const x = random.tensor(

@@ -1,13 +1,14 @@
 /** Whole plans for the tests. */
 import { ProgramBuilder } from '../../src/compiler/plan/builder.js';
 import { encodePlan } from '../../src/compiler/plan/encode.js';
-import { apply, concat, gather, matmul, reduce, softmax } from '../../src/compiler/plan/operations.js';
+import { apply, concat, gather, matmul } from '../../src/compiler/plan/operations.js';
 import { transpose } from '../../src/compiler/plan/view.js';
 import { convolve, convolveTransposed, pool } from '../../src/compiler/plan/windows.js';
+import { mean, softmax } from './composites.js';
 import { seeded } from './tensors.js';
 
 export const X = { input: 0 };
-export const SAME = { strides: [1, 1], dilations: [1, 1], before: [1, 1], after: [1, 1] };
+const SAME = { strides: [1, 1], dilations: [1, 1], before: [1, 1], after: [1, 1] };
 export const HALVING = { strides: [2, 2], dilations: [1, 1], before: [0, 0], after: [0, 0] };
 
 /** `body(builder, views, weights)` gives the output or outputs. The extent 'n' is independent rows. */
@@ -56,5 +57,5 @@ export const attention = (dtype) =>
       1,
       true,
     );
-    return [builder.map(apply('softplus', X), [mixed], dtype), reduce(builder, 'mean', keys, [1, 2])];
+    return [builder.map(apply('softplus', X), [mixed], dtype), mean(builder, keys, [1, 2])];
   });

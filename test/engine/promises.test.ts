@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { encodePlan } from '../../src/compiler/plan/encode.js';
 import { apply, gather, matmul, reduce } from '../../src/compiler/plan/operations.js';
 import { pool } from '../../src/compiler/plan/windows.js';
+import { mean } from './composites.js';
 import { ALL_SETS, runJobs, runOnce } from './engine.js';
 import { attention, HALVING, perceptron, planOf, uNet, X } from './models.js';
 import { seeded, tabulate, tensorOf } from './tensors.js';
@@ -156,7 +157,7 @@ describe('a call', { timeout: 120_000 }, () => {
 
   test('sums a million terms closely', () => {
     const plan = planOf([['float32', ['count', 2]]], (builder, [x]) =>
-      [[0], [0, 1]].map((axes) => reduce(builder, 'mean', x, axes)),
+      [[0], [0, 1]].map((axes) => mean(builder, x, axes)),
     );
     const means = valuesOf(runOnce(plan, [{ shape: [1e6, 2], data: new Float32Array(2e6).fill(0.1) }])).flat();
     for (const mean of means) expect(mean).toBeCloseTo(0.1, 4);

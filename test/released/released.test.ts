@@ -4,14 +4,12 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { decodePlan } from '../../src/compiler/plan/decode.js';
 import { OPERATORS } from '../../src/compiler/plan/format.js';
-import { loadModel } from '../../src/index.js';
-import { differences, typedArray } from '../compiler/plans.js';
+import { differences, runPlanFile } from '../compiler/plans.js';
 import { attempt, attemptCli, cli, fixture, ROOT, succeed } from '../support/commands.js';
 import { buildC, buildFortran } from '../support/programs.js';
 
 const QUIET_SUCCESS = { status: 0, signal: null, stdout: '', stderr: '' };
 const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));
-const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([k, v]) => [k, change(v)]));
 
 /** Such as `inputs.name`, for a key of the entries of the list `inputs`. */
 function keysIn(value, prefix = '') {
@@ -51,14 +49,7 @@ describe.each(readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name)
     (name) => {
       const path = frozen('plans', name);
       const { inputs, outputs } = readJson(path.replace(/tbm$/, 'json'));
-      const model = loadModel(path);
-      const tensors = model.run(mapValues(inputs, (input) => ({ ...input, data: typedArray(input) })));
-      model.close();
-      const results = mapValues(tensors, (tensor) => {
-        const { dtype, shape } = tensor;
-        return { dtype, shape, values: Array.from(tensor.intoArray().data, Number) };
-      });
-      expect(differences({ outputs: results }, outputs)).toEqual([]);
+      expect(differences(runPlanFile(path, inputs), outputs)).toEqual([]);
       expect(decodePlan(readFileSync(path)).program.outputs).toHaveLength(Object.keys(outputs).length);
     },
   );

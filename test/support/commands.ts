@@ -40,3 +40,14 @@ export function succeed(program, args = [], options = {}) {
 export const attemptCli = (args, options = {}) => attempt(process.execPath, [CLI, ...args], options);
 /** What a successful `tensorbridge ARGS` prints. */
 export const cli = (args, options = {}) => succeed(process.execPath, [CLI, ...args], options).stdout;
+
+const plans = new Map();
+
+/** The path of the model's plan, which is compiled once. Do not change the file. */
+export function compiledPlan(model) {
+  if (!plans.has(model)) {
+    plans.set(model, join(scratch(), 'model.tbm'));
+    cli(['compile', model, '-o', plans.get(model)]);
+  }
+  return plans.get(model);
+}

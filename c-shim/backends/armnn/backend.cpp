@@ -81,7 +81,7 @@ tb_array output_layout(const Model &model, size_t index, int64_t batch) {
 }
 
 size_t byte_count(const tb_array &array) {
-    return static_cast<size_t>(tb_element_count(&array)) * sizeof(float);
+    return static_cast<size_t>(tb_byte_count(&array));
 }
 
 // Gives each output its true shape, and an owned one its memory. Returns whether the caller's arrays fit.
@@ -95,8 +95,7 @@ bool lay_out_outputs(const Model &model, tb_backend_call &call, int64_t batch) {
             output.release = std::free;
             layout.data = output.owner;
         } else {
-            fit &= std::equal(layout.shape, layout.shape + layout.rank, output.array.shape,
-                              output.array.shape + output.array.rank);
+            fit &= tb_same_shape(&layout, &output.array);
             layout.data = output.array.data;
         }
         output.array = layout;
@@ -186,8 +185,9 @@ tb_status open(const tb_backend_request *request, void **opened, tb_backend_desc
     const auto body = [&] {
         auto model = std::make_unique<Model>(request->path);
         check_file(model->file);
-        model->in_place = Network::runs_in_place(model->file);
-        model->first = std::make_unique<Network>(model->file, 1, model->in_place);
+        model->first = Network::try_in_place(model->file);
+        model->in_place = model->first != nullptr;
+        if (!model->in_place) model->first = std::make_unique<Network>(model->file, 1, false);
         describe(*model, *request->options, *description);
         *opened = model.release();
         return TB_OK;

@@ -146,11 +146,11 @@ void Network::run(const std::vector<void *> &input_data, const std::vector<void 
         throw std::runtime_error("an operator failed");
 }
 
-bool Network::runs_in_place(const LiteFile &file) {
-    if (!can_work_in_place || runtime().is_accelerated()) return false;
+std::unique_ptr<Network> Network::try_in_place(const LiteFile &file) {
+    if (!can_work_in_place || runtime().is_accelerated()) return nullptr;
     // For an output that the graph goes on to use, Arm NN would copy without saying so.
     for (const int32_t output : file.outputs)
-        if (file.is_read(output)) return false;
+        if (file.is_read(output)) return nullptr;
     std::vector<Bytes> memory;
     const auto zeros = [&](const std::vector<int32_t> &indices) {
         std::vector<void *> data;
@@ -159,10 +159,11 @@ bool Network::runs_in_place(const LiteFile &file) {
         return data;
     };
     try {
-        Network(file, 1, true).run(zeros(file.inputs), zeros(file.outputs));
-        return true;
+        auto network = std::make_unique<Network>(file, 1, true);
+        network->run(zeros(file.inputs), zeros(file.outputs));
+        return network;
     } catch (const std::exception &) {
-        return false;
+        return nullptr;
     }
 }
 

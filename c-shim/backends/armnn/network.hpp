@@ -5,6 +5,8 @@
 
 #include <armnn/IRuntime.hpp>
 
+#include <memory>
+
 namespace tb {
 
 class Network {
@@ -16,8 +18,8 @@ class Network {
 
     // Of memory that is used in place.
     static constexpr size_t alignment = sizeof(size_t);
-    // Whether the graph can be run in place, as a trial shows.
-    static bool runs_in_place(const LiteFile &file);
+    // The network for a batch of 1 if a trial shows that it runs in place, and otherwise null.
+    static std::unique_ptr<Network> try_in_place(const LiteFile &file);
 
     const int64_t batch;
 

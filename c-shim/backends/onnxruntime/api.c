@@ -68,7 +68,7 @@ int32_t tb_ort_dtype(ONNXTensorElementDataType type) {
 }
 
 OrtStatus *tb_ort_borrow(const tb_array *array, OrtValue **value) {
-    const size_t bytes = (size_t)(tb_element_count(array) * tb_dtype_size(array->dtype));
+    const size_t bytes = (size_t)tb_byte_count(array);
     return tb_ort->CreateTensorWithDataAsOrtValue(cpu_memory, array->data, bytes, array->shape, (size_t)array->rank,
                                                   element_types[array->dtype], value);
 }

@@ -32,11 +32,4 @@ OrtStatus *tb_ort_borrow(const tb_array *array, OrtValue **value);
 /* The array in a value. */
 OrtStatus *tb_ort_view(OrtValue *value, tb_array *array);
 
-static inline bool tb_same_shape(const tb_array *a, const tb_array *b) {
-    if (a->rank != b->rank) return false;
-    for (int32_t axis = 0; axis < a->rank; axis++)
-        if (a->shape[axis] != b->shape[axis]) return false;
-    return true;
-}
-
 #endif

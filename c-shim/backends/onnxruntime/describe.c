@@ -11,18 +11,13 @@ typedef struct symbols {
     size_t count;
 } symbols;
 
-static char *copy_of(const char *text) {
-    char *copy = malloc(strlen(text) + 1);
-    return copy ? strcpy(copy, text) : NULL;
-}
-
 static int64_t mark_of(symbols *known, const char *name, bool may_add) {
     /* Some exporters write these for every free extent, and mean no equality by it. */
     if (!name || !isalpha((unsigned char)name[0]) || strcmp(name, "None") == 0) return TB_ANY;
     size_t index = 0;
     while (index < known->count && strcmp(known->names[index], name) != 0) index++;
     if (index == known->count) {
-        if (!may_add || !(known->names[index] = copy_of(name))) return TB_ANY;
+        if (!may_add || !(known->names[index] = strdup(name))) return TB_ANY;
         known->count++;
     }
     return TB_ANY - 1 - (int64_t)index;
@@ -85,7 +80,7 @@ static OrtStatus *read_side(const OrtSession *session, bool is_input, size_t cou
         char *name;
         TB_ORT_TRY(
             (is_input ? tb_ort->SessionGetInputName : tb_ort->SessionGetOutputName)(session, i, allocator, &name));
-        side->tensors[i].spec.name = side->names[i] = copy_of(name);
+        side->tensors[i].spec.name = side->names[i] = strdup(name);
         allocator->Free(allocator, name);
         if (!side->names[i]) return tb_ort_out_of_memory();
         OrtTypeInfo *info;

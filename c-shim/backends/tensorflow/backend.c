@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 static tb_status version(const char **text, tb_error *error) {
-    TB_TF_TRY(tb_tf_open_library(TB_TF_CONVOLUTIONAL, error));
+    TB_TRY(tb_tf_open_library(TB_TF_CONVOLUTIONAL, error));
     *text = tf.Version();
     return TB_OK;
 }
@@ -59,8 +59,8 @@ static tb_status load(const tb_backend_request *request, tb_bytes *content, tb_t
     const char *folder = stat(request->path, &kind) == 0 && S_ISDIR(kind.st_mode) ? request->path : NULL;
     char graph_file[PATH_MAX + 32];
     snprintf(graph_file, sizeof graph_file, "%s%s", request->path, folder ? "/saved_model.pb" : "");
-    TB_TF_TRY(read_file(graph_file, content, error));
-    TB_TF_TRY(
+    TB_TRY(read_file(graph_file, content, error));
+    TB_TRY(
         (folder ? tb_tf_outline_saved_model : tb_tf_outline_frozen_graph)(*content, request->options, outline, error));
     return tb_tf_start_session(folder, outline, request->options->threads, model, error);
 }

@@ -117,7 +117,7 @@ static tb_status describe_side(TF_Graph *graph, const tb_tf_ports *declared, tb_
     if (!side->tensors || !side->ports) return tb_tf_out_of_memory(error);
     side->count = declared->count;
     for (size_t i = 0; i < side->count; i++)
-        TB_TF_TRY(describe_tensor(graph, &declared->items[i], &side->tensors[i], &side->ports[i], status, error));
+        TB_TRY(describe_tensor(graph, &declared->items[i], &side->tensors[i], &side->ports[i], status, error));
     return TB_OK;
 }
 
@@ -139,8 +139,8 @@ tb_status tb_tf_describe(const tb_tf_outline *outline, tb_tf_model *model, tb_ba
     tb_status outcome = describe_side(model->graph, &outline->inputs, &model->inputs, status, error);
     if (!outcome) outcome = describe_side(model->graph, &outline->outputs, &model->outputs, status, error);
     tf.DeleteStatus(status);
-    TB_TF_TRY(outcome);
-    TB_TF_TRY(copy_signature_names(outline, model, error));
+    TB_TRY(outcome);
+    TB_TRY(copy_signature_names(outline, model, error));
     for (size_t i = 0; i < model->inputs.count; i++) model->inputs.tensors[i].copy_reason = reason;
     *description = (tb_backend_description){.inputs = model->inputs.tensors,
                                             .input_count = model->inputs.count,

@@ -86,7 +86,7 @@ static tb_status find_outputs(const tb_options *options, tb_tf_outline *outline,
         const tb_bytes name = tb_bytes_of(options->outputs[i].name);
         int index = 0;
         tb_tf_node *node = tb_tf_graph_node(&outline->graph, name, &index);
-        TB_TF_TRY(add_node(&outline->outputs, name, node, index, error));
+        TB_TRY(add_node(&outline->outputs, name, node, index, error));
     }
     return TB_OK;
 }
@@ -94,7 +94,7 @@ static tb_status find_outputs(const tb_options *options, tb_tf_outline *outline,
 tb_status tb_tf_outline_frozen_graph(tb_bytes file, const tb_options *options, tb_tf_outline *outline,
                                      tb_error *error) {
     tb_tf_graph *graph = &outline->graph;
-    TB_TF_TRY(tb_tf_graph_index(file, graph, error));
+    TB_TRY(tb_tf_graph_index(file, graph, error));
     for (size_t i = 0; i < graph->node_count; i++)
         graph->nodes[i].fed = tb_bytes_match_any(graph->nodes[i].op, placeholders);
     /* A placeholder with a default is an input only for a caller that names it. */
@@ -102,11 +102,11 @@ tb_status tb_tf_outline_frozen_graph(tb_bytes file, const tb_options *options, t
         tb_tf_node *node = tb_tf_graph_node(graph, tb_bytes_of(options->inputs[i].name), NULL);
         if (node && tb_bytes_are(node->op, "PlaceholderWithDefault")) node->fed = true;
     }
-    TB_TF_TRY(find_outputs(options, outline, error));
-    TB_TF_TRY(tb_tf_graph_trace(graph, error));
+    TB_TRY(find_outputs(options, outline, error));
+    TB_TRY(tb_tf_graph_trace(graph, error));
     for (size_t i = 0; i < graph->node_count; i++) {
         tb_tf_node *node = &graph->nodes[i];
-        if (node->fed && node->reached) TB_TF_TRY(add_node(&outline->inputs, node->name, node, 0, error));
+        if (node->fed && node->reached) TB_TRY(add_node(&outline->inputs, node->name, node, 0, error));
     }
     tb_tf_sort_ports(&outline->inputs);
     return TB_OK;

@@ -37,10 +37,4 @@ tb_status tb_tf_add_port(tb_tf_ports *ports, tb_tf_port port, tb_error *error);
 /* Sorts by name, with numbers in numeric order: a signature's own order is arbitrary. */
 void tb_tf_sort_ports(tb_tf_ports *ports);
 
-#define TB_TF_TRY(call)                                                                                                \
-    do {                                                                                                               \
-        const tb_status failure_ = (call);                                                                             \
-        if (failure_ != TB_OK) return failure_;                                                                        \
-    } while (0)
-
 #endif

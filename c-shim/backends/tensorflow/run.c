@@ -31,7 +31,7 @@ static void leave_to_caller(void *data, size_t bytes, void *context) {
 static TF_Tensor *wrap(tb_backend_input *input, bool must_copy) {
     const tb_array *array = &input->array;
     const TF_DataType type = tb_tf_type_of(array->dtype);
-    const size_t bytes = (size_t)(tb_element_count(array) * tb_dtype_size(array->dtype));
+    const size_t bytes = (size_t)tb_byte_count(array);
     TF_Tensor *tensor = must_copy
                             ? tf.AllocateTensor(type, array->shape, array->rank, bytes)
                             : tf.NewTensor(type, array->shape, array->rank, array->data, bytes, leave_to_caller, NULL);

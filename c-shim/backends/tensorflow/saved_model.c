@@ -97,7 +97,7 @@ static tb_status read_ports(tb_bytes signature, uint32_t side, tb_tf_outline *ou
             port.node = node->name;
             if (side == SIGNATURE_OUTPUT) node->reached = true;
         }
-        TB_TF_TRY(tb_tf_add_port(ports, port, error));
+        TB_TRY(tb_tf_add_port(ports, port, error));
     }
     tb_tf_sort_ports(ports);
     return TB_OK;
@@ -105,18 +105,18 @@ static tb_status read_ports(tb_bytes signature, uint32_t side, tb_tf_outline *ou
 
 tb_status tb_tf_outline_saved_model(tb_bytes file, const tb_options *options, tb_tf_outline *outline, tb_error *error) {
     tb_bytes meta_graph, entry, signature = {0};
-    TB_TF_TRY(choose_meta_graph(file, options->tags, &meta_graph, error));
+    TB_TRY(choose_meta_graph(file, options->tags, &meta_graph, error));
     for (tb_bytes info = tb_wire_bytes(meta_graph, META_INFO); tb_wire_next(&info, INFO_TAG, &entry);) {
         if (outline->tag_count == TB_TF_MOST_TAGS) return tb_tf_damaged(error);
         outline->tags[outline->tag_count++] = entry;
     }
-    TB_TF_TRY(tb_tf_graph_index(tb_wire_bytes(meta_graph, META_GRAPH), &outline->graph, error));
-    TB_TF_TRY(list_signatures(meta_graph, outline, error));
-    TB_TF_TRY(choose_signature(options->signature, outline, error));
+    TB_TRY(tb_tf_graph_index(tb_wire_bytes(meta_graph, META_GRAPH), &outline->graph, error));
+    TB_TRY(list_signatures(meta_graph, outline, error));
+    TB_TRY(choose_signature(options->signature, outline, error));
     while (tb_wire_next(&meta_graph, META_SIGNATURE, &entry))
         if (tb_bytes_compare(tb_wire_bytes(entry, MAP_KEY), outline->signatures[outline->chosen_signature]) == 0)
             signature = tb_wire_bytes(entry, MAP_VALUE);
-    TB_TF_TRY(read_ports(signature, SIGNATURE_INPUT, outline, error));
-    TB_TF_TRY(read_ports(signature, SIGNATURE_OUTPUT, outline, error));
+    TB_TRY(read_ports(signature, SIGNATURE_INPUT, outline, error));
+    TB_TRY(read_ports(signature, SIGNATURE_OUTPUT, outline, error));
     return tb_tf_graph_trace(&outline->graph, error);
 }

@@ -95,8 +95,8 @@ tb_status tb_tf_start_session(const char *folder, const tb_tf_outline *outline, 
                               tb_error *error) {
     static const char *const convolutions[] = {"Conv", "Conv2D*", "Conv3D*", "DepthwiseConv*", NULL};
     const tb_tf_graph *graph = &outline->graph;
-    TB_TF_TRY(require_variables(folder, graph, error));
-    TB_TF_TRY(tb_tf_open_library(tb_tf_graph_runs(graph, convolutions) ? TB_TF_CONVOLUTIONAL : TB_TF_DENSE, error));
+    TB_TRY(require_variables(folder, graph, error));
+    TB_TRY(tb_tf_open_library(tb_tf_graph_runs(graph, convolutions) ? TB_TF_CONVOLUTIONAL : TB_TF_DENSE, error));
     TF_Status *status = tf.NewStatus();
     TF_SessionOptions *options = session_options(suits_lean_executor(graph), threads, status);
     tb_status outcome = TB_OK;

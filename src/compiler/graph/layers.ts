@@ -98,7 +98,7 @@ export function normaliseLocally(x: Node, reach: readonly number[], bias: number
   return compute('multiply', x, compute('power', compute('add', compute('multiply', sums, alpha), bias), -beta));
 }
 
-export function padSpace(x: Node, { before, after }: Pick<Window, 'before' | 'after'>, fill: Padding): Node {
+function padSpace(x: Node, { before, after }: Pick<Window, 'before' | 'after'>, fill: Padding): Node {
   return pad(x, [0, ...before, 0], [0, ...after, 0], fill);
 }
 

@@ -1,12 +1,12 @@
 import { LIMITS } from '../limits.js';
 import { isFloat } from '../plan/program.js';
-import { multiply, type Size, sameSize } from '../plan/size.js';
+import { multiply, type Size } from '../plan/size.js';
 import { refuse } from '../refusal.js';
 import { compute } from './arithmetic.js';
 import { alongAxis } from './layers.js';
 import { concat, gather, insertAxes, pad, repeat, reshape, slice } from './movement.js';
 import { vector } from './nodes.js';
-import { fixed, isFixed, quotient, range } from './shapes.js';
+import { exactQuotient, fixed, isFixed, range } from './shapes.js';
 import type { Node } from './types.js';
 
 export interface Tap {
@@ -91,9 +91,8 @@ function enlarge(x: Node, axis: number, phases: readonly (readonly Tap[])[]): No
 export function resizeAxis(x: Node, axis: number, count: Size, sampler: Sampler): Node {
   const extent = x.shape[axis];
   if (!isFixed(extent) || !isFixed(count)) {
-    const times = quotient([count], [extent]);
-    const isMultiple =
-      isFixed(times) && times >= 1 && times <= LIMITS.copies && sameSize(multiply(extent, times), count);
+    const times = exactQuotient(count, extent) ?? 0;
+    const isMultiple = isFixed(times) && times >= 1 && times <= LIMITS.copies;
     if (isMultiple && repeatsEntries(sampler, TRIAL_EXTENT, times)) return repeat(x, axis, times, false);
     const phases = isMultiple && isFloat(x.dtype) && phasesOf(sampler, times);
     if (phases) return enlarge(x, axis, phases);

@@ -45,6 +45,11 @@ export function quotient(whole: Shape, part: Shape): Size {
     : floorDivide(dividend, divisor);
 }
 
+export function exactQuotient(whole: Size, part: Size): Size | undefined {
+  const result = quotient([whole], [part]);
+  return sameSize(multiply(result, part), whole) ? result : undefined;
+}
+
 export function range(start: number, end: number): number[] {
   return Array.from({ length: Math.max(0, end - start) }, (_, at) => start + at);
 }

@@ -44,15 +44,18 @@ export function readersIn(graph: Graph): Map<Node, (Node | undefined)[]> {
 
 /**
  * Replaces each node with one of the same type, shape and value. `replace` gets the node with its inputs replaced
- * already, and the node as it was.
+ * already, the node as it was, and a way to find what any earlier node has become.
  */
-export function rewrite(graph: Graph, replace: (node: Node, original: Node) => Node): Graph {
+export function rewrite(
+  graph: Graph,
+  replace: (node: Node, original: Node, current: (earlier: Node) => Node) => Node,
+): Graph {
   const replacements = new Map<Node, Node>();
   const current = (node: Node): Node => replacements.get(node) ?? node;
   for (const node of liveNodes(graph)) {
     const inputs = node.inputs.map(current);
     const isSame = inputs.every((source, at) => source === node.inputs[at]);
-    replacements.set(node, replace(isSame ? node : { ...node, inputs }, node));
+    replacements.set(node, replace(isSame ? node : { ...node, inputs }, node, current));
   }
   return { ...graph, outputs: graph.outputs.map(({ name, node }) => ({ name, node: current(node) })) };
 }

@@ -4,7 +4,7 @@ import { reshape } from '../graph/movement.js';
 import { postOrder } from '../graph/traverse.js';
 import type { Node, Output } from '../graph/types.js';
 import { sameSizes } from '../plan/size.js';
-import { quoted, Refusal, refuse } from '../refusal.js';
+import { DamagedModel, quoted, Refusal, refuse } from '../refusal.js';
 
 interface Problem {
   readonly operator: string;
@@ -103,4 +103,13 @@ export function wholeOutputs(origin: Origin, values: ReadonlyMap<string, Value>)
   const gaps = postOrder(gapsAmong([...values.values()]), (gap) => gap.causes);
   if (gaps.length > 0) throw cannotCompile(origin, describe(gaps.flatMap((gap) => gap.problem ?? [])));
   return [...values].map(([name, node]) => ({ name, node: node as Node }));
+}
+
+/** Each node after its sources. A cycle means that the file is damaged. */
+export function inRunOrder<Item>(origin: Origin, roots: readonly Item[], sourcesOf: (item: Item) => Item[]): Item[] {
+  try {
+    return postOrder(roots, sourcesOf);
+  } catch (error) {
+    throw error instanceof Refusal ? new DamagedModel(origin.path, error.message) : error;
+  }
 }

@@ -73,11 +73,8 @@ function fused({ last, members, sources }: Chain, current: (node: Node) => Node)
 /** Joins element-wise operations into one formula, so that their results never reach memory. */
 export function fuseChains(graph: Graph): Graph {
   const chains = findChains(graph);
-  const replacements = new Map<Node, Node>();
-  return rewrite(graph, (node, original) => {
+  return rewrite(graph, (node, original, current) => {
     const chain = chains.get(original);
-    const replacement = chain?.last === original ? fused(chain, (source) => replacements.get(source) ?? source) : node;
-    replacements.set(original, replacement);
-    return replacement;
+    return chain?.last === original ? fused(chain, current) : node;
   });
 }

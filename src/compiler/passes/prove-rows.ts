@@ -3,7 +3,7 @@
  * either has nothing to do with the batch, or holds the rows along one axis.
  */
 import { isSymbolic } from '../graph/nodes.js';
-import { product, quotient } from '../graph/shapes.js';
+import { exactQuotient, product } from '../graph/shapes.js';
 import { liveNodes } from '../graph/traverse.js';
 import type { Assumption, Graph, Node } from '../graph/types.js';
 import { extentsIn, multiply, type Size, sameSize } from '../plan/size.js';
@@ -54,11 +54,6 @@ function carriesRows(node: Node, axis: number, operand: number, from: number): b
     default:
       return false;
   }
-}
-
-function exactQuotient(whole: Size, part: Size): Size | undefined {
-  const result = quotient([whole], [part]);
-  return sameSize(multiply(result, part), whole) ? result : undefined;
 }
 
 /** A reshape keeps the number of entries that come before the rows. */

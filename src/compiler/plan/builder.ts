@@ -15,7 +15,7 @@ import { broadcast, denseView, isWhole, memoryOrder, reshapeInPlace, transpose }
 
 export const FIRST_INPUT: Formula = { input: 0 };
 
-export function arithmeticOf(dtype: PlanDType): Arithmetic {
+function arithmeticOf(dtype: PlanDType): Arithmetic {
   return dtype === 'float32' || dtype === 'float64' ? dtype : 'int64';
 }
 

@@ -1,4 +1,5 @@
 /** The numbers of the .tbm format, which docs/plan-format.md describes and c-shim/backends/native/plan.h repeats. */
+import { crcWith } from '../crc.js';
 import type { Placement } from './memory.js';
 import { OPERATOR_ARITY, type Operator, type Program } from './program.js';
 
@@ -23,15 +24,9 @@ export interface Plan {
   readonly placements: readonly Placement[];
 }
 
-const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
-  let remainder = byte;
-  for (let bit = 0; bit < 8; bit++) remainder = (remainder >>> 1) ^ (remainder & 1 ? 0xedb88320 : 0);
-  return remainder;
-});
+const crc32 = crcWith(0xedb88320);
 
-/** The CRC-32 of a file's bytes after its checksum field. `zlib.crc32` needs a later Node than we do. */
+/** The CRC-32 of a file's bytes after its checksum field. */
 export function checksumOf(file: Uint8Array): number {
-  let crc = -1;
-  for (let at = HEADER.fileBytes; at < file.length; at++) crc = (crc >>> 8) ^ CRC_TABLE[(crc ^ file[at]) & 0xff];
-  return ~crc >>> 0;
+  return crc32(file.subarray(HEADER.fileBytes));
 }

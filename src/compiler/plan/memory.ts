@@ -7,7 +7,7 @@ import { viewsOf } from './simplify.js';
 import { evaluateSize, sameSize, TYPICAL_EXTENT } from './size.js';
 import { coversStorage, sameLayout } from './view.js';
 
-export const ARENA_ALIGNMENT = 64;
+const ARENA_ALIGNMENT = 64;
 
 export interface Placement {
   readonly storage: Storage;
@@ -43,7 +43,7 @@ function bytesOf(storage: Storage, extentOf: ExtentOf): number {
 }
 
 /** Of the intermediates, in order of first use. */
-export function lifetimesOf(program: Program): Map<Storage, Lifetime> {
+function lifetimesOf(program: Program): Map<Storage, Lifetime> {
   const ports = new Set([...program.inputs, ...program.outputs].map((port) => port.storage));
   const lifetimes = new Map<Storage, Lifetime>();
   for (const [at, step] of program.steps.entries()) {

@@ -90,7 +90,7 @@ export function matmul(builder: ProgramBuilder, left: View, right: View, after: 
 }
 
 /** Reduced axes are kept, with extent 1. For bool, `min` is "all" and `max` is "any". */
-export function reduce(builder: ProgramBuilder, kind: Reduction | 'mean', view: View, axes: readonly number[]): View {
+export function reduce(builder: ProgramBuilder, kind: Reduction, view: View, axes: readonly number[]): View {
   const { dtype } = view.storage;
   if (!isFloat(dtype) && dtype !== 'int64') {
     return builder.copy(reduce(builder, kind, builder.copy(view, 'int64'), axes), dtype);
@@ -100,23 +100,8 @@ export function reduce(builder: ProgramBuilder, kind: Reduction | 'mean', view: 
   const rows = transpose(view, kept);
   const output = builder.allocateLike(rows, dtype, rows.shape);
   const inputs = [transpose(view, [...kept, ...reduced])];
-  builder.addStep({ kind: 'reduce', reduction: kind === 'mean' ? 'sum' : kind, inputs, output });
-  if (kind === 'mean') {
-    const size = multiply(...reduced.map((axis) => view.shape[axis]));
-    builder.mapInto(output, apply('divide', FIRST_INPUT, { size }), [output]);
-  }
+  builder.addStep({ kind: 'reduce', reduction: kind, inputs, output });
   return reduced.reduce((result, axis) => insertAxis(result, axis), output);
-}
-
-export function softmax(builder: ProgramBuilder, view: View, axes: readonly number[], logarithm = false): View {
-  const { dtype } = view.storage;
-  const shifted = apply('subtract', FIRST_INPUT, SECOND_INPUT);
-  const largest = reduce(builder, 'max', view, axes);
-  const powers = builder.map(apply('exp', shifted), [view, largest], dtype);
-  const total = reduce(builder, 'sum', powers, axes);
-  if (!logarithm) return builder.map(apply('divide', FIRST_INPUT, SECOND_INPUT), [powers, total], dtype);
-  const logTotal = builder.map(apply('log', FIRST_INPUT), [total], dtype);
-  return builder.map(apply('subtract', shifted, { input: 2 }), [view, largest, logTotal], dtype);
 }
 
 export function concat(builder: ProgramBuilder, parts: readonly View[], axis: number): View {

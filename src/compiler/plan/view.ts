@@ -11,7 +11,7 @@ export function denseView(storage: Storage, shape: readonly Size[]): View {
 }
 
 /** True if the elements lie one after another, in row-major order. */
-export function isDense(view: View): boolean {
+function isDense(view: View): boolean {
   return denseStrides(view.shape).every(
     (stride, axis) => view.shape[axis] === 1 || sameSize(stride, view.strides[axis]),
   );

@@ -1,9 +1,8 @@
 import { Evaluator } from '../../graph/evaluate.js';
-import { postOrder } from '../../graph/traverse.js';
 import type { Node } from '../../graph/types.js';
 import { LIMITS } from '../../limits.js';
-import { DamagedModel, quoted, Refusal, refuse } from '../../refusal.js';
-import { attempt, cannotCompile, eitherBranch, Gap, type Origin, outputOf, type Value } from '../gaps.js';
+import { DamagedModel, quoted, refuse } from '../../refusal.js';
+import { attempt, cannotCompile, eitherBranch, Gap, inRunOrder, type Origin, outputOf, type Value } from '../gaps.js';
 import { Effort, type Lowerings, lookUp, Operands } from '../operands.js';
 import { toNumber } from '../protobuf.js';
 import { SHARED } from '../shared-lowerings.js';
@@ -83,7 +82,7 @@ class Translator {
       return attempt({ operator: 'Constant', node: name }, [], () => this.readConstant(tensor))[0];
     };
     const makersOf = (names: readonly string[]): OnnxNode[] => names.flatMap((name) => makers.get(name) ?? []);
-    for (const node of this.#ordered(makersOf(wanted), (own) => makersOf(namesReadBy(own)))) {
+    for (const node of inRunOrder(this.origin, makersOf(wanted), (own) => makersOf(namesReadBy(own)))) {
       if (node.inputs.length + node.outputs.length > 2 * LIMITS.tensors)
         this.#damaged(`${quoted(node.name)} is too wide`);
       this.#effort.spend((node.inputs.length + node.outputs.length) / 16);
@@ -96,14 +95,6 @@ class Translator {
 
   #damaged(cause: string): never {
     throw new DamagedModel(this.origin.path, cause);
-  }
-
-  #ordered(roots: readonly OnnxNode[], sourcesOf: (node: OnnxNode) => OnnxNode[]): OnnxNode[] {
-    try {
-      return postOrder(roots, sourcesOf);
-    } catch (error) {
-      throw error instanceof Refusal ? new DamagedModel(this.origin.path, error.message) : error;
-    }
   }
 
   #visit(node: OnnxNode, scope: Scope): readonly Value[] {

@@ -1,8 +1,6 @@
-/** Visits a TensorFlow graph in the order in which it would run, with its functions inlined. */
-import { postOrder } from '../../graph/traverse.js';
 import { LIMITS } from '../../limits.js';
-import { DamagedModel, quoted, Refusal } from '../../refusal.js';
-import { cannotCompile, type Origin } from '../gaps.js';
+import { DamagedModel, quoted } from '../../refusal.js';
+import { cannotCompile, inRunOrder, type Origin } from '../gaps.js';
 import { Effort, lookUp } from '../operands.js';
 import type { TfFunction, TfGraph, TfNode } from './schema.js';
 
@@ -104,7 +102,7 @@ export class Walker<Value> {
     const resolve = (reference: Reference): Value =>
       fedValue(reference) ??
       this.interpreter.outputOf(nodeNamed(reference.node), results.get(reference.node) ?? [], reference.index ?? 0);
-    for (const node of this.#ordered(sourcesOf(wanted.map(parse)), (own) => sourcesOf(referencesOf(own)))) {
+    for (const node of inRunOrder(this.origin, sourcesOf(wanted.map(parse)), (own) => sourcesOf(referencesOf(own)))) {
       const references = referencesOf(node);
       if (references.length > LIMITS.nodes) this.#damaged(`${quoted(node.name)} has ${references.length} inputs`);
       this.#effort.spend(references.length / 16);
@@ -114,13 +112,5 @@ export class Walker<Value> {
       results.set(node.name, this.interpreter.visit(node, inputs, after, this));
     }
     return wanted.map(parse).map(resolve);
-  }
-
-  #ordered(roots: readonly TfNode[], sourcesOf: (node: TfNode) => TfNode[]): TfNode[] {
-    try {
-      return postOrder(roots, sourcesOf);
-    } catch (error) {
-      throw error instanceof Refusal ? new DamagedModel(this.origin.path, error.message) : error;
-    }
   }
 }
