@@ -59,14 +59,6 @@ static tb_status read_head(const char *path, file_head *head) {
     return TB_OK;
 }
 
-static tb_status refuse_keras(void) {
-    return TB_FAIL(TB_ERROR_FILE, "it is a Keras file, which only Python can read. Export it as a SavedModel with\n"
-                                  "  tensorbridge convert FILE -o FOLDER\n"
-                                  "or in Python with\n"
-                                  "  keras.models.load_model(FILE, compile=False).export(FOLDER)\n"
-                                  "(for a file from Keras 2, use tf_keras in place of keras).");
-}
-
 static tb_status check_part(const char *folder, const char *name) {
     char path[PATH_MAX];
     file_head head;
@@ -97,7 +89,10 @@ static tb_status identify_folder(tb_model_file *file) {
     char *folder = file->path;
     if (access(folder, R_OK | X_OK) != 0) return refuse_unreadable(errno);
     if (!holds(folder, "saved_model.pb") && !enter_newest_version(folder)) {
-        if (holds(folder, "model.weights.h5")) return refuse_keras();
+        if (holds(folder, "model.weights.h5")) {
+            file->format = TB_FORMAT_KERAS;
+            return TB_OK;
+        }
         if (holds(folder, "saved_model.pbtxt"))
             return TB_FAIL(TB_ERROR_FILE, "it is a SavedModel in text form. Export it again without as_text.");
         return TB_FAIL(TB_ERROR_FILE, "this folder holds no saved_model.pb. Give " FORMATS ".");
@@ -110,8 +105,20 @@ static tb_status identify_folder(tb_model_file *file) {
     return TB_OK;
 }
 
+/* Where a zip archive gives its first member's name. */
+enum { FIRST_NAME_LENGTH = 26, FIRST_NAME = 30 };
+
+/* torch.export.save writes the weights first, or before PyTorch 2.8 the graph. AOTInductor starts with its code. */
+static bool is_exported_program(const file_head *head) {
+    char name[sizeof head->bytes];
+    if (head->size < FIRST_NAME) return false;
+    const size_t length = head->bytes[FIRST_NAME_LENGTH] | (size_t)head->bytes[FIRST_NAME_LENGTH + 1] << 8;
+    const size_t held = head->size - FIRST_NAME;
+    snprintf(name, sizeof name, "%.*s", (int)(length < held ? length : held), (const char *)head->bytes + FIRST_NAME);
+    return strstr(name, "/data/weights/") || strstr(name, "/models/") || strstr(name, "serialized_exported_program");
+}
+
 static bool is_keras_archive(const file_head *head) {
-    enum { FIRST_NAME = 30 };
     return has_at(head, FIRST_NAME, "metadata.json") || has_at(head, FIRST_NAME, "config.json") ||
            has_at(head, FIRST_NAME, "model.weights.h5");
 }
@@ -120,12 +127,14 @@ static tb_status identify_file(tb_model_file *file) {
     file_head head;
     TB_TRY(read_head(file->path, &head));
     const bool zip = has_at(&head, 0, "PK\3\4");
-    if (has_at(&head, 0, "\x89HDF") || (zip && (is_keras_archive(&head) || has_ending(file->path, ".keras"))))
-        return refuse_keras();
     /* A protobuf has no magic number, but each kind starts with its own fields. */
     enum { FIELD_1_NUMBER = 0x08, FIELD_1_MESSAGE = 0x0a, FIELD_2_MESSAGE = 0x12, PICKLE = 0x80 };
     const unsigned char first = head.bytes[0];
-    if (has_at(&head, 4, "TFL3"))
+    if (has_at(&head, 0, "\x89HDF") || (zip && (is_keras_archive(&head) || has_ending(file->path, ".keras"))))
+        file->format = TB_FORMAT_KERAS;
+    else if (zip && is_exported_program(&head))
+        file->format = TB_FORMAT_EXPORTED_PROGRAM;
+    else if (has_at(&head, 4, "TFL3"))
         file->format = TB_FORMAT_TFLITE;
     else if (has_at(&head, 0, "\x89TBM") || has_ending(file->path, ".tbm"))
         file->format = TB_FORMAT_PLAN;
@@ -160,4 +169,15 @@ tb_status tb_identify(const char *path, tb_model_file *file) {
     else
         strcpy(file->path, ".");
     return identify_folder(file);
+}
+
+tb_status tb_check_loadable(tb_format format) {
+    if (format == TB_FORMAT_EXPORTED_PROGRAM)
+        return TB_FAIL(TB_ERROR_FILE, "it is from torch.export, and runs as a plan. Load the file that this writes:\n"
+                                      "  tensorbridge compile FILE -o net.tbm");
+    if (format == TB_FORMAT_KERAS)
+        return TB_FAIL(TB_ERROR_FILE, "it is a Keras file, which only Python can read. Load what one of these writes:\n"
+                                      "  tensorbridge compile FILE -o net.tbm\n"
+                                      "  tensorbridge convert FILE -o FOLDER");
+    return TB_OK;
 }

@@ -12,7 +12,10 @@ typedef enum tb_format {
     TB_FORMAT_TORCHSCRIPT,
     TB_FORMAT_ONNX,
     TB_FORMAT_TFLITE,
-    TB_FORMAT_PLAN
+    TB_FORMAT_PLAN,
+    /* Only the command line reads these. */
+    TB_FORMAT_EXPORTED_PROGRAM,
+    TB_FORMAT_KERAS
 } tb_format;
 
 typedef struct tb_model_file {
@@ -21,5 +24,7 @@ typedef struct tb_model_file {
 } tb_model_file;
 
 tb_status tb_identify(const char *path, tb_model_file *file);
+/* Refuses a format that no back end takes, with the command that makes one that does. */
+tb_status tb_check_loadable(tb_format format);
 
 #endif

@@ -106,6 +106,7 @@ static tb_status open_plugin(plugin *wanted) {
 }
 
 tb_status tb_backend_for(tb_format format, const tb_backend **backend) {
+    TB_TRY(tb_check_loadable(format));
     if (format == TB_FORMAT_PLAN) {
         *backend = tb_native_backend();
         return TB_OK;

@@ -4,7 +4,16 @@ import { runtimeFor } from '../toolchain/runtimes.js';
 import { library, shim } from './session.js';
 
 /** In the order of `tb_format`. */
-export const FORMATS: readonly ModelFormat[] = ['saved-model', 'frozen-graph', 'torchscript', 'onnx', 'tflite', 'plan'];
+export const FORMATS: readonly ModelFormat[] = [
+  'saved-model',
+  'frozen-graph',
+  'torchscript',
+  'onnx',
+  'tflite',
+  'plan',
+  'exported-program',
+  'keras',
+];
 
 export interface ModelFile {
   readonly format: ModelFormat;

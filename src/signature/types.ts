@@ -43,7 +43,8 @@ export interface ModelSelection {
   readonly outputs?: readonly string[];
 }
 
-export type ModelFormat = 'saved-model' | 'frozen-graph' | 'torchscript' | 'onnx' | 'tflite' | 'plan';
+export type ModelFormat =
+  'saved-model' | 'frozen-graph' | 'torchscript' | 'onnx' | 'tflite' | 'plan' | 'exported-program' | 'keras';
 
 /** A tensor as a file describes it: `shape` is null where even the rank is not known. */
 export interface FoundSpec extends Omit<TensorSpec, 'shape'> {
