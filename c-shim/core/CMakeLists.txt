@@ -1,6 +1,7 @@
 add_library(tensorbridge_core OBJECT
   arena.c array.c batch.c blocks.c copy.c copy_kernels.c dlpack.c error.c fortran.c handles.c identify.c load.c model.c
-  operands.c plugins.c predict.c repeat.c run.c signature.c staging.c tensor.c thread.c tools.c worker.c)
+  operands.c plugins.c predict.c repeat.c run.c signature.c staging.c tensor.c thread.c tools.c
+  torch_files.c worker.c)
 # Most loops here go over one or two axes, where setting up vectors costs more than it saves.
 set_source_files_properties(fortran.c predict.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 

@@ -28,8 +28,5 @@ tb_status tb_arena_commit(tb_arena *arena) {
     tb_free(arena->block);
     arena->block = tb_alloc(arena->planned);
     arena->capacity = arena->block ? arena->planned : 0;
-    if (arena->block) return TB_OK;
-    return TB_FAIL(TB_ERROR_MEMORY,
-                   "out of memory for %zu bytes of staging. Pass a smaller batch, or load with independent_rows.",
-                   arena->planned);
+    return arena->block ? TB_OK : TB_OUT_OF_MEMORY();
 }

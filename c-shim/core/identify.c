@@ -1,5 +1,7 @@
 #include "identify.h"
 
+#include "torch_files.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FORMATS "a SavedModel folder, a frozen graph (.pb), TorchScript (.pt), .onnx, .tflite or .tbm"
+#define FORMATS "a SavedModel folder, a frozen graph (.pb), TorchScript (.pt), .pt2, .onnx, .tflite or .tbm"
 
 typedef struct file_head {
     unsigned char bytes[512];
@@ -105,20 +107,8 @@ static tb_status identify_folder(tb_model_file *file) {
     return TB_OK;
 }
 
-/* Where a zip archive gives its first member's name. */
-enum { FIRST_NAME_LENGTH = 26, FIRST_NAME = 30 };
-
-/* torch.export.save writes the weights first, or before PyTorch 2.8 the graph. AOTInductor starts with its code. */
-static bool is_exported_program(const file_head *head) {
-    char name[sizeof head->bytes];
-    if (head->size < FIRST_NAME) return false;
-    const size_t length = head->bytes[FIRST_NAME_LENGTH] | (size_t)head->bytes[FIRST_NAME_LENGTH + 1] << 8;
-    const size_t held = head->size - FIRST_NAME;
-    snprintf(name, sizeof name, "%.*s", (int)(length < held ? length : held), (const char *)head->bytes + FIRST_NAME);
-    return strstr(name, "/data/weights/") || strstr(name, "/models/") || strstr(name, "serialized_exported_program");
-}
-
 static bool is_keras_archive(const file_head *head) {
+    enum { FIRST_NAME = 30 };
     return has_at(head, FIRST_NAME, "metadata.json") || has_at(head, FIRST_NAME, "config.json") ||
            has_at(head, FIRST_NAME, "model.weights.h5");
 }
@@ -132,14 +122,12 @@ static tb_status identify_file(tb_model_file *file) {
     const unsigned char first = head.bytes[0];
     if (has_at(&head, 0, "\x89HDF") || (zip && (is_keras_archive(&head) || has_ending(file->path, ".keras"))))
         file->format = TB_FORMAT_KERAS;
-    else if (zip && is_exported_program(&head))
-        file->format = TB_FORMAT_EXPORTED_PROGRAM;
     else if (has_at(&head, 4, "TFL3"))
         file->format = TB_FORMAT_TFLITE;
     else if (has_at(&head, 0, "\x89TBM") || has_ending(file->path, ".tbm"))
         file->format = TB_FORMAT_PLAN;
     else if (zip || first == PICKLE)
-        file->format = TB_FORMAT_TORCHSCRIPT;
+        return tb_identify_torch_file(file->path, &file->format);
     else if (has_at(&head, 0, "\x08\x01\x12") && !has_ending(file->path, ".onnx"))
         return TB_FAIL(TB_ERROR_FILE, "it is the graph of a SavedModel. Name it saved_model.pb, and put it beside its "
                                       "variables folder.");
@@ -180,4 +168,17 @@ tb_status tb_check_loadable(tb_format format) {
                                       "  tensorbridge compile FILE -o net.tbm\n"
                                       "  tensorbridge convert FILE -o FOLDER");
     return TB_OK;
+}
+
+const char *tb_format_title(tb_format format) {
+    static const char *const titles[] = {[TB_FORMAT_SAVED_MODEL] = "a SavedModel",
+                                         [TB_FORMAT_FROZEN_GRAPH] = "a frozen graph",
+                                         [TB_FORMAT_TORCHSCRIPT] = "TorchScript",
+                                         [TB_FORMAT_ONNX] = "an ONNX model",
+                                         [TB_FORMAT_TFLITE] = "a TFLite model",
+                                         [TB_FORMAT_PLAN] = "a plan (.tbm)",
+                                         [TB_FORMAT_EXPORTED_PROGRAM] = "a torch.export program",
+                                         [TB_FORMAT_KERAS] = "a Keras file",
+                                         [TB_FORMAT_AOT_INDUCTOR] = "an AOTInductor package"};
+    return titles[format];
 }

@@ -13,9 +13,9 @@ typedef enum tb_format {
     TB_FORMAT_ONNX,
     TB_FORMAT_TFLITE,
     TB_FORMAT_PLAN,
-    /* Only the command line reads these. */
-    TB_FORMAT_EXPORTED_PROGRAM,
-    TB_FORMAT_KERAS
+    TB_FORMAT_EXPORTED_PROGRAM, /* only the command line reads this and the next */
+    TB_FORMAT_KERAS,
+    TB_FORMAT_AOT_INDUCTOR
 } tb_format;
 
 typedef struct tb_model_file {
@@ -26,5 +26,7 @@ typedef struct tb_model_file {
 tb_status tb_identify(const char *path, tb_model_file *file);
 /* Refuses a format that no back end takes, with the command that makes one that does. */
 tb_status tb_check_loadable(tb_format format);
+/* "an ONNX model" */
+const char *tb_format_title(tb_format format);
 
 #endif

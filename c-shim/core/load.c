@@ -1,6 +1,7 @@
 /* Opens a model with its back end, and fits it to what the caller expects. */
 #include "batch.h"
 #include "fp_state.h"
+#include "growing.h"
 #include "model.h"
 #include "plugins.h"
 
@@ -12,15 +13,36 @@ enum { MOST_THREADS = 1024 };
 static tb_status read_options(const tb_options *given, tb_options *options) {
     *options = (tb_options)TB_DEFAULT_OPTIONS;
     if (!given) return TB_OK;
-    if (given->size != sizeof *given)
-        return TB_FAIL(TB_ERROR_ARGUMENT, "the options are not this library's. Start them from TB_DEFAULT_OPTIONS.");
-    *options = *given;
+    TB_TRY(tb_read_growing(given, TB_FIRST_OPTIONS_SIZE, options, sizeof *options, "TB_DEFAULT_OPTIONS"));
+    if (options->device && strcmp(options->device, "cpu") == 0) options->device = NULL;
+    for (size_t i = 0; i < options->operator_count; i++)
+        if (!options->operators || !options->operators[i] || !*options->operators[i])
+            return TB_FAIL(TB_ERROR_ARGUMENT, "operators has an empty path. Give the path of each library.");
     if (options->threads < 0 || options->threads > MOST_THREADS)
         return TB_FAIL(TB_ERROR_ARGUMENT, "threads is %" PRId64 ". Give 1 to %d, or 0 for all cores.", options->threads,
                        MOST_THREADS);
     if (options->threads == 0) options->threads = tb_core_count();
     TB_TRY(tb_check_specs(options->inputs, options->input_count));
     return tb_check_specs(options->outputs, options->output_count);
+}
+
+static tb_status check_obeyed(const tb_options *options, uint32_t obeys, tb_format format) {
+    const struct {
+        bool given;
+        uint32_t flag;
+        const char *name, *remedy;
+    } list[] = {
+        {options->signature, TB_OBEYS_SIGNATURE, "signature", "Leave it out, and generate without --signature."},
+        {options->tags, TB_OBEYS_TAGS, "tags", "Leave them out, and generate without --tags."},
+        {options->has_seed, TB_OBEYS_SEED, "seed", "Leave it out."},
+        {options->device, TB_OBEYS_DEVICE, "device", "Make a plan with 'tensorbridge compile', and load that."},
+        {options->operator_count, TB_OBEYS_OPERATORS, "operators", "Leave them out."},
+    };
+    for (size_t i = 0; i < sizeof list / sizeof *list; i++)
+        if (list[i].given && !(obeys & list[i].flag))
+            return TB_FAIL(TB_ERROR_ARGUMENT, "the option '%s' does not apply to %s. %s", list[i].name,
+                           tb_format_title(format), list[i].remedy);
+    return TB_OK;
 }
 
 static bool has_symbols(const tb_side *side) {
@@ -36,7 +58,8 @@ static tb_status open_model(tb_model_source source, const tb_options *given, tb_
     tb_model_file file = {.format = TB_FORMAT_PLAN};
     if (source.path) TB_TRY(tb_identify(source.path, &file));
     const tb_backend *backend;
-    TB_TRY(tb_backend_for(file.format, &backend));
+    TB_TRY(tb_backend_for(file.format, options.device, &backend));
+    TB_TRY(check_obeyed(&options, backend->obeys, file.format));
     const tb_backend_request request = {source.path ? file.path : NULL, source.bytes, source.byte_count, &options};
     const tb_status opened = backend->open(&request, &model->instance, &model->description, tb_last_error());
     TB_TRY(tb_explain_runtime_status(file.format, opened));
@@ -45,7 +68,8 @@ static tb_status open_model(tb_model_source source, const tb_options *given, tb_
     model->zero_copy = options.zero_copy;
     model->reversed_axes = options.reversed_axes;
     model->threads = options.threads;
-    TB_TRY(tb_match_signature(&options, matching, &model->description, &model->inputs, &model->outputs));
+    TB_TRY(tb_match_signature(&options, matching, file.format == TB_FORMAT_PLAN, &model->description, &model->inputs,
+                              &model->outputs));
     TB_TRY(tb_find_batch(model));
     model->has_symbols = has_symbols(&model->inputs);
     return backend->select_outputs(model->instance, model->outputs.indices, model->outputs.count, tb_last_error());

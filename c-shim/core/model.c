@@ -2,6 +2,7 @@
 #include "model.h"
 
 #include "fp_state.h"
+#include "growing.h"
 #include "handles.h"
 #include "worker.h"
 
@@ -84,13 +85,16 @@ tb_status tb_model_outputs(tb_model model, const tb_spec **specs, size_t *count)
 }
 
 tb_status tb_model_stats(tb_model handle, tb_stats *stats) {
-    if (!stats || stats->size < sizeof *stats)
+    if (!stats || stats->size < TB_FIRST_STATS_SIZE)
         return TB_FAIL(TB_ERROR_ARGUMENT, "tb_model_stats needs a tb_stats whose size is set to sizeof(tb_stats)");
-    *stats = (tb_stats){.size = stats->size};
+    tb_stats totals = {.size = stats->size};
+    const size_t known = stats->size < sizeof totals ? stats->size : sizeof totals;
+    memcpy(stats, &totals, known);
     tb_thread *thread;
     tb_loaded *model;
     TB_TRY(tb_model_enter(handle, &thread, &model));
-    for (uint32_t i = 0; i < tb_thread_count(); i++) tb_worker_add_stats(atomic_load(&model->workers[i]), stats);
+    for (uint32_t i = 0; i < tb_thread_count(); i++) tb_worker_add_stats(atomic_load(&model->workers[i]), &totals);
     tb_model_leave(thread);
+    memcpy(stats, &totals, known);
     return TB_OK;
 }

@@ -27,11 +27,14 @@ static plugin armnn = {"armnn", "Arm NN",
                        "have. Then build again with 'tensorbridge flags', 'tensorbridge install' or CMake.",
                        NULL};
 
-static plugin *const plugins[] = {[TB_FORMAT_SAVED_MODEL] = &tensorflow,
-                                  [TB_FORMAT_FROZEN_GRAPH] = &tensorflow,
-                                  [TB_FORMAT_TORCHSCRIPT] = &torch,
-                                  [TB_FORMAT_ONNX] = &onnxruntime,
-                                  [TB_FORMAT_TFLITE] = &armnn};
+static plugin device = {
+    "device", "the back end for devices",
+    "Build again with 'tensorbridge flags', 'tensorbridge install' or CMake, or load with no device.", NULL};
+
+static plugin *const plugins[] = {[TB_FORMAT_SAVED_MODEL] = &tensorflow, [TB_FORMAT_FROZEN_GRAPH] = &tensorflow,
+                                  [TB_FORMAT_TORCHSCRIPT] = &torch,      [TB_FORMAT_ONNX] = &onnxruntime,
+                                  [TB_FORMAT_TFLITE] = &armnn,           [TB_FORMAT_PLAN] = &device,
+                                  [TB_FORMAT_AOT_INDUCTOR] = &torch};
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 
@@ -105,9 +108,9 @@ static tb_status open_plugin(plugin *wanted) {
     return TB_OK;
 }
 
-tb_status tb_backend_for(tb_format format, const tb_backend **backend) {
+tb_status tb_backend_for(tb_format format, const char *device_name, const tb_backend **backend) {
     TB_TRY(tb_check_loadable(format));
-    if (format == TB_FORMAT_PLAN) {
+    if (format == TB_FORMAT_PLAN && !device_name) {
         *backend = tb_native_backend();
         return TB_OK;
     }

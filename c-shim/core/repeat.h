@@ -40,7 +40,7 @@ static inline bool tb_prepare_repeat(const tb_loaded *model, tb_worker *worker, 
 }
 
 static inline bool tb_ran_in_place(const tb_loaded *model, const tb_worker *worker) {
-    bool moved = false;
+    bool moved = worker->call.copied_in | worker->call.copied_out;
     for (size_t i = 0; i < model->inputs.count; i++) moved |= worker->call.inputs[i].copied;
     for (size_t i = 0; i < model->outputs.count; i++) {
         const tb_backend_output *output = &worker->call.outputs[i];

@@ -81,6 +81,8 @@ static inline void deliver_array(tb_worker *worker, size_t i) {
 static inline tb_status deliver(const tb_loaded *model, tb_worker *worker) {
     TB_TRY(check_types(model, worker));
     TB_TRY(count_inputs(model, worker));
+    worker->counts.copied_in += worker->call.copied_in;
+    worker->counts.copied_out += worker->call.copied_out;
     /* Tensors first: they can fail, and no array may have changed by then. */
     for (size_t i = 0; i < model->outputs.count; i++)
         if (worker->outputs[i].takes_result) TB_TRY(own_result(model, worker, i));
@@ -92,6 +94,7 @@ static inline tb_status deliver(const tb_loaded *model, tb_worker *worker) {
 tb_status tb_run_once(const tb_loaded *model, tb_worker *worker, int64_t padded_rows) {
     TB_TRY(tb_stage(model, worker, padded_rows));
     worker->runs++;
+    worker->call.copied_in = worker->call.copied_out = 0;
     const tb_status status = model->backend->run(model->instance, &worker->call, tb_last_error());
     return tb_finish_run(model, worker, padded_rows, status);
 }

@@ -13,7 +13,7 @@ typedef struct side_match {
     size_t wanted_count;
     const tb_backend_tensor *found;
     size_t found_count;
-    bool lone_matches, hints, reversed;
+    bool lone_matches, hints, reversed, any_precision;
 } side_match;
 
 tb_status tb_check_specs(const tb_spec *specs, size_t count) {
@@ -62,7 +62,9 @@ static bool merge_shape(const tb_spec *wanted, tb_spec *merged) {
 
 static tb_status merge(const side_match *match, const tb_spec *wanted, const tb_spec *found, tb_spec *merged) {
     const char *remedy = match->hints ? "Give what the model has." : REGENERATE;
-    if (wanted->dtype && wanted->dtype != found->dtype)
+    const bool both_real =
+        match->any_precision && !match->hints && tb_is_real(wanted->dtype) && tb_is_real(found->dtype);
+    if (wanted->dtype && wanted->dtype != found->dtype && !both_real)
         return TB_FAIL(TB_ERROR_SIGNATURE, "%s '%s' is %s in the model, but %s was expected. %s", match->role,
                        wanted->name, tb_dtype_name(found->dtype), tb_dtype_name(wanted->dtype), remedy);
     if (merge_shape(wanted, merged)) return TB_OK;
@@ -132,14 +134,14 @@ static tb_status require_all(const side_match *match, const tb_side *side) {
     return TB_OK;
 }
 
-tb_status tb_match_signature(const tb_options *options, tb_matching matching, const tb_backend_description *model,
-                             tb_side *inputs, tb_side *outputs) {
+tb_status tb_match_signature(const tb_options *options, tb_matching matching, bool any_precision,
+                             const tb_backend_description *model, tb_side *inputs, tb_side *outputs) {
     const bool hints = matching == TB_MATCH_HINTS, reversed = options->reversed_axes;
     const side_match in = {"input", options->inputs, options->input_count, model->inputs, model->input_count, true,
-                           hints,   reversed};
+                           hints,   reversed,        any_precision};
     const side_match out = {
         "output", options->outputs, options->output_count, model->outputs, model->output_count, !hints,
-        hints,    reversed};
+        hints,    reversed,         any_precision};
     TB_TRY(allocate_side(&in, inputs));
     TB_TRY(allocate_side(&out, outputs));
     TB_TRY(in.wanted && !hints ? take_wanted(&in, inputs) : take_all(&in, inputs));

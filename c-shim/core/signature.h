@@ -17,8 +17,9 @@ typedef enum tb_matching {
 } tb_matching;
 
 tb_status tb_check_specs(const tb_spec *specs, size_t count);
-tb_status tb_match_signature(const tb_options *options, tb_matching matching, const tb_backend_description *model,
-                             tb_side *inputs, tb_side *outputs);
+/* With `any_precision`, float32 and float64 stand for each other: `compile` can change a model's. */
+tb_status tb_match_signature(const tb_options *options, tb_matching matching, bool any_precision,
+                             const tb_backend_description *model, tb_side *inputs, tb_side *outputs);
 void tb_side_free(tb_side *side);
 
 #endif

@@ -4,8 +4,6 @@
 #include "fp_state.h"
 #include "handles.h"
 
-#include <inttypes.h>
-
 static _Atomic(unsigned char *) chunks[TB_MAX_CHUNKS];
 static tb_handle_table tensors = {.record_size = sizeof(tb_owned), .tag = 'T', .chunks = chunks};
 
@@ -23,7 +21,7 @@ tb_status tb_tensor_adopt(const tb_owned *owned, tb_tensor *tensor) {
 tb_status tb_tensor_allocate(const tb_array *like, tb_tensor *tensor, tb_array *view) {
     const int64_t bytes = tb_byte_count(like);
     void *data = tb_alloc((size_t)bytes);
-    if (!data) return TB_FAIL(TB_ERROR_MEMORY, "out of memory for a tensor of %" PRId64 " bytes", bytes);
+    if (!data) return TB_OUT_OF_MEMORY();
     *view = tb_dense_array(data, (tb_dtype)like->dtype, like->rank, like->shape);
     const tb_status status = tb_tensor_adopt(&(tb_owned){*view, tb_free, data, false}, tensor);
     if (status) tb_free(data);

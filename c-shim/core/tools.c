@@ -11,6 +11,8 @@ TB_API tb_status tb_internal_identify(const char *path, int32_t *format, char *r
 TB_API tb_status tb_internal_load_with_hints(const char *path, const tb_options *options, tb_model *model);
 /* The name of signature `index`, or for TB_ANY of the chosen one; null past the end. */
 TB_API const char *tb_internal_signature_name(tb_model handle, int32_t index);
+/* Whether the model draws random numbers, and what its back end knows of its rows: a tb_rows. */
+TB_API tb_status tb_internal_traits(tb_model handle, bool *stochastic, int32_t *rows);
 TB_API tb_status tb_internal_runtime_version(int32_t format, const char **version);
 
 tb_status tb_internal_identify(const char *path, int32_t *format, char *resolved) {
@@ -39,8 +41,18 @@ const char *tb_internal_signature_name(tb_model handle, int32_t index) {
     return name;
 }
 
+tb_status tb_internal_traits(tb_model handle, bool *stochastic, int32_t *rows) {
+    tb_thread *thread;
+    tb_loaded *model;
+    TB_TRY(tb_model_enter(handle, &thread, &model));
+    *stochastic = model->description.stochastic;
+    *rows = model->description.rows;
+    tb_model_leave(thread);
+    return TB_OK;
+}
+
 tb_status tb_internal_runtime_version(int32_t format, const char **version) {
     const tb_backend *backend;
-    TB_TRY(tb_backend_for((tb_format)format, &backend));
+    TB_TRY(tb_backend_for((tb_format)format, NULL, &backend));
     return tb_explain_runtime_status((tb_format)format, backend->version(version, tb_last_error()));
 }

@@ -45,11 +45,19 @@ module tensorbridge_c
     type(c_ptr) :: signature, tags
     integer(c_int64_t) :: threads
     logical(c_bool) :: independent_rows, zero_copy, reversed_axes
+    integer(c_int64_t) :: seed
+    logical(c_bool) :: has_seed
+    type(c_ptr) :: device, operators
+    integer(c_size_t) :: operator_count
+    type(c_ptr) :: input_fields = c_null_ptr
+    integer(c_size_t) :: input_field_count = 0
+    type(c_ptr) :: output_fields = c_null_ptr
+    integer(c_size_t) :: output_field_count = 0
   end type c_options
 
   type, bind(c) :: c_stats
     integer(c_size_t) :: size
-    integer(c_int64_t) :: calls, bytes_borrowed, bytes_copied_in, bytes_copied_out, arena_bytes
+    integer(c_int64_t) :: calls, bytes_borrowed, bytes_copied_in, bytes_copied_out, arena_bytes, rows_skipped, rows_rejected
   end type c_stats
 
   interface

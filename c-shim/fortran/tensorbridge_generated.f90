@@ -16,6 +16,7 @@ module tensorbridge_generated
   !> Totals since `load`, over all threads; `arena_bytes` is the scratch memory held now.
   type :: tb_stats
     integer(c_int64_t) :: calls = 0, bytes_borrowed = 0, bytes_copied_in = 0, bytes_copied_out = 0, arena_bytes = 0
+    integer(c_int64_t) :: rows_skipped = 0, rows_rejected = 0
   end type tb_stats
 
   !> The parent of every generated type.
@@ -32,12 +33,15 @@ module tensorbridge_generated
   type :: tb_request
     integer(c_int64_t) :: threads = 1
     logical(c_bool) :: independent_rows = .false., zero_copy = .false., reversed_axes = .true.
-    character(:, c_char), allocatable :: signature, tags
+    character(:, c_char), allocatable :: signature, tags, device
+    integer(c_int64_t), allocatable :: seed
     integer(c_size_t), private :: input_count = 0
     type(c_spec), allocatable, private :: specs(:)
     character(:, c_char), allocatable, private :: names  !< each ends with a null
+    character(:, c_char), allocatable, private :: paths  !< likewise
+    type(c_ptr), allocatable, private :: operators(:)
   contains
-    procedure :: add_input, add_output
+    procedure :: add_input, add_output, set_operators
   end type tb_request
 
   interface tb_load
@@ -75,6 +79,27 @@ contains
     self%names = self%names//name//c_null_char
   end subroutine add_output
 
+  subroutine set_operators(self, paths)
+    class(tb_request), intent(inout) :: self
+    character(*), intent(in) :: paths(:)
+    integer :: i
+
+    self%operators = [(c_null_ptr, i = 1, size(paths))]
+    self%paths = ''
+    do i = 1, size(paths)
+      self%paths = self%paths//trim(paths(i))//c_null_char
+    end do
+  end subroutine set_operators
+
+  !> The address of the text at `start`, which then moves past its null.
+  type(c_ptr) function next_text(texts, start)
+    character(*, c_char), intent(in), target :: texts
+    integer, intent(inout) :: start
+
+    next_text = c_loc(texts(start:start))
+    start = start + index(texts(start:), c_null_char)
+  end function next_text
+
   !> Makes options that point into `request`, whose texts get a null at their end.
   subroutine prepare(model, request, options)
     class(tb_base), intent(inout) :: model
@@ -84,9 +109,20 @@ contains
 
     start = 1
     do i = 1, size(request%specs)
-      request%specs(i)%name = c_loc(request%names(start:start))
-      start = start + index(request%names(start:), c_null_char)
+      request%specs(i)%name = next_text(request%names, start)
     end do
+    if (.not. allocated(request%operators)) allocate(request%operators(0))
+    start = 1
+    do i = 1, size(request%operators)
+      request%operators(i) = next_text(request%paths, start)
+    end do
+    options%operator_count = size(request%operators)
+    options%operators = c_null_ptr
+    if (options%operator_count > 0) options%operators = c_loc(request%operators)
+    options%has_seed = allocated(request%seed)
+    options%seed = 0
+    if (allocated(request%seed)) options%seed = request%seed
+    call terminate(request%device, options%device)
     options%size = c_sizeof(options)
     options%inputs = c_loc(request%specs(1))
     options%input_count = request%input_count
@@ -155,10 +191,11 @@ contains
     type(c_stats) :: counts
     integer(c_int) :: status
 
-    counts = c_stats(c_sizeof(counts), 0, 0, 0, 0, 0)
+    counts = c_stats(c_sizeof(counts), 0, 0, 0, 0, 0, 0, 0)
     status = 0
     if (self%id /= 0) status = c_model_stats(self%id, counts)
-    stats = tb_stats(counts%calls, counts%bytes_borrowed, counts%bytes_copied_in, counts%bytes_copied_out, counts%arena_bytes)
+    stats = tb_stats(counts%calls, counts%bytes_borrowed, counts%bytes_copied_in, counts%bytes_copied_out, counts%arena_bytes, &
+      counts%rows_skipped, counts%rows_rejected)
     call report(status, stat, errmsg)
   end function stats
 

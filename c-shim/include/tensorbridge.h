@@ -34,7 +34,8 @@ typedef enum tb_status {
     TB_ERROR_SHAPE = 6,      /* an array has the wrong shape */
     TB_ERROR_COPY = 7,       /* zero_copy is set, and an input would be copied */
     TB_ERROR_RUN = 8,        /* the runtime failed while it ran the model */
-    TB_ERROR_MEMORY = 9      /* out of memory, or a size that 63 bits do not hold */
+    TB_ERROR_MEMORY = 9,     /* out of memory, or a size that 63 bits do not hold */
+    TB_ERROR_VALUE = 10      /* a value is out of its bounds, does not fit its type, or is not finite */
 } tb_status;
 
 /* The calling thread's last failure, in UTF-8. Never null; valid until that thread's next call. */
@@ -115,6 +116,15 @@ typedef struct tb_spec {
     int64_t shape[TB_MAX_RANK];
 } tb_spec;
 
+/* One of the caller's arrays, which holds a whole tensor or some of its features. */
+typedef struct tb_field {
+    const char *name;   /* for messages */
+    const char *tensor; /* the name in its tb_spec. A tensor's fields follow each other, in its features' order. */
+    int64_t width;      /* how many features it holds; 0 is one feature, with no axis for it */
+    int32_t axis;       /* the tensor's axis of features, or TB_ANY if the field is the whole tensor */
+    bool from_one;      /* it holds indices that count from 1, where the model's count from 0 */
+} tb_field;
+
 /* Start from TB_DEFAULT_OPTIONS. Later versions add fields at the end. Nothing here is kept after the load. */
 typedef struct tb_options {
     size_t size; /* sizeof(tb_options) */
@@ -124,18 +134,51 @@ typedef struct tb_options {
     size_t input_count;
     const tb_spec *outputs;
     size_t output_count;
-    const char *signature; /* of a SavedModel; null is serving_default, or the only one */
+    const char *signature; /* of a SavedModel, or a TorchScript method; null is the usual one, or the only one */
     const char *tags;      /* of a SavedModel, with commas between; null is "serve", or the only set */
     int64_t threads;       /* 1 is the calling thread; 0 is every core of the affinity mask */
     bool independent_rows; /* no row along axis 0 affects another, so a batch may run in blocks */
     bool zero_copy;        /* a call that would copy an input fails with TB_ERROR_COPY */
     bool reversed_axes;    /* arrays, and shapes in messages, list the model's last axis first, as Fortran does */
+    /* Release 0.1's struct ends here, in padding that holds anything: the next field must be 8 bytes wide. */
+    int64_t seed; /* of the model's random numbers, if `has_seed` */
+    bool has_seed;
+    const char *device;           /* "cuda", "cuda:1", "opencl" and so on, for a .tbm; null is "cpu" */
+    const char *const *operators; /* paths of libraries of custom operators */
+    size_t operator_count;
+    /* The arrays of a call, if they are not simply one for each tensor. A field may hold an integer or logical tensor
+     * in any integer type. */
+    const tb_field *input_fields;
+    size_t input_field_count;
+    const tb_field *output_fields;
+    size_t output_field_count;
 } tb_options;
 
-#define TB_DEFAULT_OPTIONS {sizeof(tb_options), NULL, 0, NULL, 0, NULL, NULL, 1, false, false, false}
+#define TB_DEFAULT_OPTIONS                                                                                             \
+    {sizeof(tb_options),                                                                                               \
+     NULL,                                                                                                             \
+     0,                                                                                                                \
+     NULL,                                                                                                             \
+     0,                                                                                                                \
+     NULL,                                                                                                             \
+     NULL,                                                                                                             \
+     1,                                                                                                                \
+     false,                                                                                                            \
+     false,                                                                                                            \
+     false,                                                                                                            \
+     0,                                                                                                                \
+     false,                                                                                                            \
+     NULL,                                                                                                             \
+     NULL,                                                                                                             \
+     0,                                                                                                                \
+     NULL,                                                                                                             \
+     0,                                                                                                                \
+     NULL,                                                                                                             \
+     0}
 
-/* Loads a SavedModel, frozen graph, TorchScript, ONNX, TFLite or .tbm file. `options` may be null. *model must be
- * empty or a handle: success closes the model that it held, and failure leaves that one working. */
+/* Loads a SavedModel, frozen graph, TorchScript, AOTInductor, ONNX, TFLite or .tbm file. `options` may be null; one
+ * that the model cannot obey is refused. *model must be empty or a handle: success closes the model that it held, and
+ * failure leaves that one working. */
 TB_API tb_status tb_model_load(const char *path, const tb_options *options, tb_model *model);
 /* The same for the bytes of a .tbm file, which are not needed afterwards. */
 TB_API tb_status tb_model_load_bytes(const void *bytes, size_t size, const tb_options *options, tb_model *model);
@@ -158,6 +201,78 @@ typedef struct tb_argument {
 TB_API tb_status tb_model_predict(tb_model model, const tb_argument *inputs, size_t input_count,
                                   const tb_argument *outputs, size_t output_count);
 
+/* ---- Fields, derivatives and training ---- */
+
+/* What a call computes. All but TB_PREDICT need a plan from `compile --derivatives` or `compile --trainable`. */
+typedef enum tb_entry {
+    TB_PREDICT = 0,
+    TB_TANGENT = 1,  /* reads input_tangents, and writes output_tangents */
+    TB_ADJOINT = 2,  /* reads output_adjoints, and writes input_adjoints */
+    TB_JACOBIAN = 3, /* writes jacobians */
+    TB_BACKWARD = 4, /* reads output_adjoints, and adds to the weights' gradient */
+    TB_TRAIN = 5     /* reads targets, and takes one step on the sum of the outputs' mean squared errors */
+} tb_entry;
+
+/* The arguments of tb_model_call. Start from {.size = sizeof(tb_call)}; later versions add fields at the end.
+ *
+ * A list has one argument for each input, or for each output: for each field, if the load named fields. An argument
+ * that is all zeros is absent, and so is each one of a null list. Only `inputs` are always needed. An absent tangent or
+ * adjoint is read as 0. With independent_rows, a grid of any rank, 0 too, may stand where the batch stood. */
+typedef struct tb_call {
+    size_t size;
+    size_t input_count, output_count;
+    const tb_argument *inputs, *outputs;
+    const tb_argument *input_tangents, *output_tangents;
+    const tb_argument *input_adjoints, *output_adjoints;
+    /* For output o and input i, at [o * input_count + i]. Its axes are the batch's, the input's, then the output's;
+     * with `output_axes_first`, the batch's, the output's, then the input's. */
+    const tb_argument *jacobians;
+    const tb_argument *targets;
+    /* Null, or masks of the batch's shape and of any integer type, where all but 0 is true. Rows outside `where` are
+     * not read, computed or written. `valid` is written: a row is valid if it is inside `where`, its values are within
+     * their bounds, and its outputs are finite. Other rows' outputs are left alone. */
+    const tb_array *where, *valid;
+    double *loss;    /* null, or where TB_TRAIN puts the loss before its step */
+    bool accumulate; /* TB_ADJOINT adds to input_adjoints */
+    bool output_axes_first;
+} tb_call;
+
+/* Like tb_model_predict, for any entry. TB_BACKWARD and TB_TRAIN, and all the functions below it that change a model,
+ * wait for other threads' running calls, and make new ones wait. */
+TB_API tb_status tb_model_call(tb_model model, tb_entry entry, const tb_call *call);
+
+/* Sets inclusive bounds, each of one row's shape. Both lists have an argument for each input and then each output, or
+ * are null; an absent one leaves that bound as it was. Without `valid`, a call with a value out of bounds is refused.
+ */
+TB_API tb_status tb_model_set_bounds(tb_model model, const tb_argument *lowest, const tb_argument *highest,
+                                     size_t count);
+
+/* Makes one call in `every` append its rows to one .npy file for each tensor, in a new folder inside `folder`, until
+ * they hold `most` rows (TB_ANY for no limit). A null folder ends the recording. */
+TB_API tb_status tb_model_record(tb_model model, const char *folder, int64_t every, int64_t most);
+
+/* Start from TB_DEFAULT_OPTIMIZER, where TB_ANY stands for PyTorch's default. Later versions add fields at the end. */
+typedef struct tb_optimizer {
+    size_t size;
+    const char *name; /* "sgd", "adam" or "adamw" */
+    double rate, weight_decay;
+    double momentum;              /* of sgd */
+    double beta1, beta2, epsilon; /* of adam and adamw */
+} tb_optimizer;
+
+#define TB_DEFAULT_OPTIMIZER {sizeof(tb_optimizer), "adam", TB_ANY, TB_ANY, TB_ANY, TB_ANY, TB_ANY, TB_ANY}
+
+/* The optimiser keeps its state unless its name changes. */
+TB_API tb_status tb_model_set_optimizer(tb_model model, const tb_optimizer *optimizer);
+/* A dense view, of rank 1, of the weights' gradient. It may be changed, and is valid until the model is closed. */
+TB_API tb_status tb_model_gradient(tb_model model, tb_array *gradient);
+/* Takes one step, and sets the gradient to 0. One that is not finite is refused, and the weights stay as they were. */
+TB_API tb_status tb_model_update(tb_model model);
+/* Writes a .tbm file with the present weights and the optimiser's state, all at once or not at all. */
+TB_API tb_status tb_model_save(tb_model model, const char *path);
+
+/* ---- Counts ---- */
+
 /* Totals since the load, over all threads, of the calls that succeeded. Later versions add fields at the end. */
 typedef struct tb_stats {
     size_t size; /* set it to sizeof(tb_stats) */
@@ -166,6 +281,8 @@ typedef struct tb_stats {
     int64_t bytes_copied_in;  /* written in copying inputs */
     int64_t bytes_copied_out; /* written in copying outputs */
     int64_t arena_bytes;      /* scratch memory held now */
+    int64_t rows_skipped;     /* outside `where` */
+    int64_t rows_rejected;    /* inside `where`, and not valid */
 } tb_stats;
 
 TB_API tb_status tb_model_stats(tb_model model, tb_stats *stats);

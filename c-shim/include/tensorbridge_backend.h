@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-#define TB_BACKEND_ABI 1
+#define TB_BACKEND_ABI 2
 
 typedef struct tb_error {
     char message[2048];
@@ -29,6 +29,11 @@ __attribute__((format(printf, 3, 4), cold)) static inline tb_status tb_fail(tb_e
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
     return status;
+}
+
+__attribute__((cold)) static inline tb_status tb_out_of_memory(tb_error *error) {
+    tb_fail(error, TB_ERROR_MEMORY, "out of memory. Pass a smaller batch, free some, or ask the scheduler for more.");
+    return TB_ERROR_MEMORY;
 }
 
 /* 0 for a value that is no type. */
@@ -79,10 +84,30 @@ typedef struct tb_backend_request {
     const char *path;  /* a file, or a SavedModel's folder; null when `bytes` is given */
     const void *bytes; /* a plan in memory, valid during `open` only */
     size_t byte_count;
-    /* The caller's, with `threads` resolved to 1 or more. Its specs supply what a file does not say; they may be null,
-     * or partial. Valid during `open` only. */
+    /* The caller's, with `threads` resolved to 1 or more, and `device` null for the CPU. Its specs supply what a file
+     * does not say; they may be null, or partial. Valid during `open` only. */
     const tb_options *options;
 } tb_backend_request;
+
+/* What a tensor of an entry is. With x and y for predict's inputs and outputs, the entries are:
+ *
+ *   entry     inputs                                    outputs
+ *   tangent   x, a tangent for each differentiated x    y, a tangent for each real y
+ *   adjoint   x, an adjoint for each real y             y, an adjoint for each differentiated x
+ *   jacobian  x                                         y, a Jacobian for each real y and differentiated x
+ *   backward  x, an adjoint for each real y             y
+ *   train     x, a target for each real y               y
+ *
+ * The core finds them by role and index, in any order. A Jacobian's axes are the batch's, if the model has one, then
+ * the rest of x's, then the rest of y's. An output in the role of a loss is not selected. */
+typedef enum tb_role {
+    TB_ROLE_VALUE = 0,
+    TB_ROLE_TANGENT = 1,
+    TB_ROLE_ADJOINT = 2,
+    TB_ROLE_JACOBIAN = 3,
+    TB_ROLE_TARGET = 4,
+    TB_ROLE_LOSS = 5
+} tb_role;
 
 typedef struct tb_backend_tensor {
     tb_spec spec;
@@ -90,7 +115,16 @@ typedef struct tb_backend_tensor {
     const char *unsupported;
     /* Null, or why `run` copies this input on every call: "the model can keep its input between calls". */
     const char *copy_reason;
+    /* Read only for an entry's tensors. */
+    int32_t role;          /* a tb_role */
+    int32_t input, output; /* the indices of predict's tensors that it belongs to, or -1 */
 } tb_backend_tensor;
+
+typedef enum tb_rows {
+    TB_ROWS_UNKNOWN = 0,
+    TB_ROWS_INDEPENDENT = 1, /* proven: no row of the batch affects another */
+    TB_ROWS_DEPENDENT = 2    /* proven: some row does affect another. A proof that failed is TB_ROWS_UNKNOWN. */
+} tb_rows;
 
 /* All that it points to is the back end's, and valid until `close`. */
 typedef struct tb_backend_description {
@@ -104,6 +138,11 @@ typedef struct tb_backend_description {
     size_t alignment;    /* of borrowed arrays, in bytes, a power of two; 0 asks only for the element's own */
     bool takes_strides;  /* inputs may have any positive strides that are whole elements; otherwise they are dense */
     bool writes_outputs; /* `run` wants a destination for each output that is not TB_RESULT_OWNED */
+    bool stochastic;     /* the model draws random numbers */
+    int32_t rows;        /* a tb_rows */
+    /* With a proof: the symbol, below TB_ANY, that is the batch in the specs. Tensors whose axis 0 has it are batched.
+     */
+    int64_t batch_symbol;
 } tb_backend_description;
 
 typedef struct tb_backend_input {
@@ -136,9 +175,41 @@ typedef struct tb_backend_call {
     tb_backend_output *outputs; /* in the order given to `select_outputs` */
     /* The calling thread's own state for this model: null at first, then whatever `run` left here. */
     void *worker;
-    int64_t worker_bytes; /* scratch memory that the worker holds, for `arena_bytes`; kept between calls too */
-    int caller_traps;     /* with threads above 1: those that the core has masked, as fegetexcept gives them */
+    int64_t worker_bytes;          /* scratch memory that the worker holds, for `arena_bytes`; kept between calls too */
+    int caller_traps;              /* with threads above 1: those that the core has masked, as fegetexcept gives them */
+    int64_t copied_in, copied_out; /* 0 on entry; bytes that `run` copied and that no `copied` flag tells of */
 } tb_backend_call;
+
+/* The options of a load that a back end may obey. The core refuses the others, by name. A back end that can run
+ * nothing random obeys any seed. */
+enum {
+    TB_OBEYS_SIGNATURE = 1 << 0,
+    TB_OBEYS_TAGS = 1 << 1,
+    TB_OBEYS_SEED = 1 << 2,
+    TB_OBEYS_DEVICE = 1 << 3,
+    TB_OBEYS_OPERATORS = 1 << 4
+};
+
+/* All of these take the model, never an entry, and only one that has the entry "backward". While one runs, and from
+ * `begin` to `end`, the core lets no other thread use the model. */
+typedef struct tb_backend_training {
+    /* The name is one of the three, and the numbers are checked and have their defaults. State is kept unless the name
+     * changes. */
+    tb_status (*set_optimizer)(void *model, const tb_optimizer *optimizer, tb_error *error);
+    /* Dense, real and of rank 1, at an address that holds until `close`. The caller may change its values. */
+    tb_status (*gradient)(void *model, tb_array *gradient, tb_error *error);
+    /* Comes before the runs, one for each block, of one call of "backward" or "train". For "backward", `counts` is
+     * null. For "train", it holds for each of predict's outputs the elements that all those runs will give together:
+     * the loss is the sum of each output's squared errors over its count. A count of 0 leaves that output out. */
+    tb_status (*begin)(void *model, const int64_t *counts, tb_error *error);
+    /* Follows every `begin` that succeeded. With `keep`, adds the runs' sum to the gradient and, for "train", sets
+     * *loss; but if either is not finite, fails with TB_ERROR_VALUE. Otherwise the gradient is as before `begin`. */
+    tb_status (*end)(void *model, bool keep, double *loss, tb_error *error);
+    /* One step, then the gradient is 0. Fails, and changes no weight, with no optimiser or a gradient not finite. */
+    tb_status (*update)(void *model, tb_error *error);
+    /* Writes a whole .tbm. The core opens, checks, closes and renames the file. */
+    tb_status (*save)(void *model, FILE *file, tb_error *error);
+} tb_backend_training;
 
 typedef struct tb_backend {
     uint32_t abi; /* TB_BACKEND_ABI */
@@ -154,6 +225,16 @@ typedef struct tb_backend {
     /* Called for each worker that is not null, before `close`, from the closing thread. */
     void (*free_worker)(void *model, void *worker);
     void (*close)(void *model);
+    uint32_t obeys; /* TB_OBEYS_ flags */
+    /* The rest may be null. */
+    /* Finds "tangent", "adjoint", "jacobian", "backward" or "train", or succeeds with *entry null if the model lacks
+     * it. *entry then stands for a model in `select_outputs` (which is given all outputs), `run` and `free_worker`, and
+     * is freed by the model's `close`. Called at most once for each name, before any `run`. `description` is zeroed. */
+    tb_status (*entry)(void *model, const char *name, void **entry, tb_backend_description *description,
+                       tb_error *error);
+    const tb_backend_training *training;
+    /* Whether the address is a device's, which the core must lend as it lies, and never read or write. */
+    bool (*is_device_memory)(void *model, const void *address);
 } tb_backend;
 
 /* The one symbol that the plug-in libtensorbridge_NAME.so exports. */

@@ -13,6 +13,7 @@ export const FORMATS: readonly ModelFormat[] = [
   'plan',
   'exported-program',
   'keras',
+  'aot-inductor',
 ];
 
 export interface ModelFile {

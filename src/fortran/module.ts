@@ -15,6 +15,8 @@ export interface ModuleSpec {
 }
 
 const LOAD_OPTIONS = ['threads', 'independent_rows', 'zero_copy'];
+// After `stat` and `errmsg`, so that a released call with no keywords keeps its meaning.
+const LATER_LOAD_OPTIONS = ['seed', 'device', 'operators'];
 const LOADERS = [
   {
     name: 'load_file',
@@ -80,8 +82,9 @@ function writeType(writer: FortranWriter, type: string, specifics: readonly Spec
 }
 
 function declareLoadOptions(writer: FortranWriter): void {
-  writer.statement('integer, intent(in), optional :: threads');
+  writer.statement('integer, intent(in), optional :: threads, seed');
   writer.statement('logical, intent(in), optional :: independent_rows, zero_copy');
+  writer.statement('character(*), intent(in), optional :: device, operators(:)');
 }
 
 function writeRequest(writer: FortranWriter, { axes, inputs, outputs, signature, tags }: ModuleSpec): void {
@@ -95,21 +98,28 @@ function writeRequest(writer: FortranWriter, { axes, inputs, outputs, signature,
   writer.comment(
     `What \`load\` checks a model against, in Python's axis order. Negative extents are free${words.length ? '; those below -1 must agree' : ''}.`,
   );
-  writer.block(list('subroutine describe(', ['request', ...LOAD_OPTIONS], ')'), 'end subroutine describe', () => {
-    writer.statement('type(tb_request), intent(out) :: request');
-    declareLoadOptions(writer);
-    writer.blank();
-    for (const input of inputs) add('add_input', input);
-    for (const output of outputs) add('add_output', output);
-    if (signature !== undefined) writer.statement(['request%signature =', ...literal(signature)]);
-    if (tags !== undefined) writer.statement(['request%tags =', ...literal(tags.join(','))]);
-    writer.statement(`request%reversed_axes = .${axes === 'reversed'}.`);
-    for (const option of LOAD_OPTIONS) writer.statement(`if (present(${option})) request%${option} = ${option}`);
-  });
+  writer.block(
+    list('subroutine describe(', ['request', ...LOAD_OPTIONS, ...LATER_LOAD_OPTIONS], ')'),
+    'end subroutine describe',
+    () => {
+      writer.statement('type(tb_request), intent(out) :: request');
+      declareLoadOptions(writer);
+      writer.blank();
+      for (const input of inputs) add('add_input', input);
+      for (const output of outputs) add('add_output', output);
+      if (signature !== undefined) writer.statement(['request%signature =', ...literal(signature)]);
+      if (tags !== undefined) writer.statement(['request%tags =', ...literal(tags.join(','))]);
+      writer.statement(`request%reversed_axes = .${axes === 'reversed'}.`);
+      for (const option of [...LOAD_OPTIONS, 'seed'])
+        writer.statement(`if (present(${option})) request%${option} = ${option}`);
+      writer.statement('if (present(device)) request%device = trim(device)');
+      writer.statement('if (present(operators)) call request%set_operators(operators)');
+    },
+  );
 }
 
 function writeLoader(writer: FortranWriter, loader: (typeof LOADERS)[number], type: string): void {
-  const dummies = ['self', loader.source, ...LOAD_OPTIONS, 'stat', 'errmsg'];
+  const dummies = ['self', loader.source, ...LOAD_OPTIONS, 'stat', 'errmsg', ...LATER_LOAD_OPTIONS];
   writer.comment(loader.about);
   writer.block(list(`subroutine ${loader.name}(`, dummies, ')'), `end subroutine ${loader.name}`, () => {
     writer.statement(`class(${type}), intent(inout) :: self`);
@@ -118,7 +128,7 @@ function writeLoader(writer: FortranWriter, loader: (typeof LOADERS)[number], ty
     declareStatus(writer);
     writer.statement('type(tb_request) :: request');
     writer.blank();
-    writer.statement(list('call describe(', ['request', ...LOAD_OPTIONS], ')'));
+    writer.statement(list('call describe(', ['request', ...LOAD_OPTIONS, ...LATER_LOAD_OPTIONS], ')'));
     writer.statement(`call report(tb_load(self, request, ${loader.source}), stat, errmsg)`);
   });
 }

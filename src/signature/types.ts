@@ -44,7 +44,15 @@ export interface ModelSelection {
 }
 
 export type ModelFormat =
-  'saved-model' | 'frozen-graph' | 'torchscript' | 'onnx' | 'tflite' | 'plan' | 'exported-program' | 'keras';
+  | 'saved-model'
+  | 'frozen-graph'
+  | 'torchscript'
+  | 'onnx'
+  | 'tflite'
+  | 'plan'
+  | 'exported-program'
+  | 'keras'
+  | 'aot-inductor';
 
 /** A tensor as a file describes it: `shape` is null where even the rank is not known. */
 export interface FoundSpec extends Omit<TensorSpec, 'shape'> {

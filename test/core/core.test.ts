@@ -73,6 +73,7 @@ describe('the core under AddressSanitizer and UBSan', () => {
   test.each(['random_copies', 'arena_slots', 'damaged_graphs'])('%s', (name) =>
     expectToPass(program, name, 'tensorflow'),
   );
+  test.each(['first_release', 'refused_options'])('%s', (name) => expectToPass(program, name, 'native'));
   describe.each(Object.keys(MODELS))('on %s', (backend) => {
     test.each(WITH_MODELS)('%s', (name) => expectToPass(program, name, backend));
   });

@@ -79,6 +79,10 @@ static tb_status describe(tbn_plan *plan, tb_backend_description *description, t
     description->outputs = tensors + plan->input_count;
     description->output_count = plan->port_count - plan->input_count;
     description->writes_outputs = true;
+    if (plan->row_size != TBN_NONE && plan->sizes[plan->row_size].kind == TBN_EXTENT) {
+        description->rows = TB_ROWS_INDEPENDENT;
+        description->batch_symbol = TB_ANY - 1 - (int64_t)plan->sizes[plan->row_size].left;
+    }
     return TB_OK;
 }
 
@@ -147,7 +151,13 @@ static void free_worker(void *model, void *worker) {
 }
 
 const tb_backend *tb_native_backend(void) {
-    static const tb_backend backend = {TB_BACKEND_ABI, version,     open_model, select_outputs,
-                                       tbn_run_call,   free_worker, close_model};
+    static const tb_backend backend = {.abi = TB_BACKEND_ABI,
+                                       .version = version,
+                                       .open = open_model,
+                                       .select_outputs = select_outputs,
+                                       .run = tbn_run_call,
+                                       .free_worker = free_worker,
+                                       .close = close_model,
+                                       .obeys = TB_OBEYS_SEED};
     return &backend;
 }

@@ -96,7 +96,12 @@ static tb_status select_outputs(void *opened, const size_t *indices, size_t coun
 }
 
 const tb_backend *tb_backend_entry(void) {
-    static const tb_backend backend = {TB_BACKEND_ABI,     version,    open_model, select_outputs, tb_ort_run,
-                                       tb_ort_free_worker, close_model};
+    static const tb_backend backend = {.abi = TB_BACKEND_ABI,
+                                       .version = version,
+                                       .open = open_model,
+                                       .select_outputs = select_outputs,
+                                       .run = tb_ort_run,
+                                       .free_worker = tb_ort_free_worker,
+                                       .close = close_model};
     return &backend;
 }

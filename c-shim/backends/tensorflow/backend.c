@@ -102,7 +102,13 @@ static tb_status select_outputs(void *instance, const size_t *indices, size_t co
 }
 
 const tb_backend *tb_backend_entry(void) {
-    static const tb_backend backend = {TB_BACKEND_ABI, version,           open_model, select_outputs,
-                                       tb_tf_run,      tb_tf_free_worker, close_model};
+    static const tb_backend backend = {.abi = TB_BACKEND_ABI,
+                                       .version = version,
+                                       .open = open_model,
+                                       .select_outputs = select_outputs,
+                                       .run = tb_tf_run,
+                                       .free_worker = tb_tf_free_worker,
+                                       .close = close_model,
+                                       .obeys = TB_OBEYS_SIGNATURE | TB_OBEYS_TAGS};
     return &backend;
 }

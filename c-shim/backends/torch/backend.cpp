@@ -134,8 +134,9 @@ tb_status run(void *model, tb_backend_call *call, tb_error *error) {
     return guarded(error, TB_ERROR_RUN, [&] { return run_model(*static_cast<Model *>(model), *call); }, run_failure);
 }
 
-constexpr tb_backend backend{TB_BACKEND_ABI,      version,           open, select_outputs<Model>, run,
-                             free_worker<Worker>, close_model<Model>};
+constexpr tb_backend backend{
+    TB_BACKEND_ABI, version, open,   select_outputs<Model>, run, free_worker<Worker>, close_model<Model>, 0,
+    nullptr,        nullptr, nullptr};
 
 } // namespace
 } // namespace tb
