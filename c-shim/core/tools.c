@@ -3,6 +3,7 @@
 #include "model.h"
 #include "plugins.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 /* `resolved` has room for PATH_MAX bytes. */
@@ -14,6 +15,8 @@ TB_API const char *tb_internal_signature_name(tb_model handle, int32_t index);
 /* Whether the model draws random numbers, and what its back end knows of its rows: a tb_rows. */
 TB_API tb_status tb_internal_traits(tb_model handle, bool *stochastic, int32_t *rows);
 TB_API tb_status tb_internal_runtime_version(int32_t format, const char **version);
+/* A TorchScript model's graph and weights, for `compile`. They are valid until the model is closed. */
+TB_API tb_status tb_internal_plain_graph(tb_model handle, const char **json, const void **bytes, size_t *size);
 
 tb_status tb_internal_identify(const char *path, int32_t *format, char *resolved) {
     tb_model_file file;
@@ -55,4 +58,19 @@ tb_status tb_internal_runtime_version(int32_t format, const char **version) {
     const tb_backend *backend;
     TB_TRY(tb_backend_for((tb_format)format, NULL, &backend));
     return tb_explain_runtime_status((tb_format)format, backend->version(version, tb_last_error()));
+}
+
+tb_status tb_internal_plain_graph(tb_model handle, const char **json, const void **bytes, size_t *size) {
+    tb_thread *thread;
+    tb_loaded *model;
+    TB_TRY(tb_model_enter(handle, &thread, &model));
+    Dl_info owner;
+    void *plugin = dladdr(model->backend, &owner) ? dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *symbol = plugin ? dlsym(plugin, "tb_backend_plain_graph") : NULL;
+    tb_status (*write)(void *model, const char **json, const void **bytes, size_t *size, tb_error *error);
+    memcpy(&write, &symbol, sizeof write);
+    const tb_status status = write ? write(model->instance, json, bytes, size, tb_last_error())
+                                   : TB_FAIL(TB_ERROR_FILE, "the model is not TorchScript.");
+    tb_model_leave(thread);
+    return status;
 }

@@ -26,7 +26,7 @@ export const RUNTIMES: Readonly<Record<RuntimeName, RuntimeKind>> = {
   },
   torch: {
     title: 'LibTorch',
-    formats: ['torchscript'],
+    formats: ['torchscript', 'aot-inductor'],
     libraries: ['libtorch_cpu.so'],
     headers: ['torch/script.h'],
     needsCxx: true,

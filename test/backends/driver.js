@@ -36,7 +36,8 @@ function call(model, { inputs, into, scribble }) {
 process.on('message', ({ path, options, calls }) => {
   try {
     const model = loadModel(path, options);
-    process.send({ inputs: model.inputs, outputs: model.outputs, calls: calls.map((each) => call(model, each)) });
+    const { inputs, outputs, stochastic } = model;
+    process.send({ inputs, outputs, stochastic, calls: calls.map((each) => call(model, each)) });
     model.close();
   } catch (failure) {
     process.send({ error: failure.message });

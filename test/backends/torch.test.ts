@@ -1,7 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { parseInputSpec } from '../../src/signature/text.js';
+import { findRuntimes } from '../../src/toolchain/runtimes.js';
 import { CLI, fixture, PYTHON, scratch, succeed } from '../support/commands.js';
 import { closeTo, MARK, shapesOf, useDriver, valuesOf, X } from './exercise.js';
 
@@ -46,6 +47,41 @@ describe('the signature', () => {
     expect(valuesOf(shifted.calls[0]).output_0).toEqual([103, 94, 109, 88, 115, 118]);
   });
 
+  test('names the parts of lists, tuples and dictionaries', async () => {
+    const names = ['parts_0', 'parts_1', 'parts_2', 'wind_u', 'wind_v', 'extra_heat'];
+    const inputs = Object.fromEntries(names.map((name, i) => [name, { shape: [1], values: [i] }]));
+    const model = await torch('containers', taking(...names.toReversed().map((name) => `${name}=float32:1`)), {
+      inputs,
+    });
+    expect(model.inputs.map(({ name }) => name)).toEqual(names);
+    expect(valuesOf(model.calls[0]).output_0).toEqual([0, 1, 2, 3, 4, 5]);
+  });
+
+  test('is that of the method that `signature` names', async () => {
+    const { inputs, calls } = await torch('methods', { ...ROWS, signature: 'flux' }, { inputs: { wind: X } });
+    expect(inputs[0].name).toBe('wind');
+    expect(valuesOf(calls[0]).output_0).toEqual([2, -4, 6, -8, 10, 12]);
+  });
+
+  test.each([
+    ['adds-5', 5],
+    ['adds-6', 6],
+    ['flattens-35', 35],
+  ])('has the batch that tracing wrote into %s', async (name, rows) => {
+    const x = { shape: [rows, 3], values: Array(3 * rows).fill(1) };
+    const { inputs, calls } = await torch(name, ROWS, { inputs: { x } });
+    expect(inputs[0].shape).toEqual([rows, 3]);
+    expect(valuesOf(calls[0]).output_0).toHaveLength(3 * rows);
+  });
+
+  test('is not blamed for a float32 tensor that a float64 model makes', async () => {
+    const options = taking('x=float64:n,3');
+    const { error } = await torch('doubles', options);
+    expect(error).toMatch('torch.eye gives float32. Add dtype=torch.float64 there');
+    expect(error).not.toMatch('--input');
+    expect((await once('mended-doubles', { ...X, dtype: 'float64' }, options)).outputs.output_0.shape).toEqual([2, 3]);
+  });
+
   test('tells free extents from fixed ones through pooling', async () => {
     const { outputs } = await torch('pools', taking('x=float32:n,2,height,width'));
     expect(outputs[0].shape).toEqual([null, 2, null, null]);
@@ -63,9 +99,15 @@ describe('the signature', () => {
     ['arguments', {}, '--input x=float32:n,SIZE --input dt=float64'],
     ['arguments', taking('x=float32:n,3', 'step=float64'), "no input 'step'"],
     ['arguments', taking('x=float32:n,3', 'dt=float64:2'), 'a scalar'],
-    ['takes-list', taking('fields=float32:3'), 'List[Tensor], which cannot be passed'],
+    ['takes-text', ROWS, "'scheme' of `forward` is str, which cannot be passed"],
+    ['containers', {}, /parts_1=\S+ \.\.\. .* --input wind_u=\S+ --input wind_v=\S+ --input extra_heat=/],
+    ['potential', {}, /--input positions=\S+ --input edges=\S+ --input molecule=\S+ --input kinds=\S+ \(/],
+    ['potential', taking('positions=float32:n,3'), /edges.*describe that tensor too/],
+    ['methods', { ...ROWS, signature: 'heat' }, "no method 'heat'; it has 'forward', 'flux'"],
+    ['methods', { ...ROWS, tags: ['serve'] }, 'tags'],
+    ['doubles', ROWS, "Its weights are float64, so give 'x' that type in --input"],
     ['frozen', taking('x=float32:n,4'), /does not run on input as float32 \[\d+, 4\] \(.*shapes cannot be multiplied/],
-    ['frozen', taking('x=float64:n,3'), /does not run on input as float64.*same dtype/],
+    ['frozen', taking('x=float64:n,3'), /does not run on input as float64.*same dtype.*weights are float32/],
   ])('is refused, with the remedy, for %s and %j', async (name, options, message) => {
     expect((await torch(name, options)).error).toMatch(message);
   });
@@ -97,7 +139,68 @@ describe('inference', () => {
   });
 });
 
+describe('gradients inside a model', () => {
+  const ATOMS = taking('positions=float32:atoms,3', 'kinds=int64:pairs', 'edges=int64:2,pairs', 'molecule=int64:atoms');
+  const indices = (shape, values) => ({ dtype: 'int64', shape, values });
+  const inputs = {
+    positions: { shape: [4, 3], values: [0, 0, 0, 1, 0, 0, 5, 5, 5, 5, 7, 5] },
+    edges: indices([2, 2], [0, 2, 1, 3]),
+    kinds: indices([2], [0, 1]),
+    molecule: indices([4], [0, 0, 1, 1]),
+  };
+
+  test("give a potential's forces, and the outputs that are picked", async () => {
+    const { outputs, calls } = await torch(
+      'potential',
+      { ...ATOMS, outputs: ['forces', 'energy'] },
+      { inputs },
+      { inputs },
+    );
+    expect(shapesOf(outputs)).toEqual({ forces: [null, 3], energy: [null] });
+    const expected = { energy: [0.5, 6], forces: closeTo([1, 0, 0, -1, 0, 0, 0, 6, 0, 0, -6, 0]) };
+    expect(calls.map(valuesOf)).toEqual([expected, expected]);
+  });
+
+  test('an edge that leads nowhere is an error', async () => {
+    const [call] = (await torch('potential', ATOMS, { inputs: { ...inputs, edges: indices([2, 2], [0, 2, 1, 9]) } }))
+      .calls;
+    expect(call.error).toMatch(/^LibTorch failed while it ran the model: index 9 is out of bounds[^\n/]*$/);
+  });
+
+  test('work where the model leaves it to its caller to ask for them', async () => {
+    expect(valuesOf(await once('unmarked')).output_0).toEqual([2, -4, 6, -8, 10, 12]);
+  });
+});
+
+describe('random numbers', () => {
+  const { noise } = JSON.parse(readFileSync(fixture('torch/expected.json'), 'utf8'));
+  const call = { inputs: { x: { shape: [2, 3], values: Array(6).fill(0) } } };
+  const drawn = async (options) =>
+    (await torch('noisy', { ...ROWS, ...options }, call, call)).calls.map((each) => valuesOf(each).output_0);
+
+  test('are those of torch.manual_seed, at each load', async () => {
+    for (const _ of [1, 2]) expect(await drawn({ seed: 42 })).toEqual(noise.map(closeTo));
+  });
+
+  test('differ from load to load without a seed', async () => {
+    expect(await drawn({})).not.toEqual(await drawn({}));
+  });
+
+  test.each([
+    ['noisy', true],
+    ['traced-in-training', false],
+  ])('%s is stochastic: %s', async (name, stochastic) => {
+    expect((await torch(name, ROWS)).stochastic).toBe(stochastic);
+  });
+});
+
 describe('inputs', () => {
+  test('a `with` block hides nothing, so the model borrows', async () => {
+    const call = await once('methods', TURNED);
+    expect(call.bytesCopiedIn).toBe(0);
+    expect(valuesOf(call).output_0).toEqual([2, -1, 4, -3, 6, 7]);
+  });
+
   test('only one that is written to is copied, even through a view and a submodule', async () => {
     const options = taking('a=float32:n,3', 'b=float32:n,3');
     const [call] = (await torch('writes-input', options, { inputs: { a: X, b: X } })).calls;
@@ -159,21 +262,70 @@ describe('outputs', () => {
   });
 });
 
+describe('custom operators', () => {
+  test('a missing one is named, and runs once its library is', async () => {
+    expect((await torch('custom', ROWS)).error).toMatch(/needs 'physics::twice', a custom operator.*--operators/);
+    expect((await torch('custom', { ...ROWS, operators: ['absent.so'] })).error).toMatch("'absent.so' does not load");
+    const { root, library } = findRuntimes().find(({ name }) => name === 'torch');
+    const built = join(scratch(), 'physics.so');
+    const source = join(import.meta.dirname, 'torch_operator.cpp');
+    succeed('c++', ['-std=c++17', '-shared', '-fPIC', '-isystem', join(root, 'include'), source, library, '-o', built]);
+    expect(valuesOf(await once('custom', X, { ...ROWS, operators: [built] })).output_0).toEqual([2, -4, 6, -8, 10, 12]);
+  });
+});
+
 describe('other files', () => {
-  test('a state_dict, a pickled module and a .pt2 file each get a command that works', async () => {
-    const folder = scratch();
-    const { stdout } = succeed(PYTHON, [join(import.meta.dirname, 'follow_torch_advice.py'), process.execPath, CLI], {
-      cwd: folder,
+  let [folder, made] = [];
+  beforeAll(() => {
+    folder = scratch();
+    const script = join(import.meta.dirname, 'follow_torch_advice.py');
+    made = JSON.parse(succeed(PYTHON, [script, process.execPath, CLI], { cwd: folder }).stdout);
+  }, 300_000);
+
+  test.each([
+    ['weights', 'state_dict'],
+    ['legacy', 'state_dict'],
+    ['module', 'pickled'],
+  ])('%s gets commands that work', async (name, kind) => {
+    expect(made.messages[name]).toMatch(kind);
+    const [, ...words] = made.messages[name].trim().split('\n').at(-1).trim().split(' ');
+    succeed(process.execPath, [CLI, ...words], { cwd: join(folder, name) });
+    const { calls } = await exercise(join(folder, name, 'model.tbm'), {}, { inputs: { x: X } });
+    expect(valuesOf(calls[0]).output_0).toEqual(closeTo(made.y));
+  });
+
+  describe("AOTInductor's package", () => {
+    const compiled = (options, ...calls) => exercise(join(folder, 'compiled.pt2'), options, ...calls);
+    const inputs = { input_0: X, input_1_0: { shape: [2], values: [10, 20] }, gain: { shape: [1], values: [-3] } };
+
+    test('has its own signature, and copies only the input that it writes to', async () => {
+      const model = await compiled({}, { inputs });
+      expect(model.inputs.map(({ name, shape }) => [name, shape.map((extent) => +extent || null)])).toEqual([
+        ['input_0', [null, 3]],
+        ['input_1_0', [null]],
+        ['gain', [1]],
+      ]);
+      expect(valuesOf(model.calls[0])).toEqual({ flux: closeTo(made.y), more_0: [12, 27], more_1: [6] });
+      expect(model.calls[0]).toMatchObject({ inputs, bytesCopiedIn: 4 });
     });
-    const { y, converted } = JSON.parse(stdout);
-    expect(Object.keys(converted)).toHaveLength(4);
-    for (const [file, message] of Object.entries(converted)) {
-      expect(message).toMatch(
-        { weights: 'state_dict', legacy: 'state_dict', module: 'pickled', program: '.pt2)' }[file],
+
+    test("takes the caller's names for arguments whose own it has lost", async () => {
+      const model = await compiled(taking('heights=float32:n', 'wind=float32:n,3'));
+      expect(model.inputs.map(({ name }) => name)).toEqual(['wind', 'heights', 'gain']);
+    });
+
+    test('refuses arrays that its code would read past', async () => {
+      const rows = (count, ...rest) => ({ shape: [count, ...rest], values: Array(count * (rest[0] ?? 1)).fill(0) });
+      const { calls } = await compiled(
+        {},
+        { inputs: { ...inputs, input_0: rows(3, 3) } },
+        { inputs: { ...inputs, input_0: rows(101, 3), input_1_0: rows(101) } },
       );
-      const { calls } = await exercise(join(folder, `${file}.scripted`), ROWS, { inputs: { x: X } });
-      expect(valuesOf(calls[0]).output_0).toEqual(closeTo(y));
-    }
+      expect(calls.map(({ error }) => error)).toEqual([
+        expect.stringMatching('input_1_0'),
+        expect.stringMatching('at most 100'),
+      ]);
+    });
   });
 
   test('a file that is cut short says so', async () => {

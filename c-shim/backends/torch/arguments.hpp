@@ -1,28 +1,26 @@
-// The arguments of `forward`, whose types and shapes only the caller knows.
+// The arguments of a TorchScript method, whose types and shapes only the caller knows.
 #pragma once
 
-#include "tensorbridge_backend.h"
+#include "program.hpp"
 
-#include <ATen/core/Tensor.h>
-#include <ATen/core/function_schema.h>
+#include <torch/csrc/jit/ir/ir.h>
 
 namespace tb {
 
-struct Input {
-    std::string name;
-    size_t position;    // among the arguments of `forward`, where `self` is 0
-    c10::TypeKind kind; // a tensor, or a float, int or bool that the caller passes as a scalar
-    tb_spec spec;       // without its name
+// An argument, or a part of one: an input, a container of parts, or else a fixed value.
+struct Argument {
+    c10::TypePtr type;
+    std::optional<size_t> input{};
+    std::optional<std::vector<Argument>> parts{};
+    c10::IValue key{}; // in a dictionary
+    c10::IValue fixed{};
+
+    c10::IValue value_from(std::vector<at::Tensor> &tensors) const;
+    void for_each_input(const std::function<void(size_t)> &visit) const;
 };
 
-// The arguments that the caller will pass, in the model's order.
-std::vector<Input> inputs_of(const c10::FunctionSchema &schema, const tb_options &options);
-
-// What `forward` takes for this tensor.
-c10::IValue argument_from(const Input &input, at::Tensor tensor);
-
-c10::ScalarType scalar_type_of(int32_t dtype);
-// TB_UNKNOWN_DTYPE for a type that cannot be passed.
-int32_t dtype_of(c10::ScalarType type);
+// The arguments after `self`. The inputs that they take are added to `inputs`, in the model's order.
+std::vector<Argument> arguments_of(const c10::FunctionSchema &schema, const torch::jit::Graph &graph,
+                                   const tb_options &options, std::vector<Input> &inputs);
 
 } // namespace tb

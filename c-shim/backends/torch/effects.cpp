@@ -114,7 +114,7 @@ class Flow {
         for (size_t i = 0; i < node->inputs().size(); i++) {
             const Value *input = node->input(i);
             const c10::AliasInfo *alias = i < arguments.size() ? arguments[i].alias_info() : nullptr;
-            if (alias && alias->isWrite()) {
+            if (alias && alias->isWrite() && !is_one_of(node, {"requires_grad_", "detach_", "retain_grad"})) {
                 // To append to a list does not write to the tensors in it.
                 const bool changes_list = is_container(input) && !writes_elements(node);
                 if (changes_list || is_one_of(node, {"set_", "set_data"})) store(input, node);
@@ -147,6 +147,26 @@ class Flow {
     }
 };
 
+// LibTorch counts every operator that could have dropout.
+bool draws_numbers(const Node *node) {
+    for (const char *name : {"train", "training", "dropout", "dropout_p"}) {
+        Value *setting = argument_of(node, name);
+        const auto value = setting ? torch::jit::toIValue(setting) : std::nullopt;
+        if (value && value->isScalar() && !value->toScalar().toBool()) return false;
+    }
+    return node->isNondeterministic();
+}
+
+// Whether it makes an integer of a tensor's values. A trace keeps sizes in tensors too: those are added to `sizes`.
+bool reads_values(const Node *node, Values &sizes) {
+    const auto inputs = node->inputs();
+    const bool has_data = std::any_of(inputs.begin(), inputs.end(), [&](const Value *input) {
+        return holds_tensors(input->type()) && !sizes.count(input);
+    });
+    if (!has_data && node->blocks().empty()) sizes.insert(node->outputs().begin(), node->outputs().end());
+    return has_data && is_one_of(node, {"item", "Int", "IntImplicit", "ScalarImplicit", "tolist"});
+}
+
 bool meet(const Values &some, const Values &others) {
     return std::any_of(some.begin(), some.end(), [&](const Value *value) { return others.count(value) > 0; });
 }
@@ -155,17 +175,21 @@ bool meet(const Values &some, const Values &others) {
 
 Effects effects_of(torch::jit::Graph &graph) {
     Effects effects;
+    Traits &traits = effects.traits;
     Flow flow;
+    Values sizes;
     for (Node *node : nodes_of(graph.block())) {
         flow.add(node);
-        effects.needs_dense_inputs |=
+        traits.draws_numbers |= draws_numbers(node);
+        traits.differentiates |= is_one_of(node, {"grad", "backward"});
+        traits.shapes_follow_data |= reads_values(node, sizes);
+        traits.needs_dense_inputs |=
             is_opaque(node) || is_one_of(node, {"view", "view_as", "_unsafe_view", "view_as_complex", "as_strided",
                                                 "as_strided_", "stride", "is_contiguous", "resize_", "resize_as_"});
-        effects.shapes_follow_data |=
-            is_opaque(node) ||
-            is_one_of(node, {"nonzero", "nonzero_numpy", "argwhere", "masked_select", "index", "_unique2", "unique_dim",
-                             "unique_consecutive", "bincount", "item"}) ||
-            (is_one_of(node, {"where"}) && node->inputs().size() == 1);
+        traits.shapes_follow_data |= is_opaque(node) ||
+                                     is_one_of(node, {"nonzero", "nonzero_numpy", "argwhere", "masked_select", "index",
+                                                      "_unique2", "unique_dim", "unique_consecutive", "bincount"}) ||
+                                     (is_one_of(node, {"where"}) && node->inputs().size() == 1);
     }
 
     Values lasting = flow.constants;
@@ -174,10 +198,10 @@ Effects effects_of(torch::jit::Graph &graph) {
     Values stores;
     for (const Value *container : flow.stored_in)
         if (attributes.count(container)) stores.insert(container);
-    effects.has_state = !stores.empty() || meet(flow.written, state);
+    traits.has_state = !stores.empty() || meet(flow.written, state);
 
     for (const Value *argument : graph.inputs().slice(1)) {
-        const Values aliases = is_tensor(argument->type()) ? flow.reach({argument}) : Values();
+        const Values aliases = holds_tensors(argument->type()) ? flow.reach({argument}) : Values();
         effects.writes.push_back(meet(flow.written, aliases));
         effects.keeps.push_back(meet(stores, aliases));
     }

@@ -1,4 +1,4 @@
-// Reading a TorchScript file, and saying what else a file is.
+// Reading a TorchScript file, and LibTorch's errors.
 #pragma once
 
 #include <torch/csrc/jit/api/module.h>

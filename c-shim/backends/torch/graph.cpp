@@ -79,6 +79,37 @@ template <class Wanted> void fold_attributes(jit::Graph &graph, const jit::Modul
     }
 }
 
+// `with` blocks, and calls through a module's interface, as calls that can be inlined. Returns whether it found any.
+bool expose_calls(jit::Graph &graph, const jit::Module &module) {
+    const std::vector<jit::Node *> nodes = nodes_of(graph.block());
+    std::unordered_set<std::string> assigned;
+    for (const jit::Node *node : nodes)
+        if (node->kind() == c10::prim::SetAttr) assigned.insert(node->s(c10::attr::name));
+    std::unordered_map<const jit::Value *, jit::ObjectPtr> objects{{graph.inputs()[0], module._ivalue()}};
+    bool found = false;
+    for (jit::Node *node : nodes) {
+        if (node->kind() == c10::prim::GetAttr && objects.count(node->input())) {
+            const c10::IValue value = objects[node->input()]->getAttr(node->s(c10::attr::name));
+            if (!value.isObject() || assigned.count(node->s(c10::attr::name))) continue;
+            objects.emplace(node->output(), value.toObject());
+            if (node->output()->type()->kind() != c10::TypeKind::InterfaceType) continue;
+            node->output()->setType(value.toObjectRef().type());
+            found = true;
+        } else if (node->kind() == c10::prim::Enter || node->kind() == c10::prim::Exit) {
+            const bool enters = node->kind() == c10::prim::Enter;
+            const jit::WithInsertPoint before(node);
+            std::vector<jit::Value *> inputs(enters ? 1 : 4, graph.insertConstant(c10::IValue()));
+            inputs[0] = node->input(0);
+            jit::Node *call = graph.insertNode(graph.create(c10::prim::CallMethod, inputs));
+            call->s_(c10::attr::name, enters ? "__enter__" : "__exit__")->output()->setType(node->output()->type());
+            node->output()->replaceAllUsesWith(call->output());
+            node->destroy();
+            found = true;
+        }
+    }
+    return found;
+}
+
 bool has_real_weights(const jit::Node *node) {
     jit::Value *weight = argument_of(node, "weight");
     const auto value = weight ? jit::toIValue(weight) : std::nullopt;
@@ -124,26 +155,27 @@ jit::Value *argument_of(const jit::Node *node, const char *name) {
     return index && static_cast<size_t>(*index) < node->inputs().size() ? node->input(*index) : nullptr;
 }
 
-GraphPointer inference_graph(jit::Module &module) {
+GraphPointer inference_graph(jit::Module &module, const std::string &method) {
     for (const jit::Module &part : module.modules())
         if (part.hasattr("training") && part.is_training()) leave_traced_training(part);
     module.eval();
 
-    GraphPointer graph = module.get_method("forward").graph()->copy();
+    GraphPointer graph = module.get_method(method).graph()->copy();
     jit::Inline(*graph);
+    while (expose_calls(*graph, module)) jit::Inline(*graph);
     jit::InlineForkWait(graph);
     move_to_cpu(*graph);
     fold_attributes(*graph, module, [](const c10::IValue &value) {
         return value.isBool() || value.isInt() || value.isDouble() || value.isString() || value.isNone();
     });
     remove_idle_nodes(*graph);
-    return jit::GraphFunction("forward", graph, nullptr).optimized_graph();
+    return jit::GraphFunction(method, graph, nullptr).optimized_graph();
 }
 
-void freeze(GraphPointer &graph, const jit::Module &module) {
+void freeze(GraphPointer &graph, const jit::Module &module, bool reuse_memory) {
     fold_attributes(*graph, module, [](const c10::IValue &value) { return value.isTensor(); });
     jit::EliminateDeadCode(graph);
-    activate_in_place(*graph);
+    if (reuse_memory) activate_in_place(*graph);
 }
 
 } // namespace tb

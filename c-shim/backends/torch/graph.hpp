@@ -19,10 +19,10 @@ bool is_opaque(const torch::jit::Node *node);
 // The node's input that its schema calls `name`, or null.
 torch::jit::Value *argument_of(const torch::jit::Node *node, const char *name);
 
-// `forward` as one graph, in evaluation mode and on the CPU, without the branches that only training takes.
-GraphPointer inference_graph(torch::jit::Module &module);
+// The method as one graph, in evaluation mode and on the CPU, without the branches that only training takes.
+GraphPointer inference_graph(torch::jit::Module &module, const std::string &method);
 
-// Makes the weights constants, and has activations reuse their inputs' memory. For a model without state only.
-void freeze(GraphPointer &graph, const torch::jit::Module &module);
+// Makes the weights constants, and may have activations reuse their inputs' memory. For a model without state only.
+void freeze(GraphPointer &graph, const torch::jit::Module &module, bool reuse_memory);
 
 } // namespace tb

@@ -1,7 +1,7 @@
 #include "outputs.hpp"
 
 #include "../guarded.hpp"
-#include "arguments.hpp"
+#include "specs.hpp"
 
 #include <ATen/ops/scalar_tensor.h>
 
@@ -12,7 +12,7 @@ namespace {
 at::Tensor tensor_from(const c10::IValue &value) {
     if (value.isScalar()) return at::scalar_tensor(value.toScalar(), value.toScalar().type());
     if (!value.isTensor() || !value.toTensor().defined()) return {};
-    at::Tensor tensor = value.toTensor();
+    at::Tensor tensor = value.toTensor().requires_grad() ? value.toTensor().detach() : value.toTensor();
     if (tensor.is_quantized()) return tensor.dequantize();
     if (tensor.layout() != c10::kStrided) return tensor.to_dense();
     return tensor.is_conj() || tensor.is_neg() ? tensor.resolve_conj().resolve_neg() : tensor;

@@ -1,32 +1,43 @@
-// A TorchScript file, ready to run.
+// A model that is ready to run, whichever kind of file it came from.
 #pragma once
 
-#include "effects.hpp"
+#include "tensorbridge_backend.h"
 
-#include <torch/csrc/jit/api/module.h>
-#include <torch/csrc/jit/runtime/interpreter.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/core/ivalue.h>
 
 namespace tb {
 
-// It runs on the bare interpreter. `Module::forward` would check its arguments and take locks at each call, and
-// recompile the graph after a few calls, so that later results could differ from the first.
+struct Input {
+    std::string name;
+    tb_spec spec;                      // without its name
+    const char *copy_reason = nullptr; // why the model must not get the caller's memory
+};
+
+struct Traits {
+    bool has_state = false;          // one call can affect the next
+    bool needs_dense_inputs = false; // an operator depends on strides, as `view` does
+    bool shapes_follow_data = false; // an operator's shape can depend on values, as that of `nonzero` does
+    bool draws_numbers = false;      // random ones
+    bool differentiates = false;     // it calls torch.autograd.grad or backward
+};
+
 class Program {
   public:
-    explicit Program(const std::string &path);
+    virtual ~Program() = default;
 
-    const c10::FunctionSchema &schema() const { return module.get_method("forward").function().getSchema(); }
-    const Effects &effects() const { return found_effects; }
+    std::vector<Input> inputs;
+    Traits traits;
+    std::string method;
+    std::vector<std::string> methods;
 
-    // The arguments of `forward`: `self`, then each default, or None.
-    torch::jit::Stack default_arguments() const;
+    // Takes one tensor for each input from `tensors`. `stack` is scratch memory, and is left empty.
+    virtual c10::IValue run(std::vector<at::Tensor> &tensors, std::vector<c10::IValue> &stack) const = 0;
 
-    // Takes the arguments from the stack, and leaves it empty. Needs inference mode.
-    c10::IValue run(torch::jit::Stack &stack) const;
-
-  private:
-    torch::jit::Module module;
-    Effects found_effects;
-    torch::jit::Code code;
+    // What to do about a trial run that failed for this reason; empty if nothing special is known.
+    virtual std::string remedy_for(const std::string &) const { return ""; }
 };
+
+using ProgramPointer = std::unique_ptr<Program>;
 
 } // namespace tb

@@ -3,8 +3,11 @@
 #include "../guarded.hpp"
 #include "../trial_extents.h"
 #include "file.hpp"
+#include "specs.hpp"
 
 #include <ATen/ops/arange.h>
+
+#include <set>
 
 namespace tb {
 namespace {
@@ -24,95 +27,166 @@ struct Trial {
 };
 
 at::Tensor made_up(const tb_spec &spec, Filling filling) {
-    const c10::IntArrayRef shape(spec.shape, static_cast<size_t>(spec.rank));
+    const c10::IntArrayRef shape = shape_of(spec);
     const int64_t count = c10::multiply_integers(shape), period = 251;
     const at::Tensor values = at::arange(period, c10::kDouble).mul(0.618).frac().mul(filling.width).add(filling.low);
-    return values.to(scalar_type_of(spec.dtype)).repeat({count / period + 1}).narrow(0, 0, count).view(shape);
+    return values.to(scalar_type_of(spec.dtype)).repeat({count / period + 1}).narrow(0, 0, count).view(shape).clone();
+}
+
+bool is_integer(const tb_spec &spec) {
+    return c10::isIntegralType(scalar_type_of(spec.dtype), false);
+}
+
+bool has_batch(const tb_spec &spec) {
+    return spec.rank > 0 && spec.shape[0] < 0;
+}
+
+// Sizes that a failure's words suggest for the batch: each number in them, and the tried batch scaled by any two.
+std::set<int64_t> batches_named_in(const std::string &reason, int64_t tried) {
+    constexpr int64_t largest_batch = 1 << 20;
+    std::vector<int64_t> numbers;
+    for (size_t at = 0; (at = reason.find_first_of("123456789", at)) != std::string::npos && numbers.size() < 8;
+         at = reason.find_first_not_of("0123456789", at))
+        numbers.push_back(std::stoll(reason.substr(at, 12)));
+    std::set<int64_t> batches(numbers.begin(), numbers.end());
+    for (const int64_t wanted : numbers)
+        for (const int64_t got : numbers)
+            if (got % tried == 0 && tried * wanted % got == 0) batches.insert(tried * wanted / got);
+    std::erase_if(batches, [&](int64_t batch) { return batch < 2 || batch == tried || batch > largest_batch; });
+    return batches;
 }
 
 class Trials {
   public:
-    Trials(const Program &program, const std::string &path, const std::vector<Input> &inputs)
-        : program(program), path(path), inputs(inputs) {}
+    Trials(Program &program, const std::function<ProgramPointer()> &reload)
+        : program(program), reload(reload), inputs(program.inputs) {}
 
     std::vector<Trial> passed;
 
     void vary_sizes() {
-        std::vector<tb_backend_tensor> described;
-        bool any_free = false;
-        for (const Input &input : inputs) {
-            described.push_back({input.spec, nullptr, nullptr});
-            any_free |=
-                std::any_of(input.spec.shape, input.spec.shape + input.spec.rank, [](int64_t n) { return n < 0; });
+        passed.clear();
+        const bool any_free = std::any_of(inputs.begin(), inputs.end(), [](const Input &input) {
+            return std::any_of(input.spec.shape, input.spec.shape + input.spec.rank, [](int64_t n) { return n < 0; });
+        });
+        for (const Fillings &fillings : fillings_to_try()) {
+            for (int trial = 0; trial < (any_free ? TB_TRIAL_COUNT : 1) && passed.size() < 2; trial++)
+                if (const auto sized = sizes_in(trial)) attempt(*sized, fillings);
+            if (passed.empty()) continue;
+            usual = fillings;
+            return;
         }
-        for (const Filling filling : usual_fillings) {
-            for (int trial = 0; trial < (any_free ? TB_TRIAL_COUNT : 1) && passed.size() < 2; trial++) {
-                std::vector<tb_spec> sized;
-                bool small = true;
-                for (size_t i = 0; i < inputs.size(); i++)
-                    small &= tb_trial_shape(trial, described.data(), i, sized.emplace_back(inputs[i].spec).shape);
-                if (small) attempt(sized, filling);
-            }
-            usual_filling = filling;
-            if (!passed.empty()) break;
-        }
-        if (passed.empty())
-            throw Failure(TB_ERROR_SIGNATURE,
-                          "the model does not run on " + first_failure +
-                              ". Check the types and shapes given with --input, and give a size for any extent that "
-                              "the model does not leave free.");
     }
 
-    // A traced model often has its batch written into it. Only one size passes then, and not twice that either.
-    bool found_fixed_batch() {
-        if (passed.size() != 1) return false;
-        std::vector<tb_spec> doubled = passed[0].inputs;
-        bool has_batch = false;
-        for (size_t i = 0; i < inputs.size(); i++) {
-            for (int32_t axis = 0; axis < doubled[i].rank; axis++) {
-                if (inputs[i].spec.shape[axis] >= 0) continue;
-                if (axis > 0) return false;
-                doubled[i].shape[0] *= 2;
-                has_batch = true;
-            }
-        }
-        if (has_batch) attempt(doubled, usual_filling);
-        return has_batch && passed.size() == 1;
+    // A traced model often has its batch written into it. Only that size passes then, or 1 too, by broadcasting.
+    bool fix_batch() {
+        const auto batched =
+            std::find_if(inputs.begin(), inputs.end(), [](const Input &in) { return has_batch(in.spec); });
+        if (batched == inputs.end() || first_failed.empty()) return false;
+        const size_t first = static_cast<size_t>(batched - inputs.begin());
+        const auto follows = [&](size_t i) {
+            return has_batch(inputs[i].spec) && inputs[i].spec.shape[0] == batched->spec.shape[0];
+        };
+        std::set<int64_t> batches;
+        for (const Trial &trial : passed) batches.insert(trial.inputs[first].shape[0]);
+        const auto attempt_batch = [&](int64_t batch) {
+            std::vector<tb_spec> sized = passed.empty() ? first_failed : passed[0].inputs;
+            for (size_t i = 0; i < inputs.size(); i++)
+                if (follows(i)) sized[i].shape[0] = batch;
+            if (attempt(sized, usual)) batches.insert(batch);
+        };
+        const auto above_one = [&] { return batches.size() - batches.count(1); };
+        for (const int64_t batch : batches_named_in(first_reason, first_failed[first].shape[0]))
+            if (above_one() == 0) attempt_batch(batch);
+        if (batches.empty() || above_one() > 1) return false;
+        const int64_t batch = *batches.rbegin();
+        attempt_batch(2 * batch);
+        if (batches.count(2 * batch)) return false;
+        const int64_t word = batched->spec.shape[0];
+        for (Input &input : inputs)
+            for (int32_t axis = 0; axis < input.spec.rank; axis++)
+                if (input.spec.shape[axis] == word && (axis == 0 || word != TB_ANY)) input.spec.shape[axis] = batch;
+        vary_sizes();
+        return true;
     }
 
+    void require_success() const {
+        if (!passed.empty()) return;
+        std::string tried, remedy = program.remedy_for(first_reason);
+        for (size_t i = 0; i < first_failed.size(); i++)
+            tried += c10::str(i ? ", " : "", inputs[i].name, " as ", tb_dtype_name(first_failed[i].dtype), " ",
+                              shape_of(first_failed[i]));
+        if (remedy.empty())
+            remedy = "Check the types and shapes given with --input, and give a size for any extent that the model "
+                     "does not leave free.";
+        throw Failure(TB_ERROR_SIGNATURE, "the model does not run on " + (inputs.empty() ? "no inputs" : tried) + " (" +
+                                              first_reason + "). " + remedy);
+    }
+
+    // Each integer input is varied on its own too, since most values of an index make the model fail.
     void vary_values() {
-        for (const Filling filling : odd_fillings) attempt(passed[0].inputs, filling);
+        for (const Filling filling : odd_fillings) attempt(passed[0].inputs, Fillings(inputs.size(), filling));
+        for (size_t i = 0; i < inputs.size(); i++) {
+            Fillings fillings = usual;
+            fillings[i] = {0, 3};
+            if (is_integer(inputs[i].spec)) attempt(passed[0].inputs, fillings);
+        }
     }
 
   private:
-    const Program &program;
-    const std::string &path;
-    const std::vector<Input> &inputs;
-    std::string first_failure;
-    Filling usual_filling{}; // the one that passed
+    using Fillings = std::vector<Filling>; // one for each input
 
-    void attempt(std::vector<tb_spec> sized, Filling filling) {
-        std::optional<Program> fresh;
-        const Program &tried = program.effects().has_state ? fresh.emplace(path) : program;
-        torch::jit::Stack stack = tried.default_arguments();
-        c10::IValue result;
-        try {
-            for (size_t i = 0; i < inputs.size(); i++)
-                stack[inputs[i].position] = argument_from(inputs[i], made_up(sized[i], filling));
-            result = tried.run(stack);
-        } catch (const std::exception &exception) {
-            if (first_failure.empty()) first_failure = listed(sized) + " (" + reason_of(exception) + ")";
-            return;
-        }
-        passed.push_back({std::move(sized), outputs_in(result)});
+    const Program &program;
+    const std::function<ProgramPointer()> &reload;
+    std::vector<Input> &inputs;
+    std::vector<tb_spec> first_failed;
+    std::string first_reason;
+    Fillings usual = Fillings(inputs.size(), usual_fillings[0]); // those that passed
+
+    // At last one integer input is 1, as an atomic number or a count must be, while the others are the index 0.
+    std::vector<Fillings> fillings_to_try() const {
+        std::vector<Fillings> all;
+        for (const Filling filling : usual_fillings) all.emplace_back(inputs.size(), filling);
+        for (size_t i = 0; i < inputs.size(); i++)
+            if (is_integer(inputs[i].spec)) all.emplace_back(inputs.size(), usual_fillings[1])[i] = usual_fillings[0];
+        return all;
     }
 
-    std::string listed(const std::vector<tb_spec> &sized) const {
-        std::string text;
-        for (size_t i = 0; i < inputs.size(); i++)
-            text += c10::str(i ? ", " : "", inputs[i].name, " as ", tb_dtype_name(sized[i].dtype), " ",
-                             c10::IntArrayRef(sized[i].shape, static_cast<size_t>(sized[i].rank)));
-        return inputs.empty() ? "no inputs" : text;
+    // In the first two trials, leading extents with different words differ, as the counts of atoms and of edges do.
+    std::optional<std::vector<tb_spec>> sizes_in(int trial) const {
+        std::vector<tb_backend_tensor> described;
+        std::vector<int64_t> leading;
+        for (const Input &input : inputs) {
+            described.push_back({});
+            described.back().spec = input.spec;
+            const int64_t word = has_batch(input.spec) ? input.spec.shape[0] : TB_ANY;
+            if (word < TB_ANY && !std::count(leading.begin(), leading.end(), word)) leading.push_back(word);
+        }
+        std::vector<tb_spec> sized;
+        for (size_t i = 0; i < inputs.size(); i++) {
+            tb_spec &spec = sized.emplace_back(inputs[i].spec);
+            if (!tb_trial_shape(trial, described.data(), i, spec.shape)) return std::nullopt;
+            for (int32_t axis = 0; trial < 2 && axis < spec.rank; axis++) {
+                const auto word = std::find(leading.begin(), leading.end(), inputs[i].spec.shape[axis]);
+                if (word != leading.end()) spec.shape[axis] += 2 * (word - leading.begin());
+            }
+        }
+        return sized;
+    }
+
+    bool attempt(std::vector<tb_spec> sized, const Fillings &fillings) {
+        const ProgramPointer fresh = program.traits.has_state ? reload() : nullptr;
+        std::vector<at::Tensor> tensors;
+        std::vector<c10::IValue> stack;
+        c10::IValue result;
+        try {
+            for (size_t i = 0; i < inputs.size(); i++) tensors.push_back(made_up(sized[i], fillings[i]));
+            result = (fresh ? *fresh : program).run(tensors, stack);
+        } catch (const std::exception &exception) {
+            if (first_reason.empty()) std::tie(first_failed, first_reason) = std::pair(sized, reason_of(exception));
+            return false;
+        }
+        passed.push_back({std::move(sized), outputs_in(result)});
+        return true;
     }
 };
 
@@ -151,15 +225,14 @@ void keep_expected_freedom(std::vector<Output> &outputs, const tb_options &optio
 
 } // namespace
 
-std::vector<Output> find_outputs(const Program &program, const std::string &path, std::vector<Input> &inputs,
+std::vector<Output> find_outputs(Program &program, const std::function<ProgramPointer()> &reload,
                                  const tb_options &options) {
-    Trials trials(program, path, inputs);
+    Trials trials(program, reload);
     trials.vary_sizes();
+    const bool fixed_batch = trials.fix_batch(), follows_data = program.traits.shapes_follow_data;
+    trials.require_success();
+    if (follows_data) trials.vary_values();
     std::vector<Trial> &passed = trials.passed;
-    const bool fixed_batch = trials.found_fixed_batch();
-    if (fixed_batch)
-        for (size_t i = 0; i < inputs.size(); i++) inputs[i].spec = passed[0].inputs[i];
-    if (program.effects().shapes_follow_data) trials.vary_values();
     std::vector<Output> outputs = passed[0].outputs;
     for (const Trial &trial : passed) check_alike(outputs, trial.outputs);
     // A rank can differ, as `squeeze` makes it for a batch of 1. The first trial's rank counts.
@@ -170,7 +243,7 @@ std::vector<Output> find_outputs(const Program &program, const std::string &path
     passed.erase(std::stable_partition(passed.begin(), passed.end(), same_ranks), passed.end());
     for (size_t o = 0; o < outputs.size(); o++)
         for (int32_t axis = 0; axis < outputs[o].spec.rank; axis++)
-            outputs[o].spec.shape[axis] = extent_over(passed, inputs, o, axis, program.effects().shapes_follow_data);
+            outputs[o].spec.shape[axis] = extent_over(passed, program.inputs, o, axis, follows_data);
     if (!fixed_batch) keep_expected_freedom(outputs, options);
     return outputs;
 }

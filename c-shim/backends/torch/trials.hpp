@@ -1,15 +1,14 @@
 // Finds a model's outputs by running it on made-up inputs.
 #pragma once
 
-#include "arguments.hpp"
 #include "outputs.hpp"
 #include "program.hpp"
 
 namespace tb {
 
-// The state of `program` is left alone: a model that has any is tried on fresh loads of `path`.
-// A batch that `inputs` leave free, and the model does not, is fixed in them. Needs inference mode.
-std::vector<Output> find_outputs(const Program &program, const std::string &path, std::vector<Input> &inputs,
+// The state of `program` is left alone: a model that has any is tried on what `reload` gives.
+// A batch that its inputs leave free, and the model does not, is fixed in them.
+std::vector<Output> find_outputs(Program &program, const std::function<ProgramPointer()> &reload,
                                  const tb_options &options);
 
 } // namespace tb
