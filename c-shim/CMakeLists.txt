@@ -20,6 +20,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;${warn
 add_compile_definitions("$<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>")
 include_directories(include)
 
+add_subdirectory(plan)
 add_subdirectory(backends/native)
 add_subdirectory(core)
 include(cmake/backends.cmake)

@@ -45,7 +45,7 @@ function partFolder(name: string, sources: readonly string[], facts: readonly un
 
 export function corePart(): Part {
   return {
-    folder: partFolder('core', ['include', 'core', 'align', 'backends/native'], [identityOf(cCompiler())]),
+    folder: partFolder('core', ['include', 'core', 'align', 'plan', 'backends/native'], [identityOf(cCompiler())]),
     title: 'the C library',
     build: {
       only: { component: 'core', targets: ['tensorbridge_shared', 'tensorbridge_static', 'tensorbridge_align'] },

@@ -1,0 +1,41 @@
+#define _DEFAULT_SOURCE
+#include "plan.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+typedef union header {
+    union header *next;
+    max_align_t alignment;
+} header;
+
+void *tbp_allocate(void **allocations, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 4) return NULL;
+    header *block = calloc(1, sizeof(header) + bytes);
+    if (!block) return NULL;
+    block->next = *allocations;
+    *allocations = block;
+    return block + 1;
+}
+
+void *tbp_allocate_aligned(void **allocations, size_t bytes) {
+    const size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : TB_ALIGNMENT;
+    char *block = bytes > SIZE_MAX / 4 ? NULL : tbp_allocate(allocations, bytes + alignment, 1);
+    if (!block) return NULL;
+    block += -(uintptr_t)block & (alignment - 1);
+#ifdef MADV_HUGEPAGE
+    /* Large weights are streamed on every call, and small pages would miss the TLB all the way. */
+    if (bytes >= HUGE_PAGE) madvise(block, bytes & ~(HUGE_PAGE - 1), MADV_HUGEPAGE);
+#endif
+    return block;
+}
+
+void tbp_free_all(void *allocations) {
+    for (header *block = allocations, *next; block; block = next) {
+        next = block->next;
+        free(block);
+    }
+}

@@ -1,0 +1,89 @@
+/* Arithmetic on a file's own numbers, none of which is trusted. */
+#include "reader.h"
+
+bool tbp_evaluate(const tbp_size *size, const int64_t *sizes, int64_t *result) {
+    const int64_t a = sizes[size->left], b = sizes[size->right];
+    switch (size->kind) {
+    case TBP_SIZE_ADD: return !__builtin_add_overflow(a, b, result);
+    case TBP_SIZE_MULTIPLY: return !__builtin_mul_overflow(a, b, result);
+    case TBP_SIZE_MIN: *result = a < b ? a : b; return true;
+    case TBP_SIZE_MAX: *result = a < b ? b : a; return true;
+    default:
+        if (b <= 0) return false;
+        *result = a / b - (a % b < 0);
+        return true;
+    }
+}
+
+int64_t tbp_count_elements(const uint32_t *shape, uint32_t rank, const int64_t *sizes) {
+    /* The other extents of an empty shape are held to the limit too, so no part of a product can overflow. */
+    int64_t count = 1;
+    bool is_empty = false;
+    for (uint32_t axis = 0; axis < rank; axis++) {
+        const int64_t extent = sizes[shape[axis]];
+        if (extent == 0)
+            is_empty = true;
+        else if (extent < 0 || __builtin_mul_overflow(count, extent, &count) || count > TBP_MAX_ELEMENTS)
+            return -1;
+    }
+    return is_empty ? 0 : count;
+}
+
+bool tbp_are_fixed(const tbp_entry *entry, const uint32_t *sizes, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (!entry->sizes[sizes[i]].is_fixed) return false;
+    }
+    return true;
+}
+
+bool tbp_is_fixed_view(const tbp_entry *entry, const tbp_step *step, const tbp_view *view) {
+    return tbp_are_fixed(entry, view->shape, view->rank) &&
+           tbp_are_fixed(entry, view->strides, view->rank + step->loop_depth) && entry->sizes[view->offset].is_fixed;
+}
+
+/* The axis that indices choose from is not walked, so it does not multiply the count of elements. */
+static int64_t count_walked(const tbp_step *step, const tbp_view *view, const int64_t *sizes) {
+    const bool is_indexed =
+        view == step->views ? step->kind == TBP_SCATTER : step->kind == TBP_GATHER && view == step->views + 1;
+    if (!is_indexed) return tbp_count_elements(view->shape, view->rank, sizes);
+    const int64_t entries = tbp_count_elements(view->shape + view->rank - 1, 1, sizes);
+    const int64_t count = tbp_count_elements(view->shape, view->rank - 1, sizes);
+    return count < 0 || entries > 0 ? count : entries;
+}
+
+/* Each loop around the step is one more axis. */
+static bool is_in_bounds(const tbp_entry *entry, const tbp_step *step, const tbp_view *view, const int64_t *sizes) {
+    const int64_t count = count_walked(step, view, sizes);
+    if (count <= 0) return count == 0;
+    int64_t lowest = sizes[view->offset], highest = lowest;
+    for (uint32_t axis = 0; axis < view->rank + step->loop_depth; axis++) {
+        const int64_t extent = sizes[axis < view->rank ? view->shape[axis] : step->turns[axis - view->rank]];
+        int64_t reach;
+        if (__builtin_mul_overflow(extent - 1, sizes[view->strides[axis]], &reach)) return false;
+        int64_t *end = reach < 0 ? &lowest : &highest;
+        if (__builtin_add_overflow(*end, reach, end)) return false;
+    }
+    return lowest >= 0 && highest < sizes[entry->storages[view->storage].length];
+}
+
+static bool factors_fit(const tbp_step *step, const int64_t *sizes) {
+    const tbp_view *output = step->views, *left = output + TBP_LEFT, *right = output + TBP_RIGHT;
+    const uint32_t last = output->rank - 1, batch_rank = step->product.batch_rank;
+    return tbp_count_elements(left->shape + last, left->rank - last, sizes) ==
+               tbp_count_elements(right->shape + batch_rank, right->rank - 1 - batch_rank, sizes) &&
+           (sizes[output->strides[last]] == 1 || sizes[output->shape[last]] <= 1);
+}
+
+const char *tbp_prove_step(const tbp_entry *entry, const tbp_step *step, const int64_t *sizes) {
+    const int64_t turns = tbp_count_elements(step->turns, step->loop_depth, sizes);
+    if (turns < 0 || (step->kind == TBP_LOOP && tbp_count_elements(&step->loop.turns, 1, sizes) < 0))
+        return "a loop has an impossible number of turns";
+    if (turns == 0) return NULL;
+    for (const tbp_view *view = step->views; view < step->views + step->view_count; view++) {
+        if (!is_in_bounds(entry, step, view, sizes)) return "a step reaches outside a tensor";
+    }
+    if (step->kind == TBP_PRODUCT && !factors_fit(step, sizes)) return "the factors of a product do not fit together";
+    if (step->kind == TBP_TREES && sizes[step->views[TBP_FEATURES].shape[1]] < step->features_used)
+        return "a tree reads a feature that is not there";
+    return NULL;
+}

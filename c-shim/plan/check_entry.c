@@ -1,0 +1,60 @@
+/* Checks an entry's tensors against each other, against the constants and against `predict`. */
+#include "reader.h"
+
+static bool holds_constant(const tbp_plan *plan, const tbp_entry *entry, const tbp_storage *storage) {
+    const tbp_constant *constant = &plan->constants[storage->constant];
+    return entry->sizes[storage->length].is_fixed && entry->fixed[storage->length] == constant->length &&
+           storage->dtype == constant->dtype;
+}
+
+static bool is_valid_sum(const tbp_plan *plan, const tbp_entry *entry, const tbp_storage *sum) {
+    if (sum->role == TB_ROLE_LOSS) return tbp_is_real(sum->dtype) && entry->fixed[sum->length] == 1;
+    return sum->role == TBP_ROLE_GRADIENT && sum->constant != TBP_NONE &&
+           plan->constants[sum->constant].use == TBP_PARAMETER && holds_constant(plan, entry, sum);
+}
+
+static const char *fault_of_port(const tbp_plan *plan, const tbp_entry *entry, const tbp_storage *port) {
+    const tbp_entry *predict = plan->entries->sizes ? plan->entries : entry;
+    if (port->input >= (int32_t)predict->input_count || port->output >= (int32_t)predict->output_count)
+        return "a tensor belongs to one that the model does not have";
+    if (port->place == TBP_SUM ? entry == predict || !is_valid_sum(plan, entry, port) : port->role >= TB_ROLE_LOSS)
+        return "a sum is neither a loss nor a parameter's gradient";
+    const bool has_rows = port->place != TBP_SUM && tbp_has_rows(entry, port);
+    if (entry->row_size != TBP_NONE && port->place == TBP_OUTPUT && !has_rows) return "an output has no rows";
+    for (uint32_t axis = has_rows; axis < port->rank; axis++) {
+        const tbp_size *size = &entry->sizes[port->shape[axis]];
+        if (size->follows_rows) return "the rows are not along axis 0";
+        if (port->place == TBP_INPUT && size->kind > TBP_EXTENT && entry == predict)
+            return "an input has a computed extent";
+    }
+    return tbp_count_elements(port->shape, port->rank, entry->fixed) < 0 ? "a tensor has an impossible shape" : NULL;
+}
+
+static bool inputs_give_extent(const tbp_entry *entry, uint32_t size) {
+    for (const tbp_storage *input = entry->storages; input < entry->storages + entry->input_count; input++) {
+        for (uint32_t axis = 0; axis < input->rank; axis++) {
+            if (input->shape[axis] == size) return true;
+        }
+    }
+    return false;
+}
+
+const char *tbp_check_entry(const tbp_plan *plan, tbp_entry *entry) {
+    if (entry->input_count > TB_MAX_TENSORS || entry->output_count > TB_MAX_TENSORS)
+        return "it has too many inputs or outputs";
+    if (entry->output_count == 0) return "it has no output";
+    if (entry->row_size != TBP_NONE && entry->sizes[entry->row_size].kind != TBP_EXTENT)
+        return "its rows are no extent";
+    for (uint32_t i = 0; i < entry->size_count; i++) {
+        if (entry->sizes[i].kind == TBP_EXTENT && !inputs_give_extent(entry, i))
+            return "no input gives one of its extents";
+    }
+    for (uint32_t i = entry->port_count; i < entry->storage_count; i++) {
+        if (entry->storages[i].place == TBP_CONSTANT && !holds_constant(plan, entry, &entry->storages[i]))
+            return "a constant has no proper type or length";
+    }
+    const char *fault = NULL;
+    for (uint32_t i = 0; i < entry->port_count && !fault; i++) fault = fault_of_port(plan, entry, &entry->storages[i]);
+    for (uint32_t i = 0; i < entry->step_count && !fault; i++) fault = tbp_check_step(plan, entry, &entry->steps[i]);
+    return fault;
+}

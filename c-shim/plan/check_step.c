@@ -1,0 +1,157 @@
+/* Checks what holds of a step for all extents: types, ranks, and that its views share their axes. It then touches only
+ * the elements of its views, and bounds.c proves that those lie in their storages. */
+#include "reader.h"
+
+static bool is_arithmetic(int32_t dtype) {
+    return tbp_is_real(dtype) || dtype == TB_INT64;
+}
+
+static bool share_axes(const tbp_view *a, const tbp_view *b, uint32_t count) {
+    return a->rank >= count && b->rank >= count && memcmp(a->shape, b->shape, count * sizeof *a->shape) == 0;
+}
+
+static bool same_shape(const tbp_view *a, const tbp_view *b) {
+    return a->rank == b->rank && share_axes(a, b, a->rank);
+}
+
+static bool has_one_type(const tbp_entry *entry, const tbp_step *step) {
+    for (uint32_t i = 1; i < step->view_count; i++) {
+        if (tbp_dtype_of(entry, &step->views[i]) != step->dtype) return false;
+    }
+    return true;
+}
+
+/* The views from `first` on have the output's shape, and the terms read no more than `input_count` inputs. */
+static bool is_valid_formula(const tbp_step *step, uint32_t first, uint32_t input_count) {
+    for (uint32_t i = first; i < step->view_count; i++) {
+        if (!same_shape(&step->views[i], step->views)) return false;
+    }
+    for (const tbp_term *term = step->terms; term < step->terms + step->term_count; term++) {
+        if (term->kind == TBP_TERM_INPUT && term->index >= input_count) return false;
+        if (term->kind == TBP_TERM_OPERATOR && !tbp_operator_takes(term->index, step->dtype)) return false;
+    }
+    return step->term_count > 0 && is_arithmetic(step->dtype) && step->views->rank >= 2;
+}
+
+static bool is_valid_product(const tbp_entry *entry, const tbp_step *step) {
+    if (step->view_count < 3 || !tbp_is_real(step->dtype) || !has_one_type(entry, step)) return false;
+    const tbp_view *output = step->views, *left = output + TBP_LEFT, *right = output + TBP_RIGHT;
+    const uint32_t batch_rank = step->product.batch_rank, last = output->rank - 1;
+    return output->rank >= batch_rank + 2 && left->rank > last && right->rank > batch_rank &&
+           share_axes(left, output, last) && share_axes(right, output, batch_rank) &&
+           right->shape[right->rank - 1] == output->shape[last] &&
+           (!step->product.rounds_to_bfloat16 || step->dtype == TB_FLOAT32) &&
+           is_valid_formula(step, TBP_RIGHT + 1, step->view_count - TBP_RIGHT);
+}
+
+static bool is_valid_reduce(const tbp_entry *entry, const tbp_step *step) {
+    if (step->view_count != 2 && (step->view_count != 3 || step->reduce.combiner != TBP_BY_SUM)) return false;
+    const tbp_view *output = step->views, *first = output + 1, *last = output + step->view_count - 1;
+    return is_arithmetic(step->dtype) && has_one_type(entry, step) && output->rank >= 2 && first->rank > output->rank &&
+           share_axes(first, output, output->rank) && same_shape(first, last);
+}
+
+static bool is_valid_lookup(const tbp_entry *entry, const tbp_step *step) {
+    if (step->view_count != 3) return false;
+    const bool is_gather = step->kind == TBP_GATHER;
+    const tbp_view *indexed = &step->views[is_gather], *walked = &step->views[!is_gather], *indices = &step->views[2];
+    const int32_t index_type = tbp_dtype_of(entry, indices);
+    return walked->rank >= 2 && indexed->rank == walked->rank + 1 && share_axes(indexed, walked, walked->rank) &&
+           same_shape(indices, walked) && tbp_dtype_of(entry, &step->views[1]) == step->dtype &&
+           (index_type == TB_INT32 || index_type == TB_INT64) &&
+           (is_gather || step->lookup.combiner == TBP_BY_REPLACING || is_arithmetic(step->dtype));
+}
+
+/* A constant of `width` columns, or of rank 1 if that is 1, which training leaves alone and loops do not move. */
+static bool is_table(const tbp_plan *plan, const tbp_entry *entry, const tbp_step *step, uint32_t index, int32_t dtype,
+                     int64_t width) {
+    const tbp_view *view = &step->views[index];
+    const tbp_storage *storage = &entry->storages[view->storage];
+    const int64_t *fixed = entry->fixed;
+    if (storage->place != TBP_CONSTANT || storage->dtype != dtype || view->rank != (width > 1 ? 2 : 1)) return false;
+    for (uint32_t loop = 0; loop < step->loop_depth; loop++) {
+        if (fixed[view->strides[view->rank + loop]] != 0) return false;
+    }
+    const int64_t count = tbp_count_elements(view->shape, view->rank, fixed), offset = fixed[view->offset];
+    return tbp_is_fixed_view(entry, step, view) && plan->constants[storage->constant].use != TBP_PARAMETER &&
+           (fixed[view->shape[0]] <= 1 || fixed[view->strides[0]] == width) &&
+           (width == 1 || (fixed[view->shape[1]] == width && fixed[view->strides[1]] == 1)) && count >= 0 &&
+           offset >= 0 && offset <= fixed[storage->length] - count;
+}
+
+static void read_table(const tbp_plan *plan, const tbp_entry *entry, const tbp_view *view, int64_t first, int64_t count,
+                       void *to) {
+    const tbp_constant *constant = &plan->constants[entry->storages[view->storage].constant];
+    tbp_decode(plan, constant, entry->fixed[view->offset] + first, count, to);
+}
+
+/* Links only lead forwards, so every walk ends. */
+static bool has_valid_links(const tbp_plan *plan, const tbp_entry *entry, tbp_step *step) {
+    const tbp_view *roots = &step->views[TBP_ROOTS], *nodes = &step->views[TBP_NODES];
+    const int64_t node_count = entry->fixed[nodes->shape[0]];
+    for (int64_t i = 0; i < entry->fixed[roots->shape[0]]; i++) {
+        int32_t root;
+        read_table(plan, entry, roots, i, 1, &root);
+        if (root >= node_count) return false;
+    }
+    for (int64_t i = 0; i < node_count; i++) {
+        tbp_node node;
+        read_table(plan, entry, nodes, 4 * i, 4, &node);
+        if (node.feature < 0 || (uint32_t)node.nan_takes_first > 1) return false;
+        if (node.feature >= step->features_used) step->features_used = (int64_t)node.feature + 1;
+        for (int k = 0; k < 2; k++) {
+            if (node.links[k] >= node_count || (node.links[k] >= 0 && node.links[k] <= i)) return false;
+        }
+    }
+    return true;
+}
+
+static bool is_valid_trees(const tbp_plan *plan, const tbp_entry *entry, tbp_step *step) {
+    const tbp_view *views = step->views;
+    return step->view_count == 5 && tbp_is_real(step->dtype) && views[0].rank == 2 && views[TBP_FEATURES].rank == 2 &&
+           share_axes(views, &views[TBP_FEATURES], 1) && is_table(plan, entry, step, TBP_ROOTS, TB_INT32, 1) &&
+           is_table(plan, entry, step, TBP_NODES, TB_INT32, 4) &&
+           is_table(plan, entry, step, TBP_THRESHOLDS, step->dtype, 1) &&
+           views[TBP_ROOTS].shape[0] == views[0].shape[1] && share_axes(&views[TBP_NODES], &views[TBP_THRESHOLDS], 1) &&
+           has_valid_links(plan, entry, step);
+}
+
+static bool is_valid(const tbp_plan *plan, const tbp_entry *entry, tbp_step *step) {
+    const tbp_view *output = step->views;
+    const bool gives_indices = tbp_dtype_of(entry, output) == TB_INT64;
+    if (step->term_count > 0 && step->kind != TBP_MAP && step->kind != TBP_PRODUCT) return false;
+    switch (step->kind) {
+    case TBP_MAP: return is_valid_formula(step, 1, step->view_count - 1);
+    case TBP_PRODUCT: return is_valid_product(entry, step);
+    case TBP_REDUCE: return is_valid_reduce(entry, step);
+    case TBP_IOTA: return gives_indices && step->view_count == 1 && output->rank == 1;
+    case TBP_TREES: return gives_indices && is_valid_trees(plan, entry, step);
+    case TBP_SORT:
+        return gives_indices && step->view_count == 2 && is_arithmetic(step->dtype) && output->rank >= 2 &&
+               same_shape(output, output + 1);
+    case TBP_RANDOM:
+        return step->view_count == 1 && tbp_is_real(step->dtype) && output->rank == 2 &&
+               (output->shape[0] == entry->row_size || entry->fixed[output->shape[0]] == 1);
+    default: return is_valid_lookup(entry, step);
+    }
+}
+
+static bool is_fixed_step(const tbp_entry *entry, const tbp_step *step) {
+    for (const tbp_view *view = step->views; view < step->views + step->view_count; view++) {
+        if (!tbp_is_fixed_view(entry, step, view) || !entry->sizes[entry->storages[view->storage].length].is_fixed)
+            return false;
+    }
+    return tbp_are_fixed(entry, step->turns, step->loop_depth);
+}
+
+const char *tbp_check_step(const tbp_plan *plan, const tbp_entry *entry, tbp_step *step) {
+    static const char misfit[] = "a step's operands do not fit together";
+    if (step->kind == TBP_LOOP) return step->view_count == 0 && step->term_count == 0 ? NULL : misfit;
+    if (step->view_count == 0) return misfit;
+    const tbp_place place = entry->storages[step->views->storage].place;
+    if (place == TBP_INPUT || place == TBP_CONSTANT) return "a step writes to an input or a constant";
+    const bool compares = (step->kind == TBP_SORT || step->kind == TBP_TREES) && step->view_count > 1;
+    step->dtype = step->kind == TBP_MAP ? (int32_t)step->map.dtype : tbp_dtype_of(entry, &step->views[compares]);
+    if (!is_valid(plan, entry, step)) return misfit;
+    return is_fixed_step(entry, step) ? tbp_prove_step(entry, step, entry->fixed) : NULL;
+}

@@ -1,0 +1,80 @@
+/* From the values of the extents to those of the sizes, and to a place in the arena for each storage. */
+#include "reader.h"
+
+bool tbp_create_layout(const tbp_entry *entry, void **allocations, tbp_layout *layout) {
+    layout->sizes = tbp_allocate(allocations, entry->size_count + 2 * (size_t)entry->storage_count, sizeof(int64_t));
+    if (!layout->sizes) return false;
+    memcpy(layout->sizes, entry->fixed, entry->size_count * sizeof(int64_t));
+    layout->offsets = layout->sizes + entry->size_count;
+    layout->ends = layout->offsets + entry->storage_count;
+    return true;
+}
+
+static tb_status refuse_extents(const tbp_entry *entry, const int64_t *extents, const char *cause, tb_error *error) {
+    char listed[512] = "";
+    for (uint32_t i = 0; i < entry->size_count; i++) {
+        const tbp_size *size = &entry->sizes[i];
+        if (size->kind != TBP_EXTENT || i == entry->row_size) continue;
+        const size_t used = strlen(listed);
+        snprintf(listed + used, sizeof listed - used, "%s%s = %lld", used ? ", " : "", size->name,
+                 (long long)extents[size->left]);
+    }
+    /* With no extent to blame, the fault is the file's own. */
+    if (!*listed) return tbp_damaged(error, cause);
+    return tb_fail(error, TB_ERROR_SHAPE,
+                   "the model cannot take inputs with %s: %s. Pass arrays of a size that it was built for.", listed,
+                   cause);
+}
+
+static const char *evaluate_sizes(const tbp_entry *entry, const int64_t *extents, int64_t rows, int64_t *sizes) {
+    for (uint32_t i = 0; i < entry->size_count; i++) {
+        const tbp_size *size = &entry->sizes[i];
+        if (size->kind == TBP_EXTENT)
+            sizes[i] = i == entry->row_size ? rows : extents[size->left];
+        else if (!size->is_fixed && !tbp_evaluate(size, sizes, &sizes[i]))
+            return "a size is undefined";
+    }
+    for (uint32_t i = 0; i < entry->check_count; i++) {
+        if (sizes[entry->checks[i].size] != 0) return entry->checks[i].message;
+    }
+    return NULL;
+}
+
+static const char *place_storages(const tbp_selection *selection, tbp_layout *layout) {
+    const tbp_entry *entry = selection->entry;
+    layout->arena_bytes = 0;
+    memset(layout->ends, 0, entry->port_count * sizeof *layout->ends);
+    /* The ports come last, so that sums and unwanted outputs go on top. */
+    for (uint32_t k = 0; k < entry->storage_count; k++) {
+        const uint32_t i = (k + entry->port_count) % entry->storage_count;
+        const tbp_storage *storage = &entry->storages[i];
+        const bool is_port = i < entry->port_count;
+        const int64_t length = tbp_count_elements(&storage->length, 1, layout->sizes);
+        if (length < 0) return "a tensor would have a negative size, or be too large";
+        if (is_port && length != tbp_count_elements(storage->shape, storage->rank, layout->sizes))
+            return "an input or output would have an impossible shape";
+        if (!tbp_is_in_arena(selection, i)) continue;
+        int64_t offset = is_port ? layout->arena_bytes : 0;
+        for (const uint32_t *below = storage->below; !is_port && below < storage->below + storage->below_count;
+             below++) {
+            if (layout->ends[*below] > offset) offset = layout->ends[*below];
+        }
+        const int64_t end = offset + ((length * tb_dtype_size(storage->dtype) + TB_ALIGNMENT - 1) & -TB_ALIGNMENT);
+        if (end > 8 * TBP_MAX_ELEMENTS) return "the intermediate results would be too large";
+        layout->offsets[i] = offset;
+        layout->ends[i] = end;
+        if (end > layout->arena_bytes) layout->arena_bytes = end;
+    }
+    return NULL;
+}
+
+tb_status tbp_lay_out(const tbp_selection *selection, const int64_t *extents, int64_t rows, tbp_layout *layout,
+                      tb_error *error) {
+    const tbp_entry *entry = selection->entry;
+    const char *cause = evaluate_sizes(entry, extents, rows, layout->sizes);
+    if (!cause) cause = place_storages(selection, layout);
+    for (uint32_t i = 0; i < entry->step_count && !cause; i++) {
+        if (selection->is_needed[i]) cause = tbp_prove_step(entry, &entry->steps[i], layout->sizes);
+    }
+    return cause ? refuse_extents(entry, extents, cause, error) : TB_OK;
+}

@@ -1,0 +1,291 @@
+/* A .tbm file of any version, in one form. See docs/plan-format.md.
+ *
+ * This part reads and checks a file, evaluates its sizes, lays out the arena and proves every access in bounds. It
+ * knows no kernel and holds no state of a back end. An entry never changes once it is read, so threads share it. */
+#ifndef TBP_PLAN_H
+#define TBP_PLAN_H
+
+#include "allocations.h"
+#include "operators.h"
+#include "tensorbridge_backend.h"
+
+#define TBP_FORMAT_VERSION 2
+#define TBP_MAX_VIEW_RANK 16
+#define TBP_MAX_VIEWS 17
+#define TBP_MAX_LOOP_DEPTH 4
+#define TBP_NONE UINT32_MAX
+
+/* The most elements of a storage or a view. It leaves room to count bytes, and to step once past an end. */
+#ifndef TBP_MAX_ELEMENTS
+#define TBP_MAX_ELEMENTS ((int64_t)1 << 48)
+#endif
+
+typedef enum tbp_operator_types { TBP_ANY_TYPE, TBP_REALS, TBP_INTEGERS } tbp_operator_types;
+
+#define TBP_AS_CONSTANT(NAME, name, code, arity, types) TBP_##NAME = code,
+typedef enum tbp_operator { TBP_OPERATORS(TBP_AS_CONSTANT) TBP_OPERATOR_COUNT } tbp_operator;
+
+typedef enum tbp_encoding { TBP_PLAIN, TBP_AS_FLOAT32, TBP_AS_BFLOAT16, TBP_ENCODING_COUNT } tbp_encoding;
+typedef enum tbp_use { TBP_UNNAMED, TBP_PARAMETER, TBP_FROZEN, TBP_USE_COUNT } tbp_use;
+
+typedef struct tbp_constant {
+    int32_t dtype;
+    tbp_encoding encoding;
+    tbp_use use;
+    const char *name;
+    int64_t length;
+    size_t at; /* where its elements lie in the file, with no alignment */
+} tbp_constant;
+
+typedef enum tbp_size_kind {
+    TBP_LITERAL,
+    TBP_EXTENT,
+    TBP_SIZE_ADD,
+    TBP_SIZE_MULTIPLY,
+    TBP_SIZE_FLOOR_DIVIDE,
+    TBP_SIZE_MIN,
+    TBP_SIZE_MAX,
+    TBP_SIZE_KIND_COUNT
+} tbp_size_kind;
+
+/* Everywhere else, a size is an index into the entry's table of these. */
+typedef struct tbp_size {
+    tbp_size_kind kind;
+    uint32_t left, right; /* earlier sizes; for an extent, `left` is its number */
+    const char *name;     /* of an extent */
+    bool is_fixed;        /* it depends on no extent */
+    bool follows_rows;    /* it depends on the row extent */
+} tbp_size;
+
+typedef struct tbp_check {
+    uint32_t size; /* must be 0 */
+    const char *message;
+} tbp_check;
+
+/* Storages come in this order, which is not that of the file's codes. The first three are the ports. */
+typedef enum tbp_place { TBP_INPUT, TBP_OUTPUT, TBP_SUM, TBP_CONSTANT, TBP_INTERMEDIATE } tbp_place;
+
+/* The others are those of tb_role. */
+#define TBP_ROLE_GRADIENT 6
+
+typedef struct tbp_storage {
+    tbp_place place;
+    int32_t dtype;
+    uint32_t length;
+    uint32_t constant; /* of a constant, or of the parameter whose gradient this is */
+    /* Of a port. */
+    const char *name;
+    uint32_t rank;
+    const uint32_t *shape;
+    int32_t role;
+    int32_t input, output; /* of `predict`, or -1 */
+    /* Of an intermediate: the earlier storages that it lies above. */
+    uint32_t below_count;
+    const uint32_t *below;
+} tbp_storage;
+
+/* Its offset, shape and strides are sizes, in elements. */
+typedef struct tbp_view {
+    uint32_t storage, offset, rank;
+    const uint32_t *shape;
+    const uint32_t *strides; /* `rank` of them, and then one for each loop around the step, from the outermost */
+} tbp_view;
+
+typedef enum tbp_term_kind {
+    TBP_TERM_INPUT,
+    TBP_TERM_CONSTANT,
+    TBP_TERM_SIZE,
+    TBP_TERM_OPERATOR,
+    TBP_TERM_KIND_COUNT
+} tbp_term_kind;
+
+/* One value of a formula. The last is the result. */
+typedef struct tbp_term {
+    tbp_term_kind kind;
+    uint32_t index;       /* of the input, the size or the operator */
+    uint32_t operands[3]; /* earlier terms; those that an operator lacks repeat its first */
+    union {               /* a constant */
+        double real;
+        int64_t integer; /* where the step computes in int64 */
+    };
+} tbp_term;
+
+/* Codes 1 and 3 are version 1's, which the reader turns into a product and a gather. */
+typedef enum tbp_step_kind {
+    TBP_MAP = 0,
+    TBP_REDUCE = 2,
+    TBP_PRODUCT = 4,
+    TBP_GATHER,
+    TBP_SCATTER,
+    TBP_IOTA,
+    TBP_SORT,
+    TBP_RANDOM,
+    TBP_TREES,
+    TBP_LOOP,
+    TBP_STEP_KIND_COUNT
+} tbp_step_kind;
+
+/* How a reduce or a scatter combines values. Only a scatter replaces. */
+typedef enum tbp_combiner { TBP_BY_SUM, TBP_BY_PRODUCT, TBP_BY_MIN, TBP_BY_MAX, TBP_BY_REPLACING } tbp_combiner;
+
+/* What an index outside its axis means. A lenient gather takes the nearest entry, and a lenient scatter drops it. */
+typedef enum tbp_indexing { TBP_STRICT, TBP_NEGATIVE_FROM_END, TBP_LENIENT } tbp_indexing;
+
+/* The views of a product before its epilogue's. Input i of the epilogue, from 1, is view TBP_RIGHT + i. */
+enum { TBP_LEFT = 1, TBP_RIGHT = 2 };
+/* The views of a `trees` step, and the four numbers of a node. */
+enum { TBP_FEATURES = 1, TBP_ROOTS, TBP_NODES, TBP_THRESHOLDS };
+typedef struct tbp_node {
+    int32_t feature, links[2], nan_takes_first;
+} tbp_node;
+
+typedef struct tbp_step {
+    tbp_step_kind kind;
+    const char *label; /* may be empty */
+    union {
+        uint32_t options[2];
+        struct {
+            uint32_t dtype;
+        } map;
+        struct {
+            uint32_t combiner;
+        } reduce;
+        struct {
+            uint32_t batch_rank, rounds_to_bfloat16;
+        } product;
+        struct {
+            uint32_t indexing, combiner;
+        } lookup; /* a gather or a scatter */
+        struct {
+            uint32_t is_falling;
+        } sort;
+        struct {
+            uint32_t stream;
+        } random;
+        struct {
+            uint32_t turns, step_count; /* the first is a size */
+        } loop;
+    };
+    int32_t dtype; /* that it computes in: a map's option, the keys' or the features' type, or else the output's */
+    uint32_t view_count; /* the output, and then the inputs */
+    tbp_view *views;
+    uint32_t term_count;
+    tbp_term *terms;
+    uint32_t loop_depth;                /* how many loops lie around it */
+    uint32_t turns[TBP_MAX_LOOP_DEPTH]; /* their sizes, from the outermost */
+    bool starts_with_bias; /* a product of version 1: each sum starts with its last view, which no term reads */
+    int64_t features_used; /* of trees: one more than the highest feature that a node reads */
+} tbp_step;
+
+typedef struct tbp_entry {
+    const char *name;
+    uint32_t size_count, extent_count, check_count, storage_count, step_count;
+    uint32_t input_count, output_count, sum_count, port_count;
+    uint32_t row_size; /* the extent along which rows are independent, or TBP_NONE */
+    uint32_t zero;     /* a size that is 0 */
+    bool is_stochastic;
+    tbp_size *sizes;
+    int64_t *fixed; /* the values of the fixed sizes; 0 for the others */
+    tbp_check *checks;
+    tbp_storage *storages;
+    tbp_step *steps;
+    size_t at, bytes; /* its place in the file */
+} tbp_entry;
+
+typedef struct tbp_plan {
+    uint32_t version, constant_count, entry_count;
+    tbp_constant *constants;
+    tbp_entry *entries;  /* the first is `predict`; another has only its name until tbp_read_entry */
+    unsigned char *file; /* null after tbp_drop_file */
+    size_t file_bytes;
+    void *allocations; /* a back end may add its own */
+} tbp_plan;
+
+/* Reads the request's path or bytes into a zeroed plan, and reads and checks `predict`. Close it after a failure too.
+ */
+tb_status tbp_open(const tb_backend_request *request, tbp_plan *plan, tb_error *error);
+void tbp_close(tbp_plan *plan);
+
+/* Reads and checks an entry. *entry is null if the plan has none of that name. */
+tb_status tbp_read_entry(tbp_plan *plan, const char *name, const tbp_entry **entry, tb_error *error);
+
+/* Frees the file's bytes. No entry can be read after this, and no constant decoded. */
+void tbp_drop_file(tbp_plan *plan);
+
+/* Writes `count` elements of a constant, from element `first`, in the constant's own type. */
+void tbp_decode(const tbp_plan *plan, const tbp_constant *constant, int64_t first, int64_t count, void *to);
+
+/* Brings the checksum in plan->file up to date, after parameters were changed where they lie. */
+void tbp_seal(tbp_plan *plan);
+
+/* Fills in the tensors, and what is known of the rows and of random numbers. Sums are not among the outputs. */
+tb_status tbp_describe(tbp_plan *plan, const tbp_entry *entry, tb_backend_description *description, tb_error *error);
+
+/* What a caller wants of an entry. */
+typedef struct tbp_selection {
+    const tbp_entry *entry;
+    uint32_t result_count;
+    uint32_t *result_ports; /* the storage of each of a call's outputs */
+    bool *is_borrowed;      /* for each port: the caller gives its memory. The others lie in the arena */
+    bool *is_needed;        /* for each step */
+} tbp_selection;
+
+/* Takes the arguments of a back end's `select_outputs`. Sums are always wanted. */
+tb_status tbp_select(tbp_plan *plan, const tbp_entry *entry, const size_t *indices, size_t count,
+                     tbp_selection *selection, tb_error *error);
+
+/* Sets is_needed[i] for each step that leads to a storage which `is_read` marks, and marks what those steps read. */
+void tbp_mark_needed(const tbp_entry *entry, bool *is_read, bool *is_needed);
+
+/* Takes the value of each extent, by its number, from a call's inputs. tbp_confirm_inputs checks their other axes. */
+tb_status tbp_match_inputs(const tbp_entry *entry, const tb_backend_input *inputs, int64_t *extents, tb_error *error);
+
+/* An entry with numbers in place of sizes. */
+typedef struct tbp_layout {
+    int64_t *sizes;
+    int64_t *offsets, *ends; /* in the arena, in bytes, for each storage; 0 for one that lies elsewhere */
+    int64_t arena_bytes;
+} tbp_layout;
+
+/* False if memory is short. */
+bool tbp_create_layout(const tbp_entry *entry, void **allocations, tbp_layout *layout);
+
+/* Evaluates the sizes, with `rows` in place of the row extent; applies the checks; lays out the arena; and proves that
+ * the needed steps stay inside their storages in every turn. It allocates nothing. */
+tb_status tbp_lay_out(const tbp_selection *selection, const int64_t *extents, int64_t rows, tbp_layout *layout,
+                      tb_error *error);
+
+/* Follows tbp_lay_out, as an adjoint or a target may have an extent that is computed from the others. */
+tb_status tbp_confirm_inputs(const tbp_entry *entry, const tb_backend_input *inputs, const int64_t *sizes,
+                             tb_error *error);
+
+static inline bool tbp_is_in_arena(const tbp_selection *selection, uint32_t storage) {
+    return storage < selection->entry->port_count ? !selection->is_borrowed[storage]
+                                                  : selection->entry->storages[storage].place == TBP_INTERMEDIATE;
+}
+
+static inline bool tbp_has_rows(const tbp_entry *entry, const tbp_storage *port) {
+    return port->rank > 0 && port->shape[0] == entry->row_size;
+}
+
+static inline int32_t tbp_dtype_of(const tbp_entry *entry, const tbp_view *view) {
+    return entry->storages[view->storage].dtype;
+}
+
+/* The number of elements, or -1 if an extent is negative or there are too many. */
+int64_t tbp_count_elements(const uint32_t *shape, uint32_t rank, const int64_t *sizes);
+
+bool tbp_are_fixed(const tbp_entry *entry, const uint32_t *sizes, uint32_t count);
+
+/* Whether the offset, the shape and the strides, those of the step's loops too, depend on no extent. */
+bool tbp_is_fixed_view(const tbp_entry *entry, const tbp_step *step, const tbp_view *view);
+
+int tbp_arity(tbp_operator code);
+const char *tbp_operator_name(tbp_operator code);
+const char *tbp_step_name(tbp_step_kind kind);
+
+/* The failures that a step can meet as it runs, so that every back end words them alike. */
+tb_status tbp_bad_index(const tbp_step *step, int64_t index, int64_t extent, tb_error *error);
+tb_status tbp_divided_by_zero(tb_error *error);
+
+#endif
