@@ -1,0 +1,5 @@
+KERNEL NAME(BUFFERS, const LAYOUT layout) {
+    if (ITEM >= ITEMS) return;
+    WALK(at, layout.start, ITEM, 0, AXES)
+    FORMULA
+}

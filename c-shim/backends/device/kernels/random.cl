@@ -1,0 +1,2 @@
+KERNEL NAME(BUFFERS, const LAYOUT layout) {
+}

@@ -1,0 +1,187 @@
+/* From a step's views to its kernel's arguments: the buffers, and then the struct of DECLARE_LAYOUT in common.cl. */
+#include "form.h"
+#include "model.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A thread of a reduction takes at least this many terms. */
+#define TERMS_PER_LANE 16
+
+typedef struct launch {
+    const tbd_entry *entry;
+    const tbp_step *step;
+    const int64_t *sizes;
+    tbd_form form;
+    int64_t *extent, *stride, *extra; /* among the entry's words */
+    int64_t items;                    /* one for each thread */
+    int variant;
+} launch;
+
+static int64_t divide_up(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
+}
+
+static int64_t count_of(const launch *self, uint32_t view, uint32_t first, uint32_t end) {
+    return tbp_count_elements(self->step->views[view].shape + first, end - first, self->sizes);
+}
+
+/* Makes `count` axes of a view, from `first`, the step's axes from `to`. */
+static void assign_axes(launch *self, uint32_t index, uint32_t first, uint32_t count, uint32_t to) {
+    const tbp_view *view = &self->step->views[index];
+    for (uint32_t i = 0; i < count; i++) {
+        self->extent[to + i] = self->sizes[view->shape[first + i]];
+        self->stride[index * self->form.axes + to + i] = self->sizes[view->strides[first + i]];
+    }
+}
+
+/* The output comes last, so that its extents stand. */
+static void arrange_plainly(launch *self) {
+    for (uint32_t i = self->step->view_count; i-- > 0;) assign_axes(self, i, 0, self->step->views[i].rank, 0);
+    self->items = count_of(self, 0, 0, self->step->views->rank);
+}
+
+static void arrange_product(launch *self) {
+    const tbp_step *step = self->step;
+    const uint32_t batch_rank = step->product.batch_rank, column = self->form.column_axis;
+    const uint32_t left_rank = step->views[TBP_LEFT].rank, right_column = step->views[TBP_RIGHT].rank - 1;
+    for (uint32_t i = 0; i < step->view_count; i++)
+        assign_axes(self, i, 0, i == TBP_LEFT ? column : i == TBP_RIGHT ? batch_rank : column + 1, 0);
+    assign_axes(self, TBP_LEFT, column, left_rank - column, column + 1);
+    assign_axes(self, TBP_RIGHT, batch_rank, right_column - batch_rank, self->form.right_axis);
+    assign_axes(self, TBP_RIGHT, right_column, 1, column);
+    /* The kernel divides by these even where the depth is 0. */
+    for (uint32_t axis = column + 1; axis < self->form.axes; axis++) self->extent[axis] += !self->extent[axis];
+    const int64_t rows = self->extra[2] = count_of(self, 0, batch_rank, column);
+    self->extra[3] = count_of(self, TBP_LEFT, column, left_rank);
+    /* Large tiles, unless they would be mostly empty or leave most of the device idle. */
+    for (self->variant = TBD_LARGE_TILES;; self->variant = TBD_SMALL_TILES) {
+        const tbd_tile tile = tbd_tile_of(self->entry->plan, step, self->variant == TBD_LARGE_TILES);
+        const int64_t groups = count_of(self, 0, 0, batch_rank) * divide_up(rows, 16 * tile.each_row) *
+                               divide_up(self->extent[column], 16 * tile.each_column);
+        self->items = groups * TBD_GROUP;
+        if (self->variant == TBD_SMALL_TILES) return;
+        if (rows >= 4 * tile.each_row && 4 * groups >= self->entry->model->facts.units) return;
+    }
+}
+
+/* The lanes depend only on the number of terms, so a row's sum does not depend on the batch. */
+static void arrange_reduce(launch *self) {
+    arrange_plainly(self);
+    const int64_t terms = self->extra[2] = count_of(self, 1, self->step->views->rank, self->form.axes);
+    int shift = 0;
+    while (1 << shift < TBD_GROUP && terms >> (shift + 1) >= TERMS_PER_LANE) shift++;
+    self->extra[3] = shift;
+    self->items <<= shift;
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+    return b ? common_divisor(b, a % b) : a;
+}
+
+/* Whether two elements of the view that differ along this axis are sure to be two elements of the storage. That holds
+ * if the axes with smaller strides fit inside one of its strides, and it fits inside any step along the others. */
+static bool keeps_apart(const tbp_view *view, const int64_t *sizes, uint32_t axis) {
+    const int64_t own = llabs(sizes[view->strides[axis]]);
+    int64_t inner_reach = 0, outer_step = 0;
+    for (uint32_t other = 0; other < view->rank; other++) {
+        const int64_t extent = sizes[view->shape[other]];
+        if (other == axis || extent <= 1) continue;
+        const int64_t stride = llabs(sizes[view->strides[other]]);
+        if (stride <= own)
+            inner_reach += stride * (extent - 1);
+        else
+            outer_step = common_divisor(outer_step, stride);
+    }
+    return inner_reach < own && (!outer_step || own * (sizes[view->shape[axis]] - 1) + inner_reach < outer_step);
+}
+
+static void arrange_scatter(launch *self) {
+    const tbp_view *output = self->step->views;
+    const uint32_t rank = output->rank - 1;
+    if (count_of(self, 1, 0, rank) == 0) return;
+    /* With no entries, the bounds proof says nothing of the output's strides, and no update lands. */
+    const bool has_entries = self->sizes[output->shape[rank]] > 0;
+    int64_t apart = 1, serial = 1;
+    for (uint32_t axis = rank, next_serial = 2 * rank; axis-- > 0;) {
+        const int64_t extent = self->sizes[output->shape[axis]];
+        const bool is_apart = extent == 1 || !has_entries || keeps_apart(output, self->sizes, axis);
+        *(is_apart ? &apart : &serial) *= extent;
+        const uint32_t to = is_apart ? axis : --next_serial;
+        for (uint32_t i = 0; i < self->step->view_count; i++) assign_axes(self, i, axis, 1, to);
+    }
+    assign_axes(self, 0, rank, 1, 2 * rank);
+    self->extra[2] = apart;
+    self->extra[3] = serial / self->extent[2 * rank - 1];
+    const int64_t owners = divide_up(self->entry->model->facts.units * TBD_GROUP, apart);
+    self->items = apart * (owners < serial ? owners : serial);
+}
+
+static void arrange_random(launch *self) {
+    arrange_plainly(self);
+    self->extra[2] = self->entry->model->seed;
+    self->extra[3] = self->step->random.stream;
+    self->extra[4] = self->entry->first_draw;
+}
+
+static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *turns, tb_error *error) {
+    const tbd_model *model = entry->model;
+    const tbp_step *step = &entry->plan->steps[index];
+    launch self = {.entry = entry, .step = step, .sizes = entry->layout.sizes, .form = tbd_form_of(step)};
+    const size_t buffer_count = step->view_count + self.form.can_fail, word_count = tbd_word_count(step, &self.form);
+    int64_t *words = memset(entry->words, 0, word_count * sizeof *words), *start = words + buffer_count;
+    self.extent = start + step->view_count;
+    self.stride = self.extent + self.form.axes;
+    self.extra = self.stride + step->view_count * self.form.axes;
+    for (uint32_t axis = 0; axis < self.form.axes; axis++) self.extent[axis] = 1;
+    switch (step->kind) {
+    case TBP_PRODUCT: arrange_product(&self); break;
+    case TBP_REDUCE: arrange_reduce(&self); break;
+    case TBP_SCATTER: arrange_scatter(&self); break;
+    case TBP_RANDOM: arrange_random(&self); break;
+    default: arrange_plainly(&self);
+    }
+    if (self.items == 0) return TB_OK;
+
+    for (uint32_t i = 0; i < step->view_count; i++) {
+        const tbp_view *view = &step->views[i];
+        const tbd_place *place = &entry->places[view->storage];
+        /* Unsigned, as nothing bounds the offset of a view with no elements. */
+        uint64_t offset = (uint64_t)self.sizes[view->offset];
+        for (uint32_t loop = 0; loop < step->loop_depth; loop++)
+            offset += (uint64_t)turns[loop] * (uint64_t)self.sizes[view->strides[view->rank + loop]];
+        words[i] = (int64_t)place->buffer;
+        start[i] = (int64_t)(offset + (uint64_t)(place->offset / tb_dtype_size(tbp_dtype_of(entry->plan, view))));
+    }
+    if (self.form.can_fail) words[step->view_count] = (int64_t)model->constants;
+    self.extra[0] = index;
+    self.extra[1] = self.items;
+    for (uint32_t i = 0, extra = TBD_FIXED_EXTRAS; i < step->term_count; i++)
+        if (step->terms[i].kind == TBP_TERM_SIZE) self.extra[extra++] = self.sizes[step->terms[i].index];
+    const int64_t groups = divide_up(self.items, TBD_GROUP);
+    if (groups > INT32_MAX)
+        return tb_fail(error, TB_ERROR_MEMORY, "a step is too large for a device. Pass smaller inputs.");
+    return model->driver->launch(model->session, entry->kernels[index][self.variant], groups, words, buffer_count,
+                                 word_count, error);
+}
+
+static tb_status queue_range(tbd_entry *entry, uint32_t first, uint32_t end, int64_t *turns, tb_error *error) {
+    for (uint32_t i = first; i < end; i++) {
+        const tbp_step *step = &entry->plan->steps[i];
+        const bool is_needed = entry->selection.is_needed[i];
+        if (step->kind != TBP_LOOP) {
+            if (is_needed) TB_TRY(queue_step(entry, i, turns, error));
+            continue;
+        }
+        int64_t *turn = &turns[step->loop_depth];
+        for (*turn = 0; is_needed && *turn < entry->layout.sizes[step->loop.turns]; ++*turn)
+            TB_TRY(queue_range(entry, i + 1, i + 1 + step->loop.step_count, turns, error));
+        i += step->loop.step_count;
+    }
+    return TB_OK;
+}
+
+tb_status tbd_queue_steps(tbd_entry *entry, tb_error *error) {
+    int64_t turns[TBP_MAX_LOOP_DEPTH];
+    return queue_range(entry, 0, entry->plan->step_count, turns, error);
+}

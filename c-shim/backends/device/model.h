@@ -1,0 +1,105 @@
+/* A plan on a device. */
+#ifndef TBD_MODEL_H
+#define TBD_MODEL_H
+
+#include "driver.h"
+#include "plan/plan.h"
+
+#include <pthread.h>
+
+typedef struct tbd_model tbd_model;
+
+/* Where a storage lies. */
+typedef struct tbd_place {
+    tbd_buffer buffer;
+    int64_t offset; /* in bytes */
+} tbd_place;
+
+/* A product has a kernel for each size of tile. Other steps have only the first. */
+enum { TBD_SMALL_TILES, TBD_LARGE_TILES, TBD_VARIANT_COUNT };
+
+/* What the core holds as a model, or as one of its entries. All after `kernels` is the present call's. */
+typedef struct tbd_entry {
+    tbd_model *model;
+    const tbp_entry *plan; /* null if the file lacks this entry, or if `refusal` says why it cannot run */
+    tb_status status;
+    tb_error refusal;
+    tbp_selection selection;
+    bool can_fail;                          /* a needed step may meet a bad index or divide by 0 */
+    uint32_t (*kernels)[TBD_VARIANT_COUNT]; /* for each step */
+    int64_t *extents;
+    tbp_layout layout;
+    int64_t *laid_out_extents, laid_out_rows; /* those that `layout` is for; the rows are -1 if it is for none */
+    char **arrays;                            /* for each port: the caller's memory */
+    bool *is_lent;                            /* for each port: kernels use that memory where it lies */
+    tbd_place *places;                        /* for each storage */
+    int64_t first_draw;                       /* the rows that the model has drawn before this block */
+    int64_t *words;                           /* room for any step's arguments */
+} tbd_entry;
+
+enum { TBD_ENTRY_COUNT = 4 };
+
+/* See `report` in kernels/common.cl. It lies at the start of the constants' buffer. */
+typedef struct tbd_fault {
+    int64_t step, index, extent;
+} tbd_fault;
+
+struct tbd_model {
+    tbp_plan plan;
+    char name[32]; /* of the device, as the caller gave it */
+    const tbd_driver *driver;
+    tbd_facts facts;
+    void *session;
+    bool zero_copy;
+    int64_t seed;
+    tbd_buffer constants;
+    int64_t *constant_offsets;
+    int64_t most_bytes; /* of the arena */
+    tbd_entry entries[TBD_ENTRY_COUNT];
+    pthread_mutex_t lock; /* held for a whole call; it guards the session, the entries and what follows */
+    tbd_buffer arena;
+    int64_t arena_bytes;
+    int64_t block_bytes; /* independent rows run in blocks that need no more */
+    int64_t rows_drawn;
+};
+
+static inline int64_t tbd_aligned(int64_t bytes) {
+    return (bytes + TB_ALIGNMENT - 1) & -TB_ALIGNMENT;
+}
+
+/* Leaves the session after work that ended with `status`, and gives the first failure. */
+static inline tb_status tbd_leave(const tbd_model *model, tb_status status, tb_error *error) {
+    tb_error later;
+    const tb_status left = model->driver->leave(model->session, status ? &later : error);
+    return status ? status : left;
+}
+
+/* ---- memory.c ---- */
+
+tb_status tbd_read_memory_limit(tbd_model *model, tb_error *error);
+tb_status tbd_upload_constants(tbd_model *model, tb_error *error);
+/* Lays out a block of `rows` rows at the entry's extents, unless that is the present layout. */
+tb_status tbd_lay_out(tbd_entry *entry, int64_t rows, tb_error *error);
+/* Finds how many of the rows can run at once, and makes the arena large enough for them. */
+tb_status tbd_choose_block(tbd_entry *entry, int64_t rows, int64_t *block_rows, tb_error *error);
+/* Gives every storage its place, for the block that starts at `first_row`. */
+tb_status tbd_place_block(tbd_entry *entry, int64_t first_row, int64_t rows, tb_error *error);
+/* The bytes of a port in the present layout, and where the block that starts at `first_row` lies in its array. */
+int64_t tbd_port_bytes(const tbd_entry *entry, uint32_t port);
+char *tbd_port_address(const tbd_entry *entry, uint32_t port, int64_t first_row);
+
+/* ---- source.c ---- */
+
+/* Writes one program for all the entries, and numbers their kernels. The caller frees *source. */
+tb_status tbd_write_source(tbd_model *model, char **source, uint32_t *kernel_count, tb_error *error);
+
+/* ---- launch.c ---- */
+
+/* Queues the needed steps, on the present layout and places. */
+tb_status tbd_queue_steps(tbd_entry *entry, tb_error *error);
+
+/* ---- call.c ---- */
+
+tb_status tbd_run_call(void *entry, tb_backend_call *call, tb_error *error);
+
+#endif
