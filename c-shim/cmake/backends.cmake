@@ -16,6 +16,8 @@ function(tensorbridge_add_backend name)
   install(TARGETS ${target} LIBRARY DESTINATION lib/tensorbridge COMPONENT ${name})
 endfunction()
 
+add_subdirectory(backends/device)
+
 # Sets the cache variable to the prefix that holds `header`, unless the user has set it.
 function(tensorbridge_find_runtime variable header)
   if(DEFINED ENV{${variable}})

@@ -14,6 +14,7 @@ TB_API tb_status tb_internal_load_with_hints(const char *path, const tb_options 
 TB_API const char *tb_internal_signature_name(tb_model handle, int32_t index);
 /* Whether the model draws random numbers, and what its back end knows of its rows: a tb_rows. */
 TB_API tb_status tb_internal_traits(tb_model handle, bool *stochastic, int32_t *rows);
+/* For a plan, this is the list of devices. */
 TB_API tb_status tb_internal_runtime_version(int32_t format, const char **version);
 /* A TorchScript model's graph and weights, for `compile`. They are valid until the model is closed. */
 TB_API tb_status tb_internal_plain_graph(tb_model handle, const char **json, const void **bytes, size_t *size);
@@ -56,7 +57,7 @@ tb_status tb_internal_traits(tb_model handle, bool *stochastic, int32_t *rows) {
 
 tb_status tb_internal_runtime_version(int32_t format, const char **version) {
     const tb_backend *backend;
-    TB_TRY(tb_backend_for((tb_format)format, NULL, &backend));
+    TB_TRY(tb_backend_for((tb_format)format, "any", &backend));
     return tb_explain_runtime_status((tb_format)format, backend->version(version, tb_last_error()));
 }
 

@@ -1,8 +1,10 @@
 import { accessSync, constants, mkdirSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { messageOf, TensorbridgeError } from '../errors.js';
 import { buildShim } from '../toolchain/cmake.js';
+import { link } from '../toolchain/library.js';
+import { installedNvrtc, NVRTC_LINK } from '../toolchain/nvrtc.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import { findRuntimes, RUNTIMES } from '../toolchain/runtimes.js';
 import { print, tell } from './output.js';
@@ -30,6 +32,8 @@ function install(flags: InstallFlags): void {
   const backends = ['the native engine', ...runtimes.map(({ name }) => RUNTIMES[name].title)].join(', ');
   tell(`building for ${compiler}, with ${backends}`);
   buildShim({ purpose: 'build and install the library', prefix, runtimes, fortranCompiler: compiler });
+  const nvrtc = installedNvrtc();
+  if (nvrtc) link(nvrtc, join(prefix, 'lib', NVRTC_LINK));
   print(`Installed into ${prefix}, with ${backends}.`);
   print('For CMake, add it to CMAKE_PREFIX_PATH. For pkg-config, add its lib/pkgconfig to PKG_CONFIG_PATH.');
 }

@@ -2,9 +2,10 @@ import { basename, delimiter, dirname, resolve } from 'node:path';
 import { Argument, type Command } from 'commander';
 import { shellWord } from '../signature/text.js';
 import { Library } from '../toolchain/library.js';
+import { installedNvrtc } from '../toolchain/nvrtc.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import { RUNTIME_NAMES, RUNTIMES, type RuntimeName } from '../toolchain/runtimes.js';
-import { setUp } from '../toolchain/setup.js';
+import { setUp, setUpCuda } from '../toolchain/setup.js';
 import { print, table, tell } from './output.js';
 
 /** Our commands find a compiler that `setup` installed, but the user's shell does not. */
@@ -17,13 +18,17 @@ function pointToCompiler(): void {
   tell(`${basename(compiler)} is not on your PATH. To compile your own programs, run\n  ${command}`);
 }
 
-function setup(named: RuntimeName[]): void {
-  const wanted: RuntimeName[] = named.length ? [...new Set(named)] : ['tensorflow'];
+function setup(named: (RuntimeName | 'cuda')[]): void {
+  const wanted: RuntimeName[] = named.length ? [...new Set(named)].filter((name) => name !== 'cuda') : ['tensorflow'];
   setUp(wanted, tell);
+  const wantsCuda = named.includes('cuda');
+  if (wantsCuda) setUpCuda(tell);
   const library = new Library(tell);
+  if (wantsCuda) library.addDevices();
   for (const name of wanted) library.addBackend(name);
   const ready = library.runtimes.filter(({ name }) => wanted.includes(name));
-  print(table(ready.map(({ name, library: file }) => [RUNTIMES[name].title, file])));
+  const rows = ready.map(({ name, library: file }) => [RUNTIMES[name].title, file]);
+  print(table([...rows, ...(wantsCuda ? [['NVRTC', `${installedNvrtc()}`]] : [])]));
   pointToCompiler();
 }
 
@@ -31,6 +36,6 @@ export function addSetupCommand(program: Command): void {
   program
     .command('setup')
     .description('install the runtimes and compilers that are missing, without root')
-    .addArgument(new Argument('[runtime...]', 'default: tensorflow').choices(RUNTIME_NAMES))
+    .addArgument(new Argument('[runtime...]', 'default: tensorflow').choices([...RUNTIME_NAMES, 'cuda']))
     .action(setup);
 }

@@ -44,9 +44,11 @@ function checkPrograms(): Finding[] {
   ];
 }
 
+const LOADING = { subject: 'loading', remedy: 'Install it anew.', fileBytes: 0 };
+
 function loadTogether(runtimes: readonly Runtime[]): Promise<string[]> {
   const formats = runtimes.map(({ name }) => RUNTIMES[name].formats[0]);
-  return inChildProcess('versions', formats, { subject: 'loading', remedy: 'Install it anew.', fileBytes: 0 });
+  return inChildProcess('versions', formats, LOADING);
 }
 
 async function checkRuntime(name: RuntimeName): Promise<Finding> {
@@ -99,6 +101,21 @@ function checkCxxLibrary(): Finding[] {
   return [{ verdict: 'note', subject, detail }];
 }
 
+/** Each line of the plug-in's list has a name, 1 if that device can be used, and what it is or lacks. */
+async function checkDevices(): Promise<Finding[]> {
+  try {
+    library().addDevices();
+    const [list] = await inChildProcess('versions', ['plan'], { ...LOADING, subject: 'listing the devices' });
+    return [...list.matchAll(/^(\S+)\t([01])\t(.*)$/gm)].map(([, name, isUsable, detail]) => ({
+      verdict: isUsable === '1' ? 'ok' : name.includes(':') ? 'warning' : 'absent',
+      subject: `Device ${name}`,
+      detail,
+    }));
+  } catch (error) {
+    return [{ verdict: 'warning', subject: 'Devices', detail: messageOf(error) }];
+  }
+}
+
 export async function examine(): Promise<Finding[]> {
   const findings = checkPrograms();
   try {
@@ -112,5 +129,5 @@ export async function examine(): Promise<Finding[]> {
     findings.push(finding);
     if (finding.verdict === 'ok') working.push(...library().runtimes.filter((runtime) => runtime.name === name));
   }
-  return [...findings, ...(await checkCompany(working)), ...checkCxxLibrary()];
+  return [...findings, ...(await checkCompany(working)), ...checkCxxLibrary(), ...(await checkDevices())];
 }

@@ -4,7 +4,17 @@ import { dirname, join } from 'node:path';
 import { messageOf, TensorbridgeError } from '../errors.js';
 import { temporarySibling } from '../files.js';
 import { CXX_LIBRARY, newestCxxLibrary } from './cxx-library.js';
-import { backendPart, corePart, ensurePart, fingerprint, makeCacheFolder, type Progress } from './parts.js';
+import { installedNvrtc, NVRTC_LINK } from './nvrtc.js';
+import {
+  backendPart,
+  corePart,
+  devicePart,
+  ensurePart,
+  fingerprint,
+  makeCacheFolder,
+  type Part,
+  type Progress,
+} from './parts.js';
 import { cacheFolder, homeFolder } from './places.js';
 import {
   findRuntimes,
@@ -18,7 +28,7 @@ import {
 
 export const CORE_FILE = 'libtensorbridge.so.1';
 
-function link(target: string, path: string): void {
+export function link(target: string, path: string): void {
   if (existsSync(path) && realpathSync(path) === realpathSync(target)) return;
   makeCacheFolder(dirname(path));
   const temporary = temporarySibling(path);
@@ -51,12 +61,24 @@ export class Library {
     const runtime = this.runtimes.find((found) => found.name === name);
     if (!runtime)
       throw new TensorbridgeError(`it needs ${RUNTIMES[name].title}, which was not found. ${howToGet(name)}`);
+    this.addPlugin(name, backendPart(runtime));
+  }
+
+  /** The plug-in that runs plans on CUDA and OpenCL. It needs neither in order to build. */
+  addDevices(): void {
+    this.addPlugin('device', devicePart());
+    const nvrtc = installedNvrtc();
+    if (nvrtc) link(nvrtc, join(this.folder, NVRTC_LINK));
+  }
+
+  private addPlugin(name: string, part: Part): void {
     const file = join('tensorbridge', `libtensorbridge_${name}.so`);
-    link(join(ensurePart(backendPart(runtime), this.progress), 'lib', file), join(this.folder, file));
+    link(join(ensurePart(part, this.progress), 'lib', file), join(this.folder, file));
   }
 
   /** A runtime whose plug-in does not build must not stop those who use another. */
   addEveryBackend(): void {
+    this.addDevices();
     for (const { name } of this.runtimes) {
       try {
         this.addBackend(name);

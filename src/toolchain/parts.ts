@@ -64,6 +64,15 @@ export function backendPart(runtime: Runtime): Part {
   };
 }
 
+export function devicePart(): Part {
+  const sources = ['include', 'plan', 'cmake/backends.cmake', 'backends/device'];
+  return {
+    folder: partFolder('device', sources, [identityOf(cCompiler())]),
+    title: 'the back end for devices',
+    build: { only: { component: 'device', targets: ['tensorbridge_device'] } },
+  };
+}
+
 export function fortranPart(compiler: string): Part {
   return {
     // A wrapper such as mpif90 stays the same file when the compiler behind it changes.

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, realpathSync, rmSync, symlinkSync } from 'node:f
 import { dirname, join } from 'node:path';
 import { TensorbridgeError } from '../errors.js';
 import { condaClient, condaInstall, pipInstall, pythonWithPip } from './installers.js';
+import { installedNvrtc, NVRTC } from './nvrtc.js';
 import type { Progress } from './parts.js';
 import { dataFolder, managedFolder } from './places.js';
 import { cCompiler, cmakeProgram, cxxCompiler, findProgram, fortranCompiler, outputOf, versionOf } from './programs.js';
@@ -98,6 +99,14 @@ function installRuntimeWithPip(name: Installable): void {
   // TensorFlow's C library needs none of its Python dependencies; PyTorch's needs the CUDA libraries among them.
   const args = name === 'torch' ? ['torch'] : ['--no-deps', has219 ? `${wheel}==2.19.*` : wheel];
   pipInstall(python, managedFolder('wheels'), args);
+}
+
+export function setUpCuda(progress: Progress): void {
+  if (installedNvrtc()) return;
+  const [client, folder] = [condaClient(), managedFolder('cuda')];
+  progress(`installing NVRTC into ${folder}`);
+  if (client) condaInstall(client, folder, [NVRTC.conda]);
+  else pipInstall(requirePip('NVRTC'), folder, [NVRTC.wheel]);
 }
 
 export function setUp(wanted: readonly RuntimeName[], progress: Progress): void {

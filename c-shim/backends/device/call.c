@@ -29,11 +29,35 @@ static tb_status locate_arrays(tbd_entry *entry, const tb_backend_call *call, tb
     return TB_OK;
 }
 
-static tb_status place_outputs(tbd_entry *entry, tb_backend_output *outputs, int64_t rows, tb_error *error) {
-    TB_TRY(tbp_shape_outputs(&entry->selection, entry->layout.sizes, rows, outputs, error));
-    for (uint32_t i = 0; i < entry->selection.result_count; i++)
-        entry->arrays[entry->selection.result_ports[i]] = outputs[i].array.data;
+/* A tensor is the host's. */
+static tb_status allocate_result(tb_backend_output *output, tb_error *error) {
+    size_t bytes = (size_t)tb_dtype_size(output->array.dtype);
+    for (int32_t axis = 0; axis < output->array.rank; axis++)
+        if (__builtin_mul_overflow(bytes, (size_t)output->array.shape[axis], &bytes)) return tb_out_of_memory(error);
+    if (posix_memalign(&output->owner, TB_ALIGNMENT, bytes ? bytes : 1)) return tb_out_of_memory(error);
+    output->array.data = output->owner;
+    output->release = free;
+    tb_set_dense_strides(&output->array);
     return TB_OK;
+}
+
+static tb_status shape_outputs(tbd_entry *entry, tb_backend_output *outputs, int64_t rows, tb_error *error) {
+    const char *misfit = NULL;
+    for (uint32_t i = 0; i < entry->selection.result_count; i++) {
+        const uint32_t index = entry->selection.result_ports[i];
+        const tbp_storage *port = &entry->plan->storages[index];
+        const tb_array given = outputs[i].array;
+        tb_array *array = &outputs[i].array;
+        array->rank = (int32_t)port->rank;
+        for (uint32_t axis = 0; axis < port->rank; axis++) array->shape[axis] = entry->layout.sizes[port->shape[axis]];
+        if (tbp_has_rows(entry->plan, port)) array->shape[0] = rows;
+        if (outputs[i].use == TB_RESULT_OWNED)
+            TB_TRY(allocate_result(&outputs[i], error));
+        else if (!tb_same_shape(&given, array))
+            misfit = port->name;
+        entry->arrays[index] = array->data;
+    }
+    return misfit ? tb_fail(error, TB_ERROR_SHAPE, "the array for output '%s' has the wrong shape.", misfit) : TB_OK;
 }
 
 static tb_status check_fault(tbd_entry *entry, tb_error *error) {
@@ -57,8 +81,9 @@ static tb_status copy_ports(tbd_entry *entry, tbp_place kind, int64_t first_row,
         if (entry->is_lent[port] || bytes == 0) continue;
         const tbd_place *place = &entry->places[port];
         char *array = tbd_port_address(entry, port, first_row);
-        TB_TRY(kind == TBP_INPUT ? model->driver->write(model->session, place->buffer, place->offset, array, bytes, error)
-                                 : model->driver->read(model->session, place->buffer, place->offset, array, bytes, error));
+        TB_TRY(kind == TBP_INPUT
+                   ? model->driver->write(model->session, place->buffer, place->offset, array, bytes, error)
+                   : model->driver->read(model->session, place->buffer, place->offset, array, bytes, error));
         *total += bytes;
     }
     return TB_OK;
@@ -94,7 +119,7 @@ static tb_status run_entered(tbd_entry *entry, tb_backend_call *call, tb_error *
     TB_TRY(locate_arrays(entry, call, error));
     TB_TRY(tbd_choose_block(entry, rows ? rows : 1, &block_rows, error));
     TB_TRY(tbp_confirm_inputs(plan, call->inputs, entry->layout.sizes, error));
-    TB_TRY(place_outputs(entry, call->outputs, rows, error));
+    TB_TRY(shape_outputs(entry, call->outputs, rows, error));
     if (rows == 0) return TB_OK;
     /* A rehearsal, so that a bad index in a late block is met before an early one is delivered. */
     if (entry->can_fail && block_rows < rows) TB_TRY(run_blocks(entry, call, rows, block_rows, false, error));

@@ -63,8 +63,10 @@ tb_status tbd_upload_constants(tbd_model *model, tb_error *error) {
     }
     tb_status status = model->driver->allocate(model->session, bytes, &model->constants, error);
     if (status == TB_ERROR_MEMORY)
-        return tb_fail(error, status, "the weights need %.1f MiB on '%s', which has no room for them. Free some, or "
-                       "use another device.", in_mebibytes(bytes), model->name);
+        return tb_fail(error, status,
+                       "the weights need %.1f MiB on '%s', which has no room for them. Free some, or "
+                       "use another device.",
+                       in_mebibytes(bytes), model->name);
     TB_TRY(status);
     void *scratch = malloc(UPLOAD_BYTES);
     status = scratch ? upload_through(model, scratch, error) : tb_out_of_memory(error);
@@ -127,9 +129,11 @@ static tb_status reserve(tbd_entry *entry, tb_error *error) {
         snprintf(room, sizeof room, "where %s is %.1f MiB",
                  entry->model->most_bytes < entry->model->facts.largest_buffer ? LIMIT_SETTING : "the largest buffer",
                  in_mebibytes(entry->model->most_bytes));
-    return tb_fail(error, status, "%s needs %.1f MiB (%" PRId64 " bytes) on '%s', %s. %sPass smaller inputs, or give it "
-                   "more memory.", has_rows ? "one row" : "the call", in_mebibytes(bytes), bytes, entry->model->name,
-                   room, has_rows ? "" : "Its rows are not independent, so it cannot run in blocks. ");
+    return tb_fail(error, status,
+                   "%s needs %.1f MiB (%" PRId64 " bytes) on '%s', %s. %sPass smaller inputs, or give it "
+                   "more memory.",
+                   has_rows ? "one row" : "the call", in_mebibytes(bytes), bytes, entry->model->name, room,
+                   has_rows ? "" : "Its rows are not independent, so it cannot run in blocks. ");
 }
 
 tb_status tbd_choose_block(tbd_entry *entry, int64_t rows, int64_t *block_rows, tb_error *error) {

@@ -57,7 +57,8 @@ static void write_input(FILE *out, const tbp_entry *entry, const tbp_step *step,
     if (step->kind == TBP_PRODUCT && input == 0)
         fputs("sum", out);
     else
-        fprintf(out, "%s(view%u[at[%u]])", conversion(tbp_dtype_of(entry, &step->views[view]), step->dtype), view, view);
+        fprintf(out, "%s(view%u[at[%u]])", conversion(tbp_dtype_of(entry, &step->views[view]), step->dtype), view,
+                view);
 }
 
 static void define_formula(FILE *out, const tbp_entry *entry, const tbp_step *step) {
@@ -119,6 +120,7 @@ static void define_step(FILE *out, const tbp_entry *entry, const tbp_step *step,
     case TBP_PRODUCT: define_product(out, step, &form, tbd_tile_of(entry, step, variant == TBD_LARGE_TILES)); break;
     case TBP_REDUCE:
         define_combiner(out, step->dtype, step->reduce.combiner);
+        define(out, "TERM_AXIS", "%u", step->views->rank);
         if (step->view_count == 2)
             define(out, "TERM", "view1[at[1]]");
         else

@@ -106,7 +106,8 @@ static tb_status open_session(int index, void **opaque, tb_error *error) {
     session *self = calloc(1, sizeof *self);
     if (!self) return tb_out_of_memory(error);
     self->device = devices[index];
-    const intptr_t properties[] = {TBD_CL_CONTEXT_PLATFORM, (intptr_t)wide_fact(self->device, TBD_CL_DEVICE_PLATFORM), 0};
+    const intptr_t properties[] = {TBD_CL_CONTEXT_PLATFORM, (intptr_t)wide_fact(self->device, TBD_CL_DEVICE_PLATFORM),
+                                   0};
     int32_t code;
     self->context = cl.clCreateContext(properties, 1, &self->device, NULL, NULL, &code);
     if (!code) self->queue = cl.clCreateCommandQueue(self->context, self->device, 0, &code);
@@ -143,7 +144,8 @@ static tb_status build(void *opaque, const char *source, uint32_t kernel_count, 
     int32_t code;
     self->program = cl.clCreateProgramWithSource(self->context, 1, &source, NULL, &code);
     TB_TRY(check(code, "take the kernels", error));
-    const bool rounds = wide_fact(self->device, TBD_CL_DEVICE_SINGLE_FP_CONFIG) & TBD_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    const bool rounds =
+        wide_fact(self->device, TBD_CL_DEVICE_SINGLE_FP_CONFIG) & TBD_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     const char *options = rounds ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
     if (cl.clBuildProgram(self->program, 1, &self->device, options, NULL, NULL)) return refuse_program(self, error);
     for (; self->kernel_count < kernel_count; self->kernel_count++) {
