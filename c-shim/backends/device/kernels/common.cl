@@ -79,6 +79,13 @@ FUNCTION float nearest_bfloat16(float x) {
     return x != x ? x : as_float((bits + 0x7fffu + (bits >> 16 & 1)) & 0xffff0000u);
 }
 
+FUNCTION ulong mixed(ulong x) {
+    x += 0x9e3779b97f4a7c15ul;
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ul;
+    x = (x ^ x >> 27) * 0x94d049bb133111ebul;
+    return x ^ x >> 31;
+}
+
 /* The options of a gather or a scatter. */
 #define WRAPS_NEGATIVE 1
 #define NEVER_FAILS 2
