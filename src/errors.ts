@@ -6,6 +6,9 @@ export class TensorbridgeError extends Error {
 /** A wrong flag or argument; the command line exits with 2. */
 export class UsageError extends TensorbridgeError {}
 
+/** A runtime is missing, or cannot read a model's file. */
+export class RuntimeRefusal extends TensorbridgeError {}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -46,12 +46,29 @@ export function isSameFile(first: string, second: string): boolean {
   }
 }
 
+function newFolder(purpose: string): string {
+  return resolve(mkdtempSync(join(tmpdir(), `tensorbridge-${purpose}-`)));
+}
+
 /** Gives `work` a new folder, by its absolute path, and removes that afterwards. */
 export async function inTemporaryFolder<T>(purpose: string, work: (folder: string) => T | Promise<T>): Promise<T> {
-  const folder = resolve(mkdtempSync(join(tmpdir(), `tensorbridge-${purpose}-`)));
+  const folder = newFolder(purpose);
   try {
     return await work(folder);
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
+}
+
+const foldersUntilExit: string[] = [];
+
+/** A new folder, by its absolute path, that is removed when the process ends. */
+export function folderUntilExit(purpose: string): string {
+  if (foldersUntilExit.length === 0) {
+    process.once('exit', () => {
+      for (const folder of foldersUntilExit) rmSync(folder, { recursive: true, force: true });
+    });
+  }
+  foldersUntilExit.push(newFolder(purpose));
+  return foldersUntilExit.at(-1) as string;
 }

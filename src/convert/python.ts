@@ -19,13 +19,14 @@ export interface Export {
 
 // Importing them to find out would take seconds.
 const HAS_KERAS = 'from importlib.util import find_spec as has; assert has("tensorflow") and has("keras")';
-const HOW_TO_GET = "Run 'pip install tensorflow' there, or name another Python with --python.";
+const WITH_PYTHON = 'tensorbridge convert FILE -o FOLDER --python PROGRAM';
+const HOW_TO_GET = `Run 'pip install tensorflow' there, or name another Python: ${WITH_PYTHON}`;
 
 export function pythonWithKeras(chosen: string | undefined): string {
   const names = chosen ? [chosen] : ['python3', 'python', join(homeFolder(), 'python', 'bin', 'python')];
   const found = names.flatMap((name) => findProgram(name) ?? []);
   if (found.length === 0) {
-    throw new TensorbridgeError(`'${names[0]}' was not found. Name a Python that has TensorFlow with --python.`);
+    throw new TensorbridgeError(`'${names[0]}' was not found, and only Keras can read this file. Name a Python that has TensorFlow: ${WITH_PYTHON}`);
   }
   const python = found.find(hasKeras);
   if (python) return python;

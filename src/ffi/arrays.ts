@@ -1,5 +1,6 @@
 import { TensorbridgeError } from '../errors.js';
-import { DTYPES, type DType, MAX_RANK } from '../signature/types.js';
+import { DTYPES, type DType } from '../signature/types.js';
+import { check, DTYPE, SIZES } from './checks.js';
 import { addressOf, type CArray } from './shim.js';
 
 export type TypedArray = Float32Array | Float64Array | Int8Array | Int16Array | Int32Array | BigInt64Array | Uint8Array;
@@ -45,19 +46,20 @@ export function typedView(dtype: DType, buffer: ArrayBuffer, offset: number, byt
   return new STORAGE[dtype](buffer, offset, bytes / STORAGE[dtype].BYTES_PER_ELEMENT);
 }
 
-function areSizes(values: readonly number[]): boolean {
-  return Array.isArray(values) && values.length <= MAX_RANK && values.every((n) => Number.isSafeInteger(n) && n >= 0);
+function newBuffer(bytes: number): ArrayBuffer {
+  try {
+    return new ArrayBuffer(bytes);
+  } catch {
+    throw new TensorbridgeError(`out of memory for an array of ${bytes} bytes. Use a smaller one.`);
+  }
 }
 
 /** A zeroed array that every runtime can borrow. The garbage collector frees it. */
 export function allocate(dtype: DType, shape: readonly number[]): NdArray {
-  if (!DTYPES.includes(dtype) || !areSizes(shape)) {
-    throw new TensorbridgeError(
-      `cannot allocate ${dtype} [${shape}]. Give a type, and up to ${MAX_RANK} whole extents.`,
-    );
-  }
+  check('the type', dtype, DTYPE);
+  check('the shape', shape, SIZES);
   const bytes = elementCount(shape) * elementBytes(dtype);
-  const buffer = new ArrayBuffer(bytes + ALIGNMENT);
+  const buffer = newBuffer(bytes + ALIGNMENT);
   const offset = Number(BigInt.asUintN(6, -addressOf(new Uint8Array(buffer))));
   return { data: typedView(dtype, buffer, offset, bytes), shape: [...shape], dtype };
 }
@@ -71,10 +73,10 @@ export function toCArray(array: NdArray, label: string): CArray {
   const dtype = dtypeOf(array);
   if (!dtype) throw new TensorbridgeError(`${label} must be { data, shape }, with a typed array that suits its dtype`);
   const { data, shape } = array;
-  const strides = array.strides ?? (areSizes(shape) ? denseStrides(shape) : []);
-  if (!areSizes(shape) || !areSizes(strides) || strides.length !== shape.length) {
-    throw new TensorbridgeError(`${label} needs up to ${MAX_RANK} whole, non-negative extents, and a stride for each`);
-  }
+  check(`the shape of ${label}`, shape, SIZES);
+  const strides = array.strides ?? denseStrides(shape);
+  check(`the strides of ${label}`, strides, SIZES);
+  if (strides.length !== shape.length) throw new TensorbridgeError(`${label} needs a stride for each extent`);
   const element = elementBytes(dtype);
   const needed = elementCount(shape) && shape.reduce((last, extent, axis) => last + (extent - 1) * strides[axis], 1);
   const held = data.byteLength / element;

@@ -1,11 +1,13 @@
-import { TensorbridgeError } from '../errors.js';
 import { ANY, decodeExtent, encodeExtent, wordsIn } from '../signature/extent-codes.js';
-import { DTYPES, type FoundSpec, MAX_RANK, type ModelSelection, type TensorSpec } from '../signature/types.js';
-import { type NdArray, toCArray } from './arrays.js';
+import { DTYPES, type FoundSpec, type ModelSelection, type TensorSpec } from '../signature/types.js';
+import { type Arguments, everyArgument } from './calls.js';
+import { check, checkOptions, INTEGER, SIZE, SPECS, SWITCH, TEXT, TEXTS } from './checks.js';
+import { type Derivatives, derivativesOf } from './derivatives.js';
 import { prepareModel } from './identify.js';
 import { shim } from './session.js';
-import { addressOf, type CArgument, type CSpec, type Handle } from './shim.js';
-import { handleOf, Tensor } from './tensor.js';
+import type { COptions, CSpec, Handle } from './shim.js';
+import { Tensor } from './tensor.js';
+import { type Training, trainingOf } from './training.js';
 
 export interface LoadOptions extends ModelSelection {
   /** 1, the default, is the calling thread; 0 is every core of the affinity mask. */
@@ -14,7 +16,26 @@ export interface LoadOptions extends ModelSelection {
   readonly independentRows?: boolean;
   /** A call that would copy an input throws. */
   readonly zeroCopy?: boolean;
+  /** Fixes the model's random numbers. */
+  readonly seed?: number;
+  /** Where a plan runs: `cpu`, the default, or `cuda`, `cuda:1`, `opencl` and so on. */
+  readonly device?: string;
+  /** Paths of libraries of custom operators. */
+  readonly operators?: readonly string[];
 }
+
+const LOAD_OPTIONS = {
+  signature: TEXT,
+  tags: TEXTS,
+  inputs: SPECS,
+  outputs: TEXTS,
+  threads: SIZE,
+  independentRows: SWITCH,
+  zeroCopy: SWITCH,
+  seed: INTEGER,
+  device: TEXT,
+  operators: TEXTS,
+};
 
 /** Totals since the load; `arenaBytes` is the scratch memory held now. */
 export interface Stats {
@@ -25,15 +46,14 @@ export interface Stats {
   readonly arenaBytes: number;
 }
 
-/** Arrays or tensors, by the model's names for them. */
-export type Arguments = Readonly<Record<string, NdArray | Tensor>>;
-
-export interface Model {
+export interface Model extends Derivatives, Training {
   readonly inputs: readonly FoundSpec[];
   readonly outputs: readonly FoundSpec[];
-  /** A SavedModel's chosen signature, and all that it has. */
+  /** A SavedModel's chosen signature, or TorchScript's method, and all that it has. */
   readonly signature: string | null;
   readonly signatures: readonly string[];
+  /** It draws random numbers. */
+  readonly stochastic: boolean;
   /** Fills every output: an array in place, or a tensor with the runtime's own buffer. */
   predict(inputs: Arguments, outputs: Arguments): void;
   /** `predict` into new tensors. */
@@ -44,11 +64,6 @@ export interface Model {
 }
 
 function toCSpec({ name, dtype, shape }: TensorSpec, words: readonly string[]): CSpec {
-  if (!DTYPES.includes(dtype) || shape.length > MAX_RANK) {
-    throw new TensorbridgeError(
-      `input '${name}' needs one of the types ${DTYPES.join(', ')}, and a rank up to ${MAX_RANK}`,
-    );
-  }
   const extents = shape.map((extent) => encodeExtent(extent, words));
   return { name, dtype: DTYPES.indexOf(dtype) + 1, rank: shape.length, shape: extents };
 }
@@ -58,19 +73,20 @@ function fromCSpec({ name, dtype, rank, shape }: CSpec, words: readonly string[]
   return { name, dtype: DTYPES[dtype - 1], shape: rank === ANY ? null : extents.slice(0, rank) };
 }
 
-function toCArguments(role: string, specs: readonly FoundSpec[], given: Arguments): CArgument[] {
-  const names = Object.keys(given);
-  const lone = specs.length === 1 && names.length === 1;
-  const listed = (): string => specs.map(({ name }) => `'${name}'`).join(', ') || 'none';
-  const unknown = lone ? undefined : names.find((name) => !specs.some((spec) => spec.name === name));
-  if (unknown !== undefined) throw new TensorbridgeError(`the model has no ${role} '${unknown}'; it has ${listed()}`);
-  return specs.map(({ name }) => {
-    if (!lone && !names.includes(name)) throw new TensorbridgeError(`${role} '${name}' is missing; give ${listed()}`);
-    const value = given[lone ? names[0] : name];
-    return value instanceof Tensor
-      ? { tensor: addressOf(handleOf(value)) }
-      : { array: toCArray(value, `${role} '${name}'`) };
-  });
+function toCOptions(options: LoadOptions, words: readonly string[]): COptions {
+  return {
+    inputs: options.inputs?.length ? options.inputs.map((spec) => toCSpec(spec, words)) : null,
+    outputs: options.outputs?.length ? options.outputs.map((name) => ({ name, dtype: 0, rank: ANY, shape: [] })) : null,
+    signature: options.signature ?? null,
+    tags: options.tags?.join(',') ?? null,
+    threads: options.threads ?? 1,
+    independent_rows: options.independentRows ?? false,
+    zero_copy: options.zeroCopy ?? false,
+    seed: options.seed ?? 0,
+    has_seed: typeof options.seed === 'number',
+    device: options.device ?? null,
+    operators: options.operators?.length ? [...options.operators] : null,
+  };
 }
 
 function listSignatures(handle: Handle): string[] {
@@ -85,23 +101,8 @@ function listSignatures(handle: Handle): string[] {
 /** Loads a model whose back end is built already. */
 export function openModel(path: string, options: LoadOptions): Model {
   const handle: Handle = new BigUint64Array(1);
-  const hints = options.inputs ?? [];
-  const words = wordsIn(hints);
-  shim().load(
-    path,
-    {
-      inputs: hints.length ? hints.map((spec) => toCSpec(spec, words)) : null,
-      outputs: options.outputs?.length
-        ? options.outputs.map((name) => ({ name, dtype: 0, rank: ANY, shape: [] }))
-        : null,
-      signature: options.signature ?? null,
-      tags: options.tags?.join(',') ?? null,
-      threads: options.threads ?? 1,
-      independent_rows: options.independentRows ?? false,
-      zero_copy: options.zeroCopy ?? false,
-    },
-    handle,
-  );
+  const words = wordsIn(options.inputs ?? []);
+  shim().load(path, toCOptions(options, words), handle);
   const inputs = shim()
     .specs(handle, 'inputs')
     .map((spec) => fromCSpec(spec, words));
@@ -109,18 +110,21 @@ export function openModel(path: string, options: LoadOptions): Model {
     .specs(handle, 'outputs')
     .map((spec) => fromCSpec(spec, []));
   const predict = (given: Arguments, results: Arguments): void =>
-    shim().predict(handle, toCArguments('input', inputs, given), toCArguments('output', outputs, results));
+    shim().predict(handle, everyArgument('input', inputs, given), everyArgument('output', outputs, results));
   return {
     inputs,
     outputs,
     signature: shim().signatureName(handle, ANY),
     signatures: listSignatures(handle),
+    stochastic: shim().isStochastic(handle),
     predict,
     run(given) {
       const results = Object.fromEntries(outputs.map(({ name }) => [name, new Tensor()]));
       predict(given, results);
       return results;
     },
+    ...derivativesOf(handle, inputs, outputs),
+    ...trainingOf(handle, inputs, outputs),
     stats() {
       const counts = shim().stats(handle);
       return {
@@ -137,6 +141,8 @@ export function openModel(path: string, options: LoadOptions): Model {
 
 /** Loads a model into this process. The first use of a runtime builds its back end. */
 export function loadModel(path: string, options: LoadOptions = {}): Model {
+  check("the model's path", path, TEXT);
+  checkOptions(options, LOAD_OPTIONS);
   prepareModel(path);
   return openModel(path, options);
 }

@@ -7,9 +7,13 @@ let builtLibrary: Library | undefined;
 let openedShim: Shim | undefined;
 let buildProgress: Progress | undefined;
 
-/** Builds are silent unless this is called first. */
+/** Builds, and other slow steps, are silent unless this is called first. */
 export function reportBuildsTo(progress: Progress): void {
   buildProgress = progress;
+}
+
+export function report(message: string): void {
+  buildProgress?.(message);
 }
 
 export function library(): Library {

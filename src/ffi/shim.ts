@@ -1,7 +1,7 @@
 // The C library, through koffi. c-shim/include/tensorbridge.h describes each function.
 import { join } from 'node:path';
 import koffi from 'koffi';
-import { TensorbridgeError } from '../errors.js';
+import { RuntimeRefusal, TensorbridgeError } from '../errors.js';
 import { MAX_RANK } from '../signature/types.js';
 import { CORE_FILE } from '../toolchain/library.js';
 
@@ -38,7 +38,26 @@ export interface COptions {
   threads: number;
   independent_rows: boolean;
   zero_copy: boolean;
+  seed: number;
+  has_seed: boolean;
+  device: string | null;
+  operators: string[] | null;
 }
+
+/** In the order of `tb_entry`. */
+const ENTRIES = ['predict', 'tangent', 'adjoint', 'jacobian', 'backward', 'train'] as const;
+const OPTIONAL_LISTS = ['input_tangents', 'output_tangents', 'input_adjoints', 'output_adjoints', 'jacobians', 'targets'] as const;
+
+export interface CCall extends Partial<Record<(typeof OPTIONAL_LISTS)[number], CArgument[]>> {
+  inputs: CArgument[];
+  outputs: CArgument[];
+  loss?: bigint;
+  accumulate?: boolean;
+  output_axes_first?: boolean;
+}
+
+const OPTIMIZER_AMOUNTS = ['rate', 'weight_decay', 'momentum', 'beta1', 'beta2', 'epsilon'] as const;
+export type COptimizer = { name: string } & Record<(typeof OPTIMIZER_AMOUNTS)[number], number>;
 
 export type CStats = Record<
   'calls' | 'bytes_borrowed' | 'bytes_copied_in' | 'bytes_copied_out' | 'arena_bytes',
@@ -61,7 +80,20 @@ const optionsType = koffi.struct({
   independent_rows: 'bool',
   zero_copy: 'bool',
   reversed_axes: 'bool',
+  seed: 'int64_t',
+  has_seed: 'bool',
+  device: 'str',
+  operators: koffi.pointer('str'),
+  operator_count: 'size_t',
 });
+const membersOf = (names: readonly string[], type: TypeSpec) => Object.fromEntries(names.map((name) => [name, type]));
+const callType = koffi.struct({
+  ...membersOf(['size', 'input_count', 'output_count'], 'size_t'),
+  ...membersOf(['inputs', 'outputs', ...OPTIONAL_LISTS], koffi.pointer(argumentType)),
+  ...membersOf(['where', 'valid', 'loss'], 'void *'),
+  ...membersOf(['accumulate', 'output_axes_first'], 'bool'),
+});
+const optimizerType = koffi.struct({ size: 'size_t', name: 'str', ...membersOf(OPTIMIZER_AMOUNTS, 'double') });
 const statsType = koffi.struct({
   size: 'size_t',
   calls: 'int64_t',
@@ -71,6 +103,8 @@ const statsType = koffi.struct({
   arena_bytes: 'int64_t',
 });
 
+/** TB_ERROR_FILE and TB_ERROR_NO_RUNTIME. */
+const REFUSALS = [3, 4];
 const PATH_MAX = 4096;
 // Runtimes recurse deeply as they read a graph, and koffi calls them on a stack of its own.
 const STACK_BYTES = 16 << 20;
@@ -83,6 +117,12 @@ export interface Shim {
   specs(model: Handle, side: 'inputs' | 'outputs'): CSpec[];
   signatureName(model: Handle, index: number): string | null;
   predict(model: Handle, inputs: CArgument[], outputs: CArgument[]): void;
+  call(model: Handle, entry: (typeof ENTRIES)[number], call: CCall): void;
+  setOptimizer(model: Handle, optimizer: COptimizer): void;
+  gradient(model: Handle): CArray;
+  update(model: Handle): void;
+  save(model: Handle, path: string): void;
+  isStochastic(model: Handle): boolean;
   stats(model: Handle): CStats;
   view(tensor: Handle, writable: boolean): CArray;
   copy(array: CArray, tensor: Handle): void;
@@ -95,9 +135,11 @@ function bind(folder: string): Shim {
   const library = koffi.load(join(folder, CORE_FILE));
   const errorMessage = library.func('tb_error_message', 'str', []);
   const checked = (name: string, ...parameters: TypeSpec[]) => {
-    const call = library.func(name, 'int', parameters);
+    let call: ReturnType<typeof library.func> | undefined;
     return (...args: unknown[]): void => {
-      if (call(...args) !== 0) throw new TensorbridgeError(errorMessage());
+      call ??= library.func(name, 'int', parameters);
+      const status = call(...args);
+      if (status !== 0) throw new (REFUSALS.includes(status) ? RuntimeRefusal : TensorbridgeError)(errorMessage());
     };
   };
   const [id, address] = ['uint64_t', 'void *'];
@@ -118,6 +160,12 @@ function bind(folder: string): Shim {
     koffi.pointer(argumentType),
     'size_t',
   );
+  const call = checked('tb_model_call', id, 'int', koffi.pointer(callType));
+  const setOptimizer = checked('tb_model_set_optimizer', id, koffi.pointer(optimizerType));
+  const gradient = checked('tb_model_gradient', id, koffi.out(koffi.pointer(arrayType)));
+  const update = checked('tb_model_update', id);
+  const save = checked('tb_model_save', id, 'str');
+  const traits = checked('tb_internal_traits', id, out('bool'), out('int32_t'));
   const stats = checked('tb_model_stats', id, koffi.inout(koffi.pointer(statsType)));
   const view = checked('tb_tensor_view', id, 'bool', koffi.out(koffi.pointer(arrayType)));
   const exporters = ['tb_tensor_to_dlpack', 'tb_tensor_to_legacy_dlpack'].map((name) =>
@@ -138,7 +186,7 @@ function bind(folder: string): Shim {
       return version[0];
     },
     load(path, options, model) {
-      const counts = { input_count: options.inputs?.length ?? 0, output_count: options.outputs?.length ?? 0 };
+      const counts = { input_count: options.inputs?.length ?? 0, output_count: options.outputs?.length ?? 0, operator_count: options.operators?.length ?? 0 };
       load(path, { size: koffi.sizeof(optionsType), ...options, ...counts, reversed_axes: false }, model);
     },
     close: checked('tb_model_close', address),
@@ -149,6 +197,23 @@ function bind(folder: string): Shim {
     },
     signatureName: (model, index) => signatureName(model[0], index),
     predict: (model, inputs, outputs) => predict(model[0], inputs, inputs.length, outputs, outputs.length),
+    call(model, entry, lists) {
+      const counts = { input_count: lists.inputs.length, output_count: lists.outputs.length };
+      call(model[0], ENTRIES.indexOf(entry), { size: koffi.sizeof(callType), ...counts, ...lists });
+    },
+    setOptimizer: (model, optimizer) => setOptimizer(model[0], { size: koffi.sizeof(optimizerType), ...optimizer }),
+    gradient(model) {
+      const array = {};
+      gradient(model[0], array);
+      return array as CArray;
+    },
+    update: (model) => update(model[0]),
+    save: (model, path) => save(model[0], path),
+    isStochastic(model) {
+      const stochastic = [false];
+      traits(model[0], stochastic, [0]);
+      return stochastic[0];
+    },
     stats(model) {
       const counts = { size: koffi.sizeof(statsType) };
       stats(model[0], counts);

@@ -1,5 +1,6 @@
 import { DTYPES, type DType } from '../signature/types.js';
-import { denseStrides, elementBytes, elementCount, type NdArray, toCArray, typedView } from './arrays.js';
+import { allocate, denseStrides, elementBytes, elementCount, type NdArray, toCArray, typedView } from './arrays.js';
+import { ADDRESS, check, checkOptions, SWITCH } from './checks.js';
 import { shim } from './session.js';
 import { type CArray, type Handle, memoryAt } from './shim.js';
 
@@ -12,6 +13,15 @@ const handles = new WeakMap<Tensor, Handle>();
 const unreachable = new FinalizationRegistry<Handle>((handle) => {
   if (handle[0]) shim().release(handle);
 });
+
+// From Node 21, `transfer()` moves memory to a buffer that we cannot watch, and a buffer that forbids it aborts Node 24
+// as it exits. So there the memory must be JavaScript's own.
+const CAN_LEND = !('transfer' in ArrayBuffer.prototype);
+
+function isLegacy(options: DLPackOptions): boolean {
+  checkOptions(options, { legacy: SWITCH });
+  return options.legacy ?? false;
+}
 
 function firstOf(values: CArray['shape'], count: number): number[] {
   return Array.from(values, Number).slice(0, count);
@@ -39,8 +49,9 @@ export class Tensor {
 
   /** Adopts the managed tensor at that address. If this throws, the tensor is still the caller's. */
   static fromDLPack(address: bigint, options: DLPackOptions = {}): Tensor {
+    check('the managed tensor', address, ADDRESS);
     const tensor = new Tensor();
-    shim().fromDLPack(address, options.legacy ?? false, handleOf(tensor));
+    shim().fromDLPack(address, isLegacy(options), handleOf(tensor));
     return tensor;
   }
 
@@ -62,7 +73,7 @@ export class Tensor {
 
   /**
    * Moves the memory into a dense array, which the garbage collector frees, and leaves this tensor empty.
-   * Only a strided tensor is copied; a read-only one is refused.
+   * A strided tensor is copied, as is every one from Node 21 on; a read-only one is refused.
    */
   intoArray(): NdArray {
     const { dtype, shape } = this;
@@ -76,6 +87,12 @@ export class Tensor {
       return copy.intoArray();
     }
     const buffer = bytes && view.data ? memoryAt(view.data, bytes) : new ArrayBuffer(0);
+    if (!CAN_LEND) {
+      const own = allocate(dtype, shape);
+      new Uint8Array(own.data.buffer, own.data.byteOffset, bytes).set(new Uint8Array(buffer));
+      this.release();
+      return own;
+    }
     unreachable.register(buffer, handleOf(this).slice());
     handleOf(this)[0] = 0n;
     return { data: typedView(dtype, buffer, 0, bytes), shape, dtype };
@@ -83,7 +100,7 @@ export class Tensor {
 
   /** Hands the memory over, and leaves this tensor empty. The receiver calls the deleter, once. */
   toDLPack(options: DLPackOptions = {}): bigint {
-    return shim().toDLPack(handleOf(this), options.legacy ?? false);
+    return shim().toDLPack(handleOf(this), isLegacy(options));
   }
 
   /** Frees the memory now, without waiting for the garbage collector. */

@@ -1,5 +1,5 @@
 // The child process's entry point. It does one task, and answers over the IPC channel.
-import { messageOf, TensorbridgeError, UsageError } from '../errors.js';
+import { messageOf, RuntimeRefusal, TensorbridgeError, UsageError } from '../errors.js';
 import { shim } from '../ffi/session.js';
 import { TASKS } from './tasks.js';
 
@@ -9,7 +9,8 @@ export interface Order {
   readonly input: unknown;
 }
 
-export type Answer = { loaded: true } | { result: unknown } | { error: string; usage: boolean };
+export type ErrorKind = 'usage' | 'refusal' | 'other';
+export type Answer = { loaded: true } | { result: unknown } | { error: string; kind: ErrorKind };
 
 function send(answer: Answer): Promise<void> {
   return new Promise((sent) => process.send?.(answer, () => sent()));
@@ -21,6 +22,7 @@ process.once('message', async ({ libraryFolder, task, input }: Order) => {
     await send({ result: await TASKS[task](input as never, () => send({ loaded: true })) });
   } catch (error) {
     const message = error instanceof TensorbridgeError ? error.message : `unexpected failure: ${messageOf(error)}`;
-    await send({ error: message, usage: error instanceof UsageError });
+    const kind = error instanceof UsageError ? 'usage' : error instanceof RuntimeRefusal ? 'refusal' : 'other';
+    await send({ error: message, kind });
   }
 });

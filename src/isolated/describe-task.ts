@@ -1,9 +1,9 @@
 import { messageOf, TensorbridgeError } from '../errors.js';
 import { allocate, type NdArray } from '../ffi/arrays.js';
-import { type Model, openModel } from '../ffi/model.js';
-import type { FoundSpec, ModelSelection } from '../signature/types.js';
+import { type LoadOptions, type Model, openModel } from '../ffi/model.js';
+import type { FoundSpec } from '../signature/types.js';
 
-export type Description = Pick<Model, 'inputs' | 'outputs' | 'signature' | 'signatures'>;
+export type Description = Pick<Model, 'inputs' | 'outputs' | 'signature' | 'signatures' | 'stochastic'>;
 
 /** Pairs of values for the free extents. The larger ones serve models that convolve or pool along them. */
 const TRIALS = [
@@ -43,9 +43,9 @@ function withTrialShapes(model: Model): FoundSpec[] {
   throw new TensorbridgeError(`a trial run to find the outputs' shapes failed; check --input. ${messageOf(failure)}`);
 }
 
-export function describeInProcess({ path, selection }: { path: string; selection: ModelSelection }): Description {
-  const model = openModel(path, selection);
-  const { inputs, signature, signatures } = model;
+export function describeInProcess({ path, options }: { path: string; options: LoadOptions }): Description {
+  const model = openModel(path, options);
+  const { inputs, signature, signatures, stochastic } = model;
   const needsTrial = model.outputs.some(({ shape }) => !shape) && inputs.every(({ shape }) => shape);
-  return { inputs, outputs: needsTrial ? withTrialShapes(model) : model.outputs, signature, signatures };
+  return { inputs, outputs: needsTrial ? withTrialShapes(model) : model.outputs, signature, signatures, stochastic };
 }

@@ -2,16 +2,22 @@
 import { readdirSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { TensorbridgeError } from '../errors.js';
-import { type ModelFile, prepareModel } from '../ffi/identify.js';
+import { identifyModel, type ModelFile } from '../ffi/identify.js';
 import type { LoadOptions } from '../ffi/model.js';
 import type { NamedFile } from '../signature/named-files.js';
 import { shellWord } from '../signature/text.js';
-import type { FoundSpec, ModelSelection, Signature, TensorSpec } from '../signature/types.js';
+import type { FoundSpec, Signature, TensorSpec } from '../signature/types.js';
 import type { Description } from './describe-task.js';
+import { type Loadable, withLoadable } from './loadable.js';
 import { inChildProcess, type Supervision } from './parent.js';
 import type { RunResult } from './run-task.js';
 
-export interface ModelDescription extends Description, ModelFile {}
+export interface ModelDescription extends Description, ModelFile {
+  /** What was loaded in order to describe it. */
+  readonly loaded: Loadable;
+}
+
+export type KnownModel = Signature & Omit<ModelDescription, keyof Signature>;
 
 function sizeOf(path: string): number {
   const found = statSync(path, { throwIfNoEntry: false });
@@ -38,9 +44,13 @@ function supervision(file: ModelFile, moreBytes = 0): Supervision {
   return { subject: `'${file.path}'`, remedy, fileBytes: modelBytes(file) + moreBytes };
 }
 
-export async function describeModel(path: string, selection: ModelSelection): Promise<ModelDescription> {
-  const file = prepareModel(path);
-  return { ...file, ...(await inChildProcess('describe', { path, selection }, supervision(file))) };
+export function describeModel(path: string, options: LoadOptions): Promise<ModelDescription> {
+  return withLoadable(path, options, async (loaded) => {
+    const order = { path: loaded.file.path, options: loaded.options };
+    const description = await inChildProcess('describe', order, supervision(loaded.file));
+    const file = identifyModel(path);
+    return { ...file, ...description, ...(file.format === 'keras' && { signature: null, signatures: [] }), loaded };
+  });
 }
 
 /** What to type for the inputs whose rank the file does not give; empty if there are none. */
@@ -52,8 +62,8 @@ export function missingInputFlags(inputs: readonly FoundSpec[]): string {
 }
 
 /** The model's signature, with every rank known. */
-export async function readSignature(path: string, selection: ModelSelection): Promise<Signature & ModelFile> {
-  const model = await describeModel(path, selection);
+export async function readSignature(path: string, options: LoadOptions): Promise<KnownModel> {
+  const model = await describeModel(path, options);
   const flags = missingInputFlags(model.inputs);
   if (flags) {
     throw new TensorbridgeError(`'${path}' does not give its inputs' ranks. Add ${flags}, with DIMS such as n,40.`);
@@ -62,7 +72,8 @@ export async function readSignature(path: string, selection: ModelSelection): Pr
 }
 
 export function runModel(path: string, options: LoadOptions, files: readonly NamedFile[]): Promise<RunResult> {
-  const model = prepareModel(path);
   const inputBytes = files.reduce((total, file) => total + sizeOf(file.path), 0);
-  return inChildProcess('run', { model, options, files }, supervision(model, inputBytes));
+  return withLoadable(path, options, (loaded) =>
+    inChildProcess('run', { model: loaded.file, options: loaded.options, files }, supervision(loaded.file, inputBytes)),
+  );
 }

@@ -4,7 +4,7 @@ import { fork } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { join } from 'node:path';
-import { TensorbridgeError, UsageError } from '../errors.js';
+import { RuntimeRefusal, TensorbridgeError, UsageError } from '../errors.js';
 import { library } from '../ffi/session.js';
 import { CXX_LIBRARY } from '../toolchain/cxx-library.js';
 import { PACKAGE_ROOT } from '../toolchain/places.js';
@@ -21,6 +21,7 @@ export interface Supervision {
   readonly fileBytes: number;
 }
 
+const ERRORS = { usage: UsageError, refusal: RuntimeRefusal, other: TensorbridgeError };
 const MIB = 1 << 20;
 const POLL_MS = 50;
 const TICKS_PER_SECOND = 100;
@@ -82,7 +83,7 @@ export function inChildProcess<Name extends keyof Tasks>(
     child.on('message', (answer: Answer) => {
       if ('loaded' in answer) limits = { bytes: Math.max(limits.bytes, totalmem() / 2), seconds: Infinity };
       else if ('result' in answer) resolve(answer.result as never);
-      else reject(new (answer.usage ? UsageError : TensorbridgeError)(answer.error));
+      else reject(new ERRORS[answer.kind](answer.error));
     });
     child.on('error', reject);
     child.on('close', (code, signal) => {

@@ -17,6 +17,8 @@ export interface FlagOptions {
   readonly compiler?: string;
   readonly alignAllocate?: boolean;
   readonly progress?: Progress;
+  /** One that is set up already. */
+  readonly library?: Library;
 }
 
 const ALIGN_FLAGS = [
@@ -38,8 +40,8 @@ function moduleFolder(compiler: string, progress?: Progress): string {
 }
 
 /** Builds what is missing, and gives the flags as separate arguments. */
-export function buildFlags({ compiler, alignAllocate, progress }: FlagOptions): BuildFlags {
-  const library = new Library(progress);
+export function buildFlags(options: FlagOptions): BuildFlags {
+  const { compiler, alignAllocate, progress, library = new Library(progress) } = options;
   const modules = compiler && moduleFolder(compiler, progress);
   library.addEveryBackend();
   return {

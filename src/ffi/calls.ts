@@ -1,0 +1,55 @@
+// A call's arguments, from names to the C library's lists.
+import { TensorbridgeError } from '../errors.js';
+import type { FoundSpec } from '../signature/types.js';
+import { type NdArray, toCArray } from './arrays.js';
+import { check, RECORD } from './checks.js';
+import { addressOf, type CArgument } from './shim.js';
+import { handleOf, Tensor } from './tensor.js';
+
+/** Arrays or tensors, by the model's names for them. */
+export type Arguments = Readonly<Record<string, NdArray | Tensor>>;
+
+/** By an output's name, and then by an input's. */
+export type Jacobians = Readonly<Record<string, Arguments>>;
+
+const ABSENT: CArgument = {};
+
+/** What was given for each tensor, or undefined. A lone tensor matches whatever it is called. */
+function inOrder<T>(role: string, specs: readonly FoundSpec[], given: Readonly<Record<string, T>>): (T | undefined)[] {
+  check(`the ${role}s`, given, RECORD);
+  const names = Object.keys(given);
+  if (specs.length === 1 && names.length === 1) return [given[names[0]]];
+  const unknown = names.find((name) => !specs.some((spec) => spec.name === name));
+  if (unknown !== undefined) throw new TensorbridgeError(`the model has no ${role} '${unknown}'; it has ${listed(specs)}`);
+  return specs.map(({ name }) => (names.includes(name) ? given[name] : undefined));
+}
+
+function listed(specs: readonly FoundSpec[]): string {
+  return specs.map(({ name }) => `'${name}'`).join(', ') || 'none';
+}
+
+function toCArgument(value: NdArray | Tensor, label: string): CArgument {
+  return value instanceof Tensor ? { tensor: addressOf(handleOf(value)) } : { array: toCArray(value, label) };
+}
+
+export function everyArgument(role: string, specs: readonly FoundSpec[], given: Arguments): CArgument[] {
+  return inOrder(role, specs, given).map((value, i) => {
+    const label = `${role} '${specs[i].name}'`;
+    if (value === undefined) throw new TensorbridgeError(`${label} is missing; give ${listed(specs)}`);
+    return toCArgument(value, label);
+  });
+}
+
+export function someArguments(role: string, specs: readonly FoundSpec[], given: Arguments): CArgument[] {
+  return inOrder(role, specs, given).map((value, i) =>
+    value === undefined ? ABSENT : toCArgument(value, `${role} '${specs[i].name}'`),
+  );
+}
+
+export function jacobianArguments(
+  inputs: readonly FoundSpec[],
+  outputs: readonly FoundSpec[],
+  given: Jacobians,
+): CArgument[] {
+  return inOrder('output', outputs, given).flatMap((byInput = {}) => someArguments('input', inputs, byInput));
+}

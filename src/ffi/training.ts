@@ -1,0 +1,78 @@
+import { ANY } from '../signature/extent-codes.js';
+import type { FoundSpec } from '../signature/types.js';
+import type { NdArray } from './arrays.js';
+import { type Arguments, everyArgument, someArguments } from './calls.js';
+import { AMOUNT, check, checkOptions, TEXT } from './checks.js';
+import { shim } from './session.js';
+import { addressOf, type CCall, type Handle } from './shim.js';
+import { handleOf, Tensor } from './tensor.js';
+
+/** What is left out takes PyTorch's default. */
+export interface OptimizerOptions {
+  readonly rate?: number;
+  readonly weightDecay?: number;
+  readonly momentum?: number;
+  readonly beta1?: number;
+  readonly beta2?: number;
+  readonly epsilon?: number;
+}
+
+const OPTIMIZER_OPTIONS = { rate: AMOUNT, weightDecay: AMOUNT, momentum: AMOUNT, beta1: AMOUNT, beta2: AMOUNT, epsilon: AMOUNT };
+
+/** These need a plan from `compile --trainable`. */
+export interface Training {
+  /** The optimiser keeps its state unless its name changes. */
+  setOptimizer(name: 'sgd' | 'adam' | 'adamw', options?: OptimizerOptions): void;
+  /** Takes one step on the sum of the outputs' mean squared errors, and gives that loss as it was before the step. */
+  train(inputs: Arguments, targets: Arguments): number;
+  /** For a loss of your own: adds to the weights' gradient. */
+  backward(inputs: Arguments, outputAdjoints: Arguments): void;
+  /** A copy of the weights' gradient. */
+  gradient(): NdArray;
+  /** Takes one step, and sets the gradient to 0. */
+  update(): void;
+  /** Writes a plan with the present weights and the optimiser's state. */
+  save(path: string): void;
+}
+
+export function trainingOf(handle: Handle, inputs: readonly FoundSpec[], outputs: readonly FoundSpec[]): Training {
+  const primal = (given: Arguments): CCall => ({
+    inputs: everyArgument('input', inputs, given),
+    outputs: someArguments('output', outputs, {}),
+  });
+  return {
+    setOptimizer(name, options = {}) {
+      check("the optimiser's name", name, TEXT);
+      checkOptions(options, OPTIMIZER_OPTIONS);
+      shim().setOptimizer(handle, {
+        name,
+        rate: options.rate ?? ANY,
+        weight_decay: options.weightDecay ?? ANY,
+        momentum: options.momentum ?? ANY,
+        beta1: options.beta1 ?? ANY,
+        beta2: options.beta2 ?? ANY,
+        epsilon: options.epsilon ?? ANY,
+      });
+    },
+    train(given, targets) {
+      const loss = new Float64Array(1);
+      shim().call(handle, 'train', { ...primal(given), targets: someArguments('target', outputs, targets), loss: addressOf(loss) });
+      return loss[0];
+    },
+    backward(given, outputAdjoints) {
+      const output_adjoints = someArguments('output adjoint', outputs, outputAdjoints);
+      shim().call(handle, 'backward', { ...primal(given), output_adjoints });
+    },
+    gradient() {
+      // A view would outlive `close`.
+      const copy = new Tensor();
+      shim().copy(shim().gradient(handle), handleOf(copy));
+      return copy.intoArray();
+    },
+    update: () => shim().update(handle),
+    save(path) {
+      check("the plan's path", path, TEXT);
+      shim().save(handle, path);
+    },
+  };
+}
