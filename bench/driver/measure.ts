@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { buildCaller } from '../../dist/bench/caller.js';
 import { type Network, runRace, type Timing } from '../../dist/bench/race.js';
 import type { Contender } from '../../dist/bench/session.js';
-import { tell } from '../../dist/commands/output.js';
 import { compileModel } from '../../dist/compiler/compile.js';
 import { TensorbridgeError } from '../../dist/errors.js';
 import { inTemporaryFolder } from '../../dist/files.js';
@@ -63,8 +62,8 @@ function normalisedInputs(specs: readonly TensorSpec[], batch: number): Values[]
 export function measure(net: Net, ids: readonly ContenderId[], launches: number): Promise<Row[]> {
   return inTemporaryFolder('bench', async (folder) => {
     const { inputs, outputs } = signatureOf(net);
-    const caller = buildCaller(folder, { inputs, outputs }, { progress: tell });
-    const network: Network = { batches: net.batches, inputsAt: (batch) => normalisedInputs(inputs, batch), outputs };
+    const caller = buildCaller(folder, { inputs, outputs });
+    const network: Network = { inputs: new Map(net.batches.map((batch) => [batch, normalisedInputs(inputs, batch)])), outputs };
     const entrants = ids.map((id) => ({ ...contender(id, net, caller, folder), network }));
     const { timings, failures } = await runRace({ entrants, folder, cores: 1, launches });
     for (const { id, batch, reason } of failures) {

@@ -27,23 +27,25 @@ void peer_load(const char *path) {
 }
 
 static OrtValue *wrap(const peer_array *array) {
-    const ONNXTensorElementDataType type = array->element_bytes == sizeof(double) ? ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE
-                                                                                  : ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT;
+    static const ONNXTensorElementDataType types[] = {
+        ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64};
     OrtValue *value;
     check(api->CreateTensorWithDataAsOrtValue(memory, array->data, array->bytes, array->shape, (size_t)array->rank,
-                                              type, &value));
+                                              types[array->type], &value));
     return value;
 }
 
-void peer_bind(const peer_array *input, const peer_array *output) {
-    OrtValue *x = wrap(input), *y = wrap(output);
-    check(api->BindInput(binding, "x", x));
-    check(api->BindOutput(binding, "y", y));
-    api->ReleaseValue(x);
+void peer_bind(const peer_array *inputs, int input_count, const peer_array *output) {
+    for (int i = 0; i < input_count; i++) {
+        OrtValue *x = wrap(&inputs[i]);
+        check(api->BindInput(binding, inputs[i].name, x));
+        api->ReleaseValue(x);
+    }
+    OrtValue *y = wrap(output);
+    check(api->BindOutput(binding, output->name, y));
     api->ReleaseValue(y);
 }
 
-void peer_predict(const peer_array *input, const peer_array *output) {
-    (void)input, (void)output;
+void peer_predict(void) {
     check(api->RunWithBinding(session, run_options, binding));
 }

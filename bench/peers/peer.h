@@ -9,17 +9,23 @@
 extern "C" {
 #endif
 
+enum { PEER_MOST_AXES = 7 };
+
+typedef enum { PEER_FLOAT32, PEER_FLOAT64, PEER_INT64 } peer_type;
+
 typedef struct {
-    void *data; /* from malloc */
-    size_t bytes, element_bytes;
+    const char *name;
+    peer_type type;
     int rank;
-    int64_t shape[4];
+    int64_t shape[PEER_MOST_AXES];
+    void *data; /* from malloc */
+    size_t bytes;
 } peer_array;
 
 void peer_load(const char *path);
-/* Called once for each new pair of arrays. */
-void peer_bind(const peer_array *input, const peer_array *output);
-void peer_predict(const peer_array *input, const peer_array *output);
+/* Called once for each new set of arrays, which last until the next. */
+void peer_bind(const peer_array *inputs, int input_count, const peer_array *output);
+void peer_predict(void);
 
 void peer_stop(const char *message);
 

@@ -1,12 +1,12 @@
-/* Takes the orders that src/bench/session.ts describes. The output has the input's shape, but for its last extent,
- * which PEER_OUTPUT_WIDTH gives. */
+/* Takes the orders that src/bench/session.ts describes. The arguments after the model describe each input, and then the
+ * one output, as NAME:TYPE:SHAPE, where TYPE is a peer_type. The output's first extent is the first input's. */
 #define _POSIX_C_SOURCE 200809L
 #include "peer.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 
 void peer_stop(const char *message) {
@@ -20,61 +20,62 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-/* Returns the number of elements. */
-static size_t read_shape(peer_array *array) {
-    char line[256];
-    if (!fgets(line, sizeof line, stdin)) peer_stop("no extents came");
-    size_t count = 1;
-    array->rank = 0;
-    for (const char *word = strtok(line, " \n"); word && array->rank < 4; word = strtok(NULL, " \n")) {
-        memmove(array->shape + 1, array->shape, (size_t)array->rank++ * sizeof *array->shape);
-        array->shape[0] = atoll(word);
-        count *= (size_t)array->shape[0];
-    }
-    return count;
+enum { MOST_ARRAYS = 8 };
+
+static peer_array described(char *text) {
+    peer_array array = {.name = strtok(text, ":")};
+    array.type = (peer_type)atoi(strtok(NULL, ":"));
+    for (const char *word; array.rank < PEER_MOST_AXES && (word = strtok(NULL, ","));)
+        array.shape[array.rank++] = atoll(word);
+    return array;
 }
 
-static void prepare(peer_array *input, peer_array *output, const char *prefix) {
-    free(input->data);
-    free(output->data);
-    const size_t count = read_shape(input);
-    const char *width = getenv("PEER_OUTPUT_WIDTH");
-    struct stat about;
-    FILE *file = fopen("input-0", "rb");
-    if (!width || !file || fstat(fileno(file), &about)) peer_stop("input-0 or PEER_OUTPUT_WIDTH is missing");
-    input->bytes = (size_t)about.st_size;
-    input->element_bytes = input->bytes / count;
-    input->data = malloc(input->bytes);
-    if (fread(input->data, 1, input->bytes, file) != input->bytes || fclose(file)) peer_stop("cannot read input-0");
+static void allocate(peer_array *array) {
+    array->bytes = array->type == PEER_FLOAT32 ? 4 : 8;
+    for (int axis = 0; axis < array->rank; axis++) array->bytes *= (size_t)array->shape[axis];
+    free(array->data);
+    array->data = malloc(array->bytes);
+}
 
-    const int last = input->rank - 1;
-    *output = *input;
-    output->shape[last] = atoll(width);
-    output->bytes = input->bytes / (size_t)input->shape[last] * (size_t)output->shape[last];
-    output->data = malloc(output->bytes);
-    peer_bind(input, output);
-    peer_predict(input, output);
+static void read_input(peer_array *input, int index) {
+    for (int axis = input->rank - 1; axis >= 0; axis--)
+        if (scanf("%" SCNd64, &input->shape[axis]) != 1) peer_stop("too few extents came");
+    allocate(input);
+    char name[32];
+    snprintf(name, sizeof name, "input-%d", index);
+    FILE *file = fopen(name, "rb");
+    if (!file || fread(input->data, 1, input->bytes, file) != input->bytes || fclose(file))
+        peer_stop("cannot read an input");
+}
+
+static void prepare(peer_array *inputs, int input_count, peer_array *output, const char *prefix) {
+    for (int i = 0; i < input_count; i++) read_input(&inputs[i], i);
+    output->shape[0] = inputs->shape[0];
+    allocate(output);
+    peer_bind(inputs, input_count, output);
+    peer_predict();
 
     char name[256];
     snprintf(name, sizeof name, "%s-0", prefix);
-    file = fopen(name, "wb");
+    FILE *file = fopen(name, "wb");
     if (!file || fwrite(output->data, 1, output->bytes, file) != output->bytes || fclose(file))
         peer_stop("cannot write the output");
 }
 
 int main(int count, char **arguments) {
-    if (count != 3) peer_stop("usage: PEER PREFIX MODEL");
-    peer_array input = {0}, output = {0};
+    const int input_count = count - 4;
+    if (input_count < 1 || input_count >= MOST_ARRAYS) peer_stop("usage: PEER PREFIX MODEL INPUT... OUTPUT");
+    peer_array arrays[MOST_ARRAYS];
+    for (int i = 0; i <= input_count; i++) arrays[i] = described(arguments[3 + i]);
     double start = now();
     peer_load(arguments[2]);
     for (;;) {
         printf("tensorbridge-seconds %.9f\n", now() - start);
         fflush(stdout);
-        char line[64];
-        if (!fgets(line, sizeof line, stdin)) return 0;
-        const long calls = atol(line);
+        long calls;
+        if (scanf("%ld", &calls) != 1) return 0;
         start = now();
-        if (calls == 0) prepare(&input, &output, arguments[1]);
-        for (long i = 0; i < calls; i++) peer_predict(&input, &output);
+        if (calls == 0) prepare(arrays, input_count, &arrays[input_count], arguments[1]);
+        for (long i = 0; i < calls; i++) peer_predict();
     }
 }

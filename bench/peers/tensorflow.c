@@ -7,6 +7,7 @@
 static TF_Status *status;
 static TF_Session *session;
 static TF_Output feed, fetch;
+static const peer_array *input, *output;
 
 static void check(void) {
     if (TF_GetCode(status) != TF_OK) peer_stop(TF_Message(status));
@@ -23,16 +24,18 @@ void peer_load(const char *path) {
     if (!feed.oper || !fetch.oper) peer_stop("the model does not have the usual operation names");
 }
 
-void peer_bind(const peer_array *input, const peer_array *output) {
-    (void)input, (void)output;
+void peer_bind(const peer_array *inputs, int input_count, const peer_array *result) {
+    if (input_count != 1) peer_stop("this peer takes one input");
+    input = inputs;
+    output = result;
 }
 
 static void keep(void *data, size_t bytes, void *context) {
     (void)data, (void)bytes, (void)context;
 }
 
-void peer_predict(const peer_array *input, const peer_array *output) {
-    const TF_DataType type = input->element_bytes == sizeof(double) ? TF_DOUBLE : TF_FLOAT;
+void peer_predict(void) {
+    const TF_DataType type = input->type == PEER_FLOAT64 ? TF_DOUBLE : TF_FLOAT;
     TF_Tensor *x = TF_NewTensor(type, input->shape, input->rank, input->data, input->bytes, keep, NULL), *y;
     TF_SessionRun(session, NULL, &feed, &x, 1, &fetch, &y, 1, NULL, 0, NULL, status);
     check();

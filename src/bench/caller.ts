@@ -2,21 +2,20 @@
 // and takes the orders that session.ts describes.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { library, report } from '../ffi/session.js';
 import { declareAllocatable, reallocate } from '../fortran/allocatable.js';
 import { assignArguments } from '../fortran/arguments.js';
 import { moduleText } from '../fortran/module.js';
 import { FortranWriter, list } from '../fortran/writer.js';
 import type { ModelSelection, Signature } from '../signature/types.js';
 import { buildFlags } from '../toolchain/flags.js';
-import type { Progress } from '../toolchain/parts.js';
 import { fortranCompiler, runQuietly } from '../toolchain/programs.js';
+import { SETTINGS_KEYWORDS, writeSettings } from '../verify/load-settings.js';
 import { REPLY } from './session.js';
 
 export interface CallerOptions extends Pick<ModelSelection, 'signature' | 'tags'> {
-  /** Left out, `load` takes its default. */
   readonly threads?: number;
   readonly compiler?: string;
-  readonly progress?: Progress;
 }
 
 const inputName = (index: number): string => `input_${index}`;
@@ -54,11 +53,12 @@ function writePrepare(writer: FortranWriter, signature: Signature): void {
   for (const i of outputs.keys()) transfer(writer, 'write', `trim(prefix)//'-${i}'`, outputName(i));
 }
 
-function writeMain(writer: FortranWriter, signature: Signature, threads: number | undefined): void {
+function writeMain(writer: FortranWriter, signature: Signature, threads: number): void {
+  writeSettings(writer, 3);
   writer.statement('call get_command_argument(1, prefix)');
   writer.statement('call get_command_argument(2, path)');
   writer.statement('call system_clock(start)');
-  writer.statement(`call net%load(path${threads === undefined ? '' : `, threads=${threads}`})`);
+  writer.statement(list('call net%load(path, ', [`threads=${threads}`, ...SETTINGS_KEYWORDS], ')'));
   writer.block('do', 'end do', () => {
     writer.statement('call system_clock(finish, rate)');
     writer.statement(`write(output_unit, '(a, 1x, es22.15)') '${REPLY}', real(finish - start, c_double) / rate`);
@@ -72,7 +72,7 @@ function writeMain(writer: FortranWriter, signature: Signature, threads: number 
   writer.statement('call net%close()');
 }
 
-function callerText(signature: Signature, threads: number | undefined): string {
+function callerText(signature: Signature, threads: number): string {
   const writer = new FortranWriter();
   writer.block('program caller', 'end program caller', () => {
     writer.statement('use, intrinsic :: iso_c_binding');
@@ -98,15 +98,15 @@ function callerText(signature: Signature, threads: number | undefined): string {
   return writer.toString();
 }
 
-/** Builds the program in `folder`, and returns its path. It takes a model's path as its last argument. */
+/** Builds the program in `folder`, and returns its path. */
 export function buildCaller(folder: string, signature: Signature, options: CallerOptions = {}): string {
-  const { threads, compiler = fortranCompiler(), progress, ...selection } = options;
+  const { threads = 1, compiler = fortranCompiler(), ...selection } = options;
   const sources = {
     'timed_mod.f90': moduleText({ name: 'timed', axes: 'reversed', ...assignArguments(signature), ...selection }),
     'caller.f90': callerText(signature, threads),
   };
   for (const [name, text] of Object.entries(sources)) writeFileSync(join(folder, name), text);
-  const { compile, link } = buildFlags({ compiler, progress });
+  const { compile, link } = buildFlags({ compiler, progress: report, library: library() });
   const args = ['-O2', ...compile, ...Object.keys(sources), '-o', 'caller', ...link];
   runQuietly('build the Fortran caller', compiler, args, folder);
   return join(folder, 'caller');

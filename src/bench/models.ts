@@ -1,22 +1,27 @@
 // Enters a user's models in a race: each on its own runtime, and on the native engine if it compiles.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { compileModel } from '../compiler/compile.js';
 import { messageOf, TensorbridgeError, UsageError } from '../errors.js';
-import { identifyModel, type ModelFile } from '../ffi/identify.js';
-import { readSignature } from '../isolated/models.js';
+import { identifyModel } from '../ffi/identify.js';
+import type { LoadOptions } from '../ffi/model.js';
+import { compilerSource, onItsRuntime, temporaryPlan } from '../isolated/loadable.js';
+import { type KnownModel, readSignature } from '../isolated/models.js';
 import type { NamedFile } from '../signature/named-files.js';
-import type { ModelSelection, Signature } from '../signature/types.js';
-import type { Progress } from '../toolchain/parts.js';
+import type { ModelFormat } from '../signature/types.js';
 import { type RuntimeName, runtimeFor } from '../toolchain/runtimes.js';
 import { givenInputs, seededInputs, signatureFor } from '../verify/inputs.js';
+import { settingsArguments } from '../verify/load-settings.js';
+import type { Values } from '../verify/values.js';
 import { buildCaller } from './caller.js';
 import { type Entrant, type Network, runRace } from './race.js';
 
 const LAUNCHES = 3;
 
 export interface BenchOptions {
-  readonly selection: ModelSelection;
+  readonly selection: LoadOptions;
+  readonly seed?: number;
+  /** For the native engine. */
+  readonly device?: string;
   /** Inputs to use in place of made-up ones. */
   readonly files: readonly NamedFile[];
   readonly batches: readonly number[];
@@ -24,7 +29,6 @@ export interface BenchOptions {
   readonly compiler: string;
   /** Everything is written under it. */
   readonly folder: string;
-  readonly progress: Progress;
 }
 
 interface Place {
@@ -50,56 +54,80 @@ export interface Omission extends Place {
   readonly wrong: boolean;
 }
 
-interface Candidate {
+interface Opened {
   readonly backend: Place['backend'];
-  readonly open: () => Promise<{ path: string; signature: Signature }>;
+  readonly model: KnownModel;
 }
 
 type Entry = Entrant & { readonly place: Place; readonly names: readonly string[] };
 
-function candidates({ format, path }: ModelFile, { selection, files }: BenchOptions, folder: string): Candidate[] {
-  const backend = runtimeFor(format) ?? 'native';
-  // --signature and --tags are meant for the SavedModels among the models.
-  const own = format === 'saved-model' ? selection : { inputs: selection.inputs, outputs: selection.outputs };
-  const asItIs = async () => ({ path: resolve(path), signature: await signatureFor(path, own, files) });
-  const compiled = async () => {
-    const plan = join(folder, 'model.tbm');
-    writeFileSync(plan, compileModel(format, path, own));
-    return { path: plan, signature: await readSignature(plan, {}) };
-  };
-  const native: Candidate[] = backend === 'native' ? [] : [{ backend: 'native', open: compiled }];
-  return [{ backend, open: asItIs }, ...native];
+const TAKES: Partial<Record<ModelFormat, readonly (keyof LoadOptions)[]>> = {
+  'saved-model': ['signature', 'tags'],
+  torchscript: ['signature'],
+};
+
+/** --signature and --tags are meant for the models that have such. If none has, they are passed on, and refused. */
+function selectionFor(model: string, models: readonly string[], selection: LoadOptions): LoadOptions {
+  const takes = (path: string, key: keyof LoadOptions) => TAKES[identifyModel(path).format]?.includes(key);
+  const isMeant = (key: keyof LoadOptions) => takes(model, key) || !models.some((other) => takes(other, key));
+  return { ...selection, ...(!isMeant('signature') && { signature: undefined }), ...(!isMeant('tags') && { tags: undefined }) };
 }
 
-function networkOf({ inputs, outputs }: Signature, { files, batches }: BenchOptions): Network {
-  const isBatched = inputs.some(({ shape }) => shape.length && typeof shape[0] !== 'number');
-  if (isBatched && !files.length) return { batches, inputsAt: (batch) => seededInputs(inputs, 0, batch), outputs };
-  const fixed = files.length ? givenInputs(inputs, files) : seededInputs(inputs, 0, 1);
-  return { batches: [fixed.find(({ shape }) => shape.length)?.shape[0] ?? 1], inputsAt: () => fixed, outputs };
-}
-
-/** One caller serves all of a model's back ends, as one simulation would. */
-async function enter(model: string, index: number, options: BenchOptions, omissions: Omission[]): Promise<Entry[]> {
-  const [file, folder] = [identifyModel(model), join(options.folder, `${index}`)];
-  mkdirSync(folder);
-  const opened: { place: Place; path: string; signature: Signature }[] = [];
+/** The model on its own runtime, and as a plan. */
+async function open(model: string, { selection, files }: BenchOptions, omissions: Omission[]): Promise<Opened[]> {
+  const source = await compilerSource(model, selection);
+  const runtime = runtimeFor(source.format);
+  const opened: Opened[] = [];
   const refused: Omission[] = [];
-  for (const { backend, open } of candidates(file, options, folder)) {
+  const attempt = async (backend: Place['backend'], describe: () => Promise<KnownModel>): Promise<void> => {
     try {
-      opened.push({ place: { model, backend }, ...(await open()) });
+      const found = await describe();
+      if (backend === 'native' || found.loaded.file.format !== 'plan') opened.push({ backend, model: found });
     } catch (error) {
       if (error instanceof UsageError && !opened.length && !refused.length) throw error;
       refused.push({ model, backend, batch: null, reason: messageOf(error), wrong: false });
     }
-  }
+  };
+  if (runtime) await attempt(runtime, () => signatureFor(onItsRuntime(source, selection).file.path, selection, files));
+  await attempt('native', async () => {
+    if (!runtime) return readSignature(model, selection);
+    // TorchScript's inputs may have come from their files.
+    const inputs = opened[0]?.model.loaded.options.inputs ?? selection.inputs;
+    const { file, options } = await temporaryPlan(model, { ...selection, inputs, operators: undefined });
+    return readSignature(file.path, options);
+  });
   if (opened.length === 0) throw new TensorbridgeError(refused[0].reason);
   omissions.push(...refused);
-  const { signature } = opened[0];
-  const { threads, compiler, progress, selection } = options;
-  const selected = file.format === 'saved-model' ? { signature: selection.signature, tags: selection.tags } : {};
-  const program = buildCaller(folder, signature, { threads, compiler, progress, ...selected });
-  const shared = { program, network: networkOf(signature, options), names: signature.inputs.map(({ name }) => name) };
-  return opened.map(({ place, path }) => ({ id: `${place.backend}-${index}`, model: path, place, ...shared }));
+  return opened;
+}
+
+function inputsByBatch({ inputs }: KnownModel, { files, batches }: BenchOptions): Map<number, Values[]> {
+  const isBatched = inputs.some(({ shape }) => shape.length && typeof shape[0] !== 'number');
+  if (isBatched && !files.length) return new Map(batches.map((batch) => [batch, seededInputs(inputs, 0, batch)]));
+  const fixed = files.length ? givenInputs(inputs, files) : seededInputs(inputs, 0, 1);
+  return new Map([[fixed.find(({ shape }) => shape.length)?.shape[0] ?? 1, fixed]]);
+}
+
+/** One caller serves all of a model's back ends, as one simulation would. */
+async function enter(model: string, index: number, options: BenchOptions, omissions: Omission[]): Promise<Entry[]> {
+  const opened = await open(model, options, omissions);
+  const { inputs, outputs } = opened[0].model;
+  const { threads, compiler, seed, device, selection } = options;
+  const stochastic = opened.some(({ model: found }) => found.stochastic);
+  const network: Network = { inputs: inputsByBatch(opened[0].model, options), outputs, stochastic };
+  const folder = join(options.folder, `${index}`);
+  mkdirSync(folder);
+  const { signature, tags } = selection;
+  const program = buildCaller(folder, { inputs, outputs }, { threads, compiler, signature, tags });
+  return opened.map(({ backend, model: { loaded } }) => ({
+    id: `${backend}-${index}`,
+    place: { model, backend },
+    names: inputs.map(({ name }) => name),
+    program,
+    model: resolve(loaded.file.path),
+    args: settingsArguments({ seed, operators: loaded.options.operators, ...(backend === 'native' && { device }) }),
+    network,
+  }));
 }
 
 export async function benchModels(
@@ -107,13 +135,16 @@ export async function benchModels(
   options: BenchOptions,
 ): Promise<{ results: Result[]; omitted: Omission[] }> {
   const [entrants, omitted]: [Entry[], Omission[]] = [[], []];
-  for (const [index, model] of models.entries()) entrants.push(...(await enter(model, index, options, omitted)));
+  for (const [index, model] of models.entries()) {
+    const selection = selectionFor(model, models, options.selection);
+    entrants.push(...(await enter(model, index, { ...options, selection }, omitted)));
+  }
   const { folder, threads } = options;
   const { timings, failures } = await runRace({ entrants, folder, cores: threads, launches: LAUNCHES });
   const entry = (id: string): Entry => entrants.find((entrant) => entrant.id === id) as Entry;
   const results = timings.map(({ id, batch, microseconds, loadMilliseconds, residentBytes }): Result => {
     const { place, network, names } = entry(id);
-    const shapes = Object.fromEntries(network.inputsAt(batch).map(({ shape }, i) => [names[i], shape]));
+    const shapes = Object.fromEntries((network.inputs.get(batch) as Values[]).map(({ shape }, i) => [names[i], shape]));
     return { ...place, batch, shapes, microseconds, loadMilliseconds, residentBytes };
   });
   return { results, omitted: [...omitted, ...failures.map(({ id, ...rest }) => ({ ...entry(id).place, ...rest }))] };

@@ -14,9 +14,11 @@ const [FEWEST_ROUNDS, MOST_ROUNDS] = [3, 15];
 const ROUNDS_SECONDS = 3;
 
 export interface Network {
-  readonly batches: readonly number[];
-  readonly inputsAt: (batch: number) => readonly Values[];
+  /** For each batch that is to be timed. */
+  readonly inputs: ReadonlyMap<number, readonly Values[]>;
   readonly outputs: readonly TensorSpec[];
+  /** Its outputs are random, so they are not compared. */
+  readonly stochastic?: boolean;
 }
 
 export interface Entrant extends Contender {
@@ -98,9 +100,9 @@ async function prepare(lanes: readonly Lane[], batch: number): Promise<Map<Lane,
   for (const lane of lanes) {
     const { network } = lane.entrant;
     await whileAlive(lane, async () => {
-      const outputs = await lane.session.prepare(network.inputsAt(batch), network.outputs);
+      const outputs = await lane.session.prepare(network.inputs.get(batch) as Values[], network.outputs);
       const expected = references.get(network);
-      const reason = expected && disagreement(network.outputs, outputs, expected);
+      const reason = expected && !network.stochastic && disagreement(network.outputs, outputs, expected);
       if (reason) wrong.set(lane, reason);
       references.set(network, expected ?? outputs);
     });
@@ -125,7 +127,7 @@ async function takeTurns(lanes: readonly Lane[], tallyOf: (lane: Lane) => Tally)
 }
 
 async function timeBatch(all: readonly Lane[], batch: number, tallies: readonly Tally[]): Promise<void> {
-  const lanes = all.filter(({ entrant }) => entrant.network.batches.includes(batch));
+  const lanes = all.filter(({ entrant }) => entrant.network.inputs.has(batch));
   const tallyOf = ({ entrant }: Lane): Tally =>
     tallies.find((tally) => tally.id === entrant.id && tally.batch === batch) as Tally;
   const wrong = await prepare(lanes, batch);
@@ -159,7 +161,7 @@ async function launch({ entrants, folder, cores }: Race, tallies: readonly Tally
 /** Gives a timing or a failure for each entrant at each of its batches. */
 export async function runRace(race: Race): Promise<{ timings: Timing[]; failures: Failure[] }> {
   const tallies = race.entrants.flatMap(({ id, network }) =>
-    network.batches.map((batch): Tally => ({ id, batch, seconds: [], loadSeconds: [], residentBytes: [] })),
+    [...network.inputs.keys()].map((batch): Tally => ({ id, batch, seconds: [], loadSeconds: [], residentBytes: [] })),
   );
   for (let i = 0; i < race.launches; i++) await launch(race, tallies);
   return {

@@ -1,6 +1,6 @@
 // One contender, in a process of its own, since runtimes have settings that hold for a whole process.
 //
-// It is started as `PROGRAM PREFIX MODEL`, loads the model, and then takes orders on standard input:
+// It is started as `PROGRAM PREFIX MODEL [ARGUMENT...]`, loads the model, and then takes orders on standard input:
 //   0, then a line of extents   read input-0, input-1... with these extents, fastest first; run; write PREFIX-0...
 //   N                           run N times
 // After loading, and after each order, it prints REPLY and the seconds that this took.
@@ -23,6 +23,7 @@ export interface Contender {
   readonly program: string;
   /** An absolute path. */
   readonly model: string;
+  readonly args?: readonly string[];
   readonly env?: Readonly<Record<string, string>>;
 }
 
@@ -54,7 +55,7 @@ export class Session {
   ) {
     const taskset = findProgram('taskset');
     const pinning = taskset ? [taskset, '-c', cores.join()] : [];
-    const [program, ...args] = [...pinning, contender.program, contender.id, contender.model];
+    const [program, ...args] = [...pinning, contender.program, contender.id, contender.model, ...(contender.args ?? [])];
     const env = { GFORTRAN_ERROR_BACKTRACE: '0', ...process.env, ...contender.env };
     this.#child = spawn(program, args, { cwd: folder, env });
     this.#child.stdin.on('error', () => {}); // a contender that has died is reported by #reply

@@ -5,13 +5,12 @@ import { inTemporaryFolder } from '../files.js';
 import { parseNamedFile } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
 import { fortranCompiler } from '../toolchain/programs.js';
-import { collect, type ModelFlags, selectionFrom, withModelOptions } from './model-options.js';
+import { type ModelFlags, type RunningFlags, selectionFrom, withModelOptions, withRunningOptions } from './model-options.js';
 import { print, table, tell } from './output.js';
 import { parseCount } from './run.js';
 
-interface BenchFlags extends ModelFlags {
+interface BenchFlags extends ModelFlags, RunningFlags {
   batch?: number[];
-  in?: string[];
   threads: number;
   fc?: string;
   json?: boolean;
@@ -24,11 +23,12 @@ function parseBatches(text: string, earlier: number[] = []): number[] {
   throw new InvalidArgumentError('Give whole numbers from 1, with commas between, as in 1,128.');
 }
 
-function resultsTable(results: readonly Result[]): string {
+function resultsTable(results: readonly Result[], device?: string): string {
   const row = ({ model, backend, batch, shapes, microseconds, loadMilliseconds, residentBytes }: Result): string[] => {
     const slowest = Math.max(...results.filter((other) => other.batch === batch).map((other) => other.microseconds));
     const figures = [microseconds, microseconds / batch, slowest / microseconds, loadMilliseconds, residentBytes / 1e6];
-    return [printable(model), backend, Object.values(shapes).map(formatShape).join(' '), ...figures.map(threeFigures)];
+    const place = backend === 'native' && device ? `native, ${printable(device)}` : backend;
+    return [printable(model), place, Object.values(shapes).map(formatShape).join(' '), ...figures.map(threeFigures)];
   };
   const header = ['model', 'back end', 'inputs', 'µs a call', 'µs a row', 'speed', 'load, ms', 'memory, MB'];
   const ordered = results.toSorted((a, b) => a.batch - b.batch);
@@ -43,28 +43,33 @@ function omissionText({ model, backend, batch, reason, wrong }: Omission): strin
 }
 
 async function bench(models: string[], flags: BenchFlags): Promise<void> {
-  const { threads, batch: batches = USUAL_BATCHES } = flags;
+  const { threads, seed, device, batch: batches = USUAL_BATCHES } = flags;
   const [selection, files] = [selectionFrom(flags), (flags.in ?? []).map(parseNamedFile)];
   const compiler = fortranCompiler(flags.fc);
   // The other commands start faster without the compiler.
   const { benchModels } = await import('../bench/models.js');
   const { results, omitted } = await inTemporaryFolder('bench', (folder) =>
-    benchModels(models, { selection, files, batches, threads, compiler, folder, progress: tell }),
+    benchModels(models, { selection, files, batches, threads, seed, device, compiler, folder }),
   );
-  if (flags.json) print(JSON.stringify({ threads, results, omitted }, null, 2));
-  else if (results.length) print(resultsTable(results));
+  if (flags.json) print(JSON.stringify({ threads, device, results, omitted }, null, 2));
+  else if (results.length) print(resultsTable(results, device));
   for (const omission of omitted) tell(omissionText(omission));
+  for (const model of models) {
+    const timed = results.filter((result) => result.model === model).map(({ batch }) => batch);
+    if (flags.batch && timed.some((batch) => !batches.includes(batch)))
+      tell(`'${model}' has a fixed batch of ${timed[0]}, so --batch does not apply to it.`);
+  }
   const neverRan = models.some((model) => !results.some((result) => result.model === model));
-  if (neverRan || omitted.some(({ wrong }) => wrong)) process.exitCode = 1;
+  const deviceUnused = (device ?? 'cpu') !== 'cpu' && !results.some(({ backend }) => backend === 'native');
+  if (neverRan || deviceUnused || omitted.some(({ wrong }) => wrong)) process.exitCode = 1;
 }
 
 export function addBenchCommand(program: Command): void {
   const batch = new Option('--batch <sizes>', `batches of made-up inputs (default: ${USUAL_BATCHES})`);
-  withModelOptions(program.command('bench'))
+  withRunningOptions(withModelOptions(program.command('bench')))
     .description('time calls from Fortran, on each back end that can run the model')
     .argument('<models...>')
     .addOption(batch.argParser(parseBatches).conflicts('in'))
-    .option('--in <name=file>', "an input's .npy file; a lone input needs no name (repeatable)", collect)
     .option('--threads <count>', 'threads, and cores, for each back end; 0 is all cores', parseCount, 1)
     .option('--fc <compiler>', 'the Fortran compiler (default: $FC, or gfortran)')
     .option('--json', 'print JSON')

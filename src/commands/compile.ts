@@ -1,15 +1,15 @@
 import type { Command } from 'commander';
 import { UsageError } from '../errors.js';
-import { identifyModel } from '../ffi/identify.js';
 import { isSameFile, writeFileAtomically } from '../files.js';
-import { type ModelFlags, selectionFrom, withModelOptions } from './model-options.js';
+import { compilerSource } from '../isolated/loadable.js';
+import { type ModelFlags, selectionFrom, withSelectionOptions } from './model-options.js';
 import { print } from './output.js';
 
 interface CompileFlags extends ModelFlags {
   out: string;
 }
 
-const MODEL_ENDING = /\.(onnx|pb|pt|tflite|keras|h5|index|data(-\d+-of-\d+)?)$/i;
+const MODEL_ENDING = /\.(onnx|pb|pt2?|tflite|keras|h5|index|data(-\d+-of-\d+)?)$/i;
 
 async function compile(model: string, flags: CompileFlags): Promise<void> {
   const selection = selectionFrom(flags);
@@ -18,7 +18,7 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
       `'${flags.out}' names a model, which the plan would replace. Give -o a name that ends in .tbm.`,
     );
   }
-  const { format, path } = identifyModel(model);
+  const { format, path } = await compilerSource(model, selection);
   // The other commands start faster without the compiler.
   const [{ compileToProgram }, { encodePlan }] = await Promise.all([
     import('../compiler/compile.js'),
@@ -33,7 +33,7 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
 }
 
 export function addCompileCommand(program: Command): void {
-  withModelOptions(program.command('compile'))
+  withSelectionOptions(program.command('compile'))
     .description('make a plan that the native engine runs, with no runtime installed')
     .argument('<model>', 'a SavedModel, a frozen graph or an ONNX file')
     .requiredOption('-o, --out <file>', 'the plan to write, as in net.tbm')

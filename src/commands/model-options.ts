@@ -1,13 +1,21 @@
-import type { Command } from 'commander';
+import { resolve } from 'node:path';
+import { type Command, InvalidArgumentError } from 'commander';
 import { UsageError } from '../errors.js';
+import type { LoadOptions } from '../ffi/model.js';
 import { parseInputSpec } from '../signature/text.js';
-import type { ModelSelection } from '../signature/types.js';
 
 export interface ModelFlags {
   signature?: string;
   tags?: string;
   input?: string[];
   output?: string[];
+  operators?: string[];
+}
+
+export interface RunningFlags {
+  in?: string[];
+  seed?: number;
+  device?: string;
 }
 
 /** Commander's parser for a flag that may be repeated. */
@@ -15,13 +23,45 @@ export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
-/** Adds the flags of every command that takes a model. */
-export function withModelOptions(command: Command): Command {
+export function wholeNumberFrom(least: number): (text: string) => number {
+  return (text) => {
+    if (/^\d{1,9}$/.test(text) && Number(text) >= least) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${least}, of up to 9 digits.`);
+  };
+}
+
+function notBlank(text: string): string {
+  if (text.trim()) return text;
+  throw new InvalidArgumentError('It is empty.');
+}
+
+/** Adds the flags that choose a part of a model's file. */
+export function withSelectionOptions(command: Command): Command {
   return command
-    .option('--signature <name>', "a SavedModel's signature (default: serving_default, or the only one)")
-    .option('--tags <list>', "a SavedModel's tags, with commas between (default: serve, or the only set)")
+    .optionsGroup('The model:')
+    .option('--signature <name>', "a SavedModel's signature, or a TorchScript method")
+    .option('--tags <list>', "a SavedModel's tags, with commas between")
     .option('--input <name=dtype:dims>', 'what the file does not say, as in wind=float64:n,40 (repeatable)', collect)
-    .option('--output <name>', 'compute this output and not the others (repeatable)', collect);
+    .option('--output <name>', 'compute this output and not the others (repeatable)', collect)
+    .optionsGroup('Options:');
+}
+
+/** Adds the flags of every command that loads a model. */
+export function withModelOptions(command: Command): Command {
+  return withSelectionOptions(command)
+    .optionsGroup('The model:')
+    .option('--operators <library>', 'a library of custom operators (repeatable)', (path, earlier?: string[]) =>
+      collect(resolve(notBlank(path)), earlier),
+    )
+    .optionsGroup('Options:');
+}
+
+/** Adds the flags of every command that runs one. */
+export function withRunningOptions(command: Command, seeded = "the model's random numbers"): Command {
+  return command
+    .option('--in <name=file>', "an input's .npy file; a lone input needs no name (repeatable)", collect)
+    .option('--seed <number>', `fixes ${seeded}`, wholeNumberFrom(0))
+    .option('--device <name>', 'where a plan runs: cpu, cuda, cuda:1, opencl...', notBlank);
 }
 
 function refuseRepeats(flag: string, names: readonly string[]): void {
@@ -29,7 +69,7 @@ function refuseRepeats(flag: string, names: readonly string[]): void {
   if (repeated !== undefined) throw new UsageError(`${flag} names '${repeated}' twice. Give it once.`);
 }
 
-export function selectionFrom(flags: ModelFlags): ModelSelection {
+export function selectionFrom(flags: ModelFlags): LoadOptions {
   const inputs = flags.input?.map(parseInputSpec);
   refuseRepeats('--input', inputs?.map((input) => input.name) ?? []);
   refuseRepeats('--output', flags.output ?? []);
@@ -38,5 +78,6 @@ export function selectionFrom(flags: ModelFlags): ModelSelection {
     tags: flags.tags?.split(',').map((tag) => tag.trim()),
     inputs,
     outputs: flags.output,
+    operators: flags.operators,
   };
 }

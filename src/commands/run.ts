@@ -5,11 +5,10 @@ import { assignArguments } from '../fortran/arguments.js';
 import { runModel } from '../isolated/models.js';
 import { parseNamedFile } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
-import { collect, type ModelFlags, selectionFrom, withModelOptions } from './model-options.js';
+import { type ModelFlags, type RunningFlags, selectionFrom, withModelOptions, withRunningOptions } from './model-options.js';
 import { print, table } from './output.js';
 
-interface RunFlags extends ModelFlags {
-  in?: string[];
+interface RunFlags extends ModelFlags, RunningFlags {
   out: string;
   threads: number;
 }
@@ -21,7 +20,8 @@ export function parseCount(text: string): number {
 
 async function run(path: string, flags: RunFlags): Promise<void> {
   const files = (flags.in ?? []).map(parseNamedFile);
-  const result = await runModel(path, { ...selectionFrom(flags), threads: flags.threads }, files);
+  const { threads, seed, device } = flags;
+  const result = await runModel(path, { ...selectionFrom(flags), threads, seed, device }, files);
   // An argument's name is safe as a file's, which a tensor's is not.
   const names = assignArguments<{ name: string }>(result).outputs;
   const outputs = result.outputs.map((output, i) => ({ ...output, file: join(flags.out, `${names[i].argument}.npy`) }));
@@ -30,10 +30,9 @@ async function run(path: string, flags: RunFlags): Promise<void> {
 }
 
 export function addRunCommand(program: Command): void {
-  withModelOptions(program.command('run'))
+  withRunningOptions(withModelOptions(program.command('run')))
     .description('run a model on .npy files, and write its outputs as .npy files')
     .argument('<model>')
-    .option('--in <name=file>', "an input's .npy file; a lone input needs no name (repeatable)", collect)
     .requiredOption('--out <folder>', 'where to write ARGUMENT.npy for each output')
     .option('--threads <count>', 'threads for the runtime; 0 is all cores', parseCount, 1)
     .action(run);

@@ -10,27 +10,21 @@ import { fortranCompiler } from '../toolchain/programs.js';
 import { buildCaller } from '../verify/caller.js';
 import { expectedOutputs, givenInputs, seededInputs, signatureFor } from '../verify/inputs.js';
 import { hasPassed, type Report, reportJson, reportText } from '../verify/report.js';
+import { subjectsFor } from '../verify/subjects.js';
 import { verifyModels } from '../verify/verify.js';
-import { collect, selectionFrom } from './model-options.js';
+import { collect, type RunningFlags, selectionFrom, wholeNumberFrom, withRunningOptions } from './model-options.js';
 import { type ModuleFlags, renamesFrom, withModuleOptions } from './module-options.js';
 import { print, tell } from './output.js';
 
-interface VerifyFlags extends ModuleFlags {
-  in?: string[];
+interface VerifyFlags extends ModuleFlags, RunningFlags {
   expect?: string[];
-  seed: number;
-  batch: number;
+  batch?: number;
   tolerance?: number;
   fc?: string;
   json?: boolean;
 }
 
-function wholeNumberFrom(least: number): (text: string) => number {
-  return (text) => {
-    if (/^\d{1,9}$/.test(text) && Number(text) >= least) return Number(text);
-    throw new InvalidArgumentError(`Give a whole number from ${least}, of up to 9 digits.`);
-  };
-}
+const USUAL_BATCH = 8;
 
 function parseTolerance(text: string): number {
   if (text.trim() && Number.isFinite(Number(text)) && Number(text) >= 0) return Number(text);
@@ -52,9 +46,13 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
   if (seeded && expectedFiles.length)
     throw new UsageError('--expect needs the inputs that gave it. Add --in NAME=FILE.');
 
+  const { seed = 0, batch = USUAL_BATCH, device } = flags;
+  const subjects = await subjectsFor(paths, signature, { ...selection, seed, device });
   const inputs = seeded
-    ? seededInputs(signature.inputs, flags.seed, flags.batch)
+    ? seededInputs(signature.inputs, seed, batch)
     : givenInputs(signature.inputs, inputFiles);
+  if (flags.batch !== undefined && !inputs.some(({ shape }) => shape[0] === batch))
+    tell(`--batch does not apply, as ${seeded ? "the model's batch is fixed" : 'the inputs are given'}.`);
   const expected = expectedOutputs(signature.outputs, expectedFiles);
   const tolerance = flags.tolerance ?? defaultTolerance([...signature.inputs, ...signature.outputs, ...expected]);
   const tensors = assignArguments(signature, renames);
@@ -67,23 +65,21 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
   };
 
   const verdicts = await inTemporaryFolder('verify', (folder) => {
-    const caller = buildCaller(spec, compiler, folder, tell);
-    return verifyModels({ signature, caller, inputs, expected, tolerance }, paths);
+    const caller = buildCaller(spec, compiler, folder);
+    return verifyModels({ signature, caller, inputs, expected, tolerance }, subjects);
   });
-  const report: Report = { spec, tolerance, seed: seeded ? flags.seed : null, verdicts };
+  const report: Report = { spec, tolerance, seed: seeded ? seed : null, verdicts };
   print(flags.json ? reportJson(report) : reportText(report));
   if (!hasPassed(report)) process.exitCode = 1;
 }
 
 export function addVerifyCommand(program: Command): void {
-  withModuleOptions(program.command('verify'))
+  withRunningOptions(withModuleOptions(program.command('verify')), "made-up inputs, and the model's random numbers (default: 0)")
     .description("check, with a real Fortran caller, that a simulation will get Python's numbers")
     .argument('<model>')
     .argument('[others...]', 'the same network in other files, each compared with the first')
-    .option('--in <name=file>', "an input's .npy file; a lone input needs no name (repeatable)", collect)
     .option('--expect <name=file>', "an output's expected values, as .npy (repeatable)", collect)
-    .option('--seed <number>', 'for made-up inputs, without --in', wholeNumberFrom(0), 0)
-    .option('--batch <rows>', 'the batch of made-up inputs', wholeNumberFrom(1), 8)
+    .option('--batch <rows>', `the batch of made-up inputs (default: ${USUAL_BATCH})`, wholeNumberFrom(1))
     .option(
       '--tolerance <error>',
       "relative to an output's largest value (default: 1e-4; 1e-10 if all is float64)",

@@ -3,10 +3,11 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { TensorbridgeError } from '../errors.js';
+import { library, report } from '../ffi/session.js';
 import { type ModuleSpec, moduleText } from '../fortran/module.js';
 import type { TensorSpec } from '../signature/types.js';
 import { buildFlags } from '../toolchain/flags.js';
-import type { Progress } from '../toolchain/parts.js';
+import { type LoadSettings, settingsArguments } from './load-settings.js';
 import { callerText, MESSAGE_BYTES } from './program.js';
 import { bytesOf, type Values, zeros } from './values.js';
 
@@ -19,8 +20,15 @@ export interface Call {
 /** The outputs, or why there are none. */
 export type Outcome = readonly Values[] | string;
 
-/** Makes the calls in one run of the program. `inBlocks` loads with `independent_rows`. */
-export type Caller = (model: string, calls: readonly Call[], inBlocks: boolean) => Outcome[];
+export interface Load {
+  readonly loads: string;
+  readonly settings: LoadSettings;
+  /** With `independent_rows`. */
+  readonly inBlocks: boolean;
+}
+
+/** Makes the calls in one run of the program. */
+export type Caller = (load: Load, calls: readonly Call[]) => Outcome[];
 
 function integers(values: readonly number[]): Buffer {
   return Buffer.from(BigInt64Array.from(values, BigInt).buffer);
@@ -66,8 +74,8 @@ function failureOf(program: string, args: readonly string[], cwd?: string): stri
 }
 
 /** Everything is written under `folder`. */
-export function buildCaller(spec: ModuleSpec, compiler: string, folder: string, progress: Progress): Caller {
-  const { compile, link } = buildFlags({ compiler, progress });
+export function buildCaller(spec: ModuleSpec, compiler: string, folder: string): Caller {
+  const { compile, link } = buildFlags({ compiler, progress: report, library: library() });
   writeFileSync(join(folder, 'module.f90'), moduleText(spec));
   writeFileSync(join(folder, 'caller.f90'), callerText(spec));
   const failure = failureOf(compiler, ['module.f90', 'caller.f90', '-o', 'caller', ...compile, ...link], folder);
@@ -75,9 +83,9 @@ export function buildCaller(spec: ModuleSpec, compiler: string, folder: string, 
     throw new TensorbridgeError(`could not build the Fortran caller (${failure}). Run 'tensorbridge doctor'.`);
 
   const [callsFile, resultsFile] = [join(folder, 'calls'), join(folder, 'results')];
-  return (model, calls, inBlocks) => {
+  return ({ loads, settings, inBlocks }, calls) => {
     writeFileSync(callsFile, encodeCalls(calls, inBlocks));
-    const crash = failureOf(join(folder, 'caller'), [model, callsFile, resultsFile]);
+    const crash = failureOf(join(folder, 'caller'), [loads, callsFile, resultsFile, ...settingsArguments(settings)]);
     if (crash) return calls.map(() => `the Fortran caller stopped (${crash})`);
     return decodeOutcomes(readFileSync(resultsFile), calls.length, spec.outputs);
   };

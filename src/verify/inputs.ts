@@ -2,12 +2,13 @@
 import { TensorbridgeError } from '../errors.js';
 import { elementCount } from '../ffi/arrays.js';
 import { identifyModel } from '../ffi/identify.js';
-import { readSignature } from '../isolated/models.js';
+import type { LoadOptions } from '../ffi/model.js';
+import { type KnownModel, readSignature } from '../isolated/models.js';
 import { convertForModel } from '../npy/convert.js';
 import { type NpyArray, readNpy } from '../npy/read.js';
 import { matchFiles, type NamedFile, specsFromFiles } from '../signature/named-files.js';
 import { formatShape } from '../signature/text.js';
-import type { Extent, ModelSelection, Signature, TensorSpec } from '../signature/types.js';
+import type { Extent, TensorSpec } from '../signature/types.js';
 import { gather, otherOrders, strided, type Values, zeros } from './values.js';
 
 const OTHER_FREE_EXTENT = 32;
@@ -29,9 +30,9 @@ function guessesFrom(files: readonly NamedFile[]): TensorSpec[][] {
 
 export async function signatureFor(
   path: string,
-  selection: ModelSelection,
+  selection: LoadOptions,
   files: readonly NamedFile[],
-): Promise<Signature> {
+): Promise<KnownModel> {
   if (selection.inputs || !files.length || identifyModel(path).format !== 'torchscript') {
     return readSignature(path, selection);
   }

@@ -4,6 +4,7 @@ import { declareAllocatable, reallocate } from '../fortran/allocatable.js';
 import type { ModuleSpec } from '../fortran/module.js';
 import type { Argument } from '../fortran/specifics.js';
 import { FortranWriter, list } from '../fortran/writer.js';
+import { SETTINGS_KEYWORDS, writeSettings } from './load-settings.js';
 
 export const MESSAGE_BYTES = 2048;
 
@@ -48,6 +49,7 @@ export function callerText(spec: ModuleSpec): string {
     for (const { name, tensor } of [...inputs, ...outputs]) declareAllocatable(writer, name, tensor);
     say('integer(c_int64_t) :: extents(7), reload, in_blocks', 'integer :: calls, results, stat, ended');
     say('character(4096) :: path, calls_path, results_path', `character(${MESSAGE_BYTES}) :: message`);
+    writeSettings(writer, 4);
     say(...['path', 'calls_path', 'results_path'].map((name, i) => `call get_command_argument(${i + 1}, ${name})`));
     say("open(newunit=calls, file=calls_path, access='stream', action='read')");
     say("open(newunit=results, file=results_path, access='stream', action='write', status='replace')");
@@ -59,8 +61,8 @@ export function callerText(spec: ModuleSpec): string {
         say(`read(calls) ${input.name}`, ...(turns(input) ? transposition(input) : []));
       }
       for (const model of ['scout', 'net']) {
-        const options = 'independent_rows=in_blocks == 1, stat=stat, errmsg=message';
-        say(`if (reload == 1 .and. stat == 0) call ${model}%load(path, ${options})`);
+        const options = ['independent_rows=in_blocks == 1', ...SETTINGS_KEYWORDS, 'stat=stat', 'errmsg=message'];
+        writer.statement(list(`if (reload == 1 .and. stat == 0) call ${model}%load(path, `, options, ')'));
       }
       predict('scout', (_, i) => `found(${i + 1})`);
       outputs.forEach((output, i) => {

@@ -1,9 +1,11 @@
 // Runs each model through the Fortran caller, and compares the results.
 import { formatShape } from '../signature/text.js';
 import type { Signature } from '../signature/types.js';
-import type { Caller, Outcome } from './caller.js';
+import type { Call, Caller, Load, Outcome } from './caller.js';
 import { compare, type Difference, findTransposition } from './compare.js';
 import { type Finding, judgeRows, likelyMistakes, rowProbes } from './probes.js';
+import { type SpreadWarning, worstAgainstSpread } from './spread.js';
+import type { Subject } from './subjects.js';
 import { bytesOf, partsOf, sameShape, subscriptsOf, type Values } from './values.js';
 
 export interface Experiment {
@@ -21,6 +23,10 @@ export interface Comparison extends Difference {
   readonly against: string | null;
   /** What may have caused a mismatch. */
   readonly hint: string | null;
+  /** The model draws it at random, so a mismatch is no fault. */
+  readonly random: boolean;
+  /** It matches, but a feature's error is large against that feature's own spread. */
+  readonly warning: SpreadWarning | null;
 }
 
 export interface Verdict {
@@ -30,6 +36,9 @@ export interface Verdict {
   readonly failure: string | null;
   /** Its batch is fixed, so it was loaded with `independent_rows`. */
   readonly inBlocks: boolean;
+  readonly stochastic: boolean;
+  /** For a stochastic model, whether a load with the same seed gives the same numbers. */
+  readonly seedRepeats: Finding | null;
   readonly comparisons: readonly Comparison[];
   readonly repeatable: Finding;
   readonly independentRows: Finding;
@@ -42,11 +51,23 @@ interface Reference {
 
 const NOT_RUN: Finding = { holds: null, detail: 'the model gave no numbers' };
 
-function judgeRepeat(names: readonly string[], first: readonly Values[], second: Outcome): Finding {
+function whichChanged(first: readonly Values[], second: Outcome): boolean[] {
+  return first.map((output, o) => typeof second !== 'string' && !bytesOf(output).equals(bytesOf(second[o])));
+}
+
+function judgeSeed({ settings: { seed } }: Load, first: readonly Values[], reloaded: Outcome): Finding {
+  if (seed === undefined) return { holds: false, detail: 'its runtime cannot be seeded; a plan can' };
+  if (typeof reloaded === 'string') return { holds: null, detail: reloaded };
+  const holds = !whichChanged(first, reloaded).includes(true);
+  return { holds, detail: `a second load with seed=${seed} gave ${holds ? 'the same' : 'other'} bits` };
+}
+
+function judgeRepeat(names: readonly string[], first: readonly Values[], second: Outcome, stochastic: boolean): Finding {
   if (typeof second === 'string') return { holds: false, detail: `a second call failed: ${second}` };
-  const changed = first.findIndex((output, o) => !bytesOf(output).equals(bytesOf(second[o])));
+  const changed = whichChanged(first, second).indexOf(true);
   if (changed < 0) return { holds: true, detail: 'a second call gave the same bits' };
-  return { holds: false, detail: `a second call changed '${names[changed]}': the model has state, or is random` };
+  const cause = stochastic ? 'is stochastic' : 'has state, or is random';
+  return { holds: false, detail: `a second call changed '${names[changed]}': the model ${cause}` };
 }
 
 function findNaN(names: readonly string[], outputs: readonly Values[]): string | null {
@@ -75,6 +96,7 @@ function compareWith(
   { signature, inputs, tolerance }: Experiment,
   outputs: readonly Values[],
   { against, outputs: wanted }: Reference,
+  isRandom: readonly boolean[],
   runAnew: (inputSets: readonly (readonly Values[])[]) => Outcome[],
 ): Comparison[] {
   const names = signature.outputs.map(({ name }) => name);
@@ -94,58 +116,75 @@ function compareWith(
   return wanted.flatMap((values, o): Comparison[] => {
     if (!values) return [];
     const difference = compare(outputs[o], values, tolerance);
-    if (difference.matches) return [{ output: names[o], against, ...difference, hint: null }];
-    const described = ({ dtype, shape }: Values): string => `${dtype} ${formatShape(shape)}`;
     const alike = sameShape(outputs[o].shape, values.shape) && partsOf(outputs[o]) === partsOf(values);
+    const plain = { output: names[o], against, ...difference, hint: null, random: alike && isRandom[o], warning: null };
+    if (plain.random) return [plain];
+    if (difference.matches) return [{ ...plain, warning: worstAgainstSpread(outputs[o], values, tolerance) }];
+    const described = ({ dtype, shape }: Values): string => `${dtype} ${formatShape(shape)}`;
     const hints = [
       alike ? undefined : `it is ${described(outputs[o])}, and ${described(values)} was expected`,
       hintFromOutputs(names, outputs, o, values, tolerance) ?? (alike ? hintFromInputs(o, values) : undefined),
     ];
-    return [{ output: names[o], against, ...difference, hint: hints.filter(Boolean).join('; ') || null }];
+    return [{ ...plain, hint: hints.filter(Boolean).join('; ') || null }];
   });
+}
+
+/** The first way of loading under which the model runs, or else the plainest, with what the calls gave. */
+function firstThatRuns(caller: Caller, loads: readonly Load[], calls: readonly Call[]): [Load, Outcome[]] {
+  let failure: [Load, Outcome[]] | undefined;
+  for (const load of loads) {
+    const outcomes = caller(load, calls);
+    if (typeof outcomes[0] !== 'string') return [load, outcomes];
+    if (!load.inBlocks) failure = [load, outcomes];
+  }
+  return failure as [Load, Outcome[]];
+}
+
+function waysToLoad({ loads, settings }: Subject, mayUseBlocks: boolean): Load[] {
+  const choices = settings.seed === undefined ? [settings] : [settings, { ...settings, seed: undefined }];
+  return (mayUseBlocks ? [false, true] : [false]).flatMap((inBlocks) =>
+    choices.map((chosen) => ({ loads, settings: chosen, inBlocks })),
+  );
 }
 
 function verifyModel(
   experiment: Experiment,
-  path: string,
+  subject: Subject,
   references: readonly Reference[],
   mayUseBlocks: boolean,
 ): { verdict: Verdict; outputs?: readonly Values[] } {
   const { signature, caller, inputs, tolerance } = experiment;
+  const { path, stochastic } = subject;
   const names = signature.outputs.map(({ name }) => name);
   const probes = rowProbes(signature, inputs);
-  const calls = [{ inputs }, { inputs }, ...probes];
-  const plain = caller(path, calls, false);
-  const blocked = typeof plain[0] === 'string' && mayUseBlocks ? caller(path, calls, true) : undefined;
-  const inBlocks = blocked !== undefined && typeof blocked[0] !== 'string';
-  const [outputs, again, ...probed] = inBlocks ? blocked : plain;
+  const calls = [{ inputs }, { inputs }, ...probes, ...(stochastic ? [{ inputs, reload: true }] : [])];
+  const [load, [outputs, again, ...later]] = firstThatRuns(caller, waysToLoad(subject, mayUseBlocks), calls);
+  const about = { path, inBlocks: load.inBlocks, stochastic };
   if (typeof outputs === 'string') {
-    const nothing = { inBlocks, comparisons: [], repeatable: NOT_RUN, independentRows: NOT_RUN };
-    return { verdict: { path, passed: false, failure: outputs, ...nothing } };
+    const nothing = { seedRepeats: null, comparisons: [], repeatable: NOT_RUN, independentRows: NOT_RUN };
+    return { verdict: { ...about, passed: false, failure: outputs, ...nothing } };
   }
 
   const runAnew = (sets: readonly (readonly Values[])[]): Outcome[] =>
-    caller(
-      path,
-      sets.map((set) => ({ inputs: set, reload: true })),
-      inBlocks,
-    );
-  const comparisons = references.flatMap((reference) => compareWith(experiment, outputs, reference, runAnew));
+    caller(load, sets.map((set) => ({ inputs: set, reload: true })));
+  const isRandom = whichChanged(outputs, again).map((changed) => changed && stochastic);
+  const comparisons = references.flatMap((reference) => compareWith(experiment, outputs, reference, isRandom, runAnew));
+  const seedRepeats = stochastic ? judgeSeed(load, outputs, later[probes.length]) : null;
   const failure = findNaN(names, outputs);
-  const repeatable = judgeRepeat(names, outputs, again);
+  const repeatable = judgeRepeat(names, outputs, again, stochastic);
   const independentRows: Finding =
     failure || !repeatable.holds
       ? { holds: null, detail: failure ? 'there is a NaN' : 'calls do not repeat' }
-      : judgeRows(names, outputs, probes, probed, tolerance);
-  const passed = !failure && comparisons.every(({ matches }) => matches);
-  return { verdict: { path, passed, failure, inBlocks, comparisons, repeatable, independentRows }, outputs };
+      : judgeRows(names, outputs, probes, later.slice(0, probes.length), tolerance);
+  const passed = !failure && comparisons.every(({ matches, random }) => matches || random);
+  return { verdict: { ...about, passed, failure, seedRepeats, comparisons, repeatable, independentRows }, outputs };
 }
 
 /** Each model is compared with the expected values, and each after the first with the first. */
-export function verifyModels(experiment: Experiment, [first, ...others]: readonly string[]): Verdict[] {
+export function verifyModels(experiment: Experiment, [first, ...others]: readonly Subject[]): Verdict[] {
   const expected: Reference = { against: null, outputs: experiment.expected };
   const { verdict, outputs } = verifyModel(experiment, first, [expected], false);
-  const references = outputs ? [expected, { against: first, outputs }] : [expected];
+  const references = outputs ? [expected, { against: first.path, outputs }] : [expected];
   const mayUseBlocks = verdict.independentRows.holds === true;
-  return [verdict, ...others.map((path) => verifyModel(experiment, path, references, mayUseBlocks).verdict)];
+  return [verdict, ...others.map((other) => verifyModel(experiment, other, references, mayUseBlocks).verdict)];
 }

@@ -14,7 +14,7 @@ test('a wrong answer is not timed, and a contender that dies does not stop the o
   const folder = scratch();
   writeFileSync(join(folder, 'damaged.tbm'), 'not a plan');
   const program = buildCaller(folder, { inputs, outputs });
-  const network = { batches: [3], inputsAt: (batch) => seededInputs(inputs, 0, batch), outputs };
+  const network = { inputs: new Map([[3, seededInputs(inputs, 0, 3)]]), outputs };
   const entrants = Object.entries({
     dead: join(folder, 'damaged.tbm'),
     right: fixture('twin', 'model.onnx'),
