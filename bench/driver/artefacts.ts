@@ -3,10 +3,11 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { tell } from '../../dist/commands/output.js';
-import { PACKAGE_ROOT } from '../../dist/toolchain/places.js';
+import { cacheFolder, homeFolder, PACKAGE_ROOT } from '../../dist/toolchain/places.js';
 
 export const SOURCE: string = join(PACKAGE_ROOT, 'bench');
-const BUILT = join(PACKAGE_ROOT, 'build', 'bench');
+export const PYTHON: string = join(homeFolder(), 'python', 'bin', 'python');
+const BUILT = join(cacheFolder(), 'bench');
 
 /** The path of a file or folder that `make` writes. `sources` are in bench/; `facts` are what else it depends on. */
 export function artefact(
@@ -24,7 +25,7 @@ export function artefact(
   mkdirSync(BUILT, { recursive: true });
   try {
     make(unfinished);
-    renameSync(unfinished, path);
+    if (!existsSync(path)) renameSync(unfinished, path);
   } finally {
     rmSync(unfinished, { recursive: true, force: true });
   }

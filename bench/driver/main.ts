@@ -1,68 +1,107 @@
+import { readFileSync } from 'node:fs';
 import { cpus } from 'node:os';
+import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { coresFor } from '../../dist/bench/session.js';
 import { print, tell } from '../../dist/commands/output.js';
 import { messageOf, UsageError } from '../../dist/errors.js';
+import { reportBuildsTo } from '../../dist/ffi/session.js';
 import { writeFileAtomically } from '../../dist/files.js';
+import { PACKAGE_ROOT } from '../../dist/toolchain/places.js';
 import { chart } from './chart.js';
-import { CONTENDERS, type ContenderId, measure, type Row } from './measure.js';
-import { NETS } from './nets.js';
+import { type Conditions, measure, prepare, type Row } from './measure.js';
+import { modelPath } from './nets.js';
 import { measurePeaks, type Peaks } from './programs.js';
-import { type Results, report } from './report.js';
-import { BACKENDS, type Backend } from './targets.js';
+import { machineText, tableOf, withBlock } from './report.js';
+import { contendersOn, SUITES, type Suite } from './suites.js';
 
-interface Flags {
+interface Flags extends Conditions {
+  suites?: string[];
   nets?: string[];
-  batches?: string[];
-  backends: Backend[];
-  launches: number;
+  batches?: number[];
+  prepare?: boolean;
+  write?: boolean;
   json?: string;
-  chart?: string;
 }
 
-/** Each back end brings the peer that it is compared with. */
-function contendersFor(backends: readonly Backend[], peaks: Peaks): ContenderId[] {
-  const hasWiderThanAvx2 = Object.keys(peaks).indexOf('avx2') > 0;
-  const wanted = backends.flatMap((backend) =>
-    backend === 'native'
-      ? [backend, 'onnxruntime-peer', ...(hasWiderThanAvx2 ? ['native-avx2'] : [])]
-      : [backend, `${backend}-peer`],
-  );
-  return CONTENDERS.filter((id) => wanted.includes(id));
+const [PAGE, CHART] = ['performance.md', 'speed.svg'].map((name) => join(PACKAGE_ROOT, 'docs', name));
+
+function chosenSuites({ suites, nets, batches }: Flags): Suite[] {
+  const chosen = SUITES.filter(({ name }) => suites?.includes(name) ?? true)
+    .map((suite) => ({
+      ...suite,
+      heats: suite.heats
+        .filter(({ net }) => nets?.includes(net) ?? true)
+        .map((heat) => ({ ...heat, batches: batches ?? heat.batches })),
+    }))
+    .filter(({ heats }) => heats.length);
+  if (chosen.length === 0) throw new UsageError('none of these suites has these nets; see bench/driver/suites.ts.');
+  // A net alone is one quick table, and not every one that it stands in.
+  return nets && !suites ? chosen.filter((suite, i) => !chosen.slice(0, i).some((earlier) => covers(earlier, suite))) : chosen;
+}
+
+function covers(first: Suite, second: Suite): boolean {
+  return second.heats.every(({ net }) => first.heats.some((heat) => heat.net === net));
+}
+
+function writeBlock(name: string, text: string): void {
+  writeFileAtomically(PAGE, withBlock(readFileSync(PAGE, 'utf8'), name, text));
+}
+
+async function timeSuite(suite: Suite, conditions: Conditions): Promise<Row[]> {
+  const rows: Row[] = [];
+  for (const heat of suite.heats) {
+    tell(`${Math.round(process.uptime())} s: timing ${heat.net}`);
+    rows.push(...(await measure(heat, contendersOn(suite, heat.net), conditions)));
+  }
+  const failures = rows.flatMap(({ net, failures: all }) => Object.entries(all).map(([id, why]) => `${id} failed on ${net}: ${why}`));
+  for (const failure of new Set(failures)) tell(failure);
+  if (failures.length) process.exitCode = 1;
+  return rows;
 }
 
 async function bench(flags: Flags): Promise<void> {
-  const nets = NETS.filter(({ name }) => flags.nets?.includes(name) ?? true)
-    .map((net) => ({ ...net, batches: net.batches.filter((batch) => flags.batches?.includes(`${batch}`) ?? true) }))
-    .filter(({ batches }) => batches.length);
-  if (nets.length === 0) throw new UsageError('none of these nets has these batches; see bench/nets.json.');
-  let peaks: Peaks = {};
-  const rows: Row[] = [];
-  for (const net of nets) {
-    tell(`timing ${net.name}`);
-    if (flags.backends.includes('native')) peaks = measurePeaks(coresFor(1)[0], peaks);
-    rows.push(...(await measure(net, contendersFor(flags.backends, peaks), flags.launches)));
+  const suites = chosenSuites(flags);
+  for (const suite of suites) for (const heat of suite.heats) prepare(heat, contendersOn(suite, heat.net));
+  if (flags.prepare) {
+    for (const net of new Set(suites.flatMap(({ heats }) => heats.map((heat) => heat.net)))) print(modelPath(net, 'onnx'));
+    return;
   }
-  const results: Results = { processor: cpus()[0]?.model.trim() ?? process.arch, peaks, rows };
-  print(report(results));
-  if (flags.json) writeFileAtomically(flags.json, `${JSON.stringify(results, null, 2)}\n`);
-  if (flags.chart) writeFileAtomically(flags.chart, chart(rows));
+  const processor = cpus()[0]?.model.trim() ?? process.arch;
+  const [results, verdicts]: [Record<string, Row[]>, boolean[]] = [{}, []];
+  let peaks: Peaks = {};
+  for (const suite of suites) {
+    peaks = measurePeaks(coresFor(1)[0], peaks);
+    results[suite.name] = await timeSuite(suite, flags);
+    const table = tableOf(suite, results[suite.name], { peaks, avx2: flags.avx2 });
+    verdicts.push(...table.verdicts);
+    print(`### ${suite.name}\n\n${table.text}\n`);
+    if (flags.write) writeBlock(suite.name, table.text);
+    if (flags.json) writeFileAtomically(flags.json, `${JSON.stringify({ processor, peaks, results }, null, 2)}\n`);
+    if (flags.write && suite.name === 'chains' && results.families) writeFileAtomically(CHART, chart(results.chains, results.families));
+  }
+  const summary = machineText(processor, { peaks }, verdicts);
+  print(summary);
+  if (flags.write && !flags.suites) writeBlock('machine', summary);
 }
 
-function parseLaunches(text: string): number {
-  if (/^[1-9]\d?$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a number from 1 to 99.');
+function parseCount(text: string): number {
+  if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number from 1.');
 }
 
-const batches = [...new Set(NETS.flatMap((net) => net.batches.map(String)))];
+reportBuildsTo(tell);
+const nets = [...new Set(SUITES.flatMap(({ heats }) => heats.map(({ net }) => net)))];
 await new Command('make bench ARGS=')
-  .description('times Fortran calls on each back end beside plain C calls of the same runtimes')
-  .addOption(new Option('--nets <names...>').choices(NETS.map(({ name }) => name)))
-  .addOption(new Option('--batches <sizes...>').choices(batches))
-  .addOption(new Option('--backends <names...>').choices(BACKENDS).default(BACKENDS, 'all'))
-  .option('--launches <count>', 'how often each process is started afresh', parseLaunches, 3)
+  .description('times Fortran calls beside C and C++ calls of the peers. A ratio in bold misses the target beside it.')
+  .addOption(new Option('--suites <names...>').choices(SUITES.map(({ name }) => name)))
+  .addOption(new Option('--nets <names...>', 'without --suites, each in the first suite that has it').choices(nets))
+  .option('--batches <sizes...>', 'in place of the usual ones', (text, earlier: number[] = []) => [...earlier, parseCount(text)])
+  .option('--launches <count>', 'how often each process is started afresh', parseCount, 2)
+  .option('--avx2', 'hold every contender to AVX2, as far as it allows')
+  .option('--prepare', 'only export the networks and build the peers, and print where the ONNX files are')
+  .addOption(new Option('--write', 'put the tables in docs/performance.md, and draw the chart').conflicts(['nets', 'batches', 'avx2']))
   .option('--json <file>', 'also write the results as JSON')
-  .option('--chart <file>', "also write the README's chart as SVG")
   .action(bench)
   .parseAsync()
   .catch((error) => {

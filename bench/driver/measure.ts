@@ -1,80 +1,121 @@
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildCaller } from '../../dist/bench/caller.js';
-import { type Network, runRace, type Timing } from '../../dist/bench/race.js';
-import type { Contender } from '../../dist/bench/session.js';
+import { type Entrant, type Network, runRace, type Timing } from '../../dist/bench/race.js';
 import { compileModel } from '../../dist/compiler/compile.js';
-import { TensorbridgeError } from '../../dist/errors.js';
+import { messageOf } from '../../dist/errors.js';
 import { inTemporaryFolder } from '../../dist/files.js';
-import type { TensorSpec } from '../../dist/signature/types.js';
+import type { Signature, TensorSpec } from '../../dist/signature/types.js';
 import { seededInputs } from '../../dist/verify/inputs.js';
-import type { Values } from '../../dist/verify/values.js';
-import { modelPath, type Net, type Peer, signatureOf } from './nets.js';
+import { type Values, zeros } from '../../dist/verify/values.js';
+import { CONTENDERS, type ContenderId, HELD_TO_AVX2 } from './contenders.js';
+import { modelPath, signatureOf } from './nets.js';
 import { peerProgram } from './programs.js';
-
-/** A peer comes first, so that all others must match its outputs. Rivals are neighbours, so that their turns are too. */
-export const CONTENDERS = [
-  'tensorflow-peer',
-  'tensorflow',
-  'torch-peer',
-  'torch',
-  'onnxruntime',
-  'onnxruntime-peer',
-  'native',
-  'native-avx2',
-] as const;
-
-export type ContenderId = (typeof CONTENDERS)[number];
 
 /** One network at one batch size. */
 export interface Row {
-  readonly net: Net;
+  readonly net: string;
   readonly batch: number;
   readonly timings: Partial<Record<ContenderId, Timing>>;
+  /** Why a contender has no timing. */
+  readonly failures: Partial<Record<ContenderId, string>>;
 }
 
-function contender(id: ContenderId, net: Net, caller: string, folder: string): Contender {
-  const [backend, variant] = id.split('-');
-  if (backend === 'native') {
-    const model = join(folder, `${id}.tbm`);
-    writeFileSync(model, compileModel('onnx', modelPath(net, 'onnxruntime')));
-    return { id, program: caller, model, env: variant ? { TENSORBRIDGE_ISA: variant } : {} };
+export interface Heat {
+  readonly net: string;
+  readonly batches: readonly number[];
+}
+
+export interface Conditions {
+  readonly launches: number;
+  readonly avx2?: boolean;
+}
+
+const PEER_TYPES = ['float32', 'float64', 'int64'];
+/** A node's six neighbours, on a mesh that is 100 nodes wide. */
+const NEIGHBOURS = [1, -1, 100, -100, 101, -101];
+
+/** The senders or receivers of a periodic mesh of triangles. */
+function edgeList(name: string, nodes: number): Values {
+  const values = zeros('int64', [nodes * NEIGHBOURS.length]);
+  for (let edge = 0; edge < values.data.length; edge++) {
+    const step = name === 'senders' ? NEIGHBOURS[edge % NEIGHBOURS.length] : 0;
+    values.data[edge] = BigInt((Math.floor(edge / NEIGHBOURS.length) + step + nodes) % nodes);
   }
-  const model = modelPath(net, backend as Peer);
-  if (!variant) return { id, program: caller, model };
-  return {
-    id,
-    program: peerProgram(backend as Peer),
-    model,
-    env: { PEER_OUTPUT_WIDTH: `${net.widths.at(-1)}` },
-  };
+  return values;
 }
 
 /** Mean 0 and variance 1, as normalised inputs have. Rows of one sign would agree on more zeros, which the engine skips. */
 function normalisedInputs(specs: readonly TensorSpec[], batch: number): Values[] {
-  const inputs = seededInputs(specs, 0, batch);
-  for (const { data } of inputs) {
-    for (let i = 0; i < data.length; i++) data[i] = ((Number(data[i]) - 0.55) / 0.9) * Math.sqrt(12);
-  }
-  return inputs;
+  return seededInputs(specs, 0, batch).map((values, i) => {
+    if (values.dtype === 'int64') return edgeList(specs[i].name, batch);
+    const { data } = values;
+    for (let at = 0; at < data.length; at++) data[at] = ((Number(data[at]) - 0.55) / 0.9) * Math.sqrt(12);
+    return values;
+  });
 }
 
-export function measure(net: Net, ids: readonly ContenderId[], launches: number): Promise<Row[]> {
+function peerArguments({ inputs, outputs }: Signature): string[] {
+  return [...inputs, ...outputs].map(
+    ({ name, dtype, shape }) => `${name}:${PEER_TYPES.indexOf(dtype)}:${shape.map((extent) => extent ?? 0)}`,
+  );
+}
+
+function once<T>(made: Map<string, T>, key: unknown, make: () => T): T {
+  const text = JSON.stringify(key);
+  if (!made.has(text)) made.set(text, make());
+  return made.get(text) as T;
+}
+
+/** Gives a function that gets a contender ready. What contenders can share is made once. */
+function entrantMaker({ net, batches }: Heat, { avx2 }: Conditions, folder: string): (id: ContenderId) => Promise<Entrant> {
+  const signature = signatureOf(net);
+  const inputs = new Map(batches.map((batch) => [batch, normalisedInputs(signature.inputs, batch)]));
+  const network: Network = { inputs, outputs: signature.outputs };
+  const callers = new Map<string, string>();
+  return async (id) => {
+    const { format, peer, compiled, threads } = CONTENDERS[id];
+    const common = { id, network, model: modelPath(net, format), env: avx2 ? HELD_TO_AVX2 : {} };
+    if (peer) return { ...common, program: peerProgram(peer), args: peerArguments(signature) };
+    const own = join(folder, id);
+    mkdirSync(own);
+    const program = once(callers, [threads], () => buildCaller(own, signature, { threads }));
+    if (!compiled) return { ...common, program };
+    const model = join(own, 'model.tbm');
+    writeFileSync(model, await compileModel('onnx', common.model));
+    return { ...common, program, model };
+  };
+}
+
+/** Exports and builds what the race needs and can keep. */
+export function prepare({ net }: Heat, ids: readonly ContenderId[]): void {
+  for (const { format, peer } of ids.map((id) => CONTENDERS[id])) {
+    modelPath(net, format);
+    if (peer) peerProgram(peer);
+  }
+}
+
+export function measure(heat: Heat, ids: readonly ContenderId[], conditions: Conditions): Promise<Row[]> {
   return inTemporaryFolder('bench', async (folder) => {
-    const { inputs, outputs } = signatureOf(net);
-    const caller = buildCaller(folder, { inputs, outputs });
-    const network: Network = { inputs: new Map(net.batches.map((batch) => [batch, normalisedInputs(inputs, batch)])), outputs };
-    const entrants = ids.map((id) => ({ ...contender(id, net, caller, folder), network }));
-    const { timings, failures } = await runRace({ entrants, folder, cores: 1, launches });
-    for (const { id, batch, reason } of failures) {
-      throw new TensorbridgeError(`${id} failed on ${net.name} at batch ${batch}: ${reason}`);
+    const entrantFor = entrantMaker(heat, conditions, folder);
+    const [entrants, unready]: [Entrant[], Row['failures']] = [[], {}];
+    for (const id of ids) {
+      try {
+        entrants.push(await entrantFor(id));
+      } catch (error) {
+        unready[id] = messageOf(error);
+      }
     }
-    return net.batches.map((batch) => ({
-      net,
-      batch,
-      timings: Object.fromEntries(
-        timings.filter((timing) => timing.batch === batch).map((timing) => [timing.id, timing]),
-      ),
-    }));
+    const cores = Math.max(...ids.map((id) => CONTENDERS[id].threads ?? 1));
+    const { timings, failures } = await runRace({ entrants, folder, cores, launches: conditions.launches });
+    return heat.batches.map((batch) => {
+      const here = <T extends { batch: number }>(all: readonly T[]): T[] => all.filter((one) => one.batch === batch);
+      return {
+        net: heat.net,
+        batch,
+        timings: Object.fromEntries(here(timings).map((timing) => [timing.id, timing])),
+        failures: { ...unready, ...Object.fromEntries(here(failures).map(({ id, reason }) => [id, reason])) },
+      };
+    });
   });
 }

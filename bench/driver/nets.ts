@@ -1,12 +1,12 @@
+// The networks. Each is exported when it is first needed, and kept.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Signature } from '../../dist/signature/types.js';
-import { homeFolder } from '../../dist/toolchain/places.js';
 import { runQuietly } from '../../dist/toolchain/programs.js';
-import type { RuntimeName } from '../../dist/toolchain/runtimes.js';
-import { artefact, SOURCE } from './artefacts.js';
+import { artefact, PYTHON, SOURCE } from './artefacts.js';
 
-export interface Net {
+/** A chain of dense layers or of convolutions, which make_nets.py writes in every format. */
+export interface Chain {
   readonly name: string;
   /** Which targets hold for it. */
   readonly family: 'tiny' | 'column' | 'wide' | 'other';
@@ -17,26 +17,34 @@ export interface Net {
   readonly batches: readonly number[];
 }
 
-export type Peer = Exclude<RuntimeName, 'armnn'>;
+export const CHAINS: readonly Chain[] = JSON.parse(readFileSync(join(SOURCE, 'nets.json'), 'utf8'));
 
-export const NETS: readonly Net[] = JSON.parse(readFileSync(join(SOURCE, 'nets.json'), 'utf8'));
+const FILES = { tensorflow: 'saved_model', torch: 'model.pt', onnx: 'model.onnx' } as const;
+export type Format = keyof typeof FILES;
 
-const FORMATS: Readonly<Record<Peer, { format: string; file: string }>> = {
-  tensorflow: { format: 'tensorflow', file: 'saved_model' },
-  torch: { format: 'torch', file: 'model.pt' },
-  onnxruntime: { format: 'onnx', file: 'model.onnx' },
-};
-
-export function modelPath(net: Net, runtime: Peer): string {
-  const { format, file } = FORMATS[runtime];
-  const python = join(homeFolder(), 'python', 'bin', 'python');
-  const folder = artefact(`nets-${format}`, ['make_nets.py', 'nets.json'], [], (path) =>
-    runQuietly(`make the networks with ${python}`, python, [join(SOURCE, 'make_nets.py'), format, path]),
-  );
-  return join(folder, net.name, file);
+export function chainNamed(name: string): Chain | undefined {
+  return CHAINS.find((chain) => chain.name === name);
 }
 
-export function signatureOf({ dtype, grid, widths }: Net): Signature {
+function exported(name: string, script: string, what: string): string {
+  return artefact(name, [script, 'nets.json'], [], (path) =>
+    runQuietly(`export ${name} with ${PYTHON}`, PYTHON, [join(SOURCE, script), what, path]),
+  );
+}
+
+function folderOf(net: string, format: Format): string {
+  if (chainNamed(net)) return join(exported(`chains-${format}`, 'make_nets.py', format), net);
+  return exported(net, 'make_families.py', net);
+}
+
+export function modelPath(net: string, format: Format): string {
+  return join(folderOf(net, format), FILES[format]);
+}
+
+export function signatureOf(net: string): Signature {
+  const chain = chainNamed(net);
+  if (!chain) return JSON.parse(readFileSync(join(folderOf(net, 'onnx'), 'signature.json'), 'utf8'));
+  const { dtype, grid, widths } = chain;
   return {
     inputs: [{ name: 'x', dtype, shape: [null, ...grid, widths[0]] }],
     outputs: [{ name: 'y', dtype, shape: [null, ...grid, widths[widths.length - 1]] }],
@@ -44,7 +52,7 @@ export function signatureOf({ dtype, grid, widths }: Net): Signature {
 }
 
 /** Two for each multiply-add in the layers' products; activations are not counted. */
-export function operationsPerRow({ grid, widths }: Net): number {
+export function operationsPerRow({ grid, widths }: Chain): number {
   const perWeight = grid.reduce((count, extent) => count * 3 * extent, 2);
   return perWeight * widths.slice(1).reduce((count, width, i) => count + width * widths[i], 0);
 }

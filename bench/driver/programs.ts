@@ -1,28 +1,50 @@
 // The benchmark's C programs.
 import { execFileSync } from 'node:child_process';
+import { readdirSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { TensorbridgeError } from '../../dist/errors.js';
-import { cCompiler, cxxCompiler, runQuietly } from '../../dist/toolchain/programs.js';
+import { cCompiler, cxxCompiler, outputOf, runQuietly } from '../../dist/toolchain/programs.js';
 import { findRuntime, howToGet, RUNTIMES } from '../../dist/toolchain/runtimes.js';
-import { artefact, SOURCE } from './artefacts.js';
-import type { Peer } from './nets.js';
+import { artefact, PYTHON, SOURCE } from './artefacts.js';
+
+const PEERS = {
+  tensorflow: { source: 'tensorflow.c', flags: ['-l:libtensorflow_framework.so.2'] },
+  torch: { source: 'torch.cpp', flags: ['-lc10'] },
+  onnxruntime: { source: 'onnxruntime.c', flags: [] },
+  openvino: { source: 'openvino.cpp', flags: [] },
+};
+export type Peer = keyof typeof PEERS;
 
 const INCLUDES = ['', 'onnxruntime', 'onnxruntime/core/session', 'torch/csrc/api/include'];
+const WHERE_IS_OPENVINO = 'from importlib.util import find_spec; print(*find_spec("openvino").submodule_search_locations)';
+
+function findPeer(name: Peer): { root: string; library: string } {
+  if (name !== 'openvino') {
+    const runtime = findRuntime(name);
+    if (runtime) return runtime;
+    throw new TensorbridgeError(`${RUNTIMES[name].title} was not found. ${howToGet(name)}`);
+  }
+  const root = outputOf(PYTHON, ['-c', WHERE_IS_OPENVINO]);
+  const file = root && readdirSync(join(root, 'libs')).find((entry) => entry.startsWith('libopenvino.so'));
+  if (file) return { root, library: join(root, 'libs', file) };
+  throw new TensorbridgeError("OpenVINO was not found. 'make bench' installs it.");
+}
+
+const programs = new Map<Peer, string>();
 
 export function peerProgram(name: Peer): string {
-  const runtime = findRuntime(name);
-  if (!runtime) throw new TensorbridgeError(`${RUNTIMES[name].title} was not found. ${howToGet(name)}`);
-  const source = `peers/${name}.${name === 'torch' ? 'cpp' : 'c'}`;
-  const folder = dirname(runtime.library);
-  return artefact(`peer-${name}`, [source, 'peers/serve.c', 'peers/peer.h'], runtime.library, (path) =>
-    runQuietly(`build the ${name} peer`, name === 'torch' ? cxxCompiler() : cCompiler(), [
+  if (programs.has(name)) return programs.get(name) as string;
+  const { root, library } = findPeer(name);
+  const [source, folder] = [`peers/${PEERS[name].source}`, realpathSync(dirname(library))];
+  const program = artefact(`peer-${name}`, [source, 'peers/serve.c', 'peers/peer.h'], realpathSync(library), (path) =>
+    runQuietly(`build the ${name} peer`, source.endsWith('.cpp') ? cxxCompiler() : cCompiler(), [
       ...['-O2', '-o', path, join(SOURCE, source), '-x', 'c', join(SOURCE, 'peers/serve.c'), '-x', 'none'],
-      ...INCLUDES.flatMap((include) => ['-isystem', join(runtime.root, 'include', include)]),
-      ...[runtime.library, `-L${folder}`, `-Wl,-rpath,${folder}`, '-Wl,--allow-shlib-undefined'],
-      ...(name === 'torch' ? ['-lc10'] : []),
-      ...(name === 'tensorflow' ? ['-l:libtensorflow_framework.so.2'] : []),
+      ...INCLUDES.flatMap((include) => ['-isystem', join(root, 'include', include)]),
+      ...[library, `-L${folder}`, `-Wl,-rpath,${folder}`, '-Wl,--allow-shlib-undefined', ...PEERS[name].flags],
     ]),
   );
+  programs.set(name, program);
+  return program;
 }
 
 /** GFLOP/s of one core, for each instruction set that it has, the best first. */

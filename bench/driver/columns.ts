@@ -1,0 +1,103 @@
+// The kinds of column that the tables have.
+import { threeFigures } from '../../dist/bench/figures.js';
+import { median, type Timing } from '../../dist/bench/race.js';
+import { CONTENDERS, type ContenderId } from './contenders.js';
+import type { Row } from './measure.js';
+import { chainNamed, operationsPerRow } from './nets.js';
+import type { Peaks } from './programs.js';
+
+export interface Machine {
+  readonly peaks: Peaks;
+  /** The instruction sets are held to AVX2. */
+  readonly avx2?: boolean;
+}
+
+export interface Cell {
+  readonly text: string;
+  /** Undefined where there is no target. */
+  readonly met?: boolean;
+  readonly ratio?: number;
+}
+
+export interface Column {
+  readonly title: string;
+  /** Who must race on this net for the column to be filled. */
+  readonly needs: (net: string) => readonly ContenderId[];
+  readonly cell: (row: Row, machine: Machine) => Cell;
+}
+
+export type ByRow<T> = (row: Row, machine: Machine) => T;
+
+const NOTHING: Cell = { text: '' };
+
+export function time(id: ContenderId, applies: (net: string) => boolean = () => true): Column {
+  return {
+    title: `${CONTENDERS[id].title}, µs`,
+    needs: (net) => (applies(net) ? [id] : []),
+    cell: ({ timings }) => (timings[id] ? { text: threeFigures(timings[id].microseconds) } : NOTHING),
+  };
+}
+
+/** A shared machine changes speed from one second to the next, which cancels within a round. */
+function ratioOf(over: Timing, under: Timing): number {
+  return median(under.rounds.map((microseconds, round) => over.rounds[round] / microseconds));
+}
+
+/** How many times as fast as the fastest of its rivals. */
+export function speedUp({ timings }: Row, ours: ContenderId, rivals: readonly ContenderId[]): number | undefined {
+  const own = timings[ours];
+  const ratios = rivals.flatMap((rival) => (own && timings[rival] ? [ratioOf(timings[rival], own)] : []));
+  return ratios.length ? Math.min(...ratios) : undefined;
+}
+
+function judged(text: string, met: boolean, target: string): Cell {
+  return { text: met ? text : `**${text}** (${target})`, met };
+}
+
+export function ratio(
+  title: string,
+  ours: ContenderId,
+  rivals: readonly ContenderId[] | Column['needs'],
+  target: ByRow<number | undefined>,
+): Column {
+  const rivalsOn = (net: string) => (typeof rivals === 'function' ? rivals(net) : rivals);
+  return {
+    title,
+    needs: (net) => (rivalsOn(net).length ? [ours, ...rivalsOn(net)] : []),
+    cell(row, machine) {
+      if (rivalsOn(row.net).length === 0) return NOTHING;
+      const [found, least] = [speedUp(row, ours, rivalsOn(row.net)), target(row, machine)];
+      if (found === undefined) return { text: '**failed**', met: false };
+      const text = found.toFixed(2);
+      return { ratio: found, ...(least === undefined ? { text } : judged(text, found >= least, `${least}`)) };
+    },
+  };
+}
+
+export const SHARE_OF_PEAK: Column = {
+  title: 'Of peak',
+  needs: () => ['native'],
+  cell({ net, batch, timings: { native } }, { peaks, avx2 }) {
+    const [chain, peak] = [chainNamed(net), avx2 ? peaks.avx2 : Object.values(peaks)[0]];
+    // For a lone row the engine skips the weights that meet a zero, so its operations cannot be counted.
+    if (!chain || !native || !peak || (batch === 1 && chain.grid.length === 0)) return NOTHING;
+    const rate = (operationsPerRow(chain) * batch) / native.microseconds / 1e3;
+    return { text: `${Math.round((100 * rate) / peak[chain.dtype])}%` };
+  },
+};
+
+export function footprint(id: ContenderId, most?: { milliseconds: number; megabytes: number }): Column {
+  const text = (milliseconds: string | number, megabytes: string | number) => `${milliseconds} ms, ${megabytes} MB`;
+  return {
+    title: id === 'native' ? 'Native' : CONTENDERS[id].title,
+    needs: () => [id],
+    cell({ timings: { [id]: timing } }) {
+      if (!timing) return NOTHING;
+      const [milliseconds, megabytes] = [timing.loadMilliseconds, timing.residentBytes / 1e6];
+      const found = text(threeFigures(milliseconds), threeFigures(megabytes));
+      if (!most) return { text: found };
+      const met = milliseconds < most.milliseconds && megabytes < most.megabytes;
+      return judged(found, met, text(most.milliseconds, most.megabytes));
+    },
+  };
+}
