@@ -36,8 +36,12 @@ const [LABEL_WIDTH, PANEL_WIDTH, LONGEST_BAR, TOP, ROW_HEIGHT, BAR_HEIGHT] = [11
 function timesBand(rows: readonly Row[]): Band {
   const panels = TIMED.map(({ net, batch, title }) => {
     const timings = rows.find((row) => row.net === net && row.batch === batch)?.timings;
-    const bars = (Object.keys(RACERS) as ContenderId[]).map((id) => ({ value: timings?.[id]?.microseconds, ours: id === 'native' }));
-    if (bars.some(({ value }) => !value)) throw new TensorbridgeError(`the chart needs every contender on ${net} at batch ${batch}.`);
+    const bars = (Object.keys(RACERS) as ContenderId[]).map((id) => ({
+      value: timings?.[id]?.microseconds,
+      ours: id === 'native',
+    }));
+    if (bars.some(({ value }) => !value))
+      throw new TensorbridgeError(`the chart needs every contender on ${net} at batch ${batch}.`);
     return { title, bars };
   });
   return { caption: 'Microseconds for a call on one core; shorter is better', labels: Object.values(RACERS), panels };
@@ -52,7 +56,12 @@ function ratiosBand(rows: readonly Row[]): Band {
       return { value, ours: (value ?? 0) >= 1 };
     }),
   }));
-  return { caption: 'How many times as fast as the faster of the two; longer is better, and the line is 1', labels, panels, ratios: true };
+  return {
+    caption: 'How many times as fast as the faster of the two; longer is better, and the line is 1',
+    labels,
+    panels,
+    ratios: true,
+  };
 }
 
 function text(x: number, y: number, content: string, attributes = ''): string {
@@ -72,7 +81,11 @@ function draw({ caption, labels, panels, ratios }: Band, top: number): string[] 
       const width = Math.max(1, unit * value);
       return [
         `<rect x="${left}" y="${barTop(i)}" width="${width.toFixed(1)}" height="${BAR_HEIGHT}" rx="2" fill="${ours ? OURS : PEER}"/>`,
-        text(left + Math.max(width, ratios ? unit : 0) + 6, barTop(i) + 11, ratios ? value.toFixed(2) : threeFigures(value)),
+        text(
+          left + Math.max(width, ratios ? unit : 0) + 6,
+          barTop(i) + 11,
+          ratios ? value.toFixed(2) : threeFigures(value),
+        ),
       ];
     });
     const line = `<path d="M${(left + unit).toFixed(1)} ${barTop(0) - 3}V${barTop(bars.length) - 3}" stroke="${TEXT}"/>`;

@@ -37,7 +37,9 @@ function chosenSuites({ suites, nets, batches }: Flags): Suite[] {
     .filter(({ heats }) => heats.length);
   if (chosen.length === 0) throw new UsageError('none of these suites has these nets; see bench/driver/suites.ts.');
   // A net alone is one quick table, and not every one that it stands in.
-  return nets && !suites ? chosen.filter((suite, i) => !chosen.slice(0, i).some((earlier) => covers(earlier, suite))) : chosen;
+  return nets && !suites
+    ? chosen.filter((suite, i) => !chosen.slice(0, i).some((earlier) => covers(earlier, suite)))
+    : chosen;
 }
 
 function covers(first: Suite, second: Suite): boolean {
@@ -54,7 +56,9 @@ async function timeSuite(suite: Suite, conditions: Conditions): Promise<Row[]> {
     tell(`${Math.round(process.uptime())} s: timing ${heat.net}`);
     rows.push(...(await measure(heat, contendersOn(suite, heat.net), conditions)));
   }
-  const failures = rows.flatMap(({ net, failures: all }) => Object.entries(all).map(([id, why]) => `${id} failed on ${net}: ${why}`));
+  const failures = rows.flatMap(({ net, failures: all }) =>
+    Object.entries(all).map(([id, why]) => `${id} failed on ${net}: ${why}`),
+  );
   for (const failure of new Set(failures)) tell(failure);
   if (failures.length) process.exitCode = 1;
   return rows;
@@ -64,7 +68,8 @@ async function bench(flags: Flags): Promise<void> {
   const suites = chosenSuites(flags);
   for (const suite of suites) for (const heat of suite.heats) prepare(heat, contendersOn(suite, heat.net));
   if (flags.prepare) {
-    for (const net of new Set(suites.flatMap(({ heats }) => heats.map((heat) => heat.net)))) print(modelPath(net, 'onnx'));
+    for (const net of new Set(suites.flatMap(({ heats }) => heats.map((heat) => heat.net))))
+      print(modelPath(net, 'onnx'));
     return;
   }
   const processor = cpus()[0]?.model.trim() ?? process.arch;
@@ -78,7 +83,8 @@ async function bench(flags: Flags): Promise<void> {
     print(`### ${suite.name}\n\n${table.text}\n`);
     if (flags.write) writeBlock(suite.name, table.text);
     if (flags.json) writeFileAtomically(flags.json, `${JSON.stringify({ processor, peaks, results }, null, 2)}\n`);
-    if (flags.write && suite.name === 'chains' && results.families) writeFileAtomically(CHART, chart(results.chains, results.families));
+    if (flags.write && suite.name === 'chains' && results.families)
+      writeFileAtomically(CHART, chart(results.chains, results.families));
   }
   const summary = machineText(processor, { peaks }, verdicts);
   print(summary);
@@ -96,11 +102,20 @@ await new Command('make bench ARGS=')
   .description('times Fortran calls beside C and C++ calls of the peers. A ratio in bold misses the target beside it.')
   .addOption(new Option('--suites <names...>').choices(SUITES.map(({ name }) => name)))
   .addOption(new Option('--nets <names...>', 'without --suites, each in the first suite that has it').choices(nets))
-  .option('--batches <sizes...>', 'in place of the usual ones', (text, earlier: number[] = []) => [...earlier, parseCount(text)])
+  .option('--batches <sizes...>', 'in place of the usual ones', (text, earlier: number[] = []) => [
+    ...earlier,
+    parseCount(text),
+  ])
   .option('--launches <count>', 'how often each process is started afresh', parseCount, 2)
   .option('--avx2', 'hold every contender to AVX2, as far as it allows')
   .option('--prepare', 'only export the networks and build the peers, and print where the ONNX files are')
-  .addOption(new Option('--write', 'put the tables in docs/performance.md, and draw the chart').conflicts(['nets', 'batches', 'avx2']))
+  .addOption(
+    new Option('--write', 'put the tables in docs/performance.md, and draw the chart').conflicts([
+      'nets',
+      'batches',
+      'avx2',
+    ]),
+  )
   .option('--json <file>', 'also write the results as JSON')
   .action(bench)
   .parseAsync()

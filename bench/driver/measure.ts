@@ -68,7 +68,11 @@ function once<T>(made: Map<string, T>, key: unknown, make: () => T): T {
 }
 
 /** Gives a function that gets a contender ready. What contenders can share is made once. */
-function entrantMaker({ net, batches }: Heat, { avx2 }: Conditions, folder: string): (id: ContenderId) => Promise<Entrant> {
+function entrantMaker(
+  { net, batches }: Heat,
+  { avx2 }: Conditions,
+  folder: string,
+): (id: ContenderId) => Promise<Entrant> {
   const signature = signatureOf(net);
   const inputs = new Map(batches.map((batch) => [batch, normalisedInputs(signature.inputs, batch)]));
   const network: Network = { inputs, outputs: signature.outputs };

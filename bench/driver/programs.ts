@@ -16,7 +16,8 @@ const PEERS = {
 export type Peer = keyof typeof PEERS;
 
 const INCLUDES = ['', 'onnxruntime', 'onnxruntime/core/session', 'torch/csrc/api/include'];
-const WHERE_IS_OPENVINO = 'from importlib.util import find_spec; print(*find_spec("openvino").submodule_search_locations)';
+const WHERE_IS_OPENVINO =
+  'from importlib.util import find_spec; print(*find_spec("openvino").submodule_search_locations)';
 
 function findPeer(name: Peer): { root: string; library: string } {
   if (name !== 'openvino') {

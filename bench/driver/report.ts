@@ -46,6 +46,7 @@ export function withBlock(page: string, name: string, text: string): string {
   const [opening, closing] = [`<!-- make bench: ${name} -->`, '<!-- end -->'];
   const start = page.indexOf(opening);
   const end = page.indexOf(closing, start);
-  if (start < 0 || end < 0) throw new TensorbridgeError(`the page has no place for a table. Add ${opening} and ${closing}.`);
+  if (start < 0 || end < 0)
+    throw new TensorbridgeError(`the page has no place for a table. Add ${opening} and ${closing}.`);
   return `${page.slice(0, start)}${opening}\n\n${text}\n\n${page.slice(end)}`;
 }

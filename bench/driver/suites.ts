@@ -74,7 +74,10 @@ export const SUITES: readonly Suite[] = [
       ratio(
         'Against ONNX Runtime',
         'native',
-        (net) => ['onnxruntime-peer', ...(familyOf(net) === 'other' ? (['torch-peer', 'tensorflow-peer'] as const) : [])],
+        (net) => [
+          'onnxruntime-peer',
+          ...(familyOf(net) === 'other' ? (['torch-peer', 'tensorflow-peer'] as const) : []),
+        ],
         ({ net, batch }) => CHAIN_TARGETS[familyOf(net)]?.[batch] ?? 1,
       ),
       FASTER_PEER,

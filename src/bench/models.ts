@@ -70,7 +70,11 @@ const TAKES: Partial<Record<ModelFormat, readonly (keyof LoadOptions)[]>> = {
 function selectionFor(model: string, models: readonly string[], selection: LoadOptions): LoadOptions {
   const takes = (path: string, key: keyof LoadOptions) => TAKES[identifyModel(path).format]?.includes(key);
   const isMeant = (key: keyof LoadOptions) => takes(model, key) || !models.some((other) => takes(other, key));
-  return { ...selection, ...(!isMeant('signature') && { signature: undefined }), ...(!isMeant('tags') && { tags: undefined }) };
+  return {
+    ...selection,
+    ...(!isMeant('signature') && { signature: undefined }),
+    ...(!isMeant('tags') && { tags: undefined }),
+  };
 }
 
 /** The model on its own runtime, and as a plan. */
@@ -82,7 +86,8 @@ async function open(model: string, { selection, files }: BenchOptions, omissions
   const attempt = async (backend: Place['backend'], describe: () => Promise<KnownModel>): Promise<void> => {
     try {
       const found = await describe();
-      if (backend === 'native' || found.loaded.file.format !== 'plan') opened.push({ backend, model: found });
+      if (found.loaded.refusal) throw new TensorbridgeError(found.loaded.refusal);
+      opened.push({ backend, model: found });
     } catch (error) {
       if (error instanceof UsageError && !opened.length && !refused.length) throw error;
       refused.push({ model, backend, batch: null, reason: messageOf(error), wrong: false });

@@ -55,7 +55,13 @@ export class Session {
   ) {
     const taskset = findProgram('taskset');
     const pinning = taskset ? [taskset, '-c', cores.join()] : [];
-    const [program, ...args] = [...pinning, contender.program, contender.id, contender.model, ...(contender.args ?? [])];
+    const [program, ...args] = [
+      ...pinning,
+      contender.program,
+      contender.id,
+      contender.model,
+      ...(contender.args ?? []),
+    ];
     const env = { GFORTRAN_ERROR_BACKTRACE: '0', ...process.env, ...contender.env };
     this.#child = spawn(program, args, { cwd: folder, env });
     this.#child.stdin.on('error', () => {}); // a contender that has died is reported by #reply

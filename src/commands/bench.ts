@@ -5,7 +5,13 @@ import { inTemporaryFolder } from '../files.js';
 import { parseNamedFile } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
 import { fortranCompiler } from '../toolchain/programs.js';
-import { type ModelFlags, type RunningFlags, selectionFrom, withModelOptions, withRunningOptions } from './model-options.js';
+import {
+  type ModelFlags,
+  type RunningFlags,
+  selectionFrom,
+  withModelOptions,
+  withRunningOptions,
+} from './model-options.js';
 import { print, table, tell } from './output.js';
 import { parseCount } from './run.js';
 

@@ -5,7 +5,13 @@ import { assignArguments } from '../fortran/arguments.js';
 import { runModel } from '../isolated/models.js';
 import { parseNamedFile } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
-import { type ModelFlags, type RunningFlags, selectionFrom, withModelOptions, withRunningOptions } from './model-options.js';
+import {
+  type ModelFlags,
+  type RunningFlags,
+  selectionFrom,
+  withModelOptions,
+  withRunningOptions,
+} from './model-options.js';
 import { print, table } from './output.js';
 
 interface RunFlags extends ModelFlags, RunningFlags {

@@ -48,9 +48,7 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
 
   const { seed = 0, batch = USUAL_BATCH, device } = flags;
   const subjects = await subjectsFor(paths, signature, { ...selection, seed, device });
-  const inputs = seeded
-    ? seededInputs(signature.inputs, seed, batch)
-    : givenInputs(signature.inputs, inputFiles);
+  const inputs = seeded ? seededInputs(signature.inputs, seed, batch) : givenInputs(signature.inputs, inputFiles);
   if (flags.batch !== undefined && !inputs.some(({ shape }) => shape[0] === batch))
     tell(`--batch does not apply, as ${seeded ? "the model's batch is fixed" : 'the inputs are given'}.`);
   const expected = expectedOutputs(signature.outputs, expectedFiles);
@@ -74,7 +72,10 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
 }
 
 export function addVerifyCommand(program: Command): void {
-  withRunningOptions(withModuleOptions(program.command('verify')), "made-up inputs, and the model's random numbers (default: 0)")
+  withRunningOptions(
+    withModuleOptions(program.command('verify')),
+    "made-up inputs, and the model's random numbers (default: 0)",
+  )
     .description("check, with a real Fortran caller, that a simulation will get Python's numbers")
     .argument('<model>')
     .argument('[others...]', 'the same network in other files, each compared with the first')

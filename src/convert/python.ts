@@ -26,7 +26,9 @@ export function pythonWithKeras(chosen: string | undefined): string {
   const names = chosen ? [chosen] : ['python3', 'python', join(homeFolder(), 'python', 'bin', 'python')];
   const found = names.flatMap((name) => findProgram(name) ?? []);
   if (found.length === 0) {
-    throw new TensorbridgeError(`'${names[0]}' was not found, and only Keras can read this file. Name a Python that has TensorFlow: ${WITH_PYTHON}`);
+    throw new TensorbridgeError(
+      `'${names[0]}' was not found, and only Keras can read this file. Name a Python that has TensorFlow: ${WITH_PYTHON}`,
+    );
   }
   const python = found.find(hasKeras);
   if (python) return python;

@@ -20,7 +20,8 @@ function inOrder<T>(role: string, specs: readonly FoundSpec[], given: Readonly<R
   const names = Object.keys(given);
   if (specs.length === 1 && names.length === 1) return [given[names[0]]];
   const unknown = names.find((name) => !specs.some((spec) => spec.name === name));
-  if (unknown !== undefined) throw new TensorbridgeError(`the model has no ${role} '${unknown}'; it has ${listed(specs)}`);
+  if (unknown !== undefined)
+    throw new TensorbridgeError(`the model has no ${role} '${unknown}'; it has ${listed(specs)}`);
   return specs.map(({ name }) => (names.includes(name) ? given[name] : undefined));
 }
 

@@ -34,7 +34,10 @@ export const TEXTS: Kind = { wanted: 'a list of strings', holds: (value) => isLi
 export const SWITCH: Kind = { wanted: 'true or false', holds: (value) => typeof value === 'boolean' };
 export const SIZE: Kind = { wanted: 'a whole number from 0', holds: isSize };
 export const INTEGER: Kind = { wanted: 'a whole number', holds: Number.isSafeInteger };
-export const AMOUNT: Kind = { wanted: 'a number from 0', holds: (value) => Number.isFinite(value) && (value as number) >= 0 };
+export const AMOUNT: Kind = {
+  wanted: 'a number from 0',
+  holds: (value) => Number.isFinite(value) && (value as number) >= 0,
+};
 export const RECORD: Kind = { wanted: 'an object', holds: isRecord };
 export const DTYPE: Kind = { wanted: `one of ${DTYPES.join(', ')}`, holds: (value) => DTYPES.includes(value as DType) };
 export const SIZES: Kind = {

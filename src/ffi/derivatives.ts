@@ -24,7 +24,11 @@ export interface Derivatives {
   jacobian(inputs: Arguments, jacobians: Jacobians, options?: DerivativeOptions): void;
 }
 
-export function derivativesOf(handle: Handle, inputs: readonly FoundSpec[], outputs: readonly FoundSpec[]): Derivatives {
+export function derivativesOf(
+  handle: Handle,
+  inputs: readonly FoundSpec[],
+  outputs: readonly FoundSpec[],
+): Derivatives {
   const primal = (given: Arguments, options: DerivativeOptions): CCall => ({
     inputs: everyArgument('input', inputs, given),
     outputs: someArguments('output', outputs, options.outputs ?? {}),

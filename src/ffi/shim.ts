@@ -46,7 +46,14 @@ export interface COptions {
 
 /** In the order of `tb_entry`. */
 const ENTRIES = ['predict', 'tangent', 'adjoint', 'jacobian', 'backward', 'train'] as const;
-const OPTIONAL_LISTS = ['input_tangents', 'output_tangents', 'input_adjoints', 'output_adjoints', 'jacobians', 'targets'] as const;
+const OPTIONAL_LISTS = [
+  'input_tangents',
+  'output_tangents',
+  'input_adjoints',
+  'output_adjoints',
+  'jacobians',
+  'targets',
+] as const;
 
 export interface CCall extends Partial<Record<(typeof OPTIONAL_LISTS)[number], CArgument[]>> {
   inputs: CArgument[];
@@ -186,7 +193,11 @@ function bind(folder: string): Shim {
       return version[0];
     },
     load(path, options, model) {
-      const counts = { input_count: options.inputs?.length ?? 0, output_count: options.outputs?.length ?? 0, operator_count: options.operators?.length ?? 0 };
+      const counts = {
+        input_count: options.inputs?.length ?? 0,
+        output_count: options.outputs?.length ?? 0,
+        operator_count: options.operators?.length ?? 0,
+      };
       load(path, { size: koffi.sizeof(optionsType), ...options, ...counts, reversed_axes: false }, model);
     },
     close: checked('tb_model_close', address),

@@ -17,7 +17,14 @@ export interface OptimizerOptions {
   readonly epsilon?: number;
 }
 
-const OPTIMIZER_OPTIONS = { rate: AMOUNT, weightDecay: AMOUNT, momentum: AMOUNT, beta1: AMOUNT, beta2: AMOUNT, epsilon: AMOUNT };
+const OPTIMIZER_OPTIONS = {
+  rate: AMOUNT,
+  weightDecay: AMOUNT,
+  momentum: AMOUNT,
+  beta1: AMOUNT,
+  beta2: AMOUNT,
+  epsilon: AMOUNT,
+};
 
 /** These need a plan from `compile --trainable`. */
 export interface Training {
@@ -56,7 +63,11 @@ export function trainingOf(handle: Handle, inputs: readonly FoundSpec[], outputs
     },
     train(given, targets) {
       const loss = new Float64Array(1);
-      shim().call(handle, 'train', { ...primal(given), targets: someArguments('target', outputs, targets), loss: addressOf(loss) });
+      shim().call(handle, 'train', {
+        ...primal(given),
+        targets: someArguments('target', outputs, targets),
+        loss: addressOf(loss),
+      });
       return loss[0];
     },
     backward(given, outputAdjoints) {

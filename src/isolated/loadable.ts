@@ -14,6 +14,8 @@ import type { ModelSelection } from '../signature/types.js';
 export interface Loadable {
   readonly file: ModelFile;
   readonly options: LoadOptions;
+  /** Why a plan stands in for the model's own runtime. */
+  readonly refusal?: string;
 }
 
 const converted = new Map<string, ModelFile>();
@@ -24,7 +26,9 @@ export async function compilerSource(path: string, { signature, tags }: ModelSel
   const file = identifyModel(path);
   if (file.format !== 'keras') return file;
   if (signature !== undefined || tags !== undefined) {
-    throw new UsageError(`'${path}' is a Keras file, which has no signatures or tags. Leave out --signature and --tags.`);
+    throw new UsageError(
+      `'${path}' is a Keras file, which has no signatures or tags. Leave out --signature and --tags.`,
+    );
   }
   if (!converted.has(file.path)) {
     const { convertKeras } = await import('../convert/convert.js');
@@ -61,7 +65,11 @@ export function onItsRuntime(source: ModelFile, options: LoadOptions): Loadable 
 }
 
 /** Gives `use` the model on its own runtime or, failing that, as a plan. */
-export async function withLoadable<T>(path: string, options: LoadOptions, use: (model: Loadable) => Promise<T>): Promise<T> {
+export async function withLoadable<T>(
+  path: string,
+  options: LoadOptions,
+  use: (model: Loadable) => Promise<T>,
+): Promise<T> {
   const source = await compilerSource(path, options);
   if (source.format === 'exported-program') return use(await temporaryPlan(path, options));
   try {
@@ -74,8 +82,10 @@ export async function withLoadable<T>(path: string, options: LoadOptions, use: (
     // The user never sees the SavedModel that stands for a Keras file.
     if (![...converted.values()].some((file) => file.path === source.path)) {
       const command = `tensorbridge compile ${shellWord(path)} -o ${shellWord(planName(path))}`;
-      report(`${messageOf(refusal)}\nGoing on with a plan, which needs no runtime. For a simulation, make it with\n  ${command}`);
+      report(
+        `${messageOf(refusal)}\nGoing on with a plan, which needs no runtime. For a simulation, make it with\n  ${command}`,
+      );
     }
-    return use(plan);
+    return use({ ...plan, refusal: messageOf(refusal) });
   }
 }

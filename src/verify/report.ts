@@ -35,7 +35,9 @@ function comparisonLines(spec: ModuleSpec, comparison: Comparison): string[] {
   if (!matches && worst) lines.push(`  worst element: ${place(worst)}: got ${worst.got}, expected ${worst.expected}`);
   if (warning) {
     const [off, spread] = [warning.error, warning.spread].map((value) => value.toExponential(1));
-    lines.push(`  warning: ${place(warning)}, is off by ${off}, and that feature's spread over the batch is only ${spread}`);
+    lines.push(
+      `  warning: ${place(warning)}, is off by ${off}, and that feature's spread over the batch is only ${spread}`,
+    );
   }
   return hint ? [...lines, `  ${hint}`] : lines;
 }
@@ -67,7 +69,7 @@ export function reportText(report: Report): string {
       ? `Passed ${basis}, with a tolerance of ${tolerance}.`
       : verdicts.some(({ comparisons }) => comparisons.length)
         ? `It runs ${basis}, but its outputs are random, so they could not be checked.`
-      : `It runs ${basis}, but nothing was compared. Give --in and --expect, or another model.`;
+        : `It runs ${basis}, but nothing was compared. Give --in and --expect, or another model.`;
   const lines = verdicts.flatMap((verdict) => [
     verdict.path,
     ...verdictLines(spec, verdict).map((line) => `  ${line}`),

@@ -62,7 +62,12 @@ function judgeSeed({ settings: { seed } }: Load, first: readonly Values[], reloa
   return { holds, detail: `a second load with seed=${seed} gave ${holds ? 'the same' : 'other'} bits` };
 }
 
-function judgeRepeat(names: readonly string[], first: readonly Values[], second: Outcome, stochastic: boolean): Finding {
+function judgeRepeat(
+  names: readonly string[],
+  first: readonly Values[],
+  second: Outcome,
+  stochastic: boolean,
+): Finding {
   if (typeof second === 'string') return { holds: false, detail: `a second call failed: ${second}` };
   const changed = whichChanged(first, second).indexOf(true);
   if (changed < 0) return { holds: true, detail: 'a second call gave the same bits' };
@@ -166,7 +171,10 @@ function verifyModel(
   }
 
   const runAnew = (sets: readonly (readonly Values[])[]): Outcome[] =>
-    caller(load, sets.map((set) => ({ inputs: set, reload: true })));
+    caller(
+      load,
+      sets.map((set) => ({ inputs: set, reload: true })),
+    );
   const isRandom = whichChanged(outputs, again).map((changed) => changed && stochastic);
   const comparisons = references.flatMap((reference) => compareWith(experiment, outputs, reference, isRandom, runAnew));
   const seedRepeats = stochastic ? judgeSeed(load, outputs, later[probes.length]) : null;

@@ -78,8 +78,8 @@ test.each([
   ],
   ['a graph that is not frozen', () => fixture('tensorflow/frozen/not_frozen.pb'), 'not frozen'],
   ['a string tensor', () => fixture('tensorflow/string'), "output 'text' is a string tensor"],
-  ['an .h5 file', () => fileWith('model.H5', Buffer.from('\x89HDF\r\n\x1a\n', 'latin1')), 'tensorbridge convert'],
-  ['a .keras file', () => fileWith('model.KERAS', 'PK\x03\x04'), 'tensorbridge convert'],
+  ['an .h5 file', () => fileWith('model.H5', Buffer.from('\x89HDF\r\n\x1a\n', 'latin1')), 'damaged'],
+  ['a .keras file', () => fileWith('model.KERAS', 'PK\x03\x04'), 'damaged'],
 ])('explains %s', (_, make, cause) => {
   const path = make();
   const { status, stdout, stderr } = attemptCli(['inspect', path]);
@@ -98,12 +98,4 @@ test.each([
   const { status, stderr } = attemptCli(['inspect', fixture('tensorflow', name), ...flags]);
   expect(status).toBe(1);
   expect(stderr).toMatch(message);
-});
-
-test('says how to get TensorFlow', () => {
-  const { status, stderr } = attemptCli(['inspect', fixture('tensorflow/doubler')], {
-    env: { TENSORBRIDGE_TENSORFLOW: 'off' },
-  });
-  expect(status).toBe(1);
-  expect(stderr).toContain('tensorbridge setup tensorflow');
 });

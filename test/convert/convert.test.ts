@@ -1,5 +1,5 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { readNpy } from '../../src/npy/read.js';
 import { attemptCli, cli, fixture, PYTHON, scratch, succeed } from '../support/commands.js';
@@ -67,4 +67,10 @@ test('a Python that is missing, or has no Keras, is named with the remedy', () =
   expect(convert('pair.keras', 'out', 'bare/bin/python').stderr).toMatch(
     /bare.bin.python lacks.*pip install tensorflow/,
   );
+});
+
+test('the other commands take a Keras file as it is, even with no TensorFlow library', () => {
+  const env = { TENSORBRIDGE_TENSORFLOW: 'off', PATH: dirname(PYTHON) + delimiter + process.env.PATH };
+  const files = ['--in', 'Wind=x.npy', '--in', 'height=height.npy', '--expect', 'heat=heat.npy'];
+  expect(cli(['verify', 'pair.keras', ...files], { cwd, env })).toContain("'heat' matches the expected values");
 });

@@ -121,3 +121,26 @@ test.each([
     stderr: expect.stringContaining(message),
   });
 });
+
+test("warns where an error hides behind a large mean, and not about the mean's own rounding", () => {
+  const model = fixture('onnx/passes-input.onnx');
+  const given = [1e5, 1, 0, 1e5 + 0.5, 2, 0, 1e5 + 1, 3, 0];
+  const warningFor = (expected) => {
+    const report = verdict(model, '--in', npy([3, 3], given), '--expect', npy([3, 3], expected));
+    expect(report.status).toBe(0);
+    return report.models[0].comparisons[0].warning;
+  };
+  expect(warningFor(given.with(3, 1e5 + 0.625))).toEqual({ index: [1, 0], error: 0.125, spread: 1 });
+  expect(warningFor(given.with(7, 3.5))).toEqual({ index: [2, 1], error: 0.5, spread: 2.5 });
+  expect(warningFor(given.with(3, 1e5 + 0.5 + 2 ** -7))).toBeNull();
+});
+
+test('says that a model is stochastic, and does not fail it', () => {
+  const [model, x] = [fixture('torch/noisy.pt'), npy([2, 3], [1, 2, 3, 4, 5, 6])];
+  const report = verdict(model, '--in', x, '--expect', x);
+  expect(report).toMatchObject({
+    status: 0,
+    models: [{ stochastic: true, repeatable: false, comparisons: [{ random: true }] }],
+  });
+  expect(verify(model, '--in', x, '--expect', npy([1, 3], [1, 2, 3])).status).toBe(1);
+});

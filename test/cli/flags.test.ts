@@ -1,0 +1,76 @@
+// A flag is obeyed or refused. A value that nothing could obey shows which flags are ignored.
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { attemptCli, cli, compiledPlan, fixture, scratch } from '../support/commands.js';
+
+const twin = (file) => fixture('twin', file);
+const X = ['--in', twin('x.npy')];
+
+const FORMATS = {
+  'a SavedModel': () => [twin('saved_model'), ...X],
+  'a frozen graph': () => [fixture('tensorflow/frozen/graph.pb'), '--in', fixture('tensorflow/frozen/case/input0.npy')],
+  TorchScript: () => [twin('model.pt'), ...X],
+  ONNX: () => [twin('model.onnx'), ...X],
+  'a plan': () => [compiledPlan(twin('model.onnx')), ...X],
+};
+
+/** Each flag, a value for it, and what the refusal must name. */
+const NONSENSE = [
+  ['--signature', 'nonsense', /signature|method/],
+  ['--tags', 'nonsense', /tags/],
+  ['--input', 'nonsense=int8:3,3,3', /nonsense|int8|Char|rank/],
+  ['--output', 'nonsense', /nonsense/],
+  ['--operators', 'nonsense.so', /operators|nonsense\.so/],
+  ['--device', 'nonsense', /device/],
+  ['--threads', '9999', /threads/],
+  ['--seed', 'nonsense', /seed/],
+];
+
+const COMMANDS = {
+  inspect: [],
+  generate: ['--name', 'net'],
+  compile: ['-o', 'net.tbm'],
+  run: [...X, '--out', 'results'],
+  verify: [],
+  bench: ['--batch', '1'],
+};
+
+function expectRefusal(args, cause) {
+  const cwd = scratch();
+  const { status, stdout, stderr } = attemptCli(args, { cwd });
+  expect([1, 2]).toContain(status);
+  expect(stderr + stdout).toMatch(cause);
+  expect(readdirSync(cwd)).toEqual([]);
+}
+
+describe.each(Object.keys(FORMATS))('with %s', (format) => {
+  test.each(NONSENSE.filter(([flag]) => flag !== '--seed'))('run refuses %s %s', (flag, value, cause) =>
+    expectRefusal(['run', ...FORMATS[format](), '--out', 'results', flag, value], cause),
+  );
+});
+
+describe.each(Object.keys(COMMANDS))('%s', (command) => {
+  test.each(NONSENSE)('refuses %s %s', (flag, value, cause) =>
+    expectRefusal([command, twin('model.onnx'), ...COMMANDS[command], flag, value], cause),
+  );
+});
+
+test.each(['--signature', '--tags'])('a Keras file refuses %s before Python starts', (flag) => {
+  const file = join(scratch(), 'model.keras');
+  writeFileSync(file, 'PK\x03\x04');
+  expectRefusal(['inspect', file, flag, 'serve'], /no signatures or tags/);
+});
+
+test.each(['saved_model', 'model.pt', 'model.onnx'])('%s obeys --input and --output', (file) => {
+  const pair = twin(`pair/${file}`);
+  const flags = ['--input', 'wind=float32:5,3,4', '--input', 'height=float32:5,2', '--output', 'heat'];
+  const { inputs, outputs } = JSON.parse(cli(['inspect', pair, ...flags, '--json']));
+  expect(inputs.map(({ shape }) => shape[0])).toEqual([5, 5]);
+  expect(outputs.map(({ name }) => name)).toEqual(['heat']);
+});
+
+test('--batch says so where it cannot apply', () => {
+  const { status, stderr } = attemptCli(['verify', twin('fixed/model.onnx'), '--batch', '7']);
+  expect([status, stderr]).toEqual([0, expect.stringContaining("the model's batch is fixed")]);
+});
