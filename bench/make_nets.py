@@ -104,7 +104,9 @@ def write_onnx(net: Net, folder: Path) -> None:
     x = helper.make_tensor_value_info("x", kind, ["n", *net.grid, net.widths[0]])
     y = helper.make_tensor_value_info("y", kind, ["n", *net.grid, net.widths[-1]])
     graph = helper.make_graph(nodes, net.name, [x], [y], constants)
-    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), folder / "model.onnx")
+    onnx.save(
+        helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), folder / "model.onnx"
+    )
 
 
 if __name__ == "__main__":

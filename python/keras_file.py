@@ -33,7 +33,9 @@ def read_hdf5(path: Path) -> Outline:
         if "model_config" not in file.attrs:
             raise Refusal("it holds weights and no model. Build the model, load them, and call model.export(FOLDER).")
         version = file.attrs.get("keras_version", "2")
-        return Outline(json.loads(file.attrs["model_config"]), version.decode() if isinstance(version, bytes) else version, True)
+        return Outline(
+            json.loads(file.attrs["model_config"]), version.decode() if isinstance(version, bytes) else version, True
+        )
 
 
 def read_parts(root: Path | zipfile.Path) -> Outline:

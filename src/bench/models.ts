@@ -98,7 +98,7 @@ async function open(model: string, { selection, files }: BenchOptions, omissions
     if (!runtime) return readSignature(model, selection);
     // TorchScript's inputs may have come from their files.
     const inputs = opened[0]?.model.loaded.options.inputs ?? selection.inputs;
-    const { file, options } = await temporaryPlan(model, { ...selection, inputs, operators: undefined });
+    const { file, options } = await temporaryPlan(model, { ...selection, inputs });
     return readSignature(file.path, options);
   });
   if (opened.length === 0) throw new TensorbridgeError(refused[0].reason);

@@ -12,7 +12,10 @@ new_capsule = c.PYFUNCTYPE(c.py_object, c.c_void_p, c.c_char_p, c.c_void_p)(("Py
 capsule_pointer = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)(("PyCapsule_GetPointer", c.pythonapi))
 rename_capsule = c.PYFUNCTYPE(c.c_int, c.py_object, c.c_char_p)(("PyCapsule_SetName", c.pythonapi))
 # A capsule keeps the pointer to its name, so these must live on.
-FORMS = {"dlpack": (b"dltensor_versioned", b"used_dltensor_versioned"), "legacy_dlpack": (b"dltensor", b"used_dltensor")}
+FORMS = {
+    "dlpack": (b"dltensor_versioned", b"used_dltensor_versioned"),
+    "legacy_dlpack": (b"dltensor", b"used_dltensor"),
+}
 
 
 class Argument(c.Structure):
@@ -47,7 +50,7 @@ def hand_over(tensor, form):
 model = c.c_uint64()
 call("tb_model_load", sys.argv[2].encode(), None, c.byref(model))
 for form in FORMS:
-    for dtype in "f4 f8 i1 i2 i4 i8 u1 ? c8 c16".split():
+    for dtype in ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "?", "c8", "c16"]:
         original = np.arange(24).astype(dtype).reshape(4, 6)[::-1, 1::2]
         references = sys.getrefcount(original)
         returned = hand_over(adopt(original, form), form)

@@ -28,7 +28,9 @@ np.save("old.npy", old(x))
 keras.Sequential([keras.Input([6]), keras.layers.Lambda(lambda v: 2 * v)]).save("lambda.keras")
 tf_keras.Sequential([tf_keras.layers.Lambda(lambda v: 2 * v, input_shape=[6])]).save("lambda.h5")
 
-broken = keras.Sequential([keras.Input([6]), keras.layers.Dense(2, bias_initializer=keras.initializers.Constant(np.nan))])
+broken = keras.Sequential(
+    [keras.Input([6]), keras.layers.Dense(2, bias_initializer=keras.initializers.Constant(np.nan))]
+)
 broken.save("nan.keras")
 
 with zipfile.ZipFile("pair.keras") as source, zipfile.ZipFile("custom.keras", "w") as target:
