@@ -27,17 +27,18 @@ function exitCodeFor(error: unknown): number {
 
 const { version, description } = JSON.parse(readFileSync(join(PACKAGE_ROOT, 'package.json'), 'utf8'));
 const program = new Command('tensorbridge').description(description).version(version).exitOverride();
-addInspectCommand(program);
-addGenerateCommand(program);
-addFlagsCommand(program);
-addRunCommand(program);
-addCompileCommand(program);
-addConvertCommand(program);
-addSetupCommand(program);
-addInstallCommand(program);
-addDoctorCommand(program);
-addVerifyCommand(program);
-addBenchCommand(program);
+const GROUPS = {
+  'From a model to a simulation:': [addInspectCommand, addGenerateCommand, addCompileCommand, addFlagsCommand],
+  'Checking a model:': [addVerifyCommand, addBenchCommand, addRunCommand],
+  'Other files:': [addConvertCommand],
+  'This machine:': [addSetupCommand, addDoctorCommand, addInstallCommand],
+};
+for (const [heading, commands] of Object.entries(GROUPS)) {
+  program.commandsGroup(heading);
+  for (const addTo of commands) addTo(program);
+}
+program.helpCommand('help [command]', "list a command's flags");
+program.configureHelp({ subcommandTerm: (command) => command.name() });
 
 reportBuildsTo(tell);
 // A reader such as `head` may close the pipe early.

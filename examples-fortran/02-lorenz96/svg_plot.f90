@@ -1,4 +1,4 @@
-!> Line plots against time, side by side, with one legend.
+!> Line plots side by side, with one legend.
 module svg_plot
   use lorenz96_system, only: wp
   implicit none (type, external)
@@ -30,29 +30,34 @@ contains
     end do
   end subroutine start_plot
 
-  !> Each column of `curves` is a line from time 0 to `duration`, in the legend's order.
-  subroutine add_panel(unit, position, title, duration, curves)
+  !> Each column of `curves` is a line from 0 to `duration`, in the legend's order. The axis is model time unless named.
+  subroutine add_panel(unit, position, title, duration, curves, axis)
     integer, intent(in) :: unit, position, duration
     character(*), intent(in) :: title
     real(wp), intent(in) :: curves(0:, :)
-    integer, parameter :: spacing = 5
+    character(*), intent(in), optional :: axis
+    integer, parameter :: divisions = 4
+    real(wp) :: spacing
     integer :: left, low, high, tick, i, line
-    character(12) :: label
 
     left = margin + (position - 1) * (margin + width)
-    low = spacing * floor(minval(curves) / spacing)
-    high = spacing * ceiling(maxval(curves) / spacing)
+    spacing = round_up((maxval(curves) - minval(curves)) / 6)
+    low = floor(minval(curves) / spacing)
+    high = ceiling(maxval(curves) / spacing)
     call add_text(unit, left, top - 14, 'start', title)
-    do tick = low, high, spacing
-      write(label, '(i0)') tick
-      write(unit, '(*(g0))') '<path d="M', left, ' ', nint(level(real(tick, wp))), 'h', width, '" stroke="#ddd"/>'
-      call add_text(unit, left - 6, nint(level(real(tick, wp))) + 4, 'end', trim(label))
+    do tick = low, high
+      write(unit, '(*(g0))') '<path d="M', left, ' ', nint(level(tick * spacing)), 'h', width, '" stroke="#ddd"/>'
+      call add_text(unit, left - 6, nint(level(tick * spacing)) + 4, 'end', label(tick * spacing))
     end do
-    do tick = 0, 2 * duration
-      write(label, '(f4.1)') tick / 2.0_wp
-      call add_text(unit, left + width * tick / (2 * duration), top + height + 18, 'middle', trim(adjustl(label)))
+    do tick = 0, divisions
+      call add_text(unit, left + width * tick / divisions, top + height + 18, 'middle', &
+        label(real(tick * duration, wp) / divisions))
     end do
-    call add_text(unit, left + width / 2, top + height + 36, 'middle', 'model time')
+    if (present(axis)) then
+      call add_text(unit, left + width / 2, top + height + 36, 'middle', axis)
+    else
+      call add_text(unit, left + width / 2, top + height + 36, 'middle', 'model time')
+    end if
     do line = 1, size(curves, 2)
       write(unit, '(3a)') '<polyline fill="none" ', trim(strokes(line)), ' points="'
       write(unit, '(10(f6.1, ",", f6.1, :, 1x))') &
@@ -65,9 +70,28 @@ contains
     real(wp) function level(value)
       real(wp), intent(in) :: value
 
-      level = top + height * (high - value) / (high - low)
+      level = top + height * (high - value / spacing) / (high - low)
     end function level
   end subroutine add_panel
+
+  !> To 1, 2 or 5 times a power of ten.
+  pure real(wp) function round_up(value)
+    real(wp), intent(in) :: value
+    real(wp) :: choices(4)
+
+    choices = [1, 2, 5, 10] * 10.0_wp**floor(log10(value))
+    round_up = minval(choices, mask=choices >= value)
+  end function round_up
+
+  pure function label(value) result(text)
+    real(wp), intent(in) :: value
+    character(:), allocatable :: text
+    character(16) :: digits
+
+    write(digits, '(f16.3)') value
+    text = trim(adjustl(digits(:verify(digits, '0', back=.true.))))
+    if (text(len(text):) == '.') text = text(:len(text) - 1)
+  end function label
 
   subroutine finish_plot(unit)
     integer, intent(in) :: unit

@@ -73,6 +73,7 @@ async function bench(models: string[], flags: BenchFlags): Promise<void> {
 export function addBenchCommand(program: Command): void {
   const batch = new Option('--batch <sizes>', `batches of made-up inputs (default: ${USUAL_BATCHES})`);
   withRunningOptions(withModelOptions(program.command('bench')))
+    .summary('time calls from Fortran, on each back end')
     .description('time calls from Fortran, on each back end that can run the model')
     .argument('<models...>')
     .addOption(batch.argParser(parseBatches).conflicts('in'))

@@ -24,6 +24,7 @@ async function convert(file: string, { out, python }: ConvertFlags): Promise<voi
 export function addConvertCommand(program: Command): void {
   program
     .command('convert')
+    .summary('turn a Keras file into a SavedModel')
     .description("turn a Keras file into a SavedModel, in Keras's safe mode, and check the result against Keras")
     .argument('<file>', 'a .keras or .h5 file, from Keras 2 or 3')
     .requiredOption('-o, --out <folder>', 'the SavedModel to write')

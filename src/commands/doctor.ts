@@ -13,6 +13,7 @@ async function doctor(): Promise<void> {
 export function addDoctorCommand(program: Command): void {
   program
     .command('doctor')
+    .summary('check compilers, runtimes and devices')
     .description('list compilers and runtimes, load each runtime, and say what to do about clashes')
     .action(doctor);
 }

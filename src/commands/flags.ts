@@ -18,6 +18,7 @@ function flags({ fc, cflags, libs, alignAllocate }: FlagsFlags): void {
 export function addFlagsCommand(program: Command): void {
   program
     .command('flags')
+    .summary('print the flags that compile and link a simulation')
     .description('print the flags that compile and link a simulation; builds the library on first use')
     .option('--fc <compiler>', 'the Fortran compiler (default: $FC, or gfortran)')
     .option('--cflags', 'only the flags for compiling')

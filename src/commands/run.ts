@@ -37,6 +37,7 @@ async function run(path: string, flags: RunFlags): Promise<void> {
 
 export function addRunCommand(program: Command): void {
   withRunningOptions(withModelOptions(program.command('run')))
+    .summary('run a model on .npy files')
     .description('run a model on .npy files, and write its outputs as .npy files')
     .argument('<model>')
     .requiredOption('--out <folder>', 'where to write ARGUMENT.npy for each output')

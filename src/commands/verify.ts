@@ -76,6 +76,7 @@ export function addVerifyCommand(program: Command): void {
     withModuleOptions(program.command('verify')),
     "made-up inputs, and the model's random numbers (default: 0)",
   )
+    .summary("check that a simulation will get Python's numbers")
     .description("check, with a real Fortran caller, that a simulation will get Python's numbers")
     .argument('<model>')
     .argument('[others...]', 'the same network in other files, each compared with the first')

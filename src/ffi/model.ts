@@ -4,7 +4,7 @@ import { type Arguments, everyArgument } from './calls.js';
 import { check, checkOptions, INTEGER, SIZE, SPECS, SWITCH, TEXT, TEXTS } from './checks.js';
 import { type Derivatives, derivativesOf } from './derivatives.js';
 import { prepareModel } from './identify.js';
-import { shim } from './session.js';
+import { prepareDevice, shim } from './session.js';
 import type { COptions, CSpec, Handle } from './shim.js';
 import { Tensor } from './tensor.js';
 import { type Training, trainingOf } from './training.js';
@@ -144,5 +144,6 @@ export function loadModel(path: string, options: LoadOptions = {}): Model {
   check("the model's path", path, TEXT);
   checkOptions(options, LOAD_OPTIONS);
   prepareModel(path);
+  prepareDevice(options.device);
   return openModel(path, options);
 }

@@ -21,6 +21,11 @@ export function library(): Library {
   return builtLibrary;
 }
 
+/** The plug-in for devices is built on first use. */
+export function prepareDevice(device: string | undefined): void {
+  if (device && device !== 'cpu') library().addDevices();
+}
+
 /** A child process is told the folder, so that it need not look for runtimes again. */
 export function shim(folder?: string): Shim {
   openedShim ??= openShim(folder ?? library().folder);

@@ -5,7 +5,7 @@ import { join, parse } from 'node:path';
 import { messageOf, RuntimeRefusal, TensorbridgeError, UsageError } from '../errors.js';
 import { identifyModel, type ModelFile, prepareModel } from '../ffi/identify.js';
 import type { LoadOptions } from '../ffi/model.js';
-import { report } from '../ffi/session.js';
+import { prepareDevice, report } from '../ffi/session.js';
 import { folderUntilExit } from '../files.js';
 import { shellWord } from '../signature/text.js';
 import type { ModelSelection } from '../signature/types.js';
@@ -71,6 +71,7 @@ export async function withLoadable<T>(
   use: (model: Loadable) => Promise<T>,
 ): Promise<T> {
   const source = await compilerSource(path, options);
+  prepareDevice(options.device);
   if (source.format === 'exported-program') return use(await temporaryPlan(path, options));
   try {
     return await use(onItsRuntime(source, options));
