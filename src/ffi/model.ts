@@ -99,8 +99,7 @@ function listSignatures(handle: Handle): string[] {
 }
 
 /** Loads a model whose back end is built already. */
-export function openModel(path: string, options: LoadOptions): Model {
-  const handle: Handle = new BigUint64Array(1);
+export function openModel(path: string, options: LoadOptions, handle: Handle = new BigUint64Array(1)): Model {
   const words = wordsIn(options.inputs ?? []);
   shim().load(path, toCOptions(options, words), handle);
   const inputs = shim()

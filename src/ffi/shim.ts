@@ -130,6 +130,7 @@ export interface Shim {
   update(model: Handle): void;
   save(model: Handle, path: string): void;
   isStochastic(model: Handle): boolean;
+  plainGraph(model: Handle): { json: string; bytes: Uint8Array };
   stats(model: Handle): CStats;
   view(tensor: Handle, writable: boolean): CArray;
   copy(array: CArray, tensor: Handle): void;
@@ -172,6 +173,7 @@ function bind(folder: string): Shim {
   const gradient = checked('tb_model_gradient', id, koffi.out(koffi.pointer(arrayType)));
   const update = checked('tb_model_update', id);
   const save = checked('tb_model_save', id, 'str');
+  const plainGraph = checked('tb_internal_plain_graph', id, out('str'), out(address), out('size_t'));
   const traits = checked('tb_internal_traits', id, out('bool'), out('int32_t'));
   const stats = checked('tb_model_stats', id, koffi.inout(koffi.pointer(statsType)));
   const view = checked('tb_tensor_view', id, 'bool', koffi.out(koffi.pointer(arrayType)));
@@ -220,6 +222,11 @@ function bind(folder: string): Shim {
     },
     update: (model) => update(model[0]),
     save: (model, path) => save(model[0], path),
+    plainGraph(model) {
+      const [json, first, size] = [[''], [0n], [0]];
+      plainGraph(model[0], json, first, size);
+      return { json: json[0], bytes: new Uint8Array(size[0] ? memoryAt(first[0], size[0]).slice(0) : []) };
+    },
     isStochastic(model) {
       const stochastic = [false];
       traits(model[0], stochastic, [0]);

@@ -39,7 +39,7 @@ function modelBytes({ format, path }: ModelFile): number {
   return sizeOf(path) + (format === 'onnx' ? sizeOfFolder(dirname(path), (name) => /[._]data$/.test(name)) : 0);
 }
 
-function supervision(file: ModelFile, moreBytes = 0): Supervision {
+export function supervision(file: ModelFile, moreBytes = 0): Supervision {
   const remedy = 'The model is probably damaged: copy or export it again.';
   return { subject: `'${file.path}'`, remedy, fileBytes: modelBytes(file) + moreBytes };
 }

@@ -35,11 +35,13 @@ torch.save(trained, "module.pt")
 messages = {}
 for file in sorted(os.listdir()):
     name = file.split(".")[0]
-    messages[name] = subprocess.run([*sys.argv[1:], "inspect", file], capture_output=True, text=True).stderr
+    messages[name] = subprocess.run(
+        [*sys.argv[1:], "inspect", file], check=False, capture_output=True, text=True
+    ).stderr
     code = [line.strip() for line in messages[name].splitlines() if line.startswith("  ") and "torch." in line]
     os.mkdir(name)
     with contextlib.chdir(name):
-        exec("\n".join(code), {"torch": torch, "model": make_model(), "x": x, "FILE": f"../{file}"})
+        exec("\n".join(code), {"torch": torch, "model": make_model(), "x": x, "FILE": f"../{file}"})  # noqa: S102
 
 rows = {0: torch.export.Dim("rows", max=100)}
 program = torch.export.export(
