@@ -2,7 +2,7 @@
 export PATH := $(PATH):$(CURDIR)/.deps/tools/bin
 TENSORBRIDGE = node bin/tensorbridge.js
 
-.PHONY: build demo test lint bench soak clean test-tools
+.PHONY: build demo test gpu-check lint bench soak clean test-tools
 
 build: node_modules/.package-lock.json
 	node_modules/.bin/tsc
@@ -13,6 +13,11 @@ demo: build
 
 test: test-tools
 	node_modules/.bin/vitest run
+
+# The device tests on a real GPU, and its times. DEVICE=opencl is for other makers' GPUs.
+DEVICE ?= cuda
+gpu-check: test-tools
+	DEVICE=$(DEVICE) node_modules/.bin/vitest run test/device --no-file-parallelism
 
 lint: test-tools
 	scripts/lint
