@@ -45,7 +45,11 @@ function withTrialShapes(model: Model): FoundSpec[] {
 
 export function describeInProcess({ path, options }: { path: string; options: LoadOptions }): Description {
   const model = openModel(path, options);
-  const { inputs, signature, signatures, stochastic } = model;
-  const needsTrial = model.outputs.some(({ shape }) => !shape) && inputs.every(({ shape }) => shape);
-  return { inputs, outputs: needsTrial ? withTrialShapes(model) : model.outputs, signature, signatures, stochastic };
+  try {
+    const { inputs, signature, signatures, stochastic } = model;
+    const needsTrial = model.outputs.some(({ shape }) => !shape) && inputs.every(({ shape }) => shape);
+    return { inputs, outputs: needsTrial ? withTrialShapes(model) : model.outputs, signature, signatures, stochastic };
+  } finally {
+    model.close();
+  }
 }

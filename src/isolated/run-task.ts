@@ -26,16 +26,21 @@ export async function runInProcess(
   const arrayAt = (path: string): NpyArray => arrays.get(path) as NpyArray;
   const inferred = file.format === 'torchscript' && !options.inputs;
   const model = openModel(file.path, inferred ? { ...options, inputs: specsFromFiles(files, arrayAt) } : options);
-  await loaded();
-  const paths = matchFiles('input', model.inputs, files);
-  const given = model.inputs.map((spec, i): [string, NdArray] => [
-    spec.name,
-    convertForModel(arrayAt(paths[i]), spec, paths[i]),
-  ]);
-  const results = model.run(Object.fromEntries(given));
-  const outputs = model.outputs.map(({ name, dtype }) => {
-    const array = results[name].intoArray();
-    return { name, dtype, shape: array.shape, npy: encodeNpy({ ...array, dtype }) };
-  });
-  return { inputs: model.inputs, outputs };
+  try {
+    await loaded();
+    const paths = matchFiles('input', model.inputs, files);
+    const given = model.inputs.map((spec, i): [string, NdArray] => [
+      spec.name,
+      convertForModel(arrayAt(paths[i]), spec, paths[i]),
+    ]);
+    const results = model.run(Object.fromEntries(given));
+    const outputs = model.outputs.map(({ name, dtype }) => {
+      const array = results[name].intoArray();
+      return { name, dtype, shape: array.shape, npy: encodeNpy({ ...array, dtype }) };
+    });
+    return { inputs: model.inputs, outputs };
+  } finally {
+    // The process is killed once it answers, and a runtime may have temporary files to remove.
+    model.close();
+  }
 }
