@@ -17,6 +17,10 @@ static inline bool tb_is_real(int32_t dtype) {
     return dtype == TB_FLOAT32 || dtype == TB_FLOAT64;
 }
 
+static inline bool tb_is_integer(int32_t dtype) {
+    return dtype >= TB_INT8 && dtype <= TB_UINT8;
+}
+
 static inline bool tb_is_dense(const tb_array *array) {
     uint64_t stride = (uint64_t)tb_dtype_size(array->dtype);
     for (int32_t axis = array->rank - 1; axis >= 0; axis--) {
@@ -29,6 +33,11 @@ static inline bool tb_is_dense(const tb_array *array) {
 /* Refuses a view that makes no sense, with a message that goes on from the array's name. Once it has passed, byte
  * counts of its shape do not overflow in any type. */
 tb_status tb_measure_array(const tb_array *array, tb_span *span);
+
+/* Whether a logical array holds a byte other than 0 and 1. Some Fortran compilers store true as 255. */
+bool tb_has_odd_truths(const tb_array *array);
+/* Makes each true of a dense logical array 1. */
+void tb_mend_truths(const tb_array *array);
 
 typedef struct tb_shape_text {
     char text[TB_MAX_RANK * 22 + 3];

@@ -7,47 +7,6 @@
 #include "tensor.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-static bool has_free_batch(const tb_spec *spec) {
-    return spec->rank > 0 && spec->shape[0] < 0;
-}
-
-/* Frees axis 0 of a model whose batch is fixed. The first output shows which size that is. */
-static void free_fixed_batch(tb_loaded *model) {
-    int64_t batch = model->outputs.specs[0].rank > 0 ? model->outputs.specs[0].shape[0] : TB_ANY;
-    for (size_t i = 0; i < model->inputs.count && batch < 0; i++)
-        if (model->inputs.specs[i].rank > 0) batch = model->inputs.specs[i].shape[0];
-    for (size_t i = 0; i < model->inputs.count && batch > 0; i++) {
-        tb_spec *spec = &model->inputs.specs[i];
-        if (spec->rank <= 0 || spec->shape[0] != batch) continue;
-        model->batched[i] = true;
-        model->fixed_batch = batch;
-        spec->shape[0] = TB_ANY;
-    }
-    for (size_t i = 0; i < model->outputs.count && model->fixed_batch; i++)
-        if (model->outputs.specs[i].shape[0] == batch) model->outputs.specs[i].shape[0] = TB_ANY;
-}
-
-tb_status tb_find_batch(tb_loaded *model) {
-    model->batched = calloc(model->inputs.count + 1, sizeof *model->batched);
-    if (!model->batched) return TB_OUT_OF_MEMORY();
-    bool found = false;
-    for (size_t i = 0; i < model->inputs.count; i++)
-        found |= model->batched[i] = has_free_batch(&model->inputs.specs[i]);
-    if (!model->independent_rows) return TB_OK;
-    if (!found) free_fixed_batch(model);
-    if (!found && !model->fixed_batch)
-        return TB_FAIL(TB_ERROR_SIGNATURE, "independent_rows is set, but no input shares a batch axis with the "
-                                           "outputs. Load without it.");
-    for (size_t i = 0; i < model->outputs.count; i++)
-        if (model->outputs.specs[i].rank != TB_ANY && !has_free_batch(&model->outputs.specs[i]))
-            return TB_FAIL(TB_ERROR_SIGNATURE,
-                           "independent_rows is set, but output '%s' has no row for each row of the batch. Load "
-                           "without it.",
-                           model->outputs.specs[i].name);
-    return TB_OK;
-}
 
 static inline bool batch_is_empty(const tb_loaded *model, const tb_worker *worker) {
     bool found = false;
@@ -69,9 +28,13 @@ static tb_status allocate_result(const tb_spec *spec, int64_t rows, tb_operand *
 }
 
 /* A result that is not one row for each row, such as a sum over the batch, still has to be computed. */
-static bool all_outputs_batched(const tb_loaded *model) {
-    for (size_t i = 0; i < model->outputs.count; i++)
-        if (!has_free_batch(&model->outputs.specs[i])) return false;
+static bool outputs_are_empty(const tb_loaded *model, const tb_worker *worker) {
+    for (size_t i = 0; i < model->outputs.count; i++) {
+        const tb_operand *output = &worker->outputs[i];
+        if (!model->batched[model->inputs.count + i]) return false;
+        const bool given_empty = !output->takes_result && output->array.shape[0] == 0;
+        if (!model->outputs_follow_batch && !given_empty) return false;
+    }
     return true;
 }
 
@@ -137,6 +100,8 @@ static tb_status run_independent_rows(const tb_loaded *model, tb_worker *worker)
 }
 
 tb_status tb_run_batch(const tb_loaded *model, tb_worker *worker) {
-    if (batch_is_empty(model, worker) && all_outputs_batched(model)) return skip_empty_batch(model, worker);
-    return model->independent_rows ? run_independent_rows(model, worker) : run_whole(model, worker);
+    if (batch_is_empty(model, worker) && outputs_are_empty(model, worker)) return skip_empty_batch(model, worker);
+    const bool splits =
+        model->independent_rows && model->batch == TB_BATCH_KNOWN && (model->fixed_batch || !model->on_device);
+    return splits ? run_independent_rows(model, worker) : run_whole(model, worker);
 }

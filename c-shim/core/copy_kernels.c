@@ -53,6 +53,7 @@ static inline void prefetch_ahead(const char *from) {
     }
 
 DEFINE_ROWS(rows_8, b8, b8)
+DEFINE_ROWS(rows_truth, bool, b8)
 DEFINE_ROWS(rows_16, b16, b16)
 DEFINE_ROWS(rows_32, b32, b32)
 DEFINE_ROWS(rows_64, b64, b64)
@@ -192,6 +193,7 @@ tb_copy_kernels tb_copy_kernels_for(int32_t to_dtype, int32_t from_dtype) {
         return to_dtype == TB_FLOAT32
                    ? (tb_copy_kernels){rows_narrowing, transpose_narrowing, BEST_STREAM(stream_narrowing)}
                    : (tb_copy_kernels){rows_widening, transpose_widening, NULL};
+    if (to_dtype == TB_BOOL) return (tb_copy_kernels){rows_truth, NULL, NULL};
     switch (tb_dtype_size(to_dtype)) {
     case 1: return (tb_copy_kernels){rows_8, NULL, NULL};
     case 2: return (tb_copy_kernels){rows_16, NULL, NULL};

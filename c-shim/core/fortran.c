@@ -1,13 +1,19 @@
 /* What module tensorbridge needs beyond tensorbridge.h. It is built with the library, so this is not a stable
  * interface. */
-#include "array.h"
+#include "call/job.h"
 
-#include <pthread.h>
 #include <search.h>
 
 /* The arguments' strides hold, on entry, the address of the next element along each axis: Fortran can take addresses
  * but not subtract them. */
 TB_API tb_status tb_internal_predict(tb_model model, tb_argument *arguments, size_t input_count, size_t output_count);
+/* The same for any entry. The arguments are the inputs, the outputs, the entry's own, the two masks, and
+ * `accumulate` or `loss`. Its own are one for each input and then each output or, for a Jacobian, for each pair. */
+TB_API tb_status tb_internal_call(tb_model model, int32_t entry, tb_argument *arguments, size_t input_count,
+                                  size_t output_count, bool output_axes_first);
+/* The lowest bounds, and then the highest. */
+TB_API tb_status tb_internal_set_bounds(tb_model model, tb_argument *arguments, size_t count);
+TB_API tb_status tb_internal_gradient(tb_model model, int32_t dtype, tb_array *gradient);
 /* tb_alloc and tb_free for pointer arrays, where a second free or a foreign pointer is an error and not a crash. */
 TB_API tb_status tb_internal_allocate(int32_t dtype, int32_t rank, const int64_t *extents, void **memory);
 TB_API tb_status tb_internal_deallocate(void *memory);
@@ -15,17 +21,61 @@ TB_API tb_status tb_internal_deallocate(void *memory);
 TB_API tb_status tb_internal_view(tb_tensor tensor, bool writable, int32_t dtype, int32_t rank, tb_array *view);
 TB_API tb_status tb_internal_fail(const char *message);
 
-tb_status tb_internal_predict(tb_model model, tb_argument *arguments, size_t input_count, size_t output_count) {
-    for (size_t i = 0; i < input_count + output_count; i++) {
+static inline void find_strides(tb_argument *arguments, size_t count) {
+    for (size_t i = 0; i < count; i++) {
         tb_array *array = &arguments[i].array;
         for (int32_t axis = 0; axis < array->rank; axis++)
             array->strides[axis] = array->data ? array->strides[axis] - (int64_t)(intptr_t)array->data : 0;
     }
+}
+
+tb_status tb_internal_predict(tb_model model, tb_argument *arguments, size_t input_count, size_t output_count) {
+    find_strides(arguments, input_count + output_count);
     return tb_model_predict(model, arguments, input_count, arguments + input_count, output_count);
 }
 
+tb_status tb_internal_call(tb_model model, int32_t entry, tb_argument *arguments, size_t input_count,
+                           size_t output_count, bool output_axes_first) {
+    const size_t values = input_count + output_count;
+    const size_t own = entry == TB_PREDICT ? 0 : entry == TB_JACOBIAN ? input_count * output_count : values;
+    find_strides(arguments, values + own + 2);
+    const tb_argument *of_inputs = arguments + values, *of_outputs = of_inputs + (own ? input_count : 0),
+                      *masks = of_inputs + own;
+    const tb_array *extra = &masks[2].array;
+    const bool has_extra = model.id && extra->dtype; /* with no model, the counts are 0 and say nothing */
+    const tb_call call = {
+        .input_count = input_count,
+        .output_count = output_count,
+        .inputs = arguments,
+        .outputs = tb_trains((tb_entry)entry) ? NULL : arguments + input_count,
+        .input_tangents = entry == TB_TANGENT ? of_inputs : NULL,
+        .output_tangents = entry == TB_TANGENT ? of_outputs : NULL,
+        .input_adjoints = entry == TB_ADJOINT ? of_inputs : NULL,
+        .output_adjoints = entry == TB_ADJOINT || entry == TB_BACKWARD ? of_outputs : NULL,
+        .jacobians = entry == TB_JACOBIAN ? of_inputs : NULL,
+        .targets = entry == TB_TRAIN ? of_outputs : NULL,
+        .where = masks[0].array.dtype ? &masks[0].array : NULL,
+        .valid = masks[1].array.dtype ? &masks[1].array : NULL,
+        .loss = has_extra && entry == TB_TRAIN ? extra->data : NULL,
+        .accumulate = has_extra && entry == TB_ADJOINT && *(const char *)extra->data,
+        .output_axes_first = output_axes_first,
+    };
+    return tb_call_model(model, (tb_entry)entry, &call, true);
+}
+
+tb_status tb_internal_set_bounds(tb_model model, tb_argument *arguments, size_t count) {
+    find_strides(arguments, 2 * count);
+    return tb_model_set_bounds(model, arguments, arguments + count, count);
+}
+
+tb_status tb_internal_gradient(tb_model model, int32_t dtype, tb_array *gradient) {
+    TB_TRY(tb_model_gradient(model, gradient));
+    if (gradient->dtype == dtype) return TB_OK;
+    return TB_FAIL(TB_ERROR_ARGUMENT, "this plan's gradient is %s. Declare the pointer as real(%s).",
+                   tb_dtype_name(gradient->dtype), gradient->dtype == TB_FLOAT32 ? "c_float" : "c_double");
+}
+
 static void *allocations;
-static pthread_mutex_t allocations_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int by_address(const void *a, const void *b) {
     return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
@@ -35,9 +85,9 @@ tb_status tb_internal_allocate(int32_t dtype, int32_t rank, const int64_t *exten
     const tb_array array = tb_dense_array(memory, (tb_dtype)dtype, rank, extents);
     tb_span span;
     *memory = tb_measure_array(&array, &span) ? NULL : tb_alloc((size_t)tb_byte_count(&array));
-    pthread_mutex_lock(&allocations_lock);
+    tb_lock_library();
     const bool listed = *memory && tsearch(*memory, &allocations, by_address);
-    pthread_mutex_unlock(&allocations_lock);
+    tb_unlock_library();
     if (listed) return TB_OK;
     tb_free(*memory);
     return TB_FAIL(TB_ERROR_MEMORY, "tb_allocate: no memory for a %s array of shape %s. Check the extents.",
@@ -45,9 +95,9 @@ tb_status tb_internal_allocate(int32_t dtype, int32_t rank, const int64_t *exten
 }
 
 tb_status tb_internal_deallocate(void *memory) {
-    pthread_mutex_lock(&allocations_lock);
+    tb_lock_library();
     const bool listed = tdelete(memory, &allocations, by_address) != NULL;
-    pthread_mutex_unlock(&allocations_lock);
+    tb_unlock_library();
     if (!listed)
         return TB_FAIL(TB_ERROR_HANDLE, "tb_deallocate: the array is not from tb_allocate, or is freed already");
     tb_free(memory);

@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-/* The sizes in release 0.1. */
-enum { TB_FIRST_OPTIONS_SIZE = 72, TB_FIRST_STATS_SIZE = 48 };
+/* Each one's size when it was first released. A field that is added must start there, and not in padding. */
+enum { TB_FIRST_OPTIONS_SIZE = 72, TB_FIRST_STATS_SIZE = 48, TB_FIRST_CALL_SIZE = 120, TB_FIRST_OPTIMIZER_SIZE = 64 };
 
 _Static_assert(offsetof(tb_options, seed) == TB_FIRST_OPTIONS_SIZE, "no field may lie in an older struct's padding");
 _Static_assert(offsetof(tb_stats, rows_skipped) == TB_FIRST_STATS_SIZE, "fields are added at the end");

@@ -1,5 +1,6 @@
 /* Opens a model with its back end, and fits it to what the caller expects. */
-#include "batch.h"
+#include "call/entries.h"
+#include "find_batch.h"
 #include "fp_state.h"
 #include "growing.h"
 #include "model.h"
@@ -64,15 +65,21 @@ static tb_status open_model(tb_model_source source, const tb_options *given, tb_
     const tb_status opened = backend->open(&request, &model->instance, &model->description, tb_last_error());
     TB_TRY(tb_explain_runtime_status(file.format, opened));
     model->backend = backend;
+    model->format = file.format;
+    model->on_device = options.device != NULL;
+    if (source.path && !(model->path = strdup(source.path))) return TB_OUT_OF_MEMORY();
+    model->forks = tb_fork_count();
     model->independent_rows = options.independent_rows;
     model->zero_copy = options.zero_copy;
     model->reversed_axes = options.reversed_axes;
     model->threads = options.threads;
     TB_TRY(tb_match_signature(&options, matching, file.format == TB_FORMAT_PLAN, &model->description, &model->inputs,
                               &model->outputs));
-    TB_TRY(tb_find_batch(model));
+    TB_TRY(tb_find_batch(model, options.inputs != NULL));
     model->has_symbols = has_symbols(&model->inputs);
-    return backend->select_outputs(model->instance, model->outputs.indices, model->outputs.count, tb_last_error());
+    TB_TRY(backend->select_outputs(model->instance, model->outputs.indices, model->outputs.count, tb_last_error()));
+    TB_TRY(tb_place_fields(model, &options));
+    return tb_open_entries(model);
 }
 
 tb_status tb_load(tb_model_source source, const tb_options *options, tb_matching matching, tb_model *handle) {

@@ -1,9 +1,11 @@
 /* Models' handles, and what can be asked through one. */
 #include "model.h"
 
+#include "call/entries.h"
 #include "fp_state.h"
 #include "growing.h"
 #include "handles.h"
+#include "record.h"
 #include "worker.h"
 
 #include <stdlib.h>
@@ -14,7 +16,7 @@ static tb_handle_table models = {.record_size = sizeof(tb_loaded *), .tag = 'M',
 
 #define STALE "the model was closed or swapped through another copy of its handle. Load it again."
 
-tb_status tb_model_enter(tb_model handle, tb_thread **thread, tb_loaded **model) {
+static inline tb_status announce(tb_model handle, tb_thread **thread, tb_loaded **model) {
     *thread = tb_this_thread();
     if (!*thread) return TB_FAIL(TB_ERROR_MEMORY, "more than %d threads are calling models", TB_MAX_THREADS);
     /* Announced before the look-up, so that a close either is seen here or sees this. */
@@ -28,9 +30,50 @@ tb_status tb_model_enter(tb_model handle, tb_thread **thread, tb_loaded **model)
     return TB_OK;
 }
 
+static tb_status pause_for(const tb_thread *changer, tb_thread *thread) {
+    if (!changer || !changer->vanished) {
+        tb_pause();
+        return TB_OK;
+    }
+    atomic_store(&thread->state, TB_RUNNING);
+    tb_model_leave(thread);
+    return TB_FAIL(TB_ERROR_HANDLE, "this process was forked while another thread changed the model. Load it again.");
+}
+
+__attribute__((cold, noinline)) static tb_status wait_for_changer(tb_loaded *model, tb_thread *thread) {
+    do {
+        atomic_store(&thread->state, TB_WAITS_TO_CALL);
+        for (const tb_thread *changer; (changer = atomic_load(&model->changer));) TB_TRY(pause_for(changer, thread));
+        atomic_store(&thread->state, TB_RUNNING);
+    } while (atomic_load(&model->changer));
+    return TB_OK;
+}
+
+tb_status tb_model_enter(tb_model handle, tb_thread **thread, tb_loaded **model) {
+    TB_TRY(announce(handle, thread, model));
+    return atomic_load(&(*model)->changer) ? wait_for_changer(*model, *thread) : TB_OK;
+}
+
+tb_status tb_model_enter_alone(tb_model handle, tb_thread **thread, tb_loaded **model) {
+    TB_TRY(announce(handle, thread, model));
+    atomic_store(&(*thread)->state, TB_WAITS_TO_CHANGE);
+    /* Calls that the last change held up go first, or a loop of training steps would starve them. */
+    tb_wait_for_others(handle.id, TB_WAITS_TO_CALL);
+    for (tb_thread *changer = NULL; !atomic_compare_exchange_strong(&(*model)->changer, &changer, *thread);
+         changer = NULL)
+        TB_TRY(pause_for(changer, *thread));
+    atomic_store(&(*thread)->state, TB_RUNNING);
+    tb_wait_for_others(handle.id, TB_RUNNING);
+    return TB_OK;
+}
+
 void tb_loaded_free(tb_loaded *model) {
     for (uint32_t i = 0; i < tb_thread_count(); i++) tb_worker_free(model, atomic_load(&model->workers[i]));
     if (model->backend) model->backend->close(model->instance);
+    tb_recorder_free(model->recorder);
+    tb_free_entries(model);
+    tb_free_fields(model);
+    free(model->path);
     tb_side_free(&model->inputs);
     tb_side_free(&model->outputs);
     free(model->batched);
@@ -40,10 +83,11 @@ void tb_loaded_free(tb_loaded *model) {
 static bool close_by_id(uint64_t id) {
     tb_loaded **record = tb_handle_find(&models, id);
     if (!record || !tb_handle_retire(&models, id)) return false;
-    tb_wait_until_unused(id);
+    tb_wait_for_others(id, TB_RUNNING | TB_WAITS_TO_CALL | TB_WAITS_TO_CHANGE);
     tb_fp_state caller;
     tb_fp_enter(&caller);
-    tb_loaded_free(*record);
+    /* A forked child lacks the threads that a runtime would wait for, and one of them may have held its locks. */
+    if ((*record)->forks == tb_fork_count()) tb_loaded_free(*record);
     tb_fp_leave(&caller);
     tb_handle_recycle(&models, id);
     return true;

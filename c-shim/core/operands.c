@@ -44,9 +44,7 @@ __attribute__((cold)) static tb_status refuse_shape(const tb_loaded *model, cons
     return TB_ERROR_SHAPE;
 }
 
-static inline tb_status read_array(const tb_loaded *model, const tb_spec *spec, const tb_argument *argument,
-                                   tb_operand *operand) {
-    tb_array *array = &operand->array;
+tb_status tb_take_argument(const tb_loaded *model, const tb_argument *argument, tb_array *array) {
     if (argument->tensor) {
         const tb_owned *owned;
         if (tb_tensor_find(*argument->tensor, &owned)) {
@@ -57,6 +55,13 @@ static inline tb_status read_array(const tb_loaded *model, const tb_spec *spec, 
     } else {
         take_view(&argument->array, model->reversed_axes, array);
     }
+    return TB_OK;
+}
+
+static inline tb_status read_array(const tb_loaded *model, const tb_spec *spec, const tb_argument *argument,
+                                   tb_operand *operand) {
+    tb_array *array = &operand->array;
+    TB_TRY(tb_take_argument(model, argument, array));
     TB_TRY(tb_measure_array(array, &operand->span));
     if (array->dtype != spec->dtype && !(tb_is_real(array->dtype) && tb_is_real(spec->dtype)))
         return TB_FAIL(TB_ERROR_ARGUMENT, "is %s, but the model has %s. Convert it first.", tb_dtype_name(array->dtype),

@@ -1,6 +1,8 @@
 #include "batch.h"
+#include "call/job.h"
 #include "fp_state.h"
 #include "operands.h"
+#include "record.h"
 #include "repeat.h"
 #include "tensor.h"
 
@@ -23,23 +25,26 @@ __attribute__((noinline)) static tb_status call_afresh(const tb_loaded *model, t
     worker->runs = 0;
     worker->counts = (tb_counts){0};
     TB_TRY(tb_read_operands(model, worker, inputs, outputs));
+    worker->records = tb_record_wants_call(model->recorder);
     const tb_status status = tb_run_batch(model, worker);
     settle_tensors(model, worker, status == TB_OK);
-    if (status == TB_OK) tb_remember_call(model, worker, inputs, outputs);
+    if (status == TB_OK && !model->recorder) tb_remember_call(model, worker, inputs, outputs);
     return status;
 }
 
 static inline tb_status predict(tb_loaded *model, uint32_t thread, int traps, const tb_argument *inputs,
                                 size_t input_count, const tb_argument *outputs, size_t output_count) {
+    if (__builtin_expect(model->has_fields | model->has_bounds, 0)) {
+        const tb_call request = {
+            .input_count = input_count, .output_count = output_count, .inputs = inputs, .outputs = outputs};
+        return tb_call_entry(model, thread, traps, TB_PREDICT, &request, false);
+    }
     if (input_count != model->inputs.count || output_count != model->outputs.count)
         return TB_FAIL(TB_ERROR_ARGUMENT, "the model has %zu inputs and %zu outputs, but %zu and %zu were given",
                        model->inputs.count, model->outputs.count, input_count, output_count);
     if ((input_count && !inputs) || !outputs) return TB_FAIL(TB_ERROR_ARGUMENT, "the list of arguments is null");
-    tb_worker *worker = atomic_load_explicit(&model->workers[thread], memory_order_acquire);
-    if (!worker) {
-        TB_TRY(tb_worker_create(model, &worker));
-        atomic_store(&model->workers[thread], worker);
-    }
+    tb_worker *worker;
+    TB_TRY(tb_worker_for(model, thread, &worker));
     worker->call.caller_traps = traps;
     const bool repeats = worker->repeatable && tb_prepare_repeat(model, worker, inputs, outputs);
     const tb_status status = repeats ? tb_repeat_call(model, worker) : call_afresh(model, worker, inputs, outputs);

@@ -5,7 +5,9 @@
 static bool remember(const tb_loaded *model, tb_operand *operand, const tb_argument *argument) {
     operand->last_argument = argument->array;
     operand->alignment_mask = tb_alignment_for(model, operand->array.dtype) - 1;
-    return !argument->tensor && !operand->staged && operand->span.low == (uintptr_t)operand->array.data;
+    /* Logicals are looked at in each call. */
+    return !argument->tensor && operand->array.dtype != TB_BOOL && !operand->staged &&
+           operand->span.low == (uintptr_t)operand->array.data;
 }
 
 void tb_remember_call(const tb_loaded *model, tb_worker *worker, const tb_argument *inputs,

@@ -2,6 +2,7 @@
 
 #include "copy.h"
 #include "operands.h"
+#include "record.h"
 #include "staging.h"
 #include "tensor.h"
 
@@ -58,7 +59,8 @@ static tb_status own_result(const tb_loaded *model, tb_worker *worker, size_t i)
     tb_tensor *tensor = &worker->outputs[i].result;
     if (output->copied) worker->counts.copied_out += tb_byte_count(&output->array);
     if (output->release && !output->shared && tb_element_count(&output->array) && tb_is_dense(&output->array) &&
-        !lies_in_an_input(model, worker, &output->array)) {
+        !lies_in_an_input(model, worker, &output->array) &&
+        !(output->array.dtype == TB_BOOL && tb_has_odd_truths(&output->array))) {
         TB_TRY(tb_tensor_adopt(&(tb_owned){output->array, output->release, output->owner, false}, tensor));
         output->release = NULL;
         return TB_OK;
@@ -67,19 +69,38 @@ static tb_status own_result(const tb_loaded *model, tb_worker *worker, size_t i)
     return tb_tensor_from_array(&output->array, tensor);
 }
 
-static inline void deliver_array(tb_worker *worker, size_t i) {
+static inline void deliver_array(const tb_loaded *model, tb_worker *worker, size_t i) {
     const tb_backend_output *output = &worker->call.outputs[i];
     const tb_array *operand = &worker->outputs[i].array;
     if (output->copied) worker->counts.copied_out += tb_byte_count(&output->array);
-    if (output->array.data == operand->data) return;
+    if (output->array.data == operand->data) {
+        if (operand->dtype == TB_BOOL && !tb_is_on_device(model, operand->data)) tb_mend_truths(operand);
+        return;
+    }
     tb_array rows = output->array;
     if (rows.rank) rows.shape[0] = operand->shape[0]; /* without any padding */
     tb_copy_block(operand, &rows, (int64_t)(worker->outputs[i].span.high - worker->outputs[i].span.low));
     worker->counts.copied_out += tb_byte_count(operand);
 }
 
-static inline tb_status deliver(const tb_loaded *model, tb_worker *worker) {
+/* Without the rows that only pad a fixed batch. */
+static tb_status record_run(const tb_loaded *model, tb_worker *worker, int64_t padded_rows) {
+    const size_t inputs = model->inputs.count;
+    for (size_t i = 0; i < inputs + model->outputs.count; i++) {
+        const size_t variable = i < inputs ? model->inputs.indices[i] : inputs + model->outputs.indices[i - inputs];
+        tb_array *array = &worker->recorded[variable];
+        *array = i < inputs ? worker->call.inputs[variable].array : worker->call.outputs[i - inputs].array;
+        if (padded_rows && model->batched[i]) array->shape[0] = worker->inputs[i].array.shape[0];
+        if (tb_is_on_device(model, array->data))
+            return tb_refuse_device_copy(i < inputs ? model->inputs.specs[i].name
+                                                    : model->outputs.specs[i - inputs].name);
+    }
+    return tb_record(model, worker->recorded);
+}
+
+static inline tb_status deliver(const tb_loaded *model, tb_worker *worker, int64_t padded_rows) {
     TB_TRY(check_types(model, worker));
+    if (worker->records && model->recorder) TB_TRY(record_run(model, worker, padded_rows));
     TB_TRY(count_inputs(model, worker));
     worker->counts.copied_in += worker->call.copied_in;
     worker->counts.copied_out += worker->call.copied_out;
@@ -87,7 +108,7 @@ static inline tb_status deliver(const tb_loaded *model, tb_worker *worker) {
     for (size_t i = 0; i < model->outputs.count; i++)
         if (worker->outputs[i].takes_result) TB_TRY(own_result(model, worker, i));
     for (size_t i = 0; i < model->outputs.count; i++)
-        if (!worker->outputs[i].takes_result) deliver_array(worker, i);
+        if (!worker->outputs[i].takes_result) deliver_array(model, worker, i);
     return TB_OK;
 }
 
@@ -102,7 +123,7 @@ tb_status tb_run_once(const tb_loaded *model, tb_worker *worker, int64_t padded_
 tb_status tb_finish_run(const tb_loaded *model, tb_worker *worker, int64_t padded_rows, tb_status status) {
     if ((status == TB_OK || status == TB_ERROR_SHAPE) && check_shapes(model, worker, padded_rows))
         status = TB_ERROR_SHAPE;
-    if (status == TB_OK) status = deliver(model, worker);
+    if (status == TB_OK) status = deliver(model, worker, padded_rows);
     for (size_t i = 0; i < model->outputs.count; i++) {
         const tb_backend_output *output = &worker->call.outputs[i];
         if (output->release) output->release(output->owner);

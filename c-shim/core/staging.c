@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-typedef enum obstacle { NONE, PADDED, OTHER_KIND, STRIDED, OVERLAPPED, MISALIGNED } obstacle;
+typedef enum obstacle { NONE, PADDED, OTHER_KIND, STRIDED, OVERLAPPED, MISALIGNED, ODD_TRUTHS } obstacle;
 
 static bool has_whole_positive_strides(const tb_array *array) {
     for (int32_t axis = 0; axis < array->rank; axis++)
@@ -26,8 +26,11 @@ static inline obstacle find_obstacle(const tb_loaded *model, const tb_operand *o
 }
 
 static inline obstacle input_obstacle(const tb_loaded *model, const tb_worker *worker, size_t i, int64_t padded_rows) {
-    return find_obstacle(model, &worker->inputs[i], model->inputs.specs[i].dtype, padded_rows && model->batched[i],
-                         model->description.takes_strides);
+    const tb_array *array = &worker->inputs[i].array;
+    const obstacle found = find_obstacle(model, &worker->inputs[i], model->inputs.specs[i].dtype,
+                                         padded_rows && model->batched[i], model->description.takes_strides);
+    if (found != NONE || array->dtype != TB_BOOL || tb_is_on_device(model, array->data)) return found;
+    return tb_has_odd_truths(array) ? ODD_TRUTHS : NONE;
 }
 
 tb_status tb_require_zero_copy(const tb_loaded *model, const tb_worker *worker, int64_t padded_rows) {
@@ -38,6 +41,8 @@ tb_status tb_require_zero_copy(const tb_loaded *model, const tb_worker *worker, 
         [OVERLAPPED] = "it overlaps an output. Give the output its own memory",
         [MISALIGNED] = "it is not aligned as the runtime needs. Get it from tb_allocate, or link with "
                        "'tensorbridge flags --align-allocate'",
+        [ODD_TRUTHS] = "its compiler does not store true as 1. Compile with -fpscomp logicals (ifx) or -Munixlogical "
+                       "(nvfortran)",
     };
     for (size_t i = 0; i < model->inputs.count; i++) {
         const char *reason = model->description.inputs[model->inputs.indices[i]].copy_reason;
@@ -62,7 +67,15 @@ static inline void describe_dense(const tb_array *operand, int32_t dtype, int64_
     }
 }
 
-static tb_status reserve(tb_worker *worker, size_t slot, tb_array *dense) {
+tb_status tb_refuse_device_copy(const char *name) {
+    return TB_FAIL(TB_ERROR_COPY,
+                   "'%s' lies on the device, where it cannot be copied or checked. Pass a whole array of "
+                   "the model's own type and axis order, with no masks, bounds or record.",
+                   name);
+}
+
+static tb_status reserve(const tb_loaded *model, tb_worker *worker, size_t slot, const tb_spec *spec, tb_array *dense) {
+    if (tb_is_on_device(model, worker->inputs[slot].array.data)) return tb_refuse_device_copy(spec->name);
     tb_span span;
     dense->data = worker; /* any address will do to check the size, which padding may have made absurd */
     const tb_status status = tb_measure_array(dense, &span);
@@ -76,7 +89,7 @@ static inline tb_status plan_input(const tb_loaded *model, tb_worker *worker, si
     input->copied = false;
     operand->staged = input_obstacle(model, worker, i, padded_rows) != NONE;
     describe_dense(&operand->array, model->inputs.specs[i].dtype, model->batched[i] ? padded_rows : 0, &input->array);
-    if (operand->staged) return reserve(worker, i, &input->array);
+    if (operand->staged) return reserve(model, worker, i, &model->inputs.specs[i], &input->array);
     for (int32_t axis = 0; model->description.takes_strides && axis < input->array.rank; axis++)
         if (input->array.shape[axis] > 1) input->array.strides[axis] = operand->array.strides[axis];
     input->array.data = operand->array.data;
@@ -99,7 +112,8 @@ static inline tb_status plan_output(const tb_loaded *model, tb_worker *worker, s
     describe_dense(&operand->array, dtype, padded_rows, &output->array);
     if (!model->description.writes_outputs) return TB_OK;
     operand->staged = find_obstacle(model, operand, dtype, padded_rows, false) != NONE;
-    if (operand->staged) return reserve(worker, model->inputs.count + i, &output->array);
+    if (operand->staged)
+        return reserve(model, worker, model->inputs.count + i, &model->outputs.specs[i], &output->array);
     output->array.data = operand->array.data;
     return TB_OK;
 }

@@ -15,4 +15,10 @@ static inline size_t tb_alignment_for(const tb_loaded *model, int32_t dtype) {
     return model->description.alignment ? model->description.alignment : (size_t)tb_dtype_size(dtype);
 }
 
+static inline bool tb_is_on_device(const tb_loaded *model, const void *address) {
+    return model->backend->is_device_memory && address && model->backend->is_device_memory(model->instance, address);
+}
+
+tb_status tb_refuse_device_copy(const char *name);
+
 #endif

@@ -8,9 +8,13 @@
 
 enum { TB_MAX_THREADS = 4096 };
 
+enum { TB_RUNNING = 1, TB_WAITS_TO_CALL = 2, TB_WAITS_TO_CHANGE = 4 };
+
 typedef struct tb_thread {
     _Alignas(64) _Atomic uint64_t model_in_use;
+    atomic_int state;
     atomic_bool taken;
+    bool vanished;   /* it was in a call when this process was forked from its own */
     uint32_t number; /* passes to a new thread when this one ends, and its scratch memory with it */
 } tb_thread;
 
@@ -18,7 +22,14 @@ typedef struct tb_thread {
 tb_thread *tb_this_thread(void);
 /* One more than the highest number given so far. */
 uint32_t tb_thread_count(void);
-void tb_wait_until_unused(uint64_t model);
+/* Waits until each other thread has been seen not to use the model in one of these states. */
+void tb_wait_for_others(uint64_t model, int states);
+void tb_pause(void);
+/* The forks between the process that loaded this library and this one. */
+uint32_t tb_fork_count(void);
+/* Guards the library's few shared lists. No other thread holds it at a fork. */
+void tb_lock_library(void);
+void tb_unlock_library(void);
 /* The cores in the affinity mask. */
 int64_t tb_core_count(void);
 

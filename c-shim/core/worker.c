@@ -1,23 +1,33 @@
 #include "worker.h"
 
+#include "call/job.h"
+
 #include <string.h>
 
-/* Whole cache lines, so that no two threads write to one. */
-static void *allocate_zeroed(size_t count, size_t size) {
+void *tb_allocate_zeroed(size_t count, size_t size) {
     const size_t bytes = (count * size / TB_ALIGNMENT + 1) * TB_ALIGNMENT;
     void *memory = tb_alloc(bytes);
     return memory ? memset(memory, 0, bytes) : NULL;
 }
 
+/* A job has a slot for each port, and three for its block. */
+static size_t most_slots(const tb_loaded *model) {
+    size_t ports = 0;
+    for (int entry = 0; entry < TB_ENTRY_COUNT; entry++)
+        if (model->entries[entry].port_count > ports) ports = model->entries[entry].port_count;
+    return ports + 3;
+}
+
 tb_status tb_worker_create(const tb_loaded *model, tb_worker **created) {
     const size_t inputs = model->inputs.count, outputs = model->outputs.count;
-    tb_worker *worker = allocate_zeroed(1, sizeof *worker);
+    tb_worker *worker = tb_allocate_zeroed(1, sizeof *worker);
     if (!worker) return TB_OUT_OF_MEMORY();
-    worker->inputs = allocate_zeroed(inputs + outputs, sizeof *worker->inputs);
-    worker->call.inputs = allocate_zeroed(inputs, sizeof *worker->call.inputs);
-    worker->call.outputs = allocate_zeroed(outputs, sizeof *worker->call.outputs);
-    if (!worker->inputs || !worker->call.inputs || !worker->call.outputs ||
-        tb_arena_init(&worker->arena, inputs + outputs)) {
+    worker->inputs = tb_allocate_zeroed(inputs + outputs, sizeof *worker->inputs);
+    worker->call.inputs = tb_allocate_zeroed(inputs, sizeof *worker->call.inputs);
+    worker->call.outputs = tb_allocate_zeroed(outputs, sizeof *worker->call.outputs);
+    worker->recorded = tb_allocate_zeroed(tb_variable_count(model), sizeof *worker->recorded);
+    if (!worker->inputs || !worker->recorded || !worker->call.inputs || !worker->call.outputs ||
+        tb_arena_init(&worker->arena, most_slots(model))) {
         tb_worker_free(model, worker);
         return TB_OUT_OF_MEMORY();
     }
@@ -29,6 +39,8 @@ tb_status tb_worker_create(const tb_loaded *model, tb_worker **created) {
 void tb_worker_free(const tb_loaded *model, tb_worker *worker) {
     if (!worker) return;
     if (worker->call.worker) model->backend->free_worker(model->instance, worker->call.worker);
+    for (int entry = 0; entry < TB_ENTRY_COUNT; entry++) tb_job_free(worker->jobs[entry]);
+    tb_free(worker->recorded);
     tb_arena_free(&worker->arena);
     tb_free(worker->inputs);
     tb_free(worker->call.inputs);
@@ -42,5 +54,7 @@ void tb_worker_add_stats(tb_worker *worker, tb_stats *stats) {
     stats->bytes_borrowed += atomic_load(&worker->borrowed);
     stats->bytes_copied_in += atomic_load(&worker->copied_in);
     stats->bytes_copied_out += atomic_load(&worker->copied_out);
+    stats->rows_skipped += atomic_load(&worker->skipped);
+    stats->rows_rejected += atomic_load(&worker->rejected);
     stats->arena_bytes += atomic_load(&worker->scratch_bytes);
 }

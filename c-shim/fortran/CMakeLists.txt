@@ -10,7 +10,8 @@ add_custom_command(OUTPUT ${expanded} DEPENDS expand.cmake ${templates} VERBATIM
   COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/expand.cmake")
 
 add_library(tensorbridge_fortran STATIC ${expanded}
-  tensorbridge.f90 tensorbridge_c.f90 tensorbridge_errors.f90 tensorbridge_generated.f90 tensorbridge_tensors.f90)
+  tensorbridge.f90 tensorbridge_c.f90 tensorbridge_errors.f90 tensorbridge_generated.f90 tensorbridge_requests.f90
+  tensorbridge_tensors.f90)
 set_target_properties(tensorbridge_fortran PROPERTIES Fortran_MODULE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/modules")
 if(CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
   # -frecursive keeps local variables off static storage, which threads would share.

@@ -4,7 +4,7 @@ module tensorbridge
   use tensorbridge_memory, only: tb_allocate, tb_deallocate
   use tensorbridge_tensors, only: tb_tensor
   use tensorbridge_views, only: tb_view, tb_view_read_only
-  implicit none (type, external)
+  implicit none
   private
 
   public :: tb_allocate, tb_deallocate, tb_stats, tb_tensor, tb_view, tb_view_read_only

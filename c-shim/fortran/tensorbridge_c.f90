@@ -1,19 +1,21 @@
 !> The C library, as Fortran sees it. tensorbridge.h and core/fortran.c describe each item.
 !> A handle is a struct of one 64-bit integer, which is passed as that integer is.
 module tensorbridge_c
-  use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_int, c_int8_t, c_int32_t, c_int64_t, c_null_ptr, c_ptr, c_size_t
-  implicit none (type, external)
+  use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_double, c_int, c_int8_t, c_int32_t, c_int64_t, c_null_ptr, c_ptr, &
+    c_size_t
+  implicit none
   private
 
-  public :: c_array, c_spec, c_options, c_stats, tb_argument
+  public :: c_array, c_spec, c_field, c_options, c_optimizer, c_stats, tb_argument
   public :: c_error_message, c_strlen, c_fail, c_allocate, c_deallocate
   public :: c_load, c_load_bytes, c_close, c_predict, c_model_stats
+  public :: c_call, c_set_bounds, c_record, c_set_optimizer, c_gradient, c_update, c_save
   public :: c_view, c_typed_view, c_from_array, c_release
   public :: c_to_dlpack, c_to_legacy_dlpack, c_from_dlpack, c_from_legacy_dlpack
 
   integer, parameter, public :: max_rank = 7
   integer(c_int32_t), parameter, public :: tb_float32 = 1, tb_float64 = 2, tb_int8 = 3, tb_int16 = 4, tb_int32 = 5, &
-    tb_int64 = 6, tb_uint8 = 7, tb_bool = 8, tb_complex64 = 9, tb_complex128 = 10
+    tb_int64 = 6, tb_uint8 = 7, tb_bool = 8, tb_complex64 = 9, tb_complex128 = 10, tb_logical32 = 101, tb_logical64 = 102
 
   type, bind(c) :: c_array
     type(c_ptr) :: data
@@ -35,6 +37,19 @@ module tensorbridge_c
     integer(c_int32_t) :: dtype = 0, rank = 0
     integer(c_int64_t) :: shape(max_rank) = 0
   end type c_spec
+
+  type, bind(c) :: c_field
+    type(c_ptr) :: name, tensor
+    integer(c_int64_t) :: width
+    integer(c_int32_t) :: axis
+    logical(c_bool) :: from_one
+  end type c_field
+
+  type, bind(c) :: c_optimizer
+    integer(c_size_t) :: size
+    type(c_ptr) :: name
+    real(c_double) :: rate, weight_decay, momentum, beta1, beta2, epsilon
+  end type c_optimizer
 
   type, bind(c) :: c_options
     integer(c_size_t) :: size
@@ -63,25 +78,25 @@ module tensorbridge_c
   interface
     type(c_ptr) function c_error_message() bind(c, name='tb_error_message')
       import
-      implicit none (type, external)
+      implicit none
     end function c_error_message
 
     integer(c_size_t) function c_strlen(text) bind(c, name='strlen')
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: text
     end function c_strlen
 
     integer(c_int) function c_fail(message) bind(c, name='tb_internal_fail')
       import
-      implicit none (type, external)
+      implicit none
       ! allow(assumed-size)
       character(kind=c_char), intent(in) :: message(*)
     end function c_fail
 
     integer(c_int) function c_allocate(dtype, rank, extents, memory) bind(c, name='tb_internal_allocate')
       import
-      implicit none (type, external)
+      implicit none
       integer(c_int32_t), value :: dtype, rank
       integer(c_int64_t), intent(in) :: extents(rank)
       type(c_ptr), intent(out) :: memory
@@ -89,13 +104,13 @@ module tensorbridge_c
 
     integer(c_int) function c_deallocate(memory) bind(c, name='tb_internal_deallocate')
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: memory
     end function c_deallocate
 
     integer(c_int) function c_load(path, options, model) bind(c, name='tb_model_load')
       import
-      implicit none (type, external)
+      implicit none
       ! allow(assumed-size)
       character(kind=c_char), intent(in) :: path(*)
       type(c_options), intent(in) :: options
@@ -104,7 +119,7 @@ module tensorbridge_c
 
     integer(c_int) function c_load_bytes(bytes, count, options, model) bind(c, name='tb_model_load_bytes')
       import
-      implicit none (type, external)
+      implicit none
       ! allow(assumed-size)
       integer(c_int8_t), intent(in) :: bytes(*)
       integer(c_size_t), value :: count
@@ -114,29 +129,87 @@ module tensorbridge_c
 
     integer(c_int) function c_close(model) bind(c, name='tb_model_close')
       import
-      implicit none (type, external)
+      implicit none
       integer(c_int64_t), intent(inout) :: model
     end function c_close
 
     integer(c_int) function c_predict(model, arguments, input_count, output_count) bind(c, name='tb_internal_predict')
       import
-      implicit none (type, external)
+      implicit none
       integer(c_int64_t), value :: model
       ! allow(assumed-size)
       type(tb_argument), intent(inout) :: arguments(*)
       integer(c_size_t), value :: input_count, output_count
     end function c_predict
 
+    integer(c_int) function c_call(model, entry_code, arguments, inputs, outputs, same_axes) bind(c, name='tb_internal_call')
+      import
+      implicit none
+      integer(c_int64_t), value :: model
+      integer(c_int32_t), value :: entry_code
+      ! allow(assumed-size)
+      type(tb_argument), intent(inout) :: arguments(*)
+      integer(c_size_t), value :: inputs, outputs
+      logical(c_bool), value :: same_axes
+    end function c_call
+
+    integer(c_int) function c_set_bounds(model, arguments, count) bind(c, name='tb_internal_set_bounds')
+      import
+      implicit none
+      integer(c_int64_t), value :: model
+      ! allow(assumed-size)
+      type(tb_argument), intent(inout) :: arguments(*)
+      integer(c_size_t), value :: count
+    end function c_set_bounds
+
+    integer(c_int) function c_record(model, folder, every, most) bind(c, name='tb_model_record')
+      import
+      implicit none
+      integer(c_int64_t), value :: model
+      ! allow(assumed-size)
+      character(kind=c_char), intent(in) :: folder(*)
+      integer(c_int64_t), value :: every, most
+    end function c_record
+
+    integer(c_int) function c_set_optimizer(model, optimizer) bind(c, name='tb_model_set_optimizer')
+      import
+      implicit none
+      integer(c_int64_t), value :: model
+      type(c_optimizer), intent(in) :: optimizer
+    end function c_set_optimizer
+
+    integer(c_int) function c_gradient(model, dtype, view) bind(c, name='tb_internal_gradient')
+      import
+      implicit none
+      integer(c_int64_t), value :: model
+      integer(c_int32_t), value :: dtype
+      type(c_array), intent(out) :: view
+    end function c_gradient
+
+    integer(c_int) function c_update(model) bind(c, name='tb_model_update')
+      import
+      implicit none
+      integer(c_int64_t), value :: model
+    end function c_update
+
+    integer(c_int) function c_save(model, path) bind(c, name='tb_model_save')
+      import
+      implicit none
+      integer(c_int64_t), value :: model
+      ! allow(assumed-size)
+      character(kind=c_char), intent(in) :: path(*)
+    end function c_save
+
     integer(c_int) function c_model_stats(model, stats) bind(c, name='tb_model_stats')
       import
-      implicit none (type, external)
+      implicit none
       integer(c_int64_t), value :: model
       type(c_stats), intent(inout) :: stats
     end function c_model_stats
 
     integer(c_int) function c_view(tensor, writable, view) bind(c, name='tb_tensor_view')
       import
-      implicit none (type, external)
+      implicit none
       integer(c_int64_t), value :: tensor
       logical(c_bool), value :: writable
       type(c_array), intent(out) :: view
@@ -144,7 +217,7 @@ module tensorbridge_c
 
     integer(c_int) function c_typed_view(tensor, writable, dtype, rank, view) bind(c, name='tb_internal_view')
       import
-      implicit none (type, external)
+      implicit none
       integer(c_int64_t), value :: tensor
       logical(c_bool), value :: writable
       integer(c_int32_t), value :: dtype, rank
@@ -153,41 +226,41 @@ module tensorbridge_c
 
     integer(c_int) function c_from_array(source, tensor) bind(c, name='tb_tensor_from_array')
       import
-      implicit none (type, external)
+      implicit none
       type(c_array), intent(in) :: source
       integer(c_int64_t), intent(inout) :: tensor
     end function c_from_array
 
     integer(c_int) function c_release(tensor) bind(c, name='tb_tensor_release')
       import
-      implicit none (type, external)
+      implicit none
       integer(c_int64_t), intent(inout) :: tensor
     end function c_release
 
     integer(c_int) function c_to_dlpack(tensor, managed) bind(c, name='tb_tensor_to_dlpack')
       import
-      implicit none (type, external)
+      implicit none
       integer(c_int64_t), intent(inout) :: tensor
       type(c_ptr), intent(inout) :: managed
     end function c_to_dlpack
 
     integer(c_int) function c_to_legacy_dlpack(tensor, managed) bind(c, name='tb_tensor_to_legacy_dlpack')
       import
-      implicit none (type, external)
+      implicit none
       integer(c_int64_t), intent(inout) :: tensor
       type(c_ptr), intent(inout) :: managed
     end function c_to_legacy_dlpack
 
     integer(c_int) function c_from_dlpack(managed, tensor) bind(c, name='tb_tensor_from_dlpack')
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: managed
       integer(c_int64_t), intent(inout) :: tensor
     end function c_from_dlpack
 
     integer(c_int) function c_from_legacy_dlpack(managed, tensor) bind(c, name='tb_tensor_from_legacy_dlpack')
       import
-      implicit none (type, external)
+      implicit none
       type(c_ptr), value :: managed
       integer(c_int64_t), intent(inout) :: tensor
     end function c_from_legacy_dlpack

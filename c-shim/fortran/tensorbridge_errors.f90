@@ -2,7 +2,7 @@
 module tensorbridge_errors
   use, intrinsic :: iso_c_binding, only: c_char, c_f_pointer, c_int, c_int8_t, c_int16_t, c_int32_t, c_int64_t
   use tensorbridge_c, only: c_error_message, c_strlen
-  implicit none (type, external)
+  implicit none
   private
 
   public :: report, tb_get_message, tb_stop
@@ -10,7 +10,7 @@ module tensorbridge_errors
 contains
 
   !> `stat` is an integer of any kind, because the caller's default kind need not be this library's.
-  subroutine report(status, stat, errmsg)
+  recursive subroutine report(status, stat, errmsg)
     integer(c_int), intent(in) :: status
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -36,7 +36,7 @@ contains
 
   !> Gives the calling thread's last failure. It is not a function, as gfortran keeps the length of such a result in
   !> a static variable, which threads would share.
-  subroutine tb_get_message(errmsg)
+  recursive subroutine tb_get_message(errmsg)
     character(*), intent(inout), optional :: errmsg
     character(kind=c_char), pointer :: message(:)
     integer :: i
@@ -49,7 +49,7 @@ contains
     end do
   end subroutine tb_get_message
 
-  subroutine tb_stop()
+  recursive subroutine tb_stop()
     character(2048) :: message
 
     call tb_get_message(message)

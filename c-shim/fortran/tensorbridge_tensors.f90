@@ -4,7 +4,7 @@ module tensorbridge_tensors
   use tensorbridge_c, only: c_array, c_from_array, c_from_dlpack, c_from_legacy_dlpack, c_release, c_to_dlpack, &
     c_to_legacy_dlpack, c_typed_view, c_view, tb_argument
   use tensorbridge_errors, only: report
-  implicit none (type, external)
+  implicit none
   private
 
   public :: tb_tensor, pass_tensor, typed_view
@@ -23,7 +23,7 @@ module tensorbridge_tensors
 contains
 
   !> The shape, with the model's last axis first.
-  function extents(self, stat, errmsg)
+  recursive function extents(self, stat, errmsg)
     class(tb_tensor), intent(in) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -38,7 +38,7 @@ contains
   end function extents
 
   !> Fills `copy` with a contiguous, writable copy, and releases what it held.
-  subroutine clone(self, copy, stat, errmsg)
+  recursive subroutine clone(self, copy, stat, errmsg)
     class(tb_tensor), intent(in) :: self
     type(tb_tensor), intent(inout) :: copy
     class(*), intent(inout), optional :: stat
@@ -51,7 +51,7 @@ contains
     call report(status, stat, errmsg)
   end subroutine clone
 
-  subroutine release(self, stat, errmsg)
+  recursive subroutine release(self, stat, errmsg)
     class(tb_tensor), intent(inout) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -60,7 +60,7 @@ contains
   end subroutine release
 
   !> Hands the memory over as a DLManagedTensorVersioned, and leaves this tensor empty.
-  subroutine to_dlpack(self, dlpack, stat, errmsg)
+  recursive subroutine to_dlpack(self, dlpack, stat, errmsg)
     class(tb_tensor), intent(inout) :: self
     type(c_ptr), intent(out) :: dlpack
     class(*), intent(inout), optional :: stat
@@ -71,7 +71,7 @@ contains
   end subroutine to_dlpack
 
   !> The same, as a DLManagedTensor.
-  subroutine to_legacy_dlpack(self, dlpack, stat, errmsg)
+  recursive subroutine to_legacy_dlpack(self, dlpack, stat, errmsg)
     class(tb_tensor), intent(inout) :: self
     type(c_ptr), intent(out) :: dlpack
     class(*), intent(inout), optional :: stat
@@ -82,7 +82,7 @@ contains
   end subroutine to_legacy_dlpack
 
   !> Adopts a DLManagedTensorVersioned, whose deleter then runs at the release.
-  subroutine from_dlpack(self, dlpack, stat, errmsg)
+  recursive subroutine from_dlpack(self, dlpack, stat, errmsg)
     class(tb_tensor), intent(inout) :: self
     type(c_ptr), intent(in) :: dlpack
     class(*), intent(inout), optional :: stat
@@ -92,7 +92,7 @@ contains
   end subroutine from_dlpack
 
   !> The same, for a DLManagedTensor.
-  subroutine from_legacy_dlpack(self, dlpack, stat, errmsg)
+  recursive subroutine from_legacy_dlpack(self, dlpack, stat, errmsg)
     class(tb_tensor), intent(inout) :: self
     type(c_ptr), intent(in) :: dlpack
     class(*), intent(inout), optional :: stat
@@ -101,7 +101,7 @@ contains
     call report(c_from_legacy_dlpack(dlpack, self%id), stat, errmsg)
   end subroutine from_legacy_dlpack
 
-  subroutine pass_tensor(tensor, argument)
+  recursive subroutine pass_tensor(tensor, argument)
     type(tb_tensor), intent(in), target :: tensor
     type(tb_argument), intent(out) :: argument
 
@@ -110,7 +110,7 @@ contains
   end subroutine pass_tensor
 
   !> Describes the tensor for a pointer of that type and rank, with the model's last axis first.
-  integer(c_int) function typed_view(tensor, writable, dtype, rank, view) result(status)
+  recursive integer(c_int) function typed_view(tensor, writable, dtype, rank, view) result(status)
     type(tb_tensor), intent(in) :: tensor
     logical(c_bool), intent(in) :: writable
     integer(c_int32_t), intent(in) :: dtype, rank

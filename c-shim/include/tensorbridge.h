@@ -247,7 +247,7 @@ TB_API tb_status tb_model_call(tb_model model, tb_entry entry, const tb_call *ca
 TB_API tb_status tb_model_set_bounds(tb_model model, const tb_argument *lowest, const tb_argument *highest,
                                      size_t count);
 
-/* Makes one call in `every` append its rows to one .npy file for each tensor, in a new folder inside `folder`, until
+/* Makes one call in `every` append its rows to one new .npy file for each tensor, in `folder` (made if need be), until
  * they hold `most` rows (TB_ANY for no limit). A null folder ends the recording. */
 TB_API tb_status tb_model_record(tb_model model, const char *folder, int64_t every, int64_t most);
 

@@ -4,15 +4,18 @@ import type { Command } from 'commander';
 import { TensorbridgeError, UsageError } from '../errors.js';
 import { writeFileAtomically } from '../files.js';
 import { assignArguments, isFortranName, MAX_NAME_LENGTH } from '../fortran/arguments.js';
-import { type ModuleSpec, moduleText } from '../fortran/module.js';
+import { type ModuleSpec, moduleText, omissionText } from '../fortran/module.js';
+import { proceduresOf } from '../fortran/procedures.js';
+import { isCurrent } from '../fortran/staleness.js';
 import { usageText } from '../fortran/usage.js';
 import { readSignature } from '../isolated/models.js';
 import { shellWord } from '../signature/text.js';
+import { type FeatureFlags, featuresFrom, withFeatureOptions } from './feature-options.js';
 import { selectionFrom } from './model-options.js';
 import { type ModuleFlags, renamesFrom, withModuleOptions } from './module-options.js';
-import { print } from './output.js';
+import { print, tell } from './output.js';
 
-interface GenerateFlags extends ModuleFlags {
+interface GenerateFlags extends ModuleFlags, FeatureFlags {
   name: string;
   out: string;
   check?: boolean;
@@ -26,6 +29,15 @@ function contentOf(file: string): string | undefined {
   }
 }
 
+/** The flags that `compile` must share with `generate`. */
+function compileCommand(path: string, plan: string, flags: GenerateFlags): string {
+  const shared = (['signature', 'tags', 'input', 'output', 'derivatives', 'wrt', 'trainable'] as const).flatMap(
+    (flag) =>
+      [flags[flag] ?? []].flat().flatMap((value) => (typeof value === 'string' ? [`--${flag}`, value] : [`--${flag}`])),
+  );
+  return ['tensorbridge', 'compile', path, '-o', plan, ...shared].map(shellWord).join(' ');
+}
+
 async function generate(path: string, flags: GenerateFlags): Promise<void> {
   const { name, axes } = flags;
   if (!isFortranName(`${name}_model`)) {
@@ -34,25 +46,39 @@ async function generate(path: string, flags: GenerateFlags): Promise<void> {
       `--name '${name}' is no Fortran name. Use a letter, then letters, digits and _, up to ${most} in all.`,
     );
   }
-  const [selection, renames] = [selectionFrom(flags), renamesFrom(flags)];
-  const tensors = assignArguments(await readSignature(path, selection), renames);
-  const spec: ModuleSpec = { name, axes, ...tensors, signature: selection.signature, tags: selection.tags };
+  const [selection, renames, features] = [selectionFrom(flags), renamesFrom(flags), featuresFrom(flags)];
+  const model = await readSignature(path, selection);
+  const tensors = assignArguments(model, renames);
+  const spec: ModuleSpec = {
+    name,
+    axes,
+    ...tensors,
+    ...features,
+    signature: selection.signature,
+    tags: selection.tags,
+  };
   const [file, text] = [join(flags.out, `${name}_mod.f90`), moduleText(spec)];
   const present = contentOf(file);
   if (flags.check) {
-    if (present === text) return;
+    if (present !== undefined && isCurrent(present, text)) return;
     throw new TensorbridgeError(
       `${file} is ${present === undefined ? 'missing' : 'stale'}. Run this again without --check.`,
     );
   }
   // An unchanged file keeps its date, so that nothing is rebuilt.
   if (present !== text) writeFileAtomically(file, text);
-  print(`Wrote ${file}. Call it like this:\n\n${usageText(spec, path).replace(/^(?=.)/gm, '  ')}`);
+  const { omitted } = proceduresOf(spec);
+  if (omitted.length) tell(omissionText(omitted));
+  const needsPlan =
+    model.format !== 'plan' && (flags.derivatives || flags.trainable || model.loaded.file.format === 'plan');
+  const plan = `${name}.tbm`;
+  print(`Wrote ${file}. Call it like this:\n\n${usageText(spec, needsPlan ? plan : path).replace(/^(?=.)/gm, '  ')}`);
+  if (needsPlan) print(`Make the plan with:\n\n  ${compileCommand(path, plan, flags)}\n`);
   print(`Build with:\n\n  gfortran ${shellWord(file)} sim.f90 $(tensorbridge flags)`);
 }
 
 export function addGenerateCommand(program: Command): void {
-  withModuleOptions(program.command('generate'))
+  withFeatureOptions(withModuleOptions(program.command('generate')))
     .description("write a Fortran module for a model's signature")
     .argument('<model>')
     .requiredOption('--name <name>', 'the module is NAME_mod, and its type NAME_model')

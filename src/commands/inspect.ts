@@ -6,15 +6,19 @@ import { drawPlan } from '../compiler/plan/svg.js';
 import { UsageError } from '../errors.js';
 import { isSameFile, writeFileAtomically } from '../files.js';
 import { assignArguments, type WithArgument } from '../fortran/arguments.js';
+import { declarationOf, placeText } from '../fortran/dummies.js';
+import { proceduresOf } from '../fortran/procedures.js';
+import type { ModuleSpec } from '../fortran/spec.js';
 import { type Axes, declaration } from '../fortran/types.js';
 import { describeModel, type ModelDescription, missingInputFlags } from '../isolated/models.js';
 import { formatShape, printable } from '../signature/text.js';
 import type { FoundSpec } from '../signature/types.js';
+import { type FeatureFlags, featuresFrom, withFeatureOptions } from './feature-options.js';
 import { selectionFrom } from './model-options.js';
 import { type ModuleFlags, renamesFrom, withModuleOptions } from './module-options.js';
 import { print, table, tell } from './output.js';
 
-interface InspectFlags extends ModuleFlags {
+interface InspectFlags extends ModuleFlags, FeatureFlags {
   json?: boolean;
   svg?: string;
 }
@@ -36,6 +40,20 @@ function toRow(role: string, tensor: Tensor, axes: Axes): string[] {
   return [role, printable(tensor.name), tensor.dtype, shape, fortranOf(tensor, axes) ?? ''];
 }
 
+/** What `generate` would declare with the same flags: each procedure's arguments, for each grid. */
+function argumentsOf(spec: ModuleSpec): { procedure: string; argument: string; fortran: string; holds: string }[] {
+  return proceduresOf(spec).procedures.flatMap(({ name, dummies }) =>
+    (name === 'set_bounds' ? [undefined] : (spec.grids ?? [undefined])).flatMap((grid) =>
+      dummies.map((dummy) => ({
+        procedure: name,
+        argument: dummy.name,
+        fortran: declarationOf(dummy, spec.axes, grid),
+        holds: dummy.role === 'value' && dummy.field ? placeText(dummy.field) + printable(dummy.field.tensor.name) : '',
+      })),
+    ),
+  );
+}
+
 function heading({ path, format, signature, signatures }: ModelDescription): string {
   const others = signatures.filter((name) => name !== signature).map(printable);
   return [
@@ -45,9 +63,14 @@ function heading({ path, format, signature, signatures }: ModelDescription): str
 }
 
 async function inspect(path: string, flags: InspectFlags): Promise<void> {
-  const [selection, renames] = [selectionFrom(flags), renamesFrom(flags)];
+  const [selection, renames, features] = [selectionFrom(flags), renamesFrom(flags), featuresFrom(flags)];
   const model = await describeModel(path, selection);
   const { inputs, outputs } = assignArguments(model, renames);
+  const missing = missingInputFlags(inputs);
+  const isAsked = !missing && Object.values(features).some(Boolean);
+  const declared = isAsked
+    ? argumentsOf({ name: 'net', axes: flags.axes, inputs, outputs, ...features } as ModuleSpec)
+    : undefined;
   const plan = model.format === 'plan' ? describePlan(decodePlan(readFileSync(model.path))) : undefined;
   if (flags.svg !== undefined) {
     if (!plan) throw new UsageError('--svg draws a .tbm plan. Make one with `tensorbridge compile`.');
@@ -57,7 +80,13 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
   if (flags.json) {
     const { format, signature, signatures } = model;
     const [inputList, outputList] = [inputs, outputs].map((side) => side.map((tensor) => toJson(tensor, flags.axes)));
-    print(JSON.stringify({ format, signature, signatures, inputs: inputList, outputs: outputList, plan }, null, 2));
+    print(
+      JSON.stringify(
+        { format, signature, signatures, inputs: inputList, outputs: outputList, arguments: declared, plan },
+        null,
+        2,
+      ),
+    );
   } else {
     const rows = [
       ['', 'name', 'type', 'Python shape', 'in Fortran'],
@@ -65,14 +94,18 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
       ...outputs.map((tensor) => toRow('output', tensor, flags.axes)),
     ];
     print(`${heading(model)}\n\n${table(rows)}`);
+    const once = declared?.filter(({ fortran }, i) => declared.findIndex((other) => other.fortran === fortran) === i);
+    if (once)
+      print(
+        `\n${table([['in', 'argument', 'holds'], ...once.map((each) => [each.procedure, each.fortran, each.holds])])}`,
+      );
     if (plan) print(`\n${table(stepRows(plan))}\n\n${planSummary(plan)}`);
   }
-  const missing = missingInputFlags(inputs);
   if (missing) tell(`the file does not give every rank. Add ${missing}, with DIMS such as n,40.`);
 }
 
 export function addInspectCommand(program: Command): void {
-  withModuleOptions(program.command('inspect'))
+  withFeatureOptions(withModuleOptions(program.command('inspect')))
     .description("list a model's signatures and tensors, with their Fortran declarations")
     .argument('<model>')
     .option('--json', 'print JSON')

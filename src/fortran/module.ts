@@ -1,18 +1,13 @@
 // A signature, as the text of a Fortran module.
 import { encodeExtent, wordsIn } from '../signature/extent-codes.js';
-import { type Argument, declareStatus, type Specific, specificsFor, writeSpecific } from './specifics.js';
-import { type Axes, declaration, fortranType } from './types.js';
+import { declarationOf } from './dummies.js';
+import type { Field } from './fields.js';
+import { type Procedures, proceduresOf } from './procedures.js';
+import { type Argument, hasFields, type ModuleSpec } from './spec.js';
+import { declareStatus, importsOf, type Specific, specificsFor, writeSpecific } from './specifics.js';
 import { FortranWriter, list, literal } from './writer.js';
 
-export interface ModuleSpec {
-  /** The module is NAME_mod, and its type NAME_model. */
-  readonly name: string;
-  readonly axes: Axes;
-  readonly inputs: readonly Argument[];
-  readonly outputs: readonly Argument[];
-  readonly signature?: string;
-  readonly tags?: readonly string[];
-}
+export type { ModuleSpec };
 
 const LOAD_OPTIONS = ['threads', 'independent_rows', 'zero_copy'];
 // After `stat` and `errmsg`, so that a released call with no keywords keeps its meaning.
@@ -36,48 +31,58 @@ function sortedOnce(names: readonly string[]): string[] {
   return [...new Set(names)].sort();
 }
 
-function writeHeader(writer: FortranWriter, { name, axes, inputs, outputs }: ModuleSpec): void {
+export function omissionText(omitted: readonly string[]): string {
+  return `There is no ${omitted.join(', ')}: a Jacobian needs a rank of at most 7, and a row for each row of the batch.`;
+}
+
+function writeHeader(
+  writer: FortranWriter,
+  { name, axes, grids }: ModuleSpec,
+  { procedures, omitted }: Procedures,
+): void {
   writer.comment('Written by `tensorbridge generate`; do not edit. It holds a signature, and no weights.');
   writer.comment('');
   writer.comment(`  type(${name}_model) :: net`);
-  for (const tensor of [...inputs, ...outputs]) writer.comment(`  ${declaration(tensor, axes)}`);
+  for (const dummy of procedures[0].dummies) writer.comment(`  ${declarationOf(dummy, axes, grids?.at(-1))}`);
   writer.comment('');
   writer.comment(
     axes === 'reversed'
       ? "Axes are in the reverse of Python's order, which is the same memory. A colon or a word is any extent."
       : "Axes are in Python's order, so arrays are transposed on the way. A colon or a word is any extent.",
   );
+  if (omitted.length) writer.comment(omissionText(omitted));
 }
 
-function writeImports(writer: FortranWriter, tensors: readonly Argument[], specifics: readonly Specific[]): void {
-  const arrayTypes = specifics.flatMap(({ dummies }) => dummies.flatMap(({ dtype }) => dtype ?? []));
-  const kinds = arrayTypes.map((dtype) => fortranType(dtype).replace(/^.*\(|\)$/g, ''));
-  const support = [
-    'tb_argument',
-    'tb_base',
-    'tb_get_message',
-    'tb_load',
-    'tb_pass',
-    'tb_predict',
-    'tb_request',
-    'tb_stop',
-  ];
-  const codes = tensors.flatMap(({ dtype }) => [`tb_${dtype}`, ...(dtype === 'uint8' ? ['tb_mark_unsigned'] : [])]);
+function parentOf({ trainable }: ModuleSpec): string {
+  return trainable ? 'tb_trainable' : 'tb_base';
+}
+
+function writeImports(writer: FortranWriter, spec: ModuleSpec, specifics: readonly Specific[]): void {
+  const types = specifics.flatMap((specific) => specific.types);
+  const kinds = types.flatMap((type) => type.match(/c_\w+/) ?? []);
+  if ([...(spec.holdings?.values() ?? [])].includes('index')) kinds.push('c_bool');
+  const support = ['tb_argument', parentOf(spec), 'tb_get_message', 'tb_load', 'tb_request', 'tb_stop'];
+  const called = specifics.flatMap((specific) => importsOf(spec, specific));
+  const codes = [...spec.inputs, ...spec.outputs].map(({ dtype }) => `tb_${dtype}`);
   writer.statement(
     list('use, intrinsic :: iso_c_binding, only: ', sortedOnce([...kinds, 'c_int', 'c_int8_t', 'c_int64_t'])),
   );
-  writer.statement('use tensorbridge, only: tb_tensor');
-  writer.statement(list('use tensorbridge_generated, only: ', sortedOnce([...support, ...codes])));
+  if (!hasFields(spec)) writer.statement('use tensorbridge, only: tb_tensor');
+  writer.statement(list('use tensorbridge_generated, only: ', sortedOnce([...support, ...called, ...codes])));
 }
 
-function writeType(writer: FortranWriter, type: string, specifics: readonly Specific[]): void {
-  const [loaders, predictors] = [LOADERS, specifics].map((procedures) => procedures.map(({ name }) => name));
-  writer.comment('Also has `stats()` and `close()`.');
-  writer.block(`type, extends(tb_base) :: ${type}`, `end type ${type}`, () => {
+function writeType(writer: FortranWriter, spec: ModuleSpec, specifics: readonly Specific[]): void {
+  const generics = new Map([['load', LOADERS.map(({ name }) => name)]]);
+  for (const { name, procedure } of specifics) {
+    if (name !== procedure.name) generics.set(procedure.name, [...(generics.get(procedure.name) ?? []), name]);
+  }
+  const training = spec.trainable ? '`set_optimizer`, `gradient`, `update`, `save`, ' : '';
+  writer.comment(`Also has ${training}\`record\`, \`stats\` and \`close\`.`);
+  writer.block([`type, extends(${parentOf(spec)}) ::`, `${spec.name}_model`], `end type ${spec.name}_model`, () => {
     writer.contains();
-    writer.statement(list('generic :: load => ', loaders));
-    writer.statement(list('generic :: predict => ', predictors));
-    writer.statement(list('procedure, private :: ', [...loaders, ...predictors]));
+    for (const [generic, names] of generics) writer.statement(list(`generic :: ${generic} => `, names));
+    for (const { name, procedure } of specifics) if (name === procedure.name) writer.statement(`procedure :: ${name}`);
+    writer.statement(list('procedure, private :: ', [...generics.values()].flat()));
   });
 }
 
@@ -87,41 +92,53 @@ function declareLoadOptions(writer: FortranWriter): void {
   writer.statement('character(*), intent(in), optional :: device, operators(:)');
 }
 
-function writeRequest(writer: FortranWriter, { axes, inputs, outputs, signature, tags }: ModuleSpec): void {
+function writeField(writer: FortranWriter, { argument, features, holding }: Field): void {
+  const place = features
+    ? [`axis=${features.axis}_c_int`, ...(features.width ? [`width=${features.width}_c_int`] : [])]
+    : [];
+  const counting = holding === 'index' ? ['from_one=.true._c_bool'] : [];
+  writer.statement(list('call request%add_field(', [`'${argument}'`, ...place, ...counting], ')'));
+}
+
+function writeRequest(writer: FortranWriter, spec: ModuleSpec, { batch, ...sides }: Procedures): void {
+  const { axes, inputs, outputs, signature, tags, grids, guards } = spec;
+  const fields = hasFields(spec) ? [...sides.inputs, ...sides.outputs] : [];
   const words = wordsIn(inputs);
-  const add = (binding: string, { name, dtype, shape }: Argument): void => {
+  const add = (binding: string, tensor: Argument): void => {
+    const { name, dtype } = tensor;
+    // The batch's word on the outputs too tells the library which inputs are tables.
+    const shape =
+      (grids || guards) && batch.word && batch.tensors.has(tensor) ? tensor.shape.with(0, batch.word) : tensor.shape;
     const codes = shape.map((extent) => encodeExtent(extent, words));
     const extents = codes.map((code) => (code < 2 ** 31 ? `${code}` : `${code}_c_int64_t`));
     const constructed = list(`[integer(c_int64_t) ::${extents.length ? ' ' : ''}`, extents, ']');
     writer.statement(list(`call request%${binding}(`, [literal(name), `tb_${dtype}`, constructed], ')'));
+    for (const field of fields) if (field.tensor === tensor) writeField(writer, field);
   };
   writer.comment(
     `What \`load\` checks a model against, in Python's axis order. Negative extents are free${words.length ? '; those below -1 must agree' : ''}.`,
   );
-  writer.block(
-    list('subroutine describe(', ['request', ...LOAD_OPTIONS, ...LATER_LOAD_OPTIONS], ')'),
-    'end subroutine describe',
-    () => {
-      writer.statement('type(tb_request), intent(out) :: request');
-      declareLoadOptions(writer);
-      writer.blank();
-      for (const input of inputs) add('add_input', input);
-      for (const output of outputs) add('add_output', output);
-      if (signature !== undefined) writer.statement(['request%signature =', ...literal(signature)]);
-      if (tags !== undefined) writer.statement(['request%tags =', ...literal(tags.join(','))]);
-      writer.statement(`request%reversed_axes = .${axes === 'reversed'}.`);
-      for (const option of [...LOAD_OPTIONS, 'seed'])
-        writer.statement(`if (present(${option})) request%${option} = ${option}`);
-      writer.statement('if (present(device)) request%device = trim(device)');
-      writer.statement('if (present(operators)) call request%set_operators(operators)');
-    },
-  );
+  writer.subroutine('describe', ['request', ...LOAD_OPTIONS, ...LATER_LOAD_OPTIONS], () => {
+    writer.statement('type(tb_request), intent(out) :: request');
+    declareLoadOptions(writer);
+    writer.blank();
+    for (const input of inputs) add('add_input', input);
+    for (const output of outputs) add('add_output', output);
+    if (signature !== undefined) writer.statement(['request%signature =', ...literal(signature)]);
+    if (tags !== undefined) writer.statement(['request%tags =', ...literal(tags.join(','))]);
+    writer.statement(`request%reversed_axes = .${axes === 'reversed'}.`);
+    if (grids || batch.isFixed) writer.statement('request%independent_rows = .true.');
+    for (const option of [...LOAD_OPTIONS, 'seed'])
+      writer.statement(`if (present(${option})) request%${option} = ${option}`);
+    writer.statement('if (present(device)) request%device = trim(device)');
+    writer.statement('if (present(operators)) call request%set_operators(operators)');
+  });
 }
 
 function writeLoader(writer: FortranWriter, loader: (typeof LOADERS)[number], type: string): void {
   const dummies = ['self', loader.source, ...LOAD_OPTIONS, 'stat', 'errmsg', ...LATER_LOAD_OPTIONS];
   writer.comment(loader.about);
-  writer.block(list(`subroutine ${loader.name}(`, dummies, ')'), `end subroutine ${loader.name}`, () => {
+  writer.subroutine(loader.name, dummies, () => {
     writer.statement(`class(${type}), intent(inout) :: self`);
     writer.statement(loader.type);
     declareLoadOptions(writer);
@@ -137,7 +154,7 @@ function writeReport(writer: FortranWriter): void {
   writer.comment(
     "As `allocate` does. It is here, and not in the library, so that `stat` has this program's default kind.",
   );
-  writer.block('subroutine report(status, stat, errmsg)', 'end subroutine report', () => {
+  writer.subroutine('report', ['status', 'stat', 'errmsg'], () => {
     writer.statement('integer(c_int), intent(in) :: status');
     declareStatus(writer);
     writer.blank();
@@ -151,22 +168,23 @@ function writeReport(writer: FortranWriter): void {
 export function moduleText(spec: ModuleSpec): string {
   const writer = new FortranWriter();
   const type = `${spec.name}_model`;
-  const specifics = specificsFor(spec.inputs, spec.outputs);
+  const found = proceduresOf(spec);
+  const specifics = found.procedures.flatMap((procedure) => specificsFor(spec, procedure));
   const procedures: (() => void)[] = [
-    () => writeRequest(writer, spec),
-    ...specifics.map((specific) => () => writeSpecific(writer, specific, type, spec.axes)),
+    () => writeRequest(writer, spec, found),
+    ...specifics.map((specific) => () => writeSpecific(writer, spec, specific)),
     ...LOADERS.map((loader) => () => writeLoader(writer, loader, type)),
     () => writeReport(writer),
   ];
-  writeHeader(writer, spec);
+  writeHeader(writer, spec, found);
   writer.block(`module ${spec.name}_mod`, `end module ${spec.name}_mod`, () => {
-    writeImports(writer, [...spec.inputs, ...spec.outputs], specifics);
-    writer.statement('implicit none (type, external)');
+    writeImports(writer, spec, specifics);
+    writer.statement('implicit none');
     writer.statement('private');
     writer.blank();
     writer.statement(`public :: ${type}`);
     writer.blank();
-    writeType(writer, type, specifics);
+    writeType(writer, spec, specifics);
     writer.blank();
     writer.contains();
     for (const write of procedures) {

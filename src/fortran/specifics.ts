@@ -1,59 +1,57 @@
-// The procedures behind the generic `predict`.
-import { formatShape } from '../signature/text.js';
-import type { DType, TensorSpec } from '../signature/types.js';
-import type { WithArgument } from './arguments.js';
-import { type Axes, deferredShape, fortranShape, fortranType } from './types.js';
-import { type FortranWriter, list } from './writer.js';
+// The specific procedures behind each generic name: one for each grid and each way to hold the reals.
+import { UsageError } from '../errors.js';
+import { type Kind, OWN_KIND, remarkOn, shapeOf, TENSOR_TYPE, typeOf } from './dummies.js';
+import type { Dummy, Procedure } from './procedures.js';
+import { hasFields, type ModuleSpec } from './spec.js';
+import { deferredShape } from './types.js';
+import type { FortranWriter } from './writer.js';
 
-export type Argument = WithArgument<TensorSpec>;
-
-interface Dummy {
-  readonly tensor: Argument;
-  readonly intent: 'in' | 'inout';
-  /** The array's type, or null for a tb_tensor. */
-  readonly dtype: DType | null;
-}
+export type { Argument } from './spec.js';
 
 export interface Specific {
   readonly name: string;
-  readonly dummies: readonly Dummy[];
+  readonly procedure: Procedure;
+  readonly grid?: number;
+  /** Of each dummy. */
+  readonly types: readonly string[];
 }
 
-const KINDS: Readonly<Record<string, (dtype: DType) => DType>> = {
-  real32: (dtype) => (dtype === 'float64' ? 'float32' : dtype),
-  real64: (dtype) => (dtype === 'float32' ? 'float64' : dtype),
-  own: (dtype) => dtype,
-};
+const KINDS: readonly [string, Kind][] = [
+  ['real32', (dtype) => (dtype === 'float64' ? 'float32' : dtype)],
+  ['real64', (dtype) => (dtype === 'float32' ? 'float64' : dtype)],
+  ['own', OWN_KIND],
+];
 
-/** Arrays in each real kind or tensors, on each side. Those that come out the same are listed once. */
-export function specificsFor(inputs: readonly Argument[], outputs: readonly Argument[]): Specific[] {
-  const specific = (name: string, input?: (dtype: DType) => DType, output?: (dtype: DType) => DType): Specific => ({
-    name: `predict_${name}`,
-    dummies: [
-      ...inputs.map((tensor): Dummy => ({ tensor, intent: 'in', dtype: input?.(tensor.dtype) ?? null })),
-      ...outputs.map((tensor): Dummy => ({ tensor, intent: 'inout', dtype: output?.(tensor.dtype) ?? null })),
-    ],
-  });
-  const hasReals = [...inputs, ...outputs].some(({ dtype }) => dtype.startsWith('float'));
-  const kinds = Object.entries(KINDS).filter(([name]) => hasReals || name === 'own');
-  const all = [
-    ...kinds.map(([name, kind]) => specific(name, kind, kind)),
-    specific('tensors'),
-    ...kinds.map(([name, kind]) => specific(`${name}_to_tensors`, kind, undefined)),
-    ...kinds.map(([name, kind]) => specific(`${name}_from_tensors`, undefined, kind)),
-  ];
-  const keys = all.map(({ dummies }) => dummies.map(({ dtype }) => dtype).join());
-  return all.filter((_, i) => keys.indexOf(keys[i]) === i);
+/** A plain `predict` takes tb_tensors too, and has a shorter way through the library. */
+function isPlain(spec: ModuleSpec, { name }: Procedure): boolean {
+  return name === 'predict' && !hasFields(spec);
 }
 
-function declare({ tensor, intent, dtype }: Dummy, axes: Axes): [string[], string] {
-  const { argument, name, shape } = tensor;
-  const colons = dtype ? deferredShape(shape.length) : '';
-  const held = dtype && shape.length ? `, here ${fortranShape(shape, axes)}` : '';
-  return [
-    [`${dtype ? fortranType(dtype) : 'type(tb_tensor)'}, intent(${intent}), target ::`, `${argument}${colons}`],
-    `'${name}' ${tensor.dtype} ${formatShape(shape)}${held}`,
-  ];
+/** Those that a compiler could not tell apart are listed once. */
+export function specificsFor(spec: ModuleSpec, procedure: Procedure): Specific[] {
+  const { name, dummies } = procedure;
+  const typesFor = (input: Kind, output: Kind): string[] =>
+    dummies.map((dummy) => typeOf(dummy, dummy.intent === 'in' ? input : output));
+  if (name === 'set_bounds') return [{ name, procedure, types: typesFor(OWN_KIND, OWN_KIND) }];
+  const keyOf = (types: readonly string[]): string => types.filter((_, i) => !dummies[i].isOptional).join();
+  const kindsDiffer = new Set(KINDS.map(([, kind]) => keyOf(typesFor(kind, kind)))).size > 1;
+  const kinds = KINDS.filter(([label]) => kindsDiffer || label === 'own');
+  const forms = kinds.map(([label, kind]): [string, string[]] => [label, typesFor(kind, kind)]);
+  if (isPlain(spec, procedure)) {
+    forms.push(['tensors', typesFor(null, null)]);
+    for (const [label, kind] of kinds) forms.push([`${label}_to_tensors`, typesFor(kind, null)]);
+    for (const [label, kind] of kinds) forms.push([`${label}_from_tensors`, typesFor(null, kind)]);
+  }
+  const keys = forms.map(([, types]) => keyOf(types));
+  const distinct = forms.filter((_, i) => keys.indexOf(keys[i]) === i);
+  return (spec.grids ?? [undefined]).flatMap((grid) =>
+    distinct.map(([label, types]) => ({
+      name: `${name}_${label}${grid === undefined ? '' : `_${grid}d`}`,
+      procedure,
+      grid,
+      types,
+    })),
+  );
 }
 
 export function declareStatus(writer: FortranWriter): void {
@@ -61,18 +59,54 @@ export function declareStatus(writer: FortranWriter): void {
   writer.statement('character(*), intent(inout), optional :: errmsg');
 }
 
-export function writeSpecific(writer: FortranWriter, { name, dummies }: Specific, type: string, axes: Axes): void {
-  const names = dummies.map(({ tensor }) => tensor.argument);
-  writer.block(list(`subroutine ${name}(`, ['self', ...names, 'stat', 'errmsg'], ')'), `end subroutine ${name}`, () => {
-    writer.statement(`class(${type}), intent(in) :: self`);
-    writer.annotated(dummies.map((dummy) => declare(dummy, axes)));
+function isUnsigned({ field, role }: Dummy, type: string): boolean {
+  return role === 'value' && field?.tensor.dtype === 'uint8' && !field.holding && type !== TENSOR_TYPE;
+}
+
+function body(spec: ModuleSpec, { procedure, types }: Specific): string[][] {
+  const { name, dummies } = procedure;
+  const plain = isPlain(spec, procedure);
+  const passes = dummies.flatMap((dummy, i) => {
+    const guard = dummy.isOptional ? [`if (present(${dummy.name}))`] : [];
+    const slot = `arguments(${dummy.slot})`;
+    const pass = [...guard, `call tb_pass${name === 'set_bounds' ? '_number' : ''}(${dummy.name}, ${slot})`];
+    return isUnsigned(dummy, types[i]) ? [pass, [...guard, `call tb_mark_unsigned(${slot})`]] : [pass];
+  });
+  const general = `tb_call(self, tb_${name === 'predict' ? 'prediction' : name}, arguments)`;
+  const call = plain || name === 'set_bounds' ? `tb_${name}(self, arguments)` : general;
+  return [...(plain ? [] : [['call tb_omit(arguments)']]), ...passes, [`call report(${call}, stat, errmsg)`]];
+}
+
+/** What a specific takes from the library's module. */
+export function importsOf(spec: ModuleSpec, specific: Specific): string[] {
+  return body(spec, specific).flatMap(
+    (words) => words.at(-1)?.match(/(?<=^call |^call report\(|\(self, )tb_\w+/g) ?? [],
+  );
+}
+
+export function writeSpecific(writer: FortranWriter, spec: ModuleSpec, specific: Specific): void {
+  const { name, procedure, grid, types } = specific;
+  const { dummies } = procedure;
+  const names = dummies.map((dummy) => dummy.name);
+  const needed = [
+    name,
+    ...importsOf(spec, specific),
+    ...(dummies.some(({ isOptional }) => isOptional) ? ['present'] : []),
+  ];
+  const clash = names.find((dummy) => needed.includes(dummy.toLowerCase()));
+  if (clash)
+    throw new UsageError(`with these flags, the module uses the name '${clash}' itself. Choose another with --rename.`);
+  const declare = (dummy: Dummy, i: number): [string[], string] => {
+    const colons = types[i] === TENSOR_TYPE ? '' : deferredShape(shapeOf(dummy, spec.axes, grid).length);
+    const attributes = `${types[i]}, intent(${dummy.intent})${dummy.isOptional ? ', optional' : ''}, target ::`;
+    return [[attributes, dummy.name + colons], remarkOn(dummy, types[i], spec.axes, grid)];
+  };
+  writer.subroutine(name, ['self', ...names, 'stat', 'errmsg'], () => {
+    writer.statement(`class(${spec.name}_model), intent(in) :: self`);
+    writer.annotated(dummies.map(declare));
     declareStatus(writer);
-    writer.statement(`type(tb_argument) :: arguments(${dummies.length})`);
+    writer.statement(`type(tb_argument) :: arguments(${isPlain(spec, procedure) ? dummies.length : procedure.slots})`);
     writer.blank();
-    dummies.forEach(({ dtype }, i) => {
-      writer.statement(`call tb_pass(${names[i]}, arguments(${i + 1}))`);
-      if (dtype === 'uint8') writer.statement(`call tb_mark_unsigned(arguments(${i + 1}))`);
-    });
-    writer.statement('call report(tb_predict(self, arguments), stat, errmsg)');
+    for (const words of body(spec, specific)) writer.statement(words);
   });
 }

@@ -92,6 +92,11 @@ export class FortranWriter {
     this.statement(close);
   }
 
+  /** Some compilers keep a procedure's arrays in static memory, which threads would share, unless it is recursive. */
+  subroutine(name: string, dummies: readonly string[], body: () => void): void {
+    this.block(['recursive subroutine', ...list(`${name}(`, dummies, ')')], `end subroutine ${name}`, body);
+  }
+
   /** Stands level with the block that it divides. */
   contains(): void {
     this.#lines.push(`${INDENT.repeat(this.#depth - 1)}contains`);

@@ -17,7 +17,7 @@ const COUNTED = '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_a
 const TENSORFLOW = join(SHIM_SOURCE, 'backends/tensorflow');
 
 const sourcesIn = (folder) =>
-  readdirSync(folder)
+  readdirSync(folder, { recursive: true })
     .filter((name) => name.endsWith('.c'))
     .map((name) => join(folder, name));
 

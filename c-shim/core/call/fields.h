@@ -1,0 +1,59 @@
+/* The model's tensors, and the caller's arrays that hold them. Made at the load. */
+#ifndef TB_FIELDS_H
+#define TB_FIELDS_H
+
+#include "../model.h"
+
+/* A shape that may not be wholly known yet. */
+typedef struct tb_shape {
+    int32_t rank;
+    int64_t extents[TB_MAX_RANK];
+} tb_shape;
+
+/* Inclusive bounds for each element of one row, in the model's terms. Both are null until one is set. */
+typedef struct tb_bounds {
+    tb_shape row;
+    double *lowest, *highest;
+} tb_bounds;
+
+/* One of predict's tensors, as the back end numbers them, inputs first. */
+struct tb_variable {
+    tb_spec spec;       /* what both the caller and the model say */
+    const tb_spec *own; /* what the model says */
+    bool batched;
+    size_t first_field, field_count; /* none for an output that the caller left out */
+    tb_bounds bounds;
+};
+
+/* One of a call's arguments, inputs first. Without tb_fields, there is one for each tensor. */
+struct tb_placed_field {
+    char *name;
+    size_t variable;
+    int32_t axis;         /* or TB_ANY */
+    int64_t first, width; /* along that axis; see tb_field */
+    bool from_one, converts;
+};
+
+tb_status tb_place_fields(tb_loaded *model, const tb_options *options);
+void tb_free_fields(tb_loaded *model);
+
+static inline size_t tb_variable_count(const tb_loaded *model) {
+    return model->description.input_count + model->description.output_count;
+}
+
+static inline int64_t tb_shape_size(const tb_shape *shape) {
+    uint64_t size = 1;
+    for (int32_t axis = 0; axis < shape->rank; axis++) size *= (uint64_t)shape->extents[axis];
+    return (int64_t)size;
+}
+
+/* The variable's shape without its first `lead` axes, with TB_ANY for a free extent. */
+static inline void tb_row_of(const tb_variable *variable, int32_t lead, tb_shape *row) {
+    row->rank = variable->spec.rank - lead;
+    for (int32_t axis = 0; axis < row->rank; axis++) {
+        const int64_t extent = variable->spec.shape[lead + axis];
+        row->extents[axis] = extent < 0 ? TB_ANY : extent;
+    }
+}
+
+#endif

@@ -1,0 +1,126 @@
+#include "strips.h"
+
+#define LOOSE __attribute__((aligned(1), may_alias))
+typedef float f32 LOOSE;
+typedef double f64 LOOSE;
+typedef float f32x4 __attribute__((vector_size(16))) LOOSE;
+typedef double f64x4 __attribute__((vector_size(32))) LOOSE;
+typedef int64_t truths __attribute__((vector_size(32)));
+
+#define INLINE static inline __attribute__((always_inline))
+#define AS(type, vector) __builtin_convertvector(vector, type)
+
+/* Each body is compiled for each move, as `move` is a constant where it is inlined. */
+#define DEFINE_BODIES(Field, Packed)                                                                                   \
+    /* Four elements at a time. The last four overlap those before them, so this cannot add. */                        \
+    INLINE bool by_rows_##Field##_##Packed(tb_move move, const tb_strip s) {                                           \
+        truths within = {-1, -1, -1, -1};                                                                              \
+        for (int64_t row = 0; row < s.count; row++) {                                                                  \
+            char *field = tb_strip_row(&s, row), *packed = s.packed + row * s.packed_step;                             \
+            for (int64_t i = 0;; i += 4) {                                                                             \
+                if (i > s.width - 4) i = s.width - 4;                                                                  \
+                Field##x4 *theirs = (Field##x4 *)(field + i * (int64_t)sizeof(Field));                                 \
+                Packed##x4 *ours = (Packed##x4 *)(packed + i * (int64_t)sizeof(Packed));                               \
+                if (move == TB_SCATTER) {                                                                              \
+                    *theirs = AS(Field##x4, *ours);                                                                    \
+                } else {                                                                                               \
+                    const Field##x4 x = *theirs;                                                                       \
+                    if (move != TB_CHECK) *ours = AS(Packed##x4, x);                                                   \
+                    if (move != TB_GATHER)                                                                             \
+                        within &= (AS(f64x4, x) >= *(const f64x4 *)(s.lowest + i)) &                                   \
+                                  (AS(f64x4, x) <= *(const f64x4 *)(s.highest + i));                                   \
+                }                                                                                                      \
+                if (i == s.width - 4) break;                                                                           \
+            }                                                                                                          \
+        }                                                                                                              \
+        return within[0] & within[1] & within[2] & within[3];                                                          \
+    }                                                                                                                  \
+    INLINE bool by_columns_##Field##_##Packed(tb_move move, const tb_strip s) {                                        \
+        bool within = true;                                                                                            \
+        for (int64_t i = 0; i < s.width; i++) {                                                                        \
+            char *packed = s.packed + i * s.elements * (int64_t)sizeof(Packed);                                        \
+            const bool checks = move == TB_CHECK || move == TB_GATHER_AND_CHECK;                                       \
+            const bool dense = !s.at && s.field_step == sizeof(Field);                                                 \
+            const double lowest = checks ? s.lowest[i * s.elements] : 0,                                               \
+                         highest = checks ? s.highest[i * s.elements] : 0;                                             \
+            const Field *column = (const Field *)(s.field + i * s.field_stride);                                       \
+            int64_t outside = 0;                                                                                       \
+            for (int64_t row = 0; checks && dense && row < s.count; row++)                                             \
+                outside |= !((column[row] >= lowest) & (column[row] <= highest));                                      \
+            for (int64_t row = 0; row < s.count; row++) {                                                              \
+                Field *theirs = (Field *)(tb_strip_row(&s, row) + i * s.field_stride);                                 \
+                Packed *ours = (Packed *)(packed + row * s.packed_step);                                               \
+                if (move == TB_SCATTER) *theirs = (Field) * ours;                                                      \
+                if (move == TB_ADD) *theirs += (Field) * ours;                                                         \
+                if (checks && !dense) outside |= !((*theirs >= lowest) & (*theirs <= highest));                        \
+                if (move == TB_GATHER || move == TB_GATHER_AND_CHECK) *ours = (Packed) * theirs;                       \
+            }                                                                                                          \
+            within &= !outside;                                                                                        \
+        }                                                                                                              \
+        return within;                                                                                                 \
+    }                                                                                                                  \
+    INLINE bool move_##Field##_##Packed(tb_move move, const tb_strip *s) {                                             \
+        const bool rows = move != TB_ADD && s->width >= 4 && s->field_stride == sizeof(Field) && s->elements == 1;     \
+        return rows ? by_rows_##Field##_##Packed(move, *s) : by_columns_##Field##_##Packed(move, *s);                  \
+    }                                                                                                                  \
+    INLINE bool any_##Field##_##Packed(tb_move move, const tb_strip *s) {                                              \
+        switch (move) {                                                                                                \
+        case TB_GATHER: return move_##Field##_##Packed(TB_GATHER, s);                                                  \
+        case TB_GATHER_AND_CHECK: return move_##Field##_##Packed(TB_GATHER_AND_CHECK, s);                              \
+        case TB_CHECK: return move_##Field##_##Field(TB_CHECK, s);                                                     \
+        case TB_SCATTER: return move_##Field##_##Packed(TB_SCATTER, s);                                                \
+        case TB_ADD: return move_##Field##_##Packed(TB_ADD, s);                                                        \
+        default: return true;                                                                                          \
+        }                                                                                                              \
+    }
+
+DEFINE_BODIES(f32, f32)
+DEFINE_BODIES(f64, f64)
+DEFINE_BODIES(f32, f64)
+DEFINE_BODIES(f64, f32)
+
+INLINE bool move_reals(tb_move move, int32_t field_dtype, int32_t packed_dtype, const tb_strip *strip) {
+    if (field_dtype == TB_FLOAT32)
+        return packed_dtype == TB_FLOAT32 ? any_f32_f32(move, strip) : any_f32_f64(move, strip);
+    return packed_dtype == TB_FLOAT32 ? any_f64_f32(move, strip) : any_f64_f64(move, strip);
+}
+
+/* An exponent of all ones carries into the sign bit. */
+INLINE bool all_finite(int32_t dtype, const void *values, int64_t count) {
+    typedef uint32_t word LOOSE;
+    typedef uint64_t long_word LOOSE;
+    const word *words = values;
+    const long_word *long_words = values;
+    uint32_t bits = 0;
+    uint64_t long_bits = 0;
+    if (dtype == TB_FLOAT32)
+        for (int64_t i = 0; i < count; i++) bits |= (words[i] & 0x7f800000u) + 0x00800000u;
+    else
+        for (int64_t i = 0; i < count; i++) long_bits |= (long_words[i] & UINT64_C(0x7ff) << 52) + (UINT64_C(1) << 52);
+    return !(bits >> 31 | long_bits >> 63);
+}
+
+#ifdef __x86_64__
+#define WIDE __attribute__((target("avx2")))
+#define HAS_WIDE __builtin_cpu_supports("avx2")
+#else
+#define WIDE
+#define HAS_WIDE false
+#endif
+
+WIDE static bool move_reals_wide(tb_move move, int32_t field_dtype, int32_t packed_dtype, const tb_strip *strip) {
+    return move_reals(move, field_dtype, packed_dtype, strip);
+}
+
+WIDE static bool all_finite_wide(int32_t dtype, const void *values, int64_t count) {
+    return all_finite(dtype, values, count);
+}
+
+bool tb_move_reals(tb_move move, int32_t field_dtype, int32_t packed_dtype, const tb_strip *strip) {
+    return HAS_WIDE ? move_reals_wide(move, field_dtype, packed_dtype, strip)
+                    : move_reals(move, field_dtype, packed_dtype, strip);
+}
+
+bool tb_all_finite(int32_t dtype, const void *values, int64_t count) {
+    return HAS_WIDE ? all_finite_wide(dtype, values, count) : all_finite(dtype, values, count);
+}

@@ -1,0 +1,86 @@
+// The flags that ask for more than a plain module.
+import type { Command } from 'commander';
+import { UsageError } from '../errors.js';
+import { HOLDINGS, type Holding, type ModuleFeatures, type Split } from '../fortran/spec.js';
+import { MAX_RANK } from '../signature/types.js';
+import { collect } from './model-options.js';
+
+export interface FeatureFlags {
+  grid?: string[];
+  split?: string[];
+  as?: string[];
+  guards?: boolean;
+  derivatives?: boolean;
+  wrt?: string[];
+  trainable?: boolean;
+}
+
+export function withFeatureOptions(command: Command): Command {
+  return command
+    .optionsGroup('Fields:')
+    .option('--grid <ranks>', 'so many axes stand for the batch: 3, or 0 for one row, or 0,3', collect)
+    .option('--split <tensor=a,b:n>', "pass a tensor's features as several arrays (repeatable)", collect)
+    .option('--as <argument=type>', `hold it as ${HOLDINGS.join(', ')} (repeatable)`, collect)
+    .option('--guards', 'add the masks where and valid, and set_bounds')
+    .optionsGroup('Derivatives and training:')
+    .option('--derivatives', 'add tangent, adjoint and jacobian')
+    .option('--wrt <input>', 'differentiate by this input and not the others (repeatable)', collect)
+    .option('--trainable', 'add train, backward, update and save')
+    .optionsGroup('Options:');
+}
+
+const itemsOf = (text: string): string[] => text.split(',').map((item) => item.trim());
+
+function parseGrids(texts: readonly string[]): number[] {
+  const ranks = texts.flatMap(itemsOf);
+  if (ranks.every((rank) => /^\d$/.test(rank) && Number(rank) <= MAX_RANK))
+    return [...new Set(ranks.map(Number))].sort();
+  throw new UsageError(
+    `--grid '${texts.join(',')}' is not a list of ranks from 0 to ${MAX_RANK}. Write --grid 3, or --grid 0,3.`,
+  );
+}
+
+/** A tensor's name may hold `=` itself. */
+function parseSplit(text: string): Split {
+  const [, tensor, axis, list = ''] = /^(.+?)(?:@(-?\d))?\s*=([^=]*)$/s.exec(text) ?? [];
+  const parts = itemsOf(list).map((item) => /^([^:\s]+)(?:\s*:\s*([1-9]\d{0,8}))?$/.exec(item));
+  if (parts.some((part) => !part)) {
+    throw new UsageError(
+      `'${text}' is not a split. Write --split TENSOR=A,B:N or TENSOR@AXIS=A,B:N, where N is 1 or more.`,
+    );
+  }
+  return {
+    tensor,
+    axis: axis === undefined ? undefined : Number(axis),
+    parts: (parts as RegExpExecArray[]).map(([, name, width]) => ({ name, width: width ? Number(width) : undefined })),
+  };
+}
+
+function parseHoldings(texts: readonly string[]): Map<string, Holding> {
+  const holdings = new Map<string, Holding>();
+  for (const text of texts) {
+    const [, argument, type] = /^\s*(\w+)\s*=\s*(\w+)\s*$/.exec(text) ?? [];
+    const holding = HOLDINGS.find((each) => each === type?.toLowerCase());
+    if (!holding)
+      throw new UsageError(
+        `'${text}' is not a type to hold. Write --as ARGUMENT=TYPE, with one of ${HOLDINGS.join(', ')}.`,
+      );
+    if (holdings.has(argument)) throw new UsageError(`--as names '${argument}' twice. Give it once.`);
+    holdings.set(argument, holding);
+  }
+  return holdings;
+}
+
+export function featuresFrom({ grid, split, as, guards, derivatives, wrt, trainable }: FeatureFlags): ModuleFeatures {
+  if (wrt && !derivatives)
+    throw new UsageError('--wrt chooses the inputs of --derivatives. Add that, or leave it out.');
+  return {
+    grids: grid && parseGrids(grid),
+    splits: split?.map(parseSplit),
+    holdings: as && parseHoldings(as),
+    guards,
+    derivatives,
+    wrt,
+    trainable,
+  };
+}

@@ -1,0 +1,80 @@
+// A dummy's type and shape, and the remark that stands beside it.
+import { formatShape } from '../signature/text.js';
+import type { DType, Extent } from '../signature/types.js';
+import type { Field } from './fields.js';
+import type { Dummy } from './procedures.js';
+import type { Holding } from './spec.js';
+import { type Axes, fortranShape, fortranType } from './types.js';
+
+/** How a specific procedure holds a tensor's type; null is a tb_tensor. */
+export type Kind = ((dtype: DType) => DType) | null;
+
+export const OWN_KIND: Kind = (dtype) => dtype;
+export const TENSOR_TYPE = 'type(tb_tensor)';
+
+const HELD_TYPES: Readonly<Record<Holding, string>> = {
+  real32: 'real(c_float)',
+  real64: 'real(c_double)',
+  integer: 'integer',
+  logical: 'logical',
+  index: 'integer',
+};
+
+export function typeOf({ role, field }: Dummy, kind: Kind): string {
+  if (role === 'min' || role === 'max') return 'class(*)';
+  if (!field) return role === 'loss' ? 'real(c_double)' : 'logical';
+  if (field.holding) return HELD_TYPES[field.holding];
+  return kind ? fortranType(kind(field.tensor.dtype)) : TENSOR_TYPE;
+}
+
+/** In the model's axis order. With no `grid`, the batch is as the model has it. */
+export function shapeOf({ role, field, by }: Dummy, axes: Axes, grid?: number): Extent[] {
+  const cells = (first: Extent): Extent[] => (grid === undefined ? [first] : Array(grid).fill(null));
+  if (!field) return role === 'where' || role === 'valid' ? cells(null) : [];
+  const rows = field.isBatched && role !== 'min' && role !== 'max' ? cells(field.tensor.shape[0]) : [];
+  const parts = axes === 'same' ? [field, by] : [by, field];
+  return [...rows, ...parts.flatMap((part) => part?.row ?? [])];
+}
+
+/** `real(c_float) :: wind(40, :)` */
+export function declarationOf(dummy: Dummy, axes: Axes, grid?: number): string {
+  return `${typeOf(dummy, OWN_KIND)} :: ${dummy.name}${fortranShape(shapeOf(dummy, axes, grid), axes)}`;
+}
+
+/** `feature 2 of `, counted from 1, or nothing for a whole tensor. */
+export function placeText({ features }: Field): string {
+  if (!features) return '';
+  const { first, width = 1 } = features;
+  return width === 1 ? `feature ${first + 1} of ` : `features ${first + 1}:${first + width} of `;
+}
+
+function meaning({ role, field, by }: Dummy): string {
+  const of = field?.argument;
+  switch (role) {
+    case 'value': {
+      const { tensor, holding } = field as Field;
+      const counted = holding === 'index' ? ', counted from 1' : '';
+      return `${placeText(field as Field)}'${tensor.name}' ${tensor.dtype} ${formatShape(tensor.shape)}${counted}`;
+    }
+    case 'jacobian':
+      return `the derivative of ${of} by ${by?.argument}`;
+    case 'where':
+      return 'the cells to compute';
+    case 'valid':
+      return 'the cells that got a result';
+    case 'accumulate':
+      return "add to the inputs' adjoints";
+    case 'loss':
+      return 'before the step';
+    case 'min':
+    case 'max':
+      return `the ${role === 'min' ? 'lowest' : 'highest'} valid ${of}`;
+    default:
+      return `the ${role} of ${of}`;
+  }
+}
+
+export function remarkOn(dummy: Dummy, type: string, axes: Axes, grid?: number): string {
+  const shape = type === TENSOR_TYPE || !dummy.field ? '' : fortranShape(shapeOf(dummy, axes, grid), axes);
+  return meaning(dummy) + (shape && `, here ${shape}`);
+}

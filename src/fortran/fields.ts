@@ -1,0 +1,133 @@
+// The arrays that a caller passes: one for each tensor, or those that --split names.
+import { UsageError } from '../errors.js';
+import { formatShape } from '../signature/text.js';
+import type { DType, Extent } from '../signature/types.js';
+import { isFortranName } from './arguments.js';
+import { type Batch, batchOf } from './batch.js';
+import { isTaken } from './reserved.js';
+import type { Argument, Holding, ModuleSpec, Split } from './spec.js';
+
+export interface Field {
+  readonly argument: string;
+  readonly tensor: Argument;
+  readonly isBatched: boolean;
+  /** Its shape in the model's axis order, without the batch. */
+  readonly row: readonly Extent[];
+  /** Its place among the tensor's features, from 0, if the tensor is split. */
+  readonly features?: { readonly axis: number; readonly first: number; readonly width?: number };
+  readonly holding?: Holding;
+}
+
+export interface Fields {
+  readonly inputs: readonly Field[];
+  readonly outputs: readonly Field[];
+  readonly batch: Batch;
+}
+
+export const isReal = (dtype: DType): boolean => dtype.startsWith('float');
+const isInteger = (dtype: DType): boolean => /int\d/.test(dtype);
+const quotedList = (names: readonly string[]): string => names.map((name) => `'${name}'`).join(', ');
+
+/** By its own name or, where an input and an output share that, by its argument's. */
+function tensorOf({ tensor }: Split, tensors: readonly Argument[]): Argument {
+  const named = tensors.filter(({ name }) => name === tensor);
+  const found = named.length ? named : tensors.filter(({ argument }) => argument === tensor);
+  if (found.length === 1) return found[0];
+  throw new UsageError(
+    found.length
+      ? `--split: '${tensor}' is an input and an output. Use one of ${quotedList(found.map(({ argument }) => argument))}.`
+      : `--split: there is no tensor '${tensor}'. The model has ${quotedList(tensors.map(({ name }) => name))}.`,
+  );
+}
+
+function splitFields(whole: Field, split: Split): Field[] {
+  const { name, shape } = whole.tensor;
+  const lead = Number(whole.isBatched);
+  const given = split.axis ?? -1;
+  const axis = given < 0 ? shape.length + given : given;
+  if (axis < lead || axis >= shape.length) {
+    const others = shape.length > lead ? `Choose one from ${lead} to ${shape.length - 1}.` : 'Leave it whole.';
+    throw new UsageError(`--split: '${name}' is ${formatShape(shape)}, and axis ${given} holds no features. ${others}`);
+  }
+  const widths = split.parts.map(({ width }) => width ?? 1);
+  const sumOf = (count: number): number => widths.slice(0, count).reduce((sum, width) => sum + width, 0);
+  if (typeof shape[axis] === 'number' && sumOf(widths.length) !== shape[axis]) {
+    throw new UsageError(
+      `--split: the widths for '${name}' add up to ${widths.join(' + ')} = ${sumOf(widths.length)}, but it has ` +
+        `${shape[axis]} features along axis ${axis} of ${formatShape(shape)}.`,
+    );
+  }
+  return split.parts.map(({ name: argument, width }, i) => ({
+    ...whole,
+    argument,
+    row: whole.row.toSpliced(axis - lead, 1, ...(width === undefined ? [] : [width])),
+    features: { axis, first: sumOf(i), width },
+  }));
+}
+
+function checkNames(fields: readonly Field[]): void {
+  for (const field of fields) {
+    const { argument } = field;
+    if (!field.features) continue;
+    if (!isFortranName(argument)) {
+      throw new UsageError(
+        `--split: '${argument}' is no Fortran name. Use a letter, then up to 62 letters, digits and _.`,
+      );
+    }
+    if (isTaken(argument))
+      throw new UsageError(`--split: the module uses the name '${argument}' itself. Choose another.`);
+    const twin = fields.find((other) => other !== field && other.argument.toLowerCase() === argument.toLowerCase());
+    if (!twin) continue;
+    const remedy = twin.features ? 'Choose another.' : `Choose another, or add --rename ${twin.argument}=NAME.`;
+    throw new UsageError(`--split: '${argument}' and '${twin.argument}' are one name to Fortran. ${remedy}`);
+  }
+}
+
+function canHold(holding: Holding, dtype: DType, isInput: boolean): boolean {
+  if (holding.startsWith('real')) return isReal(dtype);
+  if (holding === 'index') return isInteger(dtype);
+  return isInteger(dtype) || dtype === 'bool' || (isInput && isReal(dtype));
+}
+
+function holdingsOf(spec: ModuleSpec, fields: readonly Field[]): Map<Field, Holding> {
+  const found = new Map<Field, Holding>();
+  for (const [name, holding] of spec.holdings ?? []) {
+    const field = fields.find(({ argument }) => argument.toLowerCase() === name.toLowerCase());
+    if (!field) {
+      const all = quotedList(fields.map(({ argument }) => argument));
+      throw new UsageError(`--as: there is no argument '${name}'. The module has ${all}.`);
+    }
+    if (found.has(field)) throw new UsageError(`--as names '${name}' twice. Give it once.`);
+    if (!canHold(holding, field.tensor.dtype, spec.inputs.includes(field.tensor))) {
+      throw new UsageError(
+        `--as: '${name}' is ${field.tensor.dtype} in the model, which cannot be held as ${holding}.`,
+      );
+    }
+    found.set(field, holding);
+  }
+  return found;
+}
+
+export function fieldsOf(spec: ModuleSpec): Fields {
+  const batch = batchOf(spec);
+  const tensors = [...spec.inputs, ...spec.outputs];
+  const splits = new Map<Argument, Split>();
+  for (const split of spec.splits ?? []) {
+    const tensor = tensorOf(split, tensors);
+    if (splits.has(tensor)) throw new UsageError(`--split names '${split.tensor}' twice. Give it once.`);
+    splits.set(tensor, split);
+  }
+  const plain = tensors.flatMap((tensor) => {
+    const isBatched = batch.tensors.has(tensor);
+    const whole: Field = { argument: tensor.argument, tensor, isBatched, row: tensor.shape.slice(Number(isBatched)) };
+    const split = splits.get(tensor);
+    return split ? splitFields(whole, split) : [whole];
+  });
+  checkNames(plain);
+  const holdings = holdingsOf(spec, plain);
+  const fields = plain.map((field) => ({ ...field, holding: holdings.get(field) }));
+  const [inputs, outputs] = [spec.inputs, spec.outputs].map((side) =>
+    fields.filter(({ tensor }) => side.includes(tensor)),
+  );
+  return { inputs, outputs, batch };
+}
