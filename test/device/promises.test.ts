@@ -1,0 +1,109 @@
+import { join } from 'node:path';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { cCompiler } from '../../src/toolchain/programs.js';
+import { data, port, step, writeOnnx } from '../compiler/onnx-writer.js';
+import { attempt, attemptCli, cli, ROOT, scratch, succeed } from '../support/commands.js';
+import { buildC } from '../support/programs.js';
+import { buildLibrary, cuda, DEVICE, DEVICE_ENV, HAS_GPU, HEADERS, mockCuda } from './devices.js';
+
+const here = (name) => join(import.meta.dirname, name);
+const QUIET_SUCCESS = { status: 0, signal: null, stdout: '', stderr: '' };
+const EVERYWHERE = ['counts', 'blocks', 'bad_index', 'threads', 'refused_loads'];
+const ON_CUDA = ['borrowing', 'borrowed_bad_index', 'never_on_the_host'];
+const folder = scratch();
+const dense = join(folder, 'dense.tbm');
+
+const rows = (name) => port(name, ['n', 4]);
+const matrix = (name, height, entry) =>
+  data(
+    name,
+    [height, 4],
+    Array.from({ length: height * 4 }, (_, at) => entry(Math.floor(at / 4), at % 4)),
+  );
+const MODELS = {
+  dense: {
+    steps: [step('MatMul', ['x', 'w'], 'a'), step('Relu', ['a'], 'b'), step('MatMul', ['b', 'w'], 'y')],
+    data: [matrix('w', 4, (i, j) => i - 2 * j)],
+    input: [rows('x')],
+  },
+  lookup: {
+    steps: [step('Gather', ['table', 'x'], 'y')],
+    data: [matrix('table', 5, (i, j) => 4 * i + j)],
+    input: [port('x', ['n'], 'int64')],
+  },
+  whole: {
+    steps: [step('ReduceMax', ['x', 'axes'], 'most'), step('Sub', ['x', 'most'], 'y')],
+    data: [data('axes', [1], [0], 'int64')],
+    input: [rows('x')],
+  },
+};
+
+let plain;
+let withCuda;
+
+beforeAll(() => {
+  for (const [name, body] of Object.entries(MODELS)) {
+    cli(['compile', writeOnnx({ ...body, output: [rows('y')] }), '-o', join(folder, `${name}.tbm`)]);
+  }
+  plain = buildC({ sources: [here('promises.c')], options: ['-pthread'] });
+  withCuda = buildC({ sources: [here('promises.c')], options: ['-pthread', ...cuda().options] });
+});
+
+/** The message of a load that fails, or '' for one that succeeds. */
+const loading = (device, plan, env) => succeed(plain, [device, plan], { env }).stdout;
+
+test("our declarations of the drivers agree with their makers' headers", () => {
+  const program = join(scratch(), 'main');
+  succeed(cCompiler(), ['-std=c11', '-Werror', ...HEADERS, here('declarations.c'), '-o', program]);
+  expect(attempt(program)).toEqual(QUIET_SUCCESS);
+});
+
+test.each(EVERYWHERE)(`on ${DEVICE}: %s`, (name) => {
+  expect(attempt(plain, [DEVICE, folder, name], { env: DEVICE_ENV })).toEqual(QUIET_SUCCESS);
+});
+
+test.each(HAS_GPU ? ON_CUDA : [...EVERYWHERE, ...ON_CUDA, 'other_gpu', 'no_memory'])(
+  `with ${HAS_GPU ? 'arrays on the GPU' : 'the mock of CUDA'}: %s`,
+  (name) => {
+    expect(attempt(withCuda, ['cuda', folder, name], { env: cuda().env })).toEqual(QUIET_SUCCESS);
+  },
+);
+
+describe.skipIf(HAS_GPU)('what a machine lacks', () => {
+  test.each([
+    ['a GPU', { MOCK_CUDA_INIT: '100' }, /CUDA finds no GPU.*CUDA_VISIBLE_DEVICES/],
+    ['a working driver', { MOCK_CUDA_INIT: '803' }, /CUDA failed to start: a mock failure \(803\)/],
+    ['an NVRTC that suits the driver', { MOCK_CUDA_VERSION: '10020' }, /NVRTC.*tensorbridge setup cuda/],
+    ['an NVRTC that suits the GPU', { MOCK_CUDA_ARCHITECTURE: '35' }, /cannot compile for this GPU \(sm_35\)/],
+    ['kernels that build', { MOCK_NVRTC_FAILS: '1' }, /kernels do not build.*\n.*a mock complaint/],
+  ])('%s', (_, settings, message) => {
+    expect(loading('cuda', dense, { ...mockCuda().running, ...settings })).toMatch(message);
+  });
+
+  test("NVIDIA's driver", () => {
+    const notADriver = buildLibrary('without_float64.c', 'libcuda.so.1');
+    expect(loading('cuda', dense, { LD_LIBRARY_PATH: join(notADriver, '..') })).toMatch(/driver does not load.*cuInit/);
+  });
+
+  test('an OpenCL device', () => {
+    expect(loading('opencl', dense, { ...DEVICE_ENV, OCL_ICD_VENDORS: scratch() })).toMatch(/OpenCL finds no device/);
+  });
+
+  test('float64', () => {
+    const env = { ...DEVICE_ENV, OPENCL_LAYERS: buildLibrary('without_float64.c', 'layer.so') };
+    const doubles = join(ROOT, 'test/released/0.1/plans/keras3-mlp-float64.tbm');
+    expect(loading('opencl', doubles, env)).toMatch(/computes in float64, which 'opencl' \(.*\) lacks/);
+    expect(loading('opencl', dense, env)).toBe('');
+  });
+
+  test('an NVRTC as new as the GPU, which is no fault', () => {
+    expect(loading('cuda', dense, { ...mockCuda().compiling, MOCK_CUDA_ARCHITECTURE: '99' })).toBe('');
+  });
+
+  test('doctor lists each device', () => {
+    const off = Object.fromEntries(['TENSORFLOW', 'TORCH', 'ARMNN'].map((name) => [`TENSORBRIDGE_${name}`, 'off']));
+    const { stdout } = attemptCli(['doctor'], { env: { ...off, ...mockCuda().compiling } });
+    expect(stdout).toMatch(/^ok +Device cuda:1 +Mock GPU 1, 4.0 GiB, with float64, NVRTC 12\.\d+$/m);
+    expect(stdout).toMatch(/^ok +Device opencl:0 /m);
+  });
+});
