@@ -1,5 +1,5 @@
 /** What the tests run on: PoCL and a mock of CUDA, or with DEVICE=cuda, which `make gpu-check` sets, a real GPU. */
-import { existsSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { cCompiler } from '../../src/toolchain/programs.js';
 import { ROOT, scratch, succeed } from '../support/commands.js';
@@ -9,13 +9,13 @@ export const HAS_GPU = DEVICE === 'cuda';
 
 const WHEELS = join(ROOT, '.deps/cuda/nvidia');
 const CONDA_OPENCL = join(ROOT, '.deps/opencl');
-const usesCondaOpencl = !existsSync('/etc/OpenCL/vendors/pocl.icd') && existsSync(CONDA_OPENCL);
-const OPENCL_LIBRARIES = usesCondaOpencl ? [join(CONDA_OPENCL, 'lib')] : [];
+const VENDORS = '/etc/OpenCL/vendors';
+const OPENCL_LIBRARIES = existsSync(VENDORS) && readdirSync(VENDORS).length ? [] : [join(CONDA_OPENCL, 'lib')];
 const NVRTC_LIBRARIES = join(WHEELS, 'cuda_nvrtc/lib');
 
 export const HEADERS = [
   ...['cuda_runtime', 'cuda_nvrtc'].flatMap((wheel) => ['-isystem', join(WHEELS, wheel, 'include')]),
-  ...(usesCondaOpencl ? ['-idirafter', join(CONDA_OPENCL, 'include')] : []),
+  ...['-idirafter', join(CONDA_OPENCL, 'include')],
 ];
 
 const searching = (...folders) => ({

@@ -69,28 +69,34 @@ CUresult cuInit(unsigned flags) {
 }
 
 CUresult cuDriverGetVersion(int *version) {
-    return *version = (int)setting("MOCK_CUDA_VERSION", 12040), CUDA_SUCCESS;
+    *version = (int)setting("MOCK_CUDA_VERSION", 12040);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGetErrorString(CUresult code, const char **text) {
-    return *text = code ? "a mock failure" : "no error", CUDA_SUCCESS;
+    *text = code ? "a mock failure" : "no error";
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetCount(int *count) {
-    return *count = 2, CUDA_SUCCESS;
+    *count = 2;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGet(CUdevice *device, int index) {
     REQUIRE(index == 0 || index == 1);
-    return *device = index, CUDA_SUCCESS;
+    *device = index;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
-    return snprintf(name, (size_t)length, "Mock GPU %d", device), CUDA_SUCCESS;
+    snprintf(name, (size_t)length, "Mock GPU %d", device);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) {
-    return *bytes = (size_t)1 << 32, CUDA_SUCCESS;
+    *bytes = (size_t)1 << 32;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute name, CUdevice) {
@@ -105,33 +111,41 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute name, CUdevice) {
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
-    contexts[device].users++, open_things++;
-    return *context = &contexts[device], CUDA_SUCCESS;
+    contexts[device].users++;
+    open_things++;
+    *context = &contexts[device];
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     REQUIRE(contexts[device].users-- > 0);
-    return open_things--, CUDA_SUCCESS;
+    open_things--;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
     REQUIRE(context->users > 0 && depth < 8);
-    return stack[depth++] = context, CUDA_SUCCESS;
+    stack[depth++] = context;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxPopCurrent(CUcontext *context) {
     IN_CONTEXT;
     REQUIRE(!last_stream);
-    return *context = stack[--depth], CUDA_SUCCESS;
+    *context = stack[--depth];
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetCurrent(CUcontext *context) {
-    return *context = depth ? stack[depth - 1] : NULL, CUDA_SUCCESS;
+    *context = depth ? stack[depth - 1] : NULL;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
     REQUIRE(depth > 0 && flags == CU_STREAM_DEFAULT);
-    return open_things++, *stream = calloc(1, sizeof **stream), CUDA_SUCCESS;
+    open_things++;
+    *stream = calloc(1, sizeof **stream);
+    return CUDA_SUCCESS;
 }
 
 static void add_work(CUstream stream) {
@@ -142,12 +156,16 @@ static void add_work(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
     add_work(stream);
-    return stream->has_work = false, last_stream = NULL, CUDA_SUCCESS;
+    stream->has_work = false;
+    last_stream = NULL;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
     REQUIRE(depth > 0 && !stream->has_work);
-    return open_things--, free(stream), CUDA_SUCCESS;
+    open_things--;
+    free(stream);
+    return CUDA_SUCCESS;
 }
 
 /* ---- Memory ---- */
@@ -207,16 +225,19 @@ CUresult cuMemFree(CUdeviceptr address) {
     mock_free_bytes += slot->bytes;
     *slot = (allocation){0};
     pthread_mutex_unlock(&lock);
-    return open_things--, CUDA_SUCCESS;
+    open_things--;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
     REQUIRE(depth > 0 && (find(to).address || find(from).address));
-    return memcpy(contents_at(to, bytes), contents_at(from, bytes), bytes), CUDA_SUCCESS;
+    memcpy(contents_at(to, bytes), contents_at(from, bytes), bytes);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-    return add_work(stream), cuMemcpy(to, from, bytes);
+    add_work(stream);
+    return cuMemcpy(to, from, bytes);
 }
 
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *names, void **values, CUdeviceptr address) {
@@ -264,7 +285,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
         (*module)->program = clCreateProgramWithSource(opencl, 1, &text, NULL, NULL);
         REQUIRE(!clBuildProgram((*module)->program, 1, &processor, "-w", NULL, NULL));
     }
-    return open_things++, CUDA_SUCCESS;
+    open_things++;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
@@ -276,7 +298,10 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 
 CUresult cuModuleUnload(CUmodule module) {
     IN_CONTEXT;
-    return open_things--, free(module->symbols), free(module), CUDA_SUCCESS;
+    open_things--;
+    free(module->symbols);
+    free(module);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned down, unsigned deep, unsigned width,
@@ -310,7 +335,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned down, uns
 static const char LOG[] = "plan.cu(1): error: a mock complaint";
 
 nvrtcResult nvrtcVersion(int *major, int *minor) {
-    return *major = 12, *minor = 0, NVRTC_SUCCESS;
+    *major = 12;
+    *minor = 0;
+    return NVRTC_SUCCESS;
 }
 
 const char *nvrtcGetErrorString(nvrtcResult) {
@@ -318,16 +345,20 @@ const char *nvrtcGetErrorString(nvrtcResult) {
 }
 
 nvrtcResult nvrtcGetNumSupportedArchs(int *count) {
-    return *count = 1, NVRTC_SUCCESS;
+    *count = 1;
+    return NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcGetSupportedArchs(int *architectures) {
-    return *architectures = 90, NVRTC_SUCCESS;
+    *architectures = 90;
+    return NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const char *, int, const char *const *,
                                const char *const *) {
-    return open_things++, *program = (nvrtcProgram)strdup(source), NVRTC_SUCCESS;
+    open_things++;
+    *program = (nvrtcProgram)strdup(source);
+    return NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram, int, const char *const *) {
@@ -335,19 +366,23 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram, int, const char *const *) {
 }
 
 nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram, size_t *size) {
-    return *size = sizeof LOG, NVRTC_SUCCESS;
+    *size = sizeof LOG;
+    return NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcGetProgramLog(nvrtcProgram, char *log) {
-    return strcpy(log, LOG), NVRTC_SUCCESS;
+    strcpy(log, LOG);
+    return NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t *size) {
-    return *size = strlen((char *)program) + 1, NVRTC_SUCCESS;
+    *size = strlen((char *)program) + 1;
+    return NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char *image) {
-    return strcpy(image, (char *)program), NVRTC_SUCCESS;
+    strcpy(image, (char *)program);
+    return NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcGetPTXSize(nvrtcProgram, size_t *) {
@@ -359,5 +394,7 @@ nvrtcResult nvrtcGetPTX(nvrtcProgram, char *) {
 }
 
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program) {
-    return open_things--, free(*program), NVRTC_SUCCESS;
+    open_things--;
+    free(*program);
+    return NVRTC_SUCCESS;
 }
