@@ -78,6 +78,12 @@ CUresult cuGetErrorString(CUresult code, const char **text) {
     return CUDA_SUCCESS;
 }
 
+/* The real NVRTC asks for the driver's cache. */
+CUresult cuGetExportTable(const void **table, const CUuuid *) {
+    *table = NULL;
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuDeviceGetCount(int *count) {
     *count = 2;
     return CUDA_SUCCESS;

@@ -16,7 +16,7 @@
 typedef unsigned char uchar;
 typedef unsigned int uint;
 typedef unsigned long ulong;
-#define KERNEL extern "C" __global__ void __launch_bounds__(GROUP)
+#define KERNEL extern "C" __global__ void __launch_bounds__(GROUP, 2)
 #define FUNCTION static __device__
 #define GLOBAL
 #define SHARED __shared__

@@ -46,7 +46,7 @@ KERNEL NAME(BUFFERS, const LAYOUT layout) {
             next_right[i] = term < depth ? view2[at[2]] : 0;
         }
         if (first > 0) {
-            UNROLLED for (int k = 0; k < SLICE; k++) {
+            _Pragma("unroll 8") for (int k = 0; k < SLICE; k++) {
                 NUMBER a[EACH_ROW], b[EACH_COLUMN];
                 UNROLLED for (int i = 0; i < EACH_ROW; i++) a[i] = left[k][PLACE(i, THREAD / 16, EACH_ROW)];
                 UNROLLED for (int j = 0; j < EACH_COLUMN; j++) b[j] = right[k][PLACE(j, THREAD % 16, EACH_COLUMN)];
