@@ -59,8 +59,11 @@ static void never_on_the_host(void) {
     float *x = some_rows(8, 5), *y = untouched_rows(8), *gpu = on_gpu(x, 8 * ROW_BYTES);
     tb_array strided = table(gpu, 4), doubles = tb_dense_array(gpu, TB_FLOAT64, 2, (int64_t[]){4, WIDTH});
     strided.strides[0] *= 2;
-    const tb_array pairs[][2] = {{strided, table(y, 4)}, {table(x, 4), strided}, {doubles, table(y, 4)},
-                                 {table(x, 4), doubles}, {table(gpu, 4), table(gpu, 4)}};
+    const tb_array pairs[][2] = {{strided, table(y, 4)},
+                                 {table(x, 4), strided},
+                                 {doubles, table(y, 4)},
+                                 {table(x, 4), doubles},
+                                 {table(gpu, 4), table(gpu, 4)}};
     for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
         CHECK(call(model, pairs[i][0], pairs[i][1]) && strstr(tb_error_message(), "device"));
 

@@ -1,8 +1,8 @@
 /* Stands in for NVIDIA's driver, and for NVRTC, where there is no GPU. It is compiled against their real headers.
  *
  * It has two devices. Their addresses cannot be touched by the host, it ends the program at a call that is out of
- * order or out of bounds, and it runs kernels through OpenCL. So it checks our side of the interface, and proves nothing
- * about a GPU. Given machine code from the real NVRTC, it only checks that the kernels are there. */
+ * order or out of bounds, and it runs kernels through OpenCL. So it checks our side of the interface, and proves
+ * nothing about a GPU. Given machine code from the real NVRTC, it only checks that the kernels are there. */
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -264,7 +264,8 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *names, void
 
 static void start_opencl(void) {
     cl_platform_id platform;
-    REQUIRE(!clGetPlatformIDs(1, &platform, NULL) && !clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &processor, NULL));
+    REQUIRE(!clGetPlatformIDs(1, &platform, NULL) &&
+            !clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &processor, NULL));
     opencl = clCreateContext(NULL, 1, &processor, NULL, NULL, NULL);
     queue = clCreateCommandQueue(opencl, processor, 0, NULL);
 }
@@ -298,7 +299,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
     IN_CONTEXT;
     *function = module->program ? (CUfunction)clCreateKernel(module->program, name, NULL) : NULL;
-    const bool is_found = module->program ? !!*function : !!memmem(module->symbols, module->symbol_bytes, name, strlen(name));
+    const bool is_found =
+        module->program ? !!*function : !!memmem(module->symbols, module->symbol_bytes, name, strlen(name));
     return is_found ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 

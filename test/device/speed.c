@@ -21,7 +21,8 @@ static double peak_flops(void) {
     const int architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     const int lanes = architecture == 60 || (architecture >= 70 && architecture <= 80) ? 64 : 128;
-    return 2e3 * lanes * attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+    return 2e3 * lanes * attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+           attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
 }
 
 /* The mean, after one call that is not timed. */
