@@ -51,12 +51,12 @@ static int64_t count_walked(const tbp_step *step, const tbp_view *view, const in
     return count < 0 || entries > 0 ? count : entries;
 }
 
-/* Each loop around the step is one more axis. */
-static bool is_in_bounds(const tbp_entry *entry, const tbp_step *step, const tbp_view *view, const int64_t *sizes) {
+bool tbp_is_in_bounds(const tbp_entry *entry, const tbp_step *step, const tbp_view *view, uint32_t loops,
+                      const int64_t *sizes) {
     const int64_t count = count_walked(step, view, sizes);
     if (count <= 0) return count == 0;
     int64_t lowest = sizes[view->offset], highest = lowest;
-    for (uint32_t axis = 0; axis < view->rank + step->loop_depth; axis++) {
+    for (uint32_t axis = 0; axis < view->rank + loops; axis++) {
         const int64_t extent = sizes[axis < view->rank ? view->shape[axis] : step->turns[axis - view->rank]];
         int64_t reach;
         if (__builtin_mul_overflow(extent - 1, sizes[view->strides[axis]], &reach)) return false;
@@ -66,12 +66,32 @@ static bool is_in_bounds(const tbp_entry *entry, const tbp_step *step, const tbp
     return lowest >= 0 && highest < sizes[entry->storages[view->storage].length];
 }
 
-static bool factors_fit(const tbp_step *step, const int64_t *sizes) {
-    const tbp_view *output = step->views, *left = output + TBP_LEFT, *right = output + TBP_RIGHT;
-    const uint32_t last = output->rank - 1, batch_rank = step->product.batch_rank;
+bool tbp_is_fixed_constant(const tbp_entry *entry, const tbp_step *step, const tbp_view *view) {
+    const tbp_storage *storage = &entry->storages[view->storage];
+    if (storage->place != TBP_CONSTANT || !tbp_is_fixed_view(entry, step, view)) return false;
+    for (uint32_t loop = 0; loop < step->loop_depth; loop++) {
+        if (entry->fixed[view->strides[view->rank + loop]] != 0) return false;
+    }
+    const int64_t count = tbp_count_elements(view->shape, view->rank, entry->fixed);
+    return count > 0 && count <= entry->fixed[storage->length] && tbp_is_in_bounds(entry, step, view, 0, entry->fixed);
+}
+
+static bool depths_agree(const tbp_step *step, const int64_t *sizes) {
+    const tbp_view *left = &step->views[TBP_LEFT], *right = &step->views[TBP_RIGHT];
+    const uint32_t last = step->views->rank - 1, batch_rank = step->product.batch_rank;
     return tbp_count_elements(left->shape + last, left->rank - last, sizes) ==
-               tbp_count_elements(right->shape + batch_rank, right->rank - 1 - batch_rank, sizes) &&
-           (sizes[output->strides[last]] == 1 || sizes[output->shape[last]] <= 1);
+           tbp_count_elements(right->shape + batch_rank, right->rank - 1 - batch_rank, sizes);
+}
+
+static bool ends_in_run(const tbp_view *view, const int64_t *sizes) {
+    return sizes[view->strides[view->rank - 1]] == 1 || sizes[view->shape[view->rank - 1]] <= 1;
+}
+
+bool tbp_has_fixed_weights(const tbp_entry *entry, const tbp_step *step) {
+    const tbp_view *left = &step->views[TBP_LEFT], *right = &step->views[TBP_RIGHT];
+    const uint32_t last = step->views->rank - 1;
+    return tbp_is_fixed_constant(entry, step, right) && tbp_are_fixed(entry, left->shape + last, left->rank - last) &&
+           depths_agree(step, entry->fixed);
 }
 
 const char *tbp_prove_step(const tbp_entry *entry, const tbp_step *step, const int64_t *sizes) {
@@ -80,9 +100,10 @@ const char *tbp_prove_step(const tbp_entry *entry, const tbp_step *step, const i
         return "a loop has an impossible number of turns";
     if (turns == 0) return NULL;
     for (const tbp_view *view = step->views; view < step->views + step->view_count; view++) {
-        if (!is_in_bounds(entry, step, view, sizes)) return "a step reaches outside a tensor";
+        if (!tbp_is_in_bounds(entry, step, view, step->loop_depth, sizes)) return "a step reaches outside a tensor";
     }
-    if (step->kind == TBP_PRODUCT && !factors_fit(step, sizes)) return "the factors of a product do not fit together";
+    if (step->kind == TBP_PRODUCT && !(depths_agree(step, sizes) && ends_in_run(step->views, sizes)))
+        return "the factors of a product do not fit together";
     if (step->kind == TBP_TREES && sizes[step->views[TBP_FEATURES].shape[1]] < step->features_used)
         return "a tree reads a feature that is not there";
     return NULL;

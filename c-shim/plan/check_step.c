@@ -33,6 +33,16 @@ static bool is_valid_formula(const tbp_step *step, uint32_t first, uint32_t inpu
     return step->term_count > 0 && is_arithmetic(step->dtype) && step->views->rank >= 2;
 }
 
+/* A product of version 1 has constant weights, a fixed depth, and a bias that is one fixed row of a constant. */
+static bool is_valid_dense(const tbp_entry *entry, const tbp_step *step) {
+    const tbp_view *bias = &step->views[step->view_count - 1];
+    const tbp_storage *storage = &entry->storages[bias->storage];
+    const uint32_t last = bias->rank - 1;
+    const tbp_view row = {bias->storage, bias->offset, 1, bias->shape + last, bias->strides + last};
+    return tbp_has_fixed_weights(entry, step) && storage->place == TBP_CONSTANT &&
+           tbp_is_fixed_view(entry, step, &row) && tbp_is_in_bounds(entry, step, &row, 0, entry->fixed);
+}
+
 static bool is_valid_product(const tbp_entry *entry, const tbp_step *step) {
     if (step->view_count < 3 || !tbp_is_real(step->dtype) || !has_one_type(entry, step)) return false;
     const tbp_view *output = step->views, *left = output + TBP_LEFT, *right = output + TBP_RIGHT;
@@ -41,7 +51,8 @@ static bool is_valid_product(const tbp_entry *entry, const tbp_step *step) {
            share_axes(left, output, last) && share_axes(right, output, batch_rank) &&
            right->shape[right->rank - 1] == output->shape[last] &&
            (!step->product.rounds_to_bfloat16 || step->dtype == TB_FLOAT32) &&
-           is_valid_formula(step, TBP_RIGHT + 1, step->view_count - TBP_RIGHT);
+           is_valid_formula(step, TBP_RIGHT + 1, step->view_count - TBP_RIGHT) &&
+           (!step->starts_with_bias || is_valid_dense(entry, step));
 }
 
 static bool is_valid_reduce(const tbp_entry *entry, const tbp_step *step) {
@@ -69,14 +80,10 @@ static bool is_table(const tbp_plan *plan, const tbp_entry *entry, const tbp_ste
     const tbp_storage *storage = &entry->storages[view->storage];
     const int64_t *fixed = entry->fixed;
     if (storage->place != TBP_CONSTANT || storage->dtype != dtype || view->rank != (width > 1 ? 2 : 1)) return false;
-    for (uint32_t loop = 0; loop < step->loop_depth; loop++) {
-        if (fixed[view->strides[view->rank + loop]] != 0) return false;
-    }
-    const int64_t count = tbp_count_elements(view->shape, view->rank, fixed), offset = fixed[view->offset];
-    return tbp_is_fixed_view(entry, step, view) && plan->constants[storage->constant].use != TBP_PARAMETER &&
-           (fixed[view->shape[0]] <= 1 || fixed[view->strides[0]] == width) &&
-           (width == 1 || (fixed[view->shape[1]] == width && fixed[view->strides[1]] == 1)) && count >= 0 &&
-           offset >= 0 && offset <= fixed[storage->length] - count;
+    if (tbp_are_fixed(entry, view->shape, 1) && fixed[view->shape[0]] == 0) return true;
+    return tbp_is_fixed_constant(entry, step, view) && plan->constants[storage->constant].use != TBP_PARAMETER &&
+           (fixed[view->shape[0]] == 1 || fixed[view->strides[0]] == width) &&
+           (width == 1 || (fixed[view->shape[1]] == width && fixed[view->strides[1]] == 1));
 }
 
 static void read_table(const tbp_plan *plan, const tbp_entry *entry, const tbp_view *view, int64_t first, int64_t count,

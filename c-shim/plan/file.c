@@ -36,6 +36,7 @@ static uint32_t checksum_of(const unsigned char *bytes, size_t count) {
 }
 
 void tbp_seal(tbp_plan *plan) {
+    memcpy(plan->file + CHECKED_FROM, &(uint64_t){plan->file_bytes}, sizeof(uint64_t));
     const uint32_t checksum = checksum_of(plan->file + CHECKED_FROM, plan->file_bytes - CHECKED_FROM);
     memcpy(plan->file + CHECKSUM_AT, &checksum, sizeof checksum);
 }
@@ -139,6 +140,7 @@ static void read_contents(tbp_reader *in, tbp_plan *plan) {
         plan->entries[i].name = tbp_read_text(in);
         plan->entries[i].at = skip_part(in, &plan->entries[i].bytes);
     }
+    plan->sections_at = (size_t)(in->at - plan->file);
     for (uint32_t sections = tbp_read_count(in, 12); sections > 0 && !in->fault; sections--) {
         tbp_read_text(in);
         skip_part(in, &(size_t){0});

@@ -197,7 +197,7 @@ typedef struct tbp_plan {
     tbp_constant *constants;
     tbp_entry *entries;  /* the first is `predict`; another has only its name until tbp_read_entry */
     unsigned char *file; /* null after tbp_drop_file */
-    size_t file_bytes;
+    size_t file_bytes, sections_at;
     void *allocations; /* a back end may add its own */
 } tbp_plan;
 
@@ -215,7 +215,12 @@ void tbp_drop_file(tbp_plan *plan);
 /* Writes `count` elements of a constant, from element `first`, in the constant's own type. */
 void tbp_decode(const tbp_plan *plan, const tbp_constant *constant, int64_t first, int64_t count, void *to);
 
-/* Brings the checksum in plan->file up to date, after parameters were changed where they lie. */
+/* The content of a section, or null. */
+const unsigned char *tbp_find_section(const tbp_plan *plan, const char *name, size_t *bytes);
+/* The same, but a section of `bytes` is added if there is none. Null if memory is short, or it has another length. */
+unsigned char *tbp_make_section(tbp_plan *plan, const char *name, size_t bytes);
+
+/* Brings the length and the checksum in plan->file up to date, after parameters or sections were changed. */
 void tbp_seal(tbp_plan *plan);
 
 /* Fills in the tensors, and what is known of the rows and of random numbers. Sums are not among the outputs. */
@@ -279,6 +284,9 @@ bool tbp_are_fixed(const tbp_entry *entry, const uint32_t *sizes, uint32_t count
 
 /* Whether the offset, the shape and the strides, those of the step's loops too, depend on no extent. */
 bool tbp_is_fixed_view(const tbp_entry *entry, const tbp_step *step, const tbp_view *view);
+
+/* Whether a product's right factor is a fixed view of a constant that lies in bounds, and can be packed at the load. */
+bool tbp_has_fixed_weights(const tbp_entry *entry, const tbp_step *step);
 
 int tbp_arity(tbp_operator code);
 const char *tbp_operator_name(tbp_operator code);

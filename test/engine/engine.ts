@@ -7,7 +7,7 @@ import { DTYPES } from '../../src/signature/types.js';
 import { ROOT } from '../support/commands.js';
 import { ARRAY_TYPES } from './tensors.js';
 
-const ENGINE = join(ROOT, 'c-shim/backends/native');
+const SHIM = join(ROOT, 'c-shim');
 const CACHE = join(ROOT, 'build/engine-tests');
 const FLAGS = ['-std=c11', '-Wall', '-Wextra', '-Wpedantic', '-Werror', '-ffp-contract=off', '-fno-math-errno'];
 const SANITIZERS = ['-fsanitize=address,undefined,float-cast-overflow', '-fno-sanitize-recover=all'];
@@ -47,9 +47,11 @@ export function cached(compiler, args, inputs) {
 const drivers = new Map();
 
 function buildDriver(kind) {
-  const files = readdirSync(ENGINE, { recursive: true })
-    .sort()
-    .map((name) => join(ENGINE, name));
+  const files = ['plan', 'backends/native'].flatMap((part) =>
+    readdirSync(join(SHIM, part), { recursive: true })
+      .sort()
+      .map((name) => join(SHIM, part, name)),
+  );
   const shared = ['tensorbridge.h', 'tensorbridge_backend.h'].map((name) => join(ROOT, 'c-shim/include', name));
   const headers = [...files.filter((file) => file.endsWith('.h')), ...shared];
   const compiler = kind === 'emulated' ? 'aarch64-linux-gnu-gcc' : 'cc';
@@ -57,10 +59,10 @@ function buildDriver(kind) {
     (source) => {
       // The sanitizers see the portable kernels. The low limit keeps a damaged plan from running for hours.
       const isChecked = kind === 'sanitized' && !/(avx|neon)\w+\.c$/.test(source);
-      const tuning = isChecked ? ['-Og', '-g1', ...SANITIZERS, '-DTBN_MAX_ELEMENTS=(1<<20)'] : ['-O2'];
+      const tuning = isChecked ? ['-Og', '-g1', ...SANITIZERS, '-DTBP_MAX_ELEMENTS=(1<<20)'] : ['-O2'];
       return cached(
         compiler,
-        [...FLAGS, ...tuning, '-I', join(ROOT, 'c-shim/include'), '-c', source],
+        [...FLAGS, ...tuning, '-I', SHIM, '-I', join(SHIM, 'include'), '-c', source],
         [source, ...headers],
       );
     },

@@ -1,10 +1,15 @@
-# The native engine. Each file of sets/ selects its own instruction set, and is empty on another architecture.
+# The native engine. Each file of kernels/sets selects its own instruction set, and is empty on another architecture.
+set(sets avx512_float32.c avx512_float64.c avx2_float32.c avx2_float64.c neon_float32.c neon_float64.c
+  portable_float32.c portable_float64.c int64.c)
+set(steps epilogue.c formula.c gather.c iota.c lookup.c loop.c map.c product.c random.c reduce.c scatter.c sort.c
+  trees.c walk.c)
+set(run binding.c call.c crew.c program.c team.c worker.c)
+list(TRANSFORM sets PREPEND kernels/sets/)
+list(TRANSFORM steps PREPEND steps/)
+list(TRANSFORM run PREPEND run/)
 add_library(tensorbridge_native OBJECT
-  sets/avx512_float32.c sets/avx512_float64.c sets/avx2_float32.c sets/avx2_float64.c
-  sets/neon_float32.c sets/neon_float64.c sets/portable_float32.c sets/portable_float64.c sets/int64.c
-  allocations.c backend.c binding.c bounds.c call.c check_plan.c convert.c dense.c gather.c instruction_sets.c
-  map.c pack_weights.c prepare_plan.c read_plan.c reduce.c team.c worker.c)
-target_include_directories(tensorbridge_native PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/../../include)
+  ${sets} ${steps} ${run} kernels/convert.c kernels/instruction_sets.c backend.c training.c weights.c)
+target_link_libraries(tensorbridge_native PRIVATE tensorbridge_plan)
 set_target_properties(tensorbridge_native PROPERTIES
   C_STANDARD 11 C_STANDARD_REQUIRED ON POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 # Results must not depend on the user's flags, or on where the compiler chose to fuse a multiplication.

@@ -1,16 +1,25 @@
 #ifndef TBN_MODEL_H
 #define TBN_MODEL_H
 
-#include "team.h"
+#include "run/team.h"
+#include "weights.h"
 
-typedef struct tbn_model {
-    tbn_program program;
+#include <stdatomic.h>
+
+typedef struct tbn_training tbn_training;
+
+struct tbn_model {
+    tbn_program predict; /* first, as the core passes a model or an entry to the same functions */
+    tbp_plan plan;
+    const tbn_instruction_set *set;
+    tbn_weights weights;
     tbn_team *team; /* null for one thread */
-    uint32_t result_count;
-    uint32_t *result_ports; /* the storage of each of a call's outputs */
-} tbn_model;
+    uint64_t seed;
+    _Atomic uint64_t rows_drawn;
+    tbn_training *training; /* null until an entry with sums is loaded */
+};
 
 /* The back end's `run`. */
-tb_status tbn_run_call(void *model, tb_backend_call *call, tb_error *error);
+tb_status tbn_run_call(void *program, tb_backend_call *call, tb_error *error);
 
 #endif

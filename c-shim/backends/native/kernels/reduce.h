@@ -1,18 +1,18 @@
-/* Reductions, which also serve pooling and the products whose factors are both computed. */
+/* Reductions, which also serve pooling and depthwise convolution. */
 
-#define SUM_OF_PRODUCTS TBN_REDUCTION_COUNT
+#define SUM_OF_PRODUCTS (TBP_BY_MAX + 1)
 /* Vectors that are reduced side by side, to hide the latency of each. */
 #define CHAINS 4
 #define ODD(lane) (2 * lane + 1) % LANES
 
 INLINE real identity_of(int kind) {
-    return kind == TBN_PRODUCT ? 1 : kind == TBN_LEAST ? INFINITY : kind == TBN_GREATEST ? -INFINITY : 0;
+    return kind == TBP_BY_PRODUCT ? 1 : kind == TBP_BY_MIN ? INFINITY : kind == TBP_BY_MAX ? -INFINITY : 0;
 }
 
 INLINE vec combine(int kind, vec a, vec b) {
-    return kind == TBN_PRODUCT    ? a * b
-           : kind == TBN_LEAST    ? lesser_of(a, b)
-           : kind == TBN_GREATEST ? greater_of(a, b)
+    return kind == TBP_BY_PRODUCT ? a * b
+           : kind == TBP_BY_MIN   ? lesser_of(a, b)
+           : kind == TBP_BY_MAX   ? greater_of(a, b)
                                   : a + b;
 }
 
@@ -32,7 +32,7 @@ typedef struct line {
 } line;
 
 static void write_scattered(const tbn_reduce_job *job, real *to, vec results, int64_t count) {
-    if (job->continues) results = combine(job->reduction, load_strided(to, job->output_stride, count), results);
+    if (job->continues) results = combine(job->combiner, load_strided(to, job->output_stride, count), results);
     for (int lane = 0; lane < LANES && lane < count; lane++) to[lane * job->output_stride] = results[lane];
 }
 
@@ -117,12 +117,12 @@ INLINE void reduce_as(const tbn_reduce_job *job, const int kind) {
 static void reduce(const tbn_reduce_job *job) {
     if (job->has_two_factors)
         reduce_as(job, SUM_OF_PRODUCTS);
-    else if (job->reduction == TBN_SUM)
-        reduce_as(job, TBN_SUM);
-    else if (job->reduction == TBN_PRODUCT)
-        reduce_as(job, TBN_PRODUCT);
-    else if (job->reduction == TBN_LEAST)
-        reduce_as(job, TBN_LEAST);
+    else if (job->combiner == TBP_BY_SUM)
+        reduce_as(job, TBP_BY_SUM);
+    else if (job->combiner == TBP_BY_PRODUCT)
+        reduce_as(job, TBP_BY_PRODUCT);
+    else if (job->combiner == TBP_BY_MIN)
+        reduce_as(job, TBP_BY_MIN);
     else
-        reduce_as(job, TBN_GREATEST);
+        reduce_as(job, TBP_BY_MAX);
 }

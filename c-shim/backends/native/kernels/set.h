@@ -20,12 +20,20 @@
 
 #include "vector.h"
 
-#include "dense.h"
+#include "copy.h"
 #include "elementwise.h"
+#include "optimizer.h"
+#include "product.h"
 #include "reduce.h"
 
 #if defined(__clang__) && (defined(SET_AVX512) || defined(SET_AVX2))
 #pragma clang attribute pop
 #endif
 
-const tbn_kernels KERNELS = {.lanes = LANES, .apply = APPLY_TABLE, .dense = dense, .reduce = reduce};
+const tbn_kernels KERNELS = {.lanes = LANES,
+                             .apply = {TBP_OPERATORS(AS_KERNEL)},
+                             .copy = copy,
+                             .multiply = multiply,
+                             .reduce = reduce,
+                             .are_finite = are_finite,
+                             .optimize = optimize};

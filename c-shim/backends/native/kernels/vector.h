@@ -51,11 +51,13 @@ typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BY
 
 #define ITS_NUMBER(lane) lane
 #define LANE_NUMBERS ((bits){EACH_LANE(ITS_NUMBER)})
-/* Lane i of the result is lane from(i) of `v`. */
+/* Lane i of the result is lane from(i) of `v`, or of `a` followed by `b`. */
 #ifdef __clang__
 #define SHUFFLE(v, from) __builtin_shufflevector(v, v, EACH_LANE(from))
+#define SHUFFLE_TWO(a, b, from) __builtin_shufflevector(a, b, EACH_LANE(from))
 #else
 #define SHUFFLE(v, from) __builtin_shuffle(v, (bits){EACH_LANE(from)})
+#define SHUFFLE_TWO(a, b, from) __builtin_shuffle(a, b, (bits){EACH_LANE(from)})
 #endif
 #define WHERE(condition, yes, no) blend((bits)(condition), yes, no)
 

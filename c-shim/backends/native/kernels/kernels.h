@@ -1,0 +1,127 @@
+/* What an instruction set supplies for one floating-point type. The code is in this folder, written once over a vector
+ * width; each file of sets/ compiles it for one set and one type.
+ *
+ * A kernel gives every element the same operations in the same order, wherever it lies in a vector, a tile or a block.
+ * That is what makes a row's result independent of the batch, the alignment and the threads. */
+#ifndef TBN_KERNELS_H
+#define TBN_KERNELS_H
+
+#include "plan/plan.h"
+
+#define TBN_LONGEST_SPARSE_ROW 2048
+/* A product's rows are taken this many at a time, which stay in cache while all the weights pass over them. It is a
+ * multiple of every tile's height. */
+#define TBN_ROWS_PER_JOB 96
+
+static inline int64_t tbn_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t tbn_max(int64_t a, int64_t b) {
+    return a < b ? b : a;
+}
+
+static inline int64_t tbn_divide_up(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
+}
+
+/* Rows and columns of elements. Strides are in elements. */
+typedef struct tbn_tile {
+    char *data;
+    int64_t row_stride, column_stride;
+    int32_t dtype;
+} tbn_tile;
+
+typedef void tbn_copy(const tbn_tile *to, const tbn_tile *from, int64_t rows, int64_t columns);
+
+/* The two types are equal, or one is float32, float64 or int64. */
+tbn_copy tbn_convert;
+
+/* The result's column stride is 1, and so is at least one operand's; the others' may be 0. The result may be an
+ * operand's own memory. False means an integer division by 0. */
+typedef bool tbn_apply(const tbn_tile *result, const tbn_tile *a, const tbn_tile *b, const tbn_tile *c, int64_t rows,
+                       int64_t columns);
+
+/* A product's right factor, in strips one vector wide: the start of each sum, and then a vector for each step of depth.
+ *
+ * Where the last columns would fill half a vector or less, their strip may be folded: each vector holds `fold` steps
+ * of depth, column c's in lanes c * fold and up. Steps left over at the end of a run, and the start, have a vector each
+ * and use lane c * fold alone. */
+typedef struct tbn_strips {
+    char *data;
+    int64_t length;      /* of one strip, in elements */
+    int64_t plain_count; /* those that are not folded */
+    int64_t columns;
+    int32_t fold;     /* 1, 2 or 4 */
+    bool skips_zeros; /* many of the left factor will be 0, depth is one run of at most TBN_LONGEST_SPARSE_ROW, and no
+                         weight is NaN or infinite */
+} tbn_strips;
+
+/* Depth is `run_count` runs of `run_length` elements, `depth_stride` apart; that is 1 if the strips fold or skip zeros.
+ * The offsets of runs are in elements, and those of rows in bytes. */
+typedef struct tbn_product_job {
+    tbn_strips right;
+    const char *left;
+    char *output;
+    const int64_t *run_offsets;
+    int64_t run_count, run_length, depth_stride;
+    const int64_t *left_rows, *output_rows, *addend_rows;
+    int64_t row_count;
+    bool resumes; /* sums start from what the output holds; not with a folded strip */
+    /* The part of an epilogue that is done in registers, in this order. Each may be null. */
+    const char *scale, *bias; /* one element for each column */
+    const char *addend;
+    bool relu;
+} tbn_product_job;
+
+/* Lines of outputs, each output reduced over `run_count` runs. Strides are in elements, one for each factor. */
+typedef struct tbn_reduce_job {
+    tbp_combiner combiner;
+    bool has_two_factors;
+    bool along_runs; /* vectors lie along the runs, whose strides are 1, and not across the outputs */
+    bool continues;  /* the outputs hold the result of earlier runs */
+    const void *factors[2];
+    void *output;
+    int64_t line_count, line_stride, line_strides[2];
+    int64_t output_count, output_stride, output_strides[2];
+    int64_t run_count, run_length, term_strides[2];
+    const int64_t (*run_offsets)[2];
+} tbn_reduce_job;
+
+/* A weight is multiplied by `shrink`, and its slope gains `decay` times the weight. The gradient is left 0. */
+typedef struct tbn_optimizer_job {
+    int64_t count;
+    void *weights, *gradient, *means;
+    void *squares; /* null for SGD, whose momentum is `beta1` */
+    double rate, shrink, decay, beta1, beta2, epsilon;
+    double correction; /* multiplies the root of a square */
+} tbn_optimizer_job;
+
+typedef struct tbn_kernels {
+    int64_t lanes;
+    tbn_apply *apply[TBP_OPERATOR_COUNT];
+    tbn_copy *copy; /* within the type */
+    void (*multiply)(const tbn_product_job *job);
+    void (*reduce)(const tbn_reduce_job *job);
+    bool (*are_finite)(const void *values, int64_t count);
+    void (*optimize)(const tbn_optimizer_job *job);
+} tbn_kernels;
+
+extern const tbn_kernels tbn_avx512_float32, tbn_avx512_float64, tbn_avx2_float32, tbn_avx2_float64;
+extern const tbn_kernels tbn_neon_float32, tbn_neon_float64, tbn_portable_float32, tbn_portable_float64;
+/* Scalar, for every processor. It only applies, copies and reduces. */
+extern const tbn_kernels tbn_int64_kernels;
+
+typedef struct tbn_instruction_set {
+    const char *name;
+    const tbn_kernels *float32, *float64;
+} tbn_instruction_set;
+
+/* The best that the processor has, or the one that TENSORBRIDGE_ISA names. */
+tb_status tbn_choose_instruction_set(const tbn_instruction_set **set, tb_error *error);
+
+static inline const tbn_kernels *tbn_kernels_for(const tbn_instruction_set *set, int32_t dtype) {
+    return dtype == TB_FLOAT32 ? set->float32 : dtype == TB_FLOAT64 ? set->float64 : &tbn_int64_kernels;
+}
+
+#endif

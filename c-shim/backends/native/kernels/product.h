@@ -1,0 +1,225 @@
+/* Rows times packed weights. A tile of rows by strips stays in registers while the depth streams past it. */
+
+#define MOST_TILE_ROWS 8
+#define MOST_TILE_STRIPS 8
+
+/* Hides how a pointer came about. Otherwise the compiler keeps a copy of it for every row, and runs out of registers.
+ */
+#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
+
+/* Computes as many whole tiles as fit from `row` on, and returns the first row that is left. */
+typedef int64_t tile_loop(const tbn_product_job *job, int64_t strip, int64_t row);
+
+INLINE const real *at_byte(const void *base, int64_t offset) {
+    return (const real *)(const void *)((const char *)base + offset);
+}
+
+INLINE void start_tile(const real *starts, int64_t apart, vec sums[][MOST_TILE_STRIPS], const int rows,
+                       const int strips) {
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int s = 0; s < strips; s++) sums[r][s] = load(starts + s * apart);
+    }
+}
+
+/* One step of depth. */
+INLINE void add_products(const real *at, const int64_t *row_offsets, const real *weights, int64_t apart,
+                         vec sums[][MOST_TILE_STRIPS], const int rows, const int strips) {
+    vec factors[MOST_TILE_STRIPS];
+    UNROLLED for (int s = 0; s < strips; s++) factors[s] = load(weights + s * apart);
+    UNROLLED for (int r = 0; r < rows; r++) {
+        const vec input = splat(*at_byte(at, row_offsets[r]));
+        UNROLLED for (int s = 0; s < strips; s++) sums[r][s] = multiply_add(input, factors[s], sums[r][s]);
+    }
+}
+
+#define EACH_SUM UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int s = 0; s < strips; s++)
+
+/* A row's elements in the tile's columns. */
+INLINE void load_strips(const tbn_product_job *job, const real *from, int64_t strip, vec *to, const int strips) {
+    UNROLLED for (int s = 0; s < strips - 1; s++) to[s] = load(from + (strip + s) * LANES);
+    const int64_t last = (strip + strips - 1) * LANES;
+    to[strips - 1] = load_first(from + last, job->right.columns - last);
+}
+
+INLINE void finish_tile(const tbn_product_job *job, int64_t strip, int64_t row, vec sums[][MOST_TILE_STRIPS],
+                        const int rows, const int strips) {
+    vec operands[MOST_TILE_STRIPS];
+    if (job->right.skips_zeros) {
+        /* Skipping can change only the sign of a sum of 0, and this makes that positive in every tile. */
+        EACH_SUM sums[r][s] += 0;
+    }
+    if (job->scale) {
+        load_strips(job, at_byte(job->scale, 0), strip, operands, strips);
+        EACH_SUM sums[r][s] *= operands[s];
+    }
+    if (job->bias) {
+        load_strips(job, at_byte(job->bias, 0), strip, operands, strips);
+        EACH_SUM sums[r][s] += operands[s];
+    }
+    if (job->addend) {
+        UNROLLED for (int r = 0; r < rows; r++) {
+            load_strips(job, at_byte(job->addend, job->addend_rows[row + r]), strip, operands, strips);
+            UNROLLED for (int s = 0; s < strips; s++) sums[r][s] += operands[s];
+        }
+    }
+    if (job->relu) {
+        EACH_SUM sums[r][s] = at_least(sums[r][s], splat(0));
+    }
+    const real *const output = at_byte(job->output, 0) + strip * LANES;
+    const int64_t last_columns = job->right.columns - (strip + strips - 1) * LANES;
+    const int64_t *row_offsets = job->output_rows + row;
+    OPAQUE(row_offsets);
+    UNROLLED for (int r = 0; r < rows; r++) {
+        real *to = (real *)at_byte(output, row_offsets[r]);
+        UNROLLED for (int s = 0; s < strips - 1; s++) store(to + s * LANES, sums[r][s]);
+        store_first(to + (strips - 1) * LANES, sums[r][strips - 1], last_columns);
+    }
+}
+
+INLINE void multiply_tile(const tbn_product_job *job, int64_t strip, int64_t row, const int rows, const int strips) {
+    const int64_t apart = job->right.length, *row_offsets = job->left_rows + row;
+    const real *next = at_byte(job->right.data, 0) + strip * apart;
+    OPAQUE(row_offsets);
+    vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
+    if (__builtin_expect(job->resumes, 0)) {
+        UNROLLED for (int r = 0; r < rows; r++) {
+            load_strips(job, at_byte(job->output, job->output_rows[row + r]), strip, sums[r], strips);
+        }
+    } else {
+        start_tile(next, apart, sums, rows, strips);
+    }
+    for (const int64_t *run = job->run_offsets; run != job->run_offsets + job->run_count; run++) {
+        const real *at = at_byte(job->left, 0) + *run, *const end = next + job->run_length * LANES;
+        do {
+            OPAQUE(at);
+            add_products(at, row_offsets, next += LANES, apart, sums, rows, strips);
+            at += job->depth_stride;
+        } while (next != end);
+    }
+    finish_tile(job, strip, row, sums, rows, strips);
+}
+
+/* `strips` plain strips, which may be none, and the folded one after them. */
+INLINE void multiply_folded_tile(const tbn_product_job *job, int64_t strip, int64_t row, const int rows,
+                                 const int strips, const int fold) {
+    const int64_t apart = job->right.length, *row_offsets = job->left_rows + row;
+    const real *next = at_byte(job->right.data, 0) + strip * apart, *next_folded = next + strips * apart;
+    OPAQUE(row_offsets);
+    vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS], folded[MOST_TILE_ROWS];
+    start_tile(next, apart, sums, rows, strips);
+    UNROLLED for (int r = 0; r < rows; r++) folded[r] = load(next_folded);
+    const int64_t *run = job->run_offsets;
+    do {
+        const real *at = at_byte(job->left, 0) + *run, *const end = at + job->run_length;
+        do {
+            const vec factor = load(next_folded += LANES);
+            OPAQUE(at);
+            UNROLLED for (int r = 0; r < rows; r++) {
+                folded[r] = multiply_add(load_repeated(at_byte(at, row_offsets[r]), fold), factor, folded[r]);
+            }
+            UNROLLED for (int step = 0; step < fold; step++) {
+                OPAQUE(at);
+                add_products(at++, row_offsets, next += LANES, apart, sums, rows, strips);
+            }
+        } while (end - at >= fold);
+        for (; at != end; at++) {
+            const vec factor = load(next_folded += LANES);
+            /* The other lanes' weights are 0, which would turn an infinite input into NaN. */
+            const bits is_used = (bits)((LANE_NUMBERS & (real_bits)(fold - 1)) == 0);
+            OPAQUE(at);
+            UNROLLED for (int r = 0; r < rows; r++) {
+                folded[r] = multiply_add((vec)((bits)splat(*at_byte(at, row_offsets[r])) & is_used), factor, folded[r]);
+            }
+            OPAQUE(at);
+            add_products(at, row_offsets, next += LANES, apart, sums, rows, strips);
+        }
+    } while (++run != job->run_offsets + job->run_count);
+    UNROLLED for (int r = 0; r < rows; r++) sums[r][strips] = add_groups(folded[r], fold);
+    finish_tile(job, strip, row, sums, rows, strips + 1);
+}
+
+#define TILE_LOOP(name, multiply_one, rows, ...)                                                                       \
+    static int64_t name(const tbn_product_job *job, int64_t strip, int64_t row) {                                      \
+        for (; row + rows <= job->row_count; row += rows) multiply_one(job, strip, row, rows, __VA_ARGS__);            \
+        return row;                                                                                                    \
+    }
+#define TILE(rows, strips) TILE_LOOP(tile_##rows##x##strips, multiply_tile, rows, strips)
+#define FOLDED_TILE(rows, fold) TILE_LOOP(folded_##rows##x##fold, multiply_folded_tile, rows, 0, fold)
+
+// clang-format off
+TILE(1, 1) TILE(1, 2) TILE(1, 3) TILE(1, 4) TILE(1, 5) TILE(1, 6) TILE(1, 7) TILE(1, 8)
+TILE(8, 1) TILE(4, 1) TILE(4, 2) TILE(2, 2) TILE(4, 3) TILE(2, 3)
+FOLDED_TILE(8, 2) FOLDED_TILE(4, 2) FOLDED_TILE(1, 2) FOLDED_TILE(8, 4) FOLDED_TILE(4, 4) FOLDED_TILE(1, 4)
+
+/* For each number of strips, tiles from the tallest that the registers hold down to one row. */
+#if VECTOR_REGISTERS == 32
+TILE(8, 2) TILE(8, 3) TILE(6, 4) TILE(4, 4) TILE(2, 4)
+TILE_LOOP(joint_8, multiply_folded_tile, 8, 2, 2) TILE_LOOP(joint_1, multiply_folded_tile, 1, 2, 2)
+static tile_loop *const TILES[][4] = {
+    {tile_8x1, tile_4x1, tile_1x1},
+    {tile_8x2, tile_4x2, tile_2x2, tile_1x2},
+    {tile_8x3, tile_4x3, tile_2x3, tile_1x3},
+    {tile_6x4, tile_4x4, tile_2x4, tile_1x4},
+};
+/* 5 strips run as 3 and 2, and 9 as three threes, as a tile of one strip is bound by its loads. */
+INLINE int64_t strips_for_tile(int64_t left) { return left <= 4 ? left : left % 4 == 0 ? 4 : 3; }
+#else
+TILE(6, 2)
+static tile_loop *const TILES[][4] = {
+    {tile_8x1, tile_4x1, tile_1x1},
+    {tile_6x2, tile_4x2, tile_2x2, tile_1x2},
+    {tile_4x3, tile_2x3, tile_1x3},
+};
+INLINE int64_t strips_for_tile(int64_t left) { return left <= 3 ? left : 2; }
+#endif
+static tile_loop *const FOLDED_TILES[][3] = {
+    {folded_8x2, folded_4x2, folded_1x2},
+    {folded_8x4, folded_4x4, folded_1x4},
+};
+static tile_loop *const ONE_ROW_TILES[] = {
+    tile_1x1, tile_1x2, tile_1x3, tile_1x4, tile_1x5, tile_1x6, tile_1x7, tile_1x8,
+};
+// clang-format on
+
+INLINE void cover_rows(tile_loop *const *tiles, const tbn_product_job *job, int64_t strip, int64_t row) {
+    for (; row < job->row_count; tiles++) row = (*tiles)(job, strip, row);
+}
+
+/* One row needs many strips at once to hide the latency of its sums. */
+INLINE int64_t strips_for_one_row(int64_t left) {
+    return left <= MOST_TILE_STRIPS ? left : left < 2 * MOST_TILE_STRIPS ? left / 2 : MOST_TILE_STRIPS;
+}
+
+#include "sparse.h"
+
+static void multiply(const tbn_product_job *job) {
+    const int64_t strips = job->right.plain_count;
+#if VECTOR_REGISTERS == 32
+    /* So narrow a layer fits in one tile, whose plain strips hide the folded one's many loads. */
+    if (strips == 2 && job->right.fold == 2) {
+        const int64_t row = job->row_count >= 8 ? joint_8(job, 0, 0) : 0;
+        if (row < job->row_count) joint_1(job, 0, row);
+        return;
+    }
+#endif
+    if (job->right.skips_zeros && job->row_count == 1) {
+        cover_sparse_row(job);
+#ifdef SET_AVX512
+    } else if (job->right.skips_zeros && strips >= FEWEST_SPARSE_STRIPS) {
+        cover_sparse_rows(job);
+#endif
+    } else if (job->row_count == 1) {
+        for (int64_t strip = 0, width; strip < strips; strip += width) {
+            width = strips_for_one_row(strips - strip);
+            ONE_ROW_TILES[width - 1](job, strip, 0);
+        }
+    } else {
+        for (int64_t strip = 0, width; strip < strips; strip += width) {
+            width = strips_for_tile(strips - strip);
+            cover_rows(TILES[width - 1], job, strip, 0);
+        }
+    }
+    if (job->right.fold == 1) return;
+    tile_loop *const *folded = FOLDED_TILES[job->right.fold / 4];
+    cover_rows(job->row_count == 1 ? folded + 2 : folded, job, strips, 0);
+}

@@ -1,0 +1,8 @@
+#include "../kernels.h"
+
+#ifdef __x86_64__
+#define SET_AVX2
+#define REAL_BYTES 4
+#define KERNELS tbn_avx2_float32
+#include "../set.h"
+#endif

@@ -1,0 +1,87 @@
+#include "../model.h"
+#include "../steps/lookup.h"
+
+#include <string.h>
+
+const tbn_kind *tbn_kind_of(const tbp_step *planned) {
+    static const tbn_kind *const kinds[TBP_STEP_KIND_COUNT] = {
+        [TBP_MAP] = &tbn_map,       [TBP_REDUCE] = &tbn_reduce,   [TBP_PRODUCT] = &tbn_product,
+        [TBP_GATHER] = &tbn_gather, [TBP_SCATTER] = &tbn_scatter, [TBP_IOTA] = &tbn_iota,
+        [TBP_SORT] = &tbn_sort,     [TBP_RANDOM] = &tbn_random,   [TBP_TREES] = &tbn_trees,
+        [TBP_LOOP] = &tbn_loop};
+    return kinds[planned->kind];
+}
+
+static bool prepare_step(tbn_step *step, tbn_preparation *with) {
+    const tbp_step *planned = step->planned;
+    const tbn_kind *kind = tbn_kind_of(planned);
+    if (kind->prepare && !kind->prepare(step, with)) return false;
+    for (uint32_t i = 1; i < planned->view_count; i++) {
+        const tbp_storage *storage = &with->entry->storages[planned->views[i].storage];
+        const bool is_read = storage->place == TBP_CONSTANT && !(step->unread_views >> i & 1);
+        if (is_read && !tbn_keep_constant(with->weights, storage->constant)) return false;
+    }
+    return true;
+}
+
+static void find_failures(tbn_program *program) {
+    const tbp_entry *entry = program->entry;
+    bool has_written = false, loop_can_fail = false;
+    for (uint32_t i = 0; i < entry->step_count; i++) {
+        const tbn_step *step = &program->steps[i];
+        if (entry->steps[i].loop_depth == 0) loop_can_fail = false;
+        if (!program->passes[TBN_MAIN].is_needed[i] || entry->steps[i].kind == TBP_LOOP) continue;
+        const bool writes = entry->storages[step->planned->views->storage].place == TBP_OUTPUT;
+        const bool can_fail = step->checks_indices || step->may_divide_by_zero;
+        loop_can_fail |= can_fail && step->planned->loop_depth > 0;
+        program->can_fail |= can_fail;
+        program->writes_before_failing |=
+            (can_fail && has_written) || (writes && (loop_can_fail || step->may_divide_by_zero));
+        has_written |= writes;
+    }
+}
+
+static bool select_trial(tbn_program *program, void **allocations) {
+    const tbp_entry *entry = program->entry;
+    tbp_selection *trial = &program->passes[TBN_TRIAL];
+    bool *is_read = tbp_allocate(allocations, entry->storage_count, sizeof(bool));
+    *trial = (tbp_selection){.entry = entry,
+                             .is_borrowed = tbp_allocate(allocations, entry->port_count, sizeof(bool)),
+                             .is_needed = tbp_allocate(allocations, entry->step_count, sizeof(bool))};
+    program->is_only_checked = tbp_allocate(allocations, entry->step_count, sizeof(bool));
+    if (!is_read || !trial->is_borrowed || !trial->is_needed || !program->is_only_checked) return false;
+    memset(trial->is_borrowed, true, entry->input_count);
+    for (const tbn_step *step = program->steps; step < program->steps + entry->step_count; step++) {
+        if (step->checks_indices) is_read[step->planned->views[TBN_INDICES].storage] = true;
+        if (step->may_divide_by_zero) is_read[step->planned->views->storage] = true;
+    }
+    tbp_mark_needed(entry, is_read, trial->is_needed);
+    for (uint32_t i = 0; i < entry->step_count; i++) {
+        program->is_only_checked[i] = program->steps[i].checks_indices && !trial->is_needed[i];
+        trial->is_needed[i] |= program->is_only_checked[i];
+    }
+    tbp_mark_needed(entry, is_read, trial->is_needed); /* for the loops around the checks */
+    for (uint32_t i = 0; i < entry->step_count; i++) trial->is_needed[i] &= program->passes[TBN_MAIN].is_needed[i];
+    return true;
+}
+
+tb_status tbn_prepare_program(tbn_program *program, const size_t *indices, size_t count, tb_error *error) {
+    tbn_model *model = program->model;
+    const tbp_entry *entry = program->entry;
+    tbn_preparation with = {.entry = entry, .weights = &model->weights, .allocations = &model->plan.allocations};
+    TB_TRY(tbp_select(&model->plan, entry, indices, count, &program->passes[TBN_MAIN], error));
+    if (!(program->steps = tbp_allocate(with.allocations, entry->step_count, sizeof(tbn_step))))
+        return tb_out_of_memory(error);
+    for (uint32_t i = 0; i < entry->step_count; i++) {
+        tbn_step *step = &program->steps[i];
+        step->planned = &entry->steps[i];
+        step->kernels = tbn_kernels_for(model->set, step->planned->dtype);
+        if (program->passes[TBN_MAIN].is_needed[i] && !prepare_step(step, &with)) return tb_out_of_memory(error);
+    }
+    program->most_terms = with.most_terms;
+    program->most_chunks = with.most_chunks;
+    program->packed_bytes = with.packed_bytes;
+    find_failures(program);
+    program->is_plain = !program->can_fail && !entry->is_stochastic && entry->sum_count == 0 && !model->team;
+    return !program->can_fail || select_trial(program, with.allocations) ? TB_OK : tb_out_of_memory(error);
+}

@@ -1,0 +1,120 @@
+#include "../model.h"
+
+#include <stdlib.h>
+
+/* A block should stay in the first cache along with the weights, or else its intermediates in the second. */
+#define FIRST_CACHE_BYTES (28 << 10)
+#define SECOND_CACHE_BYTES (768 << 10)
+/* A multiple of every tile's height. */
+#define TILE_ROWS 24
+
+tbn_worker *tbn_create_worker(const tbn_program *program) {
+    const tbp_entry *entry = program->entry;
+    tbn_worker *worker = calloc(1, sizeof *worker);
+    if (!worker) return NULL;
+    void **all = &worker->allocations;
+    worker->program = program;
+    worker->chunk_bytes = (int64_t)program->most_chunks * TBN_CHUNK_BYTES;
+    worker->context.place.seed = program->model->seed;
+    /* What a call writes has cache lines of its own, as other threads' workers may lie next to it. */
+    bool is_complete =
+        (worker->extents = tbp_allocate_aligned(all, (entry->extent_count + 8) * sizeof(int64_t))) &&
+        (worker->ports = tbp_allocate_aligned(all, (entry->port_count + 8) * sizeof(char *))) &&
+        (worker->bases = tbp_allocate_aligned(all, ((size_t)entry->storage_count + 9) * sizeof(char *))) &&
+        (worker->row_bytes = tbp_allocate(all, entry->port_count, sizeof(int64_t))) &&
+        (worker->context.chunks = tbp_allocate_aligned(all, (size_t)worker->chunk_bytes)) &&
+        (worker->context.values = tbp_allocate_aligned(all, ((size_t)program->most_terms + 2) * sizeof(tbn_tile)));
+    for (tbn_pass pass = TBN_MAIN; pass <= (program->can_fail ? TBN_TRIAL : TBN_MAIN); pass++) {
+        is_complete = is_complete && tbn_create_binding(worker, &worker->whole_block[pass], pass) &&
+                      tbn_create_binding(worker, &worker->last_block[pass], pass);
+    }
+    if (!is_complete) {
+        tbn_free_worker(worker);
+        return NULL;
+    }
+    for (uint32_t i = 0; i < entry->storage_count; i++) {
+        const tbp_storage *storage = &entry->storages[i];
+        if (storage->place == TBP_CONSTANT) worker->bases[i] = program->model->weights.decoded[storage->constant];
+    }
+    return worker;
+}
+
+void tbn_free_worker(tbn_worker *worker) {
+    if (!worker) return;
+    tbp_free_all(worker->arena_allocation);
+    tbp_free_all(worker->workspace_allocation);
+    tbp_free_all(worker->allocations);
+    free(worker);
+}
+
+/* Memory only grows, so a binding that fitted it once always will. */
+static bool grow(char **memory, void **allocation, int64_t *bytes, int64_t wanted) {
+    if (*memory && wanted <= *bytes) return true;
+    void *fresh = NULL;
+    char *larger = tbp_allocate_aligned(&fresh, (size_t)wanted);
+    if (!larger) return false;
+    tbp_free_all(*allocation);
+    *allocation = fresh;
+    *bytes = wanted;
+    *memory = larger;
+    return true;
+}
+
+bool tbn_reserve_workspace(tbn_worker *worker, int64_t bytes) {
+    return grow(&worker->context.workspace, &worker->workspace_allocation, &worker->workspace_bytes, bytes);
+}
+
+static tb_status bind_and_reserve(tbn_worker *worker, tbn_binding *binding, int64_t rows, tb_error *error) {
+    TB_TRY(tbn_bind(worker, binding, rows, error));
+    char **arena = &worker->bases[worker->program->entry->storage_count];
+    if (grow(arena, &worker->arena_allocation, &worker->arena_bytes, binding->layout.arena_bytes) &&
+        tbn_reserve_workspace(worker, binding->workspace_bytes))
+        return TB_OK;
+    binding->rows = -1;
+    return tb_out_of_memory(error);
+}
+
+static int64_t choose_block_rows(const tbn_program *program, const tbp_layout *one_row) {
+    const tbp_entry *entry = program->entry;
+    int64_t row_bytes = one_row->arena_bytes + 1;
+    for (uint32_t i = entry->port_count - entry->sum_count; i < entry->port_count; i++)
+        row_bytes -= one_row->ends[i] - one_row->offsets[i];
+    int64_t rows = (FIRST_CACHE_BYTES - program->packed_bytes) / row_bytes;
+    if (rows < TILE_ROWS) rows = SECOND_CACHE_BYTES / row_bytes;
+    return rows >= TILE_ROWS ? tbn_min(rows - rows % TILE_ROWS, TBN_ROWS_PER_JOB) : tbn_max(rows, 1);
+}
+
+tb_status tbn_plan_blocks(tbn_worker *worker, tb_error *error) {
+    const tbn_program *program = worker->program;
+    const tbp_entry *entry = program->entry;
+    for (tbn_pass pass = TBN_MAIN; pass < TBN_PASS_COUNT; pass++)
+        worker->whole_block[pass].rows = worker->last_block[pass].rows = -1;
+    TB_TRY(bind_and_reserve(worker, worker->last_block, 1, error));
+    const tbp_layout *one_row = &worker->last_block->layout;
+    for (uint32_t i = 0; i < entry->port_count; i++) {
+        const tbp_storage *port = &entry->storages[i];
+        const bool has_rows = program->passes[TBN_MAIN].is_borrowed[i] && tbp_has_rows(entry, port);
+        worker->row_bytes[i] = has_rows ? one_row->sizes[port->length] * tb_dtype_size(port->dtype) : 0;
+    }
+    const int64_t rows = entry->row_size == TBP_NONE ? 1 : choose_block_rows(program, one_row);
+    TB_TRY(bind_and_reserve(worker, worker->whole_block, rows, error));
+    if (program->can_fail && (entry->row_size != TBP_NONE || program->writes_before_failing))
+        TB_TRY(bind_and_reserve(worker, &worker->whole_block[TBN_TRIAL], rows, error));
+    worker->block_rows = rows;
+    return TB_OK;
+}
+
+tb_status tbn_run_rows(tbn_worker *worker, tbn_pass pass, int64_t first, int64_t count, tb_error *error) {
+    const tbp_entry *entry = worker->program->entry;
+    const uint32_t port_count = entry->input_count + entry->output_count;
+    worker->context.error = error;
+    for (int64_t row = first, rows; row < first + count; row += rows) {
+        rows = tbn_min(worker->block_rows, first + count - row);
+        tbn_binding *binding = tbn_binding_for(worker, pass, rows);
+        if (binding->rows != rows) TB_TRY(bind_and_reserve(worker, binding, rows, error));
+        for (uint32_t i = 0; i < port_count; i++) worker->bases[i] = worker->ports[i] + row * worker->row_bytes[i];
+        worker->context.place.block_row = worker->context.place.call_row + (uint64_t)row;
+        TB_TRY(tbn_run_tasks(binding->first, &worker->context));
+    }
+    return TB_OK;
+}

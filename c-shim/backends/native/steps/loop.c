@@ -1,0 +1,44 @@
+/* Repeats a list of tasks. Only the offsets of their operands change between turns. */
+#include "loop.h"
+
+static bool prepare(tbn_step *step, tbn_preparation *with) {
+    (void)with;
+    const tbp_step *planned = step->planned;
+    /* A step that checks its indices has two tasks. */
+    for (uint32_t i = 1; i <= planned->loop.step_count; i++)
+        step->extra_bytes += 2 * planned[i].view_count * sizeof(tbn_move);
+    return true;
+}
+
+static inline void move(const tbn_loop_task *loop, int64_t turns) {
+    for (const tbn_move *move = loop->moves; move < loop->moves + loop->move_count; move++)
+        *move->offset += turns * move->bytes;
+}
+
+static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, int64_t end) {
+    (void)first, (void)end;
+    const tbn_loop_task *loop = (const tbn_loop_task *)task;
+    const uint64_t outer_turn = context->place.turn;
+    tb_status status = TB_OK;
+    int64_t turn = 0;
+    for (; turn < loop->turns && status == TB_OK; turn++) {
+        context->place.turn = outer_turn * (uint64_t)loop->turns + (uint64_t)turn;
+        status = tbn_run_tasks(loop->body, context);
+        move(loop, 1);
+    }
+    move(loop, -turn);
+    context->place.turn = outer_turn;
+    return status;
+}
+
+static void bind(tbn_task *task, tbn_shape *views, char *memory) {
+    (void)views;
+    tbn_loop_task *loop = (tbn_loop_task *)task;
+    loop->turns = task->sizes[task->step->planned->loop.turns];
+    loop->moves = (tbn_move *)(void *)memory;
+    loop->move_count = 0;
+    task->units = loop->turns > 0;
+    task->run = run;
+}
+
+const tbn_kind tbn_loop = {prepare, sizeof(tbn_loop_task), bind};

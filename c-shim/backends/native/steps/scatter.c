@@ -1,0 +1,83 @@
+/* out[j…, indices[j…]] is combined with updates[j…], in row-major order. An index out of range drops its update. */
+#include "lookup.h"
+
+#include <string.h>
+
+#define SCATTER(name, type, value)                                                                                     \
+    static void name(const tbn_lookup_tile *given, const tbn_task *task) {                                             \
+        (void)task;                                                                                                    \
+        const tbn_lookup_tile tile = *given;                                                                           \
+        for (int64_t row = 0; row < tile.rows; row++) {                                                                \
+            for (int64_t column = 0; column < tile.columns; column++) {                                                \
+                const int64_t entry = tbn_entry_at(&tile, row, column);                                                \
+                if (entry < 0 || entry >= tile.entries) continue;                                                      \
+                type *to = (type *)(void *)tile.data[0] + row * tile.row_strides[0] +                                  \
+                           column * tile.column_strides[0] + entry * tile.entry_stride;                                \
+                const type a = *to,                                                                                    \
+                           b = ((const type *)(void *)                                                                 \
+                                    tile.data[1])[row * tile.row_strides[1] + column * tile.column_strides[1]];        \
+                (void)a;                                                                                               \
+                *to = (type)(value);                                                                                   \
+            }                                                                                                          \
+        }                                                                                                              \
+    }
+
+/* `wrapping` is the type in which sums and products are formed. Min and max keep a NaN. */
+#define COMBINERS(name, type, wrapping, is_nan)                                                                        \
+    SCATTER(sum_##name, type, (wrapping)a + (wrapping)b)                                                               \
+    SCATTER(product_##name, type, (wrapping)a *(wrapping)b)                                                            \
+    SCATTER(min_##name, type, b < a || is_nan ? b : a)                                                                 \
+    SCATTER(max_##name, type, b > a || is_nan ? b : a)
+
+// clang-format off
+COMBINERS(float32, float, float, b != b)
+COMBINERS(float64, double, double, b != b)
+COMBINERS(int64, int64_t, uint64_t, false)
+SCATTER(replace8, uint8_t, b) SCATTER(replace16, uint16_t, b) SCATTER(replace32, uint32_t, b) SCATTER(replace64, uint64_t, b)
+    // clang-format on
+
+    static tbn_lookup_kernel *kernel_for_elements(const tbn_task *task) {
+    static tbn_lookup_kernel *const replacing[] = {[1] = replace8, [2] = replace16, [4] = replace32, [8] = replace64};
+    static tbn_lookup_kernel *const combining[][TBP_BY_REPLACING] = {
+        [TB_FLOAT32] = {sum_float32, product_float32, min_float32, max_float32},
+        [TB_FLOAT64] = {sum_float64, product_float64, min_float64, max_float64},
+        [TB_INT64] = {sum_int64, product_int64, min_int64, max_int64}};
+    const tbp_combiner combiner = task->step->planned->lookup.combiner;
+    return combiner == TBP_BY_REPLACING ? replacing[task->operands->element_bytes]
+                                        : combining[task->operands->dtype][combiner];
+}
+
+static void scatter_rows(const tbn_lookup_tile *tile, const tbn_task *task) {
+    static const tbp_operator operators[] = {TBP_ADD, TBP_MULTIPLY, TBP_MIN, TBP_MAX};
+    const tbp_combiner combiner = task->step->planned->lookup.combiner;
+    const int64_t size = task->operands->element_bytes;
+    for (int64_t row = 0; row < tile->rows; row++) {
+        const int64_t entry = tbn_entry_at(tile, row, 0);
+        if (entry < 0 || entry >= tile->entries) continue;
+        const tbn_tile to = {tile->data[0] + (row * tile->row_strides[0] + entry * tile->entry_stride) * size, 0, 1,
+                             task->operands->dtype};
+        const tbn_tile from = {tile->data[1] + row * tile->row_strides[1] * size, 0, 1, to.dtype};
+        if (combiner == TBP_BY_REPLACING)
+            memmove(to.data, from.data, (size_t)(tile->columns * size));
+        else
+            task->step->kernels->apply[operators[combiner]](&to, &to, &from, &to, 1, tile->columns);
+    }
+}
+
+static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, int64_t end) {
+    (void)context, (void)first, (void)end;
+    const tbn_lookup_task *scatter = (const tbn_lookup_task *)task;
+    const int64_t *strides = scatter->columns.strides;
+    const bool has_rows = strides[0] == 1 && strides[1] == 1 && strides[TBN_INDICES] == 0 &&
+                          scatter->columns.extent >= TBN_SHORTEST_LOOKUP_ROW;
+    tbn_look_up(task, 0, scatter->rows.count, has_rows ? scatter_rows : kernel_for_elements(task));
+    return TB_OK;
+}
+
+static void bind(tbn_task *task, tbn_shape *views, char *memory) {
+    if (views->is_empty || !tbn_bind_lookup((tbn_lookup_task *)task, views, memory)) return;
+    task->units = 1; /* any two updates may meet */
+    task->run = run;
+}
+
+const tbn_kind tbn_scatter = {tbn_prepare_lookup, sizeof(tbn_lookup_task), bind};

@@ -1,0 +1,222 @@
+#include "training.h"
+
+#include "model.h"
+
+#include <math.h>
+#include <string.h>
+
+#define SECTION "optimizer"
+
+typedef enum method { NO_METHOD, SGD, ADAM, ADAMW, METHOD_COUNT } method;
+
+/* The start of the file's section. The means follow, and then the squares. */
+typedef struct optimizer {
+    uint64_t method, steps;
+    double rate, weight_decay, momentum, beta1, beta2, epsilon;
+} optimizer;
+
+/* Each array holds all parameters, one after another in the order of the constants. */
+struct tbn_training {
+    int32_t dtype;
+    const tbn_kernels *kernels;
+    int64_t count, bytes;
+    int64_t *starts; /* for each constant, in bytes */
+    char *gradient, *moments;
+    optimizer optimizer;
+    /* What the call in progress has added up. */
+    char *sums;
+    double loss;
+    int64_t rows;
+    bool takes_mean;
+};
+
+static tb_status restore_optimizer(const tbp_plan *plan, tbn_training *training, tb_error *error) {
+    size_t bytes;
+    const unsigned char *saved = tbp_find_section(plan, SECTION, &bytes);
+    if (!saved) return TB_OK;
+    if (bytes == sizeof(optimizer) + 2 * (size_t)training->bytes) {
+        memcpy(&training->optimizer, saved, sizeof(optimizer));
+        memcpy(training->moments, saved + sizeof(optimizer), 2 * (size_t)training->bytes);
+        if (training->optimizer.method < METHOD_COUNT) return TB_OK;
+    }
+    return tb_fail(error, TB_ERROR_FILE,
+                   "the optimizer's state in the plan is damaged, or is a later version's. Upgrade tensorbridge, or "
+                   "compile the model again.");
+}
+
+tb_status tbn_prepare_training(tbn_model *model, tb_error *error) {
+    if (model->training) return TB_OK;
+    tbp_plan *plan = &model->plan;
+    tbn_training *training = tbp_allocate(&plan->allocations, 1, sizeof *training);
+    if (!training || !(training->starts = tbp_allocate(&plan->allocations, plan->constant_count, sizeof(int64_t))))
+        return tb_out_of_memory(error);
+    training->dtype = TB_FLOAT32;
+    for (uint32_t i = 0; i < plan->constant_count; i++) {
+        const tbp_constant *constant = &plan->constants[i];
+        if (constant->use != TBP_PARAMETER) continue;
+        if (training->count > 0 && constant->dtype != training->dtype) {
+            return tb_fail(error, TB_ERROR_FILE,
+                           "the plan's parameters are partly float32 and partly float64. Compile it again with "
+                           "--precision float64.");
+        }
+        if (!tbn_keep_constant(&model->weights, i)) return tb_out_of_memory(error);
+        training->dtype = constant->dtype;
+        training->starts[i] = training->bytes;
+        training->count += constant->length;
+        training->bytes += constant->length * tb_dtype_size(constant->dtype);
+    }
+    training->kernels = tbn_kernels_for(model->set, training->dtype);
+    if (!(training->gradient = tbp_allocate_aligned(&plan->allocations, (size_t)training->bytes)) ||
+        !(training->sums = tbp_allocate_aligned(&plan->allocations, (size_t)training->bytes)) ||
+        !(training->moments = tbp_allocate_aligned(&plan->allocations, 2 * (size_t)training->bytes)))
+        return tb_out_of_memory(error);
+    TB_TRY(restore_optimizer(plan, training, error));
+    model->training = training;
+    return TB_OK;
+}
+
+/* to[i] = to[i] OPERATOR from[i * stride] */
+static void combine(const tbn_training *training, tbp_operator operator, char * to, void *from, int64_t stride,
+                    int64_t count) {
+    const tbn_tile target = {to, 0, 1, training->dtype}, operand = {from, 0, stride, training->dtype};
+    if (count > 0) training->kernels->apply[operator](&target, &target, &operand, &target, 1, count);
+}
+
+void tbn_add_sums(tbn_worker *worker, int64_t rows) {
+    const tbp_entry *entry = worker->program->entry;
+    tbn_training *training = worker->program->model->training;
+    const tbp_layout *layout = &tbn_binding_for(worker, TBN_MAIN, rows)->layout;
+    for (uint32_t i = entry->port_count - entry->sum_count; i < entry->port_count; i++) {
+        const tbp_storage *sum = &entry->storages[i];
+        void *part = worker->bases[entry->storage_count] + layout->offsets[i];
+        if (sum->role == TB_ROLE_LOSS)
+            training->loss += sum->dtype == TB_FLOAT32 ? *(float *)part : *(double *)part;
+        else
+            combine(training, TBP_ADD, training->sums + training->starts[sum->constant], part, 1,
+                    layout->sizes[sum->length]);
+    }
+    training->rows += rows;
+}
+
+static tb_status set_optimizer(void *model, const tb_optimizer *given, tb_error *error) {
+    (void)error;
+    tbn_training *training = ((tbn_model *)model)->training;
+    const method chosen = strcmp(given->name, "sgd") == 0 ? SGD : strcmp(given->name, "adam") == 0 ? ADAM : ADAMW;
+    const bool is_new = chosen != training->optimizer.method;
+    if (is_new) memset(training->moments, 0, 2 * (size_t)training->bytes);
+    training->optimizer = (optimizer){chosen,          is_new ? 0 : training->optimizer.steps,
+                                      given->rate,     given->weight_decay,
+                                      given->momentum, given->beta1,
+                                      given->beta2,    given->epsilon};
+    return TB_OK;
+}
+
+static tb_status gradient(void *model, tb_array *array, tb_error *error) {
+    (void)error;
+    const tbn_training *training = ((tbn_model *)model)->training;
+    *array = (tb_array){.data = training->gradient, .dtype = training->dtype, .rank = 1, .shape = {training->count}};
+    tb_set_dense_strides(array);
+    return TB_OK;
+}
+
+static tb_status refuse_no_optimizer(tb_error *error) {
+    return tb_fail(error, TB_ERROR_ARGUMENT, "the model has no optimizer. Call set_optimizer first.");
+}
+
+static tb_status begin(void *opaque, const int64_t *counts, tb_error *error) {
+    const tbn_model *model = opaque;
+    tbn_training *training = model->training;
+    const tbp_entry *predict = model->predict.entry;
+    if (counts && training->optimizer.method == NO_METHOD) return refuse_no_optimizer(error);
+    for (uint32_t i = 0; counts && i < predict->output_count; i++) {
+        const tbp_storage *output = &predict->storages[predict->input_count + i];
+        if (counts[i] > 0 || output->dtype > TB_FLOAT64) continue;
+        return tb_fail(error, TB_ERROR_ARGUMENT,
+                       "the plan's loss includes output '%s', which has no target. Compile the plan with the same "
+                       "--output flags as the module.",
+                       output->name);
+    }
+    memset(training->sums, 0, (size_t)training->bytes);
+    training->loss = 0;
+    training->rows = 0;
+    training->takes_mean = counts;
+    return TB_OK;
+}
+
+static tb_status refuse_not_finite(const char *what, tb_error *error) {
+    return tb_fail(
+        error, TB_ERROR_VALUE,
+        "the %s is not finite, so the weights are as they were. Look for NaN in the data, or lower the rate.", what);
+}
+
+static tb_status end(void *model, bool keep, double *loss, tb_error *error) {
+    tbn_training *training = ((tbn_model *)model)->training;
+    if (!keep || training->rows == 0) return TB_OK;
+    if (!isfinite(training->loss)) return refuse_not_finite("loss", error);
+    if (!training->kernels->are_finite(training->sums, training->count)) return refuse_not_finite("gradient", error);
+    if (training->takes_mean) {
+        double share = 1 / (double)training->rows;
+        float single_share = (float)share;
+        *loss = training->loss * share;
+        combine(training, TBP_MULTIPLY, training->sums, training->dtype == TB_FLOAT32 ? (void *)&single_share : &share,
+                0, training->count);
+    }
+    combine(training, TBP_ADD, training->gradient, training->sums, 1, training->count);
+    return TB_OK;
+}
+
+static tbn_optimizer_job next_job(optimizer *state) {
+    const double steps = (double)++state->steps;
+    if (state->method == SGD)
+        return (tbn_optimizer_job){
+            .rate = state->rate, .shrink = 1, .decay = state->weight_decay, .beta1 = state->momentum};
+    return (tbn_optimizer_job){.rate = state->rate / (1 - pow(state->beta1, steps)),
+                               .shrink = state->method == ADAMW ? 1 - state->rate * state->weight_decay : 1,
+                               .decay = state->method == ADAM ? state->weight_decay : 0,
+                               .beta1 = state->beta1,
+                               .beta2 = state->beta2,
+                               .correction = 1 / sqrt(1 - pow(state->beta2, steps)),
+                               .epsilon = state->epsilon};
+}
+
+static tb_status update(void *opaque, tb_error *error) {
+    tbn_model *model = opaque;
+    tbn_training *training = model->training;
+    if (training->optimizer.method == NO_METHOD) return refuse_no_optimizer(error);
+    if (!training->kernels->are_finite(training->gradient, training->count))
+        return refuse_not_finite("gradient", error);
+    tbn_optimizer_job job = next_job(&training->optimizer);
+    for (uint32_t i = 0; i < model->plan.constant_count; i++) {
+        if (model->plan.constants[i].use != TBP_PARAMETER) continue;
+        job.count = model->plan.constants[i].length;
+        job.weights = model->weights.decoded[i];
+        job.gradient = training->gradient + training->starts[i];
+        job.means = training->moments + training->starts[i];
+        job.squares =
+            training->optimizer.method == SGD ? NULL : training->moments + training->bytes + training->starts[i];
+        training->kernels->optimize(&job);
+    }
+    tbn_repack_parameters(&model->weights);
+    return TB_OK;
+}
+
+static tb_status save(void *opaque, FILE *file, tb_error *error) {
+    tbn_model *model = opaque;
+    const tbn_training *training = model->training;
+    tbp_plan *plan = &model->plan;
+    unsigned char *section = tbp_make_section(plan, SECTION, sizeof(optimizer) + 2 * (size_t)training->bytes);
+    if (!section) return tb_out_of_memory(error);
+    memcpy(section, &training->optimizer, sizeof(optimizer));
+    memcpy(section + sizeof(optimizer), training->moments, 2 * (size_t)training->bytes);
+    for (const tbp_constant *constant = plan->constants; constant < plan->constants + plan->constant_count;
+         constant++) {
+        if (constant->use != TBP_PARAMETER) continue;
+        memcpy(plan->file + constant->at, model->weights.decoded[constant - plan->constants],
+               (size_t)(constant->length * tb_dtype_size(constant->dtype)));
+    }
+    tbp_seal(plan);
+    fwrite(plan->file, 1, plan->file_bytes, file); /* the core looks for errors */
+    return TB_OK;
+}
+
+const tb_backend_training tbn_training_hooks = {set_optimizer, gradient, begin, end, update, save};

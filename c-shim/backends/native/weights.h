@@ -1,0 +1,51 @@
+/* A model's constants as the steps read them: decoded, or packed for a product. All its entries share them. */
+#ifndef TBN_WEIGHTS_H
+#define TBN_WEIGHTS_H
+
+#include "steps/steps.h"
+
+/* A fixed view of a constant. */
+typedef struct tbn_fixed_view {
+    int64_t constant, offset;
+    tbn_shape shape;
+} tbn_fixed_view;
+
+/* All that decides what a pack holds. It is compared byte by byte, so it starts zeroed. */
+typedef struct tbn_recipe {
+    const tbn_kernels *kernels;
+    tbn_fixed_view matrices; /* batch axes, depth axes, and columns */
+    tbn_fixed_view starts;   /* of rank 1, or of rank 0 if sums start at 0 */
+    int32_t batch_rank;
+    int64_t run_length; /* of the left factor's neighbouring elements, or 0 if its depth has none */
+    bool meets_zeros, rounds_to_bfloat16;
+} tbn_recipe;
+
+typedef struct tbn_pack {
+    tbn_strips strips; /* of the first matrix */
+    int64_t matrix_bytes, bytes;
+    tbn_recipe recipe;
+    struct tbn_pack *next;
+} tbn_pack;
+
+struct tbn_weights {
+    tbp_plan *plan;
+    char **decoded; /* for each constant; null until it is kept. A parameter is changed here */
+    tbn_pack *packs;
+};
+
+/* Each gives null if memory is short. */
+char *tbn_keep_constant(tbn_weights *weights, uint32_t constant);
+const tbn_pack *tbn_find_pack(tbn_weights *weights, const tbn_recipe *recipe);
+
+/* Brings the packs of parameters up to date. */
+void tbn_repack_parameters(tbn_weights *weights);
+
+/* Copies the next `count` steps of `depth` into the plain strips, after their starts. `from` has the columns' stride.
+ */
+void tbn_fill_strips(const tbn_kernels *kernels, const tbn_strips *strips, const tbn_tile *from, const tbn_walk *depth,
+                     tbn_cursor *at, int64_t count);
+
+/* To the nearest, and to even on a tie. */
+void tbn_round_to_bfloat16(void *floats, int64_t count);
+
+#endif
