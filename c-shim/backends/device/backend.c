@@ -1,6 +1,7 @@
 /* The device back end's table of functions: loading, describing and closing a plan. */
 #include "form.h"
 #include "model.h"
+#include "plan/random.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -79,7 +80,7 @@ static tb_status load(tbd_model *model, const tb_backend_request *request, tb_er
     TB_TRY(tbd_find_device(options->device, &model->driver, &index, &model->facts, error));
     snprintf(model->name, sizeof model->name, "%s", options->device);
     model->zero_copy = options->zero_copy;
-    model->seed = options->seed;
+    model->seed = options->has_seed ? (uint64_t)options->seed : tbp_fresh_seed();
     TB_TRY(tbd_read_memory_limit(model, error));
     TB_TRY(tbp_open(request, &model->plan, error));
     TB_TRY(read_entries(model, error));

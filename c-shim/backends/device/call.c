@@ -93,7 +93,7 @@ static tb_status run_blocks(tbd_entry *entry, tb_backend_call *call, int64_t row
                             tb_error *error) {
     for (int64_t first = 0; first < rows; first += block_rows) {
         TB_TRY(tbd_place_block(entry, first, rows - first < block_rows ? rows - first : block_rows, error));
-        entry->first_draw = entry->model->rows_drawn + first;
+        entry->first_row = first;
         TB_TRY(copy_ports(entry, TBP_INPUT, first, &call->copied_in, error));
         TB_TRY(tbd_queue_steps(entry, error));
         if (entry->can_fail) TB_TRY(check_fault(entry, error));
@@ -121,10 +121,11 @@ static tb_status run_entered(tbd_entry *entry, tb_backend_call *call, tb_error *
     TB_TRY(tbp_confirm_inputs(plan, call->inputs, entry->layout.sizes, error));
     TB_TRY(shape_outputs(entry, call->outputs, rows, error));
     if (rows == 0) return TB_OK;
+    entry->first_draw = entry->model->rows_drawn;
+    if (plan->is_stochastic) entry->model->rows_drawn += rows;
     /* A rehearsal, so that a bad index in a late block is met before an early one is delivered. */
     if (entry->can_fail && block_rows < rows) TB_TRY(run_blocks(entry, call, rows, block_rows, false, error));
     TB_TRY(run_blocks(entry, call, rows, block_rows, true, error));
-    if (plan->is_stochastic) entry->model->rows_drawn += rows;
     flag_copies(entry, call);
     return TB_OK;
 }

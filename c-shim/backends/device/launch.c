@@ -1,6 +1,7 @@
 /* From a step's views to its kernel's arguments: the buffers, and then the struct of DECLARE_LAYOUT in common.cl. */
 #include "form.h"
 #include "model.h"
+#include "plan/random.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -117,11 +118,17 @@ static void arrange_scatter(launch *self) {
     self->items = apart * (owners < serial ? owners : serial);
 }
 
-static void arrange_random(launch *self) {
+static void arrange_random(launch *self, const int64_t *turns) {
+    const tbd_entry *entry = self->entry;
+    const tbp_step *step = self->step;
+    const bool has_rows = step->views->shape[0] == entry->plan->row_size;
+    uint64_t turn = 0;
+    for (uint32_t loop = 0; loop < step->loop_depth; loop++)
+        turn = turn * (uint64_t)self->sizes[step->turns[loop]] + (uint64_t)turns[loop];
     arrange_plainly(self);
-    self->extra[2] = self->entry->model->seed;
-    self->extra[3] = self->step->random.stream;
-    self->extra[4] = self->entry->first_draw;
+    self->extra[2] = (int64_t)tbp_mix(tbp_mix(entry->model->seed, 0), step->random.stream);
+    self->extra[3] = entry->first_draw + (has_rows ? entry->first_row : 0);
+    self->extra[4] = (int64_t)turn;
 }
 
 static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *turns, tb_error *error) {
@@ -138,7 +145,7 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *tur
     case TBP_PRODUCT: arrange_product(&self); break;
     case TBP_REDUCE: arrange_reduce(&self); break;
     case TBP_SCATTER: arrange_scatter(&self); break;
-    case TBP_RANDOM: arrange_random(&self); break;
+    case TBP_RANDOM: arrange_random(&self, turns); break;
     default: arrange_plainly(&self);
     }
     if (self.items == 0) return TB_OK;

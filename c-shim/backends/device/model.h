@@ -33,7 +33,8 @@ typedef struct tbd_entry {
     char **arrays;                            /* for each port: the caller's memory */
     bool *is_lent;                            /* for each port: kernels use that memory where it lies */
     tbd_place *places;                        /* for each storage */
-    int64_t first_draw;                       /* the rows that the model has drawn before this block */
+    int64_t first_draw;                       /* the rows that the model has drawn before this call */
+    int64_t first_row; /* of the present block */
     int64_t *words;                           /* room for any step's arguments */
 } tbd_entry;
 
@@ -51,7 +52,7 @@ struct tbd_model {
     tbd_facts facts;
     void *session;
     bool zero_copy;
-    int64_t seed;
+    uint64_t seed;
     tbd_buffer constants;
     int64_t *constant_offsets;
     int64_t most_bytes; /* of the arena */

@@ -79,11 +79,12 @@ FUNCTION float nearest_bfloat16(float x) {
     return x != x ? x : as_float((bits + 0x7fffu + (bits >> 16 & 1)) & 0xffff0000u);
 }
 
-FUNCTION ulong mixed(ulong x) {
-    x += 0x9e3779b97f4a7c15ul;
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ul;
-    x = (x ^ x >> 27) * 0x94d049bb133111ebul;
-    return x ^ x >> 31;
+/* tbp_mix, of plan/random.h. */
+FUNCTION ulong mixed(ulong state, ulong index) {
+    ulong z = state + (index + 1) * 0x9e3779b97f4a7c15ul;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9ul;
+    z = (z ^ z >> 27) * 0x94d049bb133111ebul;
+    return z ^ z >> 31;
 }
 
 /* The options of a gather or a scatter. */
