@@ -38,8 +38,8 @@ const MODELS = {
   },
 };
 
-let plain;
-let withCuda;
+let plain = '';
+let withCuda = '';
 
 beforeAll(() => {
   for (const [name, body] of Object.entries(MODELS)) {

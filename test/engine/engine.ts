@@ -120,9 +120,14 @@ export function runJobs(jobs, set = HOST_SETS[0]) {
   const kind = set === 'sanitized' ? set : set === 'neon' && !HOST_SETS.includes(set) ? 'emulated' : 'host';
   if (!drivers.has(kind)) drivers.set(kind, buildDriver(kind));
   const [program, ...args] = [...(kind === 'emulated' ? ['qemu-aarch64'] : []), drivers.get(kind)];
+  return askDriver(program, args, { TENSORBRIDGE_ISA: kind === 'sanitized' ? 'portable' : set }, jobs);
+}
+
+/** The same, for a build of driver.c that the caller made. */
+export function askDriver(program, args, env, jobs) {
   const { status, signal, stdout, stderr } = spawnSync(program, args, {
     input: Buffer.concat([numbers(jobs.length), ...jobs.flatMap(encodeJob)]),
-    env: { ...process.env, TENSORBRIDGE_ISA: kind === 'sanitized' ? 'portable' : set },
+    env: { ...process.env, ...env },
     maxBuffer: 1 << 30,
   });
   if (status !== 0) throw new Error(`the driver ended with ${signal ?? status}: ${stderr}`);

@@ -34,7 +34,7 @@ typedef struct tbd_entry {
     bool *is_lent;                            /* for each port: kernels use that memory where it lies */
     tbd_place *places;                        /* for each storage */
     int64_t first_draw;                       /* the rows that the model has drawn before this call */
-    int64_t first_row; /* of the present block */
+    int64_t first_row;                        /* of the present block */
     int64_t *words;                           /* room for any step's arguments */
 } tbd_entry;
 
