@@ -26,7 +26,7 @@ export function homeFolder(): string {
   return existsSync(join(PACKAGE_ROOT, 'src')) ? join(PACKAGE_ROOT, '.deps') : dataFolder();
 }
 
-/** The folders that `setup` fills: conda environments for runtimes and for programs, pip's wheels, and NVRTC. */
-export function managedFolder(kind: 'runtimes' | 'tools' | 'wheels' | 'cuda'): string {
+/** The folders that `setup` fills: conda environments for runtimes, programs and pip, pip's wheels, and NVRTC. */
+export function managedFolder(kind: 'runtimes' | 'tools' | 'wheels' | 'cuda' | 'pip'): string {
   return join(homeFolder(), kind);
 }

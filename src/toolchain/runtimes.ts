@@ -100,8 +100,9 @@ function* candidates(name: RuntimeName): Generator<[string, RuntimeOrigin]> {
   if (process.env.CONDA_PREFIX) yield [process.env.CONDA_PREFIX, 'CONDA_PREFIX'];
   for (const folder of activePythonFolders()) yield [join(folder, name), 'Python'];
   for (const prefix of ['/usr/local', '/usr']) yield [prefix, 'system'];
-  yield [managedFolder('runtimes'), 'setup'];
+  // Where there are both, the wheel is the newest one, which was asked for.
   yield [join(managedFolder('wheels'), name), 'setup'];
+  yield [managedFolder('runtimes'), 'setup'];
 }
 
 /** The user's own copy comes before one from `setup`. A setting of `off` hides the runtime. */

@@ -18,6 +18,7 @@ const CONDA_SPECS: Readonly<Record<Installable, string>> = {
   onnxruntime: 'onnxruntime-cpp=1.24.*=*cpu',
 };
 
+const TENSORFLOW_WHEEL = process.arch === 'x64' ? 'tensorflow-cpu' : 'tensorflow';
 const GET_CONDA = 'Install micromamba, mamba or conda, and run this again';
 
 function isFound(find: () => unknown): boolean {
@@ -94,10 +95,9 @@ function installRuntimeWithPip(name: Installable): void {
     );
   }
   const python = requirePip(RUNTIMES[name].title);
-  const wheel = process.arch === 'x64' ? 'tensorflow-cpu' : 'tensorflow';
   const has219 = outputOf(python, ['-c', 'import sys; print(sys.version_info < (3, 13))']) === 'True';
   // TensorFlow's C library needs none of its Python dependencies; PyTorch's needs the CUDA libraries among them.
-  const args = name === 'torch' ? ['torch'] : ['--no-deps', has219 ? `${wheel}==2.19.*` : wheel];
+  const args = name === 'torch' ? ['torch'] : ['--no-deps', has219 ? `${TENSORFLOW_WHEEL}==2.19.*` : TENSORFLOW_WHEEL];
   pipInstall(python, managedFolder('wheels'), args);
 }
 
@@ -107,6 +107,22 @@ export function setUpCuda(progress: Progress): void {
   progress(`installing NVRTC into ${folder}`);
   if (client) condaInstall(client, folder, [NVRTC.conda]);
   else pipInstall(requirePip('NVRTC'), folder, [NVRTC.wheel]);
+}
+
+/** The newest wheels are for recent Pythons alone, and some systems' Python has no pip. */
+function pythonForNewest(): string {
+  const [python, client] = [pythonWithPip(), condaClient()];
+  const isOld = python && outputOf(python, ['-c', 'import sys; print(sys.version_info < (3, 11))']) === 'True';
+  if (!client || (python && !isOld)) return requirePip('The newest TensorFlow');
+  condaInstall(client, managedFolder('pip'), ['python=3.12', 'pip']);
+  return join(managedFolder('pip'), 'bin', 'python');
+}
+
+/** conda-forge's C library lags behind what JAX and TensorFlow export. Returns the wheel's folder. */
+export function installNewestTensorFlow(progress: Progress): string {
+  progress(`installing the newest TensorFlow into ${managedFolder('wheels')}`);
+  pipInstall(pythonForNewest(), managedFolder('wheels'), ['--upgrade', '--no-deps', TENSORFLOW_WHEEL]);
+  return join(managedFolder('wheels'), 'tensorflow');
 }
 
 export function setUp(wanted: readonly RuntimeName[], progress: Progress): void {

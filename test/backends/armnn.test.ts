@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { findRuntime } from '../../src/toolchain/runtimes.js';
-import { fixture, scratch } from '../support/commands.js';
+import { attempt, fixture, scratch } from '../support/commands.js';
 import { closeTo, useDriver, valuesOf } from './exercise.js';
 
 const EXPECTED = JSON.parse(readFileSync(fixture('tflite/expected.json'), 'utf8'));
@@ -35,6 +35,15 @@ describe.skipIf(!findRuntime('armnn'))('Arm NN', () => {
     expect(calls[1].error).toMatch('holds a NaN');
   });
 
+  test('a model that quantises its float32 input itself cannot take a NaN either', async () => {
+    const { calls } = await tflite(
+      'quantised-inside',
+      {},
+      { inputs: { x: { shape: [1, 5], values: [0, Number.NaN, 0, 0, 0] } } },
+    );
+    expect(calls[0].error).toMatch('holds a NaN');
+  });
+
   test.each([
     ['missing-operators', 'lacks the operators GELU, SIN'],
     ['per-channel', 'FULLY_CONNECTED with a scale for each channel'],
@@ -42,6 +51,11 @@ describe.skipIf(!findRuntime('armnn'))('Arm NN', () => {
     ['half-pixel', 'RESIZE_BILINEAR with half-pixel centres'],
     ['groups', 'CONV_2D in groups'],
     ['slices-batch', 'STRIDED_SLICE along a free batch'],
+    ['rank-5-pad', 'PAD on a rank of 5'],
+    ['rank-5-mean', 'MEAN on a rank of 5'],
+    ['int8-pad', 'PAD on quantised values whose zero point is not 0'],
+    ['regroups-batch', 'RESHAPE mixes a free batch'],
+    ['pads-channels', 'CONV_2D after a PAD of the batch or the channels'],
     ['free-width', 'a free extent besides the batch'],
   ])('%s, on which it would abort or be wrong, is refused by name', async (name, message) => {
     expect((await tflite(name)).error).toMatch(message);
@@ -50,6 +64,20 @@ describe.skipIf(!findRuntime('armnn'))('Arm NN', () => {
   test('a batch that does not suit the graph is an error', async () => {
     const { calls } = await tflite('three-rows', {}, { inputs: { x: { shape: [2, 5], values: Array(10).fill(1) } } });
     expect(calls[0].error).toMatch('the operator MUL gets the extents 2 and 3');
+  });
+
+  test("every random form of an operator is refused, or gives TensorFlow Lite's numbers", () => {
+    const { stdout, stderr } = attempt(process.execPath, [
+      join(import.meta.dirname, 'armnn-sweep/sweep.js'),
+      scratch(),
+      '3',
+    ]);
+    expect(stderr).toBe('');
+    const cases = stdout.trim().split('\n').map(JSON.parse);
+    expect(cases.filter(({ verdict }) => verdict !== 'matched' && verdict !== 'refused')).toEqual([]);
+    const matched = cases.filter(({ verdict }) => verdict === 'matched');
+    expect(matched.length).toBeGreaterThan(cases.length / 2);
+    expect(new Set(matched.map(({ operator }) => operator)).size).toBe(40);
   });
 
   test('a damaged file is run or refused, and never crashes', async () => {

@@ -1,4 +1,6 @@
 // Loads and calls models for `exercise`, in a process that has the runtimes' libstdc++.
+import { readdirSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { allocate, loadModel } from '../../dist/index.js';
 
 const MARK = 77;
@@ -18,7 +20,19 @@ function marked(model, name, shape) {
   return array;
 }
 
-function call(model, { inputs, into, scribble }) {
+const HARMS = {
+  overwrite: (file) => writeFileSync(file, Buffer.alloc(statSync(file).size, '1'), { flag: 'r+' }),
+  truncate: (file) => truncateSync(file),
+  remove: (file) => rmSync(file),
+};
+
+function spoilFiles({ folder, harm }) {
+  const paths = readdirSync(folder, { recursive: true }).map((name) => join(folder, name));
+  for (const path of paths) if (statSync(path).isFile()) HARMS[harm](path);
+}
+
+function call(model, { inputs, into, scribble, spoil }) {
+  if (spoil) spoilFiles(spoil);
   const given = mapValues(inputs, toArray);
   let outputs = into && mapValues(into, (shape, name) => marked(model, name, shape));
   let error;

@@ -12,7 +12,7 @@ export const PRELOAD = { LD_PRELOAD: newestCxxLibrary(findRuntimes()) };
 /**
  * Gives a suite `exercise(path, options, ...calls)`, which loads a model in one shared process that must stay silent.
  * A call has `inputs`; `into` gives output arrays' shapes, in place of owned tensors; and with `scribble` all its
- * arrays are overwritten afterwards.
+ * arrays are overwritten afterwards. With `spoil: { folder, harm }`, the files there are harmed first.
  */
 export function useDriver() {
   let [child, printed] = [undefined, ''];
@@ -42,7 +42,7 @@ export function useDriver() {
         child.off('exit', died);
         resolve(answer);
       });
-      child.send({ path, options, calls });
+      child.send({ path, options, calls }, (error) => error && reject(error));
     });
 }
 

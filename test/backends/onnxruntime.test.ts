@@ -1,7 +1,8 @@
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { attempt, CLI, fixture, scratch } from '../support/commands.js';
+import { attempt, CLI, compiledPlan, fixture, scratch } from '../support/commands.js';
 import { MARK, PRELOAD, shapesOf, useDriver, valuesOf, X } from './exercise.js';
 
 const exercise = useDriver();
@@ -100,4 +101,70 @@ test('more threads than the affinity mask has cores print nothing', () => {
     for (const threads of [0, 3]) loadModel(process.argv[1], { threads }).close();`;
   const args = ['-c', core, process.execPath, '--input-type=module', '-e', script, fixture('twin/model.onnx')];
   expect(attempt('taskset', args, { env: PRELOAD })).toMatchObject({ status: 0, stdout: '', stderr: '' });
+});
+
+test.each(['forest', 'flat-forest'])('%s, which declares one target, is described with its three', async (name) => {
+  const { outputs, calls } = await onnx(name, {}, { inputs: { x: X }, into: { y: [2, 3] } });
+  expect(shapesOf(outputs)).toEqual({ y: [null, 3] });
+  expect(valuesOf(calls[0]).y).toEqual([4, 5, 6, 1, 2, 3]);
+});
+
+test('a seed fixes the numbers of each random operator, and they differ between nodes, calls and seeds', async () => {
+  const call = { inputs: { x: { shape: [20, 3], values: Array(60).fill(0.1) } } };
+  const draws = async (seed) => {
+    const { stochastic, calls } = await onnx('noisy', { seed }, call, call);
+    expect(stochastic).toBe(true);
+    return calls.flatMap((each) => Object.values(valuesOf(each)).map(String));
+  };
+  const [first, again, other] = [await draws(0), await draws(0), await draws(1)];
+  expect(again).toEqual(first);
+  expect(new Set([...first, ...other]).size).toBe(16);
+});
+
+test('a seed is refused where two calls of a function would share it, and changes nothing else', async () => {
+  expect((await onnx('noisy-function', { seed: 1 })).error).toMatch('random numbers in a function');
+  const { stochastic, calls } = await onnx('stale-batch', { seed: 1 }, { inputs: { x: X } });
+  expect([stochastic, valuesOf(calls[0]).y]).toEqual([false, NEGATED]);
+});
+
+test.each([
+  ['newer-ir', X, /\(Unsupported model IR version: 14, max supported IR version: \d+\)/],
+  ['newer-opset', X, /Opset 27/],
+  ['double-convolution', { ...X, dtype: 'float64', shape: [2, 1, 3] }, /Conv.*for these types/],
+])('%s is refused with a remedy that works', async (name, x, cause) => {
+  const { error } = await onnx(name);
+  expect(error).toMatch(cause);
+  expect(error).toMatch("'tensorbridge compile'");
+  const { calls } = await exercise(compiledPlan(fixture('onnx', `${name}.onnx`)), {}, { inputs: { x } });
+  expect(valuesOf(calls[0]).y).toEqual(NEGATED);
+});
+
+test("a failure is told without the runtime's source paths and C++", async () => {
+  const [{ error }] = (await onnx('pairs', {}, { inputs: { x: { shape: [1, 3], values: [1, 2, 3] } } })).calls;
+  expect(error).toMatch(/Reshape node.*Status Message: The input tensor cannot be reshaped/);
+  expect(error).not.toMatch(/::|\.(h|cc):/);
+});
+
+test('weights outside the folder of the model, or cut short, are refused', async () => {
+  const folder = scratch();
+  const [model, original] = [join(folder, 'model.onnx'), readFileSync(fixture('onnx/external.onnx'), 'latin1')];
+  writeFileSync(model, original.replace('external.weights', '../ernal.weights'), 'latin1');
+  expect((await exercise(model)).error).toMatch('outside its folder');
+  writeFileSync(model, original, 'latin1');
+  writeFileSync(join(folder, 'external.weights'), 'short');
+  expect((await exercise(model)).error).toMatch("'external.weights' is cut short");
+});
+
+test('a damaged file is loaded or refused, and never crashes', async () => {
+  const folder = scratch();
+  copyFileSync(fixture('onnx/branches.weights'), join(folder, 'branches.weights'));
+  const damage = fc.tuple(fc.constantFrom('branches', 'noisy'), fc.noBias(fc.nat()), fc.noBias(fc.nat(255)));
+  let refused = 0;
+  for (const [name, place, byte] of fc.sample(damage, { seed: 1, numRuns: 300 })) {
+    const bytes = readFileSync(fixture('onnx', `${name}.onnx`));
+    bytes[place % bytes.length] = byte;
+    writeFileSync(join(folder, 'model.onnx'), bytes);
+    if ((await exercise(join(folder, 'model.onnx'), { seed: 1 })).error) refused += 1;
+  }
+  expect(refused).toBeGreaterThan(100);
 });

@@ -31,7 +31,7 @@ function build(sanitizers) {
     ...['-isystem', join(tensorflow.root, 'include'), '-idirafter', join(ROOT, '.deps/python/include')],
     ...[`-DTB_TENSORFLOW_LIBRARY="${tensorflow.library}"`, '-DTB_ABSEIL_NAMESPACE=""'],
   ];
-  const readers = ['wire', 'graph', 'outline', 'saved_model', 'frozen_graph'].map((name) =>
+  const readers = ['../wire', 'graph', 'outline', 'saved_model', 'frozen_graph'].map((name) =>
     join(TENSORFLOW, `${name}.c`),
   );
   // The archive supplies only the native engine, which has sanitized tests of its own.
@@ -43,7 +43,15 @@ function build(sanitizers) {
   if (sanitizers.includes('address')) {
     mkdirSync(join(folder, 'tensorbridge'));
     const plugin = join(folder, 'tensorbridge/libtensorbridge_tensorflow.so');
-    succeed(cCompiler(), [...flags, '-shared', '-fPIC', ...sourcesIn(TENSORFLOW), '-o', plugin]);
+    succeed(cCompiler(), [
+      ...flags,
+      '-shared',
+      '-fPIC',
+      ...sourcesIn(TENSORFLOW),
+      join(TENSORFLOW, '../wire.c'),
+      '-o',
+      plugin,
+    ]);
   }
   return join(folder, 'main');
 }

@@ -2,6 +2,7 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { readNpy } from '../../src/npy/read.js';
 import { cCompiler, cmakeProgram, cxxCompiler, findProgram, fortranCompiler } from '../../src/toolchain/programs.js';
 import { findRuntime } from '../../src/toolchain/runtimes.js';
 import { attempt, attemptCli, cli, fixture, PYTHON, scratch, succeed } from '../support/commands.js';
@@ -28,6 +29,29 @@ test("TensorFlow's newest wheel gives Python's numbers", () => {
   const at = (file) => fixture('twin', file);
   const args = ['verify', at('saved_model'), '--in', at('x.npy'), '--expect', at('y.npy')];
   expect(attemptCli(args, { env: { ...ALONE, TENSORBRIDGE_TENSORFLOW: wheel } }).status).toBe(0);
+});
+
+test('a model from JAX is too new for the usual TensorFlow, and runs after the command that its message gives', () => {
+  const [home, path, out] = [scratch(), scratch(), scratch()];
+  symlinkSync(findRuntime('tensorflow').root, join(home, 'runtimes'));
+  // This pip installs the wheel that the tests have already, and downloads nothing.
+  const pip = `#!/bin/sh
+case "$*" in
+  *--version) echo pip ;;
+  *"--target ${home}/wheels --upgrade --no-deps tensorflow"*) mkdir -p ${home}/wheels; ln -sf '${wheel}' ${home}/wheels ;;
+esac\n`;
+  writeFileSync(join(path, 'python3'), pip, { mode: 0o755 });
+  const env = { ...ALONE, ...UNSET, TENSORBRIDGE_HOME: home, PATH: `${path}:${process.env.PATH}` };
+  const run = ['run', fixture('jax'), '--in', fixture('jax/x.npy'), '--out', out];
+  const [, advice] = /too old for the model.*'tensorbridge (.*?)'/.exec(attemptCli(run, { env }).stderr);
+  cli(advice.split(' '), { env });
+  cli(run, { env });
+  const expected = Array.from(readNpy(fixture('jax/y.npy')).data, (value) => expect.closeTo(value, 5));
+  expect([...readNpy(join(out, 'y.npy')).data]).toEqual(expected);
+
+  const hidden = attemptCli(advice.split(' '), { env: { ...env, CONDA_PREFIX: join(home, 'runtimes') } });
+  expect(hidden.stderr).toContain(`export TENSORBRIDGE_TENSORFLOW=${home}/wheels/tensorflow`);
+  expect(attemptCli(['setup', 'torch', '--newest'], { env }).stderr).toContain('--newest is for TensorFlow');
 });
 
 test('doctor warns of runtimes from two environments', () => {

@@ -15,6 +15,7 @@ struct Model {
     explicit Model(const std::string &path) : file(path) {}
 
     LiteFile file;
+    const bool quantises_floats = file.quantises_floats();
     bool in_place = false;
     std::vector<tb_backend_tensor> inputs, outputs;
     std::vector<size_t> selected;
@@ -123,6 +124,8 @@ tb_status run_model(Model &model, tb_backend_call &call) {
         const tb_array &array = call.inputs[i].array;
         call.inputs[i].copied = model.inputs[i].copy_reason != nullptr;
         worker.input_data[i] = is_quantised(tensor) ? scratch_for(worker.scratch[i], array, call) : array.data;
+        if (is_quantised(tensor) || model.quantises_floats)
+            refuse_nan(tensor, static_cast<const float *>(array.data), tb_element_count(&array));
         if (is_quantised(tensor))
             quantise(tensor, static_cast<const float *>(array.data), worker.input_data[i], tb_element_count(&array));
     }
@@ -163,7 +166,7 @@ void describe(Model &model, const tb_options &options, tb_backend_description &d
     description.inputs = model.inputs.data();
     description.input_count = model.inputs.size();
     description.outputs = model.outputs.data();
-    description.output_count = model.outputs.size();
+    description.output_count = file.declared_output_count;
     description.alignment = model.in_place ? Network::alignment : 0;
     description.writes_outputs = true;
 }

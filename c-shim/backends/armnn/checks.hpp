@@ -8,7 +8,7 @@ namespace tb {
 void check_file(const LiteFile &file);
 
 // What must also hold for each batch size.
-void check_broadcasts(const LiteFile &file, int64_t batch);
+void check_extents(const LiteFile &file, int64_t batch);
 
 // Parts of `check_file`.
 void refuse_missing_operators(const LiteFile &file);

@@ -50,9 +50,8 @@ Runtime &runtime() {
 }
 
 void check_size(const LiteFile &file, int32_t index, int64_t batch, const armnn::TensorInfo &info) {
-    LiteTensor tensor = file.tensors[index];
-    tensor.shape = file.shape_for(tensor, batch);
-    if (static_cast<size_t>(tensor.element_count()) * tensor.element_size() != info.GetNumBytes())
+    const LiteTensor &tensor = file.tensors[index];
+    if (static_cast<size_t>(file.count_for(tensor, batch)) * tensor.element_size() != info.GetNumBytes())
         refuse_lacking("the type or the shape of the tensor '" + tensor.name + "'");
 }
 
@@ -88,8 +87,8 @@ armnn::NetworkId load(const armnn::INetwork &parsed, [[maybe_unused]] bool in_pl
 
 std::string reason_of(const std::exception &exception) {
     std::string text = exception.what();
-    text = text.substr(
-        0, std::min({text.find(" at function "), text.find(" at  ["), text.find(", falling back"), size_t(600)}));
+    text = text.substr(0, std::min({text.find(" at function "), text.find(" at  ["), text.find(" at ./"),
+                                    text.find(", falling back"), size_t(600)}));
     std::replace(text.begin(), text.end(), '\n', ' ');
     return text.erase(text.find_last_not_of(" .") + 1);
 }
@@ -101,7 +100,7 @@ const std::string &armnn_version() {
 Network::Network(const LiteFile &file, int64_t batch, bool in_place) : batch(batch) {
     const std::lock_guard<std::mutex> lock(runtime().lock);
     const auto parser = armnnTfLiteParser::ITfLiteParser::Create();
-    check_broadcasts(file, batch);
+    check_extents(file, batch);
     const Bytes bytes = restate(file, batch);
     armnn::INetworkPtr parsed(nullptr, nullptr);
     try {

@@ -1,4 +1,5 @@
-// The operators of Arm NN 20.08, and the forms of them in which it gives TensorFlow Lite's numbers.
+// The operators of Arm NN 20.08, and the forms of them in which it gives TensorFlow Lite's numbers. Allow
+// nothing here that test/backends/armnn-sweep has not matched.
 #include "checks.hpp"
 
 #include <algorithm>
@@ -8,54 +9,63 @@
 namespace tb {
 namespace {
 
+constexpr unsigned bit(LiteType type) {
+    return 1u << static_cast<unsigned>(type);
+}
+constexpr unsigned f32 = bit(LiteType::float32), u8 = bit(LiteType::uint8), narrow = f32 | u8 | bit(LiteType::int8),
+                   any = narrow | bit(LiteType::int16);
+
 struct Form {
-    // A letter for each input: x is any tensor, 4 one of rank 4, w a constant, i a constant of integers, and r one
-    // with an integer for each axis of the first input. Those after '?' may be left out, and '*' repeats the last.
+    // A letter for each input: x is data, w a constant, i a constant of integers, and r one with an integer for each
+    // axis of the first input. Those after '?' may be left out, and '*' repeats the last.
     std::string_view inputs;
     uint8_t options_type; // TensorFlow Lite's code for the table that Arm NN reads without looking; 0 for none
+    unsigned types;       // of the data
+    size_t least_rank, most_rank;
+    int activation_field = -1;
 };
 
 const std::map<std::string_view, Form> forms = {
-    {"ADD", {"xx", 11}},
-    {"AVERAGE_POOL_2D", {"4", 5}},
-    {"BATCH_TO_SPACE_ND", {"4ii", 0}},
-    {"CONCATENATION", {"x*", 10}},
-    {"CONV_2D", {"4w?w", 1}},
-    {"DEPTHWISE_CONV_2D", {"4w?w", 2}},
-    {"DEQUANTIZE", {"x", 0}},
-    {"DIV", {"xx", 29}},
-    {"EXP", {"x", 0}},
-    {"FULLY_CONNECTED", {"xw?w", 8}},
-    {"HARD_SWISH", {"x", 0}},
-    {"L2_NORMALIZATION", {"x", 0}},
-    {"LEAKY_RELU", {"x", 75}},
-    {"LOGISTIC", {"x", 0}},
-    {"MAXIMUM", {"xx", 0}},
-    {"MAX_POOL_2D", {"4", 5}},
-    {"MEAN", {"xi", 0}},
-    {"MINIMUM", {"xx", 0}},
-    {"MUL", {"xx", 21}},
-    {"NEG", {"x", 0}},
-    {"PACK", {"x*", 59}},
-    {"PAD", {"xi", 0}},
-    {"QUANTIZE", {"x", 0}},
-    {"RELU", {"x", 0}},
-    {"RELU6", {"x", 0}},
-    {"RESHAPE", {"x?i", 0}},
-    {"RESIZE_BILINEAR", {"4i", 15}},
-    {"RESIZE_NEAREST_NEIGHBOR", {"4i", 74}},
-    {"SLICE", {"xrr", 0}},
-    {"SOFTMAX", {"x", 9}},
-    {"SPACE_TO_BATCH_ND", {"4ii", 0}},
-    {"SPLIT", {"ix", 35}},
-    {"SPLIT_V", {"xii", 79}},
-    {"SQUEEZE", {"x", 30}},
-    {"STRIDED_SLICE", {"xrrr", 32}},
-    {"SUB", {"xx", 28}},
-    {"TANH", {"x", 0}},
-    {"TRANSPOSE", {"xr", 0}},
-    {"TRANSPOSE_CONV", {"iw4?w", 49}},
-    {"UNPACK", {"x", 64}},
+    {"ADD", {"xx", 11, any, 0, 5, 0}},
+    {"AVERAGE_POOL_2D", {"x", 5, any, 4, 4, 5}},
+    {"BATCH_TO_SPACE_ND", {"xii", 0, any, 4, 4}},
+    {"CONCATENATION", {"x*", 10, any, 1, 5}},
+    {"CONV_2D", {"xw?w", 1, narrow, 4, 4, 3}},
+    {"DEPTHWISE_CONV_2D", {"xw?w", 2, narrow, 4, 4, 4}},
+    {"DEQUANTIZE", {"x", 0, any & ~f32, 1, 5}},
+    {"DIV", {"xx", 29, f32, 0, 5, 0}},
+    {"EXP", {"x", 0, narrow & ~u8, 1, 5}},
+    {"FULLY_CONNECTED", {"xw?w", 8, narrow, 2, 5, 0}},
+    {"HARD_SWISH", {"x", 0, narrow, 1, 5}},
+    {"L2_NORMALIZATION", {"x", 0, narrow, 1, 4}},
+    {"LEAKY_RELU", {"x", 75, any, 1, 5}},
+    {"LOGISTIC", {"x", 0, any, 1, 5}},
+    {"MAXIMUM", {"xx", 0, any, 0, 5}},
+    {"MAX_POOL_2D", {"x", 5, any, 4, 4, 5}},
+    {"MEAN", {"xi", 0, any, 1, 4}},
+    {"MINIMUM", {"xx", 0, any, 0, 5}},
+    {"MUL", {"xx", 21, any, 0, 5, 0}},
+    {"NEG", {"x", 0, f32, 1, 5}},
+    {"PACK", {"x*", 59, any, 1, 4}},
+    {"PAD", {"xi", 0, any, 1, 4}},
+    {"QUANTIZE", {"x", 0, any, 1, 5}},
+    {"RELU", {"x", 0, any, 1, 5}},
+    {"RELU6", {"x", 0, any, 1, 5}},
+    {"RESHAPE", {"x?i", 0, any, 0, 5}},
+    {"RESIZE_BILINEAR", {"xi", 15, narrow, 4, 4}},
+    {"RESIZE_NEAREST_NEIGHBOR", {"xi", 74, any, 4, 4}},
+    {"SLICE", {"xrr", 0, any, 1, 4}},
+    {"SOFTMAX", {"x", 9, any, 1, 5}},
+    {"SPACE_TO_BATCH_ND", {"xii", 0, any, 4, 4}},
+    {"SPLIT", {"ix", 35, any, 1, 5}},
+    {"SPLIT_V", {"xii", 79, any, 1, 5}},
+    {"SQUEEZE", {"x", 30, any, 1, 4}},
+    {"STRIDED_SLICE", {"xrrr", 32, any, 1, 4}},
+    {"SUB", {"xx", 28, any, 0, 5, 0}},
+    {"TANH", {"x", 0, any, 1, 5}},
+    {"TRANSPOSE", {"xr", 0, any, 1, 5}},
+    {"TRANSPOSE_CONV", {"iwx?w", 49, narrow, 4, 4}},
+    {"UNPACK", {"x", 64, any, 2, 5}},
 };
 
 class Check {
@@ -64,6 +74,7 @@ class Check {
 
     void run() const {
         check_form(forms.at(op.name));
+        check_activation(forms.at(op.name).activation_field);
         if (is({"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"})) check_weights();
         if (is({"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "AVERAGE_POOL_2D", "MAX_POOL_2D"}))
             require(option<int32_t>(1) > 0 && option<int32_t>(2) > 0); // the strides
@@ -71,7 +82,12 @@ class Check {
         if (is({"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"})) check_resize();
         if (is({"STRIDED_SLICE"})) check_strided_slice();
         if (is({"BATCH_TO_SPACE_ND", "SPACE_TO_BATCH_ND"})) check_blocks();
+        if (is({"CONV_2D"})) check_padding_before();
+        // Arm NN aborts if it has to quantise a NaN.
+        if (is({"DIV"}))
+            lacks_if(!input(1).data.count && file.quantises_floats(), "by a variable, in a quantised model");
         check_axes();
+        check_quantised_moves();
     }
 
   private:
@@ -88,7 +104,7 @@ class Check {
     void require(bool holds) const {
         if (!holds) refuse_damaged("its operator " + op.name + " is malformed");
     }
-    void lacks_if(bool applies, const char *what) const {
+    void lacks_if(bool applies, const std::string &what) const {
         if (applies) refuse_lacking("the operator " + op.name + " " + what);
     }
 
@@ -102,12 +118,42 @@ class Check {
         require(op.inputs.size() >= needed && op.inputs.size() <= letters.size());
         for (size_t at = 0; at < op.inputs.size(); at++) {
             const char letter = letters[at];
-            if (letter == '4') lacks_if(input(at).shape.size() != 4, "on a rank other than 4");
-            if (letter == '4' || letter == 'x') continue;
+            if (letter == 'x') {
+                check_data(form, input(at));
+                continue;
+            }
             lacks_if(!input(at).data.count, "with weights or sizes that are not constant");
             if (letter != 'w') require(input(at).type == LiteType::int32);
             if (letter == 'r') require(file.integers(input(at)).size() == input(0).shape.size());
         }
+    }
+
+    void check_data(const Form &form, const LiteTensor &data) const {
+        const size_t rank = data.shape.size();
+        lacks_if(rank < form.least_rank || rank > form.most_rank, "on a rank of " + std::to_string(rank));
+        lacks_if(!(form.types & bit(data.type)), data.type == LiteType::float32 ? "on float32"
+                                                 : data.type == LiteType::int32 ? "on integers"
+                                                                                : "on values of that quantised type");
+        for (const int32_t result : op.outputs)
+            lacks_if(file.tensors[result].type != data.type && !is({"QUANTIZE", "DEQUANTIZE"}), "on two types");
+    }
+
+    void check_activation(int field) const {
+        enum { none = 0, relu = 1, relu6 = 3 };
+        if (is({"CONCATENATION", "L2_NORMALIZATION"}))
+            lacks_if(option<int8_t>(is({"CONCATENATION"})), "with an activation");
+        const int activation = field < 0 ? 0 : option<int8_t>(field);
+        lacks_if(activation != none && activation != relu && activation != relu6,
+                 "with an activation other than RELU and RELU6");
+    }
+
+    // It pads with the level 0 and not the value 0, and packs along axis 0 as if all values were float32.
+    void check_quantised_moves() const {
+        if (!is({"PAD", "PACK"}) || output().type == LiteType::float32) return;
+        lacks_if(is({"PAD"}) && output().zero_points[0] != 0, "on quantised values whose zero point is not 0");
+        lacks_if(is({"PACK"}) && op.inputs.size() > 1 &&
+                     option<int32_t>(pack_axis_field) % static_cast<int32_t>(output().shape.size()) == 0,
+                 "on quantised values along axis 0");
     }
 
     void check_weights() const {
@@ -120,6 +166,7 @@ class Check {
         require(output().shape.back() == channels);
         require(op.inputs.size() <= bias || input(bias).element_count() == channels);
         if (dense) {
+            lacks_if(option<int8_t>(1), "with shuffled weights");
             lacks_if(weights.scales.size() > 1, "with a scale for each channel");
             lacks_if(output().shape.size() != 2, "with a result of a rank above 2");
             require(data.element_count() == int64_t(output().shape[0]) * weights.shape[1]);
@@ -127,6 +174,16 @@ class Check {
             require(weights.shape[0] == 1 && channels % data.shape[3] == 0);
         } else {
             lacks_if(weights.shape[3] != data.shape[3], "in groups");
+        }
+    }
+
+    // Arm NN folds a PAD into the convolution that follows it, and keeps only its rows and columns.
+    void check_padding_before() const {
+        for (const LiteOperator &before : file.operators) {
+            if (before.name != "PAD" || before.outputs != std::vector{op.inputs[0]}) continue;
+            const std::vector<int32_t> margins = file.integers(file.tensors[before.inputs[1]]);
+            lacks_if(margins.at(0) || margins.at(1) || margins.at(6) || margins.at(7),
+                     "after a PAD of the batch or the channels");
         }
     }
 
@@ -185,6 +242,12 @@ class Check {
 
     void check_axes() const {
         if (is({"MEAN", "TRANSPOSE"})) require_axes(file.integers(input(1)), input(0));
+        if (is({"MEAN"})) {
+            std::set<size_t> seen;
+            const size_t rank = input(0).shape.size();
+            for (const int32_t axis : file.integers(input(1)))
+                lacks_if(!seen.insert((rank + axis) % rank).second, "with an axis that is named twice");
+        }
         if (is({"SPLIT"})) require_axes(file.integers(input(0)), input(1));
         if (is({"SPLIT_V"})) {
             require_axes(file.integers(input(2)), input(0));
@@ -209,9 +272,15 @@ void refuse_missing_operators(const LiteFile &file) {
     if (!missing.empty()) refuse_lacking((missing.size() > 1 ? "the operators " : "the operator ") + names);
 }
 
-void check_broadcasts(const LiteFile &file, int64_t batch) {
+void check_extents(const LiteFile &file, int64_t batch) {
     const std::set<std::string_view> broadcasting = {"ADD", "SUB", "MUL", "DIV", "MAXIMUM", "MINIMUM"};
     for (const LiteOperator &op : file.operators) {
+        // Arm NN does not check these, and would write past the result. A free extent that is not the batch gets here.
+        if (op.name == "RESHAPE" || op.name == "SQUEEZE") {
+            const auto count = [&](int32_t index) { return file.count_for(file.tensors[index], batch); };
+            if (count(op.inputs[0]) != count(op.outputs[0]))
+                throw std::runtime_error("the operator " + op.name + " mixes a free batch with other axes");
+        }
         if (!broadcasting.count(op.name)) continue;
         const auto left = file.shape_for(file.tensors[op.inputs[0]], batch),
                    right = file.shape_for(file.tensors[op.inputs[1]], batch);

@@ -41,14 +41,18 @@ tb_backend_tensor describe_port(const LiteTensor &tensor, bool free_batch, const
     return port;
 }
 
+void refuse_nan(const LiteTensor &tensor, const float *values, int64_t count) {
+    if (std::any_of(values, values + count, [](float value) { return std::isnan(value); }))
+        throw Failure(
+            TB_ERROR_ARGUMENT,
+            "input '" + tensor.name +
+                "' holds a NaN, which the quantised model has no way to represent. Replace it before the call.");
+}
+
 void quantise(const LiteTensor &tensor, const float *from, void *to, int64_t count) {
     with_integer_type(tensor.type, [&](auto integer) {
         using Limits = std::numeric_limits<decltype(integer)>;
         for (int64_t i = 0; i < count; i++) {
-            if (std::isnan(from[i]))
-                throw Failure(TB_ERROR_ARGUMENT, "input '" + tensor.name +
-                                                     "' holds a NaN, which the quantised model "
-                                                     "has no way to represent. Replace it before the call.");
             const float level = std::round(from[i] / tensor.scales[0]) + zero_point(tensor);
             static_cast<decltype(integer) *>(to)[i] =
                 static_cast<decltype(integer)>(std::clamp<float>(level, Limits::min(), Limits::max()));

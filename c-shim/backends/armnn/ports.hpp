@@ -15,4 +15,7 @@ tb_backend_tensor describe_port(const LiteTensor &tensor, bool free_batch, const
 void quantise(const LiteTensor &tensor, const float *from, void *to, int64_t count);
 void dequantise(const LiteTensor &tensor, const void *from, float *to, int64_t count);
 
+// Arm NN aborts if it has to quantise a NaN.
+void refuse_nan(const LiteTensor &tensor, const float *values, int64_t count);
+
 } // namespace tb

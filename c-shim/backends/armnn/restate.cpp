@@ -46,7 +46,14 @@ Bytes restate(const LiteFile &file, int64_t batch) {
         if (axis < 0) set(op.options.locate(pack_axis_field), {axis + rank}, op.name);
     }
 
+    // The longer list of outputs goes at the end.
+    const size_t list = (file.bytes.size() + 3) / 4 * 4;
+    words[file.outputs_place] = static_cast<int32_t>(list - file.outputs_place);
+    words[list] = static_cast<int32_t>(file.outputs.size());
+    set(list + sizeof(int32_t), file.outputs, "the outputs");
+
     Bytes bytes = file.bytes;
+    bytes.resize(list + (file.outputs.size() + 1) * sizeof(int32_t));
     for (const auto &[place, word] : words) std::memcpy(&bytes[place], &word, sizeof word);
     return bytes;
 }

@@ -5,8 +5,8 @@
 
 namespace tb {
 
-// The file with fixed shapes for `batch`, no marks for inputs that are left out, and no axes or sizes that count from
-// the end. It must have passed `check_file`.
+// The file with fixed shapes for `batch`, no unused results, no marks for inputs that are left out, and no axes or
+// sizes that count from the end. It must have passed `check_file`.
 Bytes restate(const LiteFile &file, int64_t batch);
 
 } // namespace tb

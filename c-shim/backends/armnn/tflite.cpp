@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 #include <fstream>
+#include <set>
 
 namespace tb {
 namespace {
@@ -121,6 +122,14 @@ LiteFile::LiteFile(const std::string &path) : bytes(read_file(path)) {
         check(op.inputs, -1);
         check(op.outputs, 0);
     }
+    declared_output_count = outputs.size();
+    outputs_place = graph.locate(graph_field::outputs);
+    if (outputs.empty()) refuse_damaged("it has no output");
+    std::set<int32_t> needed(outputs.begin(), outputs.end());
+    for (const LiteOperator &op : operators) needed.insert(op.inputs.begin(), op.inputs.end());
+    for (const LiteOperator &op : operators)
+        for (const int32_t result : op.outputs)
+            if (needed.insert(result).second) outputs.push_back(result);
     for (const Table &signature : model.tables(model_field::signatures)) {
         if (signature.scalar<uint32_t>(signature_field::graph) != 0) continue;
         for (const int side : {signature_field::inputs, signature_field::outputs})
@@ -155,6 +164,19 @@ std::vector<int32_t> LiteFile::shape_for(const LiteTensor &tensor, int64_t batch
                                            " is too large for Arm NN. Split it, or load with independent_rows.");
     shape[free - tensor.signature.begin()] *= static_cast<int32_t>(batch);
     return shape;
+}
+
+int64_t LiteFile::count_for(const LiteTensor &tensor, int64_t batch) const {
+    LiteTensor resized{};
+    resized.shape = shape_for(tensor, batch);
+    return resized.element_count();
+}
+
+bool LiteFile::quantises_floats() const {
+    return std::any_of(operators.begin(), operators.end(), [&](const LiteOperator &op) {
+        return op.name == "QUANTIZE" && !op.inputs.empty() && op.inputs[0] >= 0 &&
+               tensors[op.inputs[0]].type == LiteType::float32;
+    });
 }
 
 bool LiteFile::is_read(int32_t tensor) const {

@@ -38,7 +38,9 @@ class LiteFile {
     const Bytes bytes;
     std::vector<LiteTensor> tensors;
     std::vector<LiteOperator> operators;
+    // Arm NN gives a result that nothing reads the memory of another, so such results follow the declared outputs.
     std::vector<int32_t> inputs, outputs;
+    size_t declared_output_count, outputs_place;
 
     // The values of a constant of the type int32.
     std::vector<int32_t> integers(const LiteTensor &tensor) const;
@@ -47,6 +49,9 @@ class LiteFile {
     bool has_free_batch() const;
     // The tensor's shape for that batch.
     std::vector<int32_t> shape_for(const LiteTensor &tensor, int64_t batch) const;
+    int64_t count_for(const LiteTensor &tensor, int64_t batch) const;
+    // Whether an operator turns float32 into a quantised type.
+    bool quantises_floats() const;
     // Whether an operator reads the tensor.
     bool is_read(int32_t tensor) const;
 };

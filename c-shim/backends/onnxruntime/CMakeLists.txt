@@ -8,7 +8,7 @@ if(NOT onnxruntime_include OR NOT onnxruntime_library)
 endif()
 
 tensorbridge_add_backend(onnxruntime
-  SOURCES api.c backend.c describe.c extents.c run.c
+  SOURCES api.c backend.c describe.c extents.c messages.c run.c source.c ../wire.c
   INCLUDES "${onnxruntime_include}"
   LIBRARIES "${onnxruntime_library}")
 target_link_libraries(tensorbridge_onnxruntime PRIVATE Threads::Threads)

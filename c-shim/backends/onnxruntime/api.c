@@ -1,7 +1,6 @@
 #include "api.h"
 
 #include <pthread.h>
-#include <string.h>
 
 const OrtApi *tb_ort;
 OrtEnv *tb_ort_environment;
@@ -35,20 +34,6 @@ tb_status tb_ort_start(tb_error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
     return start_error.message[0] ? tb_fail(error, TB_ERROR_NO_RUNTIME, "%s", start_error.message) : TB_OK;
-}
-
-tb_status tb_ort_report(OrtStatus *failure, tb_error *error, tb_status status, const char *before, const char *after) {
-    if (!failure) return TB_OK;
-    char reason[900];
-    size_t length = 0;
-    const char *text = tb_ort->GetErrorMessage(failure), *after_path = strstr(text, " failed:");
-    if (after_path && strncmp(text, "Load model from", 15) == 0) text = after_path + strlen(" failed:");
-    for (const char *letter = text; *letter && length < sizeof reason - 1; letter++)
-        reason[length++] = *letter == '\n' ? ' ' : *letter;
-    while (length && strchr(" .", reason[length - 1])) length--;
-    reason[length] = '\0';
-    tb_ort->ReleaseStatus(failure);
-    return tb_fail(error, status, "%s (%s)%s", before, reason, after);
 }
 
 bool tb_ort_failed(OrtStatus *failure) {

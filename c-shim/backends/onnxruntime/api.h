@@ -21,6 +21,8 @@ tb_status tb_ort_start(tb_error *error);
 
 /* Frees `failure`, and reports it as "`before` (its reason)`after`". A null one is TB_OK. */
 tb_status tb_ort_report(OrtStatus *failure, tb_error *error, tb_status status, const char *before, const char *after);
+/* The same for a failure to load, with its remedy. */
+tb_status tb_ort_explain_load(OrtStatus *failure, tb_error *error);
 /* Frees `failure`, and says whether there was one. */
 bool tb_ort_failed(OrtStatus *failure);
 OrtStatus *tb_ort_out_of_memory(void);

@@ -1,4 +1,5 @@
 /* The ONNX Runtime back end. */
+#include "../operator_libraries.h"
 #include "model.h"
 
 #include <stdlib.h>
@@ -18,30 +19,45 @@ static OrtStatus *configure(OrtSessionOptions *options, int threads) {
     return threads > 1 ? tb_ort->AddSessionConfigEntry(options, "session.force_spinning_stop", "1") : NULL;
 }
 
-static OrtStatus *create_session(const tb_backend_request *request, OrtSession **session) {
-    OrtSessionOptions *options;
-    TB_ORT_TRY(tb_ort->CreateSessionOptions(&options));
-    OrtStatus *failure = configure(options, (int)request->options->threads);
-    if (!failure) failure = tb_ort->CreateSession(tb_ort_environment, request->path, options, session);
-    /* It fuses some float64 operators, such as a swish, into ones that it has for float32 alone. */
-    if (failure && strstr(tb_ort->GetErrorMessage(failure), "com.microsoft")) {
-        tb_ort->ReleaseStatus(failure);
-        failure = tb_ort->SetSessionGraphOptimizationLevel(options, ORT_ENABLE_BASIC);
-        if (!failure) failure = tb_ort->CreateSession(tb_ort_environment, request->path, options, session);
+static tb_status add_operators(const tb_options *given, OrtSessionOptions *options, tb_error *error) {
+    for (size_t i = 0; i < given->operator_count; i++) {
+        char path[PATH_MAX], summary[700];
+        TB_TRY(tb_find_operator_library(given->operators[i], path, error));
+        /* A result may outlive its model, so the library is never closed. */
+        void *library;
+        snprintf(summary, sizeof summary, "the library of operators '%.600s' does not load", given->operators[i]);
+        TB_TRY(tb_ort_report(tb_ort->RegisterCustomOpsLibrary(options, path, &library), error, TB_ERROR_FILE, summary,
+                             ". Build it for ONNX Runtime, with a function RegisterCustomOps."));
     }
-    tb_ort->ReleaseSessionOptions(options);
-    return failure;
+    return TB_OK;
 }
 
-static const char *remedy_for(const OrtStatus *failure) {
-    const char *reason = tb_ort->GetErrorMessage(failure);
-    if (tb_ort->GetErrorCode(failure) == ORT_INVALID_PROTOBUF)
-        return ". The file is damaged or cut short: copy or export it again.";
-    if (strstr(reason, "xternal") || strstr(reason, "No such file"))
-        return ". Its weights are in another file, which must lie beside it, whole and under the same name.";
-    if (strstr(reason, "IR version") || strstr(reason, "Opset") || strstr(reason, "opset"))
-        return ". Export it for an older opset and IR version, or use a newer ONNX Runtime.";
-    return ". Export it again, with operators and types that ONNX Runtime has on the CPU.";
+static OrtStatus *create_session(const tb_ort_source *source, OrtSessionOptions *options, OrtSession **session) {
+#if ORT_API_VERSION >= 18
+    if (source->file_count)
+        TB_ORT_TRY(tb_ort->AddExternalInitializersFromFilesInMemory(
+            options, (const char *const *)source->names, source->contents, source->sizes, source->file_count));
+#endif
+    OrtStatus *failure =
+        tb_ort->CreateSessionFromArray(tb_ort_environment, source->bytes, source->size, options, session);
+    /* It fuses some float64 operators, such as a swish, into ones that it has for float32 alone. */
+    if (!failure || !strstr(tb_ort->GetErrorMessage(failure), "com.microsoft")) return failure;
+    tb_ort->ReleaseStatus(failure);
+    TB_ORT_TRY(tb_ort->SetSessionGraphOptimizationLevel(options, ORT_ENABLE_BASIC));
+    return tb_ort->CreateSessionFromArray(tb_ort_environment, source->bytes, source->size, options, session);
+}
+
+static tb_status load(const tb_ort_source *source, const tb_options *given, tb_ort_model *model, tb_error *error) {
+    OrtSessionOptions *options = NULL;
+    OrtStatus *failure = tb_ort->CreateSessionOptions(&options);
+    if (!failure) failure = configure(options, (int)given->threads);
+    const tb_status status = failure ? TB_OK : add_operators(given, options, error);
+    if (!failure && !status) failure = create_session(source, options, &model->session);
+    if (options) tb_ort->ReleaseSessionOptions(options);
+    TB_TRY(status);
+    if (!failure) failure = tb_ort_describe(model, given);
+    if (!failure) failure = tb_ort_learn_extents(model, source->traits);
+    return failure ? tb_ort_explain_load(failure, error) : TB_OK;
 }
 
 static void free_side(const tb_ort_side *side) {
@@ -65,13 +81,15 @@ static tb_status open_model(const tb_backend_request *request, void **opened, tb
                             tb_error *error) {
     if (tb_ort_start(error)) return TB_ERROR_NO_RUNTIME;
     tb_ort_model *model = calloc(1, sizeof *model);
-    if (!model) return tb_fail(error, TB_ERROR_MEMORY, "out of memory");
-    OrtStatus *failure = create_session(request, &model->session);
-    if (!failure) failure = tb_ort_describe(model, request->options);
-    if (!failure) failure = tb_ort_learn_extents(model, request->path);
-    if (failure) {
+    if (!model) return tb_out_of_memory(error);
+    tb_ort_source source = {0};
+    tb_status status = tb_ort_read_source(request->path, request->options, &source, error);
+    if (!status) status = load(&source, request->options, model, error);
+    description->stochastic = source.traits.draws;
+    tb_ort_source_free(&source);
+    if (status) {
         close_model(model);
-        return tb_ort_report(failure, error, TB_ERROR_FILE, "ONNX Runtime cannot load it", remedy_for(failure));
+        return status;
     }
     description->inputs = model->inputs.tensors;
     description->input_count = model->inputs.count;
@@ -86,7 +104,7 @@ static tb_status select_outputs(void *opened, const size_t *indices, size_t coun
     tb_ort_model *model = opened;
     model->selected = calloc(count, sizeof *model->selected);
     model->selected_names = calloc(count, sizeof *model->selected_names);
-    if (!model->selected || !model->selected_names) return tb_fail(error, TB_ERROR_MEMORY, "out of memory");
+    if (!model->selected || !model->selected_names) return tb_out_of_memory(error);
     model->selected_count = count;
     for (size_t o = 0; o < count; o++) {
         model->selected[o] = indices[o];
@@ -102,6 +120,7 @@ const tb_backend *tb_backend_entry(void) {
                                        .select_outputs = select_outputs,
                                        .run = tb_ort_run,
                                        .free_worker = tb_ort_free_worker,
-                                       .close = close_model};
+                                       .close = close_model,
+                                       .obeys = TB_OBEYS_SEED | TB_OBEYS_OPERATORS};
     return &backend;
 }

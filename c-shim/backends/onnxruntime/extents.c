@@ -3,29 +3,10 @@
 #include "model.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct trial {
     tb_array *inputs, *outputs; /* shapes only; an output that cannot be passed has rank TB_ANY */
 } trial;
-
-/* Whether the file has an operator whose type starts with one of `types`. The API does not show a model's nodes, so
- * this looks for the tag of NodeProto.op_type, a length, and the name. A false match only costs a copy. */
-static bool has_operator(const char *path, const char *const *types) {
-    enum { CHUNK = 1 << 14, OVERLAP = 32, OP_TYPE_TAG = 0x22 };
-    char bytes[CHUNK];
-    FILE *file = fopen(path, "rb");
-    bool found = !file;
-    for (size_t kept = 0, size; !found && (size = kept + fread(bytes + kept, 1, CHUNK - kept, file)) > kept;) {
-        for (const char *const *type = types; *type; type++)
-            for (const char *at = bytes; (at = memmem(at, size - (size_t)(at - bytes), *type, strlen(*type))); at++)
-                found |= at - bytes >= 2 && at[-2] == OP_TYPE_TAG;
-        kept = size < OVERLAP ? size : OVERLAP;
-        memmove(bytes, bytes + size - kept, kept);
-    }
-    if (file) fclose(file);
-    return found;
-}
 
 /* No value is 0, as a model may divide integers by it. */
 static void fill(const tb_array *array, int level) {
@@ -88,21 +69,26 @@ static tb_ort_extent observed_extent(const tb_ort_model *model, const trial *tri
     return (tb_ort_extent){.kind = TB_EXTENT_UNKNOWN};
 }
 
-static void learn_output(tb_ort_model *model, const trial *trials, size_t o) {
+static void learn_output(tb_ort_model *model, const trial *trials, size_t o, bool foreign) {
     tb_spec *spec = &model->outputs.tensors[o].spec;
     const tb_array *seen = &trials[0].outputs[o];
     if (seen->rank == TB_ANY || seen->rank != trials[1].outputs[o].rank) return;
-    if (spec->rank == TB_ANY) {
+    const bool wrong_rank = spec->rank != TB_ANY && spec->rank != seen->rank;
+    if (spec->rank != seen->rank) {
+        model->forecasts[o] = (tb_ort_forecast){.unbindable = model->forecasts[o].unbindable || wrong_rank};
         spec->rank = seen->rank;
         for (int32_t axis = 0; axis < spec->rank; axis++) spec->shape[axis] = TB_ANY;
     }
-    for (int32_t axis = 0; axis < spec->rank && spec->rank == seen->rank; axis++) {
+    for (int32_t axis = 0; axis < spec->rank; axis++) {
         const tb_ort_extent observed = observed_extent(model, trials, o, axis);
         tb_ort_extent *extent = &model->forecasts[o].extents[axis];
         if (extent->kind == TB_EXTENT_UNKNOWN && !model->shapes_follow_data) *extent = observed;
         /* A file can declare the size that it was exported with. ONNX Runtime then refuses memory of another. */
-        if (spec->shape[axis] >= 0 && (observed.kind != TB_EXTENT_FIXED || observed.size != spec->shape[axis])) {
-            spec->shape[axis] = TB_ANY;
+        if (wrong_rank ||
+            (spec->shape[axis] >= 0 && (observed.kind != TB_EXTENT_FIXED || observed.size != spec->shape[axis]))) {
+            /* An exporter of trees guesses a width, where one of networks keeps an extent that may be free. */
+            const bool fixed = foreign && observed.kind == TB_EXTENT_FIXED && !model->shapes_follow_data;
+            spec->shape[axis] = fixed ? observed.size : TB_ANY;
             model->forecasts[o].unbindable = true;
         }
     }
@@ -127,7 +113,7 @@ static bool needs_trials(const tb_ort_model *model) {
     return false;
 }
 
-static void run_trials(tb_ort_model *model, OrtValue **values, const trial trials[3]) {
+static void run_trials(tb_ort_model *model, OrtValue **values, const trial trials[3], bool foreign) {
     int passed = 0, first_sizes = 0;
     for (int sizes = 0; sizes < TB_TRIAL_COUNT && passed < 2; sizes++)
         if (run_trial(model, sizes, 1, values, &trials[passed]) && passed++ == 0) first_sizes = sizes;
@@ -136,15 +122,13 @@ static void run_trials(tb_ort_model *model, OrtValue **values, const trial trial
     if (run_trial(model, first_sizes, 2, values, &trials[2]))
         for (size_t o = 0; o < model->outputs.count; o++)
             model->shapes_follow_data |= !tb_same_shape(&trials[0].outputs[o], &trials[2].outputs[o]);
-    for (size_t o = 0; o < model->outputs.count; o++) learn_output(model, trials, o);
+    for (size_t o = 0; o < model->outputs.count; o++) learn_output(model, trials, o, foreign);
 }
 
-OrtStatus *tb_ort_learn_extents(tb_ort_model *model, const char *path) {
-    static const char *const picking[] = {"NonZero", "Compress", "Unique", "NonMaxSuppression", NULL};
-    static const char *const random[] = {"Random", "Multinomial", "Bernoulli", NULL};
-    if (!needs_trials(model)) return NULL;
-    model->shapes_follow_data = has_operator(path, picking);
-    if (has_operator(path, random)) return NULL; /* a trial would use up numbers of a seeded sequence */
+OrtStatus *tb_ort_learn_extents(tb_ort_model *model, tb_ort_traits traits) {
+    if (!traits.foreign && !needs_trials(model)) return NULL;
+    model->shapes_follow_data = traits.picks;
+    if (traits.draws) return NULL; /* a trial would use up numbers of a seeded sequence */
 
     const size_t count = model->inputs.count + model->outputs.count;
     tb_array *arrays = calloc(3 * count, sizeof *arrays);
@@ -154,7 +138,7 @@ OrtStatus *tb_ort_learn_extents(tb_ort_model *model, const char *path) {
         trial trials[3];
         for (size_t t = 0; t < 3; t++)
             trials[t] = (trial){arrays + t * count, arrays + t * count + model->inputs.count};
-        run_trials(model, values, trials);
+        run_trials(model, values, trials, traits.foreign);
     }
     free(arrays);
     free(values);

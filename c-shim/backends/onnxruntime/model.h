@@ -3,6 +3,7 @@
 #define TB_ORT_MODEL_H
 
 #include "api.h"
+#include "source.h"
 
 typedef struct tb_ort_side {
     size_t count;
@@ -36,7 +37,7 @@ typedef struct tb_ort_model {
 /* Fills in `inputs`, `outputs`, and what the file declares of `forecasts`. */
 OrtStatus *tb_ort_describe(tb_ort_model *model, const tb_options *options);
 /* Completes `forecasts`, and the outputs' specs, by trial runs where the file leaves them open. */
-OrtStatus *tb_ort_learn_extents(tb_ort_model *model, const char *path);
+OrtStatus *tb_ort_learn_extents(tb_ort_model *model, tb_ort_traits traits);
 
 tb_status tb_ort_run(void *model, tb_backend_call *call, tb_error *error);
 void tb_ort_free_worker(void *model, void *worker);

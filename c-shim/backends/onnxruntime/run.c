@@ -151,7 +151,7 @@ static OrtStatus *bind_and_execute(const tb_ort_model *model, worker *self, tb_b
 }
 
 tb_status tb_ort_run(void *model, tb_backend_call *call, tb_error *error) {
-    if (!call->worker && !(call->worker = make_worker(model))) return tb_fail(error, TB_ERROR_MEMORY, "out of memory");
+    if (!call->worker && !(call->worker = make_worker(model))) return tb_out_of_memory(error);
     OrtStatus *failure = bind_and_execute(model, call->worker, call);
     return failure ? tb_ort_report(failure, error, TB_ERROR_RUN, "ONNX Runtime failed while it ran the model", ".")
                    : TB_OK;

@@ -15,7 +15,8 @@ if(EXISTS "${headers}/absl/base/options.h")
 endif()
 
 tensorbridge_add_backend(tensorflow
-  SOURCES backend.c describe.c frozen_graph.c graph.c library.c outline.c run.c saved_model.c session.c wire.c
+  SOURCES backend.c describe.c frozen_graph.c graph.c library.c messages.c outline.c run.c saved_model.c session.c
+          variables.c ../wire.c
   INCLUDES "${headers}")
 target_compile_definitions(tensorbridge_tensorflow PRIVATE
   "TB_TENSORFLOW_LIBRARY=\"${library}\"" "TB_ABSEIL_NAMESPACE=\"${abseil_namespace}\"")

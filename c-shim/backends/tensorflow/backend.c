@@ -1,9 +1,11 @@
 /* The TensorFlow back end's table: opening and closing models. */
+#include "../whole_file.h"
 #include "model.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static tb_status version(const char **text, tb_error *error) {
     TB_TRY(tb_tf_open_library(TB_TF_CONVOLUTIONAL, error));
@@ -27,6 +29,8 @@ static void close_model(void *instance) {
     }
     if (model->graph) tf.DeleteGraph(model->graph);
     if (model->folder) closedir(model->folder);
+    while (model->asset_count) close(model->assets[--model->asset_count]);
+    free(model->assets);
     free_side(&model->inputs);
     free_side(&model->outputs);
     for (size_t i = 0; i < model->signature_count; i++) free(model->signatures[i]);
@@ -36,33 +40,22 @@ static void close_model(void *instance) {
     free(model);
 }
 
-static tb_status read_file(const char *path, tb_bytes *content, tb_error *error) {
-    struct stat file;
-    FILE *stream = fopen(path, "rbe");
-    tb_status status = TB_OK;
-    char *data = NULL;
-    if (!stream || fstat(fileno(stream), &file) != 0)
-        status = tb_fail(error, TB_ERROR_FILE, "%s cannot be read", path);
-    else if (file.st_size > INT_MAX)
-        status = tb_fail(error, TB_ERROR_FILE, "its graph is over the limit of 2 GiB");
-    else if (!(data = malloc((size_t)file.st_size + 1)))
-        status = tb_tf_out_of_memory(error);
-    else
-        *content = (tb_bytes){data, fread(data, 1, (size_t)file.st_size, stream)};
-    if (stream) fclose(stream);
-    return status;
-}
-
 static tb_status load(const tb_backend_request *request, tb_bytes *content, tb_tf_outline *outline, tb_tf_model *model,
                       tb_error *error) {
     struct stat kind;
     const char *folder = stat(request->path, &kind) == 0 && S_ISDIR(kind.st_mode) ? request->path : NULL;
     char graph_file[PATH_MAX + 32];
     snprintf(graph_file, sizeof graph_file, "%s%s", request->path, folder ? "/saved_model.pb" : "");
-    TB_TRY(read_file(graph_file, content, error));
+    char *data;
+    TB_TRY(tb_read_whole_file(graph_file, INT_MAX, &data, &content->size, error));
+    content->data = data;
     TB_TRY(
         (folder ? tb_tf_outline_saved_model : tb_tf_outline_frozen_graph)(*content, request->options, outline, error));
-    return tb_tf_start_session(folder, outline, request->options->threads, model, error);
+    if (request->options->has_seed && tb_tf_graph_is_stochastic(&outline->graph))
+        return tb_fail(error, TB_ERROR_ARGUMENT,
+                       "TensorFlow cannot give a saved model's random numbers a new seed. Leave 'seed' out, or make a "
+                       "plan with 'tensorbridge compile' and load that.");
+    return tb_tf_start_session(folder, outline, request->options, model, error);
 }
 
 static tb_status open_model(const tb_backend_request *request, void **instance, tb_backend_description *description,
@@ -70,7 +63,7 @@ static tb_status open_model(const tb_backend_request *request, void **instance, 
     tb_tf_model *model = calloc(1, sizeof *model);
     tb_tf_outline *outline = calloc(1, sizeof *outline);
     tb_bytes content = {0};
-    tb_status status = model && outline ? load(request, &content, outline, model, error) : tb_tf_out_of_memory(error);
+    tb_status status = model && outline ? load(request, &content, outline, model, error) : tb_out_of_memory(error);
     if (!status) status = tb_tf_describe(outline, model, description, error);
     if (outline) tb_tf_outline_free(outline);
     free(outline);
@@ -86,7 +79,7 @@ static tb_status select_outputs(void *instance, const size_t *indices, size_t co
     tb_tf_model *model = instance;
     model->sources = calloc(count, sizeof *model->sources);
     model->fetches = calloc(count, sizeof *model->fetches);
-    if (!model->sources || !model->fetches) return tb_tf_out_of_memory(error);
+    if (!model->sources || !model->fetches) return tb_out_of_memory(error);
     model->selected_count = count;
     for (size_t i = 0; i < count; i++) {
         const TF_Output port = model->outputs.ports[indices[i]];
@@ -109,6 +102,7 @@ const tb_backend *tb_backend_entry(void) {
                                        .run = tb_tf_run,
                                        .free_worker = tb_tf_free_worker,
                                        .close = close_model,
-                                       .obeys = TB_OBEYS_SIGNATURE | TB_OBEYS_TAGS};
+                                       .obeys =
+                                           TB_OBEYS_SIGNATURE | TB_OBEYS_TAGS | TB_OBEYS_SEED | TB_OBEYS_OPERATORS};
     return &backend;
 }

@@ -87,13 +87,13 @@ static tb_status describe_tensor(TF_Graph *graph, const tb_tf_port *declared, tb
                                  TF_Output *port, TF_Status *status, tb_error *error) {
     enum { REFERENCE_TYPES = 100 };
     tensor->spec.name = strndup(declared->name.data ? declared->name.data : "", declared->name.size);
-    if (!tensor->spec.name) return tb_tf_out_of_memory(error);
+    if (!tensor->spec.name) return tb_out_of_memory(error);
     if (!declared->node.data) {
         tensor->unsupported = "a sparse or ragged tensor";
         return TB_OK;
     }
     char *node = strndup(declared->node.data, declared->node.size);
-    if (!node) return tb_tf_out_of_memory(error);
+    if (!node) return tb_out_of_memory(error);
     *port = (TF_Output){tf.GraphOperationByName(graph, node), declared->index};
     free(node);
     if (!port->oper || port->index >= tf.OperationNumOutputs(port->oper)) {
@@ -114,7 +114,7 @@ static tb_status describe_side(TF_Graph *graph, const tb_tf_ports *declared, tb_
                                tb_error *error) {
     side->tensors = calloc(declared->count + 1, sizeof *side->tensors);
     side->ports = calloc(declared->count + 1, sizeof *side->ports);
-    if (!side->tensors || !side->ports) return tb_tf_out_of_memory(error);
+    if (!side->tensors || !side->ports) return tb_out_of_memory(error);
     side->count = declared->count;
     for (size_t i = 0; i < side->count; i++)
         TB_TRY(describe_tensor(graph, &declared->items[i], &side->tensors[i], &side->ports[i], status, error));
@@ -123,11 +123,11 @@ static tb_status describe_side(TF_Graph *graph, const tb_tf_ports *declared, tb_
 
 static tb_status copy_signature_names(const tb_tf_outline *outline, tb_tf_model *model, tb_error *error) {
     model->signatures = calloc(outline->signature_count + 1, sizeof *model->signatures);
-    if (!model->signatures) return tb_tf_out_of_memory(error);
+    if (!model->signatures) return tb_out_of_memory(error);
     for (; model->signature_count < outline->signature_count; model->signature_count++) {
         const tb_bytes name = outline->signatures[model->signature_count];
         if (!(model->signatures[model->signature_count] = strndup(name.data, name.size)))
-            return tb_tf_out_of_memory(error);
+            return tb_out_of_memory(error);
     }
     return TB_OK;
 }
@@ -149,6 +149,7 @@ tb_status tb_tf_describe(const tb_tf_outline *outline, tb_tf_model *model, tb_ba
                                             .signature = model->signatures[outline->chosen_signature],
                                             .signatures = (const char *const *)model->signatures,
                                             .signature_count = model->signature_count,
-                                            .alignment = reason ? 0 : tf.alignment};
+                                            .alignment = reason ? 0 : tf.alignment,
+                                            .stochastic = tb_tf_graph_is_stochastic(&outline->graph)};
     return TB_OK;
 }

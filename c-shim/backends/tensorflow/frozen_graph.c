@@ -26,7 +26,7 @@ static tb_status find_facts(const tb_tf_graph *graph, node_facts *facts, tb_erro
     if (!edges || !first) {
         free(edges);
         free(first);
-        return tb_tf_out_of_memory(error);
+        return tb_out_of_memory(error);
     }
     size_t *pending = first + graph->node_count;
     for (size_t i = 0; i < graph->node_count; i++) {
@@ -61,7 +61,7 @@ static tb_status add_node(tb_tf_ports *ports, tb_bytes name, tb_tf_node *node, i
 static tb_status discover_outputs(tb_tf_outline *outline, tb_error *error) {
     tb_tf_graph *graph = &outline->graph;
     node_facts *facts = calloc(graph->node_count, sizeof *facts);
-    tb_status status = facts ? find_facts(graph, facts, error) : tb_tf_out_of_memory(error);
+    tb_status status = facts ? find_facts(graph, facts, error) : tb_out_of_memory(error);
     const bool has_inputs = tb_tf_graph_holds(graph, placeholders);
     for (size_t i = 0; i < graph->node_count && !status; i++) {
         tb_tf_node *node = &graph->nodes[i];
@@ -94,6 +94,11 @@ static tb_status find_outputs(const tb_options *options, tb_tf_outline *outline,
 tb_status tb_tf_outline_frozen_graph(tb_bytes file, const tb_options *options, tb_tf_outline *outline,
                                      tb_error *error) {
     tb_tf_graph *graph = &outline->graph;
+    if (options->signature || options->tags)
+        return tb_fail(
+            error, TB_ERROR_ARGUMENT,
+            "the option '%s' does not apply to a frozen graph. Leave it out, and choose nodes with --output.",
+            options->signature ? "signature" : "tags");
     TB_TRY(tb_tf_graph_index(file, graph, error));
     for (size_t i = 0; i < graph->node_count; i++)
         graph->nodes[i].fed = tb_bytes_match_any(graph->nodes[i].op, placeholders);

@@ -32,7 +32,7 @@ tb_status tb_tf_graph_index(tb_bytes definition, tb_tf_graph *graph, tb_error *e
     graph->definition = definition;
     graph->nodes = calloc(nodes + functions, sizeof *graph->nodes);
     graph->ops = calloc(MOST_OPS, sizeof *graph->ops);
-    if (!graph->nodes || !graph->ops) return tb_tf_out_of_memory(error);
+    if (!graph->nodes || !graph->ops) return tb_out_of_memory(error);
     graph->functions = graph->nodes + nodes;
     while (tb_wire_next(&definition, GRAPH_NODE, &next)) {
         const tb_tf_node node = {tb_wire_bytes(next, NAME), tb_wire_bytes(next, NODE_OP), next, false, false};
@@ -110,7 +110,7 @@ static void visit(trace *t, tb_bytes node) {
 
 tb_status tb_tf_graph_trace(tb_tf_graph *graph, tb_error *error) {
     trace t = {graph, calloc(graph->node_count + graph->function_count, sizeof *t.pending), 0, false};
-    if (!t.pending) return tb_tf_out_of_memory(error);
+    if (!t.pending) return tb_out_of_memory(error);
     for (size_t i = 0; i < graph->node_count; i++)
         if (graph->nodes[i].reached) t.pending[t.pending_count++] = &graph->nodes[i];
     while (t.pending_count && !t.too_many_ops) {
@@ -137,4 +137,15 @@ bool tb_tf_graph_holds(const tb_tf_graph *graph, const char *const *patterns) {
     for (size_t i = 0; i < graph->node_count; i++)
         if (tb_bytes_match_any(graph->nodes[i].op, patterns)) return true;
     return false;
+}
+
+bool tb_tf_graph_is_stochastic(const tb_tf_graph *graph) {
+    static const char *const drawing[] = {
+        "Random*",         "TruncatedNormal",   "ParameterizedTruncatedNormal", "Multinomial",      "Rng*",
+        "StatefulRandom*", "StatefulStandard*", "StatefulTruncated*",           "StatefulUniform*", NULL};
+    /* These are functions of a seed, which Keras 3 keeps in a variable and advances. */
+    static const char *const seeded[] = {"StatelessRandom*",     "StatelessTruncated*", "StatelessParameterized*",
+                                         "StatelessMultinomial", "StatelessShuffle",    NULL};
+    static const char *const advancing[] = {"Assign*", NULL};
+    return tb_tf_graph_runs(graph, drawing) || (tb_tf_graph_runs(graph, seeded) && tb_tf_graph_runs(graph, advancing));
 }

@@ -3,8 +3,8 @@
 #ifndef TB_TF_GRAPH_H
 #define TB_TF_GRAPH_H
 
+#include "../wire.h"
 #include "tensorbridge_backend.h"
-#include "wire.h"
 
 enum { TB_NODE_INPUT = 3 };
 
@@ -34,15 +34,12 @@ tb_status tb_tf_graph_trace(tb_tf_graph *graph, tb_error *error);
 bool tb_tf_graph_runs(const tb_tf_graph *graph, const char *const *patterns);
 /* The same for every top-level node, reached or not. */
 bool tb_tf_graph_holds(const tb_tf_graph *graph, const char *const *patterns);
+/* Whether the reached nodes draw other random numbers in each call. */
+bool tb_tf_graph_is_stochastic(const tb_tf_graph *graph);
 
 static inline tb_status tb_tf_damaged(tb_error *error) {
     tb_fail(error, TB_ERROR_FILE, "its graph is truncated or damaged. Copy or export the model again.");
     return TB_ERROR_FILE;
-}
-
-static inline tb_status tb_tf_out_of_memory(tb_error *error) {
-    tb_fail(error, TB_ERROR_MEMORY, "out of memory. Free some, or ask the scheduler for more.");
-    return TB_ERROR_MEMORY;
 }
 
 #endif

@@ -1,25 +1,31 @@
 #include "library.h"
 
+#include "../operator_libraries.h"
 #include "../warm_heap.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 tb_tf_api tf;
 
-static void set_default(const char *variable, const char *value) {
-    setenv(variable, value, false);
-}
-
-/* TensorFlow offers these through the environment alone. A user's own values stay. */
-static void choose_settings(tb_tf_workload workload) {
-    set_default("TF_CPP_MIN_LOG_LEVEL", "3");
+/* TensorFlow offers these through the environment alone. A user's own values stay. `setenv` may free the list under a
+ * thread that is in `getenv`, so this publishes a whole new list, and leaves the old one as it is. */
+static tb_status choose_settings(tb_tf_workload workload, tb_error *error) {
+    static char **list; /* never freed */
+    size_t count = 0;
+    while (environ && environ[count]) count++;
+    if (!(list = calloc(count + 4, sizeof *list))) return tb_out_of_memory(error);
+    if (count) memcpy(list, environ, count * sizeof *list);
+    if (!getenv("TF_CPP_MIN_LOG_LEVEL")) list[count++] = "TF_CPP_MIN_LOG_LEVEL=3";
     /* Otherwise the first session's thread count holds for every later one. */
-    set_default("TF_OVERRIDE_GLOBAL_THREADPOOL", "1");
+    if (!getenv("TF_OVERRIDE_GLOBAL_THREADPOOL")) list[count++] = "TF_OVERRIDE_GLOBAL_THREADPOOL=1";
     /* oneDNN's operators cost microseconds each to start, which only convolutions win back. */
-    if (workload == TB_TF_DENSE) set_default("TF_ENABLE_ONEDNN_OPTS", "0");
+    if (workload == TB_TF_DENSE && !getenv("TF_ENABLE_ONEDNN_OPTS")) list[count++] = "TF_ENABLE_ONEDNN_OPTS=0";
+    __atomic_store_n(&environ, list, __ATOMIC_RELEASE);
+    return TB_OK;
 }
 
 static bool find_function(void *library, const char *name, void *function) {
@@ -55,10 +61,23 @@ tb_status tb_tf_open_library(tb_tf_workload workload, tb_error *error) {
     tb_status status = TB_OK;
     pthread_mutex_lock(&opening);
     if (!tf.alignment) {
-        choose_settings(workload);
         tb_keep_heap_warm();
-        status = load(error);
+        status = choose_settings(workload, error);
+        if (!status) status = load(error);
     }
     pthread_mutex_unlock(&opening);
     return status;
+}
+
+tb_status tb_tf_add_operators(const tb_options *options, TF_Status *status, tb_error *error) {
+    for (size_t i = 0; i < options->operator_count; i++) {
+        char path[PATH_MAX];
+        TB_TRY(tb_find_operator_library(options->operators[i], path, error));
+        tf.DeleteLibraryHandle(tf.LoadLibrary(path, status));
+        if (tf.GetCode(status) != TF_OK)
+            return tb_fail(error, TB_ERROR_FILE,
+                           "the library of operators '%.600s' does not load (%.600s). Build it for TensorFlow %s.",
+                           options->operators[i], tf.Message(status), tf.Version());
+    }
+    return TB_OK;
 }

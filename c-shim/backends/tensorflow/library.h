@@ -14,7 +14,9 @@
     X(GraphOperationByName) X(OperationNumOutputs) X(OperationOutputType) X(GraphGetTensorNumDims) \
     X(GraphGetTensorShape) X(NewSessionOptions) X(DeleteSessionOptions) X(SetConfig) X(NewSession) \
     X(LoadSessionFromSavedModel) X(SessionRun) X(CloseSession) X(DeleteSession) \
-    X(NewTensor) X(AllocateTensor) X(DeleteTensor) X(TensorData) X(TensorType) X(NumDims) X(Dim) X(TensorMaybeMove)
+    X(NewTensor) X(AllocateTensor) X(DeleteTensor) X(TensorData) X(TensorType) X(NumDims) X(Dim) X(TensorMaybeMove) \
+    X(NewOperation) X(AddInput) X(SetAttrType) X(SetAttrTypeList) X(SetAttrTensor) X(FinishOperation) \
+    X(OperationGetAttrType) X(LoadLibrary) X(DeleteLibraryHandle)
 // clang-format on
 
 typedef struct tb_tf_api {
@@ -31,5 +33,7 @@ typedef enum tb_tf_workload { TB_TF_DENSE, TB_TF_CONVOLUTIONAL } tb_tf_workload;
 
 /* The first call's workload decides settings that hold for the whole process. */
 tb_status tb_tf_open_library(tb_tf_workload workload, tb_error *error);
+/* Registers the options' custom operators, for the whole process and for good. */
+tb_status tb_tf_add_operators(const tb_options *options, TF_Status *status, tb_error *error);
 
 #endif

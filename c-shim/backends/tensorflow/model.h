@@ -17,6 +17,8 @@ typedef struct tb_tf_model {
     TF_Graph *graph;
     TF_Session *session;
     DIR *folder; /* unless null, TensorFlow knows the folder by this descriptor */
+    int *assets; /* descriptors of copies in memory */
+    size_t asset_count;
     tb_tf_side inputs, outputs;
     char **signatures;
     size_t signature_count;
@@ -28,8 +30,19 @@ typedef struct tb_tf_model {
 } tb_tf_model;
 
 /* session.c: `folder` is null for a frozen graph. */
-tb_status tb_tf_start_session(const char *folder, const tb_tf_outline *outline, int64_t threads, tb_tf_model *model,
-                              tb_error *error);
+tb_status tb_tf_start_session(const char *folder, const tb_tf_outline *outline, const tb_options *options,
+                              tb_tf_model *model, tb_error *error);
+
+/* variables.c */
+extern const char *const tb_tf_variable_ops[];
+tb_status tb_tf_complete_variables(const char *folder, const tb_tf_outline *outline, tb_tf_model *model,
+                                   TF_Status *status, tb_error *error);
+
+/* messages.c */
+tb_status tb_tf_explain_load(const TF_Status *status, tb_error *error);
+tb_status tb_tf_explain_run(const TF_Status *status, tb_error *error);
+/* Names all the operators that a call needs and TensorFlow lacks. */
+tb_status tb_tf_require_operators(const tb_tf_graph *graph, TF_Status *status, tb_error *error);
 
 /* describe.c */
 tb_status tb_tf_describe(const tb_tf_outline *outline, tb_tf_model *model, tb_backend_description *description,

@@ -26,6 +26,8 @@ typedef struct tb_tf_outline {
     size_t tag_count;
     tb_bytes *signatures;
     size_t signature_count, chosen_signature;
+    tb_bytes meta_graph, restore_op; /* of a SavedModel; one with no saver has no restore_op */
+    bool has_objects;                /* TensorFlow 2 saved it */
 } tb_tf_outline;
 
 /* `outline` is zeroed on entry, and is to be freed after a failure too. */

@@ -73,8 +73,7 @@ static tb_status run_session(const tb_tf_model *model, tf_worker *worker, tb_bac
                       model->fetches, fetched, model->fetch_count, NULL, 0, NULL, worker->status);
         if (tf.GetCode(worker->status) != TF_OK) {
             for (int i = 0; i < model->fetch_count; i++) tf.DeleteTensor(fetched[i]);
-            return tb_fail(error, TB_ERROR_RUN, "the model failed on these inputs. TensorFlow said: %s",
-                           tf.Message(worker->status));
+            return tb_tf_explain_run(worker->status, error);
         }
     }
     bool fit = true;
@@ -90,12 +89,12 @@ static tb_status run_session(const tb_tf_model *model, tf_worker *worker, tb_bac
 
 tb_status tb_tf_run(void *instance, tb_backend_call *call, tb_error *error) {
     const tb_tf_model *model = instance;
-    if (!call->worker && !(call->worker = create_worker(model))) return tb_tf_out_of_memory(error);
+    if (!call->worker && !(call->worker = create_worker(model))) return tb_out_of_memory(error);
     tf_worker *worker = call->worker;
     bool wrapped = true;
     for (size_t i = 0; i < model->inputs.count; i++)
         wrapped &= (worker->tensors[i] = wrap(&call->inputs[i], model->inputs.tensors[i].copy_reason)) != NULL;
-    const tb_status status = wrapped ? run_session(model, worker, call, error) : tb_tf_out_of_memory(error);
+    const tb_status status = wrapped ? run_session(model, worker, call, error) : tb_out_of_memory(error);
     for (size_t i = 0; i < model->inputs.count; i++) tf.DeleteTensor(worker->tensors[i]);
     return status;
 }

@@ -6,6 +6,7 @@
 
 /* Field numbers of TensorFlow's messages. */
 enum { MODEL_META_GRAPH = 2, META_INFO = 1, META_GRAPH = 2, META_SIGNATURE = 5, INFO_TAG = 4 };
+enum { META_SAVER = 3, META_OBJECTS = 7, SAVER_RESTORE_OP = 3 };
 enum { MAP_KEY = 1, MAP_VALUE = 2, SIGNATURE_INPUT = 1, SIGNATURE_OUTPUT = 2, TENSOR_NAME = 1, TENSOR_SHAPE = 3 };
 enum { SHAPE_AXIS = 2, SHAPE_UNKNOWN_RANK = 3, AXIS_SIZE = 1 };
 
@@ -55,7 +56,7 @@ static int in_order(const void *a, const void *b) {
 static tb_status list_signatures(tb_bytes meta_graph, tb_tf_outline *outline, tb_error *error) {
     static const char *const internal[] = {"__saved_model_*", NULL};
     outline->signatures = calloc(tb_wire_count(meta_graph, META_SIGNATURE) + 1, sizeof *outline->signatures);
-    if (!outline->signatures) return tb_tf_out_of_memory(error);
+    if (!outline->signatures) return tb_out_of_memory(error);
     for (tb_bytes entry; tb_wire_next(&meta_graph, META_SIGNATURE, &entry);) {
         const tb_bytes name = tb_wire_bytes(entry, MAP_KEY);
         if (name.size && !tb_bytes_match_any(name, internal)) outline->signatures[outline->signature_count++] = name;
@@ -110,6 +111,9 @@ tb_status tb_tf_outline_saved_model(tb_bytes file, const tb_options *options, tb
         if (outline->tag_count == TB_TF_MOST_TAGS) return tb_tf_damaged(error);
         outline->tags[outline->tag_count++] = entry;
     }
+    outline->meta_graph = meta_graph;
+    outline->restore_op = tb_wire_bytes(tb_wire_bytes(meta_graph, META_SAVER), SAVER_RESTORE_OP);
+    outline->has_objects = tb_wire_bytes(meta_graph, META_OBJECTS).size != 0;
     TB_TRY(tb_tf_graph_index(tb_wire_bytes(meta_graph, META_GRAPH), &outline->graph, error));
     TB_TRY(list_signatures(meta_graph, outline, error));
     TB_TRY(choose_signature(options->signature, outline, error));

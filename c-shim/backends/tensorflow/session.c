@@ -35,8 +35,7 @@ static TF_SessionOptions *session_options(bool lean, int64_t threads, TF_Status 
 
 /* TensorFlow would load such a model, and fail only when it is run. */
 static tb_status require_variables(const char *folder, const tb_tf_graph *graph, tb_error *error) {
-    static const char *const variables[] = {"VarHandleOp", "Variable", "VariableV2", NULL};
-    if (!tb_tf_graph_runs(graph, variables)) return TB_OK;
+    if (!tb_tf_graph_runs(graph, tb_tf_variable_ops)) return TB_OK;
     if (!folder)
         return tb_fail(error, TB_ERROR_FILE,
                        "the graph is not frozen: it reads variables that it does not hold. Export a SavedModel.");
@@ -56,8 +55,8 @@ static char *plain_path_to(const char *folder, tb_tf_model *model) {
     return strdup(alias);
 }
 
-static bool load_saved_model(const char *folder, const tb_tf_outline *outline, const TF_SessionOptions *options,
-                             tb_tf_model *model, TF_Status *status) {
+static tb_status load_saved_model(const char *folder, const tb_tf_outline *outline, const TF_SessionOptions *options,
+                                  tb_tf_model *model, TF_Status *status, tb_error *error) {
     char *local = plain_path_to(folder, model), *tags[TB_TF_MOST_TAGS];
     bool allocated = local != NULL;
     for (size_t i = 0; i < outline->tag_count; i++)
@@ -65,48 +64,38 @@ static bool load_saved_model(const char *folder, const tb_tf_outline *outline, c
     if (allocated)
         model->session = tf.LoadSessionFromSavedModel(options, NULL, local, (const char *const *)tags,
                                                       (int)outline->tag_count, model->graph, NULL, status);
+    const tb_status outcome = !allocated       ? tb_out_of_memory(error)
+                              : model->session ? tb_tf_complete_variables(local, outline, model, status, error)
+                                               : tb_tf_explain_load(status, error);
     for (size_t i = 0; i < outline->tag_count; i++) free(tags[i]);
     free(local);
-    return allocated;
+    return outcome;
 }
 
-static void load_frozen_graph(tb_bytes definition, const TF_SessionOptions *options, tb_tf_model *model,
-                              TF_Status *status) {
+static tb_status load_frozen_graph(tb_bytes definition, const TF_SessionOptions *options, tb_tf_model *model,
+                                   TF_Status *status, tb_error *error) {
     TF_ImportGraphDefOptions *import = tf.NewImportGraphDefOptions();
     tf.GraphImportGraphDef(model->graph, &(TF_Buffer){definition.data, definition.size, NULL}, import, status);
     tf.DeleteImportGraphDefOptions(import);
     if (tf.GetCode(status) == TF_OK) model->session = tf.NewSession(model->graph, options, status);
+    return model->session ? TB_OK : tb_tf_explain_load(status, error);
 }
 
-static tb_status explain(const TF_Status *status, tb_error *error) {
-    const char *cause = tf.Message(status);
-    const char *summary = "TensorFlow cannot read it. Copy or export it again.";
-    if (strstr(cause, "not registered"))
-        summary = "it uses an operator that this TensorFlow lacks. Use a newer one, or export it without custom "
-                  "operators.";
-    else if (strstr(cause, "variables") || strstr(cause, "Restore") || strstr(cause, "less bytes") ||
-             strstr(cause, "sstable") || strstr(cause, "hecksum"))
-        summary = "its variables are missing or damaged. Copy the model's whole folder again.";
-    return tb_fail(error, TB_ERROR_FILE, "%s TensorFlow %s said: %.*s", summary, tf.Version(),
-                   (int)strcspn(cause, "\n"), cause);
-}
-
-tb_status tb_tf_start_session(const char *folder, const tb_tf_outline *outline, int64_t threads, tb_tf_model *model,
-                              tb_error *error) {
+tb_status tb_tf_start_session(const char *folder, const tb_tf_outline *outline, const tb_options *options,
+                              tb_tf_model *model, tb_error *error) {
     static const char *const convolutions[] = {"Conv", "Conv2D*", "Conv3D*", "DepthwiseConv*", NULL};
     const tb_tf_graph *graph = &outline->graph;
     TB_TRY(require_variables(folder, graph, error));
     TB_TRY(tb_tf_open_library(tb_tf_graph_runs(graph, convolutions) ? TB_TF_CONVOLUTIONAL : TB_TF_DENSE, error));
     TF_Status *status = tf.NewStatus();
-    TF_SessionOptions *options = session_options(suits_lean_executor(graph), threads, status);
-    tb_status outcome = TB_OK;
+    TF_SessionOptions *tuned = session_options(suits_lean_executor(graph), options->threads, status);
     model->graph = tf.NewGraph();
-    if (!folder)
-        load_frozen_graph(graph->definition, options, model, status);
-    else if (!load_saved_model(folder, outline, options, model, status))
-        outcome = tb_tf_out_of_memory(error);
-    if (tf.GetCode(status) != TF_OK) outcome = explain(status, error);
-    tf.DeleteSessionOptions(options);
+    tb_status outcome = tb_tf_add_operators(options, status, error);
+    if (!outcome) outcome = tb_tf_require_operators(graph, status, error);
+    if (!outcome)
+        outcome = folder ? load_saved_model(folder, outline, tuned, model, status, error)
+                         : load_frozen_graph(graph->definition, tuned, model, status, error);
+    tf.DeleteSessionOptions(tuned);
     tf.DeleteStatus(status);
     return outcome;
 }

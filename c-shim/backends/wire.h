@@ -1,6 +1,6 @@
 /* Reads the protobuf wire format in place. A damaged message simply ends early; tb_wire_is_whole tells. */
-#ifndef TB_TF_WIRE_H
-#define TB_TF_WIRE_H
+#ifndef TENSORBRIDGE_WIRE_H
+#define TENSORBRIDGE_WIRE_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,6 +15,15 @@ typedef struct tb_bytes {
 /* For printf's "%.*s". */
 #define TB_BYTES_TEXT(bytes) (int)((bytes).size < 200 ? (bytes).size : 200), (bytes).data ? (bytes).data : ""
 
+enum { TB_WIRE_DELIMITED = 2 };
+
+typedef struct tb_wire_field {
+    uint64_t number, type, integer;
+    tb_bytes bytes;
+} tb_wire_field;
+
+/* Takes the next field off the front of `message`. */
+bool tb_wire_take(tb_bytes *message, tb_wire_field *field);
 /* Takes the next length-delimited field of that number off the front of `message`. */
 bool tb_wire_next(tb_bytes *message, uint32_t number, tb_bytes *value);
 /* The last such field, as protobuf has it. */

@@ -2,12 +2,7 @@
 
 #include <string.h>
 
-enum { VARINT = 0, FIXED64 = 1, DELIMITED = 2, FIXED32 = 5 };
-
-typedef struct field {
-    uint64_t number, type, integer;
-    tb_bytes bytes;
-} field;
+enum { VARINT = 0, FIXED64 = 1, FIXED32 = 5 };
 
 static bool take_varint(tb_bytes *from, uint64_t *value) {
     *value = 0;
@@ -20,14 +15,14 @@ static bool take_varint(tb_bytes *from, uint64_t *value) {
     return false;
 }
 
-static bool take_field(tb_bytes *from, field *out) {
+bool tb_wire_take(tb_bytes *from, tb_wire_field *out) {
     uint64_t key, size;
     if (!take_varint(from, &key) || key >> 3 == 0) return false;
-    *out = (field){.number = key >> 3, .type = key & 7};
+    *out = (tb_wire_field){.number = key >> 3, .type = key & 7};
     if (out->type == VARINT) return take_varint(from, &out->integer);
     if (out->type == FIXED64 || out->type == FIXED32)
         size = out->type == FIXED64 ? 8 : 4;
-    else if (out->type != DELIMITED || !take_varint(from, &size))
+    else if (out->type != TB_WIRE_DELIMITED || !take_varint(from, &size))
         return false;
     if (size > from->size) return false;
     out->bytes = (tb_bytes){from->data, size};
@@ -36,8 +31,8 @@ static bool take_field(tb_bytes *from, field *out) {
 }
 
 bool tb_wire_next(tb_bytes *message, uint32_t number, tb_bytes *value) {
-    for (field next; take_field(message, &next);)
-        if (next.number == number && next.type == DELIMITED) {
+    for (tb_wire_field next; tb_wire_take(message, &next);)
+        if (next.number == number && next.type == TB_WIRE_DELIMITED) {
             *value = next.bytes;
             return true;
         }
@@ -52,7 +47,7 @@ tb_bytes tb_wire_bytes(tb_bytes message, uint32_t number) {
 
 uint64_t tb_wire_integer(tb_bytes message, uint32_t number) {
     uint64_t last = 0;
-    for (field next; take_field(&message, &next);)
+    for (tb_wire_field next; tb_wire_take(&message, &next);)
         if (next.number == number && next.type == VARINT) last = next.integer;
     return last;
 }
@@ -64,8 +59,8 @@ size_t tb_wire_count(tb_bytes message, uint32_t number) {
 }
 
 bool tb_wire_is_whole(tb_bytes message) {
-    for (field next; message.size;)
-        if (!take_field(&message, &next)) return false;
+    for (tb_wire_field next; message.size;)
+        if (!tb_wire_take(&message, &next)) return false;
     return true;
 }
 
