@@ -10,8 +10,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifndef BACKEND
+#define BACKEND tb_native_backend
+#endif
+
 #define MOST_TENSORS 64
 #define MOST_CALLERS 8
+#define UNWRITTEN 0x7b
 #define LARGEST_ARRAY ((int64_t)1 << 28)
 
 typedef struct caller {
@@ -82,7 +87,7 @@ static void place(tb_array *array, int64_t gap) {
     if (start == MAP_FAILED || mprotect(start + page, usable, PROT_READ | PROT_WRITE) != 0) exit(3);
     mappings[mapping_count].start = start;
     mappings[mapping_count++].bytes = usable + 2 * page;
-    array->data = memset(start + page + usable - needed, 0x7b, needed);
+    array->data = memset(start + page + usable - needed, UNWRITTEN, needed);
     tb_set_dense_strides(array);
 }
 
@@ -116,8 +121,22 @@ static void *run(void *argument) {
     caller *own = argument;
     own->call.inputs = own->inputs;
     own->call.outputs = own->outputs;
-    own->status = tb_native_backend()->run(own->model, &own->call, &own->error);
+    own->status = BACKEND()->run(own->model, &own->call, &own->error);
     return NULL;
+}
+
+static bool leaves_outputs_alone(caller *own, const tb_backend_output *owned, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        own->outputs[i] = (tb_backend_output){.array = owned[i].array, .use = TB_RESULT_ARRAY};
+        place(&own->outputs[i].array, 0);
+    }
+    run(own);
+    for (const tb_backend_output *output = own->outputs; output < own->outputs + count; output++) {
+        for (size_t at = 0; at < bytes_of(&output->array); at++) {
+            if (((const char *)output->array.data)[at] != UNWRITTEN) return false;
+        }
+    }
+    return true;
 }
 
 /* A first run, into owned results, gives the shapes. Then every caller runs at once, into arrays of its own. */
@@ -134,6 +153,8 @@ static void answer_call(const tb_backend_description *about, const size_t *chose
     else
         callers->status = tb_fail(&callers->error, TB_ERROR_MEMORY, "too large for this test");
     memcpy(owned, callers->outputs, count * sizeof *owned);
+    if (callers->status == TB_ERROR_RUN && !leaves_outputs_alone(callers, owned, count))
+        tb_fail(&callers->error, TB_ERROR_RUN, "a call that failed changed an output");
     if (put_status(callers->status, &callers->error)) {
         for (caller *own = callers; own < callers + caller_count; own++) {
             memmove(own->inputs, callers->inputs, sizeof own->inputs);
@@ -177,14 +198,18 @@ static void answer_calls(void *model, const tb_backend_description *about, const
     for (int64_t k = 0; k < caller_count; k++) callers[k].model = model, callers[k].call = (tb_backend_call){0};
     while (call_count-- > 0) answer_call(about, chosen, count, callers, caller_count);
     for (int64_t k = 0; k < caller_count; k++) {
-        if (callers[k].call.worker) tb_native_backend()->free_worker(model, callers[k].call.worker);
+        if (callers[k].call.worker) BACKEND()->free_worker(model, callers[k].call.worker);
     }
 }
 
 static void answer_job(void) {
-    const tb_backend *engine = tb_native_backend();
+    const tb_backend *engine = BACKEND();
     tb_options options = TB_DEFAULT_OPTIONS;
     options.threads = get_number();
+    options.seed = get_number();
+    options.has_seed = options.seed >= 0;
+    options.device = getenv("DEVICE");
+    const char *entry_name = (const char *[]){NULL, "tangent", "adjoint", "jacobian"}[get_number()];
     const int64_t caller_count = get_number(), only_output = get_number(), call_count = get_number();
     const size_t call_bytes = (size_t)get_number(), plan_bytes = (size_t)get_number();
     void *plan = malloc(plan_bytes), *model = NULL;
@@ -193,12 +218,18 @@ static void answer_job(void) {
     tb_error error;
     tb_status status = engine->open(&(tb_backend_request){NULL, plan, plan_bytes, &options}, &model, &about, &error);
     free(plan);
+    void *entry = model;
+    if (status == TB_OK && entry_name) {
+        about = (tb_backend_description){0};
+        status = engine->entry(model, entry_name, &entry, &about, &error);
+        if (status == TB_OK && !entry) status = tb_fail(&error, TB_ERROR_FILE, "there is no such entry");
+    }
     size_t chosen[MOST_TENSORS], count = only_output < 0 ? about.output_count : 1;
     if (about.input_count > MOST_TENSORS || count > MOST_TENSORS) exit(4);
     for (size_t i = 0; i < count; i++) chosen[i] = only_output < 0 ? i : (size_t)only_output;
-    if (status == TB_OK) status = engine->select_outputs(model, chosen, count, &error);
+    if (status == TB_OK) status = engine->select_outputs(entry, chosen, count, &error);
     if (put_status(status, &error))
-        answer_calls(model, &about, chosen, count, caller_count, call_count);
+        answer_calls(entry, &about, chosen, count, caller_count, call_count);
     else
         for (size_t i = 0; i < call_bytes; i++) getchar();
     if (model) engine->close(model);

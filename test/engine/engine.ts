@@ -75,9 +75,10 @@ function buildDriver(kind) {
   );
 }
 
+const ENTRIES = ['predict', 'tangent', 'adjoint', 'jacobian'];
 const numbers = (...values) => Buffer.from(BigInt64Array.from(values, BigInt).buffer);
 
-function encodeJob({ plan, calls = [], threads = 1, callers = 1, onlyOutput = -1 }) {
+function encodeJob({ plan, calls = [], threads = 1, callers = 1, onlyOutput = -1, seed = -1, entry = 'predict' }) {
   const encoded = Buffer.concat(
     calls.flatMap(({ inputs = [], gap = 0, freeExtent = 0 }) => [
       numbers(gap, freeExtent, inputs.length),
@@ -87,7 +88,11 @@ function encodeJob({ plan, calls = [], threads = 1, callers = 1, onlyOutput = -1
       ]),
     ]),
   );
-  return [numbers(threads, callers, onlyOutput, calls.length, encoded.length, plan.length), plan, encoded];
+  return [
+    numbers(threads, seed, ENTRIES.indexOf(entry), callers, onlyOutput, calls.length, encoded.length, plan.length),
+    plan,
+    encoded,
+  ];
 }
 
 function decodeAnswers(output, jobs) {
@@ -113,7 +118,7 @@ function decodeAnswers(output, jobs) {
 }
 
 /**
- * Each job is `{plan, calls, threads, callers, onlyOutput}`, and each call `{inputs, gap}` or `{freeExtent}`. Each answer
+ * Each job is `{plan, calls, threads, callers, onlyOutput, seed, entry}`, and each call `{inputs, gap}` or `{freeExtent}`. Each answer
  * is `{error}` or `{calls}`. `set` is an instruction set, or 'sanitized'.
  */
 export function runJobs(jobs, set = HOST_SETS[0]) {

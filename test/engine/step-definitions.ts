@@ -1,0 +1,137 @@
+/** What docs/plan-format.md says that each kind of step computes, one element at a time. */
+import { indicesOf } from './tensors.js';
+
+const wrapped = (value) => Number(BigInt.asIntN(64, value));
+const OPERATORS = {
+  add: (a, b) => a + b,
+  subtract: (a, b) => a - b,
+  multiply: (a, b) => a * b,
+  max: Math.max,
+  min: Math.min,
+  abs: Math.abs,
+  relu: (a) => Math.max(a, 0),
+  less: (a, b) => Number(a < b),
+  select: (a, b, c) => (a ? b : c),
+  scale: (a, b) => (a === 0 ? 0 : a * b),
+  fmod: (a, b) => a % b,
+  bit_and: (a, b) => a & b,
+  bit_or: (a, b) => a | b,
+  bit_xor: (a, b) => a ^ b,
+  shift_left: (a, b) => (b < 0 || b > 63 ? 0 : wrapped(BigInt(a) << BigInt(b))),
+  shift_right: (a, b) => Math.floor(a / 2 ** (b < 0 || b > 63 ? 63 : b)),
+};
+const COMBINERS = [OPERATORS.add, OPERATORS.multiply, Math.min, Math.max, (_, b) => b];
+
+function valueOfFormula(formula, inputs) {
+  if (typeof formula === 'number') return inputs[formula];
+  if (!Array.isArray(formula)) return formula.constant;
+  return OPERATORS[formula[0]](...formula.slice(1).map((part) => valueOfFormula(part, inputs)));
+}
+
+function toBfloat16(value) {
+  const step = 2 ** (Math.floor(Math.log2(Math.abs(value) || 1)) - 7);
+  const below = Math.floor(value / step);
+  const excess = value / step - below;
+  return step * (below + Number(excess > 0.5 || (excess === 0.5 && below % 2 !== 0)));
+}
+
+/** Each takes views with `get` and `set`, and gives the value of the output at an index. */
+const VALUES = {
+  map:
+    ({ formula }, _, ...inputs) =>
+    (index) =>
+      valueOfFormula(
+        formula,
+        inputs.map((input) => input.get(index)),
+      ),
+  product({ formula, options: [batchRank, rounds] }, output, left, right, ...inputs) {
+    const leftDepth = indicesOf(left.shape.slice(output.shape.length - 1));
+    const rightDepth = indicesOf(right.shape.slice(batchRank, -1));
+    const round = rounds ? toBfloat16 : Number;
+    const linesOf = (view, depth, around) => {
+      const lines = new Map();
+      return (key) =>
+        lines.get(`${key}`) ??
+        lines
+          .set(
+            `${key}`,
+            depth.map((step) => round(view.get(around(key, step)))),
+          )
+          .get(`${key}`);
+    };
+    const row = linesOf(left, leftDepth, (key, step) => [...key, ...step]);
+    const column = linesOf(right, rightDepth, (key, step) => [...key.slice(0, -1), ...step, key.at(-1)]);
+    return (index) => {
+      const factors = column([...index.slice(0, batchRank), index.at(-1)]);
+      const sum = row(index.slice(0, -1)).reduce((total, value, step) => total + value * factors[step], 0);
+      return valueOfFormula(formula, [sum, ...inputs.map((input) => input.get(index))]);
+    };
+  },
+  reduce:
+    ({ options: [combiner] }, output, ...factors) =>
+    (index) =>
+      indicesOf(factors[0].shape.slice(output.shape.length))
+        .map((inner) => factors.reduce((term, factor) => term * factor.get([...index, ...inner]), 1))
+        .reduce((a, b) => COMBINERS[combiner](a, b), [0, 1, Infinity, -Infinity][combiner]),
+  gather:
+    ({ options: [indexing] }, _, data, indices) =>
+    (index) => {
+      const [entries, entry] = [data.shape.at(-1), indices.get(index)];
+      return data.get([
+        ...index,
+        indexing === 2 ? Math.max(0, Math.min(entry, entries - 1)) : (entry + entries) % entries,
+      ]);
+    },
+  iota: () => (index) => index[0],
+  sort:
+    ({ options: [isFalling] }, _, keys) =>
+    (index) => {
+      const line = Array.from({ length: keys.shape.at(-1) }, (_, at) => keys.get(index.with(-1, at)));
+      const isBelow = (a, b) => Number(line[a] < line[b] || (!Number.isNaN(line[a]) && Number.isNaN(line[b])));
+      return [...line.keys()].sort((a, b) => (isBelow(b, a) - isBelow(a, b)) * (isFalling ? -1 : 1))[index.at(-1)];
+    },
+  trees:
+    (_, _output, features, roots, nodes, thresholds) =>
+    ([row, tree]) => {
+      let link = roots.get([tree]);
+      while (link >= 0) {
+        const x = features.get([row, nodes.get([link, 0])]);
+        link = nodes.get([link, x <= thresholds.get([link]) || (Number.isNaN(x) && nodes.get([link, 3])) ? 1 : 2]);
+      }
+      return -1 - link;
+    },
+};
+
+function scatter({ options: [indexing, combiner] }, output, updates, indices) {
+  const entries = output.shape.at(-1);
+  for (const index of indicesOf(updates.shape)) {
+    const entry = indices.get(index) + (indexing === 1 && indices.get(index) < 0 ? entries : 0);
+    if (entry < 0 || entry >= entries) continue;
+    output.set([...index, entry], COMBINERS[combiner](output.get([...index, entry]), updates.get(index)));
+  }
+}
+
+/** Runs steps of fixed sizes on `memory`, which maps each storage to a list of numbers. */
+export function interpret(steps, memory, turns = []) {
+  const open = ({ storage, offset = 0, shape, strides, moves = [] }) => {
+    const start = turns.reduce((at, turn, loop) => at + turn * moves[loop], offset);
+    const place = (index) => index.reduce((at, i, axis) => at + i * strides[axis], start);
+    const values = memory.get(storage);
+    return {
+      shape,
+      get: (index) => values[place(index)],
+      set: (index, value) => values.splice(place(index), 1, value),
+    };
+  };
+  for (const step of steps) {
+    const views = (step.views ?? []).map(open);
+    if (step.kind === 'loop')
+      for (let turn = 0; turn < step.turns; turn++) interpret(step.body, memory, [...turns, turn]);
+    else if (step.kind === 'scatter') scatter(step, ...views);
+    else {
+      const indices = indicesOf(views[0].shape);
+      for (const [at, value] of indices.map(VALUES[step.kind](step, ...views)).entries())
+        views[0].set(indices[at], value);
+    }
+  }
+}
