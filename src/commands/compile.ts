@@ -1,4 +1,5 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
+import type { CompileOptions } from '../compiler/compile.js';
 import { UsageError } from '../errors.js';
 import { isSameFile, writeFileAtomically } from '../files.js';
 import { compilerSource } from '../isolated/loadable.js';
@@ -7,6 +8,12 @@ import { print } from './output.js';
 
 interface CompileFlags extends ModelFlags {
   out: string;
+  derivatives?: boolean;
+  wrt: string[];
+  trainable?: boolean;
+  freeze: string[];
+  precision?: CompileOptions['precision'];
+  explain?: boolean;
 }
 
 const MODEL_ENDING = /\.(onnx|pb|pt2?|tflite|keras|h5|index|data(-\d+-of-\d+)?)$/i;
@@ -18,24 +25,35 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
       `'${flags.out}' names a model, which the plan would replace. Give -o a name that ends in .tbm.`,
     );
   }
+  if (flags.wrt.length > 0 && !flags.derivatives) throw new UsageError('--wrt is for --derivatives. Add that, or leave it out.');
+  if (flags.freeze.length > 0 && !flags.trainable) throw new UsageError('--freeze is for --trainable. Add that, or leave it out.');
   const { format, path } = await compilerSource(model, selection);
   // The other commands start faster without the compiler.
-  const [{ compileToProgram }, { encodePlan }] = await Promise.all([
-    import('../compiler/compile.js'),
-    import('../compiler/plan/encode.js'),
-  ]);
-  const program = compileToProgram(format, path, selection);
-  const plan = encodePlan(program);
+  const [{ compileModel }, { printGraph }] = await Promise.all([import('../compiler/compile.js'), import('../compiler/graph/print.js')]);
+  const notes: string[] = [];
+  let shown = '';
+  const observe: CompileOptions['observe'] = (stage, graph) => {
+    const text = printGraph(graph);
+    print(text === shown ? `== ${stage}: unchanged\n` : `== ${stage}\n${text}\n`);
+    shown = text;
+  };
+  const plan = await compileModel(format, path, selection, { ...flags, observe: flags.explain ? observe : undefined, note: (text) => notes.push(text) });
   writeFileAtomically(flags.out, plan);
-  const rows =
-    program.rowExtent === undefined ? 'A call runs whole.' : 'Rows are independent, so a batch runs in blocks.';
-  print(`Wrote ${flags.out} (${plan.length} bytes). ${rows}`);
+  print(`Wrote ${flags.out} (${plan.length} bytes). ${notes.join('\n')}`);
 }
+
+const collect = (value: string, earlier: string[]): string[] => [...earlier, value];
 
 export function addCompileCommand(program: Command): void {
   withSelectionOptions(program.command('compile'))
     .description('make a plan that the native engine runs, with no runtime installed')
-    .argument('<model>', 'a SavedModel, a frozen graph or an ONNX file')
+    .argument('<model>', 'a model from PyTorch, TensorFlow or Keras, or an ONNX file')
     .requiredOption('-o, --out <file>', 'the plan to write, as in net.tbm')
+    .option('--derivatives', 'add tangent, adjoint and jacobian')
+    .option('--wrt <input>', 'differentiate by this input only (repeatable)', collect, [])
+    .option('--trainable', 'keep the parameters by name, and add their gradients')
+    .option('--freeze <pattern>', 'do not train the parameters that match, with * for any text (repeatable)', collect, [])
+    .addOption(new Option('--precision <type>', 'compute in float64, or multiply in bfloat16').choices(['float64', 'bfloat16']))
+    .option('--explain', 'print the graph after each stage')
     .action(compile);
 }

@@ -1,49 +1,64 @@
-import { TensorbridgeError, UsageError } from '../errors.js';
+/** The stages from a model's file to a plan. */
+
 import { MAX_RANK, type ModelFormat, type ModelSelection } from '../signature/types.js';
-import { assumptionsIn } from './graph/traverse.js';
-import type { Graph } from './graph/types.js';
-import { cannotCompile } from './import/gaps.js';
-import { openOnnx } from './import/onnx/model.js';
-import type { OpenModel } from './import/ports.js';
-import { openFrozenGraph } from './import/tensorflow/frozen-graph.js';
-import { openSavedModel } from './import/tensorflow/saved-model.js';
+import { derivativeEntries, trainingEntries } from './derive/entries.js';
+import { encodePlan } from './emit/tbm/encode.js';
+import { withAssumptions } from './graph/assumptions.js';
+import type { Graph } from './graph/node.js';
+import { cannotCompile } from './import/common/gaps.js';
+import type { OpenModel } from './import/common/ports.js';
+import { openModel } from './import/open.js';
 import { LIMITS } from './limits.js';
-import { lower } from './lower.js';
+import { lower } from './lower/lower.js';
 import { chooseLayouts } from './passes/choose-layouts.js';
-import { dropDeadNodes } from './passes/drop-dead-nodes.js';
+import { dropRedundant } from './passes/drop-redundant.js';
 import { equateExtents } from './passes/equate-extents.js';
+import { expandFunctions } from './passes/expand-functions.js';
 import { foldConstants } from './passes/fold-constants.js';
-import { foldNormalisation } from './passes/fold-normalisation.js';
-import { fuseActivations } from './passes/fuse-activations.js';
-import { fuseChains } from './passes/fuse-chains.js';
+import { keepWeights } from './passes/keep-weights.js';
+import { mergeDuplicates } from './passes/merge-duplicates.js';
+import { hoistFromLoops, sinkFromLoops } from './passes/move-out-of-loops.js';
 import { proveRows } from './passes/prove-rows.js';
-import { encodePlan } from './plan/encode.js';
-import type { Program } from './plan/program.js';
+import { widen } from './passes/set-precision.js';
+import type { Program } from './plan/steps.js';
 import { quoted, Refusal, refuse } from './refusal.js';
 
-const SIMPLIFYING = [foldConstants, dropDeadNodes, chooseLayouts, foldConstants, foldNormalisation, foldConstants];
-const FUSING = [fuseChains, fuseActivations];
-
-const NOT_COMPILED: Partial<Record<ModelFormat, string>> = {
-  torchscript:
-    'is TorchScript. Export the network with torch.onnx.export and compile that, or load this file on the LibTorch back end.',
-  tflite: 'is a TFLite file. Compile the SavedModel that it was made from, or load this file on the Arm NN back end.',
-  plan: 'is a plan already. Load it as it is.',
-};
-
-function open(format: ModelFormat, path: string, selection: ModelSelection): OpenModel {
-  if (format === 'saved-model') return openSavedModel(path, selection);
-  if (NOT_COMPILED[format]) throw new TensorbridgeError(`${quoted(path)} ${NOT_COMPILED[format]}`);
-  if (selection.signature !== undefined || selection.tags !== undefined) {
-    throw new UsageError(`--signature and --tags are for a SavedModel, which ${quoted(path)} is not. Leave them out.`);
-  }
-  return format === 'onnx' ? openOnnx(path, selection) : openFrozenGraph(path, selection);
+export interface CompileOptions {
+  readonly derivatives?: boolean;
+  /** The inputs to differentiate by. All real ones, if there are none. */
+  readonly wrt?: readonly string[];
+  readonly trainable?: boolean;
+  /** Patterns for parameters that are not trained. */
+  readonly freeze?: readonly string[];
+  readonly precision?: 'float64' | 'bfloat16';
+  /** Sees the graph of each entry after each stage. */
+  readonly observe?: (stage: string, graph: Graph) => void;
+  /** Is told what a user should know of the plan. */
+  readonly note?: (text: string) => void;
 }
 
+type Pass = (graph: Graph) => Graph;
+
+export const PASSES: readonly Pass[] = [
+  expandFunctions,
+  foldConstants,
+  mergeDuplicates,
+  hoistFromLoops,
+  sinkFromLoops,
+  dropRedundant,
+  chooseLayouts,
+  foldConstants,
+  mergeDuplicates,
+];
+
 function importGraph(model: OpenModel): Graph {
-  const first = model.toGraph(new Map());
+  const read = (aliases: ReadonlyMap<string, string>): Graph => {
+    const [ports, assumptions] = withAssumptions(() => model.toGraph(aliases));
+    return { ...ports, assumptions };
+  };
+  const first = read(new Map());
   const aliases = equateExtents(first);
-  const graph = aliases.size > 0 ? model.toGraph(aliases) : first;
+  const graph = aliases.size > 0 ? read(aliases) : first;
   if (graph.outputs.length === 0) refuse('no output');
   if (graph.outputs.length > LIMITS.tensors) refuse(`over ${LIMITS.tensors} outputs`);
   if (new Set(graph.inputs.map(({ name }) => name)).size < graph.inputs.length) refuse('two inputs of one name');
@@ -51,27 +66,51 @@ function importGraph(model: OpenModel): Graph {
   return deep ? refuse(`the output ${quoted(deep.name)} of a rank above ${MAX_RANK}`) : graph;
 }
 
-function runPasses(passes: readonly ((graph: Graph) => Graph)[], graph: Graph): Graph {
-  return passes.reduce((sofar, pass) => pass(sofar), graph);
+/** One for each entry of the graph's plan, with `predict` first. */
+export function compileGraph(imported: Graph, options: CompileOptions = {}): Program[] {
+  const { derivatives, wrt = [], trainable, freeze = [], precision, observe, note = () => {} } = options;
+  const simplify = (name: string, graph: Graph): Graph => {
+    observe?.(`${name}, at first`, graph);
+    return PASSES.reduce((sofar, pass) => {
+      const result = pass(sofar);
+      observe?.(`${name}, after ${pass.name}`, result);
+      return result;
+    }, graph);
+  };
+  const wide = precision === 'float64' ? widen(imported) : imported;
+  const graph = trainable ? keepWeights(wide, freeze) : wide;
+  const simple = simplify('predict', graph);
+  // Derivatives of independent rows are independent too, so one proof serves all entries.
+  const { extent: rowExtent, obstacle } = proveRows(simple);
+  note(obstacle ? `A call runs whole, since ${obstacle}.` : 'Rows are independent, so a batch runs in blocks.');
+  const model = { name: 'predict', graph, rowExtent };
+  const derived = [
+    ...(derivatives ? derivativeEntries(model, wrt, note) : []),
+    ...(trainable ? trainingEntries(model) : []),
+  ];
+  return [model, ...derived].map((entry) =>
+    lower(entry === model ? simple : simplify(entry.name, entry.graph), {
+      ...entry,
+      isBfloat16: precision === 'bfloat16',
+    }),
+  );
 }
 
-/** The engine's steps for a model that has been read. */
-export function programOf(model: OpenModel): Program {
+/** The programs of a model that has been read, for `encodePlan`. They depend on the model and the options alone. */
+export function programsOf(model: OpenModel, options?: CompileOptions): Program[] {
   try {
-    const imported = importGraph(model);
-    const [assumptions, simple] = [assumptionsIn(imported), runPasses(SIMPLIFYING, imported)];
-    return lower(runPasses(FUSING, simple), assumptions, proveRows(simple, assumptions));
+    return compileGraph(importGraph(model), options);
   } catch (error) {
     throw error instanceof Refusal ? cannotCompile(model.origin, [`it has ${error.message}`]) : error;
   }
 }
 
-/** The steps for `encodePlan`. They depend on the model and the selection alone. */
-export function compileToProgram(format: ModelFormat, path: string, selection: ModelSelection = {}): Program {
-  return programOf(open(format, path, selection));
-}
-
 /** The bytes of a .tbm file. */
-export function compileModel(format: ModelFormat, path: string, selection: ModelSelection = {}): Uint8Array {
-  return encodePlan(compileToProgram(format, path, selection));
+export async function compileModel(
+  format: ModelFormat,
+  path: string,
+  selection: ModelSelection = {},
+  options?: CompileOptions,
+): Promise<Uint8Array> {
+  return encodePlan(...programsOf(await openModel(format, path, selection), options));
 }

@@ -46,7 +46,7 @@ export async function temporaryPlan(path: string, { signature, tags, ...options 
     // The other commands start faster without the compiler.
     const { compileModel } = await import('../compiler/compile.js');
     const plan = join(folderUntilExit('plan'), planName(path));
-    writeFileSync(plan, await compileModel(source.format, source.path, selection));
+    writeFileSync(plan, await await compileModel(source.format, source.path, selection));
     plans.set(key, { format: 'plan', path: plan });
   }
   return { file: plans.get(key) as ModelFile, options };

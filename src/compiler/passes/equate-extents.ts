@@ -1,6 +1,5 @@
-import { assumptionsIn } from '../graph/traverse.js';
-import type { Graph } from '../graph/types.js';
-import { type Size, subtract, termsOf } from '../plan/size.js';
+import type { Graph } from '../graph/node.js';
+import { type Size, subtract, termsOf } from '../vocabulary/size.js';
 
 /** The two free extents that are equal, if that is what `left = right` says. */
 function pairIn(left: Size, right: Size): [string, string] | undefined {
@@ -18,7 +17,7 @@ function pairIn(left: Size, right: Size): [string, string] | undefined {
 export function equateExtents(graph: Graph): Map<string, string> {
   const names = [...new Set(graph.inputs.flatMap((x) => x.shape.filter((extent) => typeof extent === 'string')))];
   const leaders = new Map(names.map((name) => [name, name]));
-  for (const { left, relation, right } of assumptionsIn(graph)) {
+  for (const { left, relation, right } of graph.assumptions) {
     const pair = relation === 'equal' ? pairIn(left, right)?.map((name) => leaders.get(name) ?? name) : undefined;
     if (!pair || pair[0] === pair[1]) continue;
     const [kept, dropped] = pair.sort((a, b) => names.indexOf(a) - names.indexOf(b));

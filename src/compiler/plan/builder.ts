@@ -1,45 +1,55 @@
 import { TensorbridgeError } from '../../errors.js';
+import { refuse } from '../refusal.js';
+import { type Formula, X } from '../vocabulary/formula.js';
+import { countOf, locator, type Shape } from '../vocabulary/shapes.js';
+import { formatSize, multiply, type Size, sameSize, sameSizes, sizeKey, subtract } from '../vocabulary/size.js';
+import { arithmeticOf, BYTES_PER_ELEMENT, type PlanDType, type Purpose, type Weight } from '../vocabulary/types.js';
 import {
-  type Arithmetic,
-  BYTES_PER_ELEMENT,
-  type Formula,
-  type PlanDType,
+  type Check,
+  MAX_LOOP_DEPTH,
   type Port,
   type Program,
-  type Requirement,
   type Step,
+  type StepLoop,
+  turnOf,
   type View,
-} from './program.js';
-import { formatSize, multiply, type Size, sameSize, sameSizes, sizeKey, subtract } from './size.js';
-import { broadcast, denseView, isWhole, memoryOrder, reshapeInPlace, transpose } from './view.js';
+  type Work,
+} from './steps.js';
+import { broadcast, denseView, isPackable, isWhole, memoryOrder, reshapeInPlace, transpose } from './view.js';
 
-export const FIRST_INPUT: Formula = { input: 0 };
-
-function arithmeticOf(dtype: PlanDType): Arithmetic {
-  return dtype === 'float32' || dtype === 'float64' ? dtype : 'int64';
-}
-
-/** Collects steps in the order in which they run. The functions of operations.ts and windows.ts add to one. */
+/** Collects steps in the order in which they run. The other files of this folder add to one. */
 export class ProgramBuilder {
   readonly #inputs: Port[] = [];
   readonly #outputs: Port[] = [];
   readonly #steps: Step[] = [];
-  readonly #requirements = new Map<string, Requirement>();
+  readonly #checks = new Map<string, Check>();
+  #loops: readonly StepLoop[] = [];
+  /** Of the steps that are added from now on. */
+  label = '';
+
+  /** With `isBfloat16`, float32 products round their factors. */
+  constructor(readonly isBfloat16 = false) {}
 
   /** A name in `shape` is a free extent; give each independent one a name of its own. */
-  input(name: string, dtype: PlanDType, shape: readonly (number | string)[]): View {
+  input(
+    name: string,
+    dtype: PlanDType,
+    shape: Shape,
+    purpose: Purpose = { role: 'value', input: this.#inputs.length },
+  ): View {
     const view = this.allocate(dtype, shape);
-    this.#inputs.push({ name, shape, storage: view.storage });
+    this.#inputs.push({ name, shape, storage: view.storage, purpose });
     return view;
   }
 
   /** `data` is a typed array of `dtype` (bytes for bool), in row-major order. It is not copied. */
-  constant(dtype: PlanDType, shape: readonly number[], data: ArrayBufferView): View {
-    const length = shape.reduce((product, extent) => product * extent, 1);
+  constant(dtype: PlanDType, shape: readonly number[], data: ArrayBufferView, weight?: Weight): View {
+    const length = countOf(shape);
     if (data.byteLength !== length * BYTES_PER_ELEMENT[dtype]) {
       throw new TensorbridgeError(`a ${dtype} constant of shape [${shape.join(', ')}] has ${data.byteLength} bytes.`);
     }
-    return denseView({ dtype, length, bytes: new Uint8Array(data.buffer, data.byteOffset, data.byteLength) }, shape);
+    const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+    return denseView({ dtype, length, bytes, weight: weight && { ...weight, shape } }, shape);
   }
 
   /** New memory, for steps to fill. */
@@ -62,28 +72,37 @@ export class ProgramBuilder {
   }
 
   /** The step that makes `view` writes straight into the caller's array, where its layout allows. */
-  output(name: string, view: View): void {
+  output(name: string, view: View, purpose: Purpose = { role: 'value', output: this.#outputs.length }): void {
     const taken = [...this.#inputs, ...this.#outputs].some((port) => port.storage === view.storage);
     const { storage } = isWhole(view) && !taken && !view.storage.bytes ? view : this.copy(view);
-    this.#outputs.push({ name, shape: view.shape, storage });
+    this.#outputs.push({ name, shape: view.shape, storage, purpose });
   }
 
   /** Refuses, with `message`, a call whose extents make the two differ. */
-  requireEqual(a: Size, b: Size, message = `${formatSize(a)} must equal ${formatSize(b)}`): void {
+  checkEqual(a: Size, b: Size, message = `${formatSize(a)} must equal ${formatSize(b)}`): void {
     if (sameSize(a, b)) return;
     const size = subtract(a, b);
     if (typeof size === 'number') throw new TensorbridgeError(`the model's shapes do not fit: ${message}.`);
-    if (!this.#requirements.has(sizeKey(size))) this.#requirements.set(sizeKey(size), { size, message });
+    if (!this.#checks.has(sizeKey(size))) this.#checks.set(sizeKey(size), { size, message });
   }
 
-  addStep(step: Step): void {
-    this.#steps.push(step);
+  addStep(work: Work, output: View, inputs: readonly View[]): void {
+    this.#steps.push({ ...work, output, inputs, label: this.label, loops: this.#loops });
+  }
+
+  /** Repeats the steps that `body` adds. Their views may move on with the size that it is given. */
+  loop(turns: Size, body: (turn: Size) => void): void {
+    const outer = this.#loops;
+    if (outer.length === MAX_LOOP_DEPTH) refuse(`loops nested more than ${MAX_LOOP_DEPTH} deep`);
+    this.#loops = [...outer, { turns }];
+    body(turnOf(outer.length));
+    this.#loops = outer;
   }
 
   /** Like `broadcast`, and extents that may differ are compared at run time. */
   broadcastTo(view: View, shape: readonly Size[]): View {
     view.shape.forEach((extent, axis) => {
-      if (extent !== 1) this.requireEqual(extent, shape[axis + shape.length - view.shape.length]);
+      if (extent !== 1) this.checkEqual(extent, shape[axis + shape.length - view.shape.length]);
     });
     return broadcast(view, shape);
   }
@@ -111,28 +130,48 @@ export class ProgramBuilder {
 
   mapInto(output: View, formula: Formula, inputs: readonly View[], computeAs: PlanDType = output.storage.dtype): void {
     const spread = inputs.map((input) => this.broadcastTo(input, output.shape));
-    this.addStep({ kind: 'map', arithmetic: arithmeticOf(computeAs), formula, inputs: spread, output });
+    this.addStep({ kind: 'map', arithmetic: arithmeticOf(computeAs), formula }, output, spread);
   }
 
   /** A dense copy; with `dtype`, a cast. */
   copy(view: View, dtype: PlanDType = view.storage.dtype): View {
     const output = this.allocate(dtype, view.shape);
-    this.mapInto(output, FIRST_INPUT, [view], view.storage.dtype);
+    this.mapInto(output, X, [view], view.storage.dtype);
     return output;
+  }
+
+  /** The same in row-major order. A constant is rearranged now, and not in each call. */
+  dense(view: View): View {
+    const { dtype, bytes, weight } = view.storage;
+    if (!bytes || weight || !isPackable(view)) return this.copy(view);
+    const [shape, strides] = [view.shape, view.strides] as number[][];
+    const [width, offsetOf] = [BYTES_PER_ELEMENT[dtype], locator(shape, strides)];
+    const data = new Uint8Array(countOf(shape) * width);
+    for (let at = 0; at * width < data.length; at++) {
+      const from = ((view.offset as number) + offsetOf(at)) * width;
+      for (let byte = 0; byte < width; byte++) data[at * width + byte] = bytes[from + byte];
+    }
+    return this.constant(dtype, shape, data);
+  }
+
+  /** Applies a step that has only the arithmetic types to a view of any type. */
+  widened(view: View, apply: (wide: View) => View): View {
+    const { dtype } = view.storage;
+    return arithmeticOf(dtype) === dtype ? apply(view) : this.copy(apply(this.copy(view, 'int64')), dtype);
   }
 
   /** Copies only if strides cannot express the new shape. */
   reshape(view: View, shape: readonly Size[]): View {
-    this.requireEqual(multiply(...view.shape), multiply(...shape));
-    return reshapeInPlace(view, shape) ?? denseView(this.copy(view).storage, shape);
+    this.checkEqual(multiply(...view.shape), multiply(...shape));
+    return reshapeInPlace(view, shape) ?? denseView(this.dense(view).storage, shape);
   }
 
   /**
    * `rowExtent` promises that rows along it are independent. It must be axis 0 of every output, and of every input that
    * has it, and no other extent of theirs may depend on it.
    */
-  finish(rowExtent?: string): Program {
-    const requirements = [...this.#requirements.values()];
-    return { inputs: this.#inputs, outputs: this.#outputs, steps: this.#steps, requirements, rowExtent };
+  finish(rowExtent?: string, name = 'predict'): Program {
+    const checks = [...this.#checks.values()];
+    return { name, inputs: this.#inputs, outputs: this.#outputs, steps: this.#steps, checks, rowExtent };
   }
 }

@@ -2,9 +2,11 @@
  * Places intermediates in one arena. Sizes depend on free extents, so a placement is no offset: it names the
  * storages that it lies above, and the engine stacks them once the extents are known.
  */
-import { BYTES_PER_ELEMENT, type Program, type Storage } from './program.js';
-import { viewsOf } from './simplify.js';
-import { evaluateSize, sameSize, TYPICAL_EXTENT } from './size.js';
+
+import { evaluateSize, sameSize, TYPICAL_EXTENT } from '../vocabulary/size.js';
+import { BYTES_PER_ELEMENT } from '../vocabulary/types.js';
+import { compactAxes, dropDeadSteps, elideCopies } from './simplify.js';
+import { type Program, portStorages, type StepLoop, type Storage, sharedDepth, viewsOf } from './steps.js';
 import { coversStorage, sameLayout } from './view.js';
 
 const ARENA_ALIGNMENT = 64;
@@ -42,25 +44,32 @@ function bytesOf(storage: Storage, extentOf: ExtentOf): number {
   return Math.ceil(bytes / ARENA_ALIGNMENT) * ARENA_ALIGNMENT;
 }
 
-/** Of the intermediates, in order of first use. */
+/** Of the intermediates, in order of first use. One that is used both inside a loop and outside lives through all of it. */
 function lifetimesOf(program: Program): Map<Storage, Lifetime> {
-  const ports = new Set([...program.inputs, ...program.outputs].map((port) => port.storage));
-  const lifetimes = new Map<Storage, Lifetime>();
+  const ports = portStorages(program);
+  const users = new Map<Storage, number[]>();
+  const spans = new Map<StepLoop, Lifetime>();
   for (const [at, step] of program.steps.entries()) {
+    for (const loop of step.loops) spans.set(loop, { first: spans.get(loop)?.first ?? at, last: at });
     for (const { storage } of viewsOf(step)) {
-      if (storage.bytes || ports.has(storage)) continue;
-      lifetimes.set(storage, { first: lifetimes.get(storage)?.first ?? at, last: at });
+      if (!storage.bytes && !ports.has(storage)) users.set(storage, [users.get(storage)?.[0] ?? at, at]);
     }
   }
-  return lifetimes;
+  const lifetimes = [...users].map(([storage, [first, last]]): [Storage, Lifetime] => {
+    const [early, late] = [program.steps[first].loops, program.steps[last].loops];
+    const depth = sharedDepth(early, late);
+    return [storage, { first: spans.get(early[depth])?.first ?? first, last: spans.get(late[depth])?.last ?? last }];
+  });
+  return new Map(lifetimes.sort(([, a], [, b]) => a.first - b.first));
 }
 
 /** A storage that dies in step `at`, and whose every element is read just before the output's is written. */
 function overwritable(program: Program, at: number, lifetimes: ReadonlyMap<Storage, Lifetime>): Storage | undefined {
-  const { kind, inputs, output } = program.steps[at];
+  const { kind, inputs, output, loops } = program.steps[at];
   if (kind !== 'map' || !coversStorage(output)) return undefined;
   const fits = (storage: Storage): boolean =>
     lifetimes.get(storage)?.last === at &&
+    sharedDepth(program.steps[lifetimes.get(storage)?.first ?? at].loops, loops) === loops.length &&
     BYTES_PER_ELEMENT[storage.dtype] === BYTES_PER_ELEMENT[output.storage.dtype] &&
     sameSize(storage.length, output.storage.length) &&
     inputs.every((input) => input.storage !== storage || sameLayout(input, output));
@@ -168,6 +177,18 @@ export function planMemory(program: Program): Placement[] {
       }
       return slot.storages.map((storage) => ({ storage, above: direct.map((other) => other.storages[0]) }));
     });
+}
+
+/** One entry of a plan. */
+export interface Entry {
+  readonly program: Program;
+  readonly placements: readonly Placement[];
+}
+
+/** Simplifies the steps and plans their memory. */
+export function planProgram(built: Program): Entry {
+  const program = compactAxes(elideCopies(dropDeadSteps(built)));
+  return { program, placements: planMemory(program) };
 }
 
 /** The arena as the engine lays it out for these extents. */

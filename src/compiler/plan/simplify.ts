@@ -1,24 +1,22 @@
 /** Rewrites of a program's steps that leave its results as they are. */
-import type { Program, Step, Storage, View } from './program.js';
+import { type Program, portStorages, type Step, type StepOf, type Storage, type View, viewsOf } from './steps.js';
 import { coversStorage, insertAxis, memoryOrder, mergeAxes, sameLayout, transpose } from './view.js';
-
-export function viewsOf(step: Step): View[] {
-  return [step.output, ...step.inputs];
-}
 
 function withViews(step: Step, [output, ...inputs]: readonly View[]): Step {
   return { ...step, output, inputs } as Step;
 }
 
 export function dropDeadSteps(program: Program): Program {
-  const needed = new Set(program.outputs.map((port) => port.storage));
-  const kept: Step[] = [];
-  for (const step of program.steps.toReversed()) {
-    if (!needed.has(step.output.storage) || step.output.shape.includes(0)) continue;
-    for (const input of step.inputs) needed.add(input.storage);
-    kept.push(step);
+  const steps = program.steps.filter(
+    (step) => !step.output.shape.includes(0) && !step.loops.some(({ turns }) => turns === 0),
+  );
+  const sources = new Map<Storage, Storage[]>();
+  for (const { output, inputs } of steps) {
+    sources.set(output.storage, [...(sources.get(output.storage) ?? []), ...inputs.map((input) => input.storage)]);
   }
-  return { ...program, steps: kept.reverse() };
+  const needed = new Set(program.outputs.map((port) => port.storage));
+  for (const storage of needed) for (const source of sources.get(storage) ?? []) needed.add(source);
+  return { ...program, steps: steps.filter((step) => needed.has(step.output.storage)) };
 }
 
 function copiedView(step: Step): View | undefined {
@@ -26,9 +24,20 @@ function copiedView(step: Step): View | undefined {
   return source?.storage.dtype === step.output.storage.dtype ? source : undefined;
 }
 
+/** Inside a loop, the target may hold a state. That must not be read once its next value is being written. */
+function isSafeInLoop(copy: Step, writers: readonly Step[], between: readonly Step[]): boolean {
+  const readsOld = (step: Step, at: number): boolean =>
+    step.inputs.some(
+      (input) =>
+        input.storage === copy.output.storage &&
+        !(at === 0 && step.kind === 'map' && sameLayout(input, writers[0].output)),
+    );
+  return writers.every((step) => step.loops === copy.loops) && !between.some(readsOld);
+}
+
 /** Has a result that is only copied, into a concatenation or padding say, written there in the first place. */
 export function elideCopies(program: Program): Program {
-  const ports = new Set([...program.inputs, ...program.outputs].map((port) => port.storage));
+  const ports = portStorages(program);
   const steps: (Step | undefined)[] = [...program.steps];
   const users = new Map<Storage, Set<number>>();
   const noteUse = (storage: Storage, at: number): unknown =>
@@ -42,15 +51,20 @@ export function elideCopies(program: Program): Program {
     const target = copy.output;
     const fastest = memoryOrder(source).findLast((axis) => source.shape[axis] !== 1);
     if (target.storage === source.storage || (fastest !== undefined && target.strides[fastest] !== 1)) continue;
-    const others = [...(users.get(source.storage) ?? [])].filter((user) => user !== at && steps[user]);
-    const moved = others.map((user) =>
+    const others = [...(users.get(source.storage) ?? [])]
+      .filter((user) => user !== at && steps[user])
+      .sort((a, b) => a - b);
+    const views = others.map((user) =>
       viewsOf(steps[user] as Step).map((view) =>
         view.storage === source.storage ? relocate(view, source, target) : view,
       ),
     );
-    if (others.some((user) => user > at) || moved.flat().includes(undefined)) continue;
+    if (others.length === 0 || others.some((user) => user > at) || views.flat().includes(undefined)) continue;
+    const moved = others.map((user, index) => withViews(steps[user] as Step, views[index] as View[]));
+    const between = (): Step[] => steps.slice(others[0], at).filter((step) => step !== undefined);
+    if (copy.loops.length > 0 && !isSafeInLoop(copy, moved, between())) continue;
     for (const [index, user] of others.entries()) {
-      steps[user] = withViews(steps[user] as Step, moved[index] as View[]);
+      steps[user] = moved[index];
       noteUse(target.storage, user);
     }
     steps[at] = undefined;
@@ -76,6 +90,15 @@ function compact(views: readonly View[], from: number, to: number, least: number
   return merged;
 }
 
+function compactProduct(step: StepOf<'product'>): Step {
+  const [output, left, right, ...others] = compact(viewsOf(step), 0, step.batchRank, 0);
+  const batchRank = step.batchRank - (step.output.shape.length - output.shape.length);
+  const [sums, rows, ...rest] = compact([output, left, ...others], batchRank, output.shape.length - 1, 1);
+  const [deep] = compact([rows], sums.shape.length - 1, rows.shape.length, 1);
+  const [weights] = compact([right], batchRank, right.shape.length - 1, 1);
+  return withViews({ ...step, batchRank }, [sums, deep, weights, ...rest]);
+}
+
 function compactStep(step: Step): Step {
   const rank = step.output.shape.length;
   switch (step.kind) {
@@ -91,12 +114,8 @@ function compactStep(step: Step): Step {
         ),
       );
     }
-    case 'dense': {
-      const [output, rows] = compact([step.output, step.inputs[0]], 0, rank - 1, 1);
-      const [input] = compact([rows], output.shape.length - 1, rows.shape.length, 1);
-      const isRun = input.strides.at(-1) === 1 || input.shape.at(-1) === 1;
-      return withViews(step, [output, isRun ? input : insertAxis(input, input.shape.length), ...step.inputs.slice(1)]);
-    }
+    case 'product':
+      return compactProduct(step);
     case 'reduce': {
       const order = memoryOrder(step.output);
       const depth = step.inputs.length === 1 ? memoryOrder(step.inputs[0]) : [...step.inputs[0].shape.keys()];
@@ -105,6 +124,14 @@ function compactStep(step: Step): Step {
       return withViews(step, compact([transpose(step.output, order), ...inputs], 0, rank, 2));
     }
     case 'gather':
+      return withViews(step, compact(viewsOf(step), 0, rank, 2));
+    case 'scatter':
+      return withViews(step, compact(viewsOf(step), 0, rank - 1, 2));
+    case 'sort':
+      return withViews(step, compact(viewsOf(step), 0, rank - 1, 1));
+    case 'iota':
+    case 'random':
+    case 'trees':
       return step;
   }
 }

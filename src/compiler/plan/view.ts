@@ -1,6 +1,19 @@
 /** Rearrangements that move no data. */
-import type { Storage, View } from './program.js';
-import { add, evaluateSize, multiply, type Size, sameSize, sameSizes, TYPICAL_EXTENT } from './size.js';
+
+import { range } from '../vocabulary/shapes.js';
+import {
+  add,
+  evaluateSize,
+  isFixed,
+  multiply,
+  type Size,
+  sameSize,
+  sameSizes,
+  substituteExtents,
+  subtract,
+  TYPICAL_EXTENT,
+} from '../vocabulary/size.js';
+import { type Storage, turnOf, type View } from './steps.js';
 
 export function denseStrides(shape: readonly Size[]): Size[] {
   return shape.map((_, axis) => multiply(...shape.slice(axis + 1)));
@@ -25,6 +38,13 @@ export function coversStorage(view: View): boolean {
 /** True if the view is all of its storage, in order. */
 export function isWhole(view: View): boolean {
   return view.offset === 0 && isDense(view) && sameSize(multiply(...view.shape), view.storage.length);
+}
+
+/** True for a fixed view of a constant that repeats none of it, which the engine can lay out anew at the load. */
+export function isPackable({ storage, shape, strides, offset }: View): boolean {
+  if (!storage.bytes || ![...shape, ...strides, offset].every(isFixed)) return false;
+  const count = multiply(...shape) as number;
+  return count > 0 && count <= (storage.length as number);
 }
 
 /** The axes from the slowest in memory to the fastest. Those along which nothing changes keep their place. */
@@ -55,6 +75,25 @@ export function slice(view: View, axis: number, start: Size, count: Size, step =
     strides: view.strides.with(axis, multiply(view.strides[axis], step)),
     offset: add(view.offset, multiply(start, view.strides[axis])),
   };
+}
+
+/** One entry of an axis, which goes. */
+export function entryOf(view: View, axis: number, place: Size): View {
+  const { shape, strides, offset } = slice(view, axis, place, 1);
+  return { ...view, offset, shape: shape.toSpliced(axis, 1), strides: strides.toSpliced(axis, 1) };
+}
+
+/** Windows that slide along an axis. Their positions take its place, and their taps are a new last axis. */
+export function slidingWindows(
+  view: View,
+  axis: number,
+  positions: Size,
+  taps: number,
+  stride: number,
+  dilation: number,
+): View {
+  const { shape, strides } = slice(view, axis, 0, positions, stride);
+  return { ...view, shape: [...shape, taps], strides: [...strides, multiply(view.strides[axis], dilation)] };
 }
 
 /** A new axis that repeats the view `count` times. With a reshape, this tiles or upsamples. */
@@ -102,4 +141,12 @@ export function mergeAxes(views: readonly View[], from: number, to: number): Vie
     end--;
   }
   return merged;
+}
+
+/** An offset inside `depth` loops: where it starts, and how far it moves in a turn of each. */
+export function splitOffset(offset: Size, depth: number): { start: Size; turnStrides: Size[] } {
+  const turns = range(0, depth).map(turnOf);
+  const inTurn = (own?: string): Size =>
+    substituteExtents(offset, (name) => (turns.includes(name) ? Number(name === own) : name));
+  return { start: inTurn(), turnStrides: turns.map((turn) => subtract(inTurn(turn), inTurn())) };
 }

@@ -1,26 +1,23 @@
-import { depthToSpace, onChannelsFirst, spaceToDepth, triangle } from '../../graph/layers.js';
-import {
-  broadcast,
-  concat,
-  dropAxes,
-  gather,
-  insertAxes,
-  pad,
-  reshape,
-  split,
-  tile,
-  transpose,
-} from '../../graph/movement.js';
-import { assuming, checkShape, scalar, vector } from '../../graph/nodes.js';
-import { entryAt, sliceAsPython } from '../../graph/python-slice.js';
-import { axisIn, commonShape, product, range, repeated, withLeadingOnes, withLength } from '../../graph/shapes.js';
-import type { Node, Shape } from '../../graph/types.js';
+import { commonShape } from '../../graph/assumptions.js';
+import { checkShape, type Node } from '../../graph/node.js';
+import { broadcast } from '../../graph/ops/broadcast.js';
+import { concat } from '../../graph/ops/concat.js';
+import { scalar, vector } from '../../graph/ops/constant.js';
+import { take } from '../../graph/ops/gather.js';
+import { pad } from '../../graph/ops/pad.js';
+import { insertAxes, reshape } from '../../graph/ops/reshape.js';
+import { transpose } from '../../graph/ops/transpose.js';
+import { depthToSpace, onChannelsFirst, spaceToDepth, split, tile } from '../../layers/axes.js';
+import { triangle } from '../../layers/places.js';
+import { entryAt, sliceAsPython } from '../../layers/python-slice.js';
 import { LIMITS } from '../../limits.js';
-import { ceilDivide, multiply, type Size, subtract } from '../../plan/size.js';
 import { refuse } from '../../refusal.js';
-import type { Lowerings } from '../operands.js';
-import { toNumber } from '../protobuf.js';
-import { sizeOf } from '../shared-lowerings.js';
+import { axisIn, product, range, repeated, type Shape, withLeadingOnes, withLength } from '../../vocabulary/shapes.js';
+import { ceilDivide, multiply, type Size, subtract } from '../../vocabulary/size.js';
+import type { Lowerings } from '../common/operands.js';
+import { sizeOf } from '../common/operators.js';
+import { toNumber } from '../common/protobuf.js';
+import { squeeze } from '../common/squeeze.js';
 import type { OnnxCall } from './call.js';
 
 function constant(call: OnnxCall): Node {
@@ -48,8 +45,7 @@ function expand(call: OnnxCall): Node {
   const shapes = [call.x.shape, call.shape(1)];
   checkShape(shapes[1]);
   const rank = Math.max(...shapes.map((shape) => shape.length));
-  const { shape, assumptions } = commonShape(shapes.map((own) => withLeadingOnes(own, rank)));
-  return assuming(broadcast(call.x, shape), assumptions);
+  return broadcast(call.x, commonShape(shapes.map((own) => withLeadingOnes(own, rank))));
 }
 
 function flatten(call: OnnxCall): Node {
@@ -60,10 +56,10 @@ function flatten(call: OnnxCall): Node {
 }
 
 /** One known entry is a slice, which costs nothing. */
-function take(call: OnnxCall): Node {
+function entries(call: OnnxCall): Node {
   const [axis, indices] = [axisIn(call.x.shape.length, call.int('axis', 0)), call.input(1)];
   const place = call.knownNumber(1);
-  if (place === undefined) return gather(call.x, indices, axis, true);
+  if (place === undefined) return take(call.x, indices, axis, 'fromEnd');
   return reshape(entryAt(call.x, axis, place), call.x.shape.toSpliced(axis, 1, ...indices.shape));
 }
 
@@ -128,7 +124,7 @@ export const ARRAYS: Lowerings<OnnxCall> = {
   Dropout: dropout,
   Expand: expand,
   Flatten: flatten,
-  Gather: take,
+  Gather: entries,
   Pad: padded,
   Reshape: reshaped,
   Shape: (call) => vector('int64', call.x.shape.slice(call.int('start', 0), call.int('end', call.x.shape.length))),
@@ -136,7 +132,7 @@ export const ARRAYS: Lowerings<OnnxCall> = {
   Slice: sliced,
   SpaceToDepth: (call) => onChannelsFirst(call.x, (x) => spaceToDepth(x, call.int('blocksize'))),
   Split: parts,
-  Squeeze: (call) => dropAxes(call.x, call.list('axes', 1)?.length ? call.list('axes', 1) : undefined),
+  Squeeze: (call) => squeeze(call.x, call.list('axes', 1)),
   Tile: (call) => tile(call.x, call.shape(1)),
   Transpose: (call) => transpose(call.x, call.ints('perm', range(0, call.x.shape.length).reverse())),
   Trilu: (call) => triangle(call.x, call.has(1) ? call.number(1) : 0, call.flag('upper', true)),

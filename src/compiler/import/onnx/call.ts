@@ -1,11 +1,11 @@
 import type { Evaluator } from '../../graph/evaluate.js';
-import { reshape } from '../../graph/movement.js';
-import { axisIn, repeated } from '../../graph/shapes.js';
-import type { Node } from '../../graph/types.js';
+import type { Node } from '../../graph/node.js';
+import { reshape } from '../../graph/ops/reshape.js';
 import { LIMITS } from '../../limits.js';
 import { quoted, refuse } from '../../refusal.js';
-import { Operands } from '../operands.js';
-import { toNumber, toText } from '../protobuf.js';
+import { axisIn, repeated } from '../../vocabulary/shapes.js';
+import { Operands } from '../common/operands.js';
+import { toNumber, toText } from '../common/protobuf.js';
 import type { OnnxAttribute } from './schema.js';
 import type { ConstantReader } from './tensors.js';
 

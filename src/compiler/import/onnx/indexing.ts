@@ -1,16 +1,17 @@
 /** Gathering and scattering by indices that are known at compile time. */
-import { select, test } from '../../graph/arithmetic.js';
-import { isFreeCount } from '../../graph/counting.js';
-import { TESTS } from '../../graph/formulas.js';
-import { alongAxis } from '../../graph/layers.js';
-import { concat, gather, reshape } from '../../graph/movement.js';
-import { scalar, vector } from '../../graph/nodes.js';
-import { axisIn, countOf, fixed, isFixed, range, repeated } from '../../graph/shapes.js';
-import type { Node, Shape } from '../../graph/types.js';
+
+import type { Node } from '../../graph/node.js';
+import { concat } from '../../graph/ops/concat.js';
+import { scalar, vector } from '../../graph/ops/constant.js';
+import { compute, select } from '../../graph/ops/elementwise.js';
+import { take } from '../../graph/ops/gather.js';
+import { reshape } from '../../graph/ops/reshape.js';
+import { alongAxis } from '../../layers/axes.js';
 import { LIMITS } from '../../limits.js';
-import { type Size, sameSize, sameSizes } from '../../plan/size.js';
 import { refuse } from '../../refusal.js';
-import { type Lowerings, Operands } from '../operands.js';
+import { axisIn, countOf, fixed, range, repeated, type Shape } from '../../vocabulary/shapes.js';
+import { isFixed, type Size, sameSize, sameSizes } from '../../vocabulary/size.js';
+import { type Lowerings, Operands } from '../common/operands.js';
 import type { OnnxCall } from './call.js';
 
 function placeIn(extent: number, index: number): number {
@@ -39,7 +40,7 @@ function flatPlaces(call: OnnxCall): { rows: Node; places: number[]; outer: Shap
 function gatherTuples(call: OnnxCall): Node {
   if (call.int('batch_dims', 0) !== 0) refuse('batch_dims');
   const { rows, places, outer, inner } = flatPlaces(call);
-  return reshape(gather(rows, vector('int64', places), 0, false), [...outer, ...inner]);
+  return reshape(take(rows, vector('int64', places), 0, 'lenient'), [...outer, ...inner]);
 }
 
 /** For each axis that is indexed, the entries that are picked, or nothing for all of a free axis. */
@@ -69,7 +70,7 @@ function gridOf(call: OnnxCall): Grid | undefined {
   )
     return undefined;
   return lists.map(withoutReshapes).map((list, axis) => {
-    const isWhole = isFreeCount(list) && sameSize(list.shape[0], call.x.shape[axisIn(call.x.shape.length, axis)]);
+    const isWhole = list.op === 'iota' && sameSize(list.shape[0], call.x.shape[axisIn(call.x.shape.length, axis)]);
     return isWhole ? undefined : new Operands([list], call.site.evaluator).sizes(0).map(fixed);
   });
 }
@@ -83,20 +84,20 @@ function scatterGrid(x: Node, grid: Grid, updates: Node): Node {
   for (const [axis, places] of grid.entries()) {
     if (!places) continue;
     const sources = sourcesOf(x.shape[axisIn(x.shape.length, axis)], places);
-    spread = gather(
+    spread = take(
       spread,
       vector(
         'int64',
         sources.map((source) => source ?? 0),
       ),
       axis,
-      false,
+      'lenient',
     );
     const isPicked = vector(
       'bool',
       sources.map((source) => Number(source !== undefined)),
     );
-    isNew = test(TESTS.and, [isNew, alongAxis(isPicked, x, axis)]);
+    isNew = compute('and', isNew, alongAxis(isPicked, x, axis));
   }
   return select(isNew, spread, x);
 }
@@ -119,7 +120,7 @@ function scatterTuples(call: OnnxCall): Node {
   const count = fixed(rows.shape[0]);
   const sources = sourcesOf(count, places).map((source, at) => (source === undefined ? at : count + source));
   const both = concat([rows, reshape(call.input(2), [places.length, ...inner])], 0);
-  return reshape(gather(both, vector('int64', sources), 0, false), call.x.shape);
+  return reshape(take(both, vector('int64', sources), 0, 'lenient'), call.x.shape);
 }
 
 /** For indices that are one known list along the axis, the same on every line. */
@@ -138,7 +139,7 @@ function lineOf(call: OnnxCall): { axis: number; places: number[] } {
 
 function gatherElements(call: OnnxCall): Node {
   const { axis, places } = lineOf(call);
-  return gather(call.x, vector('int64', places), axis, true);
+  return take(call.x, vector('int64', places), axis, 'fromEnd');
 }
 
 function scatterElements(call: OnnxCall): Node {

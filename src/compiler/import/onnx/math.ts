@@ -1,35 +1,21 @@
-import { cast, compute, map, mean, reduce, remainder, select, test } from '../../graph/arithmetic.js';
-import { einsum } from '../../graph/einsum.js';
-import {
-  call as apply,
-  elu,
-  hardSigmoid,
-  leakyRelu,
-  shrink,
-  swish,
-  TESTS,
-  thresholdedRelu,
-  UNARY,
-  X,
-  Y,
-} from '../../graph/formulas.js';
-import {
-  keeping,
-  logSoftmax,
-  logSumExp,
-  placeOfExtreme,
-  runningSum,
-  softmax,
-  sumOfSquares,
-} from '../../graph/layers.js';
-import { reshape, transpose } from '../../graph/movement.js';
-import { scalar } from '../../graph/nodes.js';
-import { matmul } from '../../graph/products.js';
-import { axisIn, range, repeated } from '../../graph/shapes.js';
-import type { Node } from '../../graph/types.js';
-import type { Formula } from '../../plan/program.js';
-import type { Lowerings } from '../operands.js';
-import { comparison, folded, formula, SELU } from '../shared-lowerings.js';
+import type { Node } from '../../graph/node.js';
+import { cast } from '../../graph/ops/cast.js';
+import { scalar } from '../../graph/ops/constant.js';
+import { compute, map, select } from '../../graph/ops/elementwise.js';
+import { matmul } from '../../graph/ops/matmul.js';
+import { reduce } from '../../graph/ops/reduce.js';
+import { reshape } from '../../graph/ops/reshape.js';
+import { transpose } from '../../graph/ops/transpose.js';
+import { cumulative, mean, remainder, sumOfSquares } from '../../layers/arithmetic.js';
+import { keeping } from '../../layers/axes.js';
+import { einsum } from '../../layers/einsum.js';
+import { elu, hardSigmoid, leakyRelu, SELU, shrink, swish, thresholdedRelu } from '../../layers/formulas.js';
+import { placeOfExtreme } from '../../layers/places.js';
+import { logSoftmax, logSumExp, softmax } from '../../layers/softmax.js';
+import { type Formula, Y } from '../../vocabulary/formula.js';
+import { axisIn, range, repeated } from '../../vocabulary/shapes.js';
+import type { Lowerings } from '../common/operands.js';
+import { folded, operator } from '../common/operators.js';
 import type { OnnxCall } from './call.js';
 import { dtypeOf } from './tensors.js';
 
@@ -77,7 +63,7 @@ function clip(call: OnnxCall): Node {
   return (['min', 'max'] as const).reduce((x, name, at) => {
     const given = call.has(at + 1) ? call.input(at + 1) : undefined;
     const bound = call.attribute(name) ? scalar(x.dtype, call.float(name, 0)) : given;
-    return bound ? compute(name === 'min' ? 'max' : 'min', x, bound) : x;
+    return bound ? compute(name === 'min' ? 'atLeast' : 'atMost', x, bound) : x;
   }, call.x);
 }
 
@@ -89,15 +75,18 @@ function parametricRelu(call: OnnxCall): Node {
 }
 
 function isInfinite(call: OnnxCall): Node {
-  const equals = (name: string, value: number): Formula | number =>
-    call.flag(name, true) ? apply('equal', X, value) : 0;
-  return test(apply('max', equals('detect_negative', -Infinity), equals('detect_positive', Infinity)), [call.x]);
+  const [low, high] = [call.flag('detect_negative', true), call.flag('detect_positive', true)];
+  return compute(
+    'or',
+    compute('equal', call.x, low ? -Infinity : NaN),
+    compute('equal', call.x, high ? Infinity : NaN),
+  );
 }
 
 const sum: OverAxes = (x, axes) => reduce('sum', x, axes);
 
 export const MATH: Lowerings<OnnxCall> = {
-  And: comparison(TESTS.and),
+  And: operator('and'),
   ArgMax: extreme('max'),
   ArgMin: extreme('min'),
   Cast: (call) => cast(call.x, dtypeOf(call.int('to'))),
@@ -105,30 +94,36 @@ export const MATH: Lowerings<OnnxCall> = {
   Celu: activation((call) => elu(call.float('alpha', 1), 1, call.float('alpha', 1))),
   Clip: clip,
   CumSum: (call) =>
-    runningSum(call.x, axisIn(call.x.shape.length, call.number(1)), call.flag('exclusive'), call.flag('reverse')),
+    cumulative(
+      'sum',
+      call.x,
+      axisIn(call.x.shape.length, call.number(1)),
+      call.flag('exclusive'),
+      call.flag('reverse'),
+    ),
   Einsum: (call) => einsum(call.text('equation'), call.all),
   Elu: activation((call) => elu(call.float('alpha', 1))),
-  Gelu: activation((call) => call.choice('approximate', 'none', { none: UNARY.gelu, tanh: UNARY.geluByTanh })),
+  Gelu: (call) => compute(call.choice('approximate', 'none', { none: 'gelu', tanh: 'geluByTanh' } as const), call.x),
   Gemm: gemm,
-  GreaterOrEqual: comparison(TESTS.greaterOrEqual),
+  GreaterOrEqual: operator('greaterOrEqual'),
   HardSigmoid: activation((call) => hardSigmoid(call.float('alpha', 0.2), call.float('beta', 0.5))),
-  HardSwish: formula(UNARY.hardSwish),
+  HardSwish: operator('hardSwish'),
   IsInf: isInfinite,
-  IsNaN: comparison(TESTS.isNan),
+  IsNaN: operator('isNan'),
   LeakyRelu: activation((call) => leakyRelu(call.float('alpha', 0.01))),
-  LessOrEqual: comparison(TESTS.lessOrEqual),
+  LessOrEqual: operator('lessOrEqual'),
   LogSoftmax: normalised(logSoftmax),
   MatMul: (call) => matmul(call.x, call.input(1)),
   Max: folded('max'),
   Mean: (call) => compute('divide', folded('add')(call), call.all.length),
   Min: folded('min'),
-  Mish: formula(UNARY.mish),
+  Mish: operator('mish'),
   Mod: (call) => remainder(call.x, call.input(1), !call.flag('fmod')),
-  Not: comparison(TESTS.not),
-  Or: comparison(TESTS.or),
+  Not: operator('not'),
+  Or: operator('or'),
   PRelu: parametricRelu,
   ReduceL1: reduction((x, axes) => sum(compute('abs', x), axes)),
-  ReduceL2: reduction((x, axes) => compute('sqrt', sumOfSquares(x, axes))),
+  ReduceL2: reduction((x, axes) => compute('rootOfSquares', sumOfSquares(x, axes))),
   ReduceLogSum: reduction((x, axes) => compute('log', sum(x, axes))),
   ReduceLogSumExp: reduction(logSumExp),
   ReduceMax: reduction((x, axes) => reduce('max', x, axes)),
@@ -144,5 +139,5 @@ export const MATH: Lowerings<OnnxCall> = {
   Swish: activation((call) => swish(call.float('alpha', 1))),
   ThresholdedRelu: activation((call) => thresholdedRelu(call.float('alpha', 1))),
   Where: (call) => select(call.x, call.input(1), call.input(2)),
-  Xor: comparison(TESTS.notEqual),
+  Xor: operator('notEqual'),
 };

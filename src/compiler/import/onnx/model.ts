@@ -1,9 +1,9 @@
 import type { Extent, ModelSelection } from '../../../signature/types.js';
 import { DamagedModel } from '../../refusal.js';
-import { ModelFiles } from '../files.js';
-import { cannotCompile, type Origin, wholeOutputs } from '../gaps.js';
-import { type DeclaredInput, makeInputs, type OpenModel, selectOutputs } from '../ports.js';
-import { toNumber } from '../protobuf.js';
+import { ModelFiles } from '../common/files.js';
+import { cannotCompile, type Origin, wholeOutputs } from '../common/gaps.js';
+import { type DeclaredInput, makeInputs, type OpenModel, selectOutputs } from '../common/ports.js';
+import { toNumber } from '../common/protobuf.js';
 import { decodeModel, type OnnxModel, type OnnxValue } from './schema.js';
 import { constantReader, typeName } from './tensors.js';
 import { translate } from './translate.js';

@@ -1,20 +1,22 @@
-import { cast, compute, map, mean, reduce } from '../../graph/arithmetic.js';
-import { BINARY, UNARY } from '../../graph/formulas.js';
+import type { Node } from '../../graph/node.js';
+import { cast } from '../../graph/ops/cast.js';
+import { compute, map } from '../../graph/ops/elementwise.js';
+import { reduce } from '../../graph/ops/reduce.js';
+import { reshape } from '../../graph/ops/reshape.js';
+import { mean, sumOfSquares } from '../../layers/arithmetic.js';
+import { onChannelsFirst } from '../../layers/axes.js';
+import { BINARY } from '../../layers/formulas.js';
 import {
   batchNormalise,
   inverseDeviation,
   normaliseLocally,
-  onChannelsFirst,
   scaleAndShift,
   standardise,
-  sumOfSquares,
-} from '../../graph/layers.js';
-import { reshape } from '../../graph/movement.js';
-import { axisIn, product, range } from '../../graph/shapes.js';
-import type { Node } from '../../graph/types.js';
-import { floorDivide } from '../../plan/size.js';
+} from '../../layers/normalisation.js';
 import { refuse } from '../../refusal.js';
-import type { Lowerings } from '../operands.js';
+import { axisIn, product, range } from '../../vocabulary/shapes.js';
+import { floorDivide } from '../../vocabulary/size.js';
+import type { Lowerings } from '../common/operands.js';
 import type { OnnxCall } from './call.js';
 
 const epsilonOf = (call: OnnxCall): number => call.float('epsilon', 1e-5);
@@ -39,7 +41,7 @@ function layerNormalisation(call: OnnxCall): Node[] {
 }
 
 function rmsNormalisation(call: OnnxCall): Node {
-  const factor = inverseDeviation(mean(map(UNARY.square, [call.x]), trailingAxes(call)), epsilonOf(call));
+  const factor = inverseDeviation(mean(compute('square', call.x), trailingAxes(call)), epsilonOf(call));
   return compute('multiply', compute('multiply', call.x, factor), call.input(1));
 }
 
@@ -59,15 +61,16 @@ function instanceNormalisation(call: OnnxCall): Node {
 }
 
 function meanVariance(call: OnnxCall): Node {
-  const axes = call.ints('axes', [0, 2, 3]);
+  const given = call.ints('axes', [0, 2, 3]);
+  const axes = given.length > 0 ? given : range(0, call.x.shape.length);
   const centred = compute('subtract', call.x, mean(call.x, axes));
-  return compute('divide', centred, compute('add', compute('sqrt', mean(map(UNARY.square, [centred]), axes)), 1e-9));
+  return compute('divide', centred, compute('add', compute('sqrt', mean(compute('square', centred), axes)), 1e-9));
 }
 
 function lpNormalisation(call: OnnxCall): Node {
   const [x, axes, order] = [call.x, [call.int('axis', -1)], call.int('p', 2)];
   if (order !== 1 && order !== 2) refuse(`p = ${order}`);
-  const norm = order === 1 ? reduce('sum', compute('abs', x), axes) : compute('sqrt', sumOfSquares(x, axes));
+  const norm = order === 1 ? reduce('sum', compute('abs', x), axes) : compute('rootOfSquares', sumOfSquares(x, axes));
   return map(BINARY.divideOrZero, [x, norm]);
 }
 

@@ -1,3 +1,4 @@
+import type { Node } from '../../graph/node.js';
 import {
   cubicTaps,
   linearTaps,
@@ -6,12 +7,11 @@ import {
   type Sampler,
   type Tap,
   tapsInside,
-} from '../../graph/resize.js';
-import { axisIn, fixed, range, withLength } from '../../graph/shapes.js';
-import type { Node } from '../../graph/types.js';
-import { multiply, type Size, sameSize } from '../../plan/size.js';
+} from '../../layers/resize.js';
 import { refuse } from '../../refusal.js';
-import type { Lowerings } from '../operands.js';
+import { axisIn, fixed, range, withLength } from '../../vocabulary/shapes.js';
+import { multiply, type Size, sameSize } from '../../vocabulary/size.js';
+import type { Lowerings } from '../common/operands.js';
 import type { OnnxCall } from './call.js';
 
 /** Where entry `at` of the result lies in the operand. Single precision decides ties as in ONNX Runtime. */

@@ -1,13 +1,14 @@
 import { realpathSync } from 'node:fs';
 import { dirname, isAbsolute, relative, resolve, sep } from 'node:path';
 import { TensorbridgeError } from '../../../errors.js';
-import { constant, makeTensor } from '../../graph/nodes.js';
-import type { Node, Tensor } from '../../graph/types.js';
-import type { PlanDType } from '../../plan/program.js';
+import type { Node } from '../../graph/node.js';
+import { constant } from '../../graph/ops/constant.js';
+import { makeTensor, type Tensor } from '../../graph/tensors.js';
 import { DamagedModel, quoted } from '../../refusal.js';
-import type { ModelFiles } from '../files.js';
-import { toNumber } from '../protobuf.js';
-import { dtypeNamed, tensorFromBytes } from '../stored-tensors.js';
+import type { PlanDType } from '../../vocabulary/types.js';
+import type { ModelFiles } from '../common/files.js';
+import { toNumber } from '../common/protobuf.js';
+import { dtypeNamed, tensorFromBytes } from '../common/stored-tensors.js';
 import type { OnnxTensor } from './schema.js';
 
 /** By ONNX's code, from 1. */

@@ -1,11 +1,20 @@
 import { Evaluator } from '../../graph/evaluate.js';
-import type { Node } from '../../graph/types.js';
+import type { Node } from '../../graph/node.js';
 import { LIMITS } from '../../limits.js';
 import { DamagedModel, quoted, refuse } from '../../refusal.js';
-import { attempt, cannotCompile, eitherBranch, Gap, inRunOrder, type Origin, outputOf, type Value } from '../gaps.js';
-import { Effort, type Lowerings, lookUp, Operands } from '../operands.js';
-import { toNumber } from '../protobuf.js';
-import { SHARED } from '../shared-lowerings.js';
+import {
+  attempt,
+  cannotCompile,
+  eitherBranch,
+  Gap,
+  inRunOrder,
+  type Origin,
+  outputOf,
+  type Value,
+} from '../common/gaps.js';
+import { Effort, type Lowerings, lookUp, Operands } from '../common/operands.js';
+import { SHARED } from '../common/operators.js';
+import { toNumber } from '../common/protobuf.js';
 import { ARRAYS } from './arrays.js';
 import { OnnxCall } from './call.js';
 import { INDEXING } from './indexing.js';

@@ -1,24 +1,18 @@
-import { compute, mean, reduce } from '../../graph/arithmetic.js';
-import { alongAxis, averagePool, onChannelsFirst, power } from '../../graph/layers.js';
-import { reshape, transpose } from '../../graph/movement.js';
-import { scalar } from '../../graph/nodes.js';
-import {
-  convolve,
-  fullExtents,
-  halves,
-  kernelOf,
-  pool,
-  type Sweep,
-  samePadding,
-  spaceOf,
-  spansOf,
-} from '../../graph/products.js';
-import { fixed, range, repeated, withLength } from '../../graph/shapes.js';
-import type { Node, Shape } from '../../graph/types.js';
-import { add, ceilDivide, max, min, multiply, provablyAtLeast, subtract } from '../../plan/size.js';
-import type { Window } from '../../plan/windows.js';
+import type { Node } from '../../graph/node.js';
+import { scalar } from '../../graph/ops/constant.js';
+import { convolve, fullExtents, kernelOf, type Sweep, spaceOf, spansOf } from '../../graph/ops/convolve.js';
+import { compute } from '../../graph/ops/elementwise.js';
+import { reduce } from '../../graph/ops/reduce.js';
+import { reshape } from '../../graph/ops/reshape.js';
+import { transpose } from '../../graph/ops/transpose.js';
+import { mean, power } from '../../layers/arithmetic.js';
+import { alongAxis, onChannelsFirst } from '../../layers/axes.js';
+import { averagePool, halves, pool, samePadding } from '../../layers/pooling.js';
 import { refuse } from '../../refusal.js';
-import type { Lowerings } from '../operands.js';
+import { fixed, range, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
+import { add, ceilDivide, max, min, multiply, provablyAtLeast, subtract } from '../../vocabulary/size.js';
+import type { Window } from '../../vocabulary/types.js';
+import type { Lowerings } from '../common/operands.js';
 import type { OnnxCall } from './call.js';
 
 const AUTO_PADS = {

@@ -1,28 +1,23 @@
-import { oneHot, triangle } from '../../graph/layers.js';
-import {
-  broadcast,
-  concat,
-  dropAxes,
-  gather,
-  insertAxes,
-  pad,
-  reshape,
-  reverse,
-  slice,
-  split,
-  tile,
-  transpose,
-} from '../../graph/movement.js';
-import { scalar, vector } from '../../graph/nodes.js';
-import { entryAt, sliceAsPython } from '../../graph/python-slice.js';
-import { axesIn, axisIn, fixed, range, repeated, withLength } from '../../graph/shapes.js';
-import type { Node, Shape } from '../../graph/types.js';
+import type { Node } from '../../graph/node.js';
+import { broadcast } from '../../graph/ops/broadcast.js';
+import { concat } from '../../graph/ops/concat.js';
+import { scalar, vector } from '../../graph/ops/constant.js';
+import { take } from '../../graph/ops/gather.js';
+import { pad } from '../../graph/ops/pad.js';
+import { dropAxes, insertAxes, reshape } from '../../graph/ops/reshape.js';
+import { reverse, slice } from '../../graph/ops/slice.js';
+import { transpose } from '../../graph/ops/transpose.js';
+import { split, stack, tile } from '../../layers/axes.js';
+import { oneHot, triangle } from '../../layers/places.js';
+import { entryAt, sliceAsPython } from '../../layers/python-slice.js';
 import { LIMITS } from '../../limits.js';
-import type { Padding } from '../../plan/operations.js';
-import { add, floorDivide, subtract } from '../../plan/size.js';
 import { refuse } from '../../refusal.js';
-import type { Lowerings } from '../operands.js';
-import { identity, sizeOf } from '../shared-lowerings.js';
+import { axesIn, axisIn, fixed, range, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
+import { add, floorDivide, subtract } from '../../vocabulary/size.js';
+import type { Padding } from '../../vocabulary/types.js';
+import type { Lowerings } from '../common/operands.js';
+import { identity, operator, sizeOf } from '../common/operators.js';
+import { squeeze } from '../common/squeeze.js';
 import type { TfCall } from './call.js';
 import { constantOf } from './tensors.js';
 
@@ -110,8 +105,8 @@ function band(call: TfCall): Node {
   return above < 0 ? cut : triangle(cut, above, false);
 }
 
-function take(call: TfCall, axis: number): Node {
-  return call.int('batch_dims', 0) === 0 ? gather(call.x, call.input(1), axis, false) : refuse('batch_dims');
+function entries(call: TfCall, axis: number): Node {
+  return call.int('batch_dims', 0) === 0 ? take(call.x, call.input(1), axis, 'strict') : refuse('batch_dims');
 }
 
 const filledLike =
@@ -128,17 +123,13 @@ export const ARRAYS: Lowerings<TfCall> = {
   EnsureShape: identity,
   ExpandDims: (call) => insertAxes(call.x, [call.number(1)]),
   Fill: (call) => broadcast(reshape(call.input(1), []), call.shape(0)),
-  Gather: (call) => take(call, 0),
-  GatherV2: (call) => take(call, call.number(2)),
+  Gather: (call) => entries(call, 0),
+  GatherV2: (call) => entries(call, call.number(2)),
   MatrixBandPart: band,
   MirrorPad: (call) => padWith(call, call.text('mode') === 'REFLECT' ? 'reflect' : 'symmetric'),
   OneHot: (call) => oneHot(call.x, fixed(call.size(1)), call.int('axis', -1), call.input(2), call.input(3)),
   OnesLike: filledLike(1),
-  Pack: (call) =>
-    concat(
-      call.all.map((part) => insertAxes(part, [call.int('axis', 0)])),
-      call.int('axis', 0),
-    ),
+  Pack: (call) => stack(call.all, call.int('axis', 0)),
   Pad: (call) => padWith(call, 0),
   PadV2: (call) => padWith(call, call.number(2)),
   PlaceholderWithDefault: identity,
@@ -146,7 +137,7 @@ export const ARRAYS: Lowerings<TfCall> = {
   Rank: ({ x }) => scalar('int32', x.shape.length),
   ReadVariableOp: identity,
   Reshape: (call) => reshape(call.x, call.shape(1)),
-  ResourceGather: (call) => take(call, 0),
+  ResourceGather: (call) => entries(call, 0),
   ReverseV2: (call) => axesIn(call.x.shape.length, call.numbers(1)).reduce(reverse, call.x),
   Roll: roll,
   Shape: (call) => vector(call.type('out_type', 'int32'), call.x.shape),
@@ -156,8 +147,8 @@ export const ARRAYS: Lowerings<TfCall> = {
   Snapshot: identity,
   Split: splitEvenly,
   SplitV: splitByCounts,
-  Squeeze: (call) => dropAxes(call.x, call.ints('squeeze_dims', []).length ? call.ints('squeeze_dims') : undefined),
-  StopGradient: identity,
+  Squeeze: (call) => squeeze(call.x, call.ints('squeeze_dims', [])),
+  StopGradient: operator('detach'),
   StridedSlice: stridedSlice,
   Tile: (call) => tile(call.x, call.shape(1)),
   Transpose: (call) => transpose(call.x, call.numbers(1)),

@@ -1,9 +1,9 @@
 import type { Evaluator } from '../../graph/evaluate.js';
-import type { Node } from '../../graph/types.js';
-import type { PlanDType } from '../../plan/program.js';
+import type { Node } from '../../graph/node.js';
 import { quoted, refuse } from '../../refusal.js';
-import { lookUp, Operands } from '../operands.js';
-import { toNumber, toText } from '../protobuf.js';
+import type { PlanDType } from '../../vocabulary/types.js';
+import { lookUp, Operands } from '../common/operands.js';
+import { toNumber, toText } from '../common/protobuf.js';
 import type { TfAttribute, TfNode } from './schema.js';
 import { dtypeOf } from './tensors.js';
 

@@ -1,8 +1,8 @@
-import type { Tensor } from '../../graph/types.js';
+import type { Tensor } from '../../graph/tensors.js';
 import { DamagedModel, quoted, refuse } from '../../refusal.js';
-import type { ModelFiles } from '../files.js';
-import { toNumber } from '../protobuf.js';
-import { tensorFromBytes } from '../stored-tensors.js';
+import type { ModelFiles } from '../common/files.js';
+import { toNumber } from '../common/protobuf.js';
+import { tensorFromBytes } from '../common/stored-tensors.js';
 import { maskedCrc32c } from './crc32c.js';
 import { decodeBundleEntry, decodeBundleHeader } from './schema.js';
 import { readSortedTable } from './sorted-table.js';

@@ -1,11 +1,14 @@
 /** TensorFlow writes a dilated convolution as SpaceToBatchND, a plain convolution and BatchToSpaceND. */
-import { dropAxes, pad, reshape, transpose } from '../../graph/movement.js';
-import { convolve } from '../../graph/products.js';
-import { countOf, range, repeated, withLength } from '../../graph/shapes.js';
-import type { Node, Shape } from '../../graph/types.js';
-import { floorDivide, multiply, sameSizes, subtract } from '../../plan/size.js';
+
+import type { Node } from '../../graph/node.js';
+import { convolve } from '../../graph/ops/convolve.js';
+import { pad } from '../../graph/ops/pad.js';
+import { dropAxes, reshape } from '../../graph/ops/reshape.js';
+import { transpose } from '../../graph/ops/transpose.js';
 import { refuse } from '../../refusal.js';
-import type { Lowerings } from '../operands.js';
+import { countOf, range, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
+import { floorDivide, multiply, sameSizes, subtract } from '../../vocabulary/size.js';
+import type { Lowerings } from '../common/operands.js';
 import { sidesOf } from './arrays.js';
 import type { TfCall } from './call.js';
 

@@ -1,10 +1,10 @@
 import { TensorbridgeError } from '../../../errors.js';
 import type { ModelSelection } from '../../../signature/types.js';
 import { DamagedModel, quoted, quotedList, refuse } from '../../refusal.js';
-import { ModelFiles } from '../files.js';
-import type { Origin } from '../gaps.js';
-import { lookUp } from '../operands.js';
-import { type DeclaredInput, inOrder, makeInputs, type OpenModel } from '../ports.js';
+import { ModelFiles } from '../common/files.js';
+import type { Origin } from '../common/gaps.js';
+import { lookUp } from '../common/operands.js';
+import { type DeclaredInput, inOrder, makeInputs, type OpenModel } from '../common/ports.js';
 import { decodeGraph, type TfGraph, type TfNode } from './schema.js';
 import { declaredInput } from './tensors.js';
 import { translate } from './translate.js';

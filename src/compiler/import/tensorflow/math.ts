@@ -1,26 +1,22 @@
-import { cast, compute, flooredQuotient, map, mean, reduce, remainder, select } from '../../graph/arithmetic.js';
-import { einsum } from '../../graph/einsum.js';
-import { BINARY, clip, elu, leakyRelu, TESTS, UNARY, X, Y, Z } from '../../graph/formulas.js';
-import {
-  alongAxis,
-  batchNormalise,
-  keeping,
-  logSoftmax,
-  normaliseLocally,
-  placeOfExtreme,
-  runningSum,
-  scaleAndShift,
-  softmax,
-  standardise,
-  sumOfSquares,
-} from '../../graph/layers.js';
-import { dropAxes, moveAxis } from '../../graph/movement.js';
-import { matmul } from '../../graph/products.js';
-import { axisIn, range } from '../../graph/shapes.js';
-import type { Node } from '../../graph/types.js';
+import type { Node } from '../../graph/node.js';
+import { cast } from '../../graph/ops/cast.js';
+import { compute, map, select } from '../../graph/ops/elementwise.js';
+import { matmul } from '../../graph/ops/matmul.js';
+import { reduce } from '../../graph/ops/reduce.js';
+import { dropAxes } from '../../graph/ops/reshape.js';
+import { moveAxis } from '../../graph/ops/transpose.js';
+import { cumulative, flooredQuotient, mean, remainder, sumOfSquares } from '../../layers/arithmetic.js';
+import { alongAxis, keeping } from '../../layers/axes.js';
+import { einsum } from '../../layers/einsum.js';
+import { BINARY, elu, leakyRelu, SELU } from '../../layers/formulas.js';
+import { batchNormalise, normaliseLocally, scaleAndShift, standardise } from '../../layers/normalisation.js';
+import { placeOfExtreme } from '../../layers/places.js';
+import { logSoftmax, softmax } from '../../layers/softmax.js';
 import { refuse } from '../../refusal.js';
-import type { Lowerings } from '../operands.js';
-import { comparison, folded, formula, operator, SELU } from '../shared-lowerings.js';
+import { call, X, Y, Z } from '../../vocabulary/formula.js';
+import { axisIn, range } from '../../vocabulary/shapes.js';
+import type { Lowerings } from '../common/operands.js';
+import { folded, formula, operator } from '../common/operators.js';
 import type { TfCall } from './call.js';
 
 type Lowering = (call: TfCall) => Node;
@@ -91,29 +87,35 @@ export const MATH: Lowerings<TfCall> = {
   BiasAdd: addBias,
   BiasAddV1: addBias,
   Cast: (call) => (call.flag('Truncate') ? refuse('truncation') : cast(call.x, call.type('DstT'))),
-  ClipByValue: formula(clip(X, Y, Z)),
+  ClipByValue: formula(call('atLeast', call('atMost', X, Z), Y)),
   Cumsum: (call) =>
-    runningSum(call.x, axisIn(call.x.shape.length, call.number(1)), call.flag('exclusive'), call.flag('reverse')),
+    cumulative(
+      'sum',
+      call.x,
+      axisIn(call.x.shape.length, call.number(1)),
+      call.flag('exclusive'),
+      call.flag('reverse'),
+    ),
   DivNoNan: formula(BINARY.divideOrZero),
   Einsum: (call) => einsum(call.text('equation'), call.all),
   Elu: formula(elu(1)),
-  EuclideanNorm: reduction((x, axes) => compute('sqrt', sumOfSquares(x, axes))),
+  EuclideanNorm: reduction((x, axes) => compute('rootOfSquares', sumOfSquares(x, axes))),
   FloorDiv: (call) => flooredQuotient(call.x, call.input(1)),
   FloorMod: (call) => remainder(call.x, call.input(1), true),
   FusedBatchNorm: fusedBatchNorm,
   FusedBatchNormV2: fusedBatchNorm,
   FusedBatchNormV3: fusedBatchNorm,
-  GreaterEqual: comparison(TESTS.greaterOrEqual),
-  Inv: formula(UNARY.reciprocal),
-  IsFinite: comparison(TESTS.isFinite),
-  IsInf: comparison(TESTS.isInfinite),
-  IsNan: comparison(TESTS.isNan),
+  GreaterEqual: operator('greaterOrEqual'),
+  Inv: operator('reciprocal'),
+  IsFinite: operator('isFinite'),
+  IsInf: operator('isInfinite'),
+  IsNan: operator('isNan'),
   LeakyRelu: (call) => map(leakyRelu(call.float('alpha', 0.2)), [call.x]),
-  LessEqual: comparison(TESTS.lessOrEqual),
+  LessEqual: operator('lessOrEqual'),
   Log1p: operator('log1p'),
-  LogicalAnd: comparison(TESTS.and),
-  LogicalNot: comparison(TESTS.not),
-  LogicalOr: comparison(TESTS.or),
+  LogicalAnd: operator('and'),
+  LogicalNot: operator('not'),
+  LogicalOr: operator('or'),
   LogSoftmax: ({ x }) => logSoftmax(x, [-1]),
   LRN: localResponse,
   MatMul: product('transpose_a', 'transpose_b'),
@@ -123,17 +125,17 @@ export const MATH: Lowerings<TfCall> = {
   Min: reduction((x, axes) => reduce('min', x, axes)),
   Minimum: operator('min'),
   MulNoNan: formula(BINARY.multiplyOrZero),
-  NotEqual: comparison(TESTS.notEqual),
+  NotEqual: operator('notEqual'),
   Prod: reduction((x, axes) => reduce('product', x, axes)),
   RealDiv: operator('divide'),
-  Relu6: formula(UNARY.relu6),
+  Relu6: formula(call('hardTanh', X, 0, 6)),
   Rint: operator('round'),
-  Rsqrt: formula(UNARY.rsqrt),
+  Rsqrt: operator('rsqrt'),
   Select: selectRows,
   SelectV2: (call) => select(call.x, call.input(1), call.input(2)),
   Selu: formula(elu(SELU.alpha, SELU.scale)),
   Softmax: ({ x }) => softmax(x, [-1]),
-  Square: formula(UNARY.square),
+  Square: operator('square'),
   SquaredDifference: formula(BINARY.squaredDifference),
   Sum: reduction((x, axes) => reduce('sum', x, axes)),
   Xlogy: formula(BINARY.timesLog),

@@ -1,4 +1,4 @@
-import { type Int64, schema } from '../protobuf.js';
+import { type Int64, schema } from '../common/protobuf.js';
 
 /** The fields of TensorFlow's files that the compiler reads. The decoder skips the others. */
 const message = schema(`

@@ -1,16 +1,18 @@
 import protobuf from 'protobufjs';
+import snappy from 'snappyjs';
 import { messageOf } from '../../../errors.js';
 import { LIMITS } from '../../limits.js';
 import { DamagedModel } from '../../refusal.js';
-import { type Int64, toNumber } from '../protobuf.js';
+import { type Int64, toNumber } from '../common/protobuf.js';
 import { maskedCrc32c } from './crc32c.js';
-import { expandSnappy } from './snappy.js';
 
 const FOOTER_BYTES = 48;
 const MAGIC = 0xdb4775248b80fb57n;
 /** After each block: its kind of compression, then its checksum. */
 const TRAILER_BYTES = 5;
 const SNAPPY = 1;
+/** The best that Snappy can do is 64 bytes from 3. */
+const MOST_EXPANSION = 22;
 const LONGEST_KEY = 4096;
 
 interface BlockHandle {
@@ -29,7 +31,9 @@ function checkedBlock(file: Buffer, { offset, size }: BlockHandle): Buffer {
     throw new Error('a block fails its checksum');
   }
   if (file[end] > SNAPPY) throw new Error('a block has an unknown kind of compression');
-  return file[end] === SNAPPY ? expandSnappy(file.subarray(offset, end)) : file.subarray(offset, end);
+  return file[end] === SNAPPY
+    ? snappy.uncompress(file.subarray(offset, end), MOST_EXPANSION * size)
+    : file.subarray(offset, end);
 }
 
 /** Each key is stored as the length that it shares with the last one, then the rest. */

@@ -1,12 +1,15 @@
-import { broadcast, concat, reshape } from '../../graph/movement.js';
-import { checkShape, constant, makeTensor, scalar, vector } from '../../graph/nodes.js';
-import { countOf } from '../../graph/shapes.js';
-import type { Node } from '../../graph/types.js';
-import type { PlanDType } from '../../plan/program.js';
+import { checkShape, type Node } from '../../graph/node.js';
+import { broadcast } from '../../graph/ops/broadcast.js';
+import { concat } from '../../graph/ops/concat.js';
+import { constant, scalar, vector } from '../../graph/ops/constant.js';
+import { reshape } from '../../graph/ops/reshape.js';
+import { makeTensor } from '../../graph/tensors.js';
 import { refuse } from '../../refusal.js';
-import type { DeclaredInput } from '../ports.js';
-import { toNumber } from '../protobuf.js';
-import { dtypeNamed, tensorFromBytes } from '../stored-tensors.js';
+import { countOf } from '../../vocabulary/shapes.js';
+import type { PlanDType } from '../../vocabulary/types.js';
+import type { DeclaredInput } from '../common/ports.js';
+import { toNumber } from '../common/protobuf.js';
+import { dtypeNamed, tensorFromBytes } from '../common/stored-tensors.js';
 import type { TfShape, TfTensor } from './schema.js';
 
 /** By TensorFlow's code, from 1. */

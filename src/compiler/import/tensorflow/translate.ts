@@ -1,6 +1,6 @@
 import { Evaluator } from '../../graph/evaluate.js';
-import { scalar } from '../../graph/nodes.js';
-import type { Node, Output } from '../../graph/types.js';
+import type { Node, Output } from '../../graph/node.js';
+import { scalar } from '../../graph/ops/constant.js';
 import { quoted, refuse } from '../../refusal.js';
 import {
   attempt,
@@ -12,9 +12,9 @@ import {
   outputOf,
   type Value,
   wholeOutputs,
-} from '../gaps.js';
-import { type Lowerings, lookUp, Operands } from '../operands.js';
-import { SHARED } from '../shared-lowerings.js';
+} from '../common/gaps.js';
+import { type Lowerings, lookUp, Operands } from '../common/operands.js';
+import { SHARED } from '../common/operators.js';
 import { ARRAYS } from './arrays.js';
 import { TfCall } from './call.js';
 import { DILATION } from './dilation.js';

@@ -1,7 +1,7 @@
 /** Finds what each variable holds after loading, by following the graph's own restore operation as TensorFlow does. */
-import type { Origin } from '../gaps.js';
-import { lookUp } from '../operands.js';
-import { toText } from '../protobuf.js';
+import type { Origin } from '../common/gaps.js';
+import { lookUp } from '../common/operands.js';
+import { toText } from '../common/protobuf.js';
 import type { TfGraph, TfNode } from './schema.js';
 import { Walker, writesVariable } from './walk.js';
 

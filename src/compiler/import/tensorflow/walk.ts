@@ -1,7 +1,7 @@
 import { LIMITS } from '../../limits.js';
 import { DamagedModel, quoted } from '../../refusal.js';
-import { cannotCompile, inRunOrder, type Origin } from '../gaps.js';
-import { Effort, lookUp } from '../operands.js';
+import { cannotCompile, inRunOrder, type Origin } from '../common/gaps.js';
+import { Effort, lookUp } from '../common/operands.js';
 import type { TfFunction, TfGraph, TfNode } from './schema.js';
 
 /** Output `index` of a node or, without one, the fact that the node has run. */

@@ -1,24 +1,16 @@
-import { cast } from '../../graph/arithmetic.js';
-import { averagePool, depthToSpace, onChannelsFirst, spaceToDepth } from '../../graph/layers.js';
-import { moveAxis, reshape } from '../../graph/movement.js';
-import {
-  convolve,
-  fullExtents,
-  halves,
-  kernelOf,
-  pool,
-  type Sweep,
-  samePadding,
-  spaceOf,
-  spansOf,
-} from '../../graph/products.js';
-import { cubicTaps, linearTaps, nearestTap, resizeAxis, type Sampler, tapsInside } from '../../graph/resize.js';
-import { fixed, repeated, withLength } from '../../graph/shapes.js';
-import type { Node, Shape } from '../../graph/types.js';
-import { add, subtract } from '../../plan/size.js';
-import type { Window } from '../../plan/windows.js';
+import type { Node } from '../../graph/node.js';
+import { cast } from '../../graph/ops/cast.js';
+import { convolve, fullExtents, kernelOf, type Sweep, spaceOf, spansOf } from '../../graph/ops/convolve.js';
+import { reshape } from '../../graph/ops/reshape.js';
+import { moveAxis } from '../../graph/ops/transpose.js';
+import { depthToSpace, onChannelsFirst, spaceToDepth } from '../../layers/axes.js';
+import { averagePool, halves, pool, samePadding } from '../../layers/pooling.js';
+import { cubicTaps, linearTaps, nearestTap, resizeAxis, type Sampler, tapsInside } from '../../layers/resize.js';
 import { quoted, refuse } from '../../refusal.js';
-import type { Lowerings } from '../operands.js';
+import { fixed, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
+import { add, subtract } from '../../vocabulary/size.js';
+import type { Window } from '../../vocabulary/types.js';
+import type { Lowerings } from '../common/operands.js';
 import { sidesOf } from './arrays.js';
 import type { TfCall } from './call.js';
 

@@ -1,0 +1,26 @@
+/** A stored tensor that keeps its name in the plan, and is never folded, since training may change it. */
+
+import type { Weight } from '../../vocabulary/types.js';
+import { makeNode, type NodeOf } from '../node.js';
+import { none, notLinear, type Rules } from '../rules.js';
+import type { Tensor } from '../tensors.js';
+
+declare module '../node.js' {
+  interface Operations {
+    weight: { readonly value: Tensor; readonly weight: Weight };
+  }
+}
+
+const WEIGHT: Rules<'weight'> = {
+  op: 'weight',
+  type: ({ value }) => value,
+  value: none,
+  rows: none,
+  tangent: none,
+  transpose: notLinear,
+  batch: none,
+};
+
+export function namedWeight(value: Tensor, weight: Weight): NodeOf<'weight'> {
+  return makeNode(WEIGHT, { value, weight }, []);
+}

@@ -1,0 +1,31 @@
+import { TensorbridgeError, UsageError } from '../../errors.js';
+import type { ModelFormat, ModelSelection } from '../../signature/types.js';
+import { quoted } from '../refusal.js';
+import type { OpenModel } from './common/ports.js';
+import { openOnnx } from './onnx/model.js';
+import { openFrozenGraph } from './tensorflow/frozen-graph.js';
+import { openSavedModel } from './tensorflow/saved-model.js';
+
+const NOT_COMPILED: Partial<Record<ModelFormat, string>> = {
+  tflite: 'is a TFLite file. Compile the SavedModel that it was made from, or load this file on the Arm NN back end.',
+  'aot-inductor': 'is compiled already, by AOTInductor. Load it as it is, or compile what torch.export.save writes.',
+  plan: 'is a plan already. Load it as it is.',
+};
+
+/** Reads a model with the importer of its format. */
+export function openModel(
+  format: ModelFormat,
+  path: string,
+  selection: ModelSelection = {},
+): OpenModel | Promise<OpenModel> {
+  if (format === 'saved-model') return openSavedModel(path, selection);
+  if (NOT_COMPILED[format]) throw new TensorbridgeError(`${quoted(path)} ${NOT_COMPILED[format]}`);
+  if (selection.signature !== undefined || selection.tags !== undefined) {
+    throw new UsageError(`--signature and --tags are for a SavedModel, which ${quoted(path)} is not. Leave them out.`);
+  }
+  if (format === 'onnx') return openOnnx(path, selection);
+  if (format === 'frozen-graph') return openFrozenGraph(path, selection);
+  throw new TensorbridgeError(
+    `${quoted(path)} cannot be compiled. Export the network with torch.onnx.export, and compile that.`,
+  );
+}

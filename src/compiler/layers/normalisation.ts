@@ -1,0 +1,45 @@
+import type { Node } from '../graph/node.js';
+import { cast } from '../graph/ops/cast.js';
+import { compute } from '../graph/ops/elementwise.js';
+import { reshape } from '../graph/ops/reshape.js';
+import { withLength } from '../vocabulary/shapes.js';
+import { mean } from './arithmetic.js';
+import { alongAxis } from './axes.js';
+import { pool } from './pooling.js';
+
+export function inverseDeviation(variance: Node, epsilon: number): Node {
+  return compute('rsqrt', compute('add', variance, epsilon));
+}
+
+/** Takes away the mean over `axes`, and divides by the standard deviation. */
+export function standardise(
+  x: Node,
+  axes: readonly number[],
+  epsilon: number,
+): Record<'y' | 'centre' | 'factor', Node> {
+  const centre = mean(x, axes);
+  const centred = compute('subtract', x, centre);
+  const factor = inverseDeviation(mean(compute('square', centred), axes), epsilon);
+  return { y: compute('multiply', centred, factor), centre, factor };
+}
+
+/** `x * scale + offset`, with one of each for every entry of `axis`. */
+export function scaleAndShift(x: Node, axis: number, scale: Node, offset: Node): Node {
+  const [factor, term] = [scale, offset].map((values) => alongAxis(cast(values, x.dtype), x, axis));
+  return compute('add', compute('multiply', x, factor), term);
+}
+
+/** `statistics` are the scale, the offset, the mean and the variance. */
+export function batchNormalise(x: Node, axis: number, statistics: readonly Node[], epsilon: number): Node {
+  const [scale, offset, centre, variance] = withLength(statistics, 4, 'statistics').map((s) => cast(s, x.dtype));
+  const centred = compute('subtract', x, alongAxis(centre, x, axis));
+  return scaleAndShift(centred, axis, compute('multiply', scale, inverseDeviation(variance, epsilon)), offset);
+}
+
+/** Divides each channel by a power of the sum of squares of its neighbours. */
+export function normaliseLocally(x: Node, reach: readonly number[], bias: number, alpha: number, beta: number): Node {
+  const squares = reshape(compute('square', x), [-1, ...x.shape.slice(-1), 1]);
+  const window = { strides: [1], dilations: [1], before: [reach[0]], after: [reach[1]] };
+  const sums = reshape(pool('sum', squares, [reach[0] + reach[1] + 1], window), x.shape);
+  return compute('multiply', x, compute('power', compute('add', compute('multiply', sums, alpha), bias), -beta));
+}

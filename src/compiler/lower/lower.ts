@@ -1,0 +1,123 @@
+/** Turns a graph into the engine's steps. */
+
+import { assumptionText, breachOf } from '../graph/assumptions.js';
+import type { Graph, Node, NodeOf } from '../graph/node.js';
+import { backEdgesIn, type Region, type Run, runsIn } from '../graph/regions.js';
+import { ancestorsOf, liveNodes } from '../graph/rewrite.js';
+import { ProgramBuilder } from '../plan/builder.js';
+import { NO_EPILOGUE } from '../plan/products.js';
+import type { Program, View } from '../plan/steps.js';
+import { entryOf } from '../plan/view.js';
+import { X } from '../vocabulary/formula.js';
+import { postOrder } from '../vocabulary/order.js';
+import type { Size } from '../vocabulary/size.js';
+import { isFloat } from '../vocabulary/types.js';
+import { type Fused, fuseChains } from './fuse.js';
+import { lowerOperation } from './operations.js';
+
+export interface Target {
+  /** The entry's name. */
+  readonly name: string;
+  /** The free extent along which rows are independent. */
+  readonly rowExtent?: string;
+  readonly isBfloat16?: boolean;
+}
+
+/** An index that is out of range is reported by the input that it comes from. */
+function labelOf(node: Node): string {
+  if ((node.op !== 'gather' && node.op !== 'scatter') || node.indexing === 'lenient') return node.label;
+  const inputs = ancestorsOf([node.inputs[1]]).filter((x) => x.op === 'input');
+  return (inputs.find(({ dtype }) => !isFloat(dtype)) ?? inputs[0])?.name ?? node.label;
+}
+
+class Lowerer {
+  readonly #fused: ReadonlyMap<Node, Fused>;
+  readonly #runOf: (exit: NodeOf<'exit'>) => Run;
+  readonly #turns = new Map<Region, Size>();
+  #streams = 0;
+
+  constructor(
+    graph: Graph,
+    private readonly builder: ProgramBuilder,
+    private readonly rowExtent: string | undefined,
+  ) {
+    this.#fused = fuseChains(graph);
+    this.#runOf = runsIn(liveNodes(graph));
+  }
+
+  /** Adds the steps for the roots and all that they need, unless `views` has it already. */
+  lower(roots: readonly Node[], views: Map<Node, View>): View[] {
+    const viewOf = (node: Node): View => views.get(node) as View;
+    for (const node of postOrder(roots, (own) => (views.has(own) ? [] : this.#needsOf(own)))) {
+      if (views.has(node)) continue;
+      if (node.op === 'exit') this.#lowerRun(this.#runOf(node), views);
+      else views.set(node, this.#lowerNode(node, viewOf));
+    }
+    return roots.map(viewOf);
+  }
+
+  #needsOf(node: Node): readonly Node[] {
+    const fused = this.#fused.get(node);
+    if (fused) return [...fused.sources, ...(fused.product?.inputs ?? [])];
+    return node.op === 'exit' ? this.#runOf(node).operands : node.inputs;
+  }
+
+  #lowerNode(node: Node, viewOf: (node: Node) => View): View {
+    const { builder, rowExtent } = this;
+    if (node.op === 'each') return entryOf(viewOf(node.inputs[0]), 0, this.#turns.get(node.region) as Size);
+    const fused = this.#fused.get(node);
+    const [main, inputs] = [fused?.product ?? node, fused?.sources.map(viewOf) ?? []];
+    builder.label = labelOf(main);
+    if (fused && !fused.product) {
+      return builder.broadcastTo(builder.map(fused.formula, inputs, fused.computeAs, node.dtype), node.shape);
+    }
+    const epilogue = fused ? { formula: fused.formula, inputs } : NO_EPILOGUE;
+    return lowerOperation(main, main.inputs.map(viewOf), {
+      builder,
+      rowExtent,
+      epilogue,
+      newStream: () => this.#streams++,
+    });
+  }
+
+  #lowerRun({ exits }: Run, views: Map<Node, View>): void {
+    const { builder } = this;
+    const [{ region, label }] = exits;
+    const backEdges = backEdgesIn(exits);
+    builder.label = label;
+    const states = new Map(
+      [...backEdges.keys()].map((state) => [state, builder.copy(views.get(state.inputs[0]) as View)]),
+    );
+    const stacked = exits.filter(({ keeps }) => keeps === 'all');
+    const stacks = stacked.map(({ dtype, shape }) => builder.allocate(dtype, shape));
+    builder.loop(region.turns, (turn) => {
+      this.#turns.set(region, turn);
+      const inside = new Map([...views, ...states]);
+      const values = this.lower(
+        stacked.map(({ inputs }) => inputs[0]),
+        inside,
+      );
+      const [held, nexts] = [[...states.values()], this.lower([...backEdges.values()], inside)];
+      builder.label = label;
+      for (const [at, value] of values.entries()) builder.mapInto(entryOf(stacks[at], 0, turn), X, [value]);
+      // One state's next value may be a view of another, which is about to be overwritten.
+      const safe = nexts.map((next) =>
+        held.some(({ storage }) => storage === next.storage) ? builder.copy(next) : next,
+      );
+      for (const [at, next] of safe.entries()) builder.mapInto(held[at], X, [next]);
+    });
+    for (const own of exits) views.set(own, stacks[stacked.indexOf(own)] ?? states.get(own.inputs[0]));
+  }
+}
+
+export function lower(graph: Graph, { name, rowExtent, isBfloat16 }: Target): Program {
+  const builder = new ProgramBuilder(isBfloat16);
+  const views = new Map<Node, View>(graph.inputs.map((x) => [x, builder.input(x.name, x.dtype, x.shape, x.purpose)]));
+  for (const assumption of graph.assumptions) builder.checkEqual(breachOf(assumption), 0, assumptionText(assumption));
+  const results = new Lowerer(graph, builder, rowExtent).lower(
+    graph.outputs.map(({ node }) => node),
+    views,
+  );
+  for (const [at, output] of graph.outputs.entries()) builder.output(output.name, results[at], output.purpose);
+  return builder.finish(rowExtent, name);
+}
