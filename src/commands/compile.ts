@@ -25,11 +25,16 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
       `'${flags.out}' names a model, which the plan would replace. Give -o a name that ends in .tbm.`,
     );
   }
-  if (flags.wrt.length > 0 && !flags.derivatives) throw new UsageError('--wrt is for --derivatives. Add that, or leave it out.');
-  if (flags.freeze.length > 0 && !flags.trainable) throw new UsageError('--freeze is for --trainable. Add that, or leave it out.');
+  if (flags.wrt.length > 0 && !flags.derivatives)
+    throw new UsageError('--wrt is for --derivatives. Add that, or leave it out.');
+  if (flags.freeze.length > 0 && !flags.trainable)
+    throw new UsageError('--freeze is for --trainable. Add that, or leave it out.');
   const { format, path } = await compilerSource(model, selection);
   // The other commands start faster without the compiler.
-  const [{ compileModel }, { printGraph }] = await Promise.all([import('../compiler/compile.js'), import('../compiler/graph/print.js')]);
+  const [{ compileModel }, { printGraph }] = await Promise.all([
+    import('../compiler/compile.js'),
+    import('../compiler/graph/print.js'),
+  ]);
   const notes: string[] = [];
   let shown = '';
   const observe: CompileOptions['observe'] = (stage, graph) => {
@@ -37,7 +42,11 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
     print(text === shown ? `== ${stage}: unchanged\n` : `== ${stage}\n${text}\n`);
     shown = text;
   };
-  const plan = await compileModel(format, path, selection, { ...flags, observe: flags.explain ? observe : undefined, note: (text) => notes.push(text) });
+  const plan = await compileModel(format, path, selection, {
+    ...flags,
+    observe: flags.explain ? observe : undefined,
+    note: (text) => notes.push(text),
+  });
   writeFileAtomically(flags.out, plan);
   print(`Wrote ${flags.out} (${plan.length} bytes). ${notes.join('\n')}`);
 }
@@ -52,8 +61,15 @@ export function addCompileCommand(program: Command): void {
     .option('--derivatives', 'add tangent, adjoint and jacobian')
     .option('--wrt <input>', 'differentiate by this input only (repeatable)', collect, [])
     .option('--trainable', 'keep the parameters by name, and add their gradients')
-    .option('--freeze <pattern>', 'do not train the parameters that match, with * for any text (repeatable)', collect, [])
-    .addOption(new Option('--precision <type>', 'compute in float64, or multiply in bfloat16').choices(['float64', 'bfloat16']))
+    .option(
+      '--freeze <pattern>',
+      'do not train the parameters that match, with * for any text (repeatable)',
+      collect,
+      [],
+    )
+    .addOption(
+      new Option('--precision <type>', 'compute in float64, or multiply in bfloat16').choices(['float64', 'bfloat16']),
+    )
     .option('--explain', 'print the graph after each stage')
     .action(compile);
 }

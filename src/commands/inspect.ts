@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { Command } from 'commander';
-import { decodePlan } from '../compiler/emit/tbm/decode.js';
 import { describePlan, planSummary, stepRows } from '../compiler/emit/report/describe.js';
 import { drawPlan } from '../compiler/emit/report/svg.js';
+import { decodePlan } from '../compiler/emit/tbm/decode.js';
 import { UsageError } from '../errors.js';
 import { isSameFile, writeFileAtomically } from '../files.js';
 import { assignArguments, type WithArgument } from '../fortran/arguments.js';
