@@ -41,7 +41,7 @@ for file in sorted(os.listdir()):
     code = [line.strip() for line in messages[name].splitlines() if line.startswith("  ") and "torch." in line]
     os.mkdir(name)
     with contextlib.chdir(name):
-        exec("\n".join(code), {"torch": torch, "model": make_model(), "x": x, "FILE": f"../{file}"})  # noqa: S102
+        exec("\n".join(code), {"torch": torch, "model": make_model(), "x": x, "FILE": f"../{file}"})
 
 rows = {0: torch.export.Dim("rows", max=100)}
 program = torch.export.export(

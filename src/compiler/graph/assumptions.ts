@@ -45,7 +45,7 @@ export function assumptionText({ left, relation, right }: Assumption): string {
   return `${formatSize(left)} must ${relation} ${formatSize(right)}`;
 }
 
-function assume(assumption: Assumption): void {
+export function assume(assumption: Assumption): void {
   noted?.set(`${assumption.relation} ${sizeKey(subtract(assumption.left, assumption.right))}`, assumption);
 }
 

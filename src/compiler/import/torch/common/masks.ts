@@ -1,0 +1,140 @@
+/** The operators that make a selection by a mask, or that end one. */
+
+import type { Node } from '../../../graph/node.js';
+import { broadcast, filled } from '../../../graph/ops/broadcast.js';
+import { cast } from '../../../graph/ops/cast.js';
+import { vector } from '../../../graph/ops/constant.js';
+import { compute, select } from '../../../graph/ops/elementwise.js';
+import { iota } from '../../../graph/ops/iota.js';
+import { subscriptsOf } from '../../../graph/tensors.js';
+import { refuse } from '../../../refusal.js';
+import { axisIn, fixed } from '../../../vocabulary/shapes.js';
+import type { Arguments, Machine, Value } from './machine.js';
+import { Int } from './operands.js';
+import { commonMask, maskAlong, putWhere, selectFrom } from './selections.js';
+import { type Selection, Tensor } from './tensors.js';
+
+/** Nothing for a call that has no part in this. */
+type MaskRule = (machine: Machine, call: { name: string; overload: string; args: Arguments }) => Value | undefined;
+
+function tensorIn(args: Arguments, key: string): Tensor {
+  const value = args.get(key);
+  return value instanceof Tensor ? value : refuse(`no tensor for ${key}`);
+}
+
+/** The subscripts, on each axis, of the elements that are not 0. */
+function placesIn(machine: Machine, mask: Tensor): Tensor[] {
+  const known = machine.evaluator.valueOf(mask.read());
+  if (!known) {
+    if (mask.form.shape.length !== 1) refuse('the places of a mask with several axes; use the mask as a subscript');
+    const { whole, selection } = selectFrom(iota(mask.form.shape[0]), 0, cast(mask.read(), 'bool'));
+    return [Tensor.of(machine.heap, whole, { selection })];
+  }
+  const places = [...known.elements].flatMap((element, at) => (element === 0 ? [] : [subscriptsOf(known.shape, at)]));
+  return known.shape.map((_, axis) =>
+    machine.tensor(
+      vector(
+        'int64',
+        places.map((place) => place[axis]),
+      ),
+    ),
+  );
+}
+
+/** The mask that a subscript is, or whose places it holds. */
+function maskIn(index: Value): Node | undefined {
+  if (!(index instanceof Tensor)) return undefined;
+  if (index.form.dtype === 'bool' || index.form.dtype === 'uint8') return cast(index.read(), 'bool');
+  let places = index.readWhole();
+  while (places.op === 'reshape') places = places.inputs[0];
+  return places.op === 'iota' && index.form.shape.length === 1 ? index.layout.selection?.mask : undefined;
+}
+
+const subscripted: MaskRule = (machine, { name, overload, args }) => {
+  const indices = args.get('indices') as readonly Value[];
+  const axis = indices.findIndex(maskIn);
+  if (axis < 0) return undefined;
+  const mask = maskIn(indices[axis]) as Node;
+  if (machine.evaluator.valueOf(mask)) {
+    const places = placesIn(machine, machine.tensor(mask));
+    return machine.apply(name, overload, new Map(args).set('indices', indices.toSpliced(axis, 1, ...places)));
+  }
+  if (indices.some((index, at) => at !== axis && index !== null)) refuse('a mask together with other subscripts');
+  const x = tensorIn(args, 'self').read();
+  if (name === 'index') {
+    const { whole, selection } = selectFrom(x, axis, mask);
+    return Tensor.of(machine.heap, whole, { selection });
+  }
+  const [values, adds] = [tensorIn(args, 'values'), args.get('accumulate') === true];
+  return machine.tensor(putWhere(x, axis, mask, cast(values.readWhole(), x.dtype), values.layout.selection, adds));
+};
+
+/** The selection that the call adds up, if it does. */
+function summedIn(args: Arguments, key: string): Selection | undefined {
+  const terms = args.get(key);
+  if (!(terms instanceof Tensor) || !terms.layout.selection) return undefined;
+  const axes = [args.get('dim') ?? []].flat().map((axis) => axisIn(terms.form.shape.length, fixed((axis as Int).size)));
+  return axes.length === 0 || axes.includes(terms.layout.selection.axis) ? terms.layout.selection : undefined;
+}
+
+/** A sum over a selection is one over all rows, with 0 for those that are left out. `keys` starts with the terms. */
+function summed(...keys: readonly string[]): MaskRule {
+  return (machine, { name, overload, args }) => {
+    const selection = summedIn(args, keys[0]);
+    if (!selection) return undefined;
+    const whole = new Map(args);
+    for (const key of keys) {
+      const own = tensorIn(args, key).layout.selection ?? refuse('a selection, and indices that are none');
+      const x = tensorIn(args, key).readWhole();
+      commonMask([selection, own]);
+      whole.set(key, machine.tensor(select(maskAlong(own, x.shape), x, 0)));
+    }
+    return machine.apply(name, overload, whole);
+  };
+}
+
+const averaged: MaskRule = (machine, { overload, args }) => {
+  const selection = summedIn(args, 'self');
+  if (!selection) return undefined;
+  const { dtype, shape } = tensorIn(args, 'self').form;
+  const ones = Tensor.of(machine.heap, filled(dtype, shape, 1), { selection });
+  const [total, count] = [args, new Map(args).set('self', ones)].map((own) =>
+    (machine.apply('sum', overload && 'dim_IntList', own) as Tensor).read(),
+  );
+  return machine.tensor(compute('divide', total, cast(count, total.dtype)));
+};
+
+const nonzero: MaskRule = (machine, { args }) =>
+  machine.apply(
+    'stack',
+    '',
+    new Map<string, Value>([
+      ['tensors', placesIn(machine, tensorIn(args, 'self'))],
+      ['dim', new Int(1)],
+    ]),
+  );
+
+export const MASK_RULES: Readonly<Record<string, MaskRule>> = {
+  index: subscripted,
+  index_put: subscripted,
+  masked_select(machine, { args }) {
+    const x = tensorIn(args, 'self');
+    const mask = machine.tensor(broadcast(tensorIn(args, 'mask').read(), x.form.shape));
+    return machine.apply(
+      'index',
+      'Tensor',
+      new Map<string, Value>([
+        ['self', x],
+        ['indices', [mask]],
+      ]),
+    );
+  },
+  nonzero,
+  argwhere: nonzero,
+  nonzero_numpy: (machine, { args }) => placesIn(machine, tensorIn(args, 'self')),
+  where: (machine, { args }) => (args.size === 1 ? placesIn(machine, tensorIn(args, 'condition')) : undefined),
+  sum: summed('self'),
+  index_add: summed('source', 'index'),
+  scatter_add: summed('src', 'index'),
+  mean: averaged,
+};

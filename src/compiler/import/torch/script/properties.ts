@@ -1,0 +1,132 @@
+/** What TorchScript asks of a tensor, and the ways between tensors and Python's numbers. */
+
+import type { Node } from '../../../graph/node.js';
+import { cast } from '../../../graph/ops/cast.js';
+import { concat } from '../../../graph/ops/concat.js';
+import { constant } from '../../../graph/ops/constant.js';
+import { reduce } from '../../../graph/ops/reduce.js';
+import { reshape } from '../../../graph/ops/reshape.js';
+import { makeTensor } from '../../../graph/tensors.js';
+import { refuse } from '../../../refusal.js';
+import { axisIn, fixed, type Shape } from '../../../vocabulary/shapes.js';
+import { isFloat, type PlanDType } from '../../../vocabulary/types.js';
+import { Int, Scalar } from '../common/operands.js';
+import { Tensor } from '../common/tensors.js';
+import { isDense } from '../common/views.js';
+import type { Builtin, Context } from './context.js';
+import { converted, NUMBERS } from './numbers.js';
+import { type Held, List, Run, sizeOf } from './values.js';
+
+/** In the order of c10::ScalarType. */
+const SCALAR_TYPES = ['uint8', 'int8', 'int16', 'int32', 'int64', '', 'float32', 'float64', '', '', '', 'bool'];
+
+function dtypeFor(code: Held): PlanDType {
+  return (SCALAR_TYPES[fixed(sizeOf(code))] as PlanDType) || refuse('a type that the engine lacks');
+}
+
+function ofTensor(get: (tensor: Tensor, context: Context, operands: readonly Held[]) => Held): Builtin {
+  return (context, [tensor, ...operands]) => (tensor instanceof Tensor ? get(tensor, context, operands) : undefined);
+}
+
+/** That of a selection by a mask is a count that only a call knows. */
+function extentOf(tensor: Tensor, along: number): Held {
+  const [{ selection }, axis] = [tensor.layout, axisIn(tensor.form.shape.length, along)];
+  if (axis !== selection?.axis) return new Int(tensor.form.shape[axis]);
+  return new Scalar(reshape(reduce('sum', cast(selection.mask, 'int64'), [0]), []));
+}
+
+function extentsOf(tensor: Tensor): Held[] {
+  return tensor.form.shape.map((_, axis) => extentOf(tensor, axis));
+}
+
+const size = ofTensor((tensor, context, [dim]) =>
+  dim instanceof Int ? extentOf(tensor, fixed(dim.size)) : context.list(extentsOf(tensor)),
+);
+
+function item(tensor: Tensor, context: Context): Held {
+  const x = reshape(tensor.read(), []);
+  return context.numberIn(cast(x, isFloat(x.dtype) ? 'float64' : x.dtype === 'bool' ? 'bool' : 'int64'));
+}
+
+function conversion(type: string): Builtin {
+  return (context, [value]) => converted(context, value instanceof Tensor ? item(value, context) : value, type);
+}
+
+function toList(tensor: Tensor, context: Context): Held {
+  if (tensor.form.shape.length === 0) return item(tensor, context);
+  const rows = context.itemsOf(context.list([new Run(tensor, 0)]));
+  return context.list(rows.map((row) => toList(row as Tensor, context)));
+}
+
+function flattened(context: Context, data: Held): { shape: Shape; numbers: Held[] } {
+  if (!(data instanceof List)) return { shape: [], numbers: [data] };
+  const rows = context.itemsOf(data).map((row) => flattened(context, row));
+  return { shape: [rows.length, ...(rows[0]?.shape ?? [])], numbers: rows.flatMap(({ numbers }) => numbers) };
+}
+
+/** `torch.tensor`, of a number or of lists of them. */
+const fromData: Builtin = (context, [data, code]) => {
+  if (data instanceof Tensor) {
+    return code === null || dtypeFor(code) === data.form.dtype
+      ? data
+      : context.machine.tensor(cast(data.read(), dtypeFor(code)));
+  }
+  const { shape, numbers } = flattened(context, data);
+  const nodes = numbers.map((number) => context.nodeOf(number));
+  const own = nodes.length === 0 || nodes[0].dtype === 'float64' ? 'float32' : nodes[0].dtype;
+  const elements = nodes.flatMap((node) => (node.op === 'constant' ? [node.value.elements[0]] : []));
+  const flat: Node =
+    elements.length === nodes.length
+      ? constant(makeTensor(nodes[0]?.dtype ?? own, [nodes.length], elements))
+      : concat(
+          nodes.map((node) => reshape(node, [1])),
+          0,
+        );
+  return context.machine.tensor(reshape(cast(flat, code === null ? own : dtypeFor(code)), shape));
+};
+
+const NEVER = [
+  'has_torch_function',
+  'is_autocast_cpu_enabled',
+  'is_autocast_enabled',
+  'is_cuda',
+  'is_meta',
+  'is_mkldnn',
+  'is_mps',
+  'is_nested',
+  'is_quantized',
+  'is_sparse',
+  'is_xpu',
+  'is_complex',
+];
+
+export const PROPERTIES: Readonly<Record<string, Builtin>> = {
+  size,
+  shape: size,
+  sym_size: size,
+  len: ofTensor((tensor) => extentOf(tensor, 0)),
+  dim: ofTensor(({ form }) => new Int(form.shape.length)),
+  numel: ofTensor((tensor, context) =>
+    extentsOf(tensor).reduce((a, b) => NUMBERS.mul(context, [a, b], ['int']) as Held, new Int(1)),
+  ),
+  dtype: ofTensor(({ form }) => new Int(SCALAR_TYPES.indexOf(form.dtype))),
+  is_floating_point: ofTensor(({ form }) => isFloat(form.dtype)),
+  is_contiguous: ofTensor(({ form, layout }) => layout.strides !== undefined && isDense(form.shape, layout.strides)),
+  layout: () => new Int(0),
+  device: () => 'cpu',
+  type: (_, [device]) => (typeof device === 'string' ? device : undefined),
+  is_cpu: () => true,
+  ...Object.fromEntries(NEVER.map((name): [string, Builtin] => [name, () => false])),
+  NumToTensor: (context, [number]) => context.tensorOf(number),
+  item: ofTensor(item),
+  ScalarImplicit: ofTensor(item),
+  Int: conversion('int'),
+  IntImplicit: conversion('int'),
+  Float: conversion('float'),
+  FloatImplicit: conversion('float'),
+  Bool: conversion('bool'),
+  is_nonzero: conversion('bool'),
+  tolist: ofTensor(toList),
+  tensor: fromData,
+  as_tensor: fromData,
+};
