@@ -1,0 +1,179 @@
+/** Each kind of step against its definition, and the rules of arithmetic against the CPU's engine. */
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { runJobs } from '../engine/engine.js';
+import { codeOf, whole, writePlan } from '../engine/handwritten.js';
+import { KINDS, makeStepCase } from '../engine/step-cases.js';
+import { ARRAY_TYPES, seeded } from '../engine/tensors.js';
+import { ROOT } from '../support/commands.js';
+import { ROUNDS, runOnDevice } from './jobs.js';
+
+const storage = (place, dtype, shape) => ({ place, dtype, shape });
+const map = (arithmetic, formula, ...storages) => ({
+  kind: 'map',
+  options: [codeOf(arithmetic)],
+  views: storages.map((own) => whole(own)),
+  formula,
+});
+const column = (dtype, values) => ({ shape: [values.length, 1], data: ARRAY_TYPES[dtype].from(values) });
+const times = (length, make) => Array.from({ length }, (_, index) => make(index));
+
+function outputsOf(answer) {
+  const calls = answer.calls ?? [answer];
+  expect(calls.flatMap(({ error }) => error ?? [])).toEqual([]);
+  return calls.map(({ outputs }) => outputs.map(({ data }) => data));
+}
+
+/** Each call's outputs, from the device and then from the CPU. */
+const onBoth = (job, env = {}) => [runOnDevice([job], env), runJobs([job])].map(([answer]) => outputsOf(answer));
+const sameBits = (a, b) => Buffer.from(a.buffer).equals(Buffer.from(b.buffer));
+
+test('each kind of step matches its definition, whatever the strides', { timeout: 240_000 * ROUNDS }, () => {
+  const cases = Object.keys(KINDS).flatMap((kind) =>
+    times(ROUNDS * (kind === 'scatter' ? 4 : /panels|iota|loop/.test(kind) ? 1 : 2), (seed) => ({
+      ...makeStepCase(kind, seed),
+      name: `${kind}, seed ${seed}`,
+    })),
+  );
+  const wrong = runOnDevice(cases).flatMap((answer, index) => {
+    const { name, expected } = cases[index];
+    const { error, runsAgree, outputs } = answer.calls?.[0] ?? answer;
+    const isRight = runsAgree && expected.every((want, at) => Object.is(want + 0, Number(outputs[0].data[at]) + 0));
+    return isRight ? [] : [`${name}: ${error ?? 'wrong values'}`];
+  });
+  expect(wrong).toEqual([]);
+});
+
+const REALS = [0, -0, NaN, Infinity, -Infinity, 1, -1, 0.5, 2.5, -3.5, 1e-20, -0.3, 7, 100, -100, 3e9, -1e19, 1e30];
+const INTEGERS = [1n, -1n, 2n, -7n, 63n, 64n, 300n, 2n ** 31n, 2n ** 53n + 1n, 2n ** 63n - 1n, -(2n ** 63n)];
+
+describe('arithmetic', () => {
+  const table = readFileSync(join(ROOT, 'c-shim/plan/operators.h'), 'utf8');
+  const OPERATORS = [...table.matchAll(/X\(\w+, (\w+), \d+, (\d), (\w+)/g)];
+
+  test.each([
+    ['float32', 2e-6],
+    ['float64', 4e-15],
+    ['int64', 0],
+  ])("every operator in %s gives the CPU's values, NaN and infinities", (dtype, tolerance) => {
+    const isInteger = dtype === 'int64';
+    const own = OPERATORS.filter((operator) => operator[3] !== (isInteger ? 'TBP_REALS' : 'TBP_INTEGERS'));
+    expect(own.length).toBeGreaterThan(18);
+    // One kernel for all: the last input says which operator's result to take.
+    const formula = own.reduce(
+      (rest, [, name, arity], code) => [
+        'select',
+        ['equal', 2, { constant: code }],
+        [name, ...[0, 1, { constant: 9 }].slice(0, arity)],
+        rest,
+      ],
+      0,
+    );
+    const [firsts, seconds] = isInteger ? [[0n, ...INTEGERS], INTEGERS] : [REALS, REALS];
+    const rows = own.flatMap((_, code) => firsts.flatMap((a) => seconds.map((b) => [a, b, code])));
+    const types = [dtype, dtype, 'int8'];
+    const ports = [storage('output', dtype, ['n', 1]), ...types.map((type) => storage('input', type, ['n', 1]))];
+    const inputs = types.map((type, i) =>
+      column(
+        type,
+        rows.map((row) => row[i]),
+      ),
+    );
+    const plan = writePlan({ predict: { steps: [map(dtype, formula, ...ports)] } });
+    const [[[got]], [[wanted]]] = onBoth({ plan, calls: [{ inputs }] });
+    const isClose = (a, b) =>
+      a === b || Object.is(a, b) || (!isInteger && Math.abs(a - b) <= tolerance * Math.abs(b) + 1e-37 && b - b === 0);
+    const wrong = rows.flatMap(([a, b, code], at) =>
+      isClose(got[at], wanted[at]) ? [] : [`${own[code][1]}(${a}, ${b}) is ${got[at]}, not ${wanted[at]}`],
+    );
+    expect(wrong).toEqual([]);
+  });
+
+  test("conversions give the CPU's values", () => {
+    const [real, integer, truth] = ['float64', 'int64', 'bool'].map((dtype) => storage('input', dtype, ['n', 1]));
+    const to = (dtype) => storage('output', dtype, ['n', 1]);
+    const steps = [
+      ...['int8', 'uint8', 'int32', 'int64', 'bool'].map((dtype) => map('float32', 0, to(dtype), real)),
+      ...['int16', 'float32', 'bool'].map((dtype) => map('int64', 0, to(dtype), integer)),
+      map('int64', 0, to('int64'), real),
+      map('float64', 0, to('float64'), truth),
+    ];
+    const inputs = [
+      column('float64', [...REALS, 2 ** 31 - 128, -(2 ** 31), 300.7]),
+      column(
+        'int64',
+        times(REALS.length + 3, (at) => INTEGERS[at] ?? 0n),
+      ),
+      column(
+        'bool',
+        times(REALS.length + 3, (at) => [0, 1, 255][at % 3]),
+      ),
+    ];
+    const [got, wanted] = onBoth({ plan: writePlan({ predict: { steps } }), calls: [{ inputs }] });
+    expect(got).toEqual(wanted);
+  });
+
+  test('an integer division by 0 fails that call alone', () => {
+    const ports = ['output', 'input'].map((place) => storage(place, 'int64', ['n', 1]));
+    const plan = writePlan({ predict: { steps: [map('int64', ['divide', { constant: 7 }, 0], ...ports)] } });
+    const [{ calls }] = runOnDevice([{ plan, calls: [0n, -2n].map((x) => ({ inputs: [column('int64', [1n, x])] })) }]);
+    expect(calls[0].error).toMatch(/divided an integer by 0/);
+    expect(calls[1].outputs[0].data).toEqual(BigInt64Array.of(7n, -3n));
+  });
+});
+
+test("a seed gives the CPU's random numbers, in loops, blocks and later calls", () => {
+  const noises = ['float32', 'float64'].map((dtype) => storage('output', dtype, ['n', 2, 50]));
+  const common = storage('intermediate', 'float32', [1, 1]);
+  const [x, y] = ['input', 'output'].map((place) => storage(place, 'float32', ['n', 1]));
+  const draw = (stream, view) => ({ kind: 'random', options: [stream], views: [view] });
+  const body = noises.map((own, i) => draw(3 + i, { storage: own, shape: ['n', 50], strides: [100, 1], moves: [50] }));
+  const add = map('float32', ['add', 0, 1], y, x);
+  add.views.push({ storage: common, shape: ['n', 1], strides: [0, 1] });
+  const plan = writePlan({ predict: { rows: 'n', steps: [{ kind: 'loop', turns: 2, body }, draw(0, whole(common)), add] } });
+  const calls = [{ freeExtent: 3 }, { freeExtent: 2001 }];
+  const [got, wanted] = onBoth({ plan, calls, seed: 7 }, { TENSORBRIDGE_DEVICE_ARENA_MIB: '1' }).map((all) => all.flat());
+  expect(got.map((data, at) => sameBits(data, wanted[at]))).toEqual(Array(6).fill(true));
+});
+
+test("a scatter into overlapping windows adds in the CPU's order", () => {
+  const random = seeded(2);
+  const shape = [3, 400, 5];
+  const [updates, indices] = ['float32', 'int32'].map((dtype) => storage('input', dtype, shape));
+  const sums = storage('output', 'float32', [3, 420 * 5]);
+  const windows = { storage: sums, shape: [...shape, 21], strides: [420 * 5, 5, 1, 5] };
+  const steps = [
+    map('float32', { constant: 0 }, sums),
+    { kind: 'scatter', options: [0, 0], views: [windows, whole(updates), whole(indices)] },
+  ];
+  const inputs = [
+    { shape, data: Float32Array.from({ length: 6000 }, () => 10 ** (6 * random.next())) },
+    { shape, data: Int32Array.from({ length: 6000 }, () => random.between(0, 20)) },
+  ];
+  const [[[got]], [[wanted]]] = onBoth({ plan: writePlan({ predict: { steps } }), calls: [{ inputs }] });
+  expect(sameBits(got, wanted)).toBe(true);
+});
+
+test("a row's product and long sum are accurate, and the same in any batch", () => {
+  const [depth, width, rows] = [4500, 131, 140];
+  const random = seeded(3);
+  const numbers = (length) => Float32Array.from({ length }, random.next);
+  const [x, weights] = [numbers(rows * depth), numbers(37 * width)];
+  const input = storage('input', 'float32', ['n', depth]);
+  const [y, sums] = [width, 1].map((columns) => storage('output', 'float32', ['n', columns]));
+  const right = whole({ ...storage('constant', 'float32', [37, width]), data: weights });
+  const steps = [
+    { kind: 'product', options: [0, 0], views: [whole(y), { ...whole(input), shape: ['n', 37] }, right], formula: 0 },
+    { kind: 'reduce', options: [0], views: [whole(sums), { storage: input, shape: ['n', 1, depth], strides: [depth, 0, 1] }] },
+  ];
+  const calls = [rows, 1].map((count) => ({ inputs: [{ shape: [count, depth], data: x.slice(-count * depth) }] }));
+  const [all, last] = outputsOf(runOnDevice([{ plan: writePlan({ predict: { steps, rows: 'n' } }), calls }])[0]);
+  expect(last).toEqual([all[0].slice(-width), all[1].slice(-1)]);
+  const total = (count, term) => times(count, term).reduce((sum, value) => sum + value);
+  const exact = [
+    (at) => total(37, (k) => x[Math.floor(at / width) * depth + k] * weights[k * width + (at % width)]),
+    (row) => total(depth, (k) => x[row * depth + k]),
+  ];
+  expect(all.map((data, i) => data.findIndex((got, at) => !(Math.abs(got / exact[i](at) - 1) < 1e-6)))).toEqual([-1, -1]);
+});
