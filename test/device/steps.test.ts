@@ -131,9 +131,13 @@ test("a seed gives the CPU's random numbers, in loops, blocks and later calls", 
   const body = noises.map((own, i) => draw(3 + i, { storage: own, shape: ['n', 50], strides: [100, 1], moves: [50] }));
   const add = map('float32', ['add', 0, 1], y, x);
   add.views.push({ storage: common, shape: ['n', 1], strides: [0, 1] });
-  const plan = writePlan({ predict: { rows: 'n', steps: [{ kind: 'loop', turns: 2, body }, draw(0, whole(common)), add] } });
+  const plan = writePlan({
+    predict: { rows: 'n', steps: [{ kind: 'loop', turns: 2, body }, draw(0, whole(common)), add] },
+  });
   const calls = [{ freeExtent: 3 }, { freeExtent: 2001 }];
-  const [got, wanted] = onBoth({ plan, calls, seed: 7 }, { TENSORBRIDGE_DEVICE_ARENA_MIB: '1' }).map((all) => all.flat());
+  const [got, wanted] = onBoth({ plan, calls, seed: 7 }, { TENSORBRIDGE_DEVICE_ARENA_MIB: '1' }).map((all) =>
+    all.flat(),
+  );
   expect(got.map((data, at) => sameBits(data, wanted[at]))).toEqual(Array(6).fill(true));
 });
 
@@ -165,7 +169,11 @@ test("a row's product and long sum are accurate, and the same in any batch", () 
   const right = whole({ ...storage('constant', 'float32', [37, width]), data: weights });
   const steps = [
     { kind: 'product', options: [0, 0], views: [whole(y), { ...whole(input), shape: ['n', 37] }, right], formula: 0 },
-    { kind: 'reduce', options: [0], views: [whole(sums), { storage: input, shape: ['n', 1, depth], strides: [depth, 0, 1] }] },
+    {
+      kind: 'reduce',
+      options: [0],
+      views: [whole(sums), { storage: input, shape: ['n', 1, depth], strides: [depth, 0, 1] }],
+    },
   ];
   const calls = [rows, 1].map((count) => ({ inputs: [{ shape: [count, depth], data: x.slice(-count * depth) }] }));
   const [all, last] = outputsOf(runOnDevice([{ plan: writePlan({ predict: { steps, rows: 'n' } }), calls }])[0]);
@@ -175,5 +183,7 @@ test("a row's product and long sum are accurate, and the same in any batch", () 
     (at) => total(37, (k) => x[Math.floor(at / width) * depth + k] * weights[k * width + (at % width)]),
     (row) => total(depth, (k) => x[row * depth + k]),
   ];
-  expect(all.map((data, i) => data.findIndex((got, at) => !(Math.abs(got / exact[i](at) - 1) < 1e-6)))).toEqual([-1, -1]);
+  expect(all.map((data, i) => data.findIndex((got, at) => !(Math.abs(got / exact[i](at) - 1) < 1e-6)))).toEqual([
+    -1, -1,
+  ]);
 });
