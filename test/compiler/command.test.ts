@@ -37,7 +37,7 @@ describe('tensorbridge compile', () => {
     writeFileSync(plan, 'old');
     const { status, stdout, stderr } = attemptCli(['compile', readCase('keras3-recurrent').path, '-o', plan]);
     expect([status, stdout]).toEqual([1, '']);
-    expect(stderr).toMatch(/lacks the operators TensorListFromTensor, .*While\n.*TensorFlow back end/);
+    expect(stderr).toMatch(/lacks the operators TensorListFromTensor, .*While\n.*TensorFlow back end/s);
     expect([readdirSync(dirname(plan)), readFileSync(plan, 'utf8')]).toEqual([['net.tbm'], 'old']);
   });
 

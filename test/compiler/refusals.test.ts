@@ -24,7 +24,7 @@ describe('an ONNX model', () => {
       step('NonZero', ['x'], 'unused'),
     ];
     expect(compiling(modelOf(steps))).toThrow(
-      /lacks the operators Det, com.example.Fancy\n.*Cast with the type float16 \(node 'half node'\)\n.*ONNX Runtime back end/,
+      /lacks the operators Det, com.example.Fancy\n +Det: node 'a node'\n.*\n.*Cast with the type float16 \(node 'half node'\)\n.*ONNX Runtime back end/,
     );
   });
 

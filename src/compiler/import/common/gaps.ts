@@ -7,9 +7,11 @@ import { postOrder } from '../../vocabulary/order.js';
 import { sameSizes } from '../../vocabulary/size.js';
 import { checkSqueezed } from './squeeze.js';
 
-interface Problem {
+export interface Problem {
   readonly operator: string;
   readonly node: string;
+  /** The layer or the line of the user's source that it came from, if the file says. */
+  readonly place?: string;
   /** Why this use of an operator cannot be compiled. Without it, the operator is missing altogether. */
   readonly reason?: string;
 }
@@ -91,17 +93,37 @@ export function cannotCompile({ path, runtime }: Origin, reasons: readonly strin
 
 const MOST_REASONS = 20;
 
+function placeOf({ node, place }: Problem): string {
+  return [node && `node ${quoted(node)}`, place && `from ${quoted(place)}`].filter(Boolean).join(', ');
+}
+
+function limited(lines: readonly string[]): string[] {
+  const more = lines.length - MOST_REASONS;
+  return more > 0 ? [...lines.slice(0, MOST_REASONS), `and ${more} more`] : [...lines];
+}
+
 function describe(problems: readonly Problem[]): string[] {
-  const name = (operator: string): string => (/^[\w.]{1,80}$/.test(operator) ? operator : quoted(operator));
-  const missing = [...new Set(problems.filter(({ reason }) => !reason).map(({ operator }) => name(operator)))].sort();
+  const name = (operator: string): string => (/^[\w.:]{1,80}$/.test(operator) ? operator : quoted(operator));
+  const missing = new Map<string, Problem[]>();
   const uses = new Map<string, string>();
-  for (const { operator, node, reason } of problems) {
-    const use = `${name(operator)} with ${reason}`;
-    if (reason && !uses.has(use)) uses.set(use, `it cannot do ${use}${node && ` (node ${quoted(node)})`}`);
+  for (const problem of problems) {
+    const [operator, place] = [name(problem.operator), placeOf(problem)];
+    const use = `${operator} with ${problem.reason}`;
+    if (!problem.reason)
+      missing
+        .set(operator, missing.get(operator) ?? [])
+        .get(operator)
+        ?.push(problem);
+    else if (!uses.has(use)) uses.set(use, `it cannot do ${use}${place && ` (${place})`}`);
   }
-  const lacks = `it lacks the operator${missing.length > 1 ? 's' : ''} ${missing.join(', ')}`;
-  const more = uses.size > MOST_REASONS ? [`and ${uses.size - MOST_REASONS} more`] : [];
-  return [...(missing.length > 0 ? [lacks] : []), ...[...uses.values()].slice(0, MOST_REASONS), ...more];
+  const operators = [...missing.keys()].sort();
+  const places = operators.flatMap((operator) => {
+    const [first, ...others] = missing.get(operator) as Problem[];
+    const more = others.length > 0 ? `, and ${others.length} more` : '';
+    return placeOf(first) ? [`  ${operator}: ${placeOf(first)}${more}`] : [];
+  });
+  const lacks = `it lacks the operator${operators.length > 1 ? 's' : ''} ${operators.join(', ')}`;
+  return [...(operators.length > 0 ? [lacks] : []), ...limited(places), ...limited([...uses.values()])];
 }
 
 /** The outputs, or an error that names everything in their way. */

@@ -16,7 +16,7 @@ import { Effort, type Lowerings, lookUp, Operands } from '../common/operands.js'
 import { SHARED } from '../common/operators.js';
 import { toNumber } from '../common/protobuf.js';
 import { ARRAYS } from './arrays.js';
-import { OnnxCall } from './call.js';
+import { OnnxCall, WITHOUT_EFFECT } from './call.js';
 import { INDEXING } from './indexing.js';
 import { MATH } from './math.js';
 import { NORMALISATION } from './normalisation.js';
@@ -129,7 +129,7 @@ class Translator {
     const translate = (own: NonNullable<typeof lower>): Node | readonly Node[] => {
       const call = new OnnxCall(site, inputs as (Node | undefined)[]);
       const results = own(call);
-      call.refuseUnread();
+      call.refuseUnread(WITHOUT_EFFECT);
       return results;
     };
     return attempt(problemAt(node), inputs, lower && (() => translate(lower)));
