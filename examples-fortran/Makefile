@@ -16,12 +16,13 @@ endif
 
 MODEL = models/lorenz96
 PLAN = $(BUILD)/lorenz96.tbm
+DERIVED_PLAN = $(BUILD)/lorenz96-derivatives.tbm
 MODULE = $(BUILD)/closure_mod.f90
 MPI_MODEL = $(PLAN)
 # What is generated is stale when the model or tensorbridge has changed.
 INPUTS = $(MODEL)/saved_model.pb $(wildcard ../dist/cli.js)
 
-.PHONY: demo 01-first 02-lorenz96 03-zero-copy 04-halos 05-owned-tensors 06-swap 07-openmp 08-mpi
+.PHONY: demo 01-first 02-lorenz96 03-zero-copy 04-halos 05-owned-tensors 06-swap 07-openmp 08-mpi 09-4dvar 10-newton
 
 demo: 02-lorenz96
 
@@ -41,6 +42,12 @@ demo: 02-lorenz96
 08-mpi: $(BUILD)/08-mpi/main $(PLAN)
 	$(MPIRUN) -n $(RANKS) $< $(MPI_MODEL) $(BUILD)/field.txt
 
+09-4dvar: $(BUILD)/09-4dvar/main $(DERIVED_PLAN)
+	$< $(DERIVED_PLAN) "$(abspath $(BUILD)/4dvar.svg)"
+
+10-newton: $(BUILD)/10-newton/main $(DERIVED_PLAN)
+	$< $(DERIVED_PLAN)
+
 # Each program's sources, with modules before their users.
 $(BUILD)/01-first/main: $(MODULE) 01-first/first.f90
 $(BUILD)/02-lorenz96/main: $(MODULE) $(addprefix 02-lorenz96/,lorenz96_system.f90 svg_plot.f90 two_scales.f90)
@@ -52,15 +59,22 @@ $(BUILD)/07-openmp/main: $(MODULE) 07-openmp/openmp.f90
 $(BUILD)/07-openmp/main: OPENMP = -fopenmp
 $(BUILD)/08-mpi/main: $(MODULE) 08-mpi/decomposition.f90 08-mpi/solver.f90
 $(BUILD)/08-mpi/main: override FC = $(MPIFC)
+$(BUILD)/09-4dvar/main: $(BUILD)/differentiable_mod.f90 $(addprefix 02-lorenz96/,lorenz96_system.f90 svg_plot.f90) \
+  $(addprefix 09-4dvar/,forecast_model.f90 assimilate.f90)
+$(BUILD)/10-newton/main: $(BUILD)/differentiable_mod.f90 10-newton/newton.f90
 
 $(BUILD)/%/main:
 	@mkdir -p $(@D)
 	"$(FC)" $(FFLAGS) $(OPENMP) -J $(@D) $^ -o $@ $$($(TENSORBRIDGE) flags --fc "$(FC)")
 
-$(BUILD)/columns_mod.f90: AXES = --axes same
+$(BUILD)/columns_mod.f90: FEATURES = --axes same
+$(BUILD)/differentiable_mod.f90: FEATURES = --derivatives
 $(BUILD)/%_mod.f90: $(INPUTS)
-	$(TENSORBRIDGE) generate $(MODEL) --name $* --out $(@D) $(AXES) > /dev/null
+	$(TENSORBRIDGE) generate $(MODEL) --name $* --out $(@D) $(FEATURES) > /dev/null
 	@touch $@
 
 $(PLAN): $(INPUTS)
 	$(TENSORBRIDGE) compile $(MODEL) -o $@
+
+$(DERIVED_PLAN): $(INPUTS)
+	$(TENSORBRIDGE) compile $(MODEL) -o $@ --derivatives --precision float64

@@ -29,6 +29,7 @@ export interface Column {
 export type ByRow<T> = (row: Row, machine: Machine) => T;
 
 const NOTHING: Cell = { text: '' };
+const FAILED: Cell = { text: '**failed**', met: false };
 
 export function time(id: ContenderId, applies: (net: string) => boolean = () => true): Column {
   return {
@@ -67,9 +68,21 @@ export function ratio(
     cell(row, machine) {
       if (rivalsOn(row.net).length === 0) return NOTHING;
       const [found, least] = [speedUp(row, ours, rivalsOn(row.net)), target(row, machine)];
-      if (found === undefined) return { text: '**failed**', met: false };
+      if (found === undefined) return FAILED;
       const text = found.toFixed(2);
       return { ratio: found, ...(least === undefined ? { text } : judged(text, found >= least, `${least}`)) };
+    },
+  };
+}
+
+/** How many times as long as another of our calls. */
+export function cost(title: string, ours: ContenderId, base: ContenderId, most: number): Column {
+  return {
+    title,
+    needs: () => [ours, base],
+    cell(row) {
+      const found = speedUp(row, base, [ours]);
+      return found === undefined ? FAILED : judged(found.toFixed(2), found <= most, `${most}`);
     },
   };
 }

@@ -1,6 +1,11 @@
 // Everything that can be entered in a race.
+import type { Procedure } from '../../dist/bench/caller.js';
+import type { CompileOptions } from '../../dist/compiler/compile.js';
+import type { Signature } from '../../dist/signature/types.js';
 import type { Format } from './nets.js';
 import type { Peer } from './programs.js';
+
+export type Entry = 'tangent' | 'adjoint' | 'jacobian' | 'train';
 
 export interface Contender {
   readonly title: string;
@@ -8,9 +13,14 @@ export interface Contender {
   readonly format: Format;
   /** A program of bench/peers. Without one, it is our Fortran caller. */
   readonly peer?: Peer;
-  readonly compiled?: boolean;
+  /** Given, it runs as a plan. */
+  readonly compiled?: CompileOptions;
+  /** What a call does, if not `predict`. */
+  readonly entry?: Entry;
   readonly threads?: number;
 }
+
+const DERIVED = { derivatives: true };
 
 /** Peers come first, so that the others must match their outputs. Rivals are neighbours, so that their turns are too. */
 const TABLE = {
@@ -20,13 +30,33 @@ const TABLE = {
   torch: { title: 'On LibTorch', format: 'torch' },
   onnxruntime: { title: 'On ONNX Runtime', format: 'onnx' },
   'onnxruntime-peer': { title: 'ONNX Runtime', format: 'onnx', peer: 'onnxruntime' },
-  native: { title: 'Ours', format: 'onnx', compiled: true },
+  native: { title: 'Ours', format: 'onnx', compiled: {} },
   'openvino-peer': { title: 'OpenVINO', format: 'onnx', peer: 'openvino' },
-  'native-threads': { title: 'Two threads', format: 'onnx', compiled: true, threads: 2 },
+  'native-threads': { title: 'Two threads', format: 'onnx', compiled: {}, threads: 2 },
+  'native-bfloat16': { title: 'bfloat16', format: 'onnx', compiled: { precision: 'bfloat16' } },
+  'derived-predict': { title: 'With derivatives', format: 'onnx', compiled: DERIVED },
+  tangent: { title: 'Tangent', format: 'onnx', compiled: DERIVED, entry: 'tangent' },
+  'torch-adjoint': { title: 'LibTorch', format: 'torch', peer: 'torch', entry: 'adjoint' },
+  adjoint: { title: 'Adjoint', format: 'onnx', compiled: DERIVED, entry: 'adjoint' },
+  'torch-jacobian': { title: 'LibTorch', format: 'torch', peer: 'torch', entry: 'jacobian' },
+  jacobian: { title: 'Jacobian', format: 'onnx', compiled: DERIVED, entry: 'jacobian' },
+  'torch-train': { title: 'LibTorch', format: 'torch', peer: 'torch', entry: 'train' },
+  train: { title: 'Ours', format: 'onnx', compiled: { trainable: true }, entry: 'train' },
 } as const satisfies Record<string, Contender>;
 
 export type ContenderId = keyof typeof TABLE;
 export const CONTENDERS: Readonly<Record<ContenderId, Contender>> = TABLE;
+
+/** For a network of one input and one output. */
+export function procedureOf(name: Entry, { inputs: [x], outputs: [y] }: Signature): Procedure {
+  const signatures: Record<Entry, Signature> = {
+    tangent: { inputs: [x, x], outputs: [y] },
+    adjoint: { inputs: [x, y], outputs: [x] },
+    jacobian: { inputs: [x], outputs: [{ ...y, shape: [...x.shape, ...y.shape.slice(1)] }] },
+    train: { inputs: [x, y], outputs: [] },
+  };
+  return { name, features: name === 'train' ? { trainable: true } : DERIVED, signature: signatures[name] };
+}
 
 /** ONNX Runtime has no such setting. */
 export const HELD_TO_AVX2: Readonly<Record<string, string>> = {

@@ -5,10 +5,10 @@ import { type Entrant, type Network, runRace, type Timing } from '../../dist/ben
 import { compileModel } from '../../dist/compiler/compile.js';
 import { messageOf } from '../../dist/errors.js';
 import { inTemporaryFolder } from '../../dist/files.js';
-import type { Signature, TensorSpec } from '../../dist/signature/types.js';
+import type { TensorSpec } from '../../dist/signature/types.js';
 import { seededInputs } from '../../dist/verify/inputs.js';
 import { type Values, zeros } from '../../dist/verify/values.js';
-import { CONTENDERS, type ContenderId, HELD_TO_AVX2 } from './contenders.js';
+import { CONTENDERS, type ContenderId, HELD_TO_AVX2, procedureOf } from './contenders.js';
 import { modelPath, signatureOf } from './nets.js';
 import { peerProgram } from './programs.js';
 
@@ -55,8 +55,8 @@ function normalisedInputs(specs: readonly TensorSpec[], batch: number): Values[]
   });
 }
 
-function peerArguments({ inputs, outputs }: Signature): string[] {
-  return [...inputs, ...outputs].map(
+function peerArguments(tensors: readonly TensorSpec[]): string[] {
+  return tensors.map(
     ({ name, dtype, shape }) => `${name}:${PEER_TYPES.indexOf(dtype)}:${shape.map((extent) => extent ?? 0)}`,
   );
 }
@@ -73,20 +73,27 @@ function entrantMaker(
   { avx2 }: Conditions,
   folder: string,
 ): (id: ContenderId) => Promise<Entrant> {
-  const signature = signatureOf(net);
-  const inputs = new Map(batches.map((batch) => [batch, normalisedInputs(signature.inputs, batch)]));
-  const network: Network = { inputs, outputs: signature.outputs };
-  const callers = new Map<string, string>();
+  const [networks, callers] = [new Map<string, Network>(), new Map<string, string>()];
   return async (id) => {
-    const { format, peer, compiled, threads } = CONTENDERS[id];
-    const common = { id, network, model: modelPath(net, format), env: avx2 ? HELD_TO_AVX2 : {} };
-    if (peer) return { ...common, program: peerProgram(peer), args: peerArguments(signature) };
+    const { format, peer, compiled, entry, threads } = CONTENDERS[id];
+    const procedure = entry && procedureOf(entry, signatureOf(net));
+    const { inputs, outputs } = procedure?.signature ?? signatureOf(net);
+    // Only those who share a network must agree, which bfloat16 does not.
+    const network = once(networks, [entry, compiled?.precision], () => ({
+      inputs: new Map(batches.map((batch) => [batch, normalisedInputs(inputs, batch)])),
+      outputs,
+    }));
+    const env = { ...(avx2 && HELD_TO_AVX2), ...(entry && { PEER_ENTRY: entry }) };
+    const common = { id, network, model: modelPath(net, format), env };
+    // A peer always has one output, which a training step leaves alone.
+    if (peer)
+      return { ...common, program: peerProgram(peer), args: peerArguments([...inputs, outputs[0] ?? inputs[1]]) };
     const own = join(folder, id);
     mkdirSync(own);
-    const program = once(callers, [threads], () => buildCaller(own, signature, { threads }));
+    const program = once(callers, [threads, entry], () => buildCaller(own, signatureOf(net), { threads, procedure }));
     if (!compiled) return { ...common, program };
     const model = join(own, 'model.tbm');
-    writeFileSync(model, await compileModel('onnx', common.model));
+    writeFileSync(model, await compileModel('onnx', common.model, {}, compiled));
     return { ...common, program, model };
   };
 }

@@ -1,5 +1,6 @@
 // What is timed, against whom, and the targets. Each suite is one table.
-import { type Column, footprint, ratio, SHARE_OF_PEAK, time } from './columns.js';
+import { readFileSync } from 'node:fs';
+import { type Column, cost, footprint, ratio, SHARE_OF_PEAK, time } from './columns.js';
 import { CONTENDERS, type ContenderId } from './contenders.js';
 import type { Heat, Row } from './measure.js';
 import { CHAINS, chainNamed } from './nets.js';
@@ -62,6 +63,7 @@ export const FAMILIES: Suite = {
 };
 
 const smallOnTensorFlow = ({ net, batch }: Row): boolean => batch === 1 && ['tiny', 'column'].includes(familyOf(net));
+const hasBfloat16 = (): boolean => readFileSync('/proc/cpuinfo', 'utf8').includes('avx512_bf16');
 const isSweeps = (net: string): boolean => net === 'sweeps';
 
 export const SUITES: readonly Suite[] = [
@@ -106,6 +108,46 @@ export const SUITES: readonly Suite[] = [
       { ...time('native'), title: 'One thread, µs' },
       time('native-threads'),
       ratio('Ratio', 'native-threads', ['native'], ({ batch }) => (batch === 1 ? 1.5 : 1.7)),
+    ],
+  },
+  {
+    name: 'bfloat16',
+    heats: heats({ 'wide-dense': [1024] }),
+    columns: [
+      { ...time('native'), title: 'float32, µs' },
+      time('native-bfloat16'),
+      ratio('Ratio', 'native-bfloat16', ['native'], () => (hasBfloat16() ? 1.6 : undefined)),
+    ],
+  },
+  {
+    name: 'derivatives',
+    heats: heats({ column: [1, 1024], cnn: [1, 16], 'lstm-36': [1, 256] }),
+    columns: [
+      { ...time('native'), title: 'Predict, µs' },
+      cost('The same, with derivatives', 'derived-predict', 'native', 1.05),
+      cost('Tangent', 'tangent', 'native', 2.5),
+      cost('Adjoint', 'adjoint', 'native', 3),
+      ratio('Adjoint against LibTorch', 'adjoint', ['torch-adjoint'], ({ net, batch }) =>
+        batch > 1 ? 1.5 : net === 'column' ? 10 : undefined,
+      ),
+    ],
+  },
+  {
+    name: 'jacobian',
+    heats: heats({ column: [1] }),
+    columns: [
+      time('torch-jacobian'),
+      { ...time('jacobian'), title: 'Ours, µs' },
+      ratio('Ratio', 'jacobian', ['torch-jacobian'], () => 10),
+    ],
+  },
+  {
+    name: 'training',
+    heats: heats({ column: [32, 1024] }),
+    columns: [
+      time('torch-train'),
+      time('train'),
+      ratio('Ratio', 'train', ['torch-train'], ({ batch }) => (batch <= 32 ? 3 : 1.2)),
     ],
   },
   {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { library, report } from '../ffi/session.js';
 import { declareAllocatable, reallocate } from '../fortran/allocatable.js';
 import { assignArguments } from '../fortran/arguments.js';
-import { moduleText } from '../fortran/module.js';
+import { type ModuleSpec, moduleText } from '../fortran/module.js';
 import { FortranWriter, list } from '../fortran/writer.js';
 import type { ModelSelection, Signature } from '../signature/types.js';
 import { buildFlags } from '../toolchain/flags.js';
@@ -13,9 +13,18 @@ import { fortranCompiler, runQuietly } from '../toolchain/programs.js';
 import { SETTINGS_KEYWORDS, writeSettings } from '../verify/load-settings.js';
 import { REPLY } from './session.js';
 
+/** Another procedure than `predict`, to be timed in its place. */
+export interface Procedure {
+  readonly name: string;
+  readonly features: Pick<ModuleSpec, 'derivatives' | 'trainable'>;
+  /** Its arguments, in their order. A free extent of an output is the batch. */
+  readonly signature: Signature;
+}
+
 export interface CallerOptions extends Pick<ModelSelection, 'signature' | 'tags'> {
   readonly threads?: number;
   readonly compiler?: string;
+  readonly procedure?: Procedure;
 }
 
 const inputName = (index: number): string => `input_${index}`;
@@ -28,13 +37,16 @@ function transfer(writer: FortranWriter, action: 'read' | 'write', file: string,
   writer.statement('close(unit)');
 }
 
-function predict(writer: FortranWriter, { inputs, outputs }: Signature, output = outputName): void {
+/** What the program calls. */
+type Timed = Pick<Procedure, 'name' | 'signature'>;
+
+function call(writer: FortranWriter, { name, signature: { inputs, outputs } }: Timed, output = outputName): void {
   const names = [...inputs.map((_, i) => inputName(i)), ...outputs.map((_, i) => output(i))];
-  writer.statement(list('call net%predict(', names, ')'));
+  writer.statement(list(`call net%${name}(`, names, ')'));
 }
 
-function writePrepare(writer: FortranWriter, signature: Signature): void {
-  const { inputs, outputs } = signature;
+function writePrepare(writer: FortranWriter, timed: Timed): void {
+  const { inputs, outputs } = timed.signature;
   writer.statement(`extents = spread(0_c_int64_t, 1, ${inputs.flatMap(({ shape }) => shape).length})`);
   writer.statement('read(*, *) extents');
   inputs.forEach(({ shape }, i) => {
@@ -42,23 +54,29 @@ function writePrepare(writer: FortranWriter, signature: Signature): void {
     reallocate(writer, inputName(i), shape.length, (axis) => earlier + axis + 1);
     transfer(writer, 'read', `'input-${i}'`, inputName(i));
   });
-  // Only a run tells the outputs' shapes.
-  predict(writer, signature, (i) => `results(${i + 1})`);
+  // Only a run tells the shapes of a model's outputs.
+  if (timed.name === 'predict') call(writer, timed, (i) => `results(${i + 1})`);
   outputs.forEach(({ shape }, i) => {
-    writer.statement(`extents = results(${i + 1})%extents()`);
-    writer.statement(`call results(${i + 1})%release()`);
+    if (timed.name === 'predict') {
+      writer.statement(`extents = results(${i + 1})%extents()`);
+      writer.statement(`call results(${i + 1})%release()`);
+    } else {
+      const batch = `size(${inputName(0)}, ${inputs[0].shape.length})`;
+      writer.statement(list('extents = [', shape.map((extent) => `${extent ?? batch}`).reverse(), ']'));
+    }
     reallocate(writer, outputName(i), shape.length, (axis) => axis + 1);
   });
-  predict(writer, signature);
+  call(writer, timed);
   for (const i of outputs.keys()) transfer(writer, 'write', `trim(prefix)//'-${i}'`, outputName(i));
 }
 
-function writeMain(writer: FortranWriter, signature: Signature, threads: number): void {
+function writeMain(writer: FortranWriter, timed: Timed, threads: number): void {
   writeSettings(writer, 3);
   writer.statement('call get_command_argument(1, prefix)');
   writer.statement('call get_command_argument(2, path)');
   writer.statement('call system_clock(start)');
   writer.statement(list('call net%load(path, ', [`threads=${threads}`, ...SETTINGS_KEYWORDS], ')'));
+  if (timed.name === 'train') writer.statement("call net%set_optimizer('adam')");
   writer.block('do', 'end do', () => {
     writer.statement('call system_clock(finish, rate)');
     writer.statement(`write(output_unit, '(a, 1x, es22.15)') '${REPLY}', real(finish - start, c_double) / rate`);
@@ -67,12 +85,13 @@ function writeMain(writer: FortranWriter, signature: Signature, threads: number)
     writer.statement('if (status /= 0) exit');
     writer.statement('call system_clock(start)');
     writer.statement('if (calls == 0) call prepare()');
-    writer.block('do i = 1, calls', 'end do', () => predict(writer, signature));
+    writer.block('do i = 1, calls', 'end do', () => call(writer, timed));
   });
   writer.statement('call net%close()');
 }
 
-function callerText(signature: Signature, threads: number): string {
+function callerText(timed: Timed, threads: number): string {
+  const { signature } = timed;
   const writer = new FortranWriter();
   writer.block('program caller', 'end program caller', () => {
     writer.statement('use, intrinsic :: iso_c_binding');
@@ -86,13 +105,13 @@ function callerText(signature: Signature, threads: number): string {
     writer.statement('character(4096) :: prefix, path');
     writer.statement('integer(c_int64_t) :: start, finish, rate, calls, i');
     writer.statement('integer :: status');
-    writeMain(writer, signature, threads);
+    writeMain(writer, timed, threads);
     writer.contains();
     writer.block('subroutine prepare()', 'end subroutine prepare', () => {
       writer.statement(`type(tb_tensor) :: results(${signature.outputs.length})`);
       writer.statement('integer(c_int64_t), allocatable :: extents(:)');
       writer.statement('integer :: unit');
-      writePrepare(writer, signature);
+      writePrepare(writer, timed);
     });
   });
   return writer.toString();
@@ -100,10 +119,16 @@ function callerText(signature: Signature, threads: number): string {
 
 /** Builds the program in `folder`, and returns its path. */
 export function buildCaller(folder: string, signature: Signature, options: CallerOptions = {}): string {
-  const { threads = 1, compiler = fortranCompiler(), ...selection } = options;
+  const { threads = 1, compiler = fortranCompiler(), procedure, ...selection } = options;
   const sources = {
-    'timed_mod.f90': moduleText({ name: 'timed', axes: 'reversed', ...assignArguments(signature), ...selection }),
-    'caller.f90': callerText(signature, threads),
+    'timed_mod.f90': moduleText({
+      name: 'timed',
+      axes: 'reversed',
+      ...assignArguments(signature),
+      ...selection,
+      ...procedure?.features,
+    }),
+    'caller.f90': callerText(procedure ?? { name: 'predict', signature }, threads),
   };
   for (const [name, text] of Object.entries(sources)) writeFileSync(join(folder, name), text);
   const { compile, link } = buildFlags({ compiler, progress: report, library: library() });

@@ -8,6 +8,7 @@ import { parseNamedFile } from '../signature/named-files.js';
 import type { DType } from '../signature/types.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import { buildCaller } from '../verify/caller.js';
+import { derivativeTestsFor } from '../verify/derived-plans.js';
 import { expectedOutputs, givenInputs, seededInputs, signatureFor } from '../verify/inputs.js';
 import { hasPassed, type Report, reportJson, reportText } from '../verify/report.js';
 import { subjectsFor } from '../verify/subjects.js';
@@ -21,10 +22,14 @@ interface VerifyFlags extends ModuleFlags, RunningFlags {
   batch?: number;
   tolerance?: number;
   fc?: string;
+  derivatives?: boolean;
+  wrt?: string[];
   json?: boolean;
 }
 
 const USUAL_BATCH = 8;
+/** bfloat16 keeps under three digits, and a deep network adds up its errors. */
+const BFLOAT16_TOLERANCE = 0.05;
 
 function parseTolerance(text: string): number {
   if (text.trim() && Number.isFinite(Number(text)) && Number(text) >= 0) return Number(text);
@@ -36,6 +41,9 @@ function defaultTolerance(tensors: readonly ({ dtype: DType } | undefined)[]): n
 }
 
 async function verify(first: string, others: string[], flags: VerifyFlags): Promise<void> {
+  const { wrt } = flags;
+  if (wrt && !flags.derivatives)
+    throw new UsageError('--wrt chooses the inputs of --derivatives. Add that, or leave it out.');
   const [selection, renames] = [selectionFrom(flags), renamesFrom(flags)];
   const [inputFiles, expectedFiles] = [flags.in, flags.expect].map((texts = []) => texts.map(parseNamedFile));
   const compiler = fortranCompiler(flags.fc);
@@ -53,6 +61,7 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
     tell(`--batch does not apply, as ${seeded ? "the model's batch is fixed" : 'the inputs are given'}.`);
   const expected = expectedOutputs(signature.outputs, expectedFiles);
   const tolerance = flags.tolerance ?? defaultTolerance([...signature.inputs, ...signature.outputs, ...expected]);
+  const bfloat16Tolerance = flags.tolerance ?? BFLOAT16_TOLERANCE;
   const tensors = assignArguments(signature, renames);
   const spec: ModuleSpec = {
     name: 'net',
@@ -64,9 +73,18 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
 
   const verdicts = await inTemporaryFolder('verify', (folder) => {
     const caller = buildCaller(spec, compiler, folder);
-    return verifyModels({ signature, caller, inputs, expected, tolerance }, subjects);
+    return verifyModels({ signature, caller, inputs, expected, tolerance, bfloat16Tolerance }, subjects);
   });
-  const report: Report = { spec, tolerance, seed: seeded ? seed : null, verdicts };
+  const order = {
+    spec,
+    inputs,
+    options: { ...selection, inputs: signature.loaded.options.inputs, device },
+    wrt,
+    seed,
+    compiler,
+  };
+  const derivatives = flags.derivatives ? await derivativeTestsFor(subjects, order) : [];
+  const report: Report = { spec, tolerance, bfloat16Tolerance, seed: seeded ? seed : null, verdicts, derivatives };
   print(flags.json ? reportJson(report) : reportText(report));
   if (!hasPassed(report)) process.exitCode = 1;
 }
@@ -87,6 +105,8 @@ export function addVerifyCommand(program: Command): void {
       "relative to an output's largest value (default: 1e-4; 1e-10 if all is float64)",
       parseTolerance,
     )
+    .option('--derivatives', 'also run the dot-product test and the Taylor test')
+    .option('--wrt <input>', 'differentiate by this input and not the others (repeatable)', collect)
     .option('--fc <compiler>', 'the Fortran compiler (default: $FC, or gfortran)')
     .option('--json', 'print JSON')
     .action(verify);

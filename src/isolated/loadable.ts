@@ -2,6 +2,7 @@
 // runtime that is missing or refuses the file. What they make lasts until the process ends.
 import { writeFileSync } from 'node:fs';
 import { join, parse } from 'node:path';
+import type { CompileOptions } from '../compiler/compile.js';
 import { messageOf, RuntimeRefusal, TensorbridgeError, UsageError } from '../errors.js';
 import { identifyModel, type ModelFile, prepareModel } from '../ffi/identify.js';
 import type { LoadOptions } from '../ffi/model.js';
@@ -38,15 +39,19 @@ export async function compilerSource(path: string, { signature, tags }: ModelSel
   return converted.get(file.path) as ModelFile;
 }
 
-export async function temporaryPlan(path: string, { signature, tags, ...options }: LoadOptions): Promise<Loadable> {
+export async function temporaryPlan(
+  path: string,
+  { signature, tags, ...options }: LoadOptions,
+  features: CompileOptions = {},
+): Promise<Loadable> {
   const selection = { signature, tags, inputs: options.inputs, outputs: options.outputs };
-  const key = JSON.stringify([path, selection]);
+  const key = JSON.stringify([path, selection, features]);
   if (!plans.has(key)) {
     const source = await compilerSource(path, selection);
     // The other commands start faster without the compiler.
     const { compileModel } = await import('../compiler/compile.js');
     const plan = join(folderUntilExit('plan'), planName(path));
-    writeFileSync(plan, await await compileModel(source.format, source.path, selection));
+    writeFileSync(plan, await compileModel(source.format, source.path, selection, features));
     plans.set(key, { format: 'plan', path: plan });
   }
   return { file: plans.get(key) as ModelFile, options };

@@ -8,7 +8,7 @@ import { type ModuleSpec, moduleText } from '../fortran/module.js';
 import type { TensorSpec } from '../signature/types.js';
 import { buildFlags } from '../toolchain/flags.js';
 import { type LoadSettings, settingsArguments } from './load-settings.js';
-import { callerText, MESSAGE_BYTES } from './program.js';
+import { callerText, differentiated, MESSAGE_BYTES } from './program.js';
 import { bytesOf, type Values, zeros } from './values.js';
 
 export interface Call {
@@ -82,11 +82,12 @@ export function buildCaller(spec: ModuleSpec, compiler: string, folder: string):
   if (failure)
     throw new TensorbridgeError(`could not build the Fortran caller (${failure}). Run 'tensorbridge doctor'.`);
 
+  const { sources, results } = differentiated(spec);
   const [callsFile, resultsFile] = [join(folder, 'calls'), join(folder, 'results')];
   return ({ loads, settings, inBlocks }, calls) => {
     writeFileSync(callsFile, encodeCalls(calls, inBlocks));
     const crash = failureOf(join(folder, 'caller'), [loads, callsFile, resultsFile, ...settingsArguments(settings)]);
     if (crash) return calls.map(() => `the Fortran caller stopped (${crash})`);
-    return decodeOutcomes(readFileSync(resultsFile), calls.length, spec.outputs);
+    return decodeOutcomes(readFileSync(resultsFile), calls.length, [...spec.outputs, ...results, ...sources]);
   };
 }

@@ -2,11 +2,12 @@
 
 import { declareAllocatable, reallocate } from '../fortran/allocatable.js';
 import type { ModuleSpec } from '../fortran/module.js';
-import type { Argument } from '../fortran/specifics.js';
 import { FortranWriter, list } from '../fortran/writer.js';
 import { SETTINGS_KEYWORDS, writeSettings } from './load-settings.js';
 
 export const MESSAGE_BYTES = 2048;
+
+type Argument = ModuleSpec['inputs'][number];
 
 interface Variable {
   readonly tensor: Argument;
@@ -24,21 +25,56 @@ function writeAllocation(writer: FortranWriter, { name, rank }: Variable, turned
   reallocate(writer, name, rank, (axis) => (turned ? rank - axis : axis + 1));
 }
 
+/** The inputs and the outputs that have derivatives in this module. */
+export function differentiated({
+  inputs,
+  outputs,
+  derivatives,
+  wrt,
+}: ModuleSpec): Record<'sources' | 'results', Argument[]> {
+  const has = ({ dtype }: Argument): boolean => Boolean(derivatives) && dtype.startsWith('float');
+  return {
+    sources: inputs.filter((input) => has(input) && (wrt?.includes(input.name) ?? true)),
+    results: outputs.filter(has),
+  };
+}
+
+/** With derivatives, a call also reads a tangent dx for each source, and also writes dy = J dx and then Jᵀ dy. */
 export function callerText(spec: ModuleSpec): string {
   const variables = (role: string, tensors: ModuleSpec['inputs']): Variable[] =>
     tensors.map((tensor, i) => ({ tensor, name: `${role}${i + 1}`, rank: tensor.shape.length }));
   const [inputs, outputs] = [variables('in', spec.inputs), variables('out', spec.outputs)];
+  const { sources, results } = differentiated(spec);
+  const [tangents, changes, adjoints] = [
+    variables('dx', sources),
+    variables('dy', results),
+    variables('back', sources),
+  ];
+  const [given, taken] = [
+    [...inputs, ...tangents],
+    [...outputs, ...changes, ...adjoints],
+  ];
   const turns = ({ rank }: Variable): boolean => spec.axes === 'same' && rank > 1;
   const writer = new FortranWriter();
   const say = (...lines: string[]): void => {
     for (const line of lines) writer.statement(line);
   };
   const predict = (model: string, actual: (output: Variable, index: number) => string): void => {
-    const given = inputs.map(({ tensor, name }) => `${tensor.argument}=${name}`);
-    const taken = outputs.map((output, i) => `${output.tensor.argument}=${actual(output, i)}`);
+    const from = inputs.map(({ tensor, name }) => `${tensor.argument}=${name}`);
+    const into = outputs.map((output, i) => `${output.tensor.argument}=${actual(output, i)}`);
     writer.statement(
-      list(`if (stat == 0) call ${model}%predict(`, [...given, ...taken, 'stat=stat', 'errmsg=message'], ')'),
+      list(`if (stat == 0) call ${model}%predict(`, [...from, ...into, 'stat=stat', 'errmsg=message'], ')'),
     );
+  };
+  const derive = (
+    entry: string,
+    from: readonly Variable[],
+    into: readonly Variable[],
+    like: readonly Variable[],
+  ): void => {
+    for (const { name, tensor } of into) say(`${name} = ${like.find((other) => other.tensor === tensor)?.name}`);
+    const names = [...inputs, ...from, ...into].map(({ name }) => name);
+    writer.statement(list(`if (stat == 0) call net%${entry}(`, [...names, 'stat=stat', 'errmsg=message'], ')'));
   };
 
   writer.block('program caller', 'end program caller', () => {
@@ -46,7 +82,7 @@ export function callerText(spec: ModuleSpec): string {
     say(`use ${spec.name}_mod, only: ${spec.name}_model`, 'implicit none');
     writer.comment('The scout finds the shapes of the outputs, so that `net` can fill arrays as in a simulation.');
     say(`type(${spec.name}_model) :: net, scout`, `type(tb_tensor) :: found(${outputs.length})`);
-    for (const { name, tensor } of [...inputs, ...outputs]) declareAllocatable(writer, name, tensor);
+    for (const { name, tensor } of [...given, ...taken]) declareAllocatable(writer, name, tensor);
     say('integer(c_int64_t) :: extents(7), reload, in_blocks', 'integer :: calls, results, stat, ended');
     say('character(4096) :: path, calls_path, results_path', `character(${MESSAGE_BYTES}) :: message`);
     writeSettings(writer, 4);
@@ -55,7 +91,7 @@ export function callerText(spec: ModuleSpec): string {
     say("open(newunit=results, file=results_path, access='stream', action='write', status='replace')");
     writer.block('do', 'end do', () => {
       say('read(calls, iostat=ended) reload, in_blocks', 'if (ended /= 0) exit', 'stat = 0');
-      for (const input of inputs) {
+      for (const input of given) {
         say(`read(calls) extents(:${input.rank})`);
         writeAllocation(writer, input, false);
         say(`read(calls) ${input.name}`, ...(turns(input) ? transposition(input) : []));
@@ -71,8 +107,12 @@ export function callerText(spec: ModuleSpec): string {
         writeAllocation(writer, output, turns(output));
       });
       predict('net', ({ name }) => name);
+      if (spec.derivatives) {
+        derive('tangent', tangents, changes, outputs);
+        derive('adjoint', changes, adjoints, inputs);
+      }
       say('write(results) int(stat, c_int64_t)', 'if (stat /= 0) write(results) message', 'if (stat /= 0) cycle');
-      for (const output of outputs) {
+      for (const output of taken) {
         if (turns(output)) say(...transposition(output));
         say(`write(results) shape(${output.name}, c_int64_t), ${output.name}`);
       }

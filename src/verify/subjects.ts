@@ -1,4 +1,7 @@
 // What the Fortran caller loads for each of the user's models.
+import { readFileSync } from 'node:fs';
+import { describePlan } from '../compiler/emit/report/describe.js';
+import { decodePlan } from '../compiler/emit/tbm/decode.js';
 import { TensorbridgeError } from '../errors.js';
 import { identifyModel } from '../ffi/identify.js';
 import type { LoadOptions } from '../ffi/model.js';
@@ -12,13 +15,17 @@ export interface Subject {
   readonly loads: string;
   readonly isPlan: boolean;
   readonly stochastic: boolean;
+  /** Its products are rounded to bfloat16. */
+  readonly bfloat16: boolean;
   readonly settings: LoadSettings;
 }
 
 type Found = Omit<Subject, 'settings'>;
 
 function found(path: string, { loaded: { file }, stochastic }: ModelDescription): Found {
-  return { path, loads: file.path, isPlan: file.format === 'plan', stochastic };
+  const isPlan = file.format === 'plan';
+  const bfloat16 = isPlan && describePlan(decodePlan(readFileSync(file.path))).bfloat16;
+  return { path, loads: file.path, isPlan, stochastic, bfloat16 };
 }
 
 async function findOther(path: string, first: KnownModel, options: LoadOptions): Promise<Found> {
@@ -29,7 +36,7 @@ async function findOther(path: string, first: KnownModel, options: LoadOptions):
   } catch (error) {
     if (!(error instanceof TensorbridgeError) || format === 'keras' || format === 'exported-program') throw error;
     // The caller will say why, as a simulation would.
-    return { path, loads: path, isPlan: format === 'plan', stochastic: false };
+    return { path, loads: path, isPlan: format === 'plan', stochastic: false, bfloat16: false };
   }
 }
 

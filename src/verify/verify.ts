@@ -15,6 +15,8 @@ export interface Experiment {
   /** For each output, if it was given. */
   readonly expected: readonly (Values | undefined)[];
   readonly tolerance: number;
+  /** For a plan whose products are in bfloat16. */
+  readonly bfloat16Tolerance: number;
 }
 
 export interface Comparison extends Difference {
@@ -37,6 +39,7 @@ export interface Verdict {
   /** Its batch is fixed, so it was loaded with `independent_rows`. */
   readonly inBlocks: boolean;
   readonly stochastic: boolean;
+  readonly bfloat16: boolean;
   /** For a stochastic model, whether a load with the same seed gives the same numbers. */
   readonly seedRepeats: Finding | null;
   readonly comparisons: readonly Comparison[];
@@ -45,6 +48,7 @@ export interface Verdict {
 }
 
 interface Reference {
+  readonly bfloat16: boolean;
   readonly against: string | null;
   readonly outputs: readonly (Values | undefined)[];
 }
@@ -159,12 +163,12 @@ function verifyModel(
   mayUseBlocks: boolean,
 ): { verdict: Verdict; outputs?: readonly Values[] } {
   const { signature, caller, inputs, tolerance } = experiment;
-  const { path, stochastic } = subject;
+  const { path, stochastic, bfloat16 } = subject;
   const names = signature.outputs.map(({ name }) => name);
   const probes = rowProbes(signature, inputs);
   const calls = [{ inputs }, { inputs }, ...probes, ...(stochastic ? [{ inputs, reload: true }] : [])];
   const [load, [outputs, again, ...later]] = firstThatRuns(caller, waysToLoad(subject, mayUseBlocks), calls);
-  const about = { path, inBlocks: load.inBlocks, stochastic };
+  const about = { path, inBlocks: load.inBlocks, stochastic, bfloat16 };
   if (typeof outputs === 'string') {
     const nothing = { seedRepeats: null, comparisons: [], repeatable: NOT_RUN, independentRows: NOT_RUN };
     return { verdict: { ...about, passed: false, failure: outputs, ...nothing } };
@@ -176,7 +180,10 @@ function verifyModel(
       sets.map((set) => ({ inputs: set, reload: true })),
     );
   const isRandom = whichChanged(outputs, again).map((changed) => changed && stochastic);
-  const comparisons = references.flatMap((reference) => compareWith(experiment, outputs, reference, isRandom, runAnew));
+  const loosely = { ...experiment, tolerance: experiment.bfloat16Tolerance };
+  const comparisons = references.flatMap((reference) =>
+    compareWith(bfloat16 || reference.bfloat16 ? loosely : experiment, outputs, reference, isRandom, runAnew),
+  );
   const seedRepeats = stochastic ? judgeSeed(load, outputs, later[probes.length]) : null;
   const failure = findNaN(names, outputs);
   const repeatable = judgeRepeat(names, outputs, again, stochastic);
@@ -190,9 +197,9 @@ function verifyModel(
 
 /** Each model is compared with the expected values, and each after the first with the first. */
 export function verifyModels(experiment: Experiment, [first, ...others]: readonly Subject[]): Verdict[] {
-  const expected: Reference = { against: null, outputs: experiment.expected };
+  const expected: Reference = { against: null, bfloat16: false, outputs: experiment.expected };
   const { verdict, outputs } = verifyModel(experiment, first, [expected], false);
-  const references = outputs ? [expected, { against: first.path, outputs }] : [expected];
+  const references = outputs ? [expected, { against: first.path, bfloat16: first.bfloat16, outputs }] : [expected];
   const mayUseBlocks = verdict.independentRows.holds === true;
   return [verdict, ...others.map((other) => verifyModel(experiment, other, references, mayUseBlocks).verdict)];
 }

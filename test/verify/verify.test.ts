@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { encodeNpy } from '../../src/npy/encode.js';
 import { readNpy } from '../../src/npy/read.js';
-import { attemptCli, fixture, scratch } from '../support/commands.js';
+import { attemptCli, cli, fixture, scratch } from '../support/commands.js';
 
 const twin = (file) => fixture('twin', file);
 const verify = (...args) => attemptCli(['verify', ...args]);
@@ -143,4 +143,14 @@ test('says that a model is stochastic, and does not fail it', () => {
     models: [{ stochastic: true, repeatable: false, comparisons: [{ random: true }] }],
   });
   expect(verify(model, '--in', x, '--expect', npy([1, 3], [1, 2, 3])).status).toBe(1);
+});
+
+test("gives a bfloat16 plan's error for each output, and holds it to a tolerance that is given", () => {
+  const [model, plan] = [twin('pair/model.onnx'), join(scratch(), 'pair.tbm')];
+  cli(['compile', model, '-o', plan, '--precision', 'bfloat16']);
+  const { status, models } = verdict(model, plan);
+  expect([status, models[1].bfloat16]).toEqual([0, true]);
+  // Only the second output has a product.
+  expect(models[1].comparisons.map(({ error }) => error > 1e-4)).toEqual([false, true]);
+  expect(verify(model, plan, '--tolerance', '1e-5').status).toBe(1);
 });
