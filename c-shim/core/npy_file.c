@@ -6,12 +6,16 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Room for any shape, so that the data never move. */
 enum { HEADER_BYTES = 256, PREAMBLE_BYTES = 10 };
 
 static int write_at(int descriptor, const char *bytes, int64_t count, int64_t offset) {
+    /* Past a job's limit on files, the signal would end the simulation. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)(offset + count) > limit.rlim_cur) return EFBIG;
     for (int64_t done = 0; done < count;) {
         const ssize_t written = pwrite(descriptor, bytes + done, (size_t)(count - done), offset + done);
         if (written < 0 && errno != EINTR) return errno;

@@ -134,6 +134,28 @@ static tb_status require_all(const side_match *match, const tb_side *side) {
     return TB_OK;
 }
 
+/* The caller's symbol for the input extent that the model gives this one, or TB_ANY. */
+static int64_t callers_symbol(const tb_backend_description *model, const tb_side *inputs, int64_t symbol) {
+    for (size_t i = 0; i < inputs->count; i++) {
+        const tb_spec *own = &model->inputs[inputs->indices[i]].spec;
+        for (int32_t axis = 0; axis < own->rank; axis++)
+            if (own->shape[axis] == symbol && inputs->specs[i].shape[axis] < TB_ANY)
+                return inputs->specs[i].shape[axis];
+    }
+    return TB_ANY;
+}
+
+/* Where the inputs have the caller's symbols, so must the outputs. */
+static void translate_symbols(const tb_backend_description *model, const tb_side *inputs, tb_side *outputs) {
+    for (size_t o = 0; o < outputs->count; o++) {
+        const tb_spec *own = &model->outputs[outputs->indices[o]].spec;
+        int64_t *shape = outputs->specs[o].shape;
+        for (int32_t axis = 0; axis < own->rank; axis++)
+            if (own->shape[axis] < TB_ANY && shape[axis] == own->shape[axis])
+                shape[axis] = callers_symbol(model, inputs, own->shape[axis]);
+    }
+}
+
 tb_status tb_match_signature(const tb_options *options, tb_matching matching, bool any_precision,
                              const tb_backend_description *model, tb_side *inputs, tb_side *outputs) {
     const bool hints = matching == TB_MATCH_HINTS, reversed = options->reversed_axes;
@@ -147,6 +169,7 @@ tb_status tb_match_signature(const tb_options *options, tb_matching matching, bo
     TB_TRY(in.wanted && !hints ? take_wanted(&in, inputs) : take_all(&in, inputs));
     TB_TRY(require_all(&in, inputs));
     TB_TRY(out.wanted ? take_wanted(&out, outputs) : take_all(&out, outputs));
+    if (in.wanted && !out.wanted) translate_symbols(model, inputs, outputs);
     if (outputs->count == 0) return TB_FAIL(TB_ERROR_SIGNATURE, "the model has no outputs. Export one that has.");
     return TB_OK;
 }

@@ -1,5 +1,5 @@
 // Runs the C tests of this folder on the real back ends, with the core built under each sanitizer.
-import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { Library } from '../../src/toolchain/library.js';
@@ -8,11 +8,13 @@ import { SHIM_SOURCE } from '../../src/toolchain/places.js';
 import { cCompiler } from '../../src/toolchain/programs.js';
 import { attempt, cli, fixture, ROOT, scratch, succeed } from '../support/commands.js';
 
-const THREADED = ['shared_model', 'close_while_running'];
+const THREADED = ['shared_model', 'close_while_running', 'change_while_running'];
 const WITH_MODELS = [
   ...['random_calls', 'steady_state', 'bad_arguments', 'overlaps', 'repeated_calls', 'empty_batch', 'blocks'],
   ...['fixed_batch', 'swaps', 'owned_outputs', 'dlpack_export', 'dlpack_import', 'floating_point_state', ...THREADED],
+  ...['refused_values', 'grids_in_place', 'fork_while_running'],
 ];
+const ON_ONNX = ['random_fields', 'lookup_table', 'sum_of_no_rows', 'any_byte_is_true', 'indices'];
 const COUNTED = '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign';
 const TENSORFLOW = join(SHIM_SOURCE, 'backends/tensorflow');
 
@@ -52,19 +54,28 @@ function build(sanitizers) {
       '-o',
       plugin,
     ]);
+    const onnx = 'tensorbridge/libtensorbridge_onnxruntime.so';
+    symlinkSync(join(library.folder, onnx), join(folder, onnx));
   }
   return join(folder, 'main');
 }
 
 const plans = scratch();
-const MODELS = { native: [plans, '.tbm'], tensorflow: [fixture('tensorflow')] };
+const MODELS = { native: [plans, '.tbm'], tensorflow: [fixture('tensorflow')], onnx: [fixture('fields'), '.onnx'] };
 
 beforeAll(() => {
   for (const name of ['doubler', 'tripler', 'fixed_batch', 'reshaper', 'total']) {
     cli(['compile', fixture('tensorflow', name), '-o', join(plans, `${name}.tbm`)]);
   }
-  // TensorFlow never frees its registries.
-  writeFileSync(join(plans, 'leaks'), 'leak:libtensorflow\nleak:libprotobuf\nleak:libabsl\nleak:libgrpc\n');
+  cli(['compile', fixture('fields/mixer.onnx'), '--derivatives', '-o', join(plans, 'mixer.tbm')]);
+  for (const name of ['lookup', 'column_sum', 'flags', 'mesh']) {
+    cli(['compile', fixture('fields', `${name}.onnx`), '-o', join(plans, `${name}.tbm`)]);
+  }
+  // The runtimes never free their registries.
+  writeFileSync(
+    join(plans, 'leaks'),
+    'leak:libtensorflow\nleak:libprotobuf\nleak:libabsl\nleak:libgrpc\nleak:libonnxruntime.so\n',
+  );
 });
 
 function expectToPass(program, name, backend) {
@@ -81,8 +92,13 @@ describe('the core under AddressSanitizer and UBSan', () => {
   test.each(['random_copies', 'arena_slots', 'damaged_graphs'])('%s', (name) =>
     expectToPass(program, name, 'tensorflow'),
   );
-  test.each(['first_release', 'refused_options'])('%s', (name) => expectToPass(program, name, 'native'));
-  describe.each(Object.keys(MODELS))('on %s', (backend) => {
+  test.each(['first_release', 'refused_options', 'random_derivatives'])('%s', (name) =>
+    expectToPass(program, name, 'native'),
+  );
+  describe.each(['native', 'onnx'])('on %s', (backend) => {
+    test.each(ON_ONNX)('%s', (name) => expectToPass(program, name, backend));
+  });
+  describe.each(['native', 'tensorflow'])('on %s', (backend) => {
     test.each(WITH_MODELS)('%s', (name) => expectToPass(program, name, backend));
   });
 });

@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { THREADS = 4, CALLS = 300 };
 
@@ -63,4 +65,39 @@ static void close_soon(void) {
 void test_close_while_running(void) {
     shared = load("doubler", false, false);
     in_threads(call_until_closed, close_soon);
+}
+
+/* The alarm ends a child that waits for threads which it does not have. */
+static void fork_then_close(void) {
+    while (calls_made < 200) sched_yield();
+    for (int i = 0; i < 20; i++) {
+        const pid_t child = fork();
+        if (child == 0) {
+            alarm(20);
+            _Exit(tb_model_close(&shared) != TB_OK);
+        }
+        int status;
+        CHECK(waitpid(child, &status, 0) == child && status == 0);
+    }
+    close_soon();
+}
+
+void test_fork_while_running(void) {
+    shared = load("doubler", false, false);
+    in_threads(call_until_closed, fork_then_close);
+}
+
+static void change_bounds_then_close(void) {
+    float highest[WIDTH] = {9, 9, 9, 9};
+    const tb_argument bounds[2] = {{.array = tb_dense_array(highest, TB_FLOAT32, 1, (int64_t[]){WIDTH})}};
+    for (int i = 0; i < 20; i++) {
+        for (const int seen = calls_made; calls_made == seen;) sched_yield();
+        OK(tb_model_set_bounds(shared, NULL, bounds, 2));
+    }
+    close_soon();
+}
+
+void test_change_while_running(void) {
+    shared = load("doubler", false, false);
+    in_threads(call_until_closed, change_bounds_then_close);
 }

@@ -119,10 +119,8 @@ static tb_ort_extent declared_extent(const tb_ort_side *inputs, int64_t extent) 
 static void read_forecasts(tb_ort_model *model) {
     for (size_t o = 0; o < model->outputs.count; o++) {
         tb_spec *spec = &model->outputs.tensors[o].spec;
-        for (int32_t axis = 0; axis < spec->rank; axis++) {
+        for (int32_t axis = 0; axis < spec->rank; axis++)
             model->forecasts[o].extents[axis] = declared_extent(&model->inputs, spec->shape[axis]);
-            if (spec->shape[axis] < 0) spec->shape[axis] = TB_ANY;
-        }
         /* For an output that is an input, it hands back the input's own value. */
         for (size_t i = 0; i < model->inputs.count; i++)
             model->forecasts[o].unbindable |= strcmp(spec->name, model->inputs.names[i]) == 0;

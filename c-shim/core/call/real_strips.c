@@ -8,7 +8,13 @@ typedef double f64x4 __attribute__((vector_size(32))) LOOSE;
 typedef int64_t truths __attribute__((vector_size(32)));
 
 #define INLINE static inline __attribute__((always_inline))
-#define AS(type, vector) __builtin_convertvector(vector, type)
+/* GCC makes two instructions and a shuffle of __builtin_convertvector. */
+#define AS(type, v) ((type##x4){(type)(v)[0], (type)(v)[1], (type)(v)[2], (type)(v)[3]})
+
+/* Several fields are read in turn, a few pages of each, which the processor's own prefetcher does not follow. */
+INLINE void prefetch(const char *address) {
+    __builtin_prefetch((const void *)((uintptr_t)address + 2048));
+}
 
 /* Each body is compiled for each move, as `move` is a constant where it is inlined. */
 #define DEFINE_BODIES(Field, Packed)                                                                                   \
@@ -20,15 +26,16 @@ typedef int64_t truths __attribute__((vector_size(32)));
             for (int64_t i = 0;; i += 4) {                                                                             \
                 if (i > s.width - 4) i = s.width - 4;                                                                  \
                 Field##x4 *theirs = (Field##x4 *)(field + i * (int64_t)sizeof(Field));                                 \
+                if (!s.at) prefetch((const char *)theirs);                                                             \
                 Packed##x4 *ours = (Packed##x4 *)(packed + i * (int64_t)sizeof(Packed));                               \
                 if (move == TB_SCATTER) {                                                                              \
-                    *theirs = AS(Field##x4, *ours);                                                                    \
+                    *theirs = AS(Field, *ours);                                                                        \
                 } else {                                                                                               \
                     const Field##x4 x = *theirs;                                                                       \
-                    if (move != TB_CHECK) *ours = AS(Packed##x4, x);                                                   \
+                    if (move != TB_CHECK) *ours = AS(Packed, x);                                                       \
                     if (move != TB_GATHER)                                                                             \
-                        within &= (AS(f64x4, x) >= *(const f64x4 *)(s.lowest + i)) &                                   \
-                                  (AS(f64x4, x) <= *(const f64x4 *)(s.highest + i));                                   \
+                        within &= (AS(f64, x) >= *(const f64x4 *)(s.lowest + i)) &                                     \
+                                  (AS(f64, x) <= *(const f64x4 *)(s.highest + i));                                     \
                 }                                                                                                      \
                 if (i == s.width - 4) break;                                                                           \
             }                                                                                                          \
@@ -44,6 +51,8 @@ typedef int64_t truths __attribute__((vector_size(32)));
             const double lowest = checks ? s.lowest[i * s.elements] : 0,                                               \
                          highest = checks ? s.highest[i * s.elements] : 0;                                             \
             const Field *column = (const Field *)(s.field + i * s.field_stride);                                       \
+            for (int64_t row = 0; dense && row < s.count; row += 64 / sizeof(Field))                                   \
+                prefetch((const char *)(column + row));                                                                \
             int64_t outside = 0;                                                                                       \
             for (int64_t row = 0; checks && dense && row < s.count; row++)                                             \
                 outside |= !((column[row] >= lowest) & (column[row] <= highest));                                      \

@@ -1,11 +1,14 @@
 #include "transfer.h"
 
 #include "../copy.h"
+#include "cells.h"
 
 #include <math.h>
 
 /* Below this many elements, planning a transposing copy costs more than it saves. */
 enum { WORTH_PLANNING = 512 };
+/* The processor follows a run of more cells than this by itself. */
+enum { FEW_CELLS = 16 };
 
 /* A strip, and where it starts in the block. */
 typedef struct walk {
@@ -122,6 +125,21 @@ static void move_rows(walk *w, const tb_segment *segment, int64_t skipped, int64
     if (!transposed(w)) move_strips(w, 0, 0, piece->first);
 }
 
+/* Scattered cells each miss the cache. Asking for them all first lets the misses overlap. */
+static void prefetch_cells(const tb_job *job, const tb_piece *piece) {
+    const tb_piece_axis inner = piece->axes[piece->axis_count - 1];
+    const int64_t step = tb_cell_step(&job->grid, piece), last = inner.stride * (inner.extent - 1);
+    for (const tb_segment *segment = job->block.segments; segment < job->block.segments + job->block.segment_count;
+         segment++) {
+        const char *line = tb_line_start(&job->grid, piece, segment->index);
+        for (int64_t i = 0; i < segment->count && (segment->at || i < FEW_CELLS); i++) {
+            const char *cell = line + tb_place_of(segment, i) * step;
+            __builtin_prefetch(cell);
+            if (last) __builtin_prefetch(cell + last);
+        }
+    }
+}
+
 void tb_transfer(tb_job *job, const tb_port_state *port, tb_move move) {
     static const tb_segment whole = {.count = 1};
     const tb_bounds *bounds = tb_bounds_of(job, port);
@@ -131,6 +149,8 @@ void tb_transfer(tb_job *job, const tb_port_state *port, tb_move move) {
         w.strip.lowest = bounds->lowest;
         w.strip.highest = bounds->highest;
     }
+    for (size_t i = 0; job->where && port->batched && i < port->piece_count; i++)
+        if (port->pieces[i].size) prefetch_cells(job, &port->pieces[i]);
     const tb_segment *segment = port->batched ? job->block.segments : &whole;
     for (int64_t row = 0; row < (port->batched ? job->block.rows : 1); row += segment++->count)
         for (int64_t first = 0, end; first < segment->count; first = end + 1) {

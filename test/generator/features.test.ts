@@ -1,0 +1,136 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { featuresFrom } from '../../src/commands/feature-options.js';
+import { UsageError } from '../../src/errors.js';
+import { assignArguments } from '../../src/fortran/arguments.js';
+import { declarationOf } from '../../src/fortran/dummies.js';
+import { moduleText } from '../../src/fortran/module.js';
+import { proceduresOf } from '../../src/fortran/procedures.js';
+import { parseInputSpec } from '../../src/signature/text.js';
+import { attemptCli, cli, fixture, ROOT, scratch, succeed } from '../support/commands.js';
+import { buildFortran } from '../support/programs.js';
+
+const side = (text) => text.split(' ').map(parseInputSpec);
+const specOf = (flags, inputs = 'x=float32:?,11', outputs = 'y=float32:?,10') => ({
+  name: 'net',
+  axes: flags.axes ?? 'reversed',
+  ...assignArguments({ inputs: side(inputs), outputs: side(outputs) }),
+  ...featuresFrom(flags),
+});
+const declared = (procedure, spec) =>
+  proceduresOf(spec)
+    .procedures.find(({ name }) => name === procedure)
+    .dummies.map((dummy) => declarationOf(dummy, spec.axes, spec.grids?.[0]).replace(/^real\(c_float\) :: /, ''));
+
+describe('arguments', () => {
+  const chemistry = { grid: ['3'], split: ['x=T, p, Y:9', 'y=wdot:9,heat'] };
+
+  test.each([
+    ['reversed', ['T(:, :, :)', 'p(:, :, :)', 'Y(9, :, :, :)', 'wdot(9, :, :, :)', 'heat(:, :, :)']],
+    ['same', ['T(:, :, :)', 'p(:, :, :)', 'Y(:, :, :, 9)', 'wdot(:, :, :, 9)', 'heat(:, :, :)']],
+  ])('of a grid with the axes %s', (axes, expected) =>
+    expect(declared('predict', specOf({ ...chemistry, axes }))).toEqual(expected),
+  );
+
+  test.each([
+    ['reversed', 'dy_dx(10, 11, :)'],
+    ['same', 'dy_dx(:, 10, 11)'],
+  ])("of a Jacobian with the axes %s have the output's subscript first", (axes, expected) =>
+    expect(declared('jacobian', specOf({ derivatives: true, axes }))[1]).toBe(expected),
+  );
+
+  test('that are new give way to the tensors', () => {
+    const spec = specOf(
+      { derivatives: true, wrt: ['x'], guards: true },
+      'x=float32:? x_tl=int32:? where=float32:?',
+      'valid=float32:?',
+    );
+    const names = proceduresOf(spec).procedures[1].dummies.map(({ name }) => name);
+    expect(names).toEqual(['x', 'x_tl', 'where', 'x_tl_2', 'valid_tl', 'valid', 'where_2', 'valid_2']);
+  });
+
+  test('of a table are not on the grid', () => {
+    const spec = specOf({ grid: ['2'] }, 'x=float32:batch,3 table=float32:m,3', 'y=float32:?,3');
+    expect(declared('predict', spec)).toEqual(['x(3, :, :)', 'table(3, m)', 'y(3, :, :)']);
+  });
+});
+
+test.each([
+  [{ split: ['x=T,p,Y:8'] }, '1 + 1 + 8 = 10, but it has 11'],
+  [{ split: ['x=T,t,Y:9', 'y=w:10'] }, "'T' and 't' are one name"],
+  [{ split: ['x=T,p,Y:9'] }, '--rename y=NAME'],
+  [{ split: ['x=stat,b:10'] }, "uses the name 'stat'"],
+  [{ split: ['x=present,b:10'], guards: true }, "uses the name 'present'"],
+  [{ split: ['x=2a,b:10'] }, 'no Fortran name'],
+  [{ split: ['x@0=a,b:10'] }, 'axis 0 holds no features'],
+  [{ split: ['z=a'] }, "no tensor 'z'"],
+  [{ split: ['x=a:11', 'x=b:11'] }, 'twice'],
+  [{ split: ['x=a:0'] }, 'is not a split'],
+  [{ as: ['x=index'] }, 'cannot be held as index'],
+  [{ as: ['y=integer'] }, 'cannot be held as integer'],
+  [{ as: ['x=real16'] }, 'one of real32'],
+  [{ as: ['T=real64'] }, "no argument 'T'"],
+  [{ grid: ['8'] }, 'ranks from 0 to 7'],
+  [{ grid: ['7'] }, 'would have rank 8'],
+  [{ wrt: ['x'] }, '--derivatives'],
+  [{ wrt: ['y'], derivatives: true }, "no real input 'y'"],
+  [{ grid: ['2'] }, "which 'y' lacks", 'x=float32:?,3', 'y=float32:3'],
+  [{ guards: true }, '--guards needs a batch', 'x=float32:5', 'y=float32:3'],
+  [{ guards: true }, 'could be any of n, m', 'x=float32:n t=float32:m', 'y=float32:?'],
+  [{ trainable: true }, 'needs a real output', 'x=float32:?', 'y=int32:?'],
+])('the flags %j are refused with "%s"', (flags, expected, inputs = undefined, outputs = undefined) =>
+  expect(() => moduleText(specOf(flags, inputs, outputs))).toThrow(expected),
+);
+
+test('any text for a flag is parsed or refused', () => {
+  const text = fc
+    .array(fc.constantFrom(...'x y = @ , : 1 11 0 - T index \n'.split(' '), ' '))
+    .map((pieces) => pieces.join(''));
+  const property = fc.property(fc.constantFrom('grid', 'split', 'as'), text, (flag, value) => {
+    try {
+      expect(moduleText(specOf({ [flag]: [value] }))).toMatch(/^[ -~\n]*$/);
+    } catch (error) {
+      expect(error).toBeInstanceOf(UsageError);
+    }
+  });
+  fc.assert(property, { seed: 4, numRuns: 1000 });
+});
+
+test('the flags combine, into standard modules', () => {
+  const maybe = (value) => fc.constantFrom(undefined, value);
+  const flags = fc.record({
+    axes: maybe('same'),
+    grid: maybe(['0,2']),
+    split: maybe(['x=T,Y:2', 'out=w:2,heat']),
+    as: fc.constantFrom(undefined, ['n=index'], ['s=real64', 'b=logical']),
+    guards: maybe(true),
+    derivatives: maybe(true),
+    trainable: maybe(true),
+  });
+  const [inputs, outputs] = ['x=float32:?,3 s=float64:? n=uint8:? c=complex64:2', 'out=float32:?,3 b=bool:?'];
+  const text = fc
+    .sample(flags, { seed: 5, numRuns: 16 })
+    .map((each, i) => moduleText({ ...specOf(each, inputs, outputs), name: `net${i}` }));
+  const source = join(scratch(), 'modules.f90');
+  writeFileSync(source, text.join(''));
+  const options = ['-O0', '-std=f2018', '-Wall', '-Wextra', '-Werror'];
+  succeed(buildFortran({ sources: [source], text: 'program main\nend program main\n', options }));
+});
+
+test('inspect shows the declarations that the flags give', () => {
+  const printed = cli(['inspect', fixture('fields/mixer.onnx'), '--grid', '2', '--split', 'x=a,b:6']);
+  expect(printed).toMatch(/b\(6, 3, :, :\) +features 2:7 of x/);
+});
+
+test("--check takes release 0.1's module while its signature holds", () => {
+  const [frozen, out] = [join(ROOT, 'test/released/0.1'), scratch()];
+  const check = (...flags) =>
+    attemptCli(['generate', join(frozen, 'pair/pair.tbm'), '--name', 'pair', '--check', '--out', out, ...flags]).status;
+  const text = readFileSync(join(frozen, 'pair_mod.f90'), 'utf8');
+  writeFileSync(join(out, 'pair_mod.f90'), text);
+  expect([check(), check('--axes', 'same'), check('--rename', 'wind=u'), check('--derivatives')]).toEqual([0, 1, 1, 1]);
+  writeFileSync(join(out, 'pair_mod.f90'), text.replace('-1, 3, 4]', '-1, 3, 5]'));
+  expect(check()).toBe(1);
+});
