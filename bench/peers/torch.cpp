@@ -1,6 +1,7 @@
 // Plain LibTorch, on arrays that are wrapped once, which flatters it. PEER_ENTRY says what a call does.
 #include "peer.h"
 
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/mse_loss.h>
@@ -65,7 +66,10 @@ void peer_load(const char *path) {
     entry = std::map<std::string, void (*)()>{{"adjoint", adjoint}, {"jacobian", jacobian}, {"train", train}}.at(name);
     std::vector<at::Tensor> weights;
     for (const at::Tensor &weight : model.parameters()) weights.push_back(weight.set_requires_grad(entry == train));
-    if (entry == train) optimizer = std::make_unique<torch::optim::Adam>(weights, torch::optim::AdamOptions(1e-3));
+    if (entry != train) return;
+    optimizer = std::make_unique<torch::optim::Adam>(weights, torch::optim::AdamOptions(1e-3));
+    // On one batch for ever, the moments of dead units decay to subnormal numbers, which would slow it unfairly.
+    at::globalContext().setFlushDenormal(true);
 }
 
 void peer_bind(const peer_array *inputs, int input_count, const peer_array *output) {
