@@ -70,7 +70,8 @@ async function generate(path: string, flags: GenerateFlags): Promise<void> {
   const { omitted } = proceduresOf(spec);
   if (omitted.length) tell(omissionText(omitted));
   const needsPlan =
-    model.format !== 'plan' && (flags.derivatives || flags.trainable || model.loaded.file.format === 'plan');
+    model.format !== 'plan' &&
+    (flags.derivatives || flags.trainable || model.format === 'keras' || model.loaded.file.format === 'plan');
   const plan = `${name}.tbm`;
   print(`Wrote ${file}. Call it like this:\n\n${usageText(spec, needsPlan ? plan : path).replace(/^(?=.)/gm, '  ')}`);
   if (needsPlan) print(`Make the plan with:\n\n  ${compileCommand(path, plan, flags)}\n`);
