@@ -2,7 +2,7 @@
 export PATH := $(PATH):$(CURDIR)/.deps/tools/bin
 TENSORBRIDGE = node bin/tensorbridge.js
 
-.PHONY: build demo test gpu-check lint bench soak clean test-tools
+.PHONY: generated build demo test gpu-check lint bench soak clean test-tools
 
 build: node_modules/.package-lock.json
 	node_modules/.bin/tsc
@@ -18,6 +18,10 @@ test: test-tools
 DEVICE ?= cuda
 gpu-check: test-tools
 	DEVICE=$(DEVICE) node_modules/.bin/vitest run test/device --no-file-parallelism
+
+# The lists of operators, in C and in the manual.
+generated: build
+	node_modules/.bin/vitest run test/docs/generated --update
 
 lint: test-tools
 	scripts/lint

@@ -1,4 +1,5 @@
-/* The scalar operators: the constant, the name, the code in a file, the arity and the types. */
+/* The scalar operators: the constant, the name, the code in a file, the arity and the types.
+ * `make generated` writes this from src/compiler/vocabulary/scalar-operators.ts. */
 #ifndef TBP_OPERATORS_H
 #define TBP_OPERATORS_H
 

@@ -1,9 +1,7 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { ONNX_OPERATORS } from '../../src/compiler/import/onnx/translate.js';
-import { TENSORFLOW_OPERATORS } from '../../src/compiler/import/tensorflow/translate.js';
-import { attemptCli, cli, ROOT, scratch } from '../support/commands.js';
+import { attemptCli, cli, scratch } from '../support/commands.js';
 import { differences, readCase, runPlanFile } from './plans.js';
 
 describe('tensorbridge compile', () => {
@@ -49,9 +47,4 @@ describe('tensorbridge compile', () => {
     const { status, stderr } = attemptCli(['compile', readCase('dynamo-mlp').path, ...flags], { cwd: scratch() });
     expect([status, stderr]).toEqual([2, expect.stringMatching(message)]);
   });
-});
-
-it('the manual lists every operator', () => {
-  const manual = readFileSync(join(ROOT, 'docs/native-engine.md'), 'utf8').replaceAll('\n', ' ');
-  for (const operators of [ONNX_OPERATORS, TENSORFLOW_OPERATORS]) expect(manual).toContain(`${operators.join(', ')}.`);
 });

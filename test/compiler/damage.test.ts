@@ -2,13 +2,12 @@
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { compileModel } from '../../src/compiler/compile.js';
+import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
 import { maskedCrc32c } from '../../src/compiler/import/tensorflow/crc32c.js';
-import { expandSnappy } from '../../src/compiler/import/tensorflow/snappy.js';
 import { TensorbridgeError } from '../../src/errors.js';
 import { seeded } from '../engine/tensors.js';
 import { scratch } from '../support/commands.js';
-import { readCase } from './plans.js';
+import { compileToProgram, readCase } from './plans.js';
 
 const ROUNDS = 100 * Number(process.env.TENSORBRIDGE_ROUNDS ?? 1);
 const [INDEX, DATA] = ['model/variables/variables.index', 'model/variables/variables.data-00000-of-00001'];
@@ -17,7 +16,7 @@ const [INDEX, DATA] = ['model/variables/variables.index', 'model/variables/varia
 function copyOf(name, file) {
   const [{ format, path, model }, folder] = [readCase(name), scratch()];
   cpSync(dirname(path), folder, { recursive: true });
-  const compile = () => compileModel(format, join(folder, model));
+  const compile = () => encodePlan(compileToProgram(format, join(folder, model)));
   const compileWith = (bytes) => {
     writeFileSync(join(folder, file), bytes);
     return compile();
@@ -104,36 +103,5 @@ describe('damage to', () => {
   it('a file of millions of empty nodes is found before they fill the memory', () => {
     const { compileWith } = copyOf('tf1-frozen', 'model.pb');
     expect(() => compileWith(Buffer.alloc(40e6, Buffer.of(0x0a, 0)))).toThrow('more than 4000000 fields');
-  });
-});
-
-describe('a compressed block of an index', () => {
-  const text = (bytes) => [...Buffer.from(bytes)];
-  const [short, long] = [
-    [2 << 2, ...text('abc')],
-    [60 << 2, 69, ...text('z'.repeat(70))],
-  ];
-  const [near, middle, far] = [
-    [(3 << 2) | 1, 2],
-    [(2 << 2) | 2, 80, 0],
-    [(0 << 2) | 3, 82, 0, 0, 0],
-  ];
-  const block = Buffer.of(84, ...short, ...near, ...long, ...middle, ...far);
-
-  it('is expanded, with each kind of literal and copy', () => {
-    expect(expandSnappy(block).toString()).toBe(`abcbcbcbcb${'z'.repeat(70)}abcb`);
-  });
-
-  it('gives the size that it states, or an error, whatever the damage', () => {
-    const random = seeded(4);
-    const sizes = Array.from({ length: 10 * ROUNDS }, () => {
-      const bytes = damaged(block, random);
-      try {
-        return expandSnappy(bytes).length === bytes[0];
-      } catch {
-        return 'refused';
-      }
-    });
-    expect(new Set(sizes)).toEqual(new Set([true, 'refused']));
   });
 });

@@ -1,8 +1,7 @@
 /** Models from each exporter, against their own framework's numbers. TENSORBRIDGE_ZOO names a wider set; see zoo/make.py. */
 import { readdirSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { compileToProgram } from '../../src/compiler/compile.js';
-import { differences, FIXTURES, readCase, rowsOf, runProgram } from './plans.js';
+import { compileToProgram, differences, FIXTURES, readCase, rowsOf, runProgram } from './plans.js';
 
 const root = process.env.TENSORBRIDGE_ZOO ?? FIXTURES;
 const MIXES_ROWS = /anomaly|whole-batch/;

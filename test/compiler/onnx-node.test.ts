@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { programOf } from '../../src/compiler/compile.js';
-import { ModelFiles } from '../../src/compiler/import/files.js';
+import { programsOf } from '../../src/compiler/compile.js';
+import { ModelFiles } from '../../src/compiler/import/common/files.js';
 import { openDecodedOnnx } from '../../src/compiler/import/onnx/model.js';
 import { decodeModel, decodeTensor } from '../../src/compiler/import/onnx/schema.js';
 import { readTensor } from '../../src/compiler/import/onnx/tensors.js';
@@ -30,7 +30,7 @@ function prepare(folder, given) {
   for (const [at, { name, type }] of inputs.entries()) {
     if (at >= given && type.tensor) graph.initialisers.push(Object.assign(stored('input', at), { name }));
   }
-  const program = programOf(openDecodedOnnx(model, path, {}, new ModelFiles()));
+  const [program] = programsOf(openDecodedOnnx(model, path, {}, new ModelFiles()));
   const named = (ports, side) =>
     Object.fromEntries(
       ports.map(({ name }, at) => {

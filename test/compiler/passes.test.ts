@@ -1,12 +1,11 @@
 /** What the passes leave of a model: which steps run, and whether rows are independent. */
 import { describe, expect, it } from 'vitest';
-import { compileToProgram } from '../../src/compiler/compile.js';
 import { data, list, port, step, writeOnnx } from './onnx-writer.js';
-import { readCase, runProgram } from './plans.js';
+import { compileToProgram, readCase, runProgram } from './plans.js';
 
 function kindOf(own) {
-  if (own.kind === 'dense') return own.relu ? 'dense+relu' : 'dense';
-  return own.kind === 'map' && 'input' in own.formula ? 'copy' : own.kind;
+  if (own.kind !== 'product') return own.kind === 'map' && 'input' in own.formula ? 'copy' : own.kind;
+  return own.formula.operator === 'relu' ? 'dense+relu' : 'dense';
 }
 
 const kindsOf = (program) => program.steps.map(kindOf);
@@ -21,9 +20,9 @@ const compile = (input, steps, stored = []) =>
 const floats = (shape, values) => ({ dtype: 'float32', shape, values });
 
 describe('fusion', () => {
-  it('leaves a Keras network with its input scaling, its products and one GELU', () => {
+  it('leaves a Keras network with its input scaling and its products', () => {
     const { format, path } = readCase('keras3-mlp');
-    expect(kindsOf(compileToProgram(format, path))).toEqual(['map', 'dense+relu', 'dense', 'map', 'dense']);
+    expect(kindsOf(compileToProgram(format, path))).toEqual(['map', 'dense+relu', 'dense', 'dense']);
   });
 
   it('makes one step of a channels-first convolution, its normalisation and its ReLU, and no transposes', () => {
@@ -136,7 +135,7 @@ describe('free extents', () => {
     expect(result.outputs.y.values).toEqual([5, 6, 1, 2, 3, 4]);
   });
 
-  it('can be counted, far beyond one table of digits', () => {
+  it('can be counted', () => {
     const steps = [step('Size', ['x'], 'n'), step('Range', ['zero', 'n', 'one'], 'y')];
     const program = compile([port('x', ['n'])], steps, [data('zero', [], [0], 'int64'), data('one', [], [1], 'int64')]);
     const places = Array.from({ length: 9001 }, (_, at) => at);

@@ -1,7 +1,9 @@
 /** Runs compiled plans on the engine, and compares their results with a reference. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { encodePlan } from '../../src/compiler/plan/encode.js';
+import { programsOf } from '../../src/compiler/compile.js';
+import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
+import { openModel } from '../../src/compiler/import/open.js';
 import { loadModel } from '../../src/index.js';
 import { runJobs } from '../engine/engine.js';
 import { ARRAY_TYPES } from '../engine/tensors.js';
@@ -15,14 +17,20 @@ export function readCase(name, root = FIXTURES) {
   return { ...stored, format, path: join(root, name, stored.model) };
 }
 
+/** The steps of `predict`, for a format that needs no runtime. */
+export function compileToProgram(format, path, selection, options) {
+  return programsOf(openModel(format, path, selection), options)[0];
+}
+
 export function typedArray({ dtype, values }) {
   return ARRAY_TYPES[dtype].from(values, dtype === 'int64' ? BigInt : Number);
 }
 
-/** Runs each `{program, inputs}`, and gives `{outputs}` by name or `{error}`. */
+/** Runs each `{program, inputs}`, and gives `{outputs}` by name or `{error}`. A later entry needs its plan's `predict` too. */
 export function runPrograms(runs) {
-  const jobs = runs.map(({ program, inputs }) => ({
-    plan: encodePlan(program),
+  const jobs = runs.map(({ program, predict = program, inputs }) => ({
+    plan: encodePlan(...new Set([predict, program])),
+    entry: program.name,
     calls: [
       { inputs: program.inputs.map(({ name }) => ({ shape: inputs[name].shape, data: typedArray(inputs[name]) })) },
     ],

@@ -2,12 +2,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { compileToProgram } from '../../src/compiler/compile.js';
 import { encodeNpy } from '../../src/npy/encode.js';
 import { readNpy } from '../../src/npy/read.js';
 import { cli, scratch } from '../support/commands.js';
 import { writeOnnx } from './onnx-writer.js';
-import { differences, rowsOf, runPrograms, typedArray } from './plans.js';
+import { compileToProgram, differences, rowsOf, runPrograms, typedArray } from './plans.js';
 import { randomGraph } from './random-graphs.js';
 
 const GRAPHS = 300;

@@ -2,11 +2,10 @@
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { compileToProgram } from '../../src/compiler/compile.js';
 import { parseInputSpec } from '../../src/signature/text.js';
 import { scratch } from '../support/commands.js';
 import { data, list, port, step, writeOnnx } from './onnx-writer.js';
-import { readCase, runProgram } from './plans.js';
+import { compileToProgram, readCase, runProgram } from './plans.js';
 
 const x = port('x', ['n', 2]);
 const modelOf = (steps, more = {}) => ({ input: [x], steps, output: ['y'], ...more });

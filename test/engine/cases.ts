@@ -1,10 +1,13 @@
 /** Random small uses of each operation, with the result that its definition gives. */
+
+import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
 import { ProgramBuilder } from '../../src/compiler/plan/builder.js';
-import { encodePlan } from '../../src/compiler/plan/encode.js';
-import { apply, concat, gather, matmul, pad, reduce } from '../../src/compiler/plan/operations.js';
+import { convolve, convolveTransposed } from '../../src/compiler/plan/convolution.js';
+import { concat, pad } from '../../src/compiler/plan/movement.js';
+import { matmul, reduce } from '../../src/compiler/plan/products.js';
 import { slice, transpose } from '../../src/compiler/plan/view.js';
-import { convolve, convolveTransposed, pool } from '../../src/compiler/plan/windows.js';
-import { mean, softmax } from './composites.js';
+import { call } from '../../src/compiler/vocabulary/formula.js';
+import { epilogue, mean, pool, softmax, take } from './composites.js';
 import {
   at,
   broadcastAt,
@@ -25,8 +28,8 @@ const times = (length, make) => Array.from({ length }, (_, index) => make(index)
 
 const ACTIVATIONS = [
   [undefined, (x) => x],
-  [apply('relu', A), (x) => Math.max(x, 0)],
-  [apply('tanh', A), Math.tanh],
+  [call('relu', A), (x) => Math.max(x, 0)],
+  [call('tanh', A), Math.tanh],
 ];
 
 function withEpilogue({ random, dtype, operand }, product) {
@@ -35,7 +38,7 @@ function withEpilogue({ random, dtype, operand }, product) {
   const expected = tabulate(dtype, product.shape, (index) =>
     activate(at(product, index) + (bias?.data[index.at(-1)] ?? 0)),
   );
-  return { after: { bias: bias && operand(bias), activation }, expected };
+  return { after: epilogue({ bias: bias && operand(bias), activation }), expected };
 }
 
 function randomWindow(random, channels) {
@@ -146,12 +149,12 @@ export const OPERATIONS = {
     );
     const part = () => random.tensor(dtype, shape.map((n) => random.pick([1, n])).slice(random.between(0, 3)));
     const tensors = [random.tensor(dtype, shape), part(), part()];
-    const sum = apply('add', A, B);
-    const formula = apply(
+    const sum = call('add', A, B);
+    const formula = call(
       'select',
-      apply('less', A, C),
-      apply('multiply', sum, sum),
-      apply('subtract', apply('max', B, { constant: 0.25 }), sum),
+      call('less', A, C),
+      call('multiply', sum, sum),
+      call('subtract', call('max', B, { constant: 0.25 }), sum),
     );
     const expected = tabulate(dtype, shape, (index) => {
       const [a, b, c] = tensors.map((tensor) => broadcastAt(tensor, index));
@@ -171,17 +174,13 @@ export const OPERATIONS = {
       random.between(0, 2),
     ]);
     const negated = tabulate(dtype, x.shape, (index) => -at(x, index));
-    const view = builder.map(apply('negate', A), [input(x, [0])], dtype);
+    const view = builder.map(call('negate', A), [input(x, [0])], dtype);
     return [pad(builder, view, before, after, fill), padded(negated, before, after, fill)];
   },
   'slices, concatenation and reshaping'({ random, dtype, builder, input }) {
     const [x, axis] = [random.tensor(dtype, [4, 6, random.pick([5, 80])]), random.between(0, 2)];
     const [view, n] = [input(x), x.shape[axis]];
-    const joined = concat(
-      builder,
-      [slice(view, axis, n - 1, 2, -2), builder.map(apply('abs', A), [view], dtype)],
-      axis,
-    );
+    const joined = concat(builder, [slice(view, axis, n - 1, 2, -2), builder.map(call('abs', A), [view], dtype)], axis);
     const expected = tabulate(dtype, x.shape.with(axis, n + 2), (index) =>
       index[axis] < 2
         ? at(x, index.with(axis, n - 1 - 2 * index[axis]))
@@ -201,7 +200,7 @@ export const OPERATIONS = {
     const expected = tabulate(dtype, x.shape.toSpliced(axis, 1, 2, 3), (index) =>
       at(x, index.toSpliced(axis, 2, (Number(at(indices, index.slice(axis, axis + 2))) + n) % n)),
     );
-    return [gather(builder, input(x, [0, 2]), operand(indices), axis, true), expected];
+    return [take(builder, input(x, [0, 2]), operand(indices), axis, true), expected];
   },
 };
 

@@ -33,7 +33,7 @@ export const ALL_SETS = [...new Set([...HOST_SETS, 'neon'])].map((set) => ({
 
 /** Runs the compiler unless an earlier run had the same arguments and inputs. */
 export function cached(compiler, args, inputs) {
-  const hash = createHash('sha256').update(JSON.stringify([compiler, args]));
+  const hash = createHash('sha256').update(JSON.stringify([compiler, args]).replaceAll(ROOT, ''));
   for (const input of inputs) hash.update(readFileSync(input));
   const path = join(CACHE, hash.digest('hex').slice(0, 24));
   if (!existsSync(path)) {

@@ -1,9 +1,10 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { decodePlan } from '../../src/compiler/plan/decode.js';
-import { describePlan } from '../../src/compiler/plan/describe.js';
-import { encodePlan, planProgram } from '../../src/compiler/plan/encode.js';
-import { checksumOf, HEADER } from '../../src/compiler/plan/format.js';
+import { describePlan } from '../../src/compiler/emit/report/describe.js';
+import { decodePlan } from '../../src/compiler/emit/tbm/decode.js';
+import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
+import { checksumOf, HEADER } from '../../src/compiler/emit/tbm/format.js';
+import { planProgram } from '../../src/compiler/plan/memory.js';
 import { TensorbridgeError } from '../../src/errors.js';
 import { makeCase, OPERATIONS } from './cases.js';
 import { runJobs } from './engine.js';
@@ -30,7 +31,9 @@ describe('a plan file', { timeout: 600_000 }, () => {
   test.each([uNet, attention])('reads back as it was written', (make) => {
     const file = encodePlan(make('float64'));
     const decoded = decodePlan(file);
-    expect(describePlan(decoded)).toEqual(describePlan(planProgram(make('float64'))));
+    expect(describePlan(decoded)).toEqual(
+      describePlan({ entries: [planProgram(make('float64'))], constants: decoded.constants }),
+    );
     expect(Buffer.compare(encodePlan(decoded.program), file)).toBe(0);
   });
 

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { apply } from '../../src/compiler/plan/operations.js';
+import { call } from '../../src/compiler/vocabulary/formula.js';
 import { ALL_SETS, cached, runOnce } from './engine.js';
 import { planOf, X } from './models.js';
 import { ARRAY_TYPES, seeded } from './tensors.js';
@@ -57,7 +57,7 @@ for (const { set, isMissing } of ALL_SETS) {
       const judge = cached('cc', ['-O1', source, '-lm'], [source]);
       const data = argumentsFor(dtype);
       const plan = planOf([[dtype, ['count']]], (builder, inputs) =>
-        LIMITS.map(({ name }) => builder.map(apply(name, X), inputs, dtype)),
+        LIMITS.map(({ name }) => builder.map(call(name, X), inputs, dtype)),
       );
       const { outputs } = runOnce(plan, [{ shape: [SAMPLES], data }], set);
       for (const [index, limit] of LIMITS.entries()) {

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { encodePlan } from '../../src/compiler/plan/encode.js';
+import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
 import { attemptCli, cli, scratch } from '../support/commands.js';
 import { perceptron } from './models.js';
 

@@ -1,8 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { planProgram } from '../../src/compiler/plan/encode.js';
-import { arenaBytes, layOut, liveBytes } from '../../src/compiler/plan/memory.js';
-import { apply, concat, matmul, reduce } from '../../src/compiler/plan/operations.js';
+import { arenaBytes, layOut, liveBytes, planProgram } from '../../src/compiler/plan/memory.js';
+import { concat } from '../../src/compiler/plan/movement.js';
+import { matmul, reduce } from '../../src/compiler/plan/products.js';
+import { slice } from '../../src/compiler/plan/view.js';
+import { call } from '../../src/compiler/vocabulary/formula.js';
 import {
   add,
   ceilDivide,
@@ -13,8 +15,7 @@ import {
   multiply,
   subtract,
   TYPICAL_EXTENT,
-} from '../../src/compiler/plan/size.js';
-import { slice } from '../../src/compiler/plan/view.js';
+} from '../../src/compiler/vocabulary/size.js';
 import { attention, perceptron, programOf, uNet, X } from './models.js';
 
 const SEEDED = { seed: 5, numRuns: 200 };
@@ -33,9 +34,9 @@ const randomProgram = (recipe) =>
       const column = slice(b, 2, 0, 1);
       const makers = [
         () => matmul(builder, a, weights(a.shape[2], width)),
-        () => builder.map(apply('tanh', X), [a], 'float32'),
-        () => builder.map(apply('add', X, { input: 1 }), [a, column], 'float32'),
-        () => builder.map(apply('add', X, { input: 1 }), [a, slice(a, 2, a.shape[2] - 1, a.shape[2], -1)], 'float32'),
+        () => builder.map(call('tanh', X), [a], 'float32'),
+        () => builder.map(call('add', X, { input: 1 }), [a, column], 'float32'),
+        () => builder.map(call('add', X, { input: 1 }), [a, slice(a, 2, a.shape[2] - 1, a.shape[2], -1)], 'float32'),
         () => reduce(builder, 'max', a, [1]),
         () => concat(builder, [a, a.shape[1] === b.shape[1] ? column : a], 2),
       ];
@@ -101,7 +102,7 @@ test('the arena is within 1.1 times the peak of live bytes', () => {
 test('a chain of element-wise steps takes one tensor of memory', () => {
   const { program, placements } = planProgram(
     programOf([['float32', ['n', 16]]], (builder, [x]) =>
-      ['tanh', 'exp', 'log', 'abs'].reduce((view, operator) => builder.map(apply(operator, X), [view], 'float32'), x),
+      ['tanh', 'exp', 'log', 'abs'].reduce((view, operator) => builder.map(call(operator, X), [view], 'float32'), x),
     ),
   );
   expect(arenaBytes(layOut(program, placements, () => 10))).toBe(640);

@@ -1,10 +1,13 @@
 /** Whole plans for the tests. */
+
+import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
 import { ProgramBuilder } from '../../src/compiler/plan/builder.js';
-import { encodePlan } from '../../src/compiler/plan/encode.js';
-import { apply, concat, gather, matmul } from '../../src/compiler/plan/operations.js';
+import { convolve, convolveTransposed } from '../../src/compiler/plan/convolution.js';
+import { concat } from '../../src/compiler/plan/movement.js';
+import { matmul } from '../../src/compiler/plan/products.js';
 import { transpose } from '../../src/compiler/plan/view.js';
-import { convolve, convolveTransposed, pool } from '../../src/compiler/plan/windows.js';
-import { mean, softmax } from './composites.js';
+import { call } from '../../src/compiler/vocabulary/formula.js';
+import { epilogue, mean, pool, softmax, take } from './composites.js';
 import { seeded } from './tensors.js';
 
 export const X = { input: 0 };
@@ -26,8 +29,8 @@ export const planOf = (inputs, body) => encodePlan(programOf(inputs, body));
 export const perceptron = (dtype, widths, activation) =>
   programOf([[dtype, ['n', widths[0]]]], (builder, [x], weights) =>
     widths.slice(1).reduce((layer, width, index) => {
-      const after = { bias: weights(width), activation: index < widths.length - 2 ? apply(activation, X) : undefined };
-      return matmul(builder, layer, weights(widths[index], width), after);
+      const after = { bias: weights(width), activation: index < widths.length - 2 ? call(activation, X) : undefined };
+      return matmul(builder, layer, weights(widths[index], width), epilogue(after));
     }, x),
   );
 
@@ -35,7 +38,14 @@ export const perceptron = (dtype, widths, activation) =>
 export const uNet = (dtype) =>
   programOf([[dtype, ['n', 'height', 'width', 3]]], (builder, [x], weights) => {
     const block = (view, channels) =>
-      convolve(builder, view, weights(3, 3, view.shape[3], channels), SAME, 1, { activation: apply('relu', X) });
+      convolve(
+        builder,
+        view,
+        weights(3, 3, view.shape[3], channels),
+        SAME,
+        1,
+        epilogue({ activation: call('relu', X) }),
+      );
     const fine = block(x, 9);
     const coarse = block(pool(builder, 'max', fine, [2, 2], HALVING), 20);
     return block(concat(builder, [fine, convolveTransposed(builder, coarse, weights(2, 2, 20, 4), HALVING)], 3), 2);
@@ -44,18 +54,18 @@ export const uNet = (dtype) =>
 /** Every kind of step, and both ways of reducing. */
 export const attention = (dtype) =>
   programOf([[dtype, ['n', 5, 11]]], (builder, [x], weights) => {
-    const keys = builder.map(apply('erf', apply('multiply', X, { input: 1 })), [x, weights(11)], dtype);
+    const keys = builder.map(call('erf', call('multiply', X, { input: 1 })), [x, weights(11)], dtype);
     const scores = softmax(
       builder,
       matmul(builder, matmul(builder, x, weights(11, 11)), transpose(keys, [0, 2, 1])),
       [2],
     );
-    const mixed = gather(
+    const mixed = take(
       builder,
       matmul(builder, scores, x),
       builder.constant('int32', [3], Int32Array.of(4, 0, -2)),
       1,
       true,
     );
-    return [builder.map(apply('softplus', X), [mixed], dtype), mean(builder, keys, [1, 2])];
+    return [builder.map(call('softplus', X), [mixed], dtype), mean(builder, keys, [1, 2])];
   });

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { encodePlan } from '../../src/compiler/plan/encode.js';
-import { apply, gather, matmul, reduce } from '../../src/compiler/plan/operations.js';
-import { pool } from '../../src/compiler/plan/windows.js';
-import { mean } from './composites.js';
+import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
+import { matmul, reduce } from '../../src/compiler/plan/products.js';
+import { call } from '../../src/compiler/vocabulary/formula.js';
+import { mean, pool, take } from './composites.js';
 import { ALL_SETS, runJobs, runOnce } from './engine.js';
 import { attention, HALVING, perceptron, planOf, uNet, X } from './models.js';
 import { seeded, tabulate, tensorOf } from './tensors.js';
@@ -66,9 +66,9 @@ for (const { set, isMissing } of ALL_SETS) {
 
       test('NaN and infinity get through relu, clipping, pooling and reductions', () => {
         const plan = planOf([[dtype, ['n', 2, 2, 1]]], (builder, [x]) => [
-          builder.map(apply('relu', X), [x], dtype),
-          builder.map(apply('min', { constant: 6 }, apply('max', X, { constant: 0 })), [x], dtype),
-          builder.map(apply('min', apply('max', { constant: 0 }, X), { constant: 6 }), [x], dtype),
+          builder.map(call('relu', X), [x], dtype),
+          builder.map(call('min', { constant: 6 }, call('max', X, { constant: 0 })), [x], dtype),
+          builder.map(call('min', call('max', { constant: 0 }, X), { constant: 6 }), [x], dtype),
           pool(builder, 'max', x, [2, 2], HALVING),
           reduce(builder, 'min', x, [1, 2, 3]),
         ]);
@@ -88,14 +88,14 @@ for (const { set, isMissing } of ALL_SETS) {
         const constant = (builder, shape, valueAt) =>
           builder.constant(dtype, shape, tabulate(dtype, shape, valueAt).data);
         const plan = planOf([[dtype, ['n', depth]]], (builder, [x]) => {
-          const hidden = builder.map(apply('relu', X), [x], dtype);
+          const hidden = builder.map(call('relu', X), [x], dtype);
           const wild = constant(builder, [depth, columns], ([k, n]) => (k === 0 && n === 0 ? Infinity : 1));
           return [
             matmul(
               builder,
               hidden,
               constant(builder, [depth, columns], () => 1),
-              { activation: apply('relu', X) },
+              { formula: call('relu', X), inputs: [] },
             ),
             matmul(builder, hidden, wild),
           ];
@@ -144,7 +144,7 @@ describe('a call', { timeout: 120_000 }, () => {
 
   test('may ask for one output, even if it is made from another', () => {
     const plan = planOf([['float32', ['n', 2]]], (builder, inputs) => {
-      const doubled = builder.map(apply('add', X, X), inputs, 'float32');
+      const doubled = builder.map(call('add', X, X), inputs, 'float32');
       return [doubled, reduce(builder, 'sum', doubled, [1])];
     });
     const calls = [{ inputs: [tensorOf('float32', [2, 2], [1, 2, 3, 4])] }];
@@ -199,8 +199,8 @@ describe('integers and bools', { timeout: 120_000 }, () => {
       [2n ** 62n, 2n, -1n],
     ].map((values) => tensorOf('int64', [3], values));
     const result = run([a, b], (builder, views) => [
-      ...['add', 'divide'].map((operator) => builder.map(apply(operator, X, Y), views, 'int64')),
-      builder.map(apply('less', Y, X), views, 'int64', 'bool'),
+      ...['add', 'divide'].map((operator) => builder.map(call(operator, X, Y), views, 'int64')),
+      builder.map(call('less', Y, X), views, 'int64', 'bool'),
       reduce(builder, 'max', views[0], [0]),
     ]);
     expect(valuesOf(result)).toEqual([
@@ -214,14 +214,14 @@ describe('integers and bools', { timeout: 120_000 }, () => {
   test('select between floats', () => {
     const tensors = [tensorOf('bool', [3], [1, 0, 255]), tensorOf('float32', [3], [1, NaN, 3])];
     const result = run(tensors, (builder, views) =>
-      builder.map(apply('select', X, Y, { constant: -1 }), views, 'float32'),
+      builder.map(call('select', X, Y, { constant: -1 }), views, 'float32'),
     );
     expect(valuesOf(result)).toEqual([[1, -1, 3]]);
   });
 
   test('fail the call on a division by 0 or an index out of range', () => {
     const table = tensorOf('int32', [3], [5, 0, 7]);
-    expect(run([table], (builder, views) => builder.map(apply('divide', X, X), views, 'int32')).error).toMatch(
+    expect(run([table], (builder, views) => builder.map(call('divide', X, X), views, 'int32')).error).toMatch(
       /divided an integer by 0/,
     );
     for (const [index, negativeFromEnd] of [
@@ -230,7 +230,7 @@ describe('integers and bools', { timeout: 120_000 }, () => {
       [-1, false],
     ]) {
       const result = run([table, tensorOf('int32', [1], [index])], (builder, [data, indices]) =>
-        gather(builder, data, indices, 0, negativeFromEnd),
+        take(builder, data, indices, 0, negativeFromEnd),
       );
       expect(result.error).toContain(`index ${index} among 3 entries`);
     }

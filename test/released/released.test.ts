@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { decodePlan } from '../../src/compiler/plan/decode.js';
-import { OPERATORS } from '../../src/compiler/plan/format.js';
+import { decodePlan } from '../../src/compiler/emit/tbm/decode.js';
+import { PRIMITIVES } from '../../src/compiler/vocabulary/scalar-operators.js';
 import { differences, runPlanFile } from '../compiler/plans.js';
 import { attempt, attemptCli, cli, fixture, ROOT, succeed } from '../support/commands.js';
 import { buildC, buildFortran } from '../support/programs.js';
@@ -50,12 +50,12 @@ describe.each(readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name)
       const path = frozen('plans', name);
       const { inputs, outputs } = readJson(path.replace(/tbm$/, 'json'));
       expect(differences(runPlanFile(path, inputs), outputs)).toEqual([]);
-      expect(decodePlan(readFileSync(path)).program.outputs).toHaveLength(Object.keys(outputs).length);
+      expect(decodePlan(readFileSync(path)).entries[0].program.outputs).toHaveLength(Object.keys(outputs).length);
     },
   );
 
   test("its plans' operators keep their codes", () => {
-    expect(`${OPERATORS.join(' ')} `).toMatch(new RegExp(`^${operators} `));
+    expect(operators.split(' ').map((_, code) => PRIMITIVES.get(code))).toEqual(operators.split(' '));
   });
 
   test.each(Object.entries(flags))('%s keeps its flags', (command, released) => {
