@@ -57,7 +57,7 @@ function trialOf(build, random, order) {
   const inputs = { x, x_tl, y_ad: noise(y.shape) };
 
   const faults = [];
-  let before;
+  let before = {};
   const observe = (stage, own) => {
     const outputs = evaluate(own, inputs);
     const found = [...faultsOf(own), ...(stage.endsWith('at first') ? [] : differences({ outputs }, before))];

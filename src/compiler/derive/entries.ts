@@ -5,12 +5,13 @@ import { MAX_RANK } from '../../signature/types.js';
 import type { Graph, Node, NodeOf, Output } from '../graph/node.js';
 import { zerosLike } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
+import { scalar } from '../graph/ops/constant.js';
 import { compute, sumOf } from '../graph/ops/elementwise.js';
 import { input } from '../graph/ops/input.js';
+import { reduce } from '../graph/ops/reduce.js';
 import { reshape } from '../graph/ops/reshape.js';
 import { liveNodes } from '../graph/rewrite.js';
 import type { Some } from '../graph/rules.js';
-import { divideBySize, sumOfSquares } from '../layers/arithmetic.js';
 import { LIMITS } from '../limits.js';
 import { quoted, quotedList, Refusal, refuse } from '../refusal.js';
 import { product, range } from '../vocabulary/shapes.js';
@@ -154,8 +155,10 @@ export function trainingEntries(model: EntryGraph): EntryGraph[] {
   const [adjoints, targets] = [given('adjoint', ys), given('target', ys)];
   const errors = ys.map(({ node }, at) => compute('subtract', node, targets[at]));
   const perRow = (x: Node, like: Node): Node =>
-    divideBySize(x, product(like.shape.slice(model.rowExtent === undefined ? 0 : 1)));
-  const losses = errors.map((error) => reshape(perRow(sumOfSquares(error, range(0, error.shape.length)), error), []));
+    compute('divide', x, scalar(x.dtype, product(like.shape.slice(model.rowExtent === undefined ? 0 : 1))));
+  const losses = errors.map((error) =>
+    reshape(perRow(reduce('sum', compute('square', error), range(0, error.shape.length)), error), []),
+  );
   const loss: Output = {
     name: 'loss',
     node: sumOf(losses.map((own) => cast(own, 'float64'))) as Node,
