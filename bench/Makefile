@@ -5,3 +5,4 @@
 
 bench:
 	@cd .. && node_modules/.bin/tsc -p bench && node build/bench-driver/main.js $(ARGS)
+	@$(if $(ARGS),,$(MAKE) -s -C fields)

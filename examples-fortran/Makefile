@@ -23,6 +23,7 @@ MPI_MODEL = $(PLAN)
 INPUTS = $(MODEL)/saved_model.pb $(wildcard ../dist/cli.js)
 
 .PHONY: demo 01-first 02-lorenz96 03-zero-copy 04-halos 05-owned-tensors 06-swap 07-openmp 08-mpi 09-4dvar 10-newton
+.PHONY: 11-fields 12-training
 
 demo: 02-lorenz96
 
@@ -48,6 +49,12 @@ demo: 02-lorenz96
 10-newton: $(BUILD)/10-newton/main $(DERIVED_PLAN)
 	$< $(DERIVED_PLAN)
 
+11-fields: $(BUILD)/11-fields/main $(BUILD)/condensation.tbm
+	$^
+
+12-training: $(BUILD)/12-training/main $(BUILD)/lorenz96-trainable.tbm
+	$(MPIRUN) -n $(RANKS) $^ $(BUILD)/tuned.tbm "$(abspath $(BUILD)/training.svg)"
+
 # Each program's sources, with modules before their users.
 $(BUILD)/01-first/main: $(MODULE) 01-first/first.f90
 $(BUILD)/02-lorenz96/main: $(MODULE) $(addprefix 02-lorenz96/,lorenz96_system.f90 svg_plot.f90 two_scales.f90)
@@ -62,6 +69,10 @@ $(BUILD)/08-mpi/main: override FC = $(MPIFC)
 $(BUILD)/09-4dvar/main: $(BUILD)/differentiable_mod.f90 $(addprefix 02-lorenz96/,lorenz96_system.f90 svg_plot.f90) \
   $(addprefix 09-4dvar/,forecast_model.f90 assimilate.f90)
 $(BUILD)/10-newton/main: $(BUILD)/differentiable_mod.f90 10-newton/newton.f90
+$(BUILD)/11-fields/main: $(BUILD)/cloud_mod.f90 11-fields/moist_physics.f90 11-fields/clouds.f90
+$(BUILD)/12-training/main: $(BUILD)/tunable_mod.f90 $(addprefix 02-lorenz96/,lorenz96_system.f90 svg_plot.f90) \
+  12-training/tune.f90
+$(BUILD)/12-training/main: override FC = $(MPIFC)
 
 $(BUILD)/%/main:
 	@mkdir -p $(@D)
@@ -69,6 +80,7 @@ $(BUILD)/%/main:
 
 $(BUILD)/columns_mod.f90: FEATURES = --axes same
 $(BUILD)/differentiable_mod.f90: FEATURES = --derivatives
+$(BUILD)/tunable_mod.f90: FEATURES = --trainable
 $(BUILD)/%_mod.f90: $(INPUTS)
 	$(TENSORBRIDGE) generate $(MODEL) --name $* --out $(@D) $(FEATURES) > /dev/null
 	@touch $@
@@ -78,3 +90,14 @@ $(PLAN): $(INPUTS)
 
 $(DERIVED_PLAN): $(INPUTS)
 	$(TENSORBRIDGE) compile $(MODEL) -o $@ --derivatives --precision float64
+
+$(BUILD)/lorenz96-trainable.tbm: $(INPUTS)
+	$(TENSORBRIDGE) compile $(MODEL) -o $@ --trainable
+
+$(BUILD)/condensation.tbm: models/condensation.onnx $(wildcard ../dist/cli.js)
+	$(TENSORBRIDGE) compile $< -o $@
+
+$(BUILD)/cloud_mod.f90: $(BUILD)/condensation.tbm
+	$(TENSORBRIDGE) generate $< --name cloud --out $(@D) --grid 3 --guards \
+	  --split state=T,p,q --split change=condensed,warming > /dev/null
+	@touch $@

@@ -13,6 +13,7 @@ import { tell } from './commands/output.js';
 import { addRunCommand } from './commands/run.js';
 import { addSetupCommand } from './commands/setup.js';
 import { addVerifyCommand } from './commands/verify.js';
+import { addWeightsCommand } from './commands/weights.js';
 import { messageOf, TensorbridgeError, UsageError } from './errors.js';
 import { reportBuildsTo } from './ffi/session.js';
 import { PACKAGE_ROOT } from './toolchain/places.js';
@@ -30,7 +31,7 @@ const program = new Command('tensorbridge').description(description).version(ver
 const GROUPS = {
   'From a model to a simulation:': [addInspectCommand, addGenerateCommand, addCompileCommand, addFlagsCommand],
   'Checking a model:': [addVerifyCommand, addBenchCommand, addRunCommand],
-  'Other files:': [addConvertCommand],
+  'Other files:': [addConvertCommand, addWeightsCommand],
   'This machine:': [addSetupCommand, addDoctorCommand, addInstallCommand],
 };
 for (const [heading, commands] of Object.entries(GROUPS)) {

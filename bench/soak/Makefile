@@ -4,7 +4,7 @@ OUT = $(ROOT)/build/soak
 MODELS = $(ROOT)/test/fixtures
 TENSORBRIDGE = node $(ROOT)/bin/tensorbridge.js
 ON_ONE_CORE = taskset -c $$(taskset -cp $$$$ | sed 's/.*[ ,-]//')
-PROGRAMS = staging row_sum doubling leaks
+PROGRAMS = staging row_sum doubling leaks entries
 
 .PHONY: all programs $(PROGRAMS)
 .NOTPARALLEL:
@@ -15,8 +15,10 @@ programs:
 	$(TENSORBRIDGE) generate $(MODELS)/tensorflow/corner --name same --axes same --out $(OUT) >/dev/null
 	$(TENSORBRIDGE) generate $(MODELS)/twin/saved_model --name twin --out $(OUT) >/dev/null
 	$(TENSORBRIDGE) compile $(MODELS)/twin/saved_model -o $(OUT)/twin.tbm >/dev/null
+	$(TENSORBRIDGE) compile $(MODELS)/twin/saved_model -o $(OUT)/rich.tbm --derivatives --trainable >/dev/null
+	$(TENSORBRIDGE) generate $(OUT)/rich.tbm --name rich --out $(OUT) --derivatives --trainable --guards --split x=a,b:5 >/dev/null
 	flags=$$($(TENSORBRIDGE) flags --fc gfortran) && cd $(OUT) && for program in $(PROGRAMS); do \
-	  gfortran -O3 -std=f2018 -Wall -Werror grid_mod.f90 same_mod.f90 twin_mod.f90 ../../bench/soak/measure.f90 \
+	  gfortran -O3 -std=f2018 -Wall -Werror grid_mod.f90 same_mod.f90 twin_mod.f90 rich_mod.f90 ../../bench/soak/measure.f90 \
 	    ../../bench/soak/$$program.f90 -o $$program $$flags || exit; done
 
 staging: programs
@@ -36,3 +38,6 @@ doubling: programs
 leaks: programs
 	@for model in $(OUT)/twin.tbm $(addprefix $(MODELS)/twin/,saved_model model.pt model.onnx model.tflite); do \
 	  $(ON_ONE_CORE) $(OUT)/leaks $$model || exit; done
+
+entries: programs
+	@$(ON_ONE_CORE) $(OUT)/entries $(OUT)/rich.tbm

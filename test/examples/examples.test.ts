@@ -87,6 +87,13 @@ test('08 agrees on 1, 2 and 4 ranks: bit for bit from a broadcast plan, and clos
   for (const ranks of [1, 2, 4]) expect(solve(ranks, 'MPI_MODEL=models/lorenz96')).toEqual(close);
 });
 
+test('11 splits the cloud between the network and the physics, and is close to the physics everywhere', () => {
+  const [clear, network, physics, warming, error] = numbersIn(make('11-fields'));
+  expect(clear + network + physics).toBe(48 * 32 * 20);
+  expect(Math.min(clear, network, physics)).toBeGreaterThan(1000);
+  expect(error).toBeLessThan(warming / 50);
+});
+
 test('the index lists every example', () => {
   const folder = join(ROOT, 'examples-fortran');
   const listed = readFileSync(join(folder, 'README.md'), 'utf8').match(/(?<=^\| \[)[^\]]+/gm);

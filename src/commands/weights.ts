@@ -1,0 +1,34 @@
+import { readFileSync } from 'node:fs';
+import type { Command } from 'commander';
+import { TensorbridgeError, UsageError } from '../errors.js';
+import { identifyModel } from '../ffi/identify.js';
+import { isSameFile, writeFileAtomically } from '../files.js';
+import { shellWord } from '../signature/text.js';
+import { print } from './output.js';
+
+async function weights(path: string, { out }: { out: string }): Promise<void> {
+  if (!/\.npz$/i.test(out) || isSameFile(path, out))
+    throw new UsageError(`'${out}' is no name for the weights. Give -o a new one that ends in .npz.`);
+  const remedy = 'tensorbridge compile MODEL -o net.tbm --trainable';
+  if (identifyModel(path).format !== 'plan') {
+    throw new TensorbridgeError(
+      `'${path}' is not a plan. Make one with: ${remedy.replace('MODEL', () => shellWord(path))}`,
+    );
+  }
+  // The other commands start faster without these.
+  const { namedWeights, encodeNpz } = await import('../npy/weights.js');
+  const arrays = namedWeights(readFileSync(path));
+  if (arrays.size === 0)
+    throw new TensorbridgeError(`'${path}' keeps no weights by name. Make a plan that does with: ${remedy}`);
+  writeFileAtomically(out, encodeNpz(arrays));
+  print(`Wrote ${arrays.size} arrays to ${out}.`);
+}
+
+export function addWeightsCommand(program: Command): void {
+  program
+    .command('weights')
+    .description("write a trainable plan's weights, by name, for NumPy and PyTorch")
+    .argument('<plan>')
+    .requiredOption('-o, --out <file>', 'the file to write, as in weights.npz')
+    .action(weights);
+}
