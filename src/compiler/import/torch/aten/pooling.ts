@@ -1,0 +1,131 @@
+/** Pooling, with fixed or adaptive windows. */
+
+import type { Node } from '../../../graph/node.js';
+import { filled } from '../../../graph/ops/broadcast.js';
+import { cast } from '../../../graph/ops/cast.js';
+import { scalar } from '../../../graph/ops/constant.js';
+import { compute, map, select } from '../../../graph/ops/elementwise.js';
+import { take } from '../../../graph/ops/gather.js';
+import { iota, placesAlong } from '../../../graph/ops/iota.js';
+import { padAxis } from '../../../graph/ops/pad.js';
+import { identityOf, isExtreme, reduce } from '../../../graph/ops/reduce.js';
+import { dropAxes, reshape } from '../../../graph/ops/reshape.js';
+import { scatter } from '../../../graph/ops/scatter.js';
+import { moveAxis } from '../../../graph/ops/transpose.js';
+import { divideBySize } from '../../../layers/arithmetic.js';
+import { alongAxis, onChannelsFirst } from '../../../layers/axes.js';
+import { averagePool, pool } from '../../../layers/pooling.js';
+import { type Formula, over, plus, times, X } from '../../../vocabulary/formula.js';
+import { axisIn, exactQuotient, product, range, repeated, type Shape, withLength } from '../../../vocabulary/shapes.js';
+import { add, ceilDivide, min, type Size, subtract } from '../../../vocabulary/size.js';
+import { spanOf, type Window } from '../../../vocabulary/types.js';
+import { type Args, inEachRank, type Table } from './arguments.js';
+import { slidingPatches, windowOf, withBatch } from './convolution.js';
+
+interface Sweeping {
+  readonly kernel: readonly number[];
+  readonly window: Window;
+  /** Without the padding that `ceil_mode` adds. */
+  readonly stated: Window;
+}
+
+function sweepOf(args: Args): Sweeping {
+  const rank = args.spatialRank;
+  const kernel = args.perAxis('kernel_size', rank);
+  const stated = windowOf(args, rank, args.list('stride').length > 0 ? args.perAxis('stride', rank) : kernel);
+  if (!args.flag('ceil_mode')) return { kernel, window: stated, stated };
+  // One more window may start, but not in the padding.
+  const after = stated.after.map((width, at) =>
+    min(add(width, stated.strides[at] - 1), spanOf(kernel[at], stated.dilations[at]) - 1),
+  );
+  return { kernel, window: { ...stated, after }, stated };
+}
+
+/** Where, in its flattened plane, each window's first maximum lies. `patches` gives the taps as the last axes. */
+function placesOfMaxima(x: Node, patches: (x: Node, fill: number) => Node): Node {
+  const space = x.shape.slice(2);
+  const values = patches(x, identityOf('max', x.dtype));
+  const places = patches(reshape(iota(product(space)), [1, 1, ...space]), Number.MAX_SAFE_INTEGER);
+  const taps = range(x.shape.length, values.shape.length);
+  const candidates = select(isExtreme(values, reduce('max', values, taps)), places, Number.MAX_SAFE_INTEGER);
+  return dropAxes(reduce('min', candidates, taps), taps);
+}
+
+function maxPool(args: Args): Node[] {
+  const { kernel, window } = sweepOf(args);
+  return withBatch(args.x, args.spatialRank, (x) => [
+    onChannelsFirst(x, (last) => pool('max', last, kernel, window)),
+    placesOfMaxima(x, (y, fill) => slidingPatches(y, kernel, window, fill)),
+  ]);
+}
+
+function meanPool(args: Args): Node {
+  const { kernel, window, stated } = sweepOf(args);
+  const layer = (x: Node): Node =>
+    args.has('divisor_override')
+      ? divideBySize(pool('sum', x, kernel, window), args.size('divisor_override'))
+      : averagePool(x, kernel, window, args.flag('count_include_pad', true) ? stated : undefined);
+  return withBatch(args.x, args.spatialRank, (x) => [onChannelsFirst(x, layer)])[0];
+}
+
+/** The first place of each of `count` adaptive windows, and the place after its last, as columns. */
+function binEdges(extent: Size, count: Size): Node[] {
+  const scaled = (shift: number, extra: Size): Formula =>
+    over(plus(times(plus(X, shift), { size: extent }), { size: extra }), { size: count });
+  return [scaled(0, 0), scaled(1, subtract(count, 1))].map((edge) => map(edge, [placesAlong([count, 1], 0)]));
+}
+
+/** The axis becomes `count` windows, whose taps are a new last axis. Those that a short window lacks are `fill`. */
+function adaptiveWindows(x: Node, axis: number, count: Size, fill: number): Node {
+  const extent = x.shape[axis];
+  const width = exactQuotient(extent, count);
+  if (width !== undefined) return moveAxis(reshape(x, x.shape.toSpliced(axis, 1, count, width)), axis + 1, -1);
+  const [starts, ends] = binEdges(extent, count);
+  const places = compute('add', starts, iota(add(ceilDivide(extent, count), 1)));
+  const inside = select(compute('less', places, ends), places, scalar('int64', extent));
+  return moveAxis(take(padAxis(x, axis, 0, 1, fill), inside, axis, 'lenient'), axis + 1, -1);
+}
+
+function outputSizeOf(args: Args): Shape {
+  const given = args.sizes('output_size');
+  return given.length === 1 ? repeated(given[0], args.spatialRank) : withLength(given, args.spatialRank, 'extents');
+}
+
+export function adaptiveMean(args: Args): Node {
+  return outputSizeOf(args).reduce<Node>((x, count, at) => {
+    const axis = axisIn(args.rank, at - args.spatialRank);
+    const sumsOf = (y: Node): Node => dropAxes(reduce('sum', adaptiveWindows(y, axis, count, 0), [-1]), [-1]);
+    const width = exactQuotient(x.shape[axis], count);
+    if (width !== undefined) return divideBySize(sumsOf(x), width);
+    const widths = compute('subtract', ...binEdges(x.shape[axis], count).reverse());
+    return compute('divide', sumsOf(x), alongAxis(cast(widths, x.dtype), x, axis));
+  }, args.x);
+}
+
+function adaptiveMax(args: Args): Node[] {
+  const patches = (x: Node, fill: number): Node =>
+    outputSizeOf(args).reduce<Node>((y, count, at) => adaptiveWindows(y, at + 2, count, fill), x);
+  const taps = range(-args.spatialRank, 0);
+  return withBatch(args.x, args.spatialRank, (x) => [
+    dropAxes(reduce('max', patches(x, identityOf('max', x.dtype)), taps, 'first'), taps),
+    placesOfMaxima(x, patches),
+  ]);
+}
+
+function unpool(args: Args): Node {
+  const [outer, space] = [args.x.shape.slice(0, -args.spatialRank), outputSizeOf(args)];
+  const [values, places] = [args.x, args.tensor('indices')].map((own) =>
+    reshape(own, [...outer, product(own.shape.slice(outer.length))]),
+  );
+  const planes = scatter('replace', filled(values.dtype, [...outer, product(space)], 0), places, values, -1, 'strict');
+  return reshape(planes, [...outer, ...space]);
+}
+
+export const POOLING: Table = {
+  [inEachRank('max_pool#d')]: (args) => maxPool(args)[0],
+  [inEachRank('max_pool#d_with_indices')]: maxPool,
+  [inEachRank('avg_pool#d')]: meanPool,
+  [`${inEachRank('adaptive_avg_pool#d')} _adaptive_avg_pool2d _adaptive_avg_pool3d`]: adaptiveMean,
+  [inEachRank('adaptive_max_pool#d')]: adaptiveMax,
+  'max_unpool2d max_unpool3d': unpool,
+};

@@ -1,0 +1,187 @@
+/** Matrix products, and other sums of products. */
+
+import type { Node } from '../../../graph/node.js';
+import { broadcast } from '../../../graph/ops/broadcast.js';
+import { concat } from '../../../graph/ops/concat.js';
+import { compute, map } from '../../../graph/ops/elementwise.js';
+import { matmul } from '../../../graph/ops/matmul.js';
+import { reduce } from '../../../graph/ops/reduce.js';
+import { dropAxes, insertAxes, reshape } from '../../../graph/ops/reshape.js';
+import { moveAxis } from '../../../graph/ops/transpose.js';
+import { mean } from '../../../layers/arithmetic.js';
+import { keeping, split } from '../../../layers/axes.js';
+import { einsum } from '../../../layers/einsum.js';
+import { BINARY } from '../../../layers/formulas.js';
+import { call, type Formula, less, minus, over, times, where, X, Y } from '../../../vocabulary/formula.js';
+import { axesIn, axisIn, range, withLeadingOnes, withLength } from '../../../vocabulary/shapes.js';
+import { multiply } from '../../../vocabulary/size.js';
+import { type Args, knownValue, type Table, tensorOf } from './arguments.js';
+import { combine, weighted } from './arithmetic.js';
+import { broadcastShape } from './assembly.js';
+import { vectorNorm } from './reductions.js';
+import { asReals, inCommonType } from './types.js';
+import { diagonalOf } from './views.js';
+
+const productOf = (x: Node, y: Node): Node => compute('multiply', x, y);
+
+function summedOver(x: Node, axis: number): Node {
+  return dropAxes(reduce('sum', x, [axis]), [axis]);
+}
+
+export function linear(x: Node, weight: Node, bias: Node | undefined): Node {
+  const y = matmul(x, moveAxis(weight, 0, -1));
+  return bias ? compute('add', y, bias) : y;
+}
+
+function outer(x: Node, y: Node): Node {
+  return combine('multiply', 'and', [insertAxes(x, [-1]), y]);
+}
+
+/** `beta * self + alpha * product`, where a `beta` of 0 leaves out even a NaN. */
+function added(multiplied: (x: Node, y: Node) => Node): Table[string] {
+  return (args) => {
+    const term = weighted(multiplied(tensorOf(args.at(1)), tensorOf(args.at(2))), args.get('alpha'));
+    return knownValue(args.get('beta')) === 0 ? term : compute('add', term, weighted(args.x, args.get('beta')));
+  };
+}
+
+/** A label that repeats within an operand picks a diagonal. */
+function withDiagonals(equation: string, operands: readonly Node[]): Node {
+  const [sources, target] = equation.replaceAll(' ', '').split('->');
+  const terms = withLength(sources.split(','), operands.length, 'terms');
+  const at = terms.findIndex((term) => /([a-z]).*\1/i.test(term));
+  if (at < 0) return einsum(equation, operands);
+  const term = terms[at];
+  const label = [...term].find((own, place) => own !== '.' && term.indexOf(own) < place);
+  if (!label) return einsum(equation, operands);
+  const places = [term.indexOf(label), term.lastIndexOf(label)];
+  const [first, second] = places.map((place) => (term.slice(0, place).includes('.') ? place - term.length : place));
+  const rest = [...term].filter((_, place) => !places.includes(place)).join('') + label;
+  const once = [...sources].filter((own) => /[a-z]/i.test(own) && sources.indexOf(own) === sources.lastIndexOf(own));
+  const result = target ?? `...${once.sort().join('')}`;
+  return withDiagonals(
+    `${terms.with(at, rest)}->${result}`,
+    operands.with(at, diagonalOf(operands[at], 0, first, second)),
+  );
+}
+
+function tensordot(x: Node, y: Node, ownAxes: readonly number[], otherAxes: readonly number[]): Node {
+  const [left, right] = [x, y].map(({ shape }, side) =>
+    shape.map((_, axis) => String.fromCharCode([65, 97][side] + axis)),
+  );
+  withLength(otherAxes, ownAxes.length, 'axes');
+  for (const [at, axis] of ownAxes.entries())
+    right[axisIn(right.length, otherAxes[at])] = left[axisIn(left.length, axis)];
+  const kept = [...left, ...right].filter((label) => left.includes(label) !== right.includes(label));
+  return einsum(`${left.join('')},${right.join('')}->${kept.join('')}`, [x, y]);
+}
+
+function trilinear(args: Args): Node {
+  const operands = [1, 2, 3].map((at) => insertAxes(args.tensor(`i${at}`), args.numbers(`expand${at}`)));
+  const labels = operands[0].shape.map((_, axis) => String.fromCharCode(97 + axis));
+  const without = (key: string): string =>
+    labels.filter((_, axis) => !axesIn(labels.length, args.numbers(key)).includes(axis)).join('');
+  const terms = [1, 2, 3].map((at) => without(`expand${at}`));
+  return einsum(
+    `${terms}->${without('sumdim')}`,
+    [1, 2, 3].map((at) => args.tensor(`i${at}`)),
+  );
+}
+
+export function crossProduct(x: Node, y: Node, along: number): Node {
+  const [left, right] = [x, y].map((own) => split(own, axisIn(own.shape.length, along), [1, 1, 1]));
+  const part = (a: number, b: number): Node =>
+    compute('subtract', productOf(left[a], right[b]), productOf(left[b], right[a]));
+  return concat([part(1, 2), part(2, 0), part(0, 1)], along);
+}
+
+function kronecker(x: Node, y: Node): Node {
+  const rank = Math.max(x.shape.length, y.shape.length);
+  const [left, right] = [x, y].map(({ shape }) => withLeadingOnes(shape, rank));
+  const spread = productOf(
+    reshape(
+      x,
+      left.flatMap((own) => [own, 1]),
+    ),
+    reshape(
+      y,
+      right.flatMap((own) => [1, own]),
+    ),
+  );
+  return reshape(
+    spread,
+    left.map((own, axis) => multiply(own, right[axis])),
+  );
+}
+
+function distances(x: Node, y: Node, order: number): Node {
+  return dropAxes(vectorNorm(compute('subtract', x, y), [-1], order), [-1]);
+}
+
+function cosineSimilarity(args: Args): Node {
+  const pair = asReals([args.at(0), args.at(1)]);
+  const shape = broadcastShape(pair);
+  const axis = args.axis('dim', 1, shape.length);
+  const [x, y] = pair.map((own) => {
+    const whole = broadcast(own, shape);
+    return compute('divide', whole, compute('atLeast', vectorNorm(whole, [axis], 2), args.number('eps', 1e-8)));
+  });
+  return summedOver(productOf(x, y), axis);
+}
+
+function loss(formulaFor: (args: Args) => Formula): Table[string] {
+  return (args) => {
+    const errors = map(formulaFor(args), asReals([args.at(0), args.at(1)]));
+    const [reduction, axes] = [args.number('reduction', 1), range(0, errors.shape.length)];
+    return reduction === 0 ? errors : reshape(reduction === 1 ? mean(errors, axes) : reduce('sum', errors, axes), []);
+  };
+}
+
+const error = call('abs', minus(X, Y));
+const huber = (width: number): Formula =>
+  where(less(error, width), times(call('square', error), 0.5), times(minus(error, width / 2), width));
+const onPair =
+  (layer: (x: Node, y: Node, args: Args) => Node): Table[string] =>
+  (args) =>
+    layer(args.x, tensorOf(args.at(1)), args);
+
+export const PRODUCTS: Table = {
+  linear: (args) => linear(args.x, args.tensor('weight'), args.optional('bias')),
+  'matmul linalg_matmul mm bmm mv dot vdot': onPair(matmul),
+  'addmm addmv baddbmm': added(matmul),
+  addbmm: added((x, y) => summedOver(matmul(x, y), 0)),
+  addr: added(outer),
+  'outer ger': onPair(outer),
+  inner: onPair((x, y) => (x.shape.length * y.shape.length === 0 ? productOf(x, y) : tensordot(x, y, [-1], [-1]))),
+  linalg_vecdot: onPair((x, y, args) => summedOver(productOf(x, y), args.number('dim', -1))),
+  'linalg_multi_dot chain_matmul': (args) =>
+    inCommonType(args.tensors('tensors matrices')).reduce((x, y) => matmul(x, y)),
+  einsum: (args) => withDiagonals(args.text('equation'), inCommonType(args.tensors('tensors'))),
+  tensordot: onPair((x, y, args) => tensordot(x, y, args.numbers('dims_self'), args.numbers('dims_other'))),
+  bilinear: onPair((x, y, args) => {
+    const [result, bias] = [einsum('...i,oij,...j->...o', [x, args.tensor('weight'), y]), args.optional('bias')];
+    return bias ? compute('add', result, bias) : result;
+  }),
+  _trilinear: trilinear,
+  kron: onPair(kronecker),
+  linalg_cross: onPair((x, y, args) => crossProduct(x, y, args.number('dim', -1))),
+  cross: onPair((x, y, args) => crossProduct(x, y, args.number('dim', x.shape.indexOf(3)))),
+  trace: ({ x }) => summedOver(diagonalOf(x, 0, 0, 1), 0),
+  'cdist _cdist_forward _euclidean_dist': onPair((x, y, args) =>
+    distances(insertAxes(x, [-2]), insertAxes(y, [-3]), args.number('p', 2)),
+  ),
+  pairwise_distance: onPair((x, y, args) => {
+    const gaps = compute('add', compute('subtract', x, y), args.number('eps', 1e-6));
+    return keeping(args.flag('keepdim'), vectorNorm(gaps, [-1], args.number('p', 2)), [-1]);
+  }),
+  dist: onPair((x, y, args) =>
+    reshape(vectorNorm(reshape(compute('subtract', x, y), [-1]), [0], args.number('p', 2)), []),
+  ),
+  cosine_similarity: cosineSimilarity,
+  mse_loss: loss(() => BINARY.squaredDifference),
+  l1_loss: loss(() => error),
+  huber_loss: loss((args) => huber(args.number('delta', 1))),
+  smooth_l1_loss: loss((args) =>
+    args.number('beta', 1) === 0 ? error : over(huber(args.number('beta', 1)), args.number('beta', 1)),
+  ),
+};

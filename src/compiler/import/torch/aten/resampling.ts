@@ -1,0 +1,102 @@
+/** Interpolation, to another size or at given points. */
+
+import type { Node } from '../../../graph/node.js';
+import { cast } from '../../../graph/ops/cast.js';
+import { compute, map, sumOf } from '../../../graph/ops/elementwise.js';
+import { take } from '../../../graph/ops/gather.js';
+import { iota, placesAlong } from '../../../graph/ops/iota.js';
+import { matmul } from '../../../graph/ops/matmul.js';
+import { reduce } from '../../../graph/ops/reduce.js';
+import { moveAxis } from '../../../graph/ops/transpose.js';
+import { alongAxis, repeat } from '../../../layers/axes.js';
+import { affineGrid, cubicWeight, type Interpolation, neighboursOf, sampleGrid } from '../../../layers/sampling.js';
+import { call, type Formula, less, minus, over, plus, times, where, X, Y } from '../../../vocabulary/formula.js';
+import { exactQuotient, fixed, range, withLength } from '../../../vocabulary/shapes.js';
+import { floorDivide, isFixed, max, multiply, type Size, sameSize, subtract } from '../../../vocabulary/size.js';
+import { type Args, inEachRank, type Table } from './arguments.js';
+
+/** One axis of a resizing. */
+interface Stretch {
+  readonly axis: number;
+  readonly count: Size;
+  /** The scale factor, if the model gives one. It then sets the spacing, in place of the sizes. */
+  readonly factor?: number;
+}
+
+/** `floor(extent * factor)`, where the factor of a free extent must be a simple fraction. */
+export function scaledExtent(extent: Size, factor: number): Size {
+  if (isFixed(extent)) return Math.floor(extent * factor);
+  const below = range(1, 1025).find((own) => Number.isInteger(own * factor)) ?? fixed(extent);
+  return floorDivide(multiply(extent, factor * below), below);
+}
+
+function stretchesOf(args: Args): Stretch[] {
+  const rank = args.spatialRank;
+  const keys = rank === 1 ? ['scales'] : ['scales_d', 'scales_h', 'scales_w'].slice(-rank);
+  return withLength(args.x.shape.slice(2), rank, 'spatial axes').map((extent, at) => {
+    const factor = args.numbers('scale_factors')[at] ?? args.numbers(keys[at])[0];
+    return { axis: at + 2, count: args.sizes('output_size')[at] ?? scaledExtent(extent, factor), factor };
+  });
+}
+
+/** The distance between neighbouring results, in entries of the source. */
+function spacingOf(x: Node, { axis, count, factor }: Stretch, alignCorners: boolean): Formula {
+  if (alignCorners) return over({ size: subtract(x.shape[axis], 1) }, { size: max(subtract(count, 1), 1) });
+  return factor ? { constant: 1 / factor } : over({ size: x.shape[axis] }, { size: count });
+}
+
+function nearest(x: Node, stretch: Stretch, isExact: boolean): Node {
+  const { axis, count, factor } = stretch;
+  const copies = exactQuotient(count, x.shape[axis]);
+  if (copies === 1 || (copies !== undefined && isFixed(copies) && (factor ?? copies) === copies))
+    return repeat(x, axis, copies, false);
+  const position = times(isExact ? plus(X, 0.5) : X, spacingOf(x, stretch, false));
+  return take(x, cast(map(position, [cast(iota(count), 'float32')]), 'int64'), axis, 'lenient');
+}
+
+function interpolated(x: Node, stretch: Stretch, interpolation: Interpolation, alignCorners: boolean): Node {
+  if (interpolation === 'linear' && sameSize(stretch.count, x.shape[stretch.axis])) return x;
+  const spacing = spacingOf(x, stretch, alignCorners);
+  const position = alignCorners ? times(X, spacing) : minus(times(plus(X, 0.5), spacing), 0.5);
+  const terms = neighboursOf(map(position, [cast(iota(stretch.count), x.dtype)]), interpolation).map(
+    ({ place, weight }) =>
+      compute(
+        'multiply',
+        take(x, cast(place, 'int64'), stretch.axis, 'lenient'),
+        alongAxis(weight as Node, x, stretch.axis),
+      ),
+  );
+  return sumOf(terms) as Node;
+}
+
+/** The filter widens as the axis shrinks, so that no entry is skipped. */
+function antialiased(x: Node, stretch: Stretch, interpolation: Interpolation, alignCorners: boolean): Node {
+  const { axis, count } = stretch;
+  const spacing = spacingOf(x, stretch, alignCorners);
+  const d = over(call('abs', minus(plus(X, 0.5), times(plus(Y, 0.5), spacing))), call('max', spacing, 1));
+  const cubic = where(less(d, 1), cubicWeight(d, true, -0.5), where(less(d, 2), cubicWeight(d, false, -0.5), 0));
+  const places = [0, 1].map((own) => cast(placesAlong([x.shape[axis], count], own), x.dtype));
+  const weights = map(interpolation === 'linear' ? call('relu', minus(1, d)) : cubic, places);
+  return moveAxis(matmul(moveAxis(x, axis, -1), compute('divide', weights, reduce('sum', weights, [0]))), -1, axis);
+}
+
+function resizing(layer: typeof interpolated, interpolation: Interpolation): Table[string] {
+  return (args) =>
+    stretchesOf(args).reduce((x, stretch) => layer(x, stretch, interpolation, args.flag('align_corners')), args.x);
+}
+
+export const RESAMPLING: Table = {
+  [inEachRank('upsample_nearest#d', '_upsample_nearest_exact#d')]: (args) =>
+    stretchesOf(args).reduce((x, stretch) => nearest(x, stretch, args.name.includes('exact')), args.x),
+  'upsample_linear1d upsample_bilinear2d upsample_trilinear3d': resizing(interpolated, 'linear'),
+  upsample_bicubic2d: resizing(interpolated, 'cubic'),
+  _upsample_bilinear2d_aa: resizing(antialiased, 'linear'),
+  _upsample_bicubic2d_aa: resizing(antialiased, 'cubic'),
+  'grid_sampler grid_sampler_2d grid_sampler_3d': (args) =>
+    sampleGrid(args.x, args.tensor('grid'), {
+      interpolation: args.choice('interpolation_mode', { 0: 'linear', 1: 'nearest', 2: 'cubic' } as const),
+      padding: args.choice('padding_mode', { 0: 'zeros', 1: 'border', 2: 'reflection' } as const),
+      alignCorners: args.flag('align_corners'),
+    }),
+  affine_grid_generator: (args) => affineGrid(args.x, args.sizes('size').slice(2), args.flag('align_corners')),
+};

@@ -1,0 +1,139 @@
+/** Discrete Fourier transforms of any length, as matrix products. None divides by the length. */
+
+import { assumeAtLeast } from '../graph/assumptions.js';
+import type { Node } from '../graph/node.js';
+import { cast } from '../graph/ops/cast.js';
+import { scalar } from '../graph/ops/constant.js';
+import { compute, map, sumOf } from '../graph/ops/elementwise.js';
+import { iota, placesAlong } from '../graph/ops/iota.js';
+import { matmul } from '../graph/ops/matmul.js';
+import { padAxis } from '../graph/ops/pad.js';
+import { reshape } from '../graph/ops/reshape.js';
+import { slice } from '../graph/ops/slice.js';
+import { moveAxis } from '../graph/ops/transpose.js';
+import { LIMITS } from '../limits.js';
+import { refuse } from '../refusal.js';
+import { call, type Formula, minus, not, over, plus, times, where, X } from '../vocabulary/formula.js';
+import { product, range, type Shape } from '../vocabulary/shapes.js';
+import { add, floorDivide, isFixed, max, min, type Size, subtract } from '../vocabulary/size.js';
+import { isFloat, type PlanDType } from '../vocabulary/types.js';
+import { divideBySize, remainder } from './arithmetic.js';
+
+/** Complex numbers. An absent imaginary part is 0. */
+export interface Pair {
+  readonly re: Node;
+  readonly im?: Node;
+}
+
+/** Up to this length, one product beats splitting. */
+const DIRECT_LENGTH = 128;
+/** A longer prime length becomes a convolution of a length that splits. */
+const DIRECT_PRIME = 400;
+
+export function eachPart({ re, im }: Pair, layer: (part: Node) => Node): Pair {
+  return { re: layer(re), im: im && layer(im) };
+}
+
+/** The complex form of any product of two real tensors. */
+export function complexProduct(a: Pair, b: Pair, times = (x: Node, y: Node): Node => compute('multiply', x, y)): Pair {
+  const direct = times(a.re, b.re);
+  return {
+    re: a.im && b.im ? compute('subtract', direct, times(a.im, b.im)) : direct,
+    im: sumOf([b.im && times(a.re, b.im), a.im && times(a.im, b.re)]),
+  };
+}
+
+/** `exp(sign * 2πi * turns / period)`, with exact zeros, so that a real signal's mean has no phase. */
+function rootsOfUnity(dtype: PlanDType, turns: Node, period: Size, sign: number): Pair {
+  const reduced = cast(remainder(turns, scalar('int64', period), false), 'float64');
+  const whole: Formula = { size: period };
+  const angle = over(times(X, 2 * Math.PI * sign), whole);
+  const [re, im] = [call('cos', angle), where(call('equal', plus(X, X), whole), 0, call('sin', angle))].map((part) =>
+    cast(map(part, [reduced]), dtype),
+  );
+  return { re, im };
+}
+
+/** Entry `[j, k]` has `j * k` turns. */
+function phaseTable(dtype: PlanDType, shape: Shape, period: Size, sign: number): Pair {
+  return rootsOfUnity(dtype, compute('multiply', placesAlong(shape, 0), placesAlong(shape, 1)), period, sign);
+}
+
+/** The last axis, cut or filled with zeros. */
+function resized(x: Pair, length: Size): Pair {
+  return eachPart(x, (part) => {
+    const last = part.shape.length - 1;
+    return slice(padAxis(part, last, 0, max(subtract(length, part.shape[last]), 0), 0), last, 0, length);
+  });
+}
+
+/** Cooley and Tukey's method: transforms of length `rows`, twiddle factors, and transforms of the other factor. */
+function byFactors(x: Pair, length: number, rows: number, sign: number): Pair {
+  const [outer, columns] = [x.re.shape.slice(0, -1), length / rows];
+  const flat = product(outer);
+  const swapped = (part: Node): Node => moveAxis(part, -1, -2);
+  const grid = eachPart(x, (part) => swapped(reshape(part, [flat, rows, columns])));
+  const turned = complexProduct(
+    alongLast(grid, rows, rows, sign),
+    phaseTable(x.re.dtype, [columns, rows], length, sign),
+  );
+  const result = alongLast(eachPart(turned, swapped), columns, columns, sign);
+  return eachPart(result, (part) => reshape(swapped(part), [...outer, length]));
+}
+
+/** Bluestein's method. */
+function byChirps(x: Pair, length: number, sign: number): Pair {
+  const { dtype } = x.re;
+  const padded = 2 ** Math.ceil(Math.log2(2 * length - 1));
+  const chirp = (places: Node, own: number): Pair => rootsOfUnity(dtype, compute('square', places), 2 * length, own);
+  const forwards = (y: Pair): Pair => alongLast(y, padded, padded, -1);
+  const filter = forwards(chirp(map(call('min', X, minus(padded, X)), [iota(padded)]), -sign));
+  const spectrum = complexProduct(
+    forwards(complexProduct(x, chirp(iota(length), sign))),
+    eachPart(filter, (part) => divideBySize(part, padded)),
+  );
+  return complexProduct(alongLast(spectrum, padded, length, 1), chirp(iota(length), sign));
+}
+
+/** The first `count` bins of a transform of `length`. The last axis may be shorter than that, and no longer. */
+function alongLast(x: Pair, length: Size, count: Size, sign: number): Pair {
+  if (isFixed(length) && length > DIRECT_LENGTH) {
+    const rows = range(2, Math.floor(Math.sqrt(length)) + 1).findLast((factor) => length % factor === 0);
+    if (rows) return resized(byFactors(resized(x, length), length, rows, sign), count);
+    if (length > DIRECT_PRIME) return resized(byChirps(resized(x, length), length, sign), count);
+  }
+  return complexProduct(x, phaseTable(x.re.dtype, [...x.re.shape.slice(-1), count], length, sign), matmul);
+}
+
+/** Applies `layer` with the axis last, and cut to at most `kept` entries. */
+function onAxis(x: Pair, axis: number, kept: Size, layer: (last: Pair) => Pair): Required<Pair> {
+  if (!isFloat(x.re.dtype)) refuse(`an operand of type ${x.re.dtype}`);
+  const last = eachPart(x, (part) => moveAxis(part, axis, -1));
+  const result = layer(resized(last, min(kept, last.re.shape[last.re.shape.length - 1])));
+  return eachPart(result, (part) => moveAxis(part, -1, axis)) as Required<Pair>;
+}
+
+function checked(length: Size): Size {
+  assumeAtLeast(length, 1);
+  return isFixed(length) && length > LIMITS.listLength ? refuse(`a length above ${LIMITS.listLength}`) : length;
+}
+
+/** The number of bins that a real signal's spectrum needs. */
+export function halfSpectrum(length: Size): Size {
+  return add(floorDivide(length, 2), 1);
+}
+
+/** The first `count` bins of the transform of the axis, which is first cut, or filled with zeros, to `length`. */
+export function fourier(x: Pair, axis: number, length: Size, isInverse: boolean, count = length): Required<Pair> {
+  return onAxis(x, axis, checked(length), (last) => alongLast(last, length, count, isInverse ? 1 : -1));
+}
+
+/** The real transform, of `length` entries, of a Hermitian axis of which `x` is the first half. */
+export function fourierOfHalf(x: Pair, axis: number, length: Size, isInverse = true): Node {
+  return onAxis(x, axis, halfSpectrum(checked(length)), (last) => {
+    // All other bins stand for their mirror images too.
+    const isAlone = call('or', not(X), call('equal', plus(X, X), { size: length }));
+    const copies = cast(map(where(isAlone, 1, 2), [iota(last.re.shape[last.re.shape.length - 1])]), x.re.dtype);
+    return alongLast(complexProduct(last, { re: copies }), length, length, isInverse ? 1 : -1);
+  }).re;
+}
