@@ -223,9 +223,6 @@ tb_status tb_model_record(tb_model handle, const char *folder, int64_t every, in
     if (status) return tb_end_change(&change, status);
     tb_recorder_free(model->recorder);
     model->recorder = recorder;
-    for (uint32_t i = 0; i < tb_thread_count(); i++) {
-        tb_worker *worker = atomic_load(&model->workers[i]);
-        if (worker) worker->repeatable = false;
-    }
+    tb_forget_calls(model);
     return tb_end_change(&change, TB_OK);
 }

@@ -48,6 +48,15 @@ void tb_worker_free(const tb_loaded *model, tb_worker *worker) {
     tb_free(worker);
 }
 
+void tb_forget_calls(tb_loaded *model) {
+    for (uint32_t i = 0; i < tb_thread_count(); i++) {
+        tb_worker *worker = atomic_load(&model->workers[i]);
+        if (worker) worker->repeatable = false;
+        for (int entry = 0; worker && entry < TB_ENTRY_COUNT; entry++)
+            if (worker->jobs[entry]) worker->jobs[entry]->repeatable = false;
+    }
+}
+
 void tb_worker_add_stats(tb_worker *worker, tb_stats *stats) {
     if (!worker) return;
     stats->calls += atomic_load(&worker->calls);

@@ -44,6 +44,8 @@ struct tb_worker {
 /* Whole cache lines, so that no two threads write to one. For tb_free. */
 void *tb_allocate_zeroed(size_t count, size_t size);
 tb_status tb_worker_create(const tb_loaded *model, tb_worker **worker);
+/* Makes each thread check its next call afresh. For a thread that has the model to itself. */
+void tb_forget_calls(tb_loaded *model);
 /* These two take null. */
 void tb_worker_free(const tb_loaded *model, tb_worker *worker);
 void tb_worker_add_stats(tb_worker *worker, tb_stats *stats);

@@ -255,6 +255,18 @@ static tb_model load_mixer(void) {
     return model;
 }
 
+/* Moves about half of the arrays to other memory. A result that moves must be made anew. */
+static void move(held *h, tb_argument *argument, bool is_result) {
+    const int64_t size = size_of(h->view.dtype);
+    if (!h->memory || (random_below(2) && !t.accumulates)) return;
+    char *moved = memcpy(tb_alloc((size_t)(h->elements * size)), h->memory, (size_t)(h->elements * size));
+    for (int64_t i = 0; is_result && i < h->elements; i++) set(h->view.dtype, moved + i * size, UNTOUCHED);
+    h->view.data = moved + ((char *)h->view.data - h->memory);
+    tb_free(h->memory);
+    h->memory = moved;
+    *argument = argument_of(h);
+}
+
 static void run_trial(tb_entry entry) {
     enum { MOST_TWINS = MOST_FIELDS * MOST_FIELDS };
     tb_model model = load_mixer();
@@ -299,6 +311,13 @@ static void run_trial(tb_entry entry) {
     if (entry == TB_ADJOINT) call.input_adjoints = own, call.output_adjoints = own + inputs;
     if (entry == TB_JACOBIAN) call.jacobians = own;
     OK(tb_model_call(model, entry, &call));
+    const tb_stats counts = stats_of(model);
+    /* The same call again takes a short cut, even when the arrays have moved. */
+    for (size_t p = 0; p < t.part_count; p++) move(&values[p], &given[p], p >= inputs);
+    for (size_t i = 0; i < MOST_TWINS; i++) move(&twins[i], &own[i], is_result[i]);
+    const long allocations = allocation_count();
+    OK(tb_model_call(model, entry, &call));
+    CHECK(allocation_count() == allocations);
 
     int64_t live = 0, good = 0;
     for (int64_t cell = 0; cell < t.cells; cell++) {
@@ -306,14 +325,11 @@ static void run_trial(tb_entry entry) {
         good += is_valid(cell);
         CHECK(!t.flags || get(valid.view.dtype, address(&valid, cell, true, NULL)) == is_valid(cell));
     }
-    CHECK(stats_of(model).rows_skipped == t.cells - live && stats_of(model).rows_rejected == live - good);
+    CHECK(counts.rows_skipped == t.cells - live && counts.rows_rejected == live - good);
     for (size_t p = inputs; p < t.part_count; p++)
         if (values[p].memory) check_result(TB_PREDICT, &values[p]);
     for (size_t i = 0; i < MOST_TWINS; i++)
         if (is_result[i]) check_result(entry, &twins[i]);
-    const long allocations = allocation_count();
-    OK(tb_model_call(model, entry, &call));
-    CHECK(allocation_count() == allocations);
 
     for (size_t i = 0; i < MOST_TWINS; i++) tb_free(twins[i].memory);
     for (size_t p = 0; p < t.part_count; p++) tb_free(values[p].memory);

@@ -85,6 +85,7 @@ static tb_status set_bounds(tb_loaded *model, const tb_argument *lowest, const t
         model->has_bounds |= !status;
     }
     free(changed);
+    tb_forget_calls(model);
     return status;
 }
 

@@ -63,8 +63,10 @@ static tb_status check_form(const tb_loaded *model, tb_entry entry, const tb_cal
 }
 
 static tb_status run(tb_job *job) {
-    TB_TRY(tb_read_request(job));
-    TB_TRY(tb_plan_blocks(job));
+    job->lists = tb_lists_of(job->request);
+    job->repeatable = job->repeatable && tb_repeat_request(job);
+    if (!job->repeatable) TB_TRY(tb_read_request(job));
+    TB_TRY(job->repeatable ? tb_reclaim_room(job) : tb_plan_blocks(job));
     job->worker->records = tb_record_wants_call(job->model->recorder);
     return tb_run_job(job);
 }

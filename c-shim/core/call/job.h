@@ -30,6 +30,10 @@ typedef struct tb_piece {
     int64_t size;   /* its elements in one row */
     int axis_count; /* at least 1; axes of extent 1 are left out, and those that continue each other are joined */
     tb_piece_axis axes[TB_MAX_RANK];
+    /* For the next call to compare with: the array as it was given, and its place in the request. */
+    tb_array given;
+    int list;
+    size_t index;
 } tb_piece;
 
 typedef struct tb_port_state {
@@ -80,6 +84,23 @@ typedef struct tb_offence {
     int32_t dtype; /* that it does not fit */
 } tb_offence;
 
+enum {
+    TB_INPUTS,
+    TB_OUTPUTS,
+    TB_INPUT_TANGENTS,
+    TB_OUTPUT_TANGENTS,
+    TB_INPUT_ADJOINTS,
+    TB_OUTPUT_ADJOINTS,
+    TB_JACOBIANS,
+    TB_TARGETS,
+    TB_LISTS
+};
+
+typedef struct tb_lists {
+    const tb_argument *arguments[TB_LISTS];
+    size_t counts[TB_LISTS];
+} tb_lists;
+
 /* Kept by each thread for each entry, so that only the first call allocates. */
 struct tb_job {
     const tb_loaded *model;
@@ -94,6 +115,7 @@ struct tb_job {
     size_t piece_count;
 
     const tb_call *request;
+    tb_lists lists;
     bool from_fortran;
     bool by_rows;  /* batched ports have a row for each cell; otherwise every port is whole */
     bool in_order; /* a block could overwrite what a later one reads */
@@ -105,12 +127,20 @@ struct tb_job {
     int64_t block_rows;
     tb_block block;
     tb_offence offence;
+    /* All the above holds for a next request that is laid out like `last`, whose pointers are stale. */
+    bool repeatable;
+    tb_call last;
+    uint64_t arena_plan;
 };
 
 /* Reads and checks the request's arguments. */
 tb_status tb_read_request(tb_job *job);
 /* Sizes the blocks, and finds room for what cannot be lent. */
 tb_status tb_plan_blocks(tb_job *job);
+/* Finds the room again, if another call has used the arena since. */
+tb_status tb_reclaim_room(tb_job *job);
+/* A short cut past reading and planning: moves the pieces to the request's addresses, if nothing else has changed. */
+bool tb_repeat_request(tb_job *job);
 /* Runs the blocks, more than once if nothing may be written before all is known to be well. */
 tb_status tb_run_job(tb_job *job);
 
@@ -121,6 +151,13 @@ void tb_job_free(tb_job *job);
 
 static inline bool tb_is_output(const tb_job *job, const tb_port_state *port) {
     return (size_t)(port - job->ports) >= job->entry->input_count;
+}
+
+static inline tb_lists tb_lists_of(const tb_call *call) {
+    const size_t in = call->input_count, out = call->output_count;
+    return (tb_lists){{call->inputs, call->outputs, call->input_tangents, call->output_tangents, call->input_adjoints,
+                       call->output_adjoints, call->jacobians, call->targets},
+                      {in, out, in, out, in, out, in * out, out}};
 }
 
 static inline tb_port_state *tb_first_output(const tb_job *job) {

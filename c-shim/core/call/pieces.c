@@ -7,6 +7,7 @@ tb_status tb_view_argument(const tb_loaded *model, const tb_argument *argument, 
     piece->logical = view->dtype == TB_BOOL || view->dtype == TB_LOGICAL32 || view->dtype == TB_LOGICAL64;
     if (view->dtype == TB_LOGICAL32) view->dtype = TB_INT32;
     if (view->dtype == TB_LOGICAL64) view->dtype = TB_INT64;
+    piece->given = argument->tensor ? (tb_array){0} : argument->array;
     piece->data = view->data;
     piece->dtype = view->dtype;
     return tb_measure_array(view, &piece->span);

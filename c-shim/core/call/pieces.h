@@ -15,6 +15,14 @@ static inline bool tb_is_present(const tb_argument *argument) {
     return argument && (argument->tensor || argument->array.dtype || argument->array.data);
 }
 
+static inline size_t tb_count_present(const tb_lists *lists) {
+    size_t count = 0;
+    for (int list = 0; list < TB_LISTS; list++)
+        for (size_t i = 0; lists->arguments[list] && i < lists->counts[list]; i++)
+            count += tb_is_present(&lists->arguments[list][i]);
+    return count;
+}
+
 /* The argument in the model's axis order. A failure's message goes on from the argument's name. */
 tb_status tb_view_argument(const tb_loaded *model, const tb_argument *argument, tb_array *view, tb_piece *piece);
 

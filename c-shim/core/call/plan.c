@@ -208,6 +208,14 @@ static void clear_gaps(const tb_job *job, size_t p) {
                (size_t)((port->batched ? job->block_rows : 1) * port->row_bytes));
 }
 
+tb_status tb_reclaim_room(tb_job *job) {
+    if (job->arena_plan && job->arena_plan == job->worker->arena.plan) return TB_OK;
+    TB_TRY(find_room(job));
+    for (size_t p = 0; p < job->entry->input_count; p++) clear_gaps(job, p);
+    job->arena_plan = job->worker->arena.plan;
+    return TB_OK;
+}
+
 tb_status tb_plan_blocks(tb_job *job) {
     tb_arrange_grid(job);
     TB_TRY(find_overlaps(job));
@@ -223,7 +231,12 @@ tb_status tb_plan_blocks(tb_job *job) {
         port->buffered = !is_always_lent(job, port);
         TB_TRY(check_copy(job, port));
     }
-    TB_TRY(find_room(job));
-    for (size_t p = 0; p < job->entry->input_count; p++) clear_gaps(job, p);
-    return TB_OK;
+    /* Otherwise the plan may depend on the masks' values, or on where the arrays lie. */
+    job->repeatable = !job->model->on_device && !job->in_order &&
+                      !(job->where && !job->several && job->block_rows < job->grid.cells) &&
+                      !(job->model->fixed_batch && job->sums);
+    for (const tb_port_state *port = job->ports; port < tb_ports_end(job); port++) job->repeatable &= !port->overlapped;
+    job->last = *job->request;
+    job->arena_plan = 0;
+    return tb_reclaim_room(job);
 }

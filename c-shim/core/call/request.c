@@ -8,21 +8,16 @@ static bool is_input(const tb_loaded *model, size_t variable) {
     return variable < model->description.input_count;
 }
 
-/* The list that holds arguments of this role, for inputs or for outputs. */
-static const tb_argument *list_for(const tb_call *request, tb_role role, bool of_inputs) {
-    switch (role) {
-    case TB_ROLE_VALUE: return of_inputs ? request->inputs : request->outputs;
-    case TB_ROLE_TANGENT: return of_inputs ? request->input_tangents : request->output_tangents;
-    case TB_ROLE_ADJOINT: return of_inputs ? request->input_adjoints : request->output_adjoints;
-    case TB_ROLE_TARGET: return of_inputs ? NULL : request->targets;
-    default: return request->jacobians;
-    }
+static int list_for(const tb_job *job, tb_role role, size_t field) {
+    if (role >= TB_ROLE_JACOBIAN) return role == TB_ROLE_JACOBIAN ? TB_JACOBIANS : TB_TARGETS;
+    return 2 * (int)role + (field >= job->model->input_field_count);
 }
 
+/* Null if there is no such list. */
 static const tb_argument *argument_for(const tb_job *job, tb_role role, size_t field, size_t output_field) {
     const size_t inputs = job->model->input_field_count;
-    const tb_argument *list = list_for(job->request, role, field < inputs);
-    if (!list) return NULL;
+    const tb_argument *list = job->lists.arguments[list_for(job, role, field)];
+    if (!list || (role == TB_ROLE_TARGET && field < inputs)) return NULL;
     if (role == TB_ROLE_JACOBIAN) return &list[(output_field - inputs) * inputs + field];
     return &list[field < inputs ? field : field - inputs];
 }
@@ -57,6 +52,8 @@ static tb_status read_piece(tb_job *job, tb_port_state *port, const tb_argument 
     TB_TRY(tb_cut_piece(job->model, &view, port->batched ? &job->grid.shape : NULL, parts, 1 + is_jacobian,
                         is_jacobian && job->request->output_axes_first, piece));
     TB_TRY(check_type(job, port, piece));
+    piece->list = list_for(job, port->port->role, field);
+    piece->index = (size_t)(argument - job->lists.arguments[piece->list]);
     job->piece_count++;
     port->piece_count++;
     return TB_OK;
@@ -100,20 +97,17 @@ static bool has_port(const tb_job *job, tb_role role, size_t field, size_t outpu
     return false;
 }
 
-/* Counts the arguments that are present or, to `explain`, refuses the first that no port takes. */
-static tb_status survey(const tb_job *job, bool explain, size_t *count) {
+/* Refuses the first argument that no port takes. */
+static tb_status refuse_stray(const tb_job *job) {
     const size_t inputs = job->model->input_field_count, fields = job->model->field_count;
     for (tb_role role = TB_ROLE_VALUE; role <= TB_ROLE_TARGET; role++) {
         const bool is_jacobian = role == TB_ROLE_JACOBIAN;
-        if (!list_for(job->request, role, true) && !list_for(job->request, role, false)) continue;
         for (size_t f = 0; f < (is_jacobian ? inputs : fields); f++)
             for (size_t o = inputs; o < (is_jacobian ? fields : inputs + 1); o++) {
-                if (!tb_is_present(argument_for(job, role, f, o))) continue;
-                ++*count;
-                if (!explain || has_port(job, role, f, o)) continue;
+                if (!tb_is_present(argument_for(job, role, f, o)) || has_port(job, role, f, o)) continue;
                 tb_fail(tb_last_error(), TB_ERROR_SIGNATURE,
-                        "is not in this plan's %s. Only reals have derivatives; if "
-                        "it is one, compile with the same --wrt as generate.",
+                        "is not in this plan's %s. Only reals have derivatives; if it is one, compile with the same "
+                        "--wrt as generate.",
                         tb_entry_name(job->kind));
                 return tb_name_argument(job->model, role, f, o, TB_ERROR_SIGNATURE);
             }
@@ -251,9 +245,7 @@ tb_status tb_read_request(tb_job *job) {
         tb_row_of(&model->variables[v], job->by_rows && model->variables[v].batched, &job->rows[v]);
     job->piece_count = 0;
     for (size_t p = 0; p < ports; p++) TB_TRY(read_port(job, &job->ports[p]));
-    size_t present = 0;
-    survey(job, false, &present);
-    if (present != job->piece_count) TB_TRY(survey(job, true, &present));
+    if (tb_count_present(&job->lists) != job->piece_count) TB_TRY(refuse_stray(job));
     for (size_t v = 0; v < variables; v++) TB_TRY(settle_extents(job, v));
     for (size_t p = 0; p < ports; p++) TB_TRY(shape_port(job, &job->ports[p]));
     TB_TRY(read_mask(job, "where", job->request->where, &job->masks[0], &job->where));
