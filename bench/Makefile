@@ -5,4 +5,3 @@
 
 bench:
 	@cd .. && node_modules/.bin/tsc -p bench && node build/bench-driver/main.js $(ARGS)
-	@$(if $(ARGS),,$(MAKE) -s -C fields)

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { join } from 'node:path';
@@ -8,6 +9,7 @@ import { messageOf, UsageError } from '../../dist/errors.js';
 import { reportBuildsTo } from '../../dist/ffi/session.js';
 import { writeFileAtomically } from '../../dist/files.js';
 import { PACKAGE_ROOT } from '../../dist/toolchain/places.js';
+import { SOURCE } from './artefacts.js';
 import { chart } from './chart.js';
 import { type Conditions, measure, prepare, type Row } from './measure.js';
 import { modelPath } from './nets.js';
@@ -24,6 +26,7 @@ interface Flags extends Conditions {
   json?: string;
 }
 
+const FIELDS = 'fields';
 const [PAGE, CHART] = ['performance.md', 'speed.svg'].map((name) => join(PACKAGE_ROOT, 'docs', name));
 
 function chosenSuites({ suites, nets, batches }: Flags): Suite[] {
@@ -35,7 +38,6 @@ function chosenSuites({ suites, nets, batches }: Flags): Suite[] {
         .map((heat) => ({ ...heat, batches: batches ?? heat.batches })),
     }))
     .filter(({ heats }) => heats.length);
-  if (chosen.length === 0) throw new UsageError('none of these suites has these nets; see bench/driver/suites.ts.');
   // A net alone is one quick table, and not every one that it stands in.
   return nets && !suites
     ? chosen.filter((suite, i) => !chosen.slice(0, i).some((earlier) => covers(earlier, suite)))
@@ -64,8 +66,23 @@ async function timeSuite(suite: Suite, conditions: Conditions): Promise<Row[]> {
   return rows;
 }
 
+/** bench/fields is a program of its own, which prints its figures beside their targets. */
+function timeFields({ prepare, write }: Flags): void {
+  const args = ['-s', '--no-print-directory', '-C', join(SOURCE, FIELDS), prepare ? 'program' : 'run'];
+  const printed = execFileSync('make', args, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
+  if (prepare) return;
+  const text = `\`\`\`text\n${printed}\`\`\``;
+  print(`### ${FIELDS}\n\n${text}\n`);
+  if (write) writeBlock(FIELDS, text);
+}
+
 async function bench(flags: Flags): Promise<void> {
+  const hasFields = flags.suites?.includes(FIELDS) ?? !(flags.nets || flags.batches || flags.avx2);
   const suites = chosenSuites(flags);
+  if (!suites.length && !hasFields)
+    throw new UsageError('none of these suites has these nets; see bench/driver/suites.ts.');
+  if (hasFields) timeFields(flags);
+  if (!suites.length) return;
   for (const suite of suites) for (const heat of suite.heats) prepare(heat, contendersOn(suite, heat.net));
   if (flags.prepare) {
     for (const net of new Set(suites.flatMap(({ heats }) => heats.map((heat) => heat.net))))
@@ -100,7 +117,7 @@ reportBuildsTo(tell);
 const nets = [...new Set(SUITES.flatMap(({ heats }) => heats.map(({ net }) => net)))];
 await new Command('make bench ARGS=')
   .description('times Fortran calls beside C and C++ calls of the peers. A ratio in bold misses the target beside it.')
-  .addOption(new Option('--suites <names...>').choices(SUITES.map(({ name }) => name)))
+  .addOption(new Option('--suites <names...>').choices([...SUITES.map(({ name }) => name), FIELDS]))
   .addOption(new Option('--nets <names...>', 'without --suites, each in the first suite that has it').choices(nets))
   .option('--batches <sizes...>', 'in place of the usual ones', (text, earlier: number[] = []) => [
     ...earlier,

@@ -58,7 +58,7 @@ test('gives no share of the peak for one dense row, where the engine skips zeros
 
 test('the performance page has a place for every table, which a run replaces', () => {
   const page = readFileSync(join(ROOT, 'docs', 'performance.md'), 'utf8');
-  for (const name of ['machine', ...SUITES.map((suite) => suite.name)]) {
+  for (const name of ['machine', 'fields', ...SUITES.map((suite) => suite.name)]) {
     const twice = withBlock(withBlock(page, name, 'first table'), name, 'second table');
     expect(twice).toBe(withBlock(page, name, 'second table'));
     expect(twice.match(/^#+ .*/gm)).toEqual(page.match(/^#+ .*/gm));
