@@ -107,6 +107,12 @@ export const MOVES = {
     return overlap(compute('multiply', windows(padded, sliding), weights(random, 2)), sliding, padded.shape[1]);
   },
   'transpose and reshape': (x) => reshape(transpose(x, [0, 2, 1]), x.shape),
+  'normalisation over groups of channels'(x, random) {
+    const channels = moveAxis(concat([x, sibling(x, random)], 2), 2, 1);
+    const groups = reshape(channels, [x.shape[0], 2, -1]);
+    const centred = compute('subtract', groups, reduce('sum', groups, [2]));
+    return reshape(compute('multiply', centred, reduce('sum', compute('square', centred), [2])), channels.shape);
+  },
   broadcast: (x) => broadcast(slice(x, 2, 0, 1), x.shape.with(2, 3)),
   slice(x, random) {
     const step = random.pick([1, -1, 2, -2]);

@@ -82,6 +82,20 @@ function fusedOf({ last, members, sources: all }: Chain, isReadOnlyHere: (node: 
   return { formula: formulaOf(last), computeAs, sources, product };
 }
 
+/** For each sum of a product that nothing else reads, the two factors. */
+export function fuseSums(graph: Graph, chains: ReadonlyMap<Node, Fused>): Map<Node, readonly Node[]> {
+  const readers = readersIn(graph);
+  const sums = [...readers.keys()].flatMap((node) => {
+    const [x] = node.inputs;
+    if (node.op !== 'reduce' || node.reduction !== 'sum' || x.op !== 'elementwise' || x.operator !== 'multiply')
+      return [];
+    const isPlain =
+      isFloat(x.dtype) && readers.get(x)?.length === 1 && x.inputs.every((own) => chains.get(x)?.sources.includes(own));
+    return isPlain && x.inputs.every((own) => sameSizes(own.shape, x.shape)) ? [[node, x.inputs] as const] : [];
+  });
+  return new Map(sums);
+}
+
 /** By the last node of each chain. A node joins the chain that holds all of its readers. */
 export function fuseChains(graph: Graph): Map<Node, Fused> {
   const readers = readersIn(graph);

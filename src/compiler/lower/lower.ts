@@ -12,7 +12,7 @@ import { X } from '../vocabulary/formula.js';
 import { postOrder } from '../vocabulary/order.js';
 import type { Size } from '../vocabulary/size.js';
 import { isFloat } from '../vocabulary/types.js';
-import { type Fused, fuseChains } from './fuse.js';
+import { type Fused, fuseChains, fuseSums } from './fuse.js';
 import { lowerOperation } from './operations.js';
 
 export interface Target {
@@ -32,6 +32,7 @@ function labelOf(node: Node): string {
 
 class Lowerer {
   readonly #fused: ReadonlyMap<Node, Fused>;
+  readonly #factors: ReadonlyMap<Node, readonly Node[]>;
   readonly #runOf: (exit: NodeOf<'exit'>) => Run;
   readonly #turns = new Map<Region, Size>();
   #streams = 0;
@@ -42,6 +43,7 @@ class Lowerer {
     private readonly rowExtent: string | undefined,
   ) {
     this.#fused = fuseChains(graph);
+    this.#factors = fuseSums(graph, this.#fused);
     this.#runOf = runsIn(liveNodes(graph));
   }
 
@@ -59,7 +61,7 @@ class Lowerer {
   #needsOf(node: Node): readonly Node[] {
     const fused = this.#fused.get(node);
     if (fused) return [...fused.sources, ...(fused.product?.inputs ?? [])];
-    return node.op === 'exit' ? this.#runOf(node).operands : node.inputs;
+    return node.op === 'exit' ? this.#runOf(node).operands : (this.#factors.get(node) ?? node.inputs);
   }
 
   #lowerNode(node: Node, viewOf: (node: Node) => View): View {
@@ -72,7 +74,7 @@ class Lowerer {
       return builder.broadcastTo(builder.map(fused.formula, inputs, fused.computeAs, node.dtype), node.shape);
     }
     const epilogue = fused ? { formula: fused.formula, inputs } : NO_EPILOGUE;
-    return lowerOperation(main, main.inputs.map(viewOf), {
+    return lowerOperation(main, this.#needsOf(main).map(viewOf), {
       builder,
       rowExtent,
       epilogue,

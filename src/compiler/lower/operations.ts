@@ -97,7 +97,7 @@ const LOWERINGS: { readonly [Name in Lowered]: Lowering<Name> } = {
     movement.scatter(builder, inputs, axis, { combination, indexing }),
   sort: lowerSort,
   trees: lowerTrees,
-  reduce: ({ reduction, axes }, [x], { builder }) => products.reduce(builder, reduction, x, axes),
+  reduce: ({ reduction, axes }, [x, factor], { builder }) => products.reduce(builder, reduction, x, axes, factor),
   matmul: (_, [x, y], { builder, epilogue }) => products.matmul(builder, x, y, epilogue),
   convolve: ({ window, groups, transposed }, [x, weights], { builder, epilogue }) =>
     (transposed ? convolution.convolveTransposed : convolution.convolve)(builder, x, weights, window, groups, epilogue),

@@ -3,14 +3,17 @@
  * moves transposes and reshapes towards the outputs, where they meet and cancel, and leaves each product next to its
  * bias and activation.
  */
+
 import { type Graph, type Node, type NodeOf, remake, rulesOf } from '../graph/node.js';
 import { isElementwise } from '../graph/ops/elementwise.js';
 import { matmul } from '../graph/ops/matmul.js';
+import { reduce } from '../graph/ops/reduce.js';
 import { reshape } from '../graph/ops/reshape.js';
 import { moveAxis, transpose } from '../graph/ops/transpose.js';
 import { rewrite } from '../graph/rewrite.js';
-import { inverse, isRising, product, type Shape, withLeadingOnes } from '../vocabulary/shapes.js';
+import { inverse, isRising, permuted, product, type Shape, withLeadingOnes } from '../vocabulary/shapes.js';
 import { isFixed, sameSize, sameSizes } from '../vocabulary/size.js';
+import { refine, reshapeTransposed } from './refine-axes.js';
 
 /** True if the node has one value for each entry of the last axis, or one for all. */
 function isPerChannel(node: Node): boolean {
@@ -21,7 +24,32 @@ function isPerChannel(node: Node): boolean {
 function reshaped(x: Node, shape: Shape): Node {
   const keepsOrder =
     x.op === 'transpose' ? isRising(x.order.filter((_, axis) => x.shape[axis] !== 1)) : x.op === 'reshape';
-  return keepsOrder ? reshaped(x.inputs[0], shape) : reshape(x, shape);
+  if (keepsOrder) return reshaped(x.inputs[0], shape);
+  return x.op === 'transpose' && !isStored(x) && !sameSizes(x.shape, shape)
+    ? reshapeTransposed(x, shape, reshaped)
+    : reshape(x, shape);
+}
+
+/** Works on the axes of a transposition before they are merged, which would copy it. Group normalisation has this form. */
+function pastMerges(node: Node): Node | undefined {
+  const isWhole = (x: Node): boolean => node.op === 'reduce' || (isElementwise(node) && sameSizes(x.shape, node.shape));
+  const leader = node.inputs.find(
+    (x) => x.op === 'reshape' && x.inputs[0].op === 'transpose' && !isStored(x) && isWhole(x),
+  );
+  const refinement = leader && refine(leader.inputs[0].shape, leader.shape);
+  if (!refinement || !sameSizes(refinement.fine, leader.inputs[0].shape)) return undefined;
+  const { fine, to } = refinement;
+  const inputs = node.inputs.map((x) =>
+    reshaped(
+      x,
+      to.flatMap((group, axis) => group.map((own) => (x.shape[axis] === 1 ? 1 : fine[own]))),
+    ),
+  );
+  const moved =
+    node.op === 'reduce'
+      ? reduce(node.reduction, inputs[0], permuted(to, node.axes).flat(), node.ties)
+      : remake(node, inputs);
+  return reshaped(pastTransposes(moved) ?? moved, node.shape);
 }
 
 function pastTransposes(node: Node): Node | undefined {
@@ -88,6 +116,6 @@ export function chooseLayouts(graph: Graph): Graph {
     if (node.op === 'transpose') return transpose(node.inputs[0], node.order);
     if (node.op === 'reshape') return reshaped(node.inputs[0], node.shape);
     if (node.op === 'matmul') return arrangeProduct(node);
-    return pastTransposes(node) ?? pastReshapes(node);
+    return pastTransposes(node) ?? pastMerges(node) ?? pastReshapes(node);
   });
 }

@@ -15,7 +15,17 @@ import {
   type View,
   type Work,
 } from './steps.js';
-import { broadcast, denseView, isPackable, isWhole, memoryOrder, reshapeInPlace, transpose } from './view.js';
+import {
+  broadcast,
+  denseView,
+  fastestAxes,
+  isPackable,
+  isWhole,
+  memoryOrder,
+  reshapeInPlace,
+  SHORTEST_RUN,
+  transpose,
+} from './view.js';
 
 /** Collects steps in the order in which they run. The other files of this folder add to one. */
 export class ProgramBuilder {
@@ -124,8 +134,24 @@ export class ProgramBuilder {
     const shape = this.commonShape(inputs.map((input) => input.shape));
     const model = inputs.find((input) => !input.storage.bytes && sameSizes(input.shape, shape));
     const output = this.allocateLike(model, dtype, shape);
-    this.mapInto(output, formula, inputs, computeAs);
+    this.mapInto(
+      output,
+      formula,
+      inputs.map((input) => this.#withLongRuns(input, output)),
+      computeAs,
+    );
     return output;
+  }
+
+  /** A small input that repeats along a short last axis would cut the output into short runs, so it is written out. */
+  #withLongRuns(input: View, output: View): View {
+    const [fastest, next, ...slower] = fastestAxes(output);
+    const { shape } = input;
+    const isCutting = shape[fastest] === 1 && shape[next] !== 1 && Number(output.shape[fastest]) < SHORTEST_RUN;
+    if (shape.length < output.shape.length || !isCutting || !slower.some((axis) => shape[axis] === 1)) return input;
+    const spread = this.allocateLike(output, input.storage.dtype, shape.with(fastest, output.shape[fastest]));
+    this.mapInto(spread, X, [input]);
+    return spread;
   }
 
   mapInto(output: View, formula: Formula, inputs: readonly View[], computeAs: PlanDType = output.storage.dtype): void {

@@ -1,11 +1,12 @@
 /** Products and reductions, in terms of the engine's steps. Every operand may be any view. */
+
 import { call, type Formula, X } from '../vocabulary/formula.js';
 import { range } from '../vocabulary/shapes.js';
 import { multiply } from '../vocabulary/size.js';
 import { arithmeticOf, boundsOf, isFloat, type Reduction } from '../vocabulary/types.js';
 import type { ProgramBuilder } from './builder.js';
 import type { View } from './steps.js';
-import { insertAxis, transpose } from './view.js';
+import { fastestAxes, insertAxis, SHORTEST_RUN, transpose } from './view.js';
 
 /** What follows a product: a formula of the sum, as input 0, and then of `inputs`, which broadcast to the result. */
 export interface Epilogue {
@@ -73,15 +74,42 @@ export function matmul(builder: ProgramBuilder, left: View, right: View, after =
   return output;
 }
 
-/** Reduced axes are kept, with extent 1. */
-export function reduce(builder: ProgramBuilder, reduction: Reduction, view: View, axes: readonly number[]): View {
+/** Reduced axes are kept, with extent 1. A sum may have a `factor` of the same shape, and then adds products. */
+export function reduce(
+  builder: ProgramBuilder,
+  reduction: Reduction,
+  view: View,
+  axes: readonly number[],
+  factor?: View,
+): View {
   const { dtype } = view.storage;
+  const [fastest, next] = fastestAxes(view);
+  // Vectors can then lie across both, as for the channels of a group.
+  if (axes.length > 1 && axes.includes(fastest) && !axes.includes(next) && Number(view.shape[fastest]) < SHORTEST_RUN) {
+    return reduce(
+      builder,
+      reduction,
+      reduce(
+        builder,
+        reduction,
+        view,
+        axes.filter((axis) => axis !== fastest),
+        factor,
+      ),
+      [fastest],
+    );
+  }
   const all = [...view.shape.keys()];
   const [kept, reduced] = [all.filter((axis) => !axes.includes(axis)), all.filter((axis) => axes.includes(axis))];
   const rows = transpose(view, kept);
   const wide = arithmeticOf(dtype) === dtype ? view : builder.copy(view, 'int64');
+  const factors = factor ? [wide, factor] : [wide];
   let output = builder.allocateLike(rows, wide.storage.dtype, rows.shape);
-  builder.addStep({ kind: 'reduce', reduction }, output, [transpose(wide, [...kept, ...reduced])]);
+  builder.addStep(
+    { kind: 'reduce', reduction },
+    output,
+    factors.map((own) => transpose(own, [...kept, ...reduced])),
+  );
   if (wide !== view) {
     // The extreme of nothing is int64's, which has to become this type's own.
     const [least, greatest] = boundsOf(dtype);

@@ -1,6 +1,7 @@
 /** Rewrites of a program's steps that leave its results as they are. */
+
 import { type Program, portStorages, type Step, type StepOf, type Storage, type View, viewsOf } from './steps.js';
-import { coversStorage, insertAxis, memoryOrder, mergeAxes, sameLayout, transpose } from './view.js';
+import { coversStorage, fastestAxes, insertAxis, memoryOrder, mergeAxes, sameLayout, transpose } from './view.js';
 
 function withViews(step: Step, [output, ...inputs]: readonly View[]): Step {
   return { ...step, output, inputs } as Step;
@@ -49,7 +50,7 @@ export function elideCopies(program: Program): Program {
     const source = copiedView(copy);
     if (!source || source.storage.bytes || ports.has(source.storage) || !coversStorage(source)) continue;
     const target = copy.output;
-    const fastest = memoryOrder(source).findLast((axis) => source.shape[axis] !== 1);
+    const [fastest] = fastestAxes(source);
     if (target.storage === source.storage || (fastest !== undefined && target.strides[fastest] !== 1)) continue;
     const others = [...(users.get(source.storage) ?? [])]
       .filter((user) => user !== at && steps[user])
@@ -118,7 +119,7 @@ function compactStep(step: Step): Step {
       return compactProduct(step);
     case 'reduce': {
       const order = memoryOrder(step.output);
-      const depth = step.inputs.length === 1 ? memoryOrder(step.inputs[0]) : [...step.inputs[0].shape.keys()];
+      const depth = memoryOrder(step.inputs[0]);
       const sorted = step.inputs.map((view) => transpose(view, [...order, ...depth.filter((axis) => axis >= rank)]));
       const inputs = compact(sorted, rank, sorted[0].shape.length, 1);
       return withViews(step, compact([transpose(step.output, order), ...inputs], 0, rank, 2));

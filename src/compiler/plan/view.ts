@@ -57,6 +57,16 @@ export function memoryOrder(view: View): number[] {
   return steps.map((step, axis) => (step === 0 ? axis : moving[next++]));
 }
 
+/** A run of memory that is shorter than this leaves much of a vector idle. */
+export const SHORTEST_RUN = 16;
+
+/** The axes along which the view moves, from the fastest in memory. */
+export function fastestAxes(view: View): number[] {
+  return memoryOrder(view)
+    .filter((axis) => view.shape[axis] !== 1)
+    .reverse();
+}
+
 export function sameLayout(a: View, b: View): boolean {
   const sameStride = (stride: Size, axis: number): boolean => a.shape[axis] === 1 || sameSize(stride, b.strides[axis]);
   return sameSizes(a.shape, b.shape) && sameSize(a.offset, b.offset) && a.strides.every(sameStride);
