@@ -20,6 +20,8 @@ import { differences, rowsOf, runPrograms } from './plans.js';
 
 const ROUNDS = Number(process.env.TENSORBRIDGE_ROUNDS ?? 1);
 const STEP = 1e-6;
+/** Of sums in another order, after a few layers have magnified it. */
+const ROUNDING = 1e-10;
 const ROWS = 2;
 
 const dot = (a, b) => a.values.reduce((sum, value, at) => sum + value * b.values[at], 0);
@@ -60,7 +62,7 @@ function trialOf(build, random, order) {
   let before = {};
   const observe = (stage, own) => {
     const outputs = evaluate(own, inputs);
-    const found = [...faultsOf(own), ...(stage.endsWith('at first') ? [] : differences({ outputs }, before))];
+    const found = [...faultsOf(own), ...(stage.endsWith('at first') ? [] : differences({ outputs }, before, ROUNDING))];
     faults.push(...found.map((fault) => `${stage}: ${fault}`));
     before = outputs;
   };
@@ -73,7 +75,7 @@ function trialOf(build, random, order) {
 
   const judge = ([predict, tangent, adjoint, jacobian, lastRow]) => {
     faults.push(
-      ...[predict, adjoint].flatMap((own) => differences(own, { y })),
+      ...[predict, adjoint].flatMap((own) => differences(own, { y }, ROUNDING)),
       ...differences(tangent, { y, y_tl }, 1e-6),
     );
     if (faults.length > 0) return faults;

@@ -65,7 +65,9 @@ function join(chain: Chain, node: Member): boolean {
 
 function fusedOf({ last, members, sources: all }: Chain, isReadOnlyHere: (node: Node) => boolean): Fused {
   const computeAs = computeAsOf(last);
-  const isOneType = isFloat(computeAs) && [last, ...all].every(({ dtype }) => dtype === computeAs);
+  // An epilogue has one type. It pays to convert a mask that many rows share.
+  const fits = (x: Node): boolean => x.dtype === computeAs || (x.dtype === 'bool' && !sameSizes(x.shape, last.shape));
+  const isOneType = isFloat(computeAs) && [last, ...all].every(fits);
   const product = [...all].findLast(
     (x): x is Product =>
       (x.op === 'matmul' || x.op === 'convolve') && isOneType && goesWith(x, last) && isReadOnlyHere(x),

@@ -5,7 +5,6 @@ import type { Graph, Node, NodeOf } from '../graph/node.js';
 import { backEdgesIn, type Region, type Run, runsIn } from '../graph/regions.js';
 import { ancestorsOf, liveNodes } from '../graph/rewrite.js';
 import { ProgramBuilder } from '../plan/builder.js';
-import { NO_EPILOGUE } from '../plan/products.js';
 import type { Program, View } from '../plan/steps.js';
 import { entryOf } from '../plan/view.js';
 import { X } from '../vocabulary/formula.js';
@@ -73,7 +72,8 @@ class Lowerer {
     if (fused && !fused.product) {
       return builder.broadcastTo(builder.map(fused.formula, inputs, fused.computeAs, node.dtype), node.shape);
     }
-    const epilogue = fused ? { formula: fused.formula, inputs } : NO_EPILOGUE;
+    const typed = inputs.map((view) => (view.storage.dtype === node.dtype ? view : builder.copy(view, node.dtype)));
+    const epilogue = { formula: fused?.formula ?? X, inputs: typed };
     return lowerOperation(main, this.#needsOf(main).map(viewOf), {
       builder,
       rowExtent,
