@@ -5,6 +5,7 @@ import type { OpenModel } from './common/ports.js';
 import { openOnnx } from './onnx/model.js';
 import { openFrozenGraph } from './tensorflow/frozen-graph.js';
 import { openSavedModel } from './tensorflow/saved-model.js';
+import { openExported } from './torch/exported/model.js';
 
 const NOT_COMPILED: Partial<Record<ModelFormat, string>> = {
   tflite: 'is a TFLite file. Compile the SavedModel that it was made from, or load this file on the Arm NN back end.',
@@ -23,6 +24,7 @@ export function openModel(
   if (selection.signature !== undefined || selection.tags !== undefined) {
     throw new UsageError(`--signature and --tags are for a SavedModel, which ${quoted(path)} is not. Leave them out.`);
   }
+  if (format === 'exported-program') return openExported(path, selection);
   if (format === 'onnx') return openOnnx(path, selection);
   if (format === 'frozen-graph') return openFrozenGraph(path, selection);
   throw new TensorbridgeError(

@@ -83,10 +83,14 @@ export interface Origin {
   readonly path: string;
   /** The back end that runs the model as it is. */
   readonly runtime: 'TensorFlow' | 'ONNX Runtime' | 'LibTorch';
+  /** What to do instead, if that back end cannot load this very file. */
+  readonly remedy?: string;
 }
 
-export function cannotCompile({ path, runtime }: Origin, reasons: readonly string[]): TensorbridgeError {
-  const remedy = `Load the model itself in place of a plan: the ${runtime} back end needs no compiling.`;
+export function cannotCompile(origin: Origin, reasons: readonly string[]): TensorbridgeError {
+  const { path, runtime } = origin;
+  const remedy =
+    origin.remedy ?? `Load the model itself in place of a plan: the ${runtime} back end needs no compiling.`;
   const lines = reasons.map((reason) => `  ${reason}`);
   return new TensorbridgeError([`the native engine cannot run ${quoted(path)}:`, ...lines, remedy].join('\n'));
 }

@@ -14,6 +14,12 @@ import { SCALAR_TYPES } from './types.js';
 /** A key is an operator's name, or several names for one operator with spaces between them. */
 export type Table = Readonly<Record<string, (args: Args) => Operand>>;
 
+/** The entries of tables whose keys may be several names. */
+export function byName<Entry>(...tables: readonly Readonly<Record<string, Entry>>[]): ReadonlyMap<string, Entry> {
+  const entries = tables.flatMap((table) => Object.entries(table));
+  return new Map(entries.flatMap(([names, entry]) => names.split(' ').map((name) => [name, entry] as const)));
+}
+
 /** `name1d name2d name3d`, for each pattern with `#` in the place of the rank. */
 export function inEachRank(...patterns: readonly string[]): string {
   return patterns.flatMap((pattern) => ['1', '2', '3'].map((rank) => pattern.replace('#', rank))).join(' ');

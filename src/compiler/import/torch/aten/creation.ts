@@ -85,8 +85,9 @@ function triangleIndices(args: Args): Node {
   );
 }
 
-function numberIn(args: Args): Operand {
-  const node = reshape(args.x, []);
+/** The Python number that a tensor of one element holds. */
+export function numberIn(x: Node): Operand {
+  const node = reshape(x, []);
   const known = knownValue(node);
   if (known === undefined)
     return new Scalar(cast(node, node.dtype === 'bool' ? 'bool' : isFloat(node.dtype) ? 'float64' : 'int64'));
@@ -115,13 +116,14 @@ export const CREATION: Table = {
   hann_window: (args) => cosineWindow(args, [0.5, -0.5]),
   hamming_window: (args) => cosineWindow(args, [args.number('alpha', 0.54), -args.number('beta', 0.46)]),
   blackman_window: (args) => cosineWindow(args, [0.42, -0.5, 0.08]),
-  'to _to_copy type_as': (args) => cast(args.x, args.dtype((args.optional('other') ?? args.x).dtype)),
+  'to _to_copy type_as convert_element_type': (args) =>
+    cast(args.x, args.dtype((args.optional('other') ?? args.x).dtype)),
   'clone cpu lift_fresh_copy to_dense': ({ x }) => x,
   copy(args) {
     const source = nodeAs(args.at(1), args.x.dtype);
     return broadcast(reshape(source, source.shape.slice(Math.max(source.shape.length - args.rank, 0))), args.x.shape);
   },
-  'item _local_scalar_dense': numberIn,
+  'item _local_scalar_dense': ({ x }) => numberIn(x),
   sym_size: (args) =>
     args.has('dim')
       ? new Int(args.x.shape[axisIn(args.rank, args.number('dim'))])

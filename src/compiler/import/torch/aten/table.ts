@@ -2,7 +2,7 @@
 
 import type { Lowering } from '../common/operands.js';
 import { ACTIVATIONS } from './activations.js';
-import { Args, type Table } from './arguments.js';
+import { Args, byName, type Table } from './arguments.js';
 import { ARITHMETIC } from './arithmetic.js';
 import { ASSEMBLY } from './assembly.js';
 import { ATTENTION } from './attention.js';
@@ -36,11 +36,7 @@ const TABLES: readonly Table[] = [
   VIEWS,
 ];
 
-const RULES = new Map(
-  TABLES.flatMap((table) => Object.entries(table)).flatMap(([names, rule]) =>
-    names.split(' ').map((name) => [name, rule] as const),
-  ),
-);
+const RULES = byName(...TABLES);
 
 export const ATEN_OPERATORS: readonly string[] = [...RULES.keys()];
 

@@ -1,0 +1,194 @@
+/** Complex tensors, as pairs of real ones. The machine sees only the parts, so views and writes work as for any tensor. */
+
+import type { Node } from '../../../graph/node.js';
+import { broadcast, zerosLike } from '../../../graph/ops/broadcast.js';
+import { compute, sumOf } from '../../../graph/ops/elementwise.js';
+import type { Pair } from '../../../layers/fourier.js';
+import { refuse } from '../../../refusal.js';
+import { range } from '../../../vocabulary/shapes.js';
+import { add } from '../../../vocabulary/size.js';
+import { lookUp } from '../../common/operands.js';
+import type { Arguments, Machine, Value } from '../common/machine.js';
+import { Int, isNode, type Operand } from '../common/operands.js';
+import { Tensor } from '../common/tensors.js';
+import { Args } from './arguments.js';
+import { broadcastShape } from './assembly.js';
+import { complexFunction } from './complex-functions.js';
+import { lookUp as lookUpOperator } from './table.js';
+import { nodeAs, realType, resultType, SCALAR_TYPES } from './types.js';
+
+/** Of two tensors, or of two numbers. */
+export class Complex {
+  constructor(
+    readonly re: Tensor | number,
+    readonly im: Tensor | number,
+  ) {}
+}
+
+export type AnyValue = Exclude<Value, readonly Value[]> | Complex | readonly AnyValue[];
+export type AnyArguments = ReadonlyMap<string, AnyValue>;
+
+const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
+
+/** They do the same to each part, as they only move or add up their operands' elements. */
+const LINEAR = words(`
+  add alias cat chunk clone concat concatenate constant_pad_nd contiguous copy cpu cumsum detach diag diag_embed diagonal
+  diff empty empty_like expand expand_as fft_fftshift fft_ifftshift fill flatten flip full full_like gather hstack index
+  index_add index_copy index_put index_select lift_fresh lift_fresh_copy masked_fill mean moveaxis movedim mT narrow neg
+  new_empty new_full new_zeros numpy_T pad permute repeat repeat_interleave reshape reshape_as resolve_conj resolve_neg
+  roll rsub scalar_tensor scatter scatter_add select select_scatter slice slice_scatter split split_with_sizes squeeze
+  stack sub sum swapaxes t T tile to trace transpose tril triu unbind unflatten unfold unsqueeze view view_as vstack where
+  zero zeros zeros_like _to_copy _unsafe_view convert_element_type empty_strided empty_permuted type_as`);
+/** The arguments of those that hold elements, as against indices, masks and sizes. */
+const ELEMENTS = words('self input other tensors src source values value fill_value s a');
+/** They are linear in each tensor. */
+const MULTILINEAR = words('bmm dot einsum kron matmul mm mul multiply mv outer tensordot');
+/** They make real numbers, of any type. */
+const REAL_MAKERS = words('eye linspace new_ones ones ones_like');
+const MOST_FACTORS = 6;
+
+const [COMPLEX64, FLOAT32] = ['complex64', 'float32'].map((name) => SCALAR_TYPES.indexOf(name));
+const isComplexType = (code: AnyValue | undefined): code is Int =>
+  code instanceof Int && (code.size === COMPLEX64 || code.size === COMPLEX64 + 1);
+
+function complexIn(value: AnyValue): Complex[] {
+  return Array.isArray(value) ? value.flatMap(complexIn) : value instanceof Complex ? [value] : [];
+}
+
+function withParts(value: AnyValue, part: (own: Exclude<AnyValue, readonly AnyValue[]>) => Value): Value {
+  return Array.isArray(value) ? value.map((item) => withParts(item, part)) : part(value as Complex);
+}
+
+/** The arguments with `part` in the place of each value, and with the parts' type for a complex one. */
+function realArguments(
+  args: AnyArguments,
+  part: (own: Exclude<AnyValue, readonly AnyValue[]>, key: string) => Value,
+): Arguments {
+  return new Map(
+    [...args].map(([key, value]) => [
+      key,
+      key === 'dtype' && isComplexType(value)
+        ? new Int(add(value.size, FLOAT32 - COMPLEX64))
+        : withParts(value, (own) => part(own, key)),
+    ]),
+  );
+}
+
+const realPart = (value: AnyValue): Value => (value instanceof Complex ? value.re : (value as Value));
+
+function paired(re: Value, im: Value): AnyValue {
+  if (Array.isArray(re)) return re.map((part, at) => paired(part, (im as Value[])[at]));
+  return new Complex(re as Tensor, im as Tensor);
+}
+
+function byParts(machine: Machine, name: string, overload: string, args: AnyArguments): AnyValue {
+  const imaginaryPart = (value: AnyValue, key: string): Value => {
+    if (value instanceof Complex) return value.im;
+    if (!ELEMENTS.has(key) || value === null) return value as Value;
+    return value instanceof Tensor ? machine.tensor(zerosLike(value.form)) : 0;
+  };
+  if (args.get('alpha') instanceof Complex || args.has('reduce')) refuse('complex numbers');
+  const re = machine.apply(name, overload, realArguments(args, realPart));
+  const takesOthersType = /^(to|type_as)$/.test(name) && args.has('other');
+  const becomesReal = takesOthersType
+    ? !(args.get('other') instanceof Complex)
+    : (args.get('dtype') ?? null) !== null && !isComplexType(args.get('dtype'));
+  if (becomesReal || (/^(copy|fill)/.test(name) && !(args.get('self') instanceof Complex))) return re;
+  return paired(re, machine.apply(name, overload, realArguments(args, imaginaryPart)));
+}
+
+/** One real product for each choice of a part from each complex operand. */
+function expanded(machine: Machine, name: string, overload: string, args: AnyArguments): Pair {
+  const count = complexIn([...args.values()]).length;
+  if (count > MOST_FACTORS) refuse(`over ${MOST_FACTORS} complex operands`);
+  const terms: Node[][] = [[], []];
+  for (const choice of range(0, 2 ** count)) {
+    let [seen, turns] = [0, 0];
+    const pick = (value: AnyValue): Value => {
+      if (!(value instanceof Complex)) return value as Value;
+      const isImaginary = (choice >> seen++) & 1;
+      turns += isImaginary;
+      return isImaginary ? value.im : value.re;
+    };
+    const term = (machine.apply(name, overload, realArguments(args, pick)) as Tensor).read();
+    terms[turns % 2].push(turns % 4 < 2 ? term : compute('negate', term));
+  }
+  return { re: sumOf(terms[0]) as Node, im: sumOf(terms[1]) };
+}
+
+/** Operators that give views of the parts, or that are other operators in disguise. */
+const ON_TENSORS: Readonly<Record<string, (machine: Machine, self: AnyValue, args: AnyArguments) => AnyValue>> = {
+  real: (_, self) => realPart(self),
+  imag: (_, self) => (self instanceof Complex ? self.im : refuse('a real operand')),
+  view_as_complex: (machine, self) =>
+    paired(
+      ...([0, 1].map((part) => applied(machine, 'select', { self, dim: new Int(-1), index: new Int(part) })) as [
+        Tensor,
+        Tensor,
+      ]),
+    ),
+  view_as_real(machine, self) {
+    const { re, im } = self instanceof Complex ? self : refuse('a real operand');
+    return (applied(machine, 'stack', { tensors: [re, im], dim: new Int(-1) }) as Tensor)
+      .mayShare(re as Tensor)
+      .mayShare(im as Tensor);
+  },
+  mH: (machine, self) => applied(machine, 'conj', { self: applied(machine, 'mT', { self }) }),
+  square: (machine, self) => applied(machine, 'mul', { self, other: self }),
+  linear(machine, self, args) {
+    const y = applied(machine, 'matmul', { self, other: applied(machine, 't', { self: args.get('weight') ?? null }) });
+    return args.get('bias') ? applied(machine, 'add', { self: y, other: args.get('bias') ?? null }) : y;
+  },
+};
+
+function applied(machine: Machine, name: string, args: Readonly<Record<string, AnyValue>>): AnyValue {
+  return applyToAny(machine, name, '', new Map(Object.entries(args)));
+}
+
+function onPairs(machine: Machine, name: string, overload: string, args: AnyArguments): Pair | Node {
+  if (MULTILINEAR.has(name)) return expanded(machine, name, overload, args);
+  const read = (value: Value): Operand =>
+    Array.isArray(value) ? value.map(read) : value instanceof Tensor ? value.read() : (value as Operand);
+  const reals = realArguments(args, realPart);
+  const call = new Args({ name, overload, args: new Map([...reals].map(([key, value]) => [key, read(value)])) });
+  const rule = complexFunction(name) ?? refuse('complex numbers');
+  const operands = [...args.values()].slice(0, rule.arity);
+  const dtype = realType(resultType(operands.map((value) => read(realPart(value)))));
+  const pairs = operands.map((value) => ({
+    re: nodeAs(read(realPart(value)), dtype),
+    im: value instanceof Complex ? nodeAs(read(value.im), dtype) : undefined,
+  }));
+  return rule.compute(call, ...pairs);
+}
+
+const isAlwaysComplex = (name: string): boolean =>
+  /^(view_as_(complex|real)|imag)$/.test(name) || (complexFunction(name) !== undefined && !lookUpOperator(name));
+
+/** Whether `applyToAny` has this operator. */
+export function knowsAny(machine: Machine, name: string): boolean {
+  return machine.knows(name) || isAlwaysComplex(name);
+}
+
+/** `machine.apply`, for operands and results that may be complex. */
+export function applyToAny(machine: Machine, name: string, overload: string, args: AnyArguments): AnyValue {
+  const [self] = args.values();
+  const isComplex = complexIn([...args.values()]).length > 0 || isComplexType(args.get('dtype'));
+  if (!isComplex && !isAlwaysComplex(name)) return machine.apply(name, overload, args as Arguments);
+  const pure = name.replace(/(?<=[^_])_$/, '');
+  if (name.startsWith('sym_')) return machine.apply(name, overload, realArguments(args, realPart));
+  if (LINEAR.has(pure) || LINEAR.has(pure.replace(/_copy$/, ''))) return byParts(machine, name, overload, args);
+  if (pure !== name) return applied(machine, 'copy_', { self, src: applyToAny(machine, pure, overload, args) });
+  const special = lookUp(ON_TENSORS, name);
+  if (special) return special(machine, self, args);
+  const made = (): Node => (machine.apply(name, overload, realArguments(args, realPart)) as Tensor).read();
+  const noise = (): Node => (name.startsWith('randn') ? compute('multiply', made(), Math.SQRT1_2) : made());
+  const result = REAL_MAKERS.has(name)
+    ? { re: made() }
+    : /^randn?(_like)?$/.test(name)
+      ? { re: noise(), im: noise() }
+      : onPairs(machine, name, overload, args);
+  if (isNode(result)) return machine.tensor(machine.finish(result));
+  const parts = [result.re, result.im ?? zerosLike(result.re)];
+  const [re, im] = parts.map((part) => machine.tensor(machine.finish(broadcast(part, broadcastShape(parts)))));
+  return new Complex(re, im);
+}

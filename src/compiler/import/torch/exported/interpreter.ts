@@ -1,0 +1,181 @@
+/** Runs a program's statements on the machine. What cannot be compiled leaves a gap, so that all of it can be named. */
+
+import { labelled } from '../../../graph/node.js';
+import { quoted, Refusal, refuse } from '../../../refusal.js';
+import { shapeText } from '../../../vocabulary/shapes.js';
+import { isFixed } from '../../../vocabulary/size.js';
+import { Gap, gapsAmong, type Problem } from '../../common/gaps.js';
+import type { Effort } from '../../common/operands.js';
+import { type AnyValue, applyToAny, Complex, knowsAny } from '../aten/complex.js';
+import { lookUp } from '../aten/table.js';
+import { Machine, type Value } from '../common/machine.js';
+import { Int, type Operand, Scalar } from '../common/operands.js';
+import { Tensor } from '../common/tensors.js';
+import { controlNamed } from './control.js';
+import { type Names, sizeMeant } from './expressions.js';
+import { demand, isNominal } from './extents.js';
+import { malformed } from './json.js';
+import { Comparison, numberFunction } from './numbers.js';
+import type { Argument, Body, Statement, Symbolic, TensorMeta } from './schema.js';
+
+export type Held = AnyValue | Gap;
+/** An argument of a higher-order operator may be a graph. */
+export type Given = AnyValue | Body;
+
+/** They check what export has checked, or what only the data could tell. */
+const CHECKS = /^(_assert_(async|tensor_metadata)|sym_constrain_range(_for_size)?|_linalg_check_errors|_print)$/;
+
+/** The results of a statement that cannot be compiled, thrown out of a graph that it was in. */
+export class Incomplete extends Error {
+  constructor(readonly gaps: readonly Gap[]) {
+    super();
+  }
+}
+
+function gapsWithin(value: unknown): Gap[] {
+  return Array.isArray(value) ? value.flatMap(gapsWithin) : gapsAmong([value]);
+}
+
+/** Our operator and PyTorch's must agree on the type and on every fixed extent. */
+function disagreement(value: AnyValue, { dtype, sizes }: TensorMeta): string | undefined {
+  const tensor = value instanceof Complex ? value.re : value;
+  if (!(tensor instanceof Tensor)) return 'a result that it does not compute';
+  const { shape, dtype: part } = tensor.form;
+  const own = value instanceof Complex ? { float32: 'complex64', float64: 'complex128' }[part as string] : part;
+  if (own !== dtype) return `a result of type ${dtype}`;
+  const differs = (size: Symbolic, axis: number): boolean =>
+    typeof size === 'number' && isFixed(shape[axis]) && size !== shape[axis];
+  return sizes.length !== shape.length || sizes.some(differs)
+    ? `a result that is not of shape ${shapeText(shape)}`
+    : undefined;
+}
+
+export class Interpreter {
+  readonly machine = new Machine(lookUp);
+  /** Writes in place that failed. Any result may depend on them. */
+  readonly faults: Gap[] = [];
+
+  constructor(
+    private readonly names: Names,
+    private readonly effort: Effort,
+  ) {}
+
+  run(body: Body, inputs: readonly Held[]): Held[] {
+    if (inputs.length !== body.inputs.length) malformed('a graph gets the wrong number of arguments');
+    const scope = new Map<string, Held>();
+    for (const [at, input] of body.inputs.entries()) if (input.kind === 'name') scope.set(input.name, inputs[at]);
+    this.effort.spend(body.statements.length);
+    for (const statement of body.statements) this.#execute(statement, body, scope);
+    return body.outputs.map((output) => {
+      if (output.kind === 'graph') malformed('a graph is a result');
+      return this.#valueOf(output, scope) as Held;
+    });
+  }
+
+  /** For a graph within a statement. */
+  call(body: Body, inputs: readonly AnyValue[]): AnyValue[] {
+    const results = this.effort.nested(() => this.run(body, inputs));
+    if (gapsWithin(results).length > 0) throw new Incomplete(gapsWithin(results));
+    return results as AnyValue[];
+  }
+
+  #valueOf(argument: Argument, scope: ReadonlyMap<string, Held>): Given | Gap {
+    switch (argument.kind) {
+      case 'literal':
+        return argument.value;
+      case 'complex':
+        return new Complex(argument.re, argument.im);
+      case 'graph':
+        return argument.body;
+      case 'list':
+        return argument.items.map((item) => this.#valueOf(item, scope) as AnyValue);
+      case 'name':
+        return scope.has(argument.name)
+          ? (scope.get(argument.name) as Held)
+          : malformed(`${quoted(argument.name)} is never made`);
+      case 'unknown':
+        return new Gap([], { operator: 'an argument', node: '', reason: `the type ${quoted(argument.what)}` });
+    }
+  }
+
+  /** Nothing for an operator that we lack. */
+  #actionFor({ target, inputs }: Statement, body: Body): ((args: readonly Given[]) => AnyValue) | undefined {
+    const [space, name = '', overload = ''] = target.replace(/^torch\.ops\./, '').split('.');
+    if (space === 'higher_order') {
+      const control = controlNamed(name);
+      return control && ((args) => control(this, args, body));
+    }
+    if (inputs.some(([, argument]) => argument.kind === 'graph')) return undefined;
+    if (!target.startsWith('torch.ops.')) {
+      const compute = numberFunction(target.split('.').at(-1) ?? '');
+      return compute && ((args) => compute(args as Operand[]) as Value);
+    }
+    if (!(space === 'aten' || space === 'prims') || !knowsAny(this.machine, name)) return undefined;
+    if (space === 'prims' && name !== 'convert_element_type') return undefined;
+    return (args) =>
+      applyToAny(this.machine, name, overload, new Map(inputs.map(([key], at) => [key, args[at] as AnyValue])));
+  }
+
+  #execute(statement: Statement, body: Body, scope: Map<string, Held>): void {
+    const { target, inputs, outputs, module, line } = statement;
+    const operator = /^torch\.ops\.aten\.(\w+)/.exec(target)?.[1] ?? target.replace(/^torch\.ops\.|\.default$/g, '');
+    const args = inputs.map(([, argument]) => this.#valueOf(argument, scope));
+    if (CHECKS.test(operator)) return;
+    const own = outputs[0]?.kind === 'name' ? outputs[0].name : '';
+    const problem = { operator, node: module || own, place: line };
+    const action =
+      operator === '_assert_scalar' ? ([truth]: readonly Given[]) => asserted(truth) : this.#actionFor(statement, body);
+    const causes = gapsWithin(args);
+    const result =
+      !action || causes.length > 0
+        ? new Gap(causes, action ? undefined : problem)
+        : attempted(problem, () => action(args as Given[]));
+    const writes =
+      /[^_]_$|^__i|^higher_order/.test(operator) ||
+      inputs.some(([key]) => key === 'out') ||
+      (!action && outputs.every(({ kind }) => kind === 'literal'));
+    if (result instanceof Gap && (writes || (operator === '_assert_scalar' && causes.length === 0)))
+      this.faults.push(result);
+
+    const bind = (output: Argument, value: Held | undefined): void => {
+      if (output.kind === 'list') {
+        const fits = Array.isArray(value) && value.length === output.items.length;
+        const whole =
+          value instanceof Gap || fits ? value : new Gap([], { ...problem, reason: 'another number of results' });
+        for (const [at, item] of output.items.entries()) bind(item, Array.isArray(whole) ? whole[at] : whole);
+      }
+      if (output.kind === 'name') scope.set(output.name, this.#checked(value ?? null, output.name, body, problem));
+    };
+    const isSpread = outputs.length > 1 || (Array.isArray(result) && outputs[0]?.kind !== 'list');
+    for (const [at, output] of outputs.entries()) bind(output, isSpread && Array.isArray(result) ? result[at] : result);
+  }
+
+  #checked(value: Held, name: string, body: Body, problem: Problem): Held {
+    const [meta, expression] = [body.tensors.get(name), body.integers.get(name)];
+    // The file has a closed form for a size that went by way of a real number.
+    const size =
+      value instanceof Scalar && typeof expression === 'string' ? sizeMeant(expression, this.names) : undefined;
+    if (size !== undefined) return new Int(size);
+    const reason = meta && !(value instanceof Gap) ? disagreement(value, meta) : undefined;
+    return reason ? new Gap([], { ...problem, reason }) : value;
+  }
+}
+
+function asserted(truth: Given): null {
+  if (truth === false) refuse('a condition that these sizes do not meet');
+  if (truth instanceof Comparison && !isNominal(truth.assumption)) demand(truth.assumption);
+  return null;
+}
+
+export function attempted(problem: Problem, action: () => AnyValue): Held {
+  try {
+    return labelled(problem.node, action);
+  } catch (error) {
+    if (error instanceof Incomplete) return new Gap(error.gaps);
+    if (error instanceof Refusal) return new Gap([], { ...problem, reason: error.message });
+    // Only a damaged file has arguments that its operator's schema rules out, and the table does not test for each.
+    if (error instanceof TypeError || error instanceof RangeError)
+      return new Gap([], { ...problem, reason: 'arguments that do not fit it' });
+    throw error;
+  }
+}
