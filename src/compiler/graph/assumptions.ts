@@ -49,6 +49,11 @@ export function assume(assumption: Assumption): void {
   noted?.set(`${assumption.relation} ${sizeKey(subtract(assumption.left, assumption.right))}`, assumption);
 }
 
+/** Adopts what a trial assumed. */
+export function assumeAll(assumptions: readonly Assumption[]): void {
+  for (const assumption of assumptions) assume(assumption);
+}
+
 /** Nothing if the sizes are equal, a refusal if they cannot be, and otherwise a check for each call. */
 export function assumeEqual(left: Size, right: Size): void {
   if (sameSize(left, right)) return;

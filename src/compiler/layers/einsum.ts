@@ -1,7 +1,9 @@
-import { commonShape } from '../graph/assumptions.js';
+import { assumeEqual, commonShape } from '../graph/assumptions.js';
 import type { Node } from '../graph/node.js';
 import { broadcast } from '../graph/ops/broadcast.js';
 import { compute } from '../graph/ops/elementwise.js';
+import { gather } from '../graph/ops/gather.js';
+import { placesAlong } from '../graph/ops/iota.js';
 import { matmul } from '../graph/ops/matmul.js';
 import { reduce } from '../graph/ops/reduce.js';
 import { dropAxes, reshape } from '../graph/ops/reshape.js';
@@ -17,8 +19,17 @@ interface Labelled {
 
 function labelsOf(text: string, ellipsisRank: number): string[] {
   if (!/^[a-z]*(\.\.\.)?[a-z]*$/i.test(text)) refuse('an equation that cannot be read');
-  const labels = [...text.replace('...', range(0, ellipsisRank).reverse().join(''))];
-  return new Set(labels).size === labels.length ? labels : refuse('a label that repeats within one operand');
+  return [...text.replace('...', range(0, ellipsisRank).reverse().join(''))];
+}
+
+/** Keeps the diagonal of the axes that share a label. */
+function withDistinctLabels({ node, labels }: Labelled): Labelled {
+  const second = labels.findIndex((label, axis) => labels.indexOf(label) < axis);
+  if (second < 0) return { node, labels };
+  const first = labels.indexOf(labels[second]);
+  assumeEqual(node.shape[first], node.shape[second]);
+  const diagonal = dropAxes(gather(node, placesAlong(node.shape, first), second, 'lenient'), [second]);
+  return withDistinctLabels({ node: diagonal, labels: labels.toSpliced(second, 1) });
 }
 
 /** Orders the axes as `wanted`, with an axis of 1 for a label that the tensor lacks. */
@@ -58,7 +69,7 @@ function contract(first: Labelled, second: Labelled, kept: readonly string[]): L
   return { node: reshape(result, shape), labels };
 }
 
-/** NumPy's `einsum`, without diagonals. */
+/** NumPy's `einsum`. */
 export function einsum(equation: string, nodes: readonly Node[]): Node {
   const [sources, target] = equation.replaceAll(' ', '').split('->');
   const operands = withLength(sources.split(','), nodes.length, 'terms').map((text, at): Labelled => {
@@ -70,8 +81,11 @@ export function einsum(equation: string, nodes: readonly Node[]): Node {
   const once = all.filter((label) => /[a-z]/i.test(label) && all.indexOf(label) === all.lastIndexOf(label));
   const wanted = labelsOf(target ?? `...${once.sort().join('')}`, new Set(all.filter((l) => /\d/.test(l))).size);
   if (wanted.some((label) => !all.includes(label))) refuse('a label of the result that no operand has');
-  const result = operands.reduce((sofar, next, at) =>
-    contract(sofar, next, [...wanted, ...operands.slice(at + 1).flatMap((later) => later.labels)]),
-  );
+  if (new Set(wanted).size < wanted.length) refuse('a label that repeats in the result');
+  const result = operands
+    .map(withDistinctLabels)
+    .reduce((sofar, next, at) =>
+      contract(sofar, next, [...wanted, ...operands.slice(at + 1).flatMap((later) => later.labels)]),
+    );
   return arranged(summedExcept(result, wanted), wanted);
 }

@@ -3,16 +3,24 @@ import { checkShape, type Node } from '../../graph/node.js';
 import { broadcast } from '../../graph/ops/broadcast.js';
 import { concat } from '../../graph/ops/concat.js';
 import { scalar, vector } from '../../graph/ops/constant.js';
-import { take } from '../../graph/ops/gather.js';
-import { pad } from '../../graph/ops/pad.js';
+import { pad, padAxis } from '../../graph/ops/pad.js';
 import { insertAxes, reshape } from '../../graph/ops/reshape.js';
 import { transpose } from '../../graph/ops/transpose.js';
 import { depthToSpace, onChannelsFirst, spaceToDepth, split, tile } from '../../layers/axes.js';
 import { triangle } from '../../layers/places.js';
-import { entryAt, sliceAsPython } from '../../layers/python-slice.js';
+import { sliceAsPython } from '../../layers/python-slice.js';
 import { LIMITS } from '../../limits.js';
 import { refuse } from '../../refusal.js';
-import { axisIn, product, range, repeated, type Shape, withLeadingOnes, withLength } from '../../vocabulary/shapes.js';
+import {
+  axisIn,
+  fixed,
+  product,
+  range,
+  repeated,
+  type Shape,
+  withLeadingOnes,
+  withLength,
+} from '../../vocabulary/shapes.js';
 import { ceilDivide, multiply, type Size, subtract } from '../../vocabulary/size.js';
 import type { Lowerings } from '../common/operands.js';
 import { sizeOf } from '../common/operators.js';
@@ -34,13 +42,6 @@ function constantOfShape(call: OnnxCall): Node {
   return broadcast(value ? reshape(call.site.readConstant(value), []) : scalar('float32', 0), call.shape(0));
 }
 
-function dropout(call: OnnxCall): Node[] {
-  call.attribute('ratio');
-  const isTraining = !call.flag('is_test', call.site.version >= 7) || (call.has(2) && call.number(2) !== 0);
-  if (isTraining && !(call.has(1) && call.number(1) === 0)) refuse('training mode');
-  return [call.x, broadcast(scalar('bool', 1), call.x.shape)];
-}
-
 function expand(call: OnnxCall): Node {
   const shapes = [call.x.shape, call.shape(1)];
   checkShape(shapes[1]);
@@ -53,14 +54,6 @@ function flatten(call: OnnxCall): Node {
   const axis = call.int('axis', 1);
   if (axis !== shape.length) axisIn(shape.length, axis);
   return reshape(call.x, [product(shape.slice(0, axis)), product(shape.slice(axis))]);
-}
-
-/** One known entry is a slice, which costs nothing. */
-function entries(call: OnnxCall): Node {
-  const [axis, indices] = [axisIn(call.x.shape.length, call.int('axis', 0)), call.input(1)];
-  const place = call.knownNumber(1);
-  if (place === undefined) return take(call.x, indices, axis, 'fromEnd');
-  return reshape(entryAt(call.x, axis, place), call.x.shape.toSpliced(axis, 1, ...indices.shape));
 }
 
 function padded(call: OnnxCall): Node {
@@ -77,6 +70,14 @@ function padded(call: OnnxCall): Node {
     after,
     call.choice('mode', 'constant', { constant: value, reflect: 'reflect', edge: 'edge', wrap: 'wrap' } as const),
   );
+}
+
+function centred(call: OnnxCall): Node {
+  const axes = call.ints('axes', range(0, call.x.shape.length)).map((axis) => axisIn(call.x.shape.length, axis));
+  return withLength(call.shape(1), axes.length, 'extents').reduce<Node>((x, extent, at) => {
+    const growth = fixed(subtract(extent, x.shape[axes[at]]));
+    return padAxis(x, axes[at], Math.trunc(growth / 2), growth - Math.trunc(growth / 2), 0);
+  }, call.x);
 }
 
 function reshaped(call: OnnxCall): Node {
@@ -114,6 +115,7 @@ function parts(call: OnnxCall): Node[] {
 }
 
 export const ARRAYS: Lowerings<OnnxCall> = {
+  CenterCropPad: centred,
   Concat: (call) => concat(call.all, call.int('axis')),
   Constant: constant,
   ConstantOfShape: constantOfShape,
@@ -121,10 +123,8 @@ export const ARRAYS: Lowerings<OnnxCall> = {
     onChannelsFirst(call.x, (x) =>
       depthToSpace(x, call.int('blocksize'), call.choice('mode', 'DCR', { DCR: false, CRD: true })),
     ),
-  Dropout: dropout,
   Expand: expand,
   Flatten: flatten,
-  Gather: entries,
   Pad: padded,
   Reshape: reshaped,
   Shape: (call) => vector('int64', call.x.shape.slice(call.int('start', 0), call.int('end', call.x.shape.length))),

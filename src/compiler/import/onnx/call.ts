@@ -1,11 +1,15 @@
 import type { Evaluator } from '../../graph/evaluate.js';
 import type { Node } from '../../graph/node.js';
 import { reshape } from '../../graph/ops/reshape.js';
-import { axisIn, repeated } from '../../vocabulary/shapes.js';
+import { axisIn, fixed, repeated } from '../../vocabulary/shapes.js';
+import type { PlanDType } from '../../vocabulary/types.js';
 import { type AttributeFormat, Call } from '../common/call.js';
+import { Gap, type Problem } from '../common/gaps.js';
 import { toNumber, toText } from '../common/protobuf.js';
-import type { OnnxAttribute } from './schema.js';
+import type { OnnxAttribute, OnnxGraph } from './schema.js';
+import type { Item } from './sequences.js';
 import type { ConstantReader } from './tensors.js';
+import { dtypeOf } from './tensors.js';
 
 export interface Site {
   readonly attributes: ReadonlyMap<string, OnnxAttribute>;
@@ -14,6 +18,9 @@ export interface Site {
   readonly version: number;
   readonly readConstant: ConstantReader;
   readonly evaluator: Evaluator;
+  readonly problem: Problem;
+  /** The outputs of a subgraph, or those at some places. */
+  readonly run: (graph: OnnxGraph, inputs: readonly Item[], wanted?: readonly number[]) => Item[];
 }
 
 /** These concern training, memory, or types that the engine does not have. */
@@ -51,6 +58,28 @@ export class OnnxCall extends Call<OnnxAttribute> {
   ) {
     super(linedUp(site, inputs), site.evaluator, site.attributes, FORMAT);
     if (site.version < 7 && this.attribute('broadcast')) this.attribute('axis');
+  }
+
+  type(name: string, fallback?: PlanDType): PlanDType {
+    return this.read(name, ({ int }) => (toNumber(int) === 0 ? undefined : dtypeOf(toNumber(int))), fallback);
+  }
+
+  /** Integers, of which there may be any number, or none. */
+  table(name: string): readonly number[] {
+    return this.read(name, FORMAT.ints, []);
+  }
+
+  tensor(name: string): Node {
+    return this.site.readConstant(this.read(name, ({ tensor }) => tensor ?? undefined));
+  }
+
+  elements(name: string): number[] {
+    return Array.from(this.site.evaluator.valueOf(this.tensor(name))?.elements ?? [], fixed);
+  }
+
+  /** Stands for one output that cannot be compiled, while the others can. */
+  gap(reason: string): Gap {
+    return new Gap([], { ...this.site.problem, reason });
   }
 
   /** A list that older versions give as an attribute, and newer ones as an input. */

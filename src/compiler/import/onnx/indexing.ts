@@ -1,156 +1,146 @@
-/** Gathering and scattering by indices that are known at compile time. */
+/** Gathering, scattering and sorting. */
 
 import type { Node } from '../../graph/node.js';
-import { concat } from '../../graph/ops/concat.js';
-import { scalar, vector } from '../../graph/ops/constant.js';
+import { filled } from '../../graph/ops/broadcast.js';
+import { cast } from '../../graph/ops/cast.js';
+import { literal, scalar, vector } from '../../graph/ops/constant.js';
+import { each } from '../../graph/ops/each.js';
 import { compute, select } from '../../graph/ops/elementwise.js';
-import { take } from '../../graph/ops/gather.js';
+import { gather, take } from '../../graph/ops/gather.js';
+import { placesAlong } from '../../graph/ops/iota.js';
 import { reshape } from '../../graph/ops/reshape.js';
+import { scatter } from '../../graph/ops/scatter.js';
+import { reverse } from '../../graph/ops/slice.js';
+import { moveAxis } from '../../graph/ops/transpose.js';
+import { subscriptsOf } from '../../graph/tensors.js';
+import { remainder } from '../../layers/arithmetic.js';
 import { alongAxis } from '../../layers/axes.js';
-import { LIMITS } from '../../limits.js';
+import { gatherElements, gatherTuples, scatterElements, scatterTuples, topK } from '../../layers/indexing.js';
+import { oneHot } from '../../layers/places.js';
+import { entryAt } from '../../layers/python-slice.js';
 import { refuse } from '../../refusal.js';
-import { axisIn, countOf, fixed, range, repeated, type Shape } from '../../vocabulary/shapes.js';
-import { isFixed, type Size, sameSize, sameSizes } from '../../vocabulary/size.js';
-import { type Lowerings, Operands } from '../common/operands.js';
+import { axisIn, fixed, product, withLength } from '../../vocabulary/shapes.js';
+import { isFixed, type Size, sameSize } from '../../vocabulary/size.js';
+import { type Combination, isFloat } from '../../vocabulary/types.js';
+import type { Lowerings } from '../common/operands.js';
 import type { OnnxCall } from './call.js';
 
-function placeIn(extent: number, index: number): number {
-  return index >= -extent && index < extent
-    ? (index + extent) % extent
-    : refuse(`the index ${index} into ${extent} entries`);
+/** Whether every element of an input is known to be `size`, however many there are. */
+export function isFilledWith(call: OnnxCall, at: number, size: Size): boolean {
+  let source = call.input(at);
+  const widens = (x: Node): boolean => x.op === 'cast' && /^int(32|64)$/.test(x.dtype);
+  while (source.op === 'broadcast' || source.op === 'reshape' || widens(source)) [source] = source.inputs;
+  const elements: Iterable<Size> | undefined = call.site.evaluator.valueOf(source)?.elements;
+  return elements !== undefined && [...elements].every((own) => sameSize(own, size));
 }
 
-/** Known tuples of indices into the first axes, as places in those axes flattened. */
-function flatPlaces(call: OnnxCall): { rows: Node; places: number[]; outer: Shape; inner: Shape } {
-  const { shape } = call.x;
-  const depth = fixed(call.input(1).shape.at(-1) ?? 0);
-  if (depth < 1 || depth > shape.length) refuse(`indices of ${depth} axes`);
-  const [extents, inner, tuples] = [shape.slice(0, depth).map(fixed), shape.slice(depth), call.sizes(1).map(fixed)];
-  const places = range(0, tuples.length / depth).map((at) =>
-    extents.reduce((place, extent, axis) => place * extent + placeIn(extent, tuples[at * depth + axis]), 0),
-  );
-  return {
-    rows: reshape(call.x, [countOf(extents), ...inner]),
-    places,
-    outer: call.input(1).shape.slice(0, -1),
-    inner,
+/** NumPy's `take`. A loop that reads an axis by its turn's number scans it, which copies nothing. */
+export function entriesAt(x: Node, indices: Node, axis: number): Node {
+  const turn = indices.op === 'cast' && indices.dtype === 'int32' ? indices.inputs[0] : indices;
+  const isScan = turn.op === 'each' && turn.inputs[0].op === 'iota' && sameSize(turn.region.turns, x.shape[axis]);
+  return isScan && !x.regions.includes(turn.region)
+    ? each(turn.region, moveAxis(x, axis, 0))
+    : take(x, indices, axis, 'fromEnd');
+}
+
+/** One known entry is a slice, which costs nothing. */
+function gathered(call: OnnxCall): Node {
+  const [axis, indices] = [axisIn(call.x.shape.length, call.int('axis', 0)), call.input(1)];
+  const place = call.knownNumber(1);
+  if (place === undefined) return entriesAt(call.x, indices, axis);
+  return reshape(entryAt(call.x, axis, place), call.x.shape.toSpliced(axis, 1, ...indices.shape));
+}
+
+type Scattering = (call: OnnxCall, combination: Combination, base: Node, updates: Node) => Node;
+
+function scattering(scatterOnto: Scattering): (call: OnnxCall) => Node {
+  return (call) => {
+    const [base, updates] = [call.x, call.input(2)];
+    const kinds = { none: 'replace', add: 'sum', mul: 'product', max: 'max', min: 'min', mean: 'mean' } as const;
+    const kind = call.choice('reduction', 'none', kinds);
+    if (kind !== 'mean') return scatterOnto(call, kind, base, updates);
+    const dtype = isFloat(base.dtype) ? base.dtype : 'int64';
+    const total = scatterOnto(call, 'sum', cast(base, dtype), cast(updates, dtype));
+    const count = scatterOnto(call, 'sum', filled(dtype, base.shape, 1), filled(dtype, updates.shape, 1));
+    return cast(compute(isFloat(dtype) ? 'divide' : 'floorDivideIntegers', total, count), base.dtype);
   };
 }
 
-function gatherTuples(call: OnnxCall): Node {
-  if (call.int('batch_dims', 0) !== 0) refuse('batch_dims');
-  const { rows, places, outer, inner } = flatPlaces(call);
-  return reshape(take(rows, vector('int64', places), 0, 'lenient'), [...outer, ...inner]);
+const scatteredElements = scattering((call, combination, base, updates) =>
+  scatterElements(combination, base, call.input(1), updates, call.int('axis', 0), 'fromEnd'),
+);
+
+function oneHotOf(call: OnnxCall): Node {
+  const [indices, depth] = [cast(call.x, 'int64'), call.size(1)];
+  const count = isFixed(depth) ? Math.trunc(depth) : depth;
+  const places = select(compute('less', indices, 0), compute('add', indices, scalar('int64', count)), indices);
+  const [off, on] = [0, 1].map((at) => entryAt(call.input(2), 0, at));
+  return oneHot(places, count, call.int('axis', -1), on, off);
 }
 
-/** For each axis that is indexed, the entries that are picked, or nothing for all of a free axis. */
-type Grid = readonly (readonly number[] | undefined)[];
-
-function withoutReshapes(node: Node): Node {
-  return node.op === 'reshape' ? withoutReshapes(node.inputs[0]) : node;
-}
-
-/** Recognises indices that are every combination of one list for each axis, as those of `y[:, 1:3]` are. */
-function gridOf(call: OnnxCall): Grid | undefined {
-  const indices = call.input(1);
-  const outer = indices.shape.slice(0, -1);
-  if (indices.op !== 'concat' || indices.axis !== outer.length || indices.shape.every(isFixed)) return undefined;
-  const lists = indices.inputs.map((part) => {
-    const spread = withoutReshapes(part);
-    return spread.op === 'broadcast' && sameSizes(spread.shape, outer) ? spread.inputs[0] : reshape(part, outer);
-  });
-  const varying = lists.flatMap((list) => range(0, outer.length).filter((axis) => list.shape[axis] !== 1));
-  const isLine = (list: Node): boolean => list.shape.filter((extent) => extent !== 1).length <= 1;
-  if (
-    !lists.every(isLine) ||
-    !sameSizes(
-      varying,
-      range(0, outer.length).filter((axis) => outer[axis] !== 1),
-    )
-  )
-    return undefined;
-  return lists.map(withoutReshapes).map((list, axis) => {
-    const isWhole = list.op === 'iota' && sameSize(list.shape[0], call.x.shape[axisIn(call.x.shape.length, axis)]);
-    return isWhole ? undefined : new Operands([list], call.site.evaluator).sizes(0).map(fixed);
-  });
-}
-
-function scatterGrid(x: Node, grid: Grid, updates: Node): Node {
-  let spread = reshape(
-    updates,
-    x.shape.map((extent, axis) => grid[axis]?.length ?? extent),
+function reversedSequences(call: OnnxCall): Node {
+  const { x } = call;
+  const [time, batch] = [call.int('time_axis', 0), call.int('batch_axis', 1)].map((axis) =>
+    axisIn(x.shape.length, axis),
   );
-  let isNew = scalar('bool', 1);
-  for (const [axis, places] of grid.entries()) {
-    if (!places) continue;
-    const sources = sourcesOf(x.shape[axisIn(x.shape.length, axis)], places);
-    spread = take(
-      spread,
-      vector(
-        'int64',
-        sources.map((source) => source ?? 0),
-      ),
-      axis,
-      'lenient',
-    );
-    const isPicked = vector(
-      'bool',
-      sources.map((source) => Number(source !== undefined)),
-    );
-    isNew = compute('and', isNew, alongAxis(isPicked, x, axis));
-  }
-  return select(isNew, spread, x);
+  if (isFilledWith(call, 1, x.shape[time])) return reverse(x, time);
+  const [places, lengths] = [placesAlong(x.shape, time), alongAxis(call.input(1), x, batch)];
+  const mirrored = compute('subtract', compute('subtract', lengths, 1), places);
+  return gather(x, select(compute('less', places, lengths), mirrored, places), time, 'strict');
 }
 
-/** For each entry of an axis, where it stands in `places`. */
-function sourcesOf(extent: Size, places: readonly number[]): (number | undefined)[] {
-  const count = fixed(extent);
-  if (count > LIMITS.listLength) refuse(`${count} entries; the limit is ${LIMITS.listLength}`);
-  const sources = repeated<number | undefined>(undefined, count);
-  for (const [at, place] of places.entries()) sources[placeIn(count, place)] = at;
-  return sources;
+/** The places of the elements that are not 0. They decide a shape, so they must be known. */
+function placesOfTruths(call: OnnxCall, at: number): number[] {
+  const value =
+    call.site.evaluator.valueOf(call.input(at)) ?? refuse('a result whose shape depends on the values in a call');
+  return [...value.elements].flatMap((element, place) => (fixed(element) === 0 ? [] : [place]));
 }
 
-/** PyTorch writes an assignment to a slice in this way. It is a gather from the old rows and the new. */
-function scatterTuples(call: OnnxCall): Node {
-  call.choice('reduction', 'none', { none: true });
-  const grid = gridOf(call);
-  if (grid) return scatterGrid(call.x, grid, call.input(2));
-  const { rows, places, inner } = flatPlaces(call);
-  const count = fixed(rows.shape[0]);
-  const sources = sourcesOf(count, places).map((source, at) => (source === undefined ? at : count + source));
-  const both = concat([rows, reshape(call.input(2), [places.length, ...inner])], 0);
-  return reshape(take(both, vector('int64', sources), 0, 'lenient'), call.x.shape);
+function compressed(call: OnnxCall): Node {
+  const x = call.attribute('axis') ? call.x : reshape(call.x, [product(call.x.shape)]);
+  return take(x, vector('int64', placesOfTruths(call, 1)), call.int('axis', 0), 'strict');
 }
 
-/** For indices that are one known list along the axis, the same on every line. */
-function lineOf(call: OnnxCall): { axis: number; places: number[] } {
-  const [x, indices] = [call.x, call.input(1)];
-  const axis = axisIn(x.shape.length, call.int('axis', 0));
-  const list = indices.op === 'broadcast' ? indices.inputs[0] : indices;
-  const isLine = sameSizes(
-    list.shape,
-    x.shape.map((_, at) => (at === axis ? (indices.shape[at] ?? 0) : 1)),
-  );
-  if (!isLine || !sameSizes(indices.shape.with(axis, 1), x.shape.with(axis, 1)))
-    refuse('indices that differ from line to line');
-  return { axis, places: new Operands([list], call.site.evaluator).sizes(0).map(fixed) };
+function nonZero(call: OnnxCall): Node {
+  const found = placesOfTruths(call, 0).map((place) => subscriptsOf(call.x.shape.map(fixed), place));
+  const rows = call.x.shape.flatMap((_, axis) => found.map((subscripts) => subscripts[axis]));
+  return literal('int64', [call.x.shape.length, found.length], rows);
 }
 
-function gatherElements(call: OnnxCall): Node {
-  const { axis, places } = lineOf(call);
-  return take(call.x, vector('int64', places), axis, 'fromEnd');
+/** Writes a run of entries into a cache, from a place that each row has for itself. */
+function cached(call: OnnxCall): Node {
+  const [cache, update] = [call.x, call.input(1)];
+  const axis = axisIn(cache.shape.length, call.int('axis', -2));
+  const steps = placesAlong(withLength(update.shape, cache.shape.length, 'axes'), axis);
+  const places = call.has(2) ? compute('add', steps, alongAxis(call.input(2), cache, 0)) : steps;
+  const wraps = call.choice('mode', 'linear', { linear: false, circular: true });
+  const wrapped = wraps ? remainder(places, scalar('int64', cache.shape[axis]), true) : places;
+  return scatter('replace', cache, wrapped, update, axis, 'strict');
 }
 
-function scatterElements(call: OnnxCall): Node {
-  call.choice('reduction', 'none', { none: true });
-  const { axis, places } = lineOf(call);
-  return scatterGrid(call.x, [...repeated(undefined, axis), places], call.input(2));
+function identityLike(call: OnnxCall): Node {
+  const shape = withLength(call.x.shape, 2, 'axes');
+  const isOne = compute('equal', compute('add', placesAlong(shape, 0), call.int('k', 0)), placesAlong(shape, 1));
+  return cast(isOne, call.type('dtype', call.x.dtype));
 }
 
 export const INDEXING: Lowerings<OnnxCall> = {
-  GatherElements: gatherElements,
-  GatherND: gatherTuples,
-  ScatterElements: scatterElements,
-  ScatterND: scatterTuples,
+  Compress: compressed,
+  EyeLike: identityLike,
+  Gather: gathered,
+  GatherElements: (call) => gatherElements(call.x, call.input(1), call.int('axis', 0), 'fromEnd'),
+  GatherND: (call) => gatherTuples(call.x, call.input(1), call.int('batch_dims', 0), 'fromEnd'),
+  NonZero: nonZero,
+  OneHot: oneHotOf,
+  ReverseSequence: reversedSequences,
+  Scatter: scatteredElements,
+  ScatterElements: scatteredElements,
+  ScatterND: scattering((call, combination, base, updates) =>
+    scatterTuples(combination, base, call.input(1), updates, 'fromEnd'),
+  ),
+  TensorScatter: cached,
+  TopK: (call) => {
+    call.attribute('sorted');
+    return topK(call.x, call.has(1) ? call.size(1) : call.int('k'), call.int('axis', -1), call.flag('largest', true));
+  },
 };

@@ -1,19 +1,23 @@
+import { Loop } from '../../graph/loop.js';
 import type { Node } from '../../graph/node.js';
+import { filled } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
 import { scalar } from '../../graph/ops/constant.js';
 import { compute, map, select } from '../../graph/ops/elementwise.js';
+import { placesAlong } from '../../graph/ops/iota.js';
 import { matmul } from '../../graph/ops/matmul.js';
 import { reduce } from '../../graph/ops/reduce.js';
 import { reshape } from '../../graph/ops/reshape.js';
-import { transpose } from '../../graph/ops/transpose.js';
+import { moveAxis } from '../../graph/ops/transpose.js';
 import { cumulative, mean, remainder, sumOfSquares } from '../../layers/arithmetic.js';
-import { keeping } from '../../layers/axes.js';
+import { keeping, stack } from '../../layers/axes.js';
 import { einsum } from '../../layers/einsum.js';
 import { elu, hardSigmoid, leakyRelu, SELU, shrink, swish, thresholdedRelu } from '../../layers/formulas.js';
 import { placeOfExtreme } from '../../layers/places.js';
+import { entryAt } from '../../layers/python-slice.js';
 import { logSoftmax, logSumExp, softmax } from '../../layers/softmax.js';
 import { type Formula, Y } from '../../vocabulary/formula.js';
-import { axisIn, range, repeated } from '../../vocabulary/shapes.js';
+import { axisIn, permuted, product, range, repeated } from '../../vocabulary/shapes.js';
 import type { Lowerings } from '../common/operands.js';
 import { folded, operator } from '../common/operators.js';
 import type { OnnxCall } from './call.js';
@@ -53,7 +57,10 @@ function extreme(kind: 'min' | 'max'): Lowering {
 }
 
 function gemm(call: OnnxCall): Node {
-  const [x, y] = ['transA', 'transB'].map((flag, at) => transpose(call.input(at), call.flag(flag) ? [1, 0] : [0, 1]));
+  const [x, y] = ['transA', 'transB'].map((flag, at) => {
+    const factor = call.input(at);
+    return call.flag(flag) && factor.shape.length > 1 ? moveAxis(factor, -1, -2) : factor;
+  });
   const scaled = (term: Node, factor: number): Node => (factor === 1 ? term : compute('multiply', term, factor));
   const [product, beta] = [scaled(matmul(x, y), call.float('alpha', 1)), call.float('beta', 1)];
   return call.has(2) && beta !== 0 ? compute('add', product, scaled(call.input(2), beta)) : product;
@@ -83,35 +90,68 @@ function isInfinite(call: OnnxCall): Node {
   );
 }
 
+function running(kind: 'sum' | 'product'): Lowering {
+  return (call) =>
+    cumulative(kind, call.x, axisIn(call.x.shape.length, call.number(1)), call.flag('exclusive'), call.flag('reverse'));
+}
+
+function runningLogSumExp(call: OnnxCall): Node {
+  const axis = axisIn(call.x.shape.length, call.int('axis', 0));
+  const loop = new Loop(call.x.shape[axis]);
+  const entry = loop.each(moveAxis(call.x, axis, 0));
+  const before = loop.carry(filled(entry.dtype, entry.shape, -Infinity));
+  const after = entryAt(logSumExp(stack([before, entry], 0), [0]), 0, 0);
+  loop.next(before, after);
+  return moveAxis(loop.stacked(after), 0, axis);
+}
+
+function hardMaximum(x: Node, axes: readonly number[]): Node {
+  const lines = reshape(x, x.shape.toSpliced(axes[0], axes.length, product(permuted(x.shape, axes))));
+  const isFirst = compute('equal', placesAlong(lines.shape, axes[0]), placeOfExtreme('max', lines, axes[0], false));
+  return reshape(cast(isFirst, x.dtype), x.shape);
+}
+
+const gelu: Lowering = (call) =>
+  compute(call.choice('approximate', 'none', { none: 'gelu', tanh: 'geluByTanh' } as const), call.x);
+const swished = activation((call) => swish(call.float('alpha', 1)));
+const gated =
+  (gate: Lowering): Lowering =>
+  (call) =>
+    compute('multiply', gate(call), call.input(1));
+
 const sum: OverAxes = (x, axes) => reduce('sum', x, axes);
 
 export const MATH: Lowerings<OnnxCall> = {
   And: operator('and'),
   ArgMax: extreme('max'),
   ArgMin: extreme('min'),
+  BitShift: (call) =>
+    operator(call.choice('direction', undefined, { LEFT: 'shiftLeft', RIGHT: 'shiftRight' } as const))(call),
+  BitwiseAnd: operator('bitAnd'),
+  BitwiseNot: ({ x }) => compute('bitXor', x, x.dtype === 'uint8' ? 255 : -1),
+  BitwiseOr: operator('bitOr'),
+  BitwiseXor: operator('bitXor'),
   Cast: (call) => cast(call.x, dtypeOf(call.int('to'))),
   CastLike: (call) => cast(call.x, call.input(1).dtype),
   Celu: activation((call) => elu(call.float('alpha', 1), 1, call.float('alpha', 1))),
   Clip: clip,
-  CumSum: (call) =>
-    cumulative(
-      'sum',
-      call.x,
-      axisIn(call.x.shape.length, call.number(1)),
-      call.flag('exclusive'),
-      call.flag('reverse'),
-    ),
+  CumProd: running('product'),
+  CumSum: running('sum'),
   Einsum: (call) => einsum(call.text('equation'), call.all),
   Elu: activation((call) => elu(call.float('alpha', 1))),
-  Gelu: (call) => compute(call.choice('approximate', 'none', { none: 'gelu', tanh: 'geluByTanh' } as const), call.x),
+  GeGLU: gated(gelu),
+  Gelu: gelu,
   Gemm: gemm,
   GreaterOrEqual: operator('greaterOrEqual'),
+  Hardmax: normalised(hardMaximum),
   HardSigmoid: activation((call) => hardSigmoid(call.float('alpha', 0.2), call.float('beta', 0.5))),
   HardSwish: operator('hardSwish'),
   IsInf: isInfinite,
   IsNaN: operator('isNan'),
   LeakyRelu: activation((call) => leakyRelu(call.float('alpha', 0.01))),
   LessOrEqual: operator('lessOrEqual'),
+  Log1p: operator('log1p'),
+  LogCumSumExp: runningLogSumExp,
   LogSoftmax: normalised(logSoftmax),
   MatMul: (call) => matmul(call.x, call.input(1)),
   Max: folded('max'),
@@ -136,7 +176,8 @@ export const MATH: Lowerings<OnnxCall> = {
   Shrink: activation((call) => shrink(call.float('lambd', 0.5), call.float('bias', 0))),
   Softmax: normalised(softmax),
   Sum: folded('add'),
-  Swish: activation((call) => swish(call.float('alpha', 1))),
+  SwiGLU: gated(swished),
+  Swish: swished,
   ThresholdedRelu: activation((call) => thresholdedRelu(call.float('alpha', 1))),
   Where: (call) => select(call.x, call.input(1), call.input(2)),
   Xor: operator('notEqual'),

@@ -2,11 +2,13 @@ import type { Extent, ModelSelection } from '../../../signature/types.js';
 import { DamagedModel } from '../../refusal.js';
 import { ModelFiles } from '../common/files.js';
 import { cannotCompile, type Origin, wholeOutputs } from '../common/gaps.js';
+import { lookUp } from '../common/operands.js';
 import { type DeclaredInput, makeInputs, type OpenModel, selectOutputs } from '../common/ports.js';
 import { toNumber } from '../common/protobuf.js';
 import { decodeModel, type OnnxModel, type OnnxValue } from './schema.js';
 import { constantReader, typeName } from './tensors.js';
 import { translate } from './translate.js';
+import { weightsIn } from './weights.js';
 
 /** Exporters write these for any free extent, so two that have one of them need not be equal. */
 const MEANINGLESS_WORD = /^(\?.*|none|null|unk|-1|)$/i;
@@ -17,6 +19,20 @@ function declaredInput({ name, type }: OnnxValue): DeclaredInput {
     return MEANINGLESS_WORD.test(word) ? null : word;
   });
   return { name, dtype: type?.tensor ? typeName(type.tensor.dtype) : 'of a sequence, map or option', shape };
+}
+
+/** The newest operator set of each domain that the tables were checked against. A later one may redefine an operator. */
+const NEWEST: Readonly<Record<string, number>> = { '': 29, 'ai.onnx': 29, 'ai.onnx.ml': 5 };
+
+function checkVersions(origin: Origin, model: OnnxModel): void {
+  for (const { domain, version } of [model, ...model.functions].flatMap((own) => own.operatorSets)) {
+    const newest = lookUp(NEWEST, domain) ?? Infinity;
+    if (toNumber(version) <= newest) continue;
+    const found = `operator set ${toNumber(version)} of ${domain || 'ai.onnx'}`;
+    throw cannotCompile(origin, [
+      `it uses ${found}, and this release knows them up to ${newest}: export it for an older one`,
+    ]);
+  }
 }
 
 /** `path` names the model in messages, and its folder holds any external weights. */
@@ -31,13 +47,14 @@ export function openDecodedOnnx(
   if (!graph || model.operatorSets.length === 0)
     throw new DamagedModel(path, 'it lacks its graph or its operator sets');
   if (graph.sparseInitialisers.length > 0) throw cannotCompile(origin, ['it has sparse weights']);
+  checkVersions(origin, model);
   const stored = new Set(graph.initialisers.map((tensor) => tensor.name));
   const declared = graph.inputs.filter(({ name }) => !stored.has(name)).map(declaredInput);
   const wanted = selectOutputs(
     graph.outputs.map(({ name }) => name),
     selection,
   );
-  const readConstant = constantReader(path, files);
+  const readConstant = constantReader(path, files, weightsIn(graph));
   return {
     origin,
     toGraph: (aliases) => {

@@ -64,7 +64,11 @@ function meanVariance(call: OnnxCall): Node {
   const given = call.ints('axes', [0, 2, 3]);
   const axes = given.length > 0 ? given : range(0, call.x.shape.length);
   const centred = compute('subtract', call.x, mean(call.x, axes));
-  return compute('divide', centred, compute('add', compute('sqrt', mean(compute('square', centred), axes)), 1e-9));
+  return compute(
+    'divide',
+    centred,
+    compute('add', compute('sqrt', mean(compute('square', centred), axes)), call.float('epsilon', 1e-9)),
+  );
 }
 
 function lpNormalisation(call: OnnxCall): Node {

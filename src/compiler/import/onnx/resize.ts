@@ -8,6 +8,7 @@ import {
   type Tap,
   tapsInside,
 } from '../../layers/resize.js';
+import { affineGrid, sampleGrid } from '../../layers/sampling.js';
 import { refuse } from '../../refusal.js';
 import { axisIn, fixed, range, withLength } from '../../vocabulary/shapes.js';
 import { multiply, type Size, sameSize } from '../../vocabulary/size.js';
@@ -90,4 +91,22 @@ function resize(call: OnnxCall): Node {
   }, call.x);
 }
 
-export const RESIZE: Lowerings<OnnxCall> = { Resize: resize, Upsample: resize };
+function sampled(call: OnnxCall): Node {
+  const kinds = { nearest: 'nearest', linear: 'linear', bilinear: 'linear', cubic: 'cubic', bicubic: 'cubic' } as const;
+  return sampleGrid(call.x, call.input(1), {
+    interpolation: call.choice('mode', 'linear', kinds),
+    padding: call.choice('padding_mode', 'zeros', {
+      zeros: 'zeros',
+      border: 'border',
+      reflection: 'reflection',
+    } as const),
+    alignCorners: call.flag('align_corners'),
+  });
+}
+
+export const RESIZE: Lowerings<OnnxCall> = {
+  AffineGrid: (call) => affineGrid(call.x, call.shape(1).slice(2), call.flag('align_corners')),
+  GridSample: sampled,
+  Resize: resize,
+  Upsample: resize,
+};

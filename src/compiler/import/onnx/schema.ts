@@ -12,11 +12,11 @@ const message = schema(`
   message Attribute {
     optional string name = 1; optional float float = 2; optional int64 int = 3; optional bytes text = 4;
     optional Tensor tensor = 5; optional Graph graph = 6; repeated float floats = 7; repeated int64 ints = 8;
-    optional string reference = 21;
+    repeated bytes texts = 9; optional string reference = 21;
   }
   message Node {
     repeated string inputs = 1; repeated string outputs = 2; optional string name = 3; optional string op = 4;
-    repeated Attribute attributes = 5; optional string domain = 7; optional string overload = 8;
+    repeated Attribute attributes = 5; optional string domain = 7; optional string overload = 8; repeated Pair notes = 9;
   }
   message Extent { optional int64 size = 1 [default = -1]; optional string word = 2; }
   message Shape { repeated Extent extents = 1; }
@@ -36,6 +36,11 @@ const message = schema(`
   message Model { optional Graph graph = 7; repeated OperatorSet operatorSets = 8; repeated Function functions = 25; }
 `);
 
+interface Pair {
+  readonly key: string;
+  readonly value: string;
+}
+
 export interface OnnxTensor {
   readonly extents: readonly Int64[];
   readonly dtype: number;
@@ -45,7 +50,7 @@ export interface OnnxTensor {
   readonly name: string;
   readonly content: Uint8Array;
   readonly doubles: readonly number[];
-  readonly external: readonly { readonly key: string; readonly value: string }[];
+  readonly external: readonly Pair[];
   readonly location: number;
 }
 
@@ -58,6 +63,7 @@ export interface OnnxAttribute {
   readonly graph: OnnxGraph | null;
   readonly floats: readonly number[];
   readonly ints: readonly Int64[];
+  readonly texts: readonly Uint8Array[];
   /** Inside a function, the caller's attribute that gives the value. */
   readonly reference: string;
 }
@@ -70,6 +76,7 @@ export interface OnnxNode {
   readonly attributes: readonly OnnxAttribute[];
   readonly domain: string;
   readonly overload: string;
+  readonly notes: readonly Pair[];
 }
 
 export interface OnnxValue {

@@ -2,30 +2,43 @@ import { Evaluator } from '../../graph/evaluate.js';
 import type { Node } from '../../graph/node.js';
 import { LIMITS } from '../../limits.js';
 import { DamagedModel, quoted, refuse } from '../../refusal.js';
+import { permuted } from '../../vocabulary/shapes.js';
 import {
   attempt,
   cannotCompile,
   eitherBranch,
   Gap,
+  gapsAmong,
   inRunOrder,
   type Origin,
   outputOf,
+  type Problem,
   type Value,
 } from '../common/gaps.js';
 import { Effort, type Lowerings, lookUp, Operands } from '../common/operands.js';
 import { SHARED } from '../common/operators.js';
 import { toNumber } from '../common/protobuf.js';
 import { ARRAYS } from './arrays.js';
-import { OnnxCall, WITHOUT_EFFECT } from './call.js';
+import { ATTENTION } from './attention.js';
+import { OnnxCall, type Site, WITHOUT_EFFECT } from './call.js';
+import { CLASSICAL } from './classical.js';
 import { INDEXING } from './indexing.js';
+import { LOOPS } from './loops.js';
+import { LOSSES } from './losses.js';
 import { MATH } from './math.js';
 import { NORMALISATION } from './normalisation.js';
+import { QUANTISATION } from './quantisation.js';
+import { RANDOM } from './random.js';
+import { RECURRENT } from './recurrent.js';
 import { RESIZE } from './resize.js';
 import type { OnnxAttribute, OnnxFunction, OnnxGraph, OnnxModel, OnnxNode, OperatorSet } from './schema.js';
+import { type Item, type ItemLowerings, SEQUENCES, Sequence, tensorIn } from './sequences.js';
+import { SIGNALS } from './signals.js';
 import type { ConstantReader } from './tensors.js';
+import { TREES } from './trees.js';
 import { WINDOWS } from './windows.js';
 
-const LOWERINGS: Lowerings<OnnxCall> = {
+const ON_TENSORS: Lowerings<OnnxCall> = {
   ...SHARED,
   ...MATH,
   ...NORMALISATION,
@@ -33,16 +46,29 @@ const LOWERINGS: Lowerings<OnnxCall> = {
   ...INDEXING,
   ...WINDOWS,
   ...RESIZE,
+  ...RECURRENT,
+  ...RANDOM,
+  ...ATTENTION,
+  ...SIGNALS,
+  ...LOSSES,
+  ...QUANTISATION,
+};
+const ON_SEQUENCES: ItemLowerings = { ...SEQUENCES, ...LOOPS };
+
+/** By domain. */
+const LOWERINGS: Readonly<Record<string, ItemLowerings>> = {
+  '': { ...ON_TENSORS, ...ON_SEQUENCES },
+  'ai.onnx.ml': { ...TREES, ...CLASSICAL },
 };
 
 /** Every operator that is known, for the manual. */
-export const ONNX_OPERATORS = [...Object.keys(LOWERINGS), 'If'].sort();
+export const ONNX_OPERATORS = [...Object.values(LOWERINGS).flatMap(Object.keys), 'If'].sort();
 
 type Body = Pick<OnnxGraph, 'nodes' | 'initialisers'>;
 
 interface Scope {
   /** The values that a body does not make itself. */
-  readonly outer: (name: string) => Value | undefined;
+  readonly outer: (name: string) => Item | undefined;
   /** Those of the function's caller. */
   readonly attributes: ReadonlyMap<string, OnnxAttribute>;
   readonly version: number;
@@ -80,12 +106,12 @@ class Translator {
   }
 
   /** Visits only the nodes that the wanted values need. */
-  run({ nodes, initialisers }: Body, wanted: readonly string[], scope: Scope): Value[] {
+  run({ nodes, initialisers }: Body, wanted: readonly string[], scope: Scope): Item[] {
     this.#effort.spend(nodes.length + initialisers.length + wanted.length + 1);
     const stored = new Map(initialisers.map((tensor) => [tensor.name, tensor]));
     const makers = new Map(nodes.flatMap((node) => node.outputs.filter(Boolean).map((name) => [name, node] as const)));
-    const values = new Map<string, Value>();
-    const find = (name: string): Value | undefined => {
+    const values = new Map<string, Item>();
+    const find = (name: string): Item | undefined => {
       const tensor = stored.get(name);
       if (!tensor) return values.get(name) ?? scope.outer(name);
       return attempt({ operator: 'Constant', node: name }, [], () => this.readConstant(tensor))[0];
@@ -97,7 +123,7 @@ class Translator {
       this.#effort.spend((node.inputs.length + node.outputs.length) / 16);
       const results = this.#visit(node, { ...scope, outer: find });
       for (const [at, name] of node.outputs.entries())
-        if (name) values.set(name, outputOf(problemAt(node), results, at));
+        if (name) values.set(name, results[at] ?? outputOf(problemAt(node), gapsAmong(results.slice(0, 1)), at));
     }
     return wanted.map((name) => find(name) ?? this.#damaged(`nothing makes ${quoted(name)}`));
   }
@@ -106,7 +132,7 @@ class Translator {
     throw new DamagedModel(this.origin.path, cause);
   }
 
-  #visit(node: OnnxNode, scope: Scope): readonly Value[] {
+  #visit(node: OnnxNode, scope: Scope): readonly Item[] {
     const inputs = node.inputs.map((name) => (name ? this.#valueIn(scope, name) : undefined));
     const attributes = new Map(
       node.attributes.flatMap((own) => {
@@ -117,36 +143,62 @@ class Translator {
     const called = this.#functions.get(functionKey(node.domain, node.op, node.overload));
     if (called) return this.#inline(called, inputs, attributes, scope.version);
     if (isStandard(node.domain) && node.op === 'If') return this.#branch(node, inputs[0], attributes, scope);
-    const lower = isStandard(node.domain) ? lookUp(LOWERINGS, node.op) : undefined;
-    const outputCount = node.outputs.findLastIndex(Boolean) + 1;
-    const site = {
+    const table = lookUp(LOWERINGS, isStandard(node.domain) ? '' : node.domain);
+    const lower = table && lookUp(table, node.op);
+    const site: Site = {
       attributes,
-      outputCount,
+      outputCount: node.outputs.findLastIndex(Boolean) + 1,
       version: scope.version,
       readConstant: this.readConstant,
       evaluator: this.#evaluator,
+      problem: problemAt(node),
+      run: (graph, given, wanted) => this.#runGraph(graph, given, scope, wanted),
     };
-    const translate = (own: NonNullable<typeof lower>): Node | readonly Node[] => {
-      const call = new OnnxCall(site, inputs as (Node | undefined)[]);
-      const results = own(call);
+    let results: Item[] | undefined;
+    const translate = (own: NonNullable<typeof lower>): Value[] => {
+      if (!lookUp(ON_SEQUENCES, node.op)) for (const item of inputs) if (item) tensorIn(item);
+      const call = new OnnxCall(
+        site,
+        inputs.map((item) => (item instanceof Sequence ? undefined : (item as Node))),
+      );
+      const items = [own(call, inputs)].flat();
       call.refuseUnread(WITHOUT_EFFECT);
-      return results;
+      results = items;
+      return items.flatMap((item) => (item instanceof Sequence ? item.stacks : item));
     };
-    return attempt(problemAt(node), inputs, lower && (() => translate(lower)));
+    const [first] = attempt(site.problem, inputs, lower && (() => translate(lower)));
+    if (results || gapsAmong(inputs).length === 0) return results ?? [first];
+    // What its subgraphs lack is named too.
+    const graphs = [...attributes.values()].flatMap(({ graph }) => graph ?? []);
+    const inner = graphs.flatMap((graph) =>
+      site.run(
+        graph,
+        graph.inputs.map(() => first),
+      ),
+    );
+    return [new Gap(gapsAmong([first, ...inner]))];
+  }
+
+  #runGraph(graph: OnnxGraph, given: readonly Item[], scope: Scope, wanted?: readonly number[]): Item[] {
+    if (given.length !== graph.inputs.length) this.#damaged('a subgraph gets the wrong number of inputs');
+    const bound = new Map(graph.inputs.map(({ name }, at) => [name, given[at]]));
+    const names = graph.outputs.map(({ name }) => name);
+    const inner = { ...scope, outer: (name: string) => bound.get(name) ?? scope.outer(name) };
+    return this.#effort.nested(() => this.run(graph, wanted ? permuted(names, wanted) : names, inner));
   }
 
   /** A function's input that its caller leaves out is absent. */
-  #valueIn(scope: Scope, name: string): Value | undefined {
+  #valueIn(scope: Scope, name: string): Item | undefined {
     const value = scope.outer(name) ?? this.#damaged(`nothing makes ${quoted(name)}`);
     return value === ABSENT ? undefined : value;
   }
 
   #inline(
     called: OnnxFunction,
-    inputs: readonly (Value | undefined)[],
+    inputs: readonly (Item | undefined)[],
     given: Scope['attributes'],
     version: number,
-  ): Value[] {
+  ): Item[] {
     const bound = new Map(called.inputs.map((name, at) => [name, inputs[at] ?? ABSENT]));
     const scope: Scope = {
       outer: (name) => bound.get(name),
@@ -156,32 +208,40 @@ class Translator {
     return this.#effort.nested(() => this.run({ nodes: called.nodes, initialisers: [] }, called.outputs, scope));
   }
 
-  #branch(
-    node: OnnxNode,
-    condition: Value | undefined,
-    attributes: Scope['attributes'],
-    scope: Scope,
-  ): readonly Value[] {
+  #branch(node: OnnxNode, condition: Item | undefined, attributes: Scope['attributes'], scope: Scope): readonly Item[] {
     const [whereTrue, whereFalse] = ['then_branch', 'else_branch'].map((name) => attributes.get(name)?.graph);
     if (!condition || !whereTrue || !whereFalse) return attempt(problemAt(node), [], () => refuse('a part missing'));
-    const run = (graph: OnnxGraph): Value[] =>
-      this.#effort.nested(() =>
-        this.run(
-          graph,
-          graph.outputs.map((output) => output.name),
-          scope,
-        ),
-      );
-    const truth = condition instanceof Gap ? undefined : new Operands([condition], this.#evaluator).knownNumber(0);
+    const run = (graph: OnnxGraph): Item[] => this.#runGraph(graph, [], scope);
+    const values = (items: readonly Item[]): Value[] => items.map((item) => withoutSequence(problemAt(node), item));
+    const [test] = values([condition]);
+    const truth = test instanceof Gap ? undefined : new Operands([test], this.#evaluator).knownNumber(0);
     if (truth !== undefined) return run(truth ? whereTrue : whereFalse);
-    return eitherBranch(problemAt(node), condition, run(whereTrue), run(whereFalse));
+    return eitherBranch(problemAt(node), test, values(run(whereTrue)), values(run(whereFalse)));
   }
 }
 
 const ABSENT = new Gap([], { operator: 'a function', node: '', reason: 'an output that is an absent input' });
 
-function problemAt({ domain, op, name }: OnnxNode): { operator: string; node: string } {
-  return { operator: isStandard(domain) ? op : `${domain}.${op}`, node: name };
+/** The last line of the user's own source in the trace that PyTorch's exporter records. */
+function sourceLineOf({ notes }: OnnxNode): string | undefined {
+  const trace = notes.find(({ key }) => key === 'pkg.torch.onnx.stack_trace')?.value ?? '';
+  const own = [...trace.matchAll(/File "([^"\n]{1,300})", line (\d+)/g)].findLast(
+    ([, file]) => !file.includes('/torch/'),
+  );
+  return own && `${own[1]}:${own[2]}`;
+}
+
+function problemAt(node: OnnxNode): Problem {
+  const { domain, op, name, outputs } = node;
+  return {
+    operator: isStandard(domain) ? op : `${domain}.${op}`,
+    node: name || (outputs[0] ?? ''),
+    place: sourceLineOf(node),
+  };
+}
+
+function withoutSequence(problem: Problem, item: Item): Value {
+  return item instanceof Sequence ? new Gap([], { ...problem, reason: 'the type of a sequence' }) : item;
 }
 
 /** The values of some names of the model's graph, given those of its inputs. */
@@ -197,5 +257,6 @@ export function translate(
     attributes: new Map(),
     version: versionIn(model.operatorSets) ?? 1,
   };
-  return new Translator(model, origin, readConstant).run(model.graph, wanted, scope);
+  const items = new Translator(model, origin, readConstant).run(model.graph, wanted, scope);
+  return items.map((item, at) => withoutSequence({ operator: 'outputs', node: wanted[at] }, item));
 }

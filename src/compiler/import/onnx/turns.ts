@@ -1,0 +1,133 @@
+/** How many turns a Loop takes, from one trial of its body in which each counter is a free extent. */
+
+import { assumeAtLeast, withAssumptions } from '../../graph/assumptions.js';
+import type { Evaluator } from '../../graph/evaluate.js';
+import type { Node } from '../../graph/node.js';
+import { scalar } from '../../graph/ops/constant.js';
+import { input } from '../../graph/ops/input.js';
+import { reshape } from '../../graph/ops/reshape.js';
+import { product } from '../../vocabulary/shapes.js';
+import {
+  add,
+  ceilDivide,
+  extentsIn,
+  isFixed,
+  max,
+  min,
+  multiply,
+  type Size,
+  sameSize,
+  substituteExtents,
+  subtract,
+} from '../../vocabulary/size.js';
+import { isFloat } from '../../vocabulary/types.js';
+import { Gap } from '../common/gaps.js';
+import { lookUp } from '../common/operands.js';
+import type { OnnxCall } from './call.js';
+import type { OnnxGraph } from './schema.js';
+import { type Item, Sequence } from './sequences.js';
+
+/** Exporters write "no limit" as a count at least this large. */
+const ENDLESS = 10 ** 9;
+
+export interface Counter {
+  readonly start: Size;
+  readonly step: number;
+}
+
+export interface Course {
+  /** Nothing if only running the loop can tell. */
+  readonly turns?: Size;
+  /** By the place of the state. */
+  readonly counters: ReadonlyMap<number, Counter>;
+}
+
+let symbolCount = 0;
+const newSymbol = (): string => `\0turn ${symbolCount++}`;
+
+function sizeIn(evaluator: Evaluator, item: Item | undefined): Size | undefined {
+  if (!item || item instanceof Gap || item instanceof Sequence || product(item.shape) !== 1) return undefined;
+  // tf2onnx compares integers as reals.
+  const isWidened = item.op === 'cast' && isFloat(item.dtype) && !isFloat(item.inputs[0].dtype);
+  const value = evaluator.valueOf(isWidened ? item.inputs[0] : item)?.elements[0];
+  return typeof value === 'number' && !Number.isInteger(value) ? undefined : value;
+}
+
+/** Sizes that are all positive exactly when the condition holds, with `undefined` for a part that is not known. */
+function marginsOf(evaluator: Evaluator, condition: Item): (Size | undefined)[] {
+  if (condition instanceof Gap || condition instanceof Sequence) return [undefined];
+  const known = sizeIn(evaluator, condition);
+  if (typeof known === 'number') return known ? [] : [0];
+  const operator = condition.op === 'elementwise' ? condition.operator : condition.op;
+  if (['and', 'cast', 'reshape'].includes(operator) && condition.inputs[0].dtype === 'bool') {
+    return condition.inputs.flatMap((part) => marginsOf(evaluator, part));
+  }
+  const form = lookUp({ less: [1, 0], lessOrEqual: [1, 1], greater: [-1, 0], greaterOrEqual: [-1, 1] }, operator);
+  const [left, right] = form ? condition.inputs.map((side) => sizeIn(evaluator, side)) : [];
+  if (!form || left === undefined || right === undefined) return [undefined];
+  return [add(multiply(subtract(right, left), form[0]), form[1])];
+}
+
+/** `first` are the margins before the first turn, and `later` those after the turn of the number `turn`. */
+function countTurns(most: Size[], first: Size[], later: Size[], turn: string): Size | undefined {
+  const after = (margin: Size, place: Size): Size =>
+    substituteExtents(margin, (name) => (name === turn ? place : name));
+  const bounds = later.map((margin) => ({
+    start: after(margin, -1),
+    fall: subtract(after(margin, -1), after(margin, 0)),
+    margin,
+  }));
+  const counts = [...most];
+  for (const { start, fall, margin } of bounds) {
+    if (
+      !isFixed(fall) ||
+      fall <= 0 ||
+      !sameSize(after(margin, subtract(turn, 1)), subtract(start, multiply(fall, turn)))
+    )
+      return undefined;
+    if (isFixed(start) && start >= ENDLESS) continue;
+    const isTestedFirst = first.some((own) => sameSize(own, start));
+    counts.push(max(ceilDivide(start, fall), Number(!isTestedFirst)));
+  }
+  if (first.includes(0)) return 0;
+  for (const own of first) if (!bounds.some(({ start }) => sameSize(own, start))) assumeAtLeast(own, 1);
+  return counts.length > 0 ? max(counts.reduce(min), 0) : undefined;
+}
+
+/** `isKept` tells the states that the body passes on as they are. */
+export function courseOf(call: OnnxCall, body: OnnxGraph, starts: readonly Item[], isKept: readonly boolean[]): Course {
+  const { evaluator, run } = call.site;
+  const turn = newSymbol();
+  const candidates = starts.flatMap((start, at) => {
+    const value = isKept[at] ? undefined : sizeIn(evaluator, start);
+    return value !== undefined && /^int(32|64)$/.test((start as Node).dtype)
+      ? [{ at, start: value, symbol: newSymbol() }]
+      : [];
+  });
+  const standIns = starts.map((start, at) => {
+    if (isKept[at] || start instanceof Gap) return start;
+    if (start instanceof Sequence) return new Sequence([], start);
+    const symbol = candidates.find((own) => own.at === at)?.symbol;
+    return symbol ? reshape(scalar(start.dtype, symbol), start.shape) : input('state', start.dtype, start.shape);
+  });
+  const [[condition, ...nexts]] = withAssumptions(() =>
+    run(body, [scalar('int64', turn), scalar('bool', 1), ...standIns], [0, ...candidates.map(({ at }) => at + 1)]),
+  );
+  const counters = new Map<number, Counter>();
+  const values = new Map<string, Size>();
+  for (const [index, { at, start, symbol }] of candidates.entries()) {
+    const step = subtract(sizeIn(evaluator, nexts[index]) ?? 0, symbol);
+    if (!isFixed(step)) continue;
+    counters.set(at, { start, step });
+    values.set(symbol, add(start, multiply(step, turn)));
+  }
+
+  const limit = call.has(0) ? sizeIn(evaluator, call.x) : ENDLESS;
+  // With no condition as an input, the body's own is ignored.
+  const [first, later] = call.has(1) ? [call.input(1), condition].map((own) => marginsOf(evaluator, own)) : [[], []];
+  const isKnown = (size: Size | undefined): size is Size => size !== undefined;
+  if (!isKnown(limit) || !first.every(isKnown) || !later.every(isKnown)) return { counters };
+  const margins = later.map((margin) => substituteExtents(margin, (name) => values.get(name) ?? name));
+  if (margins.flatMap(extentsIn).some((name) => candidates.some(({ symbol }) => symbol === name))) return { counters };
+  return { counters, turns: countTurns(isFixed(limit) && limit >= ENDLESS ? [] : [limit], first, margins, turn) };
+}
