@@ -17,6 +17,7 @@ test: test-tools
 # The device tests on a real GPU, and its times. DEVICE=opencl is for other makers' GPUs.
 DEVICE ?= cuda
 gpu-check: test-tools
+	DEVICE=$(DEVICE) node_modules/.bin/vitest run test/conformance -t "on a device"
 	DEVICE=$(DEVICE) node_modules/.bin/vitest run test/device --no-file-parallelism
 
 # The lists of operators, in C and in the manual.

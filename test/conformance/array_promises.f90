@@ -5,7 +5,7 @@ module array_promises
   use pair_mod, only: pair_model
   use same_mod, only: same_model
   use tensorbridge, only: tb_allocate, tb_deallocate, tb_stats
-  use twin_data, only: check_close, read_matrix, rows
+  use twin_data, only: check_close, device, read_matrix, rows
   use twin_mod, only: twin_model
   implicit none (type, external)
   private
@@ -53,7 +53,7 @@ contains
     real(c_float), pointer :: shifted(:, :)
     real(c_float), target :: flat(6 * rows + 1)
 
-    call net%load(path)
+    call net%load(path, device=device())
     x = mark
     y = mark
     x(1:6, 1:rows) = read_matrix('x', 6)
@@ -77,13 +77,13 @@ contains
     real(c_double) :: wide(6, rows)
     real(c_float) :: x(rows, 6), y(rows, 6)
 
-    call net%load(path)
+    call net%load(path, device=device())
     call net%predict(x=real(read_matrix('x', 6), c_double), y=wide)
     call check_close(real(wide, c_float), read_matrix('y', 6), 'a real64 result')
     call net%close()
 
     x = transpose(read_matrix('x', 6))
-    call columns%load(path)
+    call columns%load(path, device=device())
     call columns%predict(x=x, y=y)
     call check_close(transpose(y), read_matrix('y', 6), "a result with Python's subscripts")
     call columns%close()
@@ -100,7 +100,7 @@ contains
 
     x = read_matrix('x', 6)
     expected = read_matrix('y', 6)
-    call net%load(path)
+    call net%load(path, device=device())
     do step = -rows, rows
       n = rows - abs(step)
       y = mark
@@ -110,7 +110,7 @@ contains
     end do
 
     allocate(many(6, rows * repeats))
-    call net%load(path, independent_rows=.true.)
+    call net%load(path, device=device(), independent_rows=.true.)
     call net%predict(x=reshape(spread(x, 3, repeats), shape(many)), y=many)
     call check_close(many, reshape(spread(expected, 3, repeats), shape(many)), 'a batch in blocks')
     call net%close()
@@ -124,12 +124,12 @@ contains
 
     x = read_matrix('x', 6)
     expected = read_matrix('y', 6)
-    call net%load(path)
+    call net%load(path, device=device())
     call net%predict(x=x(:, :4), y=y(:, :4))
     call check_close(y(:, :4), expected(:, :4), 'the fixed batch')
     call net%predict(x=x, y=y, stat=stat)
     call check(stat /= 0, 'another batch is refused')
-    call net%load(path, independent_rows=.true.)
+    call net%load(path, device=device(), independent_rows=.true.)
     call net%predict(x=x, y=y)
     call check_close(y, expected, 'two blocks and a half')
     call net%close()
@@ -146,7 +146,7 @@ contains
 
     wind = reshape(read_matrix('pair/wind', 12), shape(wind))
     height = read_matrix('pair/height', 2)
-    call net%load(path)
+    call net%load(path, device=device())
     do round = 1, 2
       drag = mark
       heat = mark

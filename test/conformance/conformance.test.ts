@@ -3,6 +3,7 @@ import { cpSync, statSync, truncateSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { findRuntime } from '../../src/toolchain/runtimes.js';
+import { DEVICE, DEVICE_ENV } from '../device/devices.js';
 import { attempt, compiledPlan, fixture, scratch } from '../support/commands.js';
 import { FLANG } from '../support/compilers.js';
 import { buildFortran } from '../support/programs.js';
@@ -40,9 +41,9 @@ beforeAll(() => {
 });
 
 /** A promise that is kept prints nothing. */
-function expectKept(promise, models, copiesOut = false, program = usualProgram) {
+function expectKept(promise, models, copiesOut = false, program = usualProgram, env = {}) {
   const result = attempt(program, [fixture('twin'), promise, `${copiesOut}`, ...models], {
-    env: promise === 'openmp' ? BOUND : {},
+    env: { ...env, ...(promise === 'openmp' ? BOUND : {}) },
   });
   expect(result).toEqual({ status: 0, signal: null, stdout: '', stderr: '' });
 }
@@ -80,6 +81,19 @@ for (const { name, model, copiesOut, missing } of BACKENDS) {
     });
   });
 }
+
+test.each([
+  ['sections', '.'],
+  ['kinds-and-axes', '.'],
+  ['batches', '.'],
+  ['fixed-batch', 'fixed'],
+  ['refusals', 'pair'],
+  ['failed-swap', '.', 'pair'],
+  ['openmp', '.'],
+  ['traps', 'guarded'],
+])('a plan on a device keeps the promise %s', (promise, ...networks) => {
+  expectKept(promise, networks.map(compiled), true, usualProgram, { ...DEVICE_ENV, CONFORMANCE_DEVICE: DEVICE });
+});
 
 test("each back end's owned output feeds each one's input with no copy", () => {
   expectKept(

@@ -6,7 +6,7 @@ module host_promises
   use omp_lib, only: omp_get_max_threads, omp_set_num_threads
   use checks, only: check
   use tensorbridge, only: tb_stats
-  use twin_data, only: check_close, read_matrix, rows
+  use twin_data, only: check_close, device, read_matrix, rows
   use twin_mod, only: twin_model
   implicit none (type, external)
   private
@@ -81,7 +81,7 @@ contains
 
     x = read_matrix('x', 6)
     expected = read_matrix('y', 6)
-    call net%load(path)
+    call net%load(path, device=device())
     !$omp parallel do num_threads(4) schedule(static, 1) private(y, n, stat, cores)
     do round = 1, rounds
       n = 1 + mod(round, 3)
@@ -109,7 +109,7 @@ contains
     allocate(y, mold=x)
     call ieee_set_flag(ieee_usual, .false.)
     call ieee_set_halting_mode(ieee_usual, .true.)
-    call net%load(path, threads=2)
+    call net%load(path, device=device(), threads=merge(2, 1, device() == 'cpu'))
     do round = 1, 2
       call net%predict(x=x, y=y)
       call check_close(y, repeated('guarded/y'), 'a guarded result')

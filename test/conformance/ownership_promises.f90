@@ -3,7 +3,7 @@ module ownership_promises
   use, intrinsic :: iso_c_binding, only: c_associated, c_float, c_loc, c_ptr
   use checks, only: check, check_refused
   use tensorbridge, only: tb_stats, tb_tensor, tb_view
-  use twin_data, only: check_close, read_matrix, rows
+  use twin_data, only: check_close, device, read_matrix, rows
   use twin_mod, only: twin_model
   implicit none (type, external)
   private
@@ -51,9 +51,9 @@ contains
     character(2000) :: message
     integer :: stat, i
 
-    call net%load(path)
+    call net%load(path, device=device())
     do i = 1, size(others)
-      call net%load(others(i), stat=stat, errmsg=message)
+      call net%load(others(i), device=device(), stat=stat, errmsg=message)
       call check_refused(stat, message, trim(others(i)))
       call net%predict(x=read_matrix('x', 6), y=y)
       call check_close(y, read_matrix('y', 6), 'the old model')

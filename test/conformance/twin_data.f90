@@ -5,11 +5,19 @@ module twin_data
   implicit none (type, external)
   private
 
-  public :: rows, read_matrix, check_close
+  public :: rows, device, read_matrix, check_close
 
   integer, parameter :: rows = 10
 
 contains
+
+  !> Where the promises that also hold on a device are checked.
+  function device() result(name)
+    character(32) :: name
+
+    call get_environment_variable('CONFORMANCE_DEVICE', name)
+    if (name == '') name = 'cpu'
+  end function device
 
   !> A float32 .npy file of `rows` rows, as Fortran sees the same memory.
   function read_matrix(name, width) result(values)

@@ -26,7 +26,7 @@ function ask(device, env, jobs) {
 /** Where there is no GPU, this also has NVRTC compile the jobs' kernels for sm_90. */
 export function runOnDevice(jobs, env = {}) {
   if (!HAS_GPU) {
-    const loads = jobs.map(({ plan }) => ({ plan }));
+    const loads = [...new Set(jobs.map(({ plan }) => plan))].map((plan) => ({ plan }));
     expect(ask('cuda', mockCuda().compiling, loads).flatMap(({ error }) => error ?? [])).toEqual([]);
   }
   return ask(DEVICE, { ...DEVICE_ENV, ...env }, jobs);
