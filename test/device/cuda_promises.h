@@ -1,7 +1,8 @@
 /* The part of promises.c that needs CUDA. */
 #include "cuda_arrays.h"
 
-#define CUDA_TESTS(X) X(borrowing) X(borrowed_bad_index) X(never_on_the_host) X(other_gpu) X(no_memory)
+#define CUDA_TESTS(X)                                                                                                  \
+    X(borrowing) X(borrowed_adjoint) X(borrowed_bad_index) X(never_on_the_host) X(other_gpu) X(no_memory)
 
 static void borrowing(void) {
     enter_gpu(0);
@@ -30,6 +31,18 @@ static void borrowing(void) {
     CHECK(is_dense_of(managed + 3 * WIDTH, x, 3) && !totals(model).bytes_copied_in);
     OK(tb_model_close(&model));
     free_on_gpu(gpu_x), free_on_gpu(gpu_y), free_on_gpu(managed);
+    leave_gpu(0);
+}
+
+static void borrowed_adjoint(void) {
+    enter_gpu(0);
+    tb_model model = open_plan("linear");
+    float *w = some_rows(5, 9), *g = untouched_rows(5);
+    void *gpu_w = on_gpu(w, 5 * ROW_BYTES), *gpu_g = on_gpu(g, 5 * ROW_BYTES);
+    OK(call_adjoint(model, gpu_w, gpu_w, gpu_g, 5));
+    CHECK(is_adjoint_of(fetched(g, gpu_g, 5 * ROW_BYTES), w, 5) && !totals(model).bytes_copied_in);
+    OK(tb_model_close(&model));
+    free_on_gpu(gpu_w), free_on_gpu(gpu_g);
     leave_gpu(0);
 }
 

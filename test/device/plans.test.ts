@@ -68,5 +68,5 @@ test('verify runs a plan on the device, and refuses a device for any other model
   const onnx = fixture('twin/model.onnx');
   const verify = (...models) => attemptCli(['verify', ...models, '--device', DEVICE], { env: DEVICE_ENV });
   expect(verify(compiledPlan(onnx), onnx)).toMatchObject({ status: 0 });
-  expect(verify(onnx).stderr).toMatch(/'device' does not apply.*tensorbridge compile/);
+  expect(verify(onnx).stdout).toMatch(/'device' does not apply.*tensorbridge compile/);
 });

@@ -1,4 +1,4 @@
-/* `main DEVICE FOLDER TEST...` runs tests on the plans of promises.test.ts. `main DEVICE PLAN` only loads one.
+/* `main DEVICE FOLDER TEST` runs a test on the plans of promises.test.ts. `main DEVICE PLAN` only loads one.
  * Built with WITH_CUDA, it also has the tests of arrays that lie on a GPU. */
 #define _DEFAULT_SOURCE
 #include "../core/harness.h"
@@ -198,11 +198,47 @@ static void refused_loads(void) {
     OK(tb_model_close(&model));
 }
 
+static tb_status call_adjoint(tb_model model, void *x, void *y_adjoint, void *x_adjoint, int64_t rows) {
+    const tb_call arguments = {.size = sizeof arguments,
+                               .input_count = 1,
+                               .output_count = 1,
+                               .inputs = &(tb_argument){table(x, rows), NULL},
+                               .output_adjoints = &(tb_argument){table(y_adjoint, rows), NULL},
+                               .input_adjoints = &(tb_argument){table(x_adjoint, rows), NULL}};
+    return tb_model_call(model, TB_ADJOINT, &arguments);
+}
+
+/* The adjoint of x W is w times the transpose of W. */
+static bool is_adjoint_of(const float *g, const float *w, int64_t rows) {
+    for (int64_t at = 0; at < rows * WIDTH; at++) {
+        float sum = 0;
+        for (int j = 0; j < WIDTH; j++) sum += w[at - at % WIDTH + j] * (float)(at % WIDTH - 2 * j);
+        if (g[at] != sum) return false;
+    }
+    return true;
+}
+
+static void derives_but_does_not_train(void) {
+    tb_model model = open_plan("linear");
+    float *x = some_rows(5, 1), *w = some_rows(5, 9), *g = untouched_rows(5);
+    OK(call_adjoint(model, x, w, g, 5));
+    CHECK(is_adjoint_of(g, w, 5));
+    const tb_argument rows = {table(x, 5), NULL};
+    const tb_call step = {.size = sizeof step, .input_count = 1, .output_count = 1, .inputs = &rows, .targets = &rows};
+    CHECK(tb_model_call(model, TB_TRAIN, &step) && strstr(tb_error_message(), "device"));
+    CHECK(tb_model_set_optimizer(model, &(tb_optimizer)TB_DEFAULT_OPTIMIZER) && strstr(tb_error_message(), "device"));
+    OK(tb_model_close(&model));
+}
+
 #ifdef WITH_CUDA
 #include "cuda_promises.h"
 #else
 #define CUDA_TESTS(X)
 #endif
+
+#define ALL_TESTS(X)                                                                                                   \
+    X(counts) X(blocks) X(bad_index) X(threads) X(refused_loads) X(derives_but_does_not_train) CUDA_TESTS(X)
+#define AS_ROW(name) {#name, name},
 
 int main(int count, char **words) {
     device = words[1];
@@ -214,7 +250,14 @@ int main(int count, char **words) {
         if (tb_model_load(words[2], &options, &model)) puts(tb_error_message());
         return tb_model_close(&model);
     }
-#define RUN(name)                                                                                                      \
-    if (strcmp(words[3], #name) == 0) return name(), 0;
-    RUN(counts) RUN(blocks) RUN(bad_index) RUN(threads) RUN(refused_loads) CUDA_TESTS(RUN) return 2;
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } tests[] = {ALL_TESTS(AS_ROW)};
+    for (size_t i = 0; i < sizeof tests / sizeof *tests; i++) {
+        if (strcmp(words[3], tests[i].name) != 0) continue;
+        tests[i].run();
+        return 0;
+    }
+    return 2;
 }

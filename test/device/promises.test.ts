@@ -8,8 +8,8 @@ import { buildLibrary, cuda, DEVICE, DEVICE_ENV, HAS_GPU, HEADERS, mockCuda } fr
 
 const here = (name) => join(import.meta.dirname, name);
 const QUIET_SUCCESS = { status: 0, signal: null, stdout: '', stderr: '' };
-const EVERYWHERE = ['counts', 'blocks', 'bad_index', 'threads', 'refused_loads'];
-const ON_CUDA = ['borrowing', 'borrowed_bad_index', 'never_on_the_host'];
+const EVERYWHERE = ['counts', 'blocks', 'bad_index', 'threads', 'refused_loads', 'derives_but_does_not_train'];
+const ON_CUDA = ['borrowing', 'borrowed_adjoint', 'borrowed_bad_index', 'never_on_the_host'];
 const folder = scratch();
 const dense = join(folder, 'dense.tbm');
 
@@ -25,6 +25,12 @@ const MODELS = {
     steps: [step('MatMul', ['x', 'w'], 'a'), step('Relu', ['a'], 'b'), step('MatMul', ['b', 'w'], 'y')],
     data: [matrix('w', 4, (i, j) => i - 2 * j)],
     input: [rows('x')],
+  },
+  linear: {
+    steps: [step('MatMul', ['x', 'w'], 'y')],
+    data: [matrix('w', 4, (i, j) => i - 2 * j)],
+    input: [rows('x')],
+    flags: ['--derivatives'],
   },
   lookup: {
     steps: [step('Gather', ['table', 'x'], 'y')],
@@ -42,8 +48,8 @@ let plain = '';
 let withCuda = '';
 
 beforeAll(() => {
-  for (const [name, body] of Object.entries(MODELS)) {
-    cli(['compile', writeOnnx({ ...body, output: [rows('y')] }), '-o', join(folder, `${name}.tbm`)]);
+  for (const [name, { flags = [], ...body }] of Object.entries(MODELS)) {
+    cli(['compile', writeOnnx({ ...body, output: [rows('y')] }), '-o', join(folder, `${name}.tbm`), ...flags]);
   }
   plain = buildC({ sources: [here('promises.c')], options: ['-pthread'] });
   withCuda = buildC({ sources: [here('promises.c')], options: ['-pthread', ...cuda().options] });
