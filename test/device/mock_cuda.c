@@ -290,7 +290,9 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     } else {
         pthread_once(&once, start_opencl);
         (*module)->program = clCreateProgramWithSource(opencl, 1, &text, NULL, NULL);
-        REQUIRE(!clBuildProgram((*module)->program, 1, &processor, "-w", NULL, NULL));
+        /* CUDA rounds so too. These are also the OpenCL driver's options, so PoCL's cache serves both. */
+        const char *options = "-w -cl-fp32-correctly-rounded-divide-sqrt";
+        REQUIRE(!clBuildProgram((*module)->program, 1, &processor, options, NULL, NULL));
     }
     open_things++;
     return CUDA_SUCCESS;

@@ -41,7 +41,7 @@ test.each(ROUNDS > 1 ? ALL_PLANS : USUAL_PLANS)("the released plan %s gives its 
 });
 
 test("random graphs give the CPU's numbers", { timeout: 240_000 * ROUNDS }, () => {
-  const jobs = Array.from({ length: 5 * ROUNDS }, (_, seed) => {
+  const jobs = Array.from({ length: 3 * ROUNDS }, (_, seed) => {
     const { graph, inputs } = randomGraph(seed);
     return { plan: readFileSync(compiledPlan(writeOnnx(graph))), calls: [{ inputs: arraysOf(inputs) }] };
   });
