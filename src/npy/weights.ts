@@ -1,5 +1,5 @@
 // A plan's named weights, as NumPy's .npz holds them.
-import { zipSync } from 'fflate';
+import AdmZip from 'adm-zip';
 import { decodePlan } from '../compiler/emit/tbm/decode.js';
 import { allocate, type NdArray } from '../ffi/arrays.js';
 import type { DType } from '../signature/types.js';
@@ -19,6 +19,7 @@ export function namedWeights(plan: Uint8Array): Map<string, Weight> {
 }
 
 export function encodeNpz(arrays: ReadonlyMap<string, Weight>): Uint8Array {
-  const files = [...arrays].map(([name, array]) => [`${name}.npy`, encodeNpy(array)] as const);
-  return zipSync(Object.fromEntries(files), { level: 0 });
+  const archive = new AdmZip();
+  for (const [name, array] of arrays) archive.addFile(`${name}.npy`, Buffer.from(encodeNpy(array)));
+  return archive.toBuffer();
 }

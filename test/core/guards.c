@@ -65,6 +65,9 @@ void test_grids_in_place(void) {
     REFUSED(call(model, grid_of(x), rows_of(y, ROWS)), TB_ERROR_SHAPE, "output 'y' has shape (50000, 4), but");
     REFUSED(tb_model_call(model, TB_ADJOINT, &(tb_call){.size = sizeof(tb_call)}), TB_ERROR_SIGNATURE,
             "-o net.tbm --derivatives");
+    const tb_argument given = {.array = rows_of(x, 1)};
+    REFUSED(tb_model_call(model, TB_PREDICT, &(tb_call){sizeof(tb_call), 1, 1, &given, .targets = &given}),
+            TB_ERROR_ARGUMENT, "predict takes no targets");
     REFUSED(tb_model_update(model), TB_ERROR_SIGNATURE, "-o net.tbm --trainable");
     OK(tb_model_close(&model));
     tb_free(x);

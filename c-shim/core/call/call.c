@@ -2,7 +2,7 @@
 #include "../fp_state.h"
 #include "../growing.h"
 #include "../record.h"
-#include "job.h"
+#include "pieces.h"
 
 #include <stdlib.h>
 
@@ -44,6 +44,21 @@ void tb_job_free(tb_job *job) {
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) tb_free(parts[i]);
 }
 
+/* Each list, and as bits the entries that take it. */
+static const struct {
+    const char *name;
+    unsigned entries;
+} list_uses[TB_LISTS] = {
+    {"inputs", ~0u},
+    {"outputs", ~(1u << TB_BACKWARD | 1u << TB_TRAIN)},
+    {"input_tangents", 1u << TB_TANGENT},
+    {"output_tangents", 1u << TB_TANGENT},
+    {"input_adjoints", 1u << TB_ADJOINT},
+    {"output_adjoints", 1u << TB_ADJOINT | 1u << TB_BACKWARD},
+    {"jacobians", 1u << TB_JACOBIAN},
+    {"targets", 1u << TB_TRAIN},
+};
+
 static tb_status check_form(const tb_loaded *model, tb_entry entry, const tb_call *request) {
     const size_t inputs = model->input_field_count, outputs = model->field_count - inputs;
     if (request->input_count != inputs || request->output_count != outputs)
@@ -51,12 +66,11 @@ static tb_status check_form(const tb_loaded *model, tb_entry entry, const tb_cal
                        inputs, outputs, request->input_count, request->output_count);
     if (inputs && !request->inputs) return TB_FAIL(TB_ERROR_ARGUMENT, "the list of arguments is null");
     const char *stray = NULL;
-    if (request->outputs && tb_trains(entry)) stray = "outputs";
-    if ((request->input_tangents || request->output_tangents) && entry != TB_TANGENT) stray = "tangents";
-    if (request->input_adjoints && entry != TB_ADJOINT) stray = "input_adjoints";
-    if (request->output_adjoints && entry != TB_ADJOINT && entry != TB_BACKWARD) stray = "output_adjoints";
-    if (request->jacobians && entry != TB_JACOBIAN) stray = "jacobians";
-    if (request->targets && entry != TB_TRAIN) stray = "targets";
+    const tb_lists lists = tb_lists_of(request);
+    for (int list = 0; list < TB_LISTS; list++)
+        for (size_t i = 0; !(list_uses[list].entries >> entry & 1) && lists.arguments[list] && i < lists.counts[list];
+             i++)
+            if (tb_is_present(&lists.arguments[list][i])) stray = list_uses[list].name;
     if (request->loss && entry != TB_TRAIN) stray = "loss";
     if (request->accumulate && entry != TB_ADJOINT) stray = "accumulate";
     return stray ? TB_FAIL(TB_ERROR_ARGUMENT, "%s takes no %s. Leave that out.", tb_entry_name(entry), stray) : TB_OK;
