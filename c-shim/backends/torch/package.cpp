@@ -7,9 +7,13 @@
 #include "wrapper.hpp"
 
 #include <caffe2/serialize/inline_container.h>
-#include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 #include <torch/csrc/jit/frontend/parser.h>
 #include <torch/csrc/jit/frontend/tree_views.h>
+#include <torch/version.h>
+
+// Earlier versions have no loader, or one for another layout of the package.
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 8
+#include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 
 #include <thread>
 
@@ -258,3 +262,11 @@ ProgramPointer open_package(const std::string &path, const tb_options &options) 
 }
 
 } // namespace tb
+
+#else
+
+tb::ProgramPointer tb::open_package(const std::string &, const tb_options &) {
+    return nullptr;
+}
+
+#endif

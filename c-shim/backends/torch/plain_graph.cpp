@@ -73,6 +73,10 @@ class Writer {
         if (held.isDevice()) return json_string("cpu");
         if (held.isInt()) return object({{"int", json_string(std::to_string(held.toInt()))}});
         if (held.isDouble()) return object({{"float", json_string(c10::str(std::setprecision(17), held.toDouble()))}});
+        if (held.isComplexDouble()) {
+            const c10::complex<double> number = held.toComplexDouble();
+            return object({{"complex", "[" + value(number.real()) + "," + value(number.imag()) + "]"}});
+        }
         if (held.isEnum()) return value(held.toEnumHolder()->value());
         if (held.isList()) return object({{"list", array(held.toListRef(), part)}});
         if (held.isTuple()) return object({{"tuple", array(held.toTupleRef().elements(), part)}});
@@ -130,7 +134,8 @@ class Writer {
         std::stable_partition(slots.begin(), slots.end(), [&](size_t slot) { return !owner.getSlot(slot).isList(); });
         const std::string json = array(slots, [&](size_t slot) {
             const std::string &own = type->getAttributeName(slot), path = name.empty() ? own : name + "." + own;
-            return "[" + json_string(own) + "," + value(owner.getSlot(slot), path, type->is_parameter(slot)) + "]";
+            return "[" + json_string(own) + "," +
+                   value(owner.getSlot(slot), path, type->is_module() && type->is_parameter(slot)) + "]";
         });
         depth--;
         return object({{"object", json}});

@@ -6,10 +6,12 @@ import { openOnnx } from './onnx/model.js';
 import { openFrozenGraph } from './tensorflow/frozen-graph.js';
 import { openSavedModel } from './tensorflow/saved-model.js';
 import { openExported } from './torch/exported/model.js';
+import { openScript } from './torch/script/model.js';
 
 const NOT_COMPILED: Partial<Record<ModelFormat, string>> = {
   tflite: 'is a TFLite file. Compile the SavedModel that it was made from, or load this file on the Arm NN back end.',
   'aot-inductor': 'is compiled already, by AOTInductor. Load it as it is, or compile what torch.export.save writes.',
+  keras: 'is a Keras file. Export it with `tensorbridge convert`, and compile that.',
   plan: 'is a plan already. Load it as it is.',
 };
 
@@ -20,14 +22,14 @@ export function openModel(
   selection: ModelSelection = {},
 ): OpenModel | Promise<OpenModel> {
   if (format === 'saved-model') return openSavedModel(path, selection);
+  if (format === 'torchscript') return openScript(path, selection);
   if (NOT_COMPILED[format]) throw new TensorbridgeError(`${quoted(path)} ${NOT_COMPILED[format]}`);
   if (selection.signature !== undefined || selection.tags !== undefined) {
-    throw new UsageError(`--signature and --tags are for a SavedModel, which ${quoted(path)} is not. Leave them out.`);
+    throw new UsageError(
+      `--signature and --tags are for a SavedModel or TorchScript, which ${quoted(path)} is not. Leave them out.`,
+    );
   }
   if (format === 'exported-program') return openExported(path, selection);
   if (format === 'onnx') return openOnnx(path, selection);
-  if (format === 'frozen-graph') return openFrozenGraph(path, selection);
-  throw new TensorbridgeError(
-    `${quoted(path)} cannot be compiled. Export the network with torch.onnx.export, and compile that.`,
-  );
+  return openFrozenGraph(path, selection);
 }

@@ -9,6 +9,7 @@ import { ATTENTION } from './attention.js';
 import { CONVOLUTION } from './convolution.js';
 import { CREATION } from './creation.js';
 import { INDEXING } from './indexing.js';
+import { LINEAR_ALGEBRA } from './linear-algebra.js';
 import { NORMALISATION } from './normalisation.js';
 import { POOLING } from './pooling.js';
 import { PRODUCTS } from './products.js';
@@ -16,6 +17,7 @@ import { RANDOM } from './random.js';
 import { RECURRENT } from './recurrent.js';
 import { REDUCTIONS } from './reductions.js';
 import { RESAMPLING } from './resampling.js';
+import { SPECIAL_FUNCTIONS } from './special-functions.js';
 import { VIEWS } from './views.js';
 
 const TABLES: readonly Table[] = [
@@ -26,6 +28,7 @@ const TABLES: readonly Table[] = [
   CONVOLUTION,
   CREATION,
   INDEXING,
+  LINEAR_ALGEBRA,
   NORMALISATION,
   POOLING,
   PRODUCTS,
@@ -33,6 +36,7 @@ const TABLES: readonly Table[] = [
   RECURRENT,
   REDUCTIONS,
   RESAMPLING,
+  SPECIAL_FUNCTIONS,
   VIEWS,
 ];
 

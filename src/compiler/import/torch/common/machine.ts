@@ -68,6 +68,8 @@ export class Machine {
   /** Applied to each new result, for an importer that must mark them. */
   finish = (node: Node): Node => node;
 
+  /** Masks that a trial takes to be false everywhere. */
+  readonly emptyMasks: Node[] = [];
   observe?: (name: string, args: Arguments, result: Value) => void;
 
   constructor(private readonly lookUp: (name: string) => Lowering | undefined) {}
@@ -101,6 +103,7 @@ export class Machine {
 
   private write(target: Tensor, result: Value): Tensor {
     if (!(result instanceof Tensor)) return refuse('several results written in place');
+    if (result === target) return target;
     const selections = [target, result].flatMap(({ layout }) => layout.selection ?? []);
     if (selections.length > 0 && !target.layout.selection) result.read();
     if (selections.length > 0) commonMask(selections);

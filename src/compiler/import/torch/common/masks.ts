@@ -1,5 +1,6 @@
 /** The operators that make a selection by a mask, or that end one. */
 
+import { Evaluator } from '../../../graph/evaluate.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast, filled } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
@@ -9,9 +10,10 @@ import { iota } from '../../../graph/ops/iota.js';
 import { subscriptsOf } from '../../../graph/tensors.js';
 import { refuse } from '../../../refusal.js';
 import { axisIn, fixed } from '../../../vocabulary/shapes.js';
+import { isFloat } from '../../../vocabulary/types.js';
 import type { Arguments, Machine, Value } from './machine.js';
 import { Int } from './operands.js';
-import { commonMask, maskAlong, putWhere, selectFrom } from './selections.js';
+import { commonMask, maskAlong, putWhere, sameValue, selectFrom } from './selections.js';
 import { type Selection, Tensor } from './tensors.js';
 
 /** Nothing for a call that has no part in this. */
@@ -41,13 +43,31 @@ function placesIn(machine: Machine, mask: Tensor): Tensor[] {
   );
 }
 
+function bare(x: Node): Node {
+  return x.op === 'reshape' ? bare(x.inputs[0]) : x;
+}
+
+/** The mask, if the truth value is `mask.any()` or `mask.sum() > 0`. */
+export function maskTestedBy(truth: Node): Node | undefined {
+  const uncast = (x: Node): Node =>
+    x.op === 'reshape' || (x.op === 'cast' && !isFloat(x.inputs[0].dtype)) ? uncast(x.inputs[0]) : x;
+  const test = uncast(truth);
+  const isAboveZero =
+    test.op === 'elementwise' &&
+    test.operator === 'greater' &&
+    new Evaluator().valueOf(test.inputs[1])?.elements[0] === 0;
+  const total = isAboveZero ? uncast(test.inputs[0]) : test;
+  const mask = total.op === 'reduce' && ['max', 'sum'].includes(total.reduction) ? uncast(total.inputs[0]) : undefined;
+  return mask?.dtype === 'bool' ? mask : undefined;
+}
+
 /** The mask that a subscript is, or whose places it holds. */
 function maskIn(index: Value): Node | undefined {
   if (!(index instanceof Tensor)) return undefined;
   if (index.form.dtype === 'bool' || index.form.dtype === 'uint8') return cast(index.read(), 'bool');
-  let places = index.readWhole();
-  while (places.op === 'reshape') places = places.inputs[0];
-  return places.op === 'iota' && index.form.shape.length === 1 ? index.layout.selection?.mask : undefined;
+  return bare(index.readWhole()).op === 'iota' && index.form.shape.length === 1
+    ? index.layout.selection?.mask
+    : undefined;
 }
 
 const subscripted: MaskRule = (machine, { name, overload, args }) => {
@@ -60,6 +80,8 @@ const subscripted: MaskRule = (machine, { name, overload, args }) => {
     return machine.apply(name, overload, new Map(args).set('indices', indices.toSpliced(axis, 1, ...places)));
   }
   if (indices.some((index, at) => at !== axis && index !== null)) refuse('a mask together with other subscripts');
+  if (name === 'index_put' && machine.emptyMasks.some((empty) => sameValue(bare(empty), bare(mask))))
+    return args.get('self');
   const x = tensorIn(args, 'self').read();
   if (name === 'index') {
     const { whole, selection } = selectFrom(x, axis, mask);

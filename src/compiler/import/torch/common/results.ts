@@ -1,4 +1,3 @@
-/** The names of a model's results, as the LibTorch back end gives them. */
 import { quoted, refuse } from '../../../refusal.js';
 
 /** The parts of a tuple or a list, those of a dictionary by their keys, or nothing for one result. */

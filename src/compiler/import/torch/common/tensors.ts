@@ -3,11 +3,13 @@
 import type { Node } from '../../../graph/node.js';
 import { refuse } from '../../../refusal.js';
 import type { Cell, Heap } from './heap.js';
+import { isMoving, withMovingSliceFirst } from './moving-slices.js';
 import {
   denseStrides,
   keepsOrder,
   readThrough,
   type Strides,
+  stepsOf,
   stridesThrough,
   type View,
   writeThrough,
@@ -46,6 +48,15 @@ function readAt(place: Place, stored: Node): Node {
   if (place.cache?.[0] !== stored)
     place.cache = [stored, readThrough(place.viewed.view, readAt(place.viewed.place, stored))];
   return place.cache[1];
+}
+
+function normalised(place: Place, view: View): Place['viewed'] {
+  if (!stepsOf(view)?.some(isMoving)) return { place, view };
+  let [root, chain] = [place, [view]];
+  for (; root.viewed; root = root.viewed.place) chain = [root.viewed.view, ...chain];
+  const [{ source }, steps] = [chain[0], chain.map(stepsOf)];
+  const result = steps.every((own) => own !== undefined) && withMovingSliceFirst(source, steps.flat());
+  return result ? { place: root, view: { source, result } } : { place, view };
 }
 
 function contentOf({ cell }: Storage): Node {
@@ -100,7 +111,7 @@ export class Tensor {
       inOrder: place.inOrder && keepsOrder(view),
       selection,
     };
-    return new Tensor(this.heap, { storage: place.storage, viewed: { place, view }, ...layout });
+    return new Tensor(this.heap, { storage: place.storage, viewed: normalised(place, view), ...layout });
   }
 
   /** `value` has this tensor's type and shape. */

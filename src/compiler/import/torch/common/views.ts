@@ -6,7 +6,7 @@ import { concat } from '../../../graph/ops/concat.js';
 import { vector } from '../../../graph/ops/constant.js';
 import { select } from '../../../graph/ops/elementwise.js';
 import { input } from '../../../graph/ops/input.js';
-import { reshape } from '../../../graph/ops/reshape.js';
+import { reshape, withRank } from '../../../graph/ops/reshape.js';
 import { reverse, slice } from '../../../graph/ops/slice.js';
 import { transpose } from '../../../graph/ops/transpose.js';
 import { ancestorsOf } from '../../../graph/rewrite.js';
@@ -74,7 +74,15 @@ export function readThrough({ source, result }: View, viewed: Node): Node {
   return made.get(result) ?? result;
 }
 
-function overwritten(whole: Node, axis: number, start: Size, part: Node): Node {
+function isSamePlace(write: Overwrite | undefined, other: Omit<Overwrite, 'whole'>): write is Overwrite {
+  return (
+    write?.axis === other.axis && sameSize(write.start, other.start) && sameSizes(write.part.shape, other.part.shape)
+  );
+}
+
+function overwritten(given: Node, axis: number, start: Size, part: Node): Node {
+  const earlier = overwriteIn(given);
+  const whole = isSamePlace(earlier, { axis, start, part }) ? earlier.whole : given;
   const end = add(start, part.shape[axis]);
   const [before, after] = [
     piecesOf(whole, axis, 0, start),
@@ -83,6 +91,22 @@ function overwritten(whole: Node, axis: number, start: Size, part: Node): Node {
   const result = concat([...before, part, ...after], axis);
   if (result !== part) overwrites.set(result, { whole, axis, start, part });
   return result;
+}
+
+/** One or the other. Where they differ only in a part that was written, just that is picked. */
+export function either(condition: Node, whereTrue: Node, whereFalse: Node): Node {
+  const write = [whereTrue, whereFalse].map(overwriteIn).find((own) => {
+    const isBased = (x: Node): boolean =>
+      x === own?.whole ||
+      (own !== undefined && isSamePlace(overwriteIn(x), own) && overwriteIn(x)?.whole === own.whole);
+    return isBased(whereTrue) && isBased(whereFalse);
+  });
+  if (!write) return select(condition, whereTrue, whereFalse);
+  const { whole, axis, start, part } = write;
+  const [a, b] = [whereTrue, whereFalse].map((x) =>
+    x === whole ? slice(x, axis, start, part.shape[axis]) : (overwriteIn(x) as Overwrite).part,
+  );
+  return overwritten(whole, axis, start, select(condition, a, b));
 }
 
 /** Entries `step` apart are spread out, and then picked by a mask. */
@@ -101,12 +125,15 @@ export function withSliceSet(whole: Node, axis: number, start: Size, step: numbe
     whole,
     axis,
   );
-  const [mask, values] = [repeat(period, axis, count, true), repeat(part, axis, step, false)].map(spread);
+  const [mask, values] = [
+    repeat(withRank(period, whole.shape.length), axis, count, true),
+    repeat(part, axis, step, false),
+  ].map(spread);
   return overwritten(whole, axis, start, select(mask, values, slice(whole, axis, start, span)));
 }
 
 /** From the viewed tensor outwards, where the view is a chain. */
-function stepsOf({ source, result }: View): Node[] | undefined {
+export function stepsOf({ source, result }: View): Node[] | undefined {
   const steps: Node[] = [];
   for (let step = result; step !== source; step = step.inputs[0]) {
     if (step.inputs.length !== 1) return undefined;

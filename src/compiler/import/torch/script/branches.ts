@@ -1,10 +1,12 @@
 /** `if`. Where only a call can decide it, both branches run and each result is picked. */
 
-import { type Assumption, assume, withAssumptions } from '../../../graph/assumptions.js';
+import { type Assumption, assume, assumeAtLeast, withAssumptions } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
-import { select } from '../../../graph/ops/elementwise.js';
 import { Refusal, refuse } from '../../../refusal.js';
+import { add, extentsIn, provablyAtLeast, substituteExtents, subtract } from '../../../vocabulary/size.js';
 import type { Changes } from '../common/heap.js';
+import { maskTestedBy } from '../common/masks.js';
+import { either } from '../common/views.js';
 import type { Context } from './context.js';
 import { joined, type Relate } from './joins.js';
 import { holdsTypically, mentionsTurn } from './numbers.js';
@@ -38,11 +40,11 @@ function taking(context: Context, { result, changes, assumptions }: Outcome, ass
 }
 
 function merged(context: Context, condition: Node, whenTrue: Outcome, whenFalse: Outcome): Outcome {
-  const pick = (a: Node, b: Node): Node => select(condition, a, b);
+  const pick = (a: Node, b: Node): Node => either(condition, a, b);
   const relate: Relate = (made, a, b) => made.mayShare(a).mayShare(b);
   const outcome = context.machine.heap.tryOut(() => {
     for (const cell of new Set([...whenTrue.changes.keys(), ...whenFalse.changes.keys()])) {
-      const [a, b] = [whenTrue, whenFalse].map(({ changes }) => (changes.has(cell) ? changes.get(cell) : cell.get()));
+      const [a, b] = [whenTrue, whenFalse].map(({ changes }) => (changes.has(cell) ? changes.get(cell) : cell.peek()));
       cell.set(joined(context, a, b, pick, relate));
     }
     return joined(context, whenTrue.result, whenFalse.result, pick, relate);
@@ -50,10 +52,44 @@ function merged(context: Context, condition: Node, whenTrue: Outcome, whenFalse:
   return { ...outcome, assumptions: [...whenTrue.assumptions, ...whenFalse.assumptions] };
 }
 
+/** Decides a test for an empty batch, which the library deals with before a plan runs. */
+function outcomeWithRows({ batch }: Context, { whenTrue, whenFalse }: Condition): boolean | undefined {
+  const extents = extentsIn(subtract(whenTrue.left, whenTrue.right));
+  const holds = ({ left, relation, right }: Assumption): boolean => {
+    const excess = substituteExtents(subtract(left, right), (name) => add(name, 1));
+    return relation !== 'equal' && provablyAtLeast(excess, Number(relation === 'differ from'));
+  };
+  if (!extents.some((extent) => extent === batch) || !(holds(whenTrue) || holds(whenFalse))) return undefined;
+  if (extents.some((extent) => extent.startsWith('#'))) return undefined;
+  for (const extent of extents) assumeAtLeast(extent, 1);
+  return holds(whenTrue);
+}
+
+/**
+ * Whether this is `if mask.any():` around writes through that mask, which do nothing when it is false. To keep the test
+ * would make each row depend on all others.
+ */
+function isNeedlessGuard(context: Context, condition: Held, ifTrue: Branch, ifFalse: Branch): boolean {
+  const { emptyMasks } = context.machine;
+  const mask = maskTestedBy(context.nodeOf(condition));
+  if (!mask) return false;
+  emptyMasks.push(mask);
+  try {
+    const [a, b] = [ifTrue, ifFalse].map((branch) => outcomeOf(context, branch));
+    if (a instanceof Raised || b instanceof Raised || a.changes.size + b.changes.size > 0) return false;
+    return a.result.every((value, at) => value === b.result[at]);
+  } finally {
+    emptyMasks.pop();
+  }
+}
+
 /** A branch that raises is left out. If a size decides that, each call checks the size; values are not checked. */
 export function runIf(context: Context, condition: Held, ifTrue: Branch, ifFalse: Branch): readonly Held[] {
   if (typeof condition === 'boolean') return condition ? ifTrue() : ifFalse();
   const sizes = condition instanceof Condition ? condition : undefined;
+  const ofRows = sizes && outcomeWithRows(context, sizes);
+  if (ofRows !== undefined) return ofRows ? ifTrue() : ifFalse();
+  if (isNeedlessGuard(context, condition, ifTrue, ifFalse)) return ifTrue();
   const [whenTrue, whenFalse] = [ifTrue, ifFalse].map((branch) => outcomeOf(context, branch));
   if (whenTrue instanceof Raised) {
     if (whenFalse instanceof Raised) throw whenTrue;
@@ -67,7 +103,12 @@ export function runIf(context: Context, condition: Held, ifTrue: Branch, ifFalse
     const isPlain = [whenTrue, whenFalse].every(
       (own) => own.assumptions.length === 0 && context.gapsOf(own).length === 0,
     );
-    if (isPlain || !canAssume) return taking(context, both);
+    if (isPlain || !canAssume) {
+      // What only one branch sets is read by the other.
+      for (const cell of both.changes.keys())
+        if (!whenTrue.changes.has(cell) || !whenFalse.changes.has(cell)) cell.get();
+      return taking(context, both);
+    }
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     if (!canAssume) refuse(`branches that the data decide between, and ${error.message}`);

@@ -7,8 +7,9 @@ import { fixed, range } from '../../../vocabulary/shapes.js';
 import { isFixed, type Size } from '../../../vocabulary/size.js';
 import { isFloat } from '../../../vocabulary/types.js';
 import type { Gap } from '../../common/gaps.js';
+import { type AnyValue, applyToAny, Complex } from '../aten/complex.js';
 import type { Cell, Changes } from '../common/heap.js';
-import type { Machine, Value } from '../common/machine.js';
+import type { Machine } from '../common/machine.js';
 import { Int, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { Dictionary, gapsIn, type Held, Instance, keyOf, List, Run, UNSET } from './values.js';
@@ -26,12 +27,19 @@ export class Context {
   readonly recordsGradients: Cell<boolean>;
   /** Parameters, and what `requires_grad_` has marked. */
   readonly marked = new Set<Node>();
+  /** What `backward` has added up for each of them. */
+  readonly gradients: Cell<ReadonlyMap<Node, Node>>;
 
   /** Of statements that may have had an effect, so that the model cannot be compiled even if no output needs them. */
   readonly fault: Cell<Gap | null>;
 
-  constructor(readonly machine: Machine) {
+  constructor(
+    readonly machine: Machine,
+    /** Axis 0 of the first input. */
+    readonly batch: Size | undefined,
+  ) {
     this.fault = machine.heap.cell<Gap | null>(null);
+    this.gradients = machine.heap.cell<ReadonlyMap<Node, Node>>(new Map());
     this.recordsGradients = machine.heap.cell(true);
   }
 
@@ -49,8 +57,8 @@ export class Context {
   }
 
   /** An ATen operator that gives one tensor. */
-  call(name: string, args: Readonly<Record<string, Value>>, overload = ''): Tensor {
-    return this.machine.apply(name, overload, new Map(Object.entries(args))) as Tensor;
+  call(name: string, args: Readonly<Record<string, AnyValue>>, overload = ''): Tensor {
+    return applyToAny(this.machine, name, overload, new Map(Object.entries(args))) as Tensor;
   }
 
   entryOf({ tensor, axis }: Run, index: Size): Tensor {
@@ -68,10 +76,10 @@ export class Context {
   }
 
   /** As the machine takes it. */
-  forMachine(held: Held): Value {
+  forMachine(held: Held): AnyValue {
     if (held instanceof List || Array.isArray(held)) return this.itemsOf(held).map((item) => this.forMachine(item));
     const isPlain = !(held instanceof Dictionary || held instanceof Instance || held === UNSET);
-    return isPlain ? (held as Value) : refuse('an operand that is neither a tensor nor a number');
+    return isPlain ? (held as AnyValue) : refuse('an operand that is neither a tensor nor a number');
   }
 
   /** A number or a truth value, as a node of rank 0. */
@@ -92,6 +100,7 @@ export class Context {
   }
 
   tensorOf(held: Held): Tensor {
+    if (held instanceof Complex) refuse('complex numbers; return torch.view_as_real of them');
     return held instanceof Tensor ? held : this.machine.tensor(this.nodeOf(held));
   }
 }

@@ -7,6 +7,7 @@ export type Literal =
   | string
   | { readonly int: string }
   | { readonly float: string }
+  | { readonly complex: readonly [Literal, Literal] }
   | { readonly tensor: number }
   | { readonly input: number; readonly type: string }
   | { readonly list: readonly Literal[] }

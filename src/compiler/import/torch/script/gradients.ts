@@ -1,19 +1,29 @@
 /** `torch.autograd.grad` inside a model. */
-
 import { gradientsOf } from '../../../derive/gradient.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { scalar } from '../../../graph/ops/constant.js';
+import { sumOf } from '../../../graph/ops/elementwise.js';
 import { insertAxes, reshape } from '../../../graph/ops/reshape.js';
 import { ancestorsOf } from '../../../graph/rewrite.js';
 import { Tensor } from '../common/tensors.js';
-import type { Builtin } from './context.js';
-import { expect } from './values.js';
+import type { Builtin, Context } from './context.js';
+import { expect, type Held, List } from './values.js';
 
 /** A node of its own, so that a gradient with respect to it is not one with respect to its source. */
 export function distinct(x: Node): Node {
   return reshape(insertAxes(x, [0]), x.shape);
+}
+
+/** `results` and `seeds` are tensors or lists of them. A missing seed is 1. */
+function gradientsIn(context: Context, results: Held, seeds: Held, inputs: readonly Node[]): (Node | undefined)[] {
+  const [ys, given] = [results, seeds].map((own) => (own instanceof List ? context.itemsOf(own) : [own]));
+  const pairs = ys.map((result, at): [Node, Node] => {
+    const [y, seed] = [expect(result, Tensor).read(), given[at]];
+    return [y, broadcast(seed instanceof Tensor ? cast(seed.read(), y.dtype) : scalar(y.dtype, 1), y.shape)];
+  });
+  return gradientsOf(pairs, inputs);
 }
 
 export const GRADIENTS: Readonly<Record<string, Builtin>> = {
@@ -34,20 +44,20 @@ export const GRADIENTS: Readonly<Record<string, Builtin>> = {
   requires_grad: (context, [tensor]) =>
     ancestorsOf([expect(tensor, Tensor).readWhole()]).some((node) => context.marked.has(node)),
   retain_grad: () => null,
-  grad(context, operands) {
-    if (operands.length < 2) return undefined;
-    const [outputs, inputs] = operands
-      .slice(0, 2)
-      .map((list) => context.itemsOf(list).map((x) => expect(x, Tensor).read()));
-    const given = operands[2] === null ? [] : context.itemsOf(operands[2]);
-    const seeds = outputs.map((y, at): Node => {
-      const seed = given[at] instanceof Tensor ? cast(given[at].read(), y.dtype) : scalar(y.dtype, 1);
-      return broadcast(seed, y.shape);
-    });
-    const adjoints = gradientsOf(
-      outputs.map((y, at) => [y, seeds[at]]),
-      inputs,
-    );
-    return context.list(adjoints.map((adjoint) => (adjoint ? context.machine.tensor(adjoint) : null)));
+  backward(context, [results, seeds]) {
+    const leaves = [...context.marked];
+    const sums = new Map(context.gradients.get());
+    for (const [at, gradient] of gradientsIn(context, results, seeds, leaves).entries()) {
+      if (gradient) sums.set(leaves[at], sumOf([sums.get(leaves[at]), gradient]) as Node);
+    }
+    context.gradients.set(sums);
+    return null;
+  },
+  /** The function, or with one operand the attribute that `backward` sets. */
+  grad(context, [results, inputs, seeds]) {
+    const tensorFor = (gradient: Node | undefined): Held => (gradient ? context.machine.tensor(gradient) : null);
+    if (inputs === undefined) return tensorFor(context.gradients.get().get(expect(results, Tensor).read()));
+    const nodes = context.itemsOf(inputs).map((x) => expect(x, Tensor).read());
+    return context.list(gradientsIn(context, results, seeds, nodes).map(tensorFor));
   },
 };

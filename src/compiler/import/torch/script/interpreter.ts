@@ -4,10 +4,12 @@ import { labelled } from '../../../graph/node.js';
 import { LIMITS } from '../../../limits.js';
 import { quoted, Refusal, refuse } from '../../../refusal.js';
 import { Gap } from '../../common/gaps.js';
+import { applyToAny, Complex, knowsAny } from '../aten/complex.js';
 import { MissingOperator } from '../common/machine.js';
 import { Int, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { Raised, runIf } from './branches.js';
+import { COMPLEX_NUMBERS } from './complex-numbers.js';
 import { CONTAINERS, METHODS } from './containers.js';
 import { Blocked, type Builtin, type Context } from './context.js';
 import type { Block, Statement } from './format.js';
@@ -42,14 +44,14 @@ const BASICS: Readonly<Record<string, Builtin>> = {
   },
 };
 
-const BUILTINS = [BASICS, METHODS, CONTAINERS, NUMBERS, PROPERTIES, GRADIENTS];
+const BUILTINS = [BASICS, METHODS, CONTAINERS, COMPLEX_NUMBERS, NUMBERS, PROPERTIES, GRADIENTS];
 /** They only move what they are given, so a gap in it spoils no more than its own place. */
 const CARRIERS =
   /^(prim::(ListConstruct|TupleConstruct|DictConstruct|SetAttr|If|Print|RaiseException)|aten::(append|_set_item))$/;
 
 function typeName(value: Held): string {
   if (value instanceof Scalar) return { int64: 'int', bool: 'bool' }[value.node.dtype as string] ?? 'float';
-  if (value instanceof Tensor) return 'Tensor';
+  if (value instanceof Tensor || value instanceof Complex) return 'Tensor';
   if (value instanceof Int) return 'int';
   if (value instanceof List) return '[]';
   if (value instanceof Dictionary) return 'Dict';
@@ -121,8 +123,8 @@ export class Interpreter {
 
   private gapFor({ kind, place = '', schema }: Statement, error: Refusal | Blocked): Gap {
     const [operator, name] = [kind.replace('prim::', ''), kind.replace(/^.*::/, '')];
-    const isKnown = this.context.machine.knows(name) || BUILTINS.some((table) => Object.hasOwn(table, name));
-    const problem = { operator: operator.replace('::', '.'), node: place };
+    const isKnown = knowsAny(this.context.machine, name) || BUILTINS.some((table) => Object.hasOwn(table, name));
+    const problem = { operator: operator.replace(/^aten::/, '').replace('::', '.'), node: '', place };
     if (error instanceof Blocked) return new Gap(error.gaps, schema && !isKnown ? problem : undefined);
     return new Gap([], error instanceof MissingOperator ? problem : { ...problem, reason: error.message });
   }
@@ -188,11 +190,11 @@ export class Interpreter {
     const name = kind.replace(/^aten::|^prim::(?=data$)/, '');
     const gaps = gapsIn(operands);
     if (gaps.length > 0) throw new Blocked(gaps);
-    if (!schema || !context.machine.knows(name)) throw new MissingOperator(kind);
+    if (!schema || !knowsAny(context.machine, name)) throw new MissingOperator(kind);
     const args = new Map(
       schema.parameters.map((parameter, at) => [parameter.name, context.forMachine(operands[at] ?? null)]),
     );
-    const result = context.machine.apply(name, schema.overload, args);
+    const result = applyToAny(context.machine, name, schema.overload, args);
     const asList = (value: Held, type: string): Held =>
       type.endsWith('[]') && Array.isArray(value) ? context.list(value) : value;
     return {

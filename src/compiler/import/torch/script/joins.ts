@@ -4,6 +4,7 @@ import type { Node } from '../../../graph/node.js';
 import { refuse } from '../../../refusal.js';
 import { sameSize, sameSizes } from '../../../vocabulary/size.js';
 import { Gap } from '../../common/gaps.js';
+import { Complex } from '../aten/complex.js';
 import { Int, isNode, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import type { Context } from './context.js';
@@ -35,6 +36,7 @@ export function joined<Content>(context: Context, a: Content, b: Content, join: 
       relate?.(made, a, b);
       return made;
     }
+    if (a instanceof Complex && b instanceof Complex) return new Complex(inner(a.re, b.re), inner(a.im, b.im));
     if (a instanceof Run && b instanceof Run && a.axis === b.axis) return new Run(inner(a.tensor, b.tensor), a.axis);
     if (Array.isArray(a) && Array.isArray(b) && a.length === b.length) return a.map((item, at) => inner(item, b[at]));
     if (a instanceof Map && b instanceof Map && a.size === b.size) {

@@ -2,8 +2,9 @@
 
 import type { Node } from '../../../graph/node.js';
 import { cast } from '../../../graph/ops/cast.js';
-import { quoted, refuse } from '../../../refusal.js';
-import { attempt, Gap } from '../../common/gaps.js';
+import { quoted, Refusal, refuse } from '../../../refusal.js';
+import { Gap } from '../../common/gaps.js';
+import { Complex } from '../aten/complex.js';
 import type { Cell } from '../common/heap.js';
 import { Int, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
@@ -21,7 +22,7 @@ export class Literals {
   constructor(
     private readonly context: Context,
     private readonly inputs: readonly Node[],
-    private readonly stored: (index: number) => Node,
+    private readonly stored: (index: number) => Held,
   ) {}
 
   /** `name` is given for what the module holds. */
@@ -54,6 +55,7 @@ export class Literals {
     if (literal === null || typeof literal !== 'object') return literal;
     if ('int' in literal) return new Int(Number(literal.int));
     if ('float' in literal) return SPECIAL_FLOATS[literal.float] ?? Number(literal.float);
+    if ('complex' in literal) return new Complex(...(literal.complex.map(part) as [number, number]));
     if ('list' in literal) return context.list(literal.list.map(part));
     if ('tuple' in literal) return literal.tuple.map(part);
     if ('dictionary' in literal)
@@ -61,7 +63,7 @@ export class Literals {
     if ('input' in literal) return this.argument(this.inputs[literal.input], literal.type);
     if ('tensor' in literal) return this.tensor(literal.tensor, name);
     if ('unsupported' in literal)
-      return new Gap([], { operator: 'a value', node: name ?? '', reason: `the type ${quoted(literal.unsupported)}` });
+      return new Gap([], { operator: 'constant', node: name ?? '', reason: `the type ${quoted(literal.unsupported)}` });
     const attributes = literal.object.map(([own, inner]) => {
       const path = name ? `${name}.${own}` : own;
       const cell = context.machine.heap.cell(this.read(inner, path));
@@ -78,8 +80,12 @@ export class Literals {
 
   private tensor(index: number, name = ''): Held {
     if (!this.tensors.has(index)) {
-      const [node] = attempt({ operator: 'a weight', node: name }, [], () => this.stored(index));
-      this.tensors.set(index, node instanceof Gap ? node : this.context.machine.tensor(node));
+      try {
+        this.tensors.set(index, this.stored(index));
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        this.tensors.set(index, new Gap([], { operator: 'constant', node: name, reason: error.message }));
+      }
     }
     return this.tensors.get(index) as Held;
   }

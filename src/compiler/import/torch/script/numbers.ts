@@ -18,6 +18,7 @@ import {
   substituteExtents,
   subtract,
   TYPICAL_EXTENT,
+  termsOf,
 } from '../../../vocabulary/size.js';
 import type { PlanDType } from '../../../vocabulary/types.js';
 import { Int, Scalar } from '../common/operands.js';
@@ -76,8 +77,9 @@ function inCall(context: Context, name: string, operands: readonly Held[], type 
 
 export function negated(context: Context, truth: Held): Held {
   if (typeof truth === 'boolean') return !truth;
-  const { node } = inCall(context, 'logical_not', [truth], 'bool') as Scalar;
-  return truth instanceof Condition ? new Condition(node, truth.whenFalse, truth.whenTrue) : new Scalar(node);
+  const opposite = inCall(context, 'logical_not', [truth], 'bool');
+  if (!(truth instanceof Condition && opposite instanceof Scalar)) return opposite;
+  return new Condition(opposite.node, truth.whenFalse, truth.whenTrue);
 }
 
 function atLeast(context: Context, a: Held, b: Held): Held {
@@ -104,6 +106,16 @@ export function allOf(context: Context, truths: readonly Held[]): Held {
   return open.length === 0 ? true : open.reduce((a, b) => inCall(context, 'logical_and', [a, b], 'bool'));
 }
 
+/** As `32*n - 1`, whose other terms share a factor that the constant lacks. */
+function isNeverZero(size: Size): boolean {
+  const common = (a: number, b: number): number => (b === 0 ? a : common(b, a % b));
+  const factor = termsOf(size).reduce(
+    (sofar, term) => (term.factors.length > 0 ? common(term.coefficient, sofar) : sofar),
+    0,
+  );
+  return termsOf(size).some((term) => term.coefficient % factor !== 0);
+}
+
 export function equal(context: Context, a: Held, b: Held): Held {
   if (a instanceof List || Array.isArray(a)) {
     const [some, others] = [context.itemsOf(a), context.itemsOf(b)];
@@ -116,6 +128,7 @@ export function equal(context: Context, a: Held, b: Held): Held {
   if (!(a instanceof Int && b instanceof Int)) return inCall(context, 'eq', [a, b], 'bool');
   const [left, right] = [a.size, b.size];
   if (sameSize(left, right)) return true;
+  if (isNeverZero(subtract(left, right))) return false;
   if ([subtract(left, right), subtract(right, left)].some((gap) => isNatural(context, add(gap, -1)))) return false;
   const node = context.call('eq', { self: context.tensorOf(a), other: context.tensorOf(b) }).read();
   return new Condition(node, { left, relation: 'equal', right }, { left, relation: 'differ from', right });

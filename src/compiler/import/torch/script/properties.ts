@@ -7,25 +7,33 @@ import { constant } from '../../../graph/ops/constant.js';
 import { reduce } from '../../../graph/ops/reduce.js';
 import { reshape } from '../../../graph/ops/reshape.js';
 import { makeTensor } from '../../../graph/tensors.js';
-import { refuse } from '../../../refusal.js';
 import { axisIn, fixed, type Shape } from '../../../vocabulary/shapes.js';
 import { isFloat, type PlanDType } from '../../../vocabulary/types.js';
+import { dtypeNamed } from '../../common/stored-tensors.js';
+import { Complex } from '../aten/complex.js';
+import { SCALAR_TYPES } from '../aten/types.js';
 import { Int, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { isDense } from '../common/views.js';
 import type { Builtin, Context } from './context.js';
 import { converted, NUMBERS } from './numbers.js';
-import { type Held, List, Run, sizeOf } from './values.js';
-
-/** In the order of c10::ScalarType. */
-const SCALAR_TYPES = ['uint8', 'int8', 'int16', 'int32', 'int64', '', 'float32', 'float64', '', '', '', 'bool'];
+import { expect, type Held, List, Run, sizeOf } from './values.js';
 
 function dtypeFor(code: Held): PlanDType {
-  return (SCALAR_TYPES[fixed(sizeOf(code))] as PlanDType) || refuse('a type that the engine lacks');
+  return dtypeNamed(SCALAR_TYPES[fixed(sizeOf(code))]);
 }
 
+/** For a complex tensor, `get` is asked about its real part. */
 function ofTensor(get: (tensor: Tensor, context: Context, operands: readonly Held[]) => Held): Builtin {
-  return (context, [tensor, ...operands]) => (tensor instanceof Tensor ? get(tensor, context, operands) : undefined);
+  return (context, [first, ...operands]) => {
+    const tensor = first instanceof Complex ? first.re : first;
+    return tensor instanceof Tensor ? get(tensor, context, operands) : undefined;
+  };
+}
+
+function typeOf(value: Held): string {
+  if (value instanceof Complex) return typeOf(value.re) === 'float32' ? 'complex64' : 'complex128';
+  return expect(value, Tensor).form.dtype;
 }
 
 /** That of a selection by a mask is a count that only a call knows. */
@@ -47,6 +55,8 @@ function item(tensor: Tensor, context: Context): Held {
   const x = reshape(tensor.read(), []);
   return context.numberIn(cast(x, isFloat(x.dtype) ? 'float64' : x.dtype === 'bool' ? 'bool' : 'int64'));
 }
+
+const itemOf: Builtin = (context, [tensor]) => item(expect(tensor, Tensor), context);
 
 function conversion(type: string): Builtin {
   return (context, [value]) => converted(context, value instanceof Tensor ? item(value, context) : value, type);
@@ -97,7 +107,6 @@ const NEVER = [
   'is_quantized',
   'is_sparse',
   'is_xpu',
-  'is_complex',
 ];
 
 export const PROPERTIES: Readonly<Record<string, Builtin>> = {
@@ -109,8 +118,11 @@ export const PROPERTIES: Readonly<Record<string, Builtin>> = {
   numel: ofTensor((tensor, context) =>
     extentsOf(tensor).reduce((a, b) => NUMBERS.mul(context, [a, b], ['int']) as Held, new Int(1)),
   ),
-  dtype: ofTensor(({ form }) => new Int(SCALAR_TYPES.indexOf(form.dtype))),
-  is_floating_point: ofTensor(({ form }) => isFloat(form.dtype)),
+  dtype: (_, [tensor]) => new Int(SCALAR_TYPES.indexOf(typeOf(tensor))),
+  is_floating_point: (_, [tensor]) => typeOf(tensor).startsWith('float'),
+  is_complex: (_, [tensor]) => tensor instanceof Complex,
+  get_default_dtype: () => new Int(SCALAR_TYPES.indexOf('float32')),
+  _shape_as_tensor: (context, [tensor]) => fromData(context, [size(context, [tensor], []) as Held, null], []),
   is_contiguous: ofTensor(({ form, layout }) => layout.strides !== undefined && isDense(form.shape, layout.strides)),
   layout: () => new Int(0),
   device: () => 'cpu',
@@ -118,15 +130,15 @@ export const PROPERTIES: Readonly<Record<string, Builtin>> = {
   is_cpu: () => true,
   ...Object.fromEntries(NEVER.map((name): [string, Builtin] => [name, () => false])),
   NumToTensor: (context, [number]) => context.tensorOf(number),
-  item: ofTensor(item),
-  ScalarImplicit: ofTensor(item),
+  item: itemOf,
+  ScalarImplicit: itemOf,
   Int: conversion('int'),
   IntImplicit: conversion('int'),
   Float: conversion('float'),
   FloatImplicit: conversion('float'),
   Bool: conversion('bool'),
   is_nonzero: conversion('bool'),
-  tolist: ofTensor(toList),
+  tolist: (context, [tensor]) => toList(expect(tensor, Tensor), context),
   tensor: fromData,
   as_tensor: fromData,
 };

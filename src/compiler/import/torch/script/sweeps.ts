@@ -2,6 +2,7 @@
  * Turns a loop's body, in which the turn is an extent, into the graph's loop. An entry that moves with the turn becomes
  * an input of each turn, and a tensor that is filled entry by entry becomes a stacked result.
  */
+
 import type { Loop } from '../../../graph/loop.js';
 import { labelled, type Node, remake, rulesOf } from '../../../graph/node.js';
 import { cast } from '../../../graph/ops/cast.js';
@@ -15,7 +16,7 @@ import { dependentsOf } from '../../../graph/regions.js';
 import { ancestorsOf } from '../../../graph/rewrite.js';
 import { isSymbolic } from '../../../graph/tensors.js';
 import { refuse } from '../../../refusal.js';
-import { extentsIn, isFixed, type Size, sameSize, substituteExtents, subtract } from '../../../vocabulary/size.js';
+import { extentsIn, isFixed, type Size, substituteExtents, subtract } from '../../../vocabulary/size.js';
 import type { PlanDType } from '../../../vocabulary/types.js';
 import { type Overwrite, overwriteIn, withSliceSet } from '../common/views.js';
 import { slopeOf } from './numbers.js';
@@ -59,7 +60,8 @@ class Closing {
     this.inside = dependentsOf(nodes, [...slots.map(({ standIn }) => standIn), ...moving]);
     for (const slot of slots) {
       const write = overwriteIn(this.nextOf(slot));
-      if (write && this.moves(write.start)) this.sweeps.set(slot.standIn, { slot, write: this.checked(write, slot) });
+      if (write?.whole === slot.standIn && this.moves(write.start) && write.part.shape[write.axis] === 1)
+        this.sweeps.set(slot.standIn, { slot, write: write });
       else this.converted.set(slot.standIn, loop.carry(slot.first));
     }
   }
@@ -93,18 +95,6 @@ class Closing {
 
   private stepOf({ start }: Path): number {
     return slopeOf(start, this.turn) ?? refuse('a subscript does not move evenly');
-  }
-
-  /** All of a turn's writes to the tensor must be to one entry. */
-  private checked(last: Overwrite, slot: Slot): Overwrite {
-    for (let node = this.nextOf(slot); node !== slot.standIn; ) {
-      const write = overwriteIn(node);
-      if (write?.axis !== last.axis || write.part.shape[write.axis] !== 1 || !sameSize(write.start, last.start)) {
-        refuse('a turn writes to several entries of a tensor');
-      }
-      node = write.whole;
-    }
-    return last;
   }
 
   private eachEntry(x: Node, path: Path): Node {

@@ -2,7 +2,6 @@
  * `x.squeeze()` drops a batch of 1, so the graph assumes another. Most models then put the axis back, or broadcast, and
  * compute the same. Running the method for both cases shows whether it does, and then a plan can take a single row.
  */
-
 import { type Assumption, assumeDifferent } from '../../../graph/assumptions.js';
 import type { Shape } from '../../../vocabulary/shapes.js';
 import { extentsIn, isFixed, type Size, sizeKey, substituteExtents } from '../../../vocabulary/size.js';

@@ -6,6 +6,7 @@ import { refuse } from '../../../refusal.js';
 import { fixed } from '../../../vocabulary/shapes.js';
 import type { Size } from '../../../vocabulary/size.js';
 import { Gap } from '../../common/gaps.js';
+import type { Complex } from '../aten/complex.js';
 import type { Cell } from '../common/heap.js';
 import { Int, Scalar } from '../common/operands.js';
 import type { Tensor } from '../common/tensors.js';
@@ -57,6 +58,7 @@ export type Held =
   | Int
   | number
   | Scalar
+  | Complex
   | boolean
   | string
   | null
