@@ -41,3 +41,16 @@ test("a Jacobian's axes are the batch's, the output's and the input's", () => {
   model.jacobian({ x: at }, { y: { x: j } });
   expect([...j.data].filter((_, i) => i % 6 === 2)).toEqual([...dy.data].map((value) => expect.closeTo(value, 5)));
 });
+
+test('train, backward, gradient, update and save', () => {
+  const [model, saved] = [loadModel(planWith('--trainable')), join(scratch(), 'tuned.tbm')];
+  const weights = (net) => [...net.run({ x: row(1, 1, 1) }).y.intoArray().data];
+  model.setOptimizer('sgd', { rate: 0.25 });
+  expect(model.train({ x: row(1, 1, 1) }, { y: row(1, 2, 0) })).toBeCloseTo(3);
+  expect(weights(model)).toEqual([1, 2, expect.closeTo(2.5)]);
+  model.backward({ x }, { y: row(1, 0, 0) });
+  expect([...model.gradient().data]).toEqual([4, 0, 0]);
+  model.update();
+  model.save(saved);
+  expect(weights(loadModel(saved))).toEqual([0, 2, expect.closeTo(2.5)]);
+});

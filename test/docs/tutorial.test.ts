@@ -1,35 +1,22 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { fortranCompiler } from '../../src/toolchain/programs.js';
-import { CLI, PYTHON, ROOT, scratch, succeed } from '../support/commands.js';
+import { scratch } from '../support/commands.js';
+import { follow, listingsIn, NO_RUNTIMES, pageOf, sectionOf } from './reader.js';
 
-const page = readFileSync(join(ROOT, 'docs', 'tutorial.md'), 'utf8');
+const page = pageOf('tutorial.md');
 /** du/dt = -0.1 u^2, at time 5. */
 const EXACT = [0.5, 1, 1.5, 2].map((start) => start / (1 + 0.1 * start * 5));
 
-/** The commands that the reader has on PATH. */
-function programsIn(folder) {
-  const programs = { tensorbridge: [process.execPath, CLI], python: [PYTHON], gfortran: [fortranCompiler()] };
-  mkdirSync(folder);
-  for (const [name, words] of Object.entries(programs)) {
-    const script = `#!/bin/sh\nPATH=$USUAL_PATH exec "${words.join('" "')}" "$@"\n`;
-    writeFileSync(join(folder, name), script, { mode: 0o755 });
-  }
-  return { USUAL_PATH: process.env.PATH, PATH: folder + delimiter + process.env.PATH };
+function expectWinds(printed) {
+  const runs = printed.match(/(?<=winds at time 5:).*/g).map((line) => line.trim().split(/ +/).map(Number));
+  for (const winds of runs) expect(winds).toEqual(EXACT.map((wind) => expect.closeTo(wind, 1)));
+  return runs.length;
 }
 
-test("the tutorial's listings and commands work as printed", () => {
+test("the tutorial's listings and commands work as printed, from PyTorch with no runtime", () => {
   const cwd = scratch();
-  const env = programsIn(join(scratch(), 'bin'));
-  let printed = '';
-  for (const [, language, text] of page.matchAll(/^```(\w*)\n(.*?)^```$/gms)) {
-    if (language === 'sh') printed += succeed('sh', ['-ec', text], { cwd, env }).stdout;
-    else writeFileSync(join(cwd, /^[#!] (\S+)\n/.exec(text)[1]), text);
-  }
-
-  const runs = printed.match(/(?<=winds at time 5:).*/g).map((line) => line.trim().split(/ +/).map(Number));
-  expect(runs).toHaveLength(page.match(/^\.\/sim /gm).length);
-  for (const winds of runs) expect(winds).toEqual(EXACT.map((wind) => expect.closeTo(wind, 1)));
+  const keras = sectionOf(page, '5. ');
+  const fromPyTorch = follow(listingsIn(page.replace(keras, '')), cwd, NO_RUNTIMES);
+  expect(fromPyTorch).toContain('Passed on the given inputs');
+  expect(expectWinds(fromPyTorch + follow(listingsIn(keras), cwd))).toBe(page.match(/^\.\/sim /gm).length);
   for (const wind of EXACT) expect(page).toContain(wind.toFixed(2));
 });
