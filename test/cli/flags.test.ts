@@ -1,13 +1,19 @@
 // A flag is obeyed or refused. A value that nothing could obey shows which flags are ignored.
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
-import { attemptCli, cli, compiledPlan, fixture, scratch } from '../support/commands.js';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { attemptCli, cli, compiledPlan, fixture, PYTHON, scratch, succeed } from '../support/commands.js';
 
 const twin = (file) => fixture('twin', file);
 const X = ['--in', twin('x.npy')];
 
+const exported = join(scratch(), 'net.pt2');
+const EXPORT = `import sys, torch
+torch.export.save(torch.export.export(torch.nn.Linear(6, 2), (torch.ones(10, 6),)), sys.argv[1])`;
+beforeAll(() => succeed(PYTHON, ['-c', EXPORT, exported]));
+
 const FORMATS = {
+  'a .pt2': () => [exported, ...X],
   'a SavedModel': () => [twin('saved_model'), ...X],
   'a frozen graph': () => [fixture('tensorflow/frozen/graph.pb'), '--in', fixture('tensorflow/frozen/case/input0.npy')],
   TorchScript: () => [twin('model.pt'), ...X],
