@@ -4,17 +4,16 @@ import { attemptCli, cli, fixture } from '../support/commands.js';
 const twin = (...parts) => fixture('twin', ...parts);
 const places = (entries) => entries.map(({ backend, batch }) => `${backend} ${batch}`);
 
-test('times a model on its runtime and on the native engine, and says why TorchScript has only one', () => {
+test('times each model on its runtime and on the native engine', () => {
   const args = ['bench', twin('model.onnx'), twin('model.pt'), '--input', 'x=float32:n,6', '--batch', '5', '--json'];
   const { results, omitted } = JSON.parse(cli(args));
-  expect(places(results)).toEqual(['onnxruntime 5', 'native 5', 'torch 5']);
+  expect(places(results)).toEqual(['onnxruntime 5', 'native 5', 'torch 5', 'native 5']);
   for (const result of results) {
     expect(result.shapes).toEqual({ x: [5, 6] });
     for (const figure of ['microseconds', 'loadMilliseconds', 'residentBytes'])
       expect(result[figure]).toBeGreaterThan(0);
   }
-  expect(omitted).toMatchObject([{ model: twin('model.pt'), backend: 'native', wrong: false }]);
-  expect(omitted[0].reason).toContain('torch.onnx.export');
+  expect(omitted).toEqual([]);
 });
 
 test('without the runtime, the native engine is still timed, on given inputs', () => {
