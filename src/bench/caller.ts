@@ -106,7 +106,7 @@ function callerText(timed: Timed, threads: number): string {
     writer.statement('integer(c_int64_t) :: start, finish, rate, calls, i');
     writer.statement('integer :: status');
     writeMain(writer, timed, threads);
-    writer.contains();
+    writer.divider('contains');
     writer.block('subroutine prepare()', 'end subroutine prepare', () => {
       writer.statement(`type(tb_tensor) :: results(${signature.outputs.length})`);
       writer.statement('integer(c_int64_t), allocatable :: extents(:)');

@@ -19,6 +19,7 @@ interface GenerateFlags extends ModuleFlags, FeatureFlags {
   name: string;
   out: string;
   check?: boolean;
+  standalone?: boolean;
 }
 
 function contentOf(file: string): string | undefined {
@@ -38,6 +39,46 @@ function compileCommand(path: string, plan: string, flags: GenerateFlags): strin
   return ['tensorbridge', 'compile', path, '-o', plan, ...shared].map(shellWord).join(' ');
 }
 
+/** With --check, it fails if the file is stale. True if the file was to be written. */
+function deliver(file: string, text: string, { check, standalone }: GenerateFlags): boolean {
+  const present = contentOf(file);
+  if (check) {
+    if (present !== undefined && (standalone ? present === text : isCurrent(present, text))) return false;
+    throw new TensorbridgeError(
+      `${file} is ${present === undefined ? 'missing' : 'stale'}. Run this again without --check.`,
+    );
+  }
+  // An unchanged file keeps its date, so that nothing is rebuilt.
+  if (present !== text) writeFileAtomically(file, text);
+  return true;
+}
+
+const NOT_STANDALONE = ['grid', 'split', 'as', 'guards', 'trainable', 'seed', 'device', 'operators'];
+
+async function generateStandalone(path: string, file: string, flags: GenerateFlags): Promise<void> {
+  const { name, axes, derivatives, wrt } = flags;
+  const clash = Object.keys(flags).find((flag) => NOT_STANDALONE.includes(flag));
+  if (clash) {
+    throw new UsageError(
+      `--standalone and --${clash} do not combine: standalone source is pure, and takes one row. Leave one out.`,
+    );
+  }
+  if (!isFortranName(`${name}_jacobian`))
+    throw new UsageError(`--name '${name}' is too long for --standalone. Shorten it.`);
+  const { standaloneSource } = await import('./standalone.js');
+  const { text, usage } = await standaloneSource(path, selectionFrom(flags), {
+    name,
+    axes,
+    derivatives,
+    wrt,
+    renames: renamesFrom(flags),
+  });
+  if (!deliver(file, text, flags)) return;
+  print(
+    `Wrote ${file}. Call it like this, for one row:\n\n${usage}\nBuild with:\n\n  gfortran -O3 ${shellWord(file)} sim.f90`,
+  );
+}
+
 async function generate(path: string, flags: GenerateFlags): Promise<void> {
   const { name, axes } = flags;
   if (!isFortranName(`${name}_model`)) {
@@ -47,6 +88,8 @@ async function generate(path: string, flags: GenerateFlags): Promise<void> {
     );
   }
   const [selection, renames, features] = [selectionFrom(flags), renamesFrom(flags), featuresFrom(flags)];
+  const file = join(flags.out, `${name}_mod.f90`);
+  if (flags.standalone) return generateStandalone(path, file, flags);
   const model = await readSignature(path, selection);
   const tensors = assignArguments(model, renames);
   const spec: ModuleSpec = {
@@ -57,16 +100,7 @@ async function generate(path: string, flags: GenerateFlags): Promise<void> {
     signature: selection.signature,
     tags: selection.tags,
   };
-  const [file, text] = [join(flags.out, `${name}_mod.f90`), moduleText(spec)];
-  const present = contentOf(file);
-  if (flags.check) {
-    if (present !== undefined && isCurrent(present, text)) return;
-    throw new TensorbridgeError(
-      `${file} is ${present === undefined ? 'missing' : 'stale'}. Run this again without --check.`,
-    );
-  }
-  // An unchanged file keeps its date, so that nothing is rebuilt.
-  if (present !== text) writeFileAtomically(file, text);
+  if (!deliver(file, moduleText(spec), flags)) return;
   const { omitted } = proceduresOf(spec);
   if (omitted.length) tell(omissionText(omitted));
   const needsPlan =
@@ -84,6 +118,7 @@ export function addGenerateCommand(program: Command): void {
     .argument('<model>')
     .requiredOption('--name <name>', 'the module is NAME_mod, and its type NAME_model')
     .option('--out <folder>', 'where to write NAME_mod.f90', '.')
+    .option('--standalone', 'write pure procedures that hold the weights and link to nothing')
     .option('--check', 'write nothing, and fail if the file is stale')
     .action(generate);
 }

@@ -48,7 +48,7 @@ export function placeText({ features }: Field): string {
   return width === 1 ? `feature ${first + 1} of ` : `features ${first + 1}:${first + width} of `;
 }
 
-function meaning({ role, field, by }: Dummy): string {
+export function meaningOf({ role, field, by }: Dummy): string {
   const of = field?.argument;
   switch (role) {
     case 'value': {
@@ -76,5 +76,5 @@ function meaning({ role, field, by }: Dummy): string {
 
 export function remarkOn(dummy: Dummy, type: string, axes: Axes, grid?: number): string {
   const shape = type === TENSOR_TYPE || !dummy.field ? '' : fortranShape(shapeOf(dummy, axes, grid), axes);
-  return meaning(dummy) + (shape && `, here ${shape}`);
+  return meaningOf(dummy) + (shape && `, here ${shape}`);
 }

@@ -79,7 +79,7 @@ function writeType(writer: FortranWriter, spec: ModuleSpec, specifics: readonly 
   const training = spec.trainable ? '`set_optimizer`, `gradient`, `update`, `save`, ' : '';
   writer.comment(`Also has ${training}\`record\`, \`stats\` and \`close\`.`);
   writer.block([`type, extends(${parentOf(spec)}) ::`, `${spec.name}_model`], `end type ${spec.name}_model`, () => {
-    writer.contains();
+    writer.divider('contains');
     for (const [generic, names] of generics) writer.statement(list(`generic :: ${generic} => `, names));
     for (const { name, procedure } of specifics) if (name === procedure.name) writer.statement(`procedure :: ${name}`);
     writer.statement(list('procedure, private :: ', [...generics.values()].flat()));
@@ -186,7 +186,7 @@ export function moduleText(spec: ModuleSpec): string {
     writer.blank();
     writeType(writer, spec, specifics);
     writer.blank();
-    writer.contains();
+    writer.divider('contains');
     for (const write of procedures) {
       writer.blank();
       write();

@@ -35,7 +35,11 @@ function commentText(text: string): string {
 /** Owns indentation, continuation lines and the column limit. */
 export class FortranWriter {
   readonly #lines: string[] = [];
-  #depth = 0;
+  #depth: number;
+
+  constructor(depth = 0) {
+    this.#depth = depth;
+  }
 
   get #margin(): string {
     return INDENT.repeat(this.#depth);
@@ -64,10 +68,10 @@ export class FortranWriter {
   }
 
   /** A documentation comment, folded where it is too long. */
-  comment(text: string): void {
+  comment(text: string, mark = '!>'): void {
     const room = COLUMNS - this.#margin.length - '!> '.length;
     const lines = commentText(text).match(new RegExp(`.{1,${room}}(?= |$)|.{1,${room}}`, 'g')) ?? [''];
-    for (const line of lines) this.#lines.push(`${this.#margin}!> ${line}`.trimEnd());
+    for (const line of lines) this.#lines.push(`${this.#margin}${mark} ${line}`.trimEnd());
   }
 
   /** Statements with a remark beside each, lined up; a remark that does not fit goes above. */
@@ -97,9 +101,14 @@ export class FortranWriter {
     this.block(['recursive subroutine', ...list(`${name}(`, dummies, ')')], `end subroutine ${name}`, body);
   }
 
-  /** Stands level with the block that it divides. */
-  contains(): void {
-    this.#lines.push(`${INDENT.repeat(this.#depth - 1)}contains`);
+  /** Stands level with the block that it divides, as `contains` and `else` do. */
+  divider(word: string): void {
+    this.#lines.push(INDENT.repeat(this.#depth - 1) + word);
+  }
+
+  /** Lines that were written ahead, with their own indentation. */
+  append(other: FortranWriter): void {
+    for (const line of other.#lines) this.#lines.push(line);
   }
 
   toString(): string {

@@ -1,0 +1,96 @@
+import { fortranType } from '../../../fortran/types.js';
+import { FortranWriter, list } from '../../../fortran/writer.js';
+import { BYTES_PER_ELEMENT, type PlanDType } from '../../vocabulary/types.js';
+import type { ModuleScope } from './scope.js';
+
+/** A loop variable, or any integer expression, and the number of elements that it moves by. */
+export type Move = readonly [index: string | undefined, stride: number];
+
+/** `3 + i + 40 * j` */
+export function subscript(start: number, moves: readonly Move[]): string {
+  const terms = moves.flatMap(([index, stride]) =>
+    !index || stride === 0
+      ? []
+      : [Math.abs(stride) === 1 ? `${stride < 0 ? '-' : ''}${index}` : `${stride} * ${index}`],
+  );
+  return [...(start === 0 && terms.length > 0 ? [] : [start]), ...terms.reverse()].join(' + ').replaceAll('+ -', '- ');
+}
+
+/** The statements of a procedure, and the local variables that they turn out to need. */
+export class Body {
+  readonly #code = new FortranWriter(2);
+  /** By type, each local's number of elements, or 0 for a scalar. */
+  readonly #locals = new Map<string, Map<string, number>>();
+  #depth = 0;
+  #bytes = 0;
+
+  constructor(readonly scope: ModuleScope) {}
+
+  /** Of its local arrays. */
+  get stackBytes(): number {
+    return this.#bytes;
+  }
+
+  scalar(wanted: string, type: string): string {
+    return this.#declare(wanted, type, 0).name;
+  }
+
+  /** It counts from 0, and is as long as its longest use. */
+  array(wanted: string, dtype: PlanDType, length: number): string {
+    const { name, growth } = this.#declare(wanted, fortranType(dtype), Math.max(length, 1));
+    this.#bytes += growth * BYTES_PER_ELEMENT[dtype];
+    return name;
+  }
+
+  #declare(wanted: string, type: string, length: number): { name: string; growth: number } {
+    const [name, locals] = [this.scope.name(wanted), this.#locals.get(type) ?? new Map<string, number>()];
+    const before = locals.get(name) ?? 0;
+    this.#locals.set(type, locals.set(name, Math.max(before, length)));
+    return { name, growth: Math.max(0, length - before) };
+  }
+
+  line(text: string): void {
+    this.#code.statement(text.split(' '));
+  }
+
+  heading(text: string): void {
+    this.#code.blank();
+    this.#code.comment(text, '!');
+  }
+
+  block(open: string, close: string, inside: () => void): void {
+    this.#code.block(open.split(' '), close, inside);
+  }
+
+  either(condition: string, whereTrue: () => void, whereFalse: () => void): void {
+    this.block(`if (${condition}) then`, 'end if', () => {
+      whereTrue();
+      this.#code.divider('else');
+      whereFalse();
+    });
+  }
+
+  /** Loops over a shape, from 0. An axis of extent 1 has no variable. */
+  over(shape: readonly number[], inside: (indices: readonly (string | undefined)[]) => void): void {
+    const [extent, ...rest] = shape;
+    if (extent === undefined) inside([]);
+    else if (extent === 1) this.over(rest, (indices) => inside([undefined, ...indices]));
+    else {
+      const index = this.scalar('ijklmn'[this.#depth] ?? `i${this.#depth + 1}`, 'integer');
+      this.#depth++;
+      this.block(`do ${index} = 0, ${extent - 1}`, 'end do', () =>
+        this.over(rest, (indices) => inside([index, ...indices])),
+      );
+      this.#depth--;
+    }
+  }
+
+  write(writer: FortranWriter): void {
+    for (const [type, locals] of this.#locals) {
+      const names = [...locals].map(([name, length]) => (length > 0 ? `${name}(0:${length - 1})` : name));
+      for (let first = 0; first < names.length; first += 64)
+        writer.statement(list(`${type} :: `, names.slice(first, first + 64)));
+    }
+    writer.append(this.#code);
+  }
+}

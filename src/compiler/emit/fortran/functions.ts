@@ -1,0 +1,94 @@
+/** The engine's functions that Fortran lacks. None overflows on the way to a finite result, so traps may be on. */
+
+import { fortranType } from '../../../fortran/types.js';
+import { arityOf, type Operator } from '../../vocabulary/scalar-operators.js';
+import { type Arithmetic, isFloat } from '../../vocabulary/types.js';
+import { type ModuleScope, writePure } from './scope.js';
+
+/** In these, `@` is the kind. The arguments are `x` and `y`, and the result is `z`. */
+const FUNCTIONS: Readonly<Partial<Record<Operator, readonly string[]>>> = {
+  relu: ['z = merge(0.0@, x, x < 0)'],
+  sign: ['z = merge(1.0@, merge(-1.0@, x, x < 0), x > 0)'],
+  min: ['z = merge(x, y, x < y .or. x /= x)'],
+  max: ['z = merge(x, y, x > y .or. x /= x)'],
+  floor: ['z = aint(x)', 'if (z > x) z = z - 1'],
+  ceil: ['z = aint(x)', 'if (z < x) z = z + 1'],
+  round: ['z = anint(x)', 'if (abs(x) < 1e16@) z = merge(2 * anint(x / 2), z, abs(z - x) == 0.5@)'],
+  expm1: ['z = tanh(max(min(x, 1.0@), -1.0@) / 2)', 'z = merge(2 * z / (1 - z), exp(x) - 1, abs(x) < 1)'],
+  log1p: ['z = max(min(x, 0.5@), -0.5@)', 'z = merge(2 * atanh(z / (2 + z)), log(1 + x), abs(x) < 0.5@)'],
+  sigmoid: ['z = exp(-abs(x))', 'z = merge(z, 1.0@, x < 0) / (1 + z)'],
+  softplus: ['z = exp(-abs(x))', 'z = merge(0.0@, x, x < 0) + 2 * atanh(z / (2 + z))'],
+  power: [
+    'z = merge(abs(x), x, y == aint(y))**y',
+    'if (x < 0 .and. abs(y) < 1e16@) z = merge(-z, z, abs(mod(y, 2.0@)) == 1)',
+  ],
+};
+
+const INTEGER_FUNCTIONS: Readonly<Partial<Record<Operator, readonly string[]>>> = {
+  relu: ['z = max(x, 0@)'],
+  sign: ['z = max(min(x, 1@), -1@)'],
+  divide: ["if (y == 0) error stop 'The model divided an integer by 0. Check its integer inputs.'", 'z = x / y'],
+  shiftLeft: ['z = shiftl(x, merge(y, 64@, y >= 0 .and. y < 64))'],
+  shiftRight: ['z = shifta(x, merge(y, 63@, y >= 0 .and. y < 64))'],
+};
+
+const INTRINSICS: Readonly<Partial<Record<Operator, string>>> = {
+  fmod: 'mod',
+  bitAnd: 'iand',
+  bitOr: 'ior',
+  bitXor: 'ieor',
+};
+
+function declared(
+  scope: ModuleScope,
+  wanted: string,
+  types: readonly [Arithmetic, Arithmetic],
+  arity: number,
+  lines: readonly string[],
+): string {
+  return scope.name(`${wanted}_${scope.kind(types[0])}`, (name) => {
+    const [dummies, { functions }] = [['x', 'y'].slice(0, arity), scope];
+    const body = (): void => {
+      functions.statement(`${fortranType(types[0])}, intent(in) :: ${dummies.join(', ')}`);
+      functions.statement(`${fortranType(types[1])} :: z`);
+      for (const line of lines) functions.statement(line.replaceAll('@', `_${scope.kind(types[0])}`));
+    };
+    writePure(functions, 'function', name, dummies, body, 'z');
+  });
+}
+
+/** The name of the function that computes an operator. */
+export function functionFor(scope: ModuleScope, operator: Operator, type: Arithmetic): string {
+  const lines = (isFloat(type) ? FUNCTIONS : INTEGER_FUNCTIONS)[operator];
+  return lines ? declared(scope, operator, [type, type], arityOf(operator), lines) : (INTRINSICS[operator] ?? operator);
+}
+
+/** As on the engine, NaN and what is out of range give the lowest integer. */
+export function truncation(scope: ModuleScope, from: Arithmetic, bits: 32 | 64): string {
+  const lines = [
+    `z = ${scope.number(-(2 ** (bits - 1)), 'int64')}`,
+    `if (abs(x) < 2.0@**${bits - 1}) z = int(x, c_int64_t)`,
+  ];
+  return declared(scope, `whole${bits}`, [from, 'int64'], 1, lines);
+}
+
+/** `sums = sums + matmul(w, x)`. Four columns at a time save most of the loads and stores of the sums. */
+export function productKernel(scope: ModuleScope, type: Arithmetic): string {
+  return scope.name(`add_product_${scope.kind(type)}`, (name) => {
+    const { functions } = scope;
+    writePure(functions, 'subroutine', name, ['n', 'depth', 'w', 'x', 'sums'], () => {
+      functions.statement('integer, intent(in) :: n, depth');
+      functions.statement(`${fortranType(type)}, intent(in) :: w(n, depth), x(depth)`);
+      functions.statement(`${fortranType(type)}, intent(inout) :: sums(n)`);
+      functions.statement('integer :: k');
+      functions.block('do k = 1, depth - 3, 4', 'end do', () =>
+        functions.statement(
+          'sums = sums + w(:, k) * x(k) + w(:, k + 1) * x(k + 1) + w(:, k + 2) * x(k + 2) + w(:, k + 3) * x(k + 3)',
+        ),
+      );
+      functions.block('do k = depth - mod(depth, 4) + 1, depth', 'end do', () =>
+        functions.statement('sums = sums + w(:, k) * x(k)'),
+      );
+    });
+  });
+}

@@ -1,0 +1,223 @@
+/** A plan as one module of standard Fortran, which works on one row and links to nothing. */
+
+import { TensorbridgeError } from '../../../errors.js';
+import { assignArguments } from '../../../fortran/arguments.js';
+import { type Dummy, type Procedure, proceduresOf } from '../../../fortran/procedures.js';
+import type { ModuleSpec } from '../../../fortran/spec.js';
+import { fortranType } from '../../../fortran/types.js';
+import { FortranWriter, list } from '../../../fortran/writer.js';
+import { printable } from '../../../signature/text.js';
+import type { Entry } from '../../plan/memory.js';
+import type { Port, Program } from '../../plan/steps.js';
+import { quoted, Refusal, refuse } from '../../refusal.js';
+import { countOf, range } from '../../vocabulary/shapes.js';
+import { extentsIn, isFixed } from '../../vocabulary/size.js';
+import type { Plan } from '../tbm/decode.js';
+import { Body } from './body.js';
+import { type Binding, type Call, realKindsOf, writeSpecific } from './interface.js';
+import { ModuleScope, writePure } from './scope.js';
+import { inOneRow, StepPrinter } from './steps.js';
+import { Weights } from './weights.js';
+
+/** docs/standalone.md states the same figures. */
+const MOST_WEIGHTS = 4_000_000;
+const MOST_STACK_BYTES = 2 ** 20;
+
+export interface StandaloneOptions extends Pick<ModuleSpec, 'name' | 'axes' | 'derivatives' | 'wrt'> {
+  readonly renames?: ReadonlyMap<string, string>;
+  /** Lines for the head of the module, that say what it was made from. */
+  readonly origin: readonly string[];
+  readonly note?: (text: string) => void;
+}
+
+export interface Standalone {
+  readonly text: string;
+  /** Each public procedure, with the dummies that it needs. */
+  readonly calls: readonly { readonly name: string; readonly dummies: readonly string[] }[];
+}
+
+/** How many leading axes of each port are the batch, which a procedure for one row drops. */
+function batchRanksOf({ inputs, outputs, rowExtent, checks }: Program): (port: Port) => number {
+  const ports = [...inputs, ...outputs];
+  const free = ports.flatMap(({ shape }) => shape.flatMap(extentsIn)).filter((name) => name !== rowExtent);
+  if (free.length > 0 && rowExtent === undefined && ports.every(({ shape }) => shape[0] === free[0])) {
+    refuse('has rows that are not known to be independent; `tensorbridge compile` says why');
+  }
+  if (free.length > 0) refuse(`has the free extent ${quoted(free[0])}. Fix it with --input`);
+  for (const { size, message } of checks)
+    if (inOneRow(size) !== 0) refuse(`cannot take one row: ${printable(message)}`);
+  const isOneRow = rowExtent === undefined && ports.every(({ shape }) => shape[0] === 1);
+  return ({ shape }) => Number(isOneRow || (shape.length > 0 && shape[0] === rowExtent));
+}
+
+function bindingsOf(
+  { inputs, outputs }: Program,
+  predict: Program,
+  spec: ModuleSpec,
+  dummies: readonly Dummy[],
+): Binding[] {
+  const batchRankOf = batchRanksOf(predict);
+  const rowRankOf = (port?: Port): number => (port ? port.shape.length - batchRankOf(port) : 0);
+  return [...inputs, ...outputs].map((port) => {
+    const { role, input = -1, output = -1 } = port.purpose;
+    const [x, y] = [spec.inputs[input], spec.outputs[output]];
+    const dummy = dummies.find(
+      (own) => own.role === role && own.field?.tensor === (y ?? x) && (!own.by || own.by.tensor === x),
+    );
+    if (!dummy) refuse('has derivatives by other inputs than these. Give generate the same --wrt as compile');
+    const [across, down] = [rowRankOf(predict.inputs[input]), rowRankOf(predict.outputs[output])];
+    // A model that is fixed at one row has that axis twice in its Jacobian.
+    const shape = [predict.inputs[input], predict.outputs[output]]
+      .flatMap((own) => own?.shape.slice(batchRankOf(own)) ?? [])
+      .map(inOneRow);
+    return { dummy, port, shape, order: [...range(across, across + down), ...range(0, across)] };
+  });
+}
+
+function workerOf(
+  scope: ModuleScope,
+  weights: Weights,
+  entry: Entry,
+  { worker, bindings }: Call,
+): (writer: FortranWriter) => void {
+  const body = new Body(scope);
+  new StepPrinter(body, weights, entry, new Map(bindings.map(({ port, dummy }) => [port.storage, dummy.name]))).print(
+    entry.program.steps,
+  );
+  if (body.stackBytes > MOST_STACK_BYTES) {
+    refuse(
+      `needs ${body.stackBytes} bytes of stack for one row of ${entry.program.name}, and the limit is ${MOST_STACK_BYTES}`,
+    );
+  }
+  return (writer) =>
+    writePure(
+      writer,
+      'subroutine',
+      worker,
+      bindings.map(({ dummy }) => dummy.name),
+      () => {
+        for (const { dummy, port, shape } of bindings) {
+          const intent = dummy.intent === 'in' ? 'in' : 'out';
+          writer.statement([
+            `${fortranType(port.storage.dtype)}, intent(${intent}) ::`,
+            `${dummy.name}(0:${countOf(shape) - 1})`,
+          ]);
+        }
+        body.write(writer);
+      },
+    );
+}
+
+function moduleOf({ entries, constants }: Plan, { renames, origin, note, ...options }: StandaloneOptions): Standalone {
+  const tooMany = (count: number): unknown =>
+    count > MOST_WEIGHTS && refuse(`needs ${count} weights in the source, and the limit is ${MOST_WEIGHTS}`);
+  tooMany(constants.reduce((sum, { length }) => sum + (length as number), 0));
+  const predict = entries[0].program;
+  const [inputs, outputs] = [predict.inputs, predict.outputs].map((side) =>
+    side.map(({ name, storage, shape }) => ({
+      name,
+      dtype: storage.dtype,
+      shape: shape.map((extent) => (isFixed(extent) ? extent : null)),
+    })),
+  );
+  const spec = { ...options, ...assignArguments({ inputs, outputs }, renames) };
+  const { procedures } = proceduresOf(spec);
+  const publicName = ({ name }: Procedure): string => `${spec.name}_${name}`;
+  const scope = new ModuleScope([
+    `${spec.name}_mod`,
+    ...procedures.flatMap((own) => [publicName(own), ...own.dummies.map(({ name }) => name)]),
+  ]);
+  const weights = new Weights(scope);
+
+  const written = procedures.flatMap((procedure) => {
+    const { name, dummies } = procedure;
+    try {
+      const entry =
+        entries.find(({ program }) => program.name === name) ?? refuse(`has no ${name}. Compile it with --derivatives`);
+      const bindings = bindingsOf(entry.program, predict, spec, dummies);
+      if (dummies.some((dummy) => dummy.field && !bindings.some((own) => own.dummy === dummy))) {
+        refuse('has derivatives by fewer inputs than these. Give generate the same --wrt as compile');
+      }
+      const call = {
+        name: publicName(procedure),
+        worker: scope.name(`${name}_row`),
+        bindings,
+        dummies,
+        axes: spec.axes,
+      };
+      return [{ call, writeWorker: workerOf(scope, weights, entry, call) }];
+    } catch (error) {
+      if (name !== 'jacobian' || !(error instanceof Refusal)) throw error;
+      note?.(`There is no ${publicName(procedure)}: the model ${error.message}.`);
+      return [];
+    }
+  });
+  tooMany(weights.count);
+
+  const [interfaces, data, code] = [1, 1, 1].map((depth) => new FortranWriter(depth));
+  for (const { call, writeWorker } of written) {
+    const specifics = realKindsOf(call).map((heldAs, at) => {
+      const name = scope.name(`${call.worker}_${at === 0 ? 'own' : heldAs('float32').replace('float', 'real')}`);
+      writeSpecific(code, scope, name, call, heldAs);
+      return name;
+    });
+    interfaces.blank();
+    interfaces.block(`interface ${call.name}`, `end interface ${call.name}`, () =>
+      interfaces.statement(list('module procedure ', specifics)),
+    );
+    writeWorker(code);
+  }
+  weights.write(data);
+
+  const writer = new FortranWriter();
+  for (const line of [
+    'Written by `tensorbridge generate --standalone`; do not edit. It holds the weights, and links to nothing.',
+    ...origin,
+    '',
+  ]) {
+    writer.comment(line);
+  }
+  writer.comment(
+    `Each procedure is pure, and works on one row. Axes are in ${spec.axes === 'same' ? '' : 'the reverse of '}Python's order.`,
+  );
+  writer.block(`module ${spec.name}_mod`, `end module ${spec.name}_mod`, () => {
+    const kinds = [
+      ...new Set(
+        [scope.parameters, data, code, scope.functions].join().match(/\bc_(bool|float|double|int\d+_t)\b|c_int\d+_t/g),
+      ),
+    ];
+    writer.statement(list('use, intrinsic :: iso_c_binding, only: ', kinds.sort()));
+    writer.statement('implicit none');
+    writer.statement('private');
+    writer.statement(
+      list(
+        'public :: ',
+        written.map(({ call }) => call.name),
+      ),
+    );
+    writer.append(interfaces);
+    writer.blank();
+    for (const line of scope.parameters) writer.statement(line);
+    writer.append(data);
+    writer.blank();
+    writer.divider('contains');
+    writer.append(code);
+    writer.append(scope.functions);
+  });
+  const calls = written.map(({ call }) => ({
+    name: call.name,
+    dummies: call.dummies.filter((own) => !own.isOptional).map(({ name }) => name),
+  }));
+  return { text: writer.toString(), calls };
+}
+
+export function standaloneModule(plan: Plan, options: StandaloneOptions): Standalone {
+  try {
+    return moduleOf(plan, options);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    throw new TensorbridgeError(
+      `there can be no standalone source, since the model ${error.message}. Without --standalone, the module loads a plan, which has no such limit.`,
+    );
+  }
+}
