@@ -23,11 +23,11 @@ MPI_MODEL = $(PLAN)
 INPUTS = $(MODEL)/saved_model.pb $(wildcard ../dist/cli.js)
 
 .PHONY: demo 01-first 02-lorenz96 03-zero-copy 04-halos 05-owned-tensors 06-swap 07-openmp 08-mpi 09-4dvar 10-newton
-.PHONY: 11-fields 12-training
+.PHONY: 11-fields 12-training 13-standalone
 
 demo: 02-lorenz96
 
-01-first 03-zero-copy 04-halos 05-owned-tensors: %: $(BUILD)/%/main
+01-first 03-zero-copy 04-halos 05-owned-tensors 13-standalone: %: $(BUILD)/%/main
 	$<
 
 02-lorenz96: $(BUILD)/02-lorenz96/main $(PLAN)
@@ -73,13 +73,17 @@ $(BUILD)/11-fields/main: $(BUILD)/cloud_mod.f90 11-fields/moist_physics.f90 11-f
 $(BUILD)/12-training/main: $(BUILD)/tunable_mod.f90 $(addprefix 02-lorenz96/,lorenz96_system.f90 svg_plot.f90) \
   12-training/tune.f90
 $(BUILD)/12-training/main: override FC = $(MPIFC)
+$(BUILD)/13-standalone/main: $(BUILD)/inline_mod.f90 13-standalone/cells.f90
+$(BUILD)/13-standalone/main: LIBRARY =
 
+LIBRARY = $$($(TENSORBRIDGE) flags --fc "$(FC)")
 $(BUILD)/%/main:
 	@mkdir -p $(@D)
-	"$(FC)" $(FFLAGS) $(OPENMP) -J $(@D) $^ -o $@ $$($(TENSORBRIDGE) flags --fc "$(FC)")
+	"$(FC)" $(FFLAGS) $(OPENMP) -J $(@D) $^ -o $@ $(LIBRARY)
 
 $(BUILD)/columns_mod.f90: FEATURES = --axes same
 $(BUILD)/differentiable_mod.f90: FEATURES = --derivatives
+$(BUILD)/inline_mod.f90: FEATURES = --standalone --derivatives
 $(BUILD)/tunable_mod.f90: FEATURES = --trainable
 $(BUILD)/%_mod.f90: $(INPUTS)
 	$(TENSORBRIDGE) generate $(MODEL) --name $* --out $(@D) $(FEATURES) > /dev/null

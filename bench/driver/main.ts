@@ -26,7 +26,8 @@ interface Flags extends Conditions {
   json?: string;
 }
 
-const FIELDS = 'fields';
+/** Each of these folders is a program of its own, which prints its figures beside their targets. */
+const PROGRAMS = ['fields', 'standalone'];
 const [PAGE, CHART] = ['performance.md', 'speed.svg'].map((name) => join(PACKAGE_ROOT, 'docs', name));
 
 function chosenSuites({ suites, nets, batches }: Flags): Suite[] {
@@ -66,22 +67,23 @@ async function timeSuite(suite: Suite, conditions: Conditions): Promise<Row[]> {
   return rows;
 }
 
-/** bench/fields is a program of its own, which prints its figures beside their targets. */
-function timeFields({ prepare, write }: Flags): void {
-  const args = ['-s', '--no-print-directory', '-C', join(SOURCE, FIELDS), prepare ? 'program' : 'run'];
+function timeProgram(name: string, { prepare, write }: Flags): void {
+  const args = ['-s', '--no-print-directory', '-C', join(SOURCE, name), prepare ? 'program' : 'run'];
   const printed = execFileSync('make', args, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
   if (prepare) return;
   const text = `\`\`\`text\n${printed}\`\`\``;
-  print(`### ${FIELDS}\n\n${text}\n`);
-  if (write) writeBlock(FIELDS, text);
+  print(`### ${name}\n\n${text}\n`);
+  if (write) writeBlock(name, text);
 }
 
 async function bench(flags: Flags): Promise<void> {
-  const hasFields = flags.suites?.includes(FIELDS) ?? !(flags.nets || flags.batches || flags.avx2);
+  const programs = PROGRAMS.filter(
+    (name) => flags.suites?.includes(name) ?? !(flags.nets || flags.batches || flags.avx2),
+  );
   const suites = chosenSuites(flags);
-  if (!suites.length && !hasFields)
+  if (!suites.length && !programs.length)
     throw new UsageError('none of these suites has these nets; see bench/driver/suites.ts.');
-  if (hasFields) timeFields(flags);
+  for (const name of programs) timeProgram(name, flags);
   if (!suites.length) return;
   for (const suite of suites) for (const heat of suite.heats) prepare(heat, contendersOn(suite, heat.net));
   if (flags.prepare) {
@@ -117,7 +119,7 @@ reportBuildsTo(tell);
 const nets = [...new Set(SUITES.flatMap(({ heats }) => heats.map(({ net }) => net)))];
 await new Command('make bench ARGS=')
   .description('times Fortran calls beside C and C++ calls of the peers. A ratio in bold misses the target beside it.')
-  .addOption(new Option('--suites <names...>').choices([...SUITES.map(({ name }) => name), FIELDS]))
+  .addOption(new Option('--suites <names...>').choices([...SUITES.map(({ name }) => name), ...PROGRAMS]))
   .addOption(new Option('--nets <names...>', 'without --suites, each in the first suite that has it').choices(nets))
   .option('--batches <sizes...>', 'in place of the usual ones', (text, earlier: number[] = []) => [
     ...earlier,

@@ -3,6 +3,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { programsOf } from '../../src/compiler/compile.js';
 import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
+import { Evaluator } from '../../src/compiler/graph/evaluate.js';
+import { makeTensor } from '../../src/compiler/graph/tensors.js';
 import { openModel } from '../../src/compiler/import/open.js';
 import { loadModel } from '../../src/index.js';
 import { runJobs } from '../engine/engine.js';
@@ -20,6 +22,17 @@ export function readCase(name, root = FIXTURES) {
 /** The steps of `predict`, for a format that needs no runtime. */
 export function compileToProgram(format, path, selection, options) {
   return programsOf(openModel(format, path, selection), options)[0];
+}
+
+/** The graph's outputs by name, from its reference evaluator. */
+export function evaluateGraph(graph, inputs) {
+  const given = graph.inputs.map((x) => [x, makeTensor(x.dtype, inputs[x.name].shape, inputs[x.name].values)]);
+  const evaluator = new Evaluator(new Map(given));
+  const named = graph.outputs.map(({ name, node }) => {
+    const { dtype, shape, elements } = evaluator.valueOf(node);
+    return [name, { dtype, shape, values: [...elements] }];
+  });
+  return Object.fromEntries(named);
 }
 
 export function typedArray({ dtype, values }) {

@@ -6,17 +6,15 @@ import { describe, expect, it } from 'vitest';
 import { compileGraph } from '../../src/compiler/compile.js';
 import { gradientsOf } from '../../src/compiler/derive/gradient.js';
 import { withAssumptions } from '../../src/compiler/graph/assumptions.js';
-import { Evaluator } from '../../src/compiler/graph/evaluate.js';
 import { zerosLike } from '../../src/compiler/graph/ops/broadcast.js';
 import { compute } from '../../src/compiler/graph/ops/elementwise.js';
 import { input } from '../../src/compiler/graph/ops/input.js';
 import { slice } from '../../src/compiler/graph/ops/slice.js';
-import { makeTensor } from '../../src/compiler/graph/tensors.js';
 import { faultsOf } from '../../src/compiler/graph/verify.js';
 import { SCALAR_OPERATORS } from '../../src/compiler/vocabulary/scalar-operators.js';
 import { seeded } from '../engine/tensors.js';
 import { MOVES } from './moves.js';
-import { differences, rowsOf, runPrograms } from './plans.js';
+import { differences, evaluateGraph, rowsOf, runPrograms } from './plans.js';
 
 const ROUNDS = Number(process.env.TENSORBRIDGE_ROUNDS ?? 1);
 const STEP = 1e-6;
@@ -26,16 +24,6 @@ const ROWS = 2;
 
 const dot = (a, b) => a.values.reduce((sum, value, at) => sum + value * b.values[at], 0);
 const changed = (tensor, change) => ({ ...tensor, values: tensor.values.map(change) });
-
-function evaluate(graph, inputs) {
-  const given = graph.inputs.map((x) => [x, makeTensor(x.dtype, inputs[x.name].shape, inputs[x.name].values)]);
-  const evaluator = new Evaluator(new Map(given));
-  const named = graph.outputs.map(({ name, node }) => {
-    const { dtype, shape, elements } = evaluator.valueOf(node);
-    return [name, { dtype, shape, values: [...elements] }];
-  });
-  return Object.fromEntries(named);
-}
 
 /** The runs of one graph's four entries, and a function that finds what is wrong with their results. */
 function trialOf(build, random, order) {
@@ -51,9 +39,9 @@ function trialOf(build, random, order) {
     values: Array.from({ length: shape.reduce((a, b) => a * b) }, () => 2 * random.next() - 1),
   });
   const [x, x_tl] = [0, 1].map(() => noise(node.shape.with(0, ROWS)));
-  const { y } = evaluate(graph, { x });
+  const { y } = evaluateGraph(graph, { x });
   const [ahead, behind] = [STEP, -STEP].map(
-    (step) => evaluate(graph, { x: changed(x, (value, at) => value + step * x_tl.values[at]) }).y,
+    (step) => evaluateGraph(graph, { x: changed(x, (value, at) => value + step * x_tl.values[at]) }).y,
   );
   const y_tl = changed(y, (_, at) => (ahead.values[at] - behind.values[at]) / (2 * STEP));
   const inputs = { x, x_tl, y_ad: noise(y.shape) };
@@ -61,7 +49,7 @@ function trialOf(build, random, order) {
   const faults = [];
   let before = {};
   const observe = (stage, own) => {
-    const outputs = evaluate(own, inputs);
+    const outputs = evaluateGraph(own, inputs);
     const found = [...faultsOf(own), ...(stage.endsWith('at first') ? [] : differences({ outputs }, before, ROUNDING))];
     faults.push(...found.map((fault) => `${stage}: ${fault}`));
     before = outputs;

@@ -14,6 +14,12 @@ test("01 gives Keras's numbers", () => {
   expect(numbersIn(make('01-first'))).toEqual(likeKeras);
 });
 
+test("13 gives Keras's numbers with no library, and an adjoint that adds up to the change in the forcing", () => {
+  const printed = make('13-standalone');
+  expect(numbersAfter(printed, 'first cell:')).toEqual(likeKeras);
+  expect(numbersAfter(printed, 'adjoint:')[0]).toBeCloseTo(numbersAfter(printed, 'across the cells:')[0], 3);
+});
+
 test('02 forecasts far better with the network, alike on both back ends, and copies no input', () => {
   const printed = make('demo');
   const [without, tensorflow, native] = ['without the network', 'on TensorFlow', 'on native engine'].map((label) =>

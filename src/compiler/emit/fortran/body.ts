@@ -75,7 +75,7 @@ export class Body {
     const [extent, ...rest] = shape;
     if (extent === undefined) inside([]);
     else if (extent === 1) this.over(rest, (indices) => inside([undefined, ...indices]));
-    else {
+    else if (extent > 0) {
       const index = this.scalar('ijklmn'[this.#depth] ?? `i${this.#depth + 1}`, 'integer');
       this.#depth++;
       this.block(`do ${index} = 0, ${extent - 1}`, 'end do', () =>

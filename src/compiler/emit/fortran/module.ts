@@ -206,7 +206,7 @@ function moduleOf({ entries, constants }: Plan, { renames, origin, note, ...opti
   });
   const calls = written.map(({ call }) => ({
     name: call.name,
-    dummies: call.dummies.filter((own) => !own.isOptional).map(({ name }) => name),
+    dummies: call.dummies.filter((own) => !own.isOptional || own.role === 'jacobian').map(({ name }) => name),
   }));
   return { text: writer.toString(), calls };
 }
