@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { decodePlan } from '../../src/compiler/emit/tbm/decode.js';
 import { PRIMITIVES } from '../../src/compiler/vocabulary/scalar-operators.js';
 import { differences, runPlanFile } from '../compiler/plans.js';
-import { attempt, attemptCli, cli, fixture, ROOT, succeed } from '../support/commands.js';
+import { attempt, attemptCli, cli, fixture, ROOT, scratch, succeed } from '../support/commands.js';
 import { buildC, buildFortran } from '../support/programs.js';
 
 const QUIET_SUCCESS = { status: 0, signal: null, stdout: '', stderr: '' };
@@ -20,12 +20,15 @@ function keysIn(value, prefix = '') {
 
 describe.each(readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name)))('release %s', (release) => {
   const frozen = (...parts) => join(import.meta.dirname, release, ...parts);
-  const [arrays, plan] = [frozen('pair'), frozen('pair/pair.tbm')];
-  const { flags, keys, operators } = readJson(frozen('commands.json'));
+  const { flags, keys, operators, model = 'pair' } = readJson(frozen('commands.json'));
+  const [arrays, plan] = [frozen(model), frozen(model, `${model}.tbm`)];
 
   test('its generated modules and Fortran caller build and run', () => {
-    const program = buildFortran({ sources: ['pair_mod', 'same_mod', 'caller'].map((name) => frozen(`${name}.f90`)) });
-    expect(attempt(program, [arrays, plan, fixture('twin/pair/saved_model')])).toEqual(QUIET_SUCCESS);
+    const modules = readdirSync(frozen()).filter((name) => name.endsWith('_mod.f90'));
+    const program = buildFortran({ sources: [...modules, 'caller.f90'].map((name) => frozen(name)) });
+    expect(attempt(program, [arrays, plan, fixture('twin/pair/saved_model')], { cwd: scratch() })).toEqual(
+      QUIET_SUCCESS,
+    );
   });
 
   test.each([
