@@ -33,9 +33,9 @@ describe('tensorbridge compile', () => {
   it('leaves the old plan as it was when it refuses a model', () => {
     const plan = join(scratch(), 'net.tbm');
     writeFileSync(plan, 'old');
-    const { status, stdout, stderr } = attemptCli(['compile', readCase('keras3-recurrent').path, '-o', plan]);
+    const { status, stdout, stderr } = attemptCli(['compile', readCase('tf-converging').path, '-o', plan]);
     expect([status, stdout]).toEqual([1, '']);
-    expect(stderr).toMatch(/lacks the operators TensorListFromTensor, .*While\n.*TensorFlow back end/s);
+    expect(stderr).toMatch(/While with a number of turns .*\n.*TensorFlow back end/s);
     expect([readdirSync(dirname(plan)), readFileSync(plan, 'utf8')]).toEqual([['net.tbm'], 'old']);
   });
 

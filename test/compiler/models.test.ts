@@ -5,22 +5,18 @@ import { compileToProgram, differences, FIXTURES, readCase, rowsOf, runProgram }
 
 const root = process.env.TENSORBRIDGE_ZOO ?? FIXTURES;
 const MIXES_ROWS = /anomaly|whole-batch/;
-const REFUSED = /recurrent/;
+/** Other tests use these, which have no one result. */
+const SPECIAL = /^tf-(signatures|squeezes|noise|converging)$/;
 
 describe('an exported model', () => {
-  const names = readdirSync(root).filter((name) => name !== 'tf-signatures');
+  const names = readdirSync(root).filter((name) => !SPECIAL.test(name));
 
-  it.each(names.filter((name) => !REFUSED.test(name)))('%s gives the numbers of its framework', (name) => {
+  it.each(names)('%s gives the numbers of its framework', (name) => {
     const { format, path, inputs, outputs } = readCase(name, root);
     const program = compileToProgram(format, path);
     expect(program.outputs.map((port) => port.name).sort()).toEqual(Object.keys(outputs).sort());
     expect(differences(runProgram(program, inputs), outputs)).toEqual([]);
     expect(program.rowExtent === undefined).toBe(MIXES_ROWS.test(name));
     if (program.rowExtent) expect(differences(runProgram(program, rowsOf(inputs, 1)), rowsOf(outputs, 1))).toEqual([]);
-  });
-
-  it.each(names.filter((name) => REFUSED.test(name)))('%s is refused by name', (name) => {
-    const { format, path } = readCase(name, root);
-    expect(() => compileToProgram(format, path)).toThrow(/it lacks the operators? .*(While|Loop|GRU)/);
   });
 });

@@ -26,6 +26,7 @@ def describe(arrays):
     return {name: entry(array) for name, array in arrays.items()}
 
 
-def write_case(folder: Path, model: str, inputs, outputs):
+def write_case(folder: Path, model: str, inputs, outputs, **more):
     case = {"model": model, "inputs": describe(inputs), "outputs": describe(outputs)}
+    case |= {name: describe(arrays) for name, arrays in more.items()}
     (folder / "case.json").write_text(json.dumps(case, separators=(",", ":")) + "\n")

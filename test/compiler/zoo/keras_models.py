@@ -1,6 +1,7 @@
 """Keras models, for either Keras 2 or Keras 3. Each gives its inputs' shapes and a function to named outputs."""
 
 import tensorflow as tf
+from keras_recurrent import recurrent_models
 
 ACTIVATIONS = "relu relu6 elu selu gelu silu mish softplus softsign tanh sigmoid hard_sigmoid exponential softmax"
 NEWER_ACTIVATIONS = "leaky_relu hard_silu log_softmax celu hard_tanh log_sigmoid squareplus tanh_shrink soft_shrink glu"
@@ -27,6 +28,14 @@ def models(keras):
         scale = L.Normalization(mean=[1.0] * 6, variance=[2.0] * 6)
         hidden = [L.Dense(8), L.BatchNormalization(), L.ReLU(), L.Dropout(0.5), L.Dense(8, activation="gelu")]
         return {"y": chain(x, scale, *hidden, L.GaussianNoise(0.1), L.Dense(2), L.Rescaling(3.0, 1.0))}
+
+    def tuned(x):
+        scale = L.Normalization()
+        scale.adapt(tf.reshape(tf.range(12.0), [4, 3]))
+        frozen = L.Dense(3, name="frozen")
+        y = chain(x, scale, frozen, L.BatchNormalization(name="norm"), L.Dense(2, name="head"))
+        frozen.trainable = False
+        return {"y": y}
 
     def column(profile, surface):
         joined = L.Concatenate()([profile, L.RepeatVector(6)(surface)])
@@ -121,6 +130,7 @@ def models(keras):
         "activations": ({"x": [6]}, activations),
         "mlp": ({"x": [6]}, mlp),
         "mlp-float64": ({"x": [6]}, mlp),
+        "tuned": ({"x": [3]}, tuned),
         "column": ({"profile": [6, 2], "surface": [2]}, column),
         "column-float64": ({"profile": [6, 2], "surface": [2]}, column),
         "unet": ({"x": [4, 6, 2]}, unet),
@@ -138,5 +148,4 @@ def models(keras):
         "circular": ({"x": [8, 1]}, circular),
         "anomaly": ({"x": [4]}, anomaly),
         "embedding": ({"kind": [3]}, lambda kind: {"y": chain(kind, L.Embedding(5, 2), L.Flatten(), L.Dense(2))}),
-        "recurrent": ({"x": [4, 2]}, lambda x: {"y": L.GRU(2)(x)}),
-    }
+    } | recurrent_models(keras)

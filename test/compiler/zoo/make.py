@@ -13,9 +13,13 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-NEEDS = {"torch_models": "torch", "keras_export": "tf_keras", "tensorflow_models": "tensorflow"}
+NEEDS = {
+    "torch_models": "torch",
+    "keras_export": "tf_keras",
+} | {f"tensorflow_{kind}": "tensorflow" for kind in ["models", "loops", "gradients", "operators"]}
 
 COMMITTED = r"""tf.* | keras2-(column|unet|norms) | keras3-(activations|mlp|mlp-float64|column|unet-free|recurrent|resized|attention)
+    | keras[23]-(tuned|stacked-free|frames) | keras2-(states|words-free) | keras3-(masked|states-float64-free|cells|each-level.*)
     | keras2-onnx-(column|unet) | torch13-(unet|lines|norms) | torch20-(activations|resnet|operators|attention|assigned|enlarged-free)
     | dynamo-(mlp|unet-free|anomaly|assigned|positioned)"""
 

@@ -3,6 +3,7 @@
 import numpy as np
 import tensorflow as tf
 from cases import sample, write_case
+from tensorflow_cases import plain
 
 tf1 = tf.compat.v1
 
@@ -48,14 +49,6 @@ def whole_batch(x):
         "branch": tf.cond(tf.reduce_sum(x) > 0, lambda: x * 2, lambda: x - 1),
         "pooled": tf.nn.pool(tf.reshape(tf.tile(x, [1, 2]), [-1, 6, 1]), [2], "MAX", dilations=[2]),
     }
-
-
-def save_function(folder, function, inputs, shapes):
-    module = tf.Module()
-    specs = [tf.TensorSpec(shapes[name], value.dtype, name) for name, value in inputs.items()]
-    module.serve = tf.function(function, input_signature=specs, autograph=False)
-    tf.saved_model.save(module, str(folder / "model"), signatures=module.serve)
-    write_case(folder, "model", inputs, {name: y.numpy() for name, y in module.serve(*inputs.values()).items()})
 
 
 def first_version_network():
@@ -109,13 +102,9 @@ def save_signatures(folder):
     write_case(folder, "model", {}, {})
 
 
-def plain(function, shape):
-    return lambda folder: save_function(folder, function, {"x": sample(shape)}, {"x": shape})
-
-
 WRITERS = {
-    "tf-operators": plain(operators, [None, 6, 4]),
-    "tf-whole-batch": plain(whole_batch, [None, 3]),
+    "tf-operators": plain(operators, [None, 6, 4], differentiate=False),
+    "tf-whole-batch": plain(whole_batch, [None, 3], differentiate=False),
     "tf-signatures": save_signatures,
     "tf1-saved": lambda folder: save_first_version(folder, False),
     "tf1-frozen": lambda folder: save_first_version(folder, True),

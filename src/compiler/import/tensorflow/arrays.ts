@@ -2,24 +2,23 @@ import type { Node } from '../../graph/node.js';
 import { broadcast } from '../../graph/ops/broadcast.js';
 import { concat } from '../../graph/ops/concat.js';
 import { scalar, vector } from '../../graph/ops/constant.js';
-import { take } from '../../graph/ops/gather.js';
 import { pad } from '../../graph/ops/pad.js';
 import { dropAxes, insertAxes, reshape } from '../../graph/ops/reshape.js';
-import { reverse, slice } from '../../graph/ops/slice.js';
-import { transpose } from '../../graph/ops/transpose.js';
+import { reverse } from '../../graph/ops/slice.js';
+import { moveAxis, transpose } from '../../graph/ops/transpose.js';
 import { split, stack, tile } from '../../layers/axes.js';
 import { oneHot, triangle } from '../../layers/places.js';
-import { entryAt, sliceAsPython } from '../../layers/python-slice.js';
 import { LIMITS } from '../../limits.js';
 import { refuse } from '../../refusal.js';
-import { axesIn, axisIn, fixed, range, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
-import { add, floorDivide, subtract } from '../../vocabulary/size.js';
+import { axesIn, axisIn, fixed, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
+import { add, floorDivide, isFixed, provablyAtLeast, subtract } from '../../vocabulary/size.js';
 import type { Padding } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
 import { identity, operator, sizeOf } from '../common/operators.js';
 import { squeeze } from '../common/squeeze.js';
 import type { TfCall } from './call.js';
-import { constantOf } from './tensors.js';
+import { rolledUp } from './rolling.js';
+import { plainSlice, stridedSlice } from './slices.js';
 
 /** Splits `[before, after, before, after, …]`. */
 export function sidesOf(pairs: Shape): { before: Shape; after: Shape } {
@@ -29,37 +28,6 @@ export function sidesOf(pairs: Shape): { before: Shape; after: Shape } {
 function padWith(call: TfCall, fill: Padding): Node {
   const { before, after } = sidesOf(call.shape(1));
   return pad(call.x, before, after, fill);
-}
-
-function stridedSlice(call: TfCall): Node {
-  const steps = call.numbers(3);
-  const [starts, stops] = [1, 2].map((at) => withLength(call.shape(at), steps.length, 'bounds'));
-  const has = (mask: string, at: number): boolean => Math.floor(call.int(`${mask}_mask`, 0) / 2 ** at) % 2 === 1;
-  let [x, axis] = [call.x, 0];
-  for (const [at, step] of steps.entries()) {
-    if (has('ellipsis', at)) {
-      axis = Math.max(
-        axis,
-        x.shape.length - range(at + 1, steps.length).filter((later) => !has('new_axis', later)).length,
-      );
-    } else if (has('new_axis', at)) {
-      x = insertAxes(x, [axis++]);
-    } else if (has('shrink_axis', at)) {
-      x = entryAt(x, axisIn(x.shape.length, axis), starts[at]);
-    } else {
-      const [start, stop] = [has('begin', at) ? undefined : starts[at], has('end', at) ? undefined : stops[at]];
-      x = sliceAsPython(x, axisIn(x.shape.length, axis++), start, stop, step);
-    }
-  }
-  return x;
-}
-
-function plainSlice(call: TfCall): Node {
-  const [starts, counts] = [1, 2].map((at) => withLength(call.shape(at), call.x.shape.length, 'bounds'));
-  return starts.reduce<Node>(
-    (x, start, axis) => slice(x, axis, start, counts[axis] === -1 ? subtract(x.shape[axis], start) : counts[axis]),
-    call.x,
-  );
 }
 
 function partCount(call: TfCall, name: string): number {
@@ -83,18 +51,24 @@ function splitByCounts(call: TfCall): Node[] {
   );
 }
 
+function pack(call: TfCall): Node {
+  const rolled = call.x.shape.length > 1 ? rolledUp(call.all) : undefined;
+  return rolled ? moveAxis(rolled, 0, call.int('axis', 0)) : stack(call.all, call.int('axis', 0));
+}
+
 function unpack(call: TfCall): Node[] {
   const axis = axisIn(call.x.shape.length, call.int('axis', 0));
   return split(call.x, axis, repeated(1, partCount(call, 'num'))).map((part) => dropAxes(part, [axis]));
 }
 
+/** A shift along a free extent must be no longer than it. */
 function roll(call: TfCall): Node {
   const axes = call.numbers(2).map((axis) => axisIn(call.x.shape.length, axis));
-  return withLength(call.numbers(1), axes.length, 'shifts').reduce((x, shift, at) => {
+  return withLength(call.shape(1), axes.length, 'shifts').reduce<Node>((x, shift, at) => {
     const extent = x.shape[axes[at]];
-    const moved = typeof extent === 'number' && extent > 0 ? shift % extent : shift;
-    const head = moved > 0 ? subtract(extent, moved) : -moved + 0;
-    return concat(split(x, axes[at], [head, subtract(extent, head)]).reverse(), axes[at]);
+    const moved = isFixed(extent) && isFixed(shift) && extent > 0 ? shift % extent : shift;
+    const head = provablyAtLeast(0, moved) ? subtract(0, moved) : subtract(extent, moved);
+    return reshape(concat(split(x, axes[at], [head, subtract(extent, head)]).reverse(), axes[at]), x.shape);
   }, call.x);
 }
 
@@ -103,10 +77,6 @@ function band(call: TfCall): Node {
   const [below, above] = [call.number(1), call.number(2)];
   const cut = below < 0 ? call.x : triangle(call.x, -below, true);
   return above < 0 ? cut : triangle(cut, above, false);
-}
-
-function entries(call: TfCall, axis: number): Node {
-  return call.int('batch_dims', 0) === 0 ? take(call.x, call.input(1), axis, 'strict') : refuse('batch_dims');
 }
 
 const filledLike =
@@ -119,25 +89,20 @@ export const ARRAYS: Lowerings<TfCall> = {
   CheckNumerics: identity,
   Concat: (call) => concat(call.all.slice(1), call.number(0)),
   ConcatV2: (call) => concat(call.all.slice(0, -1), call.number(call.all.length - 1)),
-  Const: (call) => constantOf(call.read('value', (attribute) => attribute.tensor ?? undefined)),
   EnsureShape: identity,
   ExpandDims: (call) => insertAxes(call.x, [call.number(1)]),
   Fill: (call) => broadcast(reshape(call.input(1), []), call.shape(0)),
-  Gather: (call) => entries(call, 0),
-  GatherV2: (call) => entries(call, call.number(2)),
   MatrixBandPart: band,
   MirrorPad: (call) => padWith(call, call.text('mode') === 'REFLECT' ? 'reflect' : 'symmetric'),
   OneHot: (call) => oneHot(call.x, fixed(call.size(1)), call.int('axis', -1), call.input(2), call.input(3)),
   OnesLike: filledLike(1),
-  Pack: (call) => stack(call.all, call.int('axis', 0)),
+  Pack: pack,
   Pad: (call) => padWith(call, 0),
   PadV2: (call) => padWith(call, call.number(2)),
   PlaceholderWithDefault: identity,
   PreventGradient: identity,
   Rank: ({ x }) => scalar('int32', x.shape.length),
-  ReadVariableOp: identity,
   Reshape: (call) => reshape(call.x, call.shape(1)),
-  ResourceGather: (call) => entries(call, 0),
   ReverseV2: (call) => axesIn(call.x.shape.length, call.numbers(1)).reduce(reverse, call.x),
   Roll: roll,
   Shape: (call) => vector(call.type('out_type', 'int32'), call.x.shape),
@@ -149,7 +114,7 @@ export const ARRAYS: Lowerings<TfCall> = {
   SplitV: splitByCounts,
   Squeeze: (call) => squeeze(call.x, call.ints('squeeze_dims', [])),
   StopGradient: operator('detach'),
-  StridedSlice: stridedSlice,
+  StridedSlice: (call) => stridedSlice(call),
   Tile: (call) => tile(call.x, call.shape(1)),
   Transpose: (call) => transpose(call.x, call.numbers(1)),
   Unpack: unpack,

@@ -1,20 +1,14 @@
 import { join } from 'node:path';
 import { TensorbridgeError } from '../../../errors.js';
 import type { ModelSelection } from '../../../signature/types.js';
-import type { Node } from '../../graph/node.js';
-import { constant } from '../../graph/ops/constant.js';
-import { DamagedModel, quoted, quotedList, refuse } from '../../refusal.js';
+import { DamagedModel, quoted, quotedList } from '../../refusal.js';
 import { ModelFiles } from '../common/files.js';
 import { cannotCompile, type Origin } from '../common/gaps.js';
-import { lookUp } from '../common/operands.js';
 import { inOrder, makeInputs, type OpenModel, selectOutputs } from '../common/ports.js';
-import { type Checkpoint, openCheckpoint } from './checkpoint.js';
-import { decodeSavedModel, type TfGraph, type TfMetaGraph, type TfNode, type TfSignature } from './schema.js';
+import { decodeSavedModel, type TfMetaGraph, type TfSignature } from './schema.js';
 import { declaredInput } from './tensors.js';
 import { translate } from './translate.js';
-import { restoredKeys, variableOf } from './variables.js';
-
-const INITIALISER = '__saved_model_init_op';
+import { variableReader } from './variables.js';
 
 function chooseMetaGraph(all: readonly TfMetaGraph[], wanted: readonly string[] | undefined): TfMetaGraph {
   const keyOf = (tags: readonly string[] = []): string => [...new Set(tags)].sort().join(',');
@@ -34,33 +28,6 @@ function chooseSignature({ signatures }: TfMetaGraph, wanted: string | undefined
   throw new TensorbridgeError(
     `the model has no signature ${quoted(name)}. Give --signature one of ${quotedList(names.sort())}.`,
   );
-}
-
-/** The nodes that TensorFlow runs at load: the restore, then the initialiser. */
-function loadSteps({ saver, signatures, collections }: TfMetaGraph): string[] {
-  const initialiser = lookUp(lookUp(signatures, INITIALISER)?.outputs ?? {}, INITIALISER)?.name;
-  const older = (lookUp(collections, 'saved_model_main_op') ?? lookUp(collections, 'legacy_init_op'))?.nodes?.names[0];
-  return [saver?.restoreNode, initialiser ?? older].flatMap((name) => name || []);
-}
-
-/** Opens the checkpoint when the first variable is needed, and reads each once. */
-function variableReader(
-  graph: TfGraph,
-  steps: readonly string[],
-  origin: Origin,
-  files: ModelFiles,
-): (node: TfNode) => Node {
-  const values = new Map<string, Node>();
-  let keys: ReadonlyMap<string, string | undefined> | undefined;
-  let checkpoint: Checkpoint | undefined;
-  return (node) => {
-    keys ??= restoredKeys(graph, origin, steps);
-    const key = keys.get(variableOf(node)) ?? refuse('a value that does not come whole from the checkpoint');
-    checkpoint ??= openCheckpoint(join(origin.path, 'variables', 'variables'), files);
-    const value = values.get(key) ?? constant(checkpoint(key));
-    values.set(key, value);
-    return value;
-  };
 }
 
 /** `path` is the folder that holds `saved_model.pb`. */
@@ -84,7 +51,7 @@ export function openSavedModel(path: string, selection: ModelSelection): OpenMod
     ([, end]) => !end.name,
   );
   if (unnamed) throw cannotCompile(origin, [`${quoted(unnamed[0])} is not a dense tensor`]);
-  const readVariable = variableReader(graph, loadSteps(metaGraph), origin, files);
+  const readVariable = variableReader({ ...metaGraph, graph }, origin, files);
   return {
     origin,
     toGraph: (aliases) => {

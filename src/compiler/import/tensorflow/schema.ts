@@ -8,10 +8,11 @@ const message = schema(`
   message Tensor {
     optional int32 dtype = 1; optional Shape shape = 2; optional bytes content = 4;
     repeated float floats = 5; repeated double doubles = 6; repeated int32 ints = 7; repeated bytes strings = 8;
-    repeated int64 longs = 10; repeated bool bools = 11;
+    repeated float floatPairs = 9; repeated int64 longs = 10; repeated bool bools = 11;
+    repeated double doublePairs = 12;
   }
   message Named { optional string name = 1; }
-  message List { repeated int64 ints = 3; }
+  message List { repeated int64 ints = 3; repeated float floats = 4; }
   message Attribute {
     optional List list = 1; optional bytes text = 2; optional int64 int = 3; optional float float = 4;
     optional bool bool = 5; optional int32 type = 6; optional Shape shape = 7; optional Tensor tensor = 8;
@@ -34,10 +35,15 @@ const message = schema(`
   message Information { repeated string tags = 4; }
   message Saver { optional string restoreNode = 3; }
   message Names { repeated string names = 1; }
-  message Collection { optional Names nodes = 1; }
+  message Messages { repeated bytes all = 1; }
+  message Collection { optional Names nodes = 1; optional Messages messages = 2; }
+  message Child { optional int32 place = 1; optional string name = 2; }
+  message Variable { optional bool isTrainable = 3; optional string name = 6; }
+  message Object { repeated Child children = 1; optional Variable variable = 7; }
+  message Objects { repeated Object all = 1; }
   message MetaGraph {
     optional Information information = 1; optional Graph graph = 2; optional Saver saver = 3;
-    map<string, Collection> collections = 4; map<string, Signature> signatures = 5;
+    map<string, Collection> collections = 4; map<string, Signature> signatures = 5; optional Objects objects = 7;
   }
   message SavedModel { repeated MetaGraph metaGraphs = 2; }
   message BundleHeader { optional int32 shards = 1; optional int32 bigEndian = 2; }
@@ -64,6 +70,8 @@ export interface TfTensor {
   readonly content: Uint8Array;
   readonly floats: readonly number[];
   readonly doubles: readonly number[];
+  readonly floatPairs: readonly number[];
+  readonly doublePairs: readonly number[];
   readonly ints: readonly number[];
   readonly strings: readonly Uint8Array[];
   readonly longs: readonly Int64[];
@@ -71,7 +79,7 @@ export interface TfTensor {
 }
 
 export interface TfAttribute {
-  readonly list: { readonly ints: readonly Int64[] } | null;
+  readonly list: { readonly ints: readonly Int64[]; readonly floats: readonly number[] } | null;
   readonly text: Uint8Array;
   readonly int: Int64;
   readonly float: number;
@@ -113,11 +121,22 @@ export interface TfSignature {
   readonly outputs: Table<TfEndpoint>;
 }
 
+/** One of the Python objects that a model was made of. */
+export interface TfObject {
+  readonly children: readonly (Named & { readonly place: number })[];
+  readonly variable: (Named & { readonly isTrainable: boolean }) | null;
+}
+
 export interface TfMetaGraph {
   readonly information: { readonly tags: readonly string[] } | null;
   readonly graph: TfGraph | null;
   readonly saver: { readonly restoreNode: string } | null;
-  readonly collections: Table<{ readonly nodes: { readonly names: readonly string[] } | null }>;
+  readonly collections: Table<{
+    readonly nodes: { readonly names: readonly string[] } | null;
+    readonly messages: { readonly all: readonly Uint8Array[] } | null;
+  }>;
+  /** Only TensorFlow 2 saves these. */
+  readonly objects: { readonly all: readonly TfObject[] } | null;
   readonly signatures: Table<TfSignature>;
 }
 
@@ -136,6 +155,7 @@ export interface BundleEntry {
   readonly slices: readonly Uint8Array[];
 }
 
+export const decodeNamed = message<Named>('Named');
 export const decodeGraph = message<TfGraph>('Graph');
 export const decodeSavedModel = message<{ readonly metaGraphs: readonly TfMetaGraph[] }>('SavedModel');
 export const decodeBundleHeader = message<BundleHeader>('BundleHeader');

@@ -1,9 +1,9 @@
+import { TensorbridgeError } from '../../../errors.js';
 import { Evaluator } from '../../graph/evaluate.js';
 import type { Node, Output } from '../../graph/node.js';
-import { scalar } from '../../graph/ops/constant.js';
 import { quoted, refuse } from '../../refusal.js';
+import { repeated } from '../../vocabulary/shapes.js';
 import {
-  attempt,
   cannotCompile,
   eitherBranch,
   Gap,
@@ -13,40 +13,67 @@ import {
   type Value,
   wholeOutputs,
 } from '../common/gaps.js';
-import { type Lowerings, lookUp, Operands } from '../common/operands.js';
+import { lookUp, Operands } from '../common/operands.js';
 import { SHARED } from '../common/operators.js';
 import { ARRAYS } from './arrays.js';
-import { TfCall } from './call.js';
+import { TfCall, type TfLowerings } from './call.js';
+import { COMPLEX, ON_COMPLEX } from './complex.js';
+import { inDeterminantGradient } from './determinant-gradient.js';
 import { DILATION } from './dilation.js';
+import { FRAME_OPERATORS, withoutFrames } from './frames.js';
+import { GRADIENTS } from './gradients.js';
+import { INDEXING } from './indexing.js';
+import { LISTS, ON_LISTS } from './lists.js';
 import { MATH } from './math.js';
+import { MATRICES } from './matrices.js';
+import { GeneratorState, isFresh, isGenerator, RANDOM, SEED_SPLITTERS, SEEDED } from './random.js';
 import type { TfGraph, TfNode } from './schema.js';
+import { Complex, DONE, isNode, type TfValue, tensorOrGap, tryTo, type Whole } from './values.js';
 import { VARIABLE_OPERATORS } from './variables.js';
-import { type Interpreter, parseReference, Walker, writesVariable } from './walk.js';
+import { type Interpreter, tensorKey, Walker, writesVariable } from './walk.js';
+import { whileLoop } from './while.js';
 import { WINDOWS } from './windows.js';
 
-const LOWERINGS: Lowerings<TfCall> = { ...SHARED, ...MATH, ...ARRAYS, ...WINDOWS, ...DILATION };
+const LOWERINGS: TfLowerings = {
+  ...SHARED,
+  ...MATH,
+  ...ARRAYS,
+  ...WINDOWS,
+  ...DILATION,
+  ...INDEXING,
+  ...MATRICES,
+  ...GRADIENTS,
+  ...COMPLEX,
+  ...LISTS,
+  ...RANDOM,
+};
 
 /** These have no result that a model can use. A plan does not check or print. */
 const WITHOUT_RESULT = ['NoOp', 'Assert', 'PrintV2', 'DisableCopyOnRead'];
 const CONDITIONALS = ['If', 'StatelessIf'];
+const LOOPS = ['While', 'StatelessWhile'];
+/** These give their operands, of whatever kind. A variable's handle stands for its value. */
+const PASSING = ['Identity', 'IdentityN', 'ReadVariableOp'];
 
 /** Every operator that is known, for the manual. */
 export const TENSORFLOW_OPERATORS = [
-  ...Object.keys(LOWERINGS),
+  ...new Set([...Object.keys({ ...LOWERINGS, ...SEEDED }), ...PASSING]),
+  ...SEED_SPLITTERS,
+  ...LOOPS,
+  ...FRAME_OPERATORS,
   ...WITHOUT_RESULT,
   ...CONDITIONALS,
   ...VARIABLE_OPERATORS,
-  ...['IdentityN', 'Merge', 'PartitionedCall', 'Placeholder', 'RefSwitch', 'StatefulPartitionedCall', 'Switch'],
+  ...['Merge', 'PartitionedCall', 'Placeholder', 'RefSwitch', 'RngReadAndSkip', 'StatefulPartitionedCall', 'Switch'],
 ].sort();
 
 /** What the branch that a Switch does not take computes. */
 const NOT_TAKEN = new Gap([], { operator: 'Switch', node: '', reason: 'an output that is on the branch not taken' });
-const DONE = scalar('bool', 1);
 
 const problemAt = (node: TfNode): { operator: string; node: string } => ({ operator: node.op, node: node.name });
 
 /** An operator that is not known may have an effect that the results depend on. */
-function afterEffects(results: readonly Value[], effects: readonly Value[]): readonly Value[] {
+function afterEffects(results: readonly TfValue[], effects: readonly TfValue[]): readonly TfValue[] {
   const unknown = gapsAmong(effects).filter((gap) => gap.followsEffect || (gap.problem && !gap.problem.reason));
   return unknown.length > 0
     ? [new Gap([...gapsAmong(results), ...unknown], undefined, true)]
@@ -55,61 +82,115 @@ function afterEffects(results: readonly Value[], effects: readonly Value[]): rea
       : [DONE];
 }
 
-class Translator implements Interpreter<Value> {
+function resultAt(node: TfNode, results: readonly TfValue[], index: number): TfValue {
+  return (
+    results[index] ??
+    outputOf(
+      problemAt(node),
+      results.slice(0, 1).map((first) => (first instanceof Gap ? first : DONE)),
+      index,
+    )
+  );
+}
+
+function loweringOf(op: string, inputs: readonly TfValue[]): TfLowerings[string] | undefined {
+  const compound = inputs.find((value) => !isNode(value) && !(value instanceof Gap));
+  return (compound && lookUp(compound instanceof Complex ? ON_COMPLEX : ON_LISTS, op)) ?? lookUp(LOWERINGS, op);
+}
+
+function fromJax({ path }: Origin): TensorbridgeError {
+  return new TensorbridgeError(
+    `${quoted(path)} holds a program that JAX has compiled for XLA (XlaCallModule), which the native engine cannot read.\n` +
+      'Load the model itself in place of a plan, after `tensorbridge setup tensorflow --newest`. ' +
+      'A Keras model compiles if it is exported with KERAS_BACKEND=tensorflow.',
+  );
+}
+
+class Translator implements Interpreter<TfValue> {
   readonly #evaluator = new Evaluator();
 
   constructor(
     private readonly origin: Origin,
-    private readonly readVariable: (node: TfNode) => Node,
+    private readonly readVariable: (node: TfNode) => Whole,
   ) {}
 
-  outputOf(node: TfNode, results: readonly Value[], index: number): Value {
-    return outputOf(problemAt(node), results, index);
+  outputOf(node: TfNode, results: readonly TfValue[], index: number): TfValue {
+    return resultAt(node, results, index);
   }
 
-  visit(node: TfNode, inputs: readonly Value[], after: readonly Value[], walker: Walker<Value>): readonly Value[] {
+  visit(
+    node: TfNode,
+    inputs: readonly TfValue[],
+    after: readonly TfValue[],
+    walker: Walker<TfValue>,
+  ): readonly TfValue[] {
     const live = inputs.filter((value) => value !== NOT_TAKEN);
     if (node.op === 'Merge' && live.length > 0) {
-      return attempt(problemAt(node), live, () => (live.length === 1 ? live : refuse('more than one live input')));
+      return tryTo(problemAt(node), live, () =>
+        live.length === 1 ? (live as Whole[]) : refuse('more than one live input'),
+      );
     }
     if (live.length < inputs.length || after.includes(NOT_TAKEN)) return [NOT_TAKEN];
+    if (node.op === 'XlaCallModule') throw fromJax(this.origin);
+    if (isGenerator(node)) return [new GeneratorState(problemAt(node))];
     if (writesVariable(node)) {
+      if (inputs[0] instanceof GeneratorState) return [DONE];
       const reason = `it is stateful: ${quoted(node.op)} (node ${quoted(node.name)}) changes a variable in each call`;
       throw cannotCompile(this.origin, [reason]);
     }
     return afterEffects(this.#resultsOf(node, inputs, walker), after);
   }
 
-  #resultsOf(node: TfNode, inputs: readonly Value[], walker: Walker<Value>): readonly Value[] {
+  #resultsOf(node: TfNode, inputs: readonly TfValue[], walker: Walker<TfValue>): readonly TfValue[] {
     const problem = problemAt(node);
-    const call = (name: string, given: readonly Value[]): readonly Value[] => {
+    const call = (name: string, given: readonly TfValue[]): readonly TfValue[] => {
       const { results, effects } = walker.call(name, given);
       return afterEffects(results, effects);
     };
     const callee = walker.calleeOf(node);
     if (callee !== undefined) return call(callee, inputs);
-    if (node.op === 'IdentityN') return inputs;
+    const callOwn = (attribute: string, given: readonly TfValue[]): readonly TfValue[] =>
+      call(lookUp(node.attributes, attribute)?.function?.name ?? '', given);
+    if (PASSING.includes(node.op) && inputs.length > 0) return inputs;
+    if (LOOPS.includes(node.op)) {
+      const body = (given: readonly TfValue[]): TfValue[] => {
+        const results = callOwn('body', given);
+        return given.map((_, at) => resultAt(node, results, at));
+      };
+      const condition = (given: readonly TfValue[]): TfValue => resultAt(node, callOwn('cond', given), 0);
+      return whileLoop({ problem, starts: inputs, evaluator: this.#evaluator, body, condition });
+    }
+    if (SEED_SPLITTERS.includes(node.op)) return repeated(inputs[0] ?? DONE, 3);
+    const seeded = lookUp(SEEDED, node.op);
+    if (seeded) {
+      const [op, at, count] = seeded;
+      if (isFresh(inputs[at])) return this.#resultsOf({ ...node, op }, inputs.toSpliced(at, count), walker);
+      return tryTo(problem, inputs, () => refuse('a seed of its own, whose numbers only TensorFlow can give'));
+    }
     if (WITHOUT_RESULT.includes(node.op)) return [DONE];
-    if (VARIABLE_OPERATORS.includes(node.op)) return attempt(problem, [], () => this.readVariable(node));
-    if (node.op === 'Placeholder')
-      return attempt(problem, [], () => refuse('no value: the signature does not feed it'));
+    if (VARIABLE_OPERATORS.includes(node.op)) return tryTo(problem, [], () => this.readVariable(node));
+    if (node.op === 'Placeholder') return tryTo(problem, [], () => refuse('no value: the signature does not feed it'));
     if (node.op === 'Switch' || node.op === 'RefSwitch') {
       const taken = this.#truthOf(inputs[1]);
       if (taken !== undefined) return taken ? [NOT_TAKEN, inputs[0]] : [inputs[0], NOT_TAKEN];
-      return attempt(problem, inputs, () => refuse('a condition that is not known until a call'));
+      return tryTo(problem, inputs, () => refuse('a condition that is not known until a call'));
     }
     if (CONDITIONALS.includes(node.op) && inputs.length > 0) {
-      const branch = (truth: boolean): readonly Value[] =>
-        call(lookUp(node.attributes, truth ? 'then_branch' : 'else_branch')?.function?.name ?? '', inputs.slice(1));
-      const taken = this.#truthOf(inputs[0]);
-      return taken === undefined ? eitherBranch(problem, inputs[0], branch(true), branch(false)) : branch(taken);
+      const branch = (truth: boolean): readonly TfValue[] =>
+        callOwn(truth ? 'then_branch' : 'else_branch', inputs.slice(1));
+      const [taken, tensor] = [this.#truthOf(inputs[0]), (value: TfValue): Value => tensorOrGap(problem, value)];
+      if (taken !== undefined) return branch(taken);
+      return eitherBranch(problem, tensor(inputs[0]), branch(true).map(tensor), branch(false).map(tensor));
     }
-    const lower = lookUp(LOWERINGS, node.op);
-    return attempt(problem, inputs, lower && (() => lower(new TfCall(node, inputs as Node[], this.#evaluator))));
+    const lower = loweringOf(node.op, inputs);
+    return (
+      inDeterminantGradient(node, problem, inputs) ??
+      tryTo(problem, inputs, lower && (() => lower(new TfCall(node, inputs as Whole[], this.#evaluator))))
+    );
   }
 
-  #truthOf(condition: Value | undefined): boolean | undefined {
-    if (!condition || condition instanceof Gap || condition.shape.length > 0) return undefined;
+  #truthOf(condition: TfValue | undefined): boolean | undefined {
+    if (!isNode(condition) || condition.shape.length > 0) return undefined;
     const value = new Operands([condition], this.#evaluator).knownNumber(0);
     return value === undefined ? undefined : value !== 0;
   }
@@ -119,18 +200,16 @@ export interface Request {
   /** By the name of the tensor that each stands for. */
   readonly feeds: readonly (readonly [tensor: string, Node])[];
   readonly fetches: readonly (readonly [output: string, tensor: string])[];
-  readVariable(node: TfNode): Node;
+  readVariable(node: TfNode): Whole;
 }
 
 /** Turns the part of a TensorFlow graph that lies between some tensors and others into our own nodes. */
 export function translate(graph: TfGraph, origin: Origin, { feeds, fetches, readVariable }: Request): Output[] {
-  const fed = new Map(
-    feeds.map(([tensor, value]) => {
-      const { node, index } = parseReference(tensor);
-      return [`${node}:${index}`, value];
-    }),
-  );
+  const fed = new Map<string, TfValue>(feeds.map(([tensor, value]) => [tensorKey(tensor), value]));
   const tensors = fetches.map(([, tensor]) => tensor);
-  const values = new Walker(graph, origin, new Translator(origin, readVariable)).run(tensors, fed);
-  return wholeOutputs(origin, new Map(fetches.map(([name], at) => [name, values[at]])));
+  const values = new Walker(withoutFrames(graph), origin, new Translator(origin, readVariable)).run(tensors, fed);
+  const outputs = fetches.map(
+    ([name], at) => [name, tensorOrGap({ operator: 'output', node: name }, values[at])] as const,
+  );
+  return wholeOutputs(origin, new Map(outputs));
 }

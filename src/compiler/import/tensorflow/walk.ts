@@ -10,16 +10,34 @@ export interface Reference {
   readonly index?: number;
 }
 
-/** Inside a function an output goes by name. These are the names that do not stand for an operator's first output. */
-const LATER_OUTPUTS: Readonly<Record<string, number>> = {
-  output_true: 1,
-  value_index: 1,
-  batch_mean: 1,
-  batch_variance: 2,
-  reserve_space_1: 3,
-  reserve_space_2: 4,
-  reserve_space_3: 5,
-};
+/** Inside a function an output goes by name. These operators have several names. */
+const OUTPUT_NAMES: readonly (readonly [op: RegExp, outputs: string])[] = [
+  [/^(Ref)?Switch$/, 'output_false output_true'],
+  [/^Merge$/, 'output value_index'],
+  [/^FusedBatchNormGrad/, 'x_backprop scale_backprop offset_backprop reserve_space_3 reserve_space_4'],
+  [/^FusedBatchNorm/, 'y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3'],
+  [/^BroadcastGradientArgs$/, 'r0 r1'],
+  [/^ListDiff$/, 'out idx'],
+  [/^StatelessRandomGetKeyCounter/, 'key counter alg'],
+  [/^Svd$/, 's u v'],
+  [/^TensorArrayConcatV3$/, 'value lengths'],
+  [/^TensorArrayV3$/, 'handle flow'],
+  [/^TensorListConcatV2$/, 'tensor lengths'],
+  [/^TensorListPopBack$/, 'output_handle tensor'],
+  [/^TopKV2$/, 'values indices'],
+];
+
+function placeOfOutput(op: string, output: string): number {
+  const names = OUTPUT_NAMES.find(([pattern]) => pattern.test(op))?.[1].split(' ');
+  // A name that is not listed must not pass for the first.
+  return names ? [...names, output].indexOf(output) : 0;
+}
+
+/** `node:index`, as a tensor is known to a walk. */
+export function tensorKey(text: string): string {
+  const { node, index } = parseReference(text);
+  return `${node}:${index}`;
+}
 
 /** Reads `node`, `node:1`, `^node`, and a function's `node:output:1`. */
 export function parseReference(text: string, placeOf = (_node: string, _output: string): number => 0): Reference {
@@ -72,7 +90,7 @@ export class Walker<Value> {
     const { header, nodes, returned, effects } =
       this.#functions.get(name) ?? this.#damaged(`it lacks the function ${quoted(name)}`);
     if (header?.parameters.length !== inputs.length) this.#damaged(`${quoted(name)} gets the wrong number of inputs`);
-    const fed = new Map(header.parameters.map((parameter, at) => [`${parameter.name}:0`, inputs[at]]));
+    const fed = new Map(header.parameters.map((parameter, at) => [tensorKey(parameter.name), inputs[at]]));
     const results = header.results.map((result) => lookUp(returned, result.name) ?? '');
     const run = [...Object.values(effects), ...nodes.filter(writesVariable).map((node) => node.name)];
     const values = this.#effort.nested(() => this.#runBody(nodes, [...results, ...run.map((node) => `^${node}`)], fed));
@@ -89,8 +107,7 @@ export class Walker<Value> {
     const nodeNamed = (name: string): TfNode => byName.get(name) ?? this.#damaged(`it lacks the node ${quoted(name)}`);
     const placeOf = (name: string, output: string): number =>
       this.#functions.get(byName.get(name)?.op)?.header?.results.findIndex((result) => result.name === output) ??
-      lookUp(LATER_OUTPUTS, output) ??
-      0;
+      placeOfOutput(byName.get(name)?.op ?? '', output);
     const parse = (text: string): Reference => parseReference(text, placeOf);
     const fedValue = ({ node, index = 0 }: Reference): Value | undefined => fed.get(`${node}:${index}`);
     // A loop's way back is left out, so that the loop is reported by its operators and not as damage.

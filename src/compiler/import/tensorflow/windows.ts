@@ -1,13 +1,15 @@
 import type { Node } from '../../graph/node.js';
 import { cast } from '../../graph/ops/cast.js';
 import { convolve, fullExtents, kernelOf, type Sweep, spaceOf, spansOf } from '../../graph/ops/convolve.js';
+import { pad } from '../../graph/ops/pad.js';
 import { reshape } from '../../graph/ops/reshape.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
+import { patchesOf } from '../../graph/ops/windows.js';
 import { depthToSpace, onChannelsFirst, spaceToDepth } from '../../layers/axes.js';
 import { averagePool, halves, pool, samePadding } from '../../layers/pooling.js';
 import { cubicTaps, linearTaps, nearestTap, resizeAxis, type Sampler, tapsInside } from '../../layers/resize.js';
 import { quoted, refuse } from '../../refusal.js';
-import { fixed, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
+import { fixed, product, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
 import { add, subtract } from '../../vocabulary/size.js';
 import type { Window } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
@@ -105,6 +107,18 @@ function resize(call: TfCall, kind: 'nearest' | 'linear' | 'cubic'): Node {
   return resizeAxis(resizeAxis(x, 2, width, sampler), 1, height, sampler);
 }
 
+/** Each window's entries become channels. */
+function extractPatches(call: TfCall): Node {
+  const { x } = call;
+  const [kernel, strides, dilations] = ['ksizes', 'strides', 'rates'].map((name) =>
+    spatial(call, x, call.ints(name, repeated(1, x.shape.length)), 1),
+  );
+  const window = windowOf(call, x, { kernel, strides, dilations });
+  const patches = patchesOf(pad(x, [0, ...window.before, 0], [0, ...window.after, 0], 0), kernel, window);
+  const outer = patches.shape.slice(0, x.shape.length - 1);
+  return reshape(moveAxis(patches, outer.length, -1), [...outer, product(patches.shape.slice(outer.length))]);
+}
+
 const convolution = withChannelsLast((x, call) => convolveWith(call, x, call.input(1)));
 
 export const WINDOWS: Lowerings<TfCall> = {
@@ -116,6 +130,8 @@ export const WINDOWS: Lowerings<TfCall> = {
   Conv3DBackpropInputV2: withChannelsLast(transposed, 2),
   DepthToSpace: withChannelsLast((x, call) => depthToSpace(x, call.int('block_size'), false)),
   DepthwiseConv2dNative: withChannelsLast(depthwise),
+  ExtractImagePatches: extractPatches,
+  ExtractVolumePatches: extractPatches,
   MaxPool: pooling('max'),
   MaxPool3D: pooling('max'),
   MaxPoolV2: pooling('max'),

@@ -1,0 +1,189 @@
+/** Gathering, scattering, segments and searching. */
+
+import type { Node } from '../../graph/node.js';
+import { broadcast, filled } from '../../graph/ops/broadcast.js';
+import { cast } from '../../graph/ops/cast.js';
+import { concat } from '../../graph/ops/concat.js';
+import { vector } from '../../graph/ops/constant.js';
+import { compute, map, select } from '../../graph/ops/elementwise.js';
+import { gather, take } from '../../graph/ops/gather.js';
+import { placesAlong } from '../../graph/ops/iota.js';
+import { reduce } from '../../graph/ops/reduce.js';
+import { dropAxes, insertAxes } from '../../graph/ops/reshape.js';
+import { slice } from '../../graph/ops/slice.js';
+import { moveAxis } from '../../graph/ops/transpose.js';
+import { alongAxis } from '../../layers/axes.js';
+import { gatherTuples, reduceSegments, scatterAt, scatterTuples, takeInBatches, topK } from '../../layers/indexing.js';
+import { entryAt } from '../../layers/python-slice.js';
+import { less, minus, where, X, Y } from '../../vocabulary/formula.js';
+import type { Operator } from '../../vocabulary/scalar-operators.js';
+import { axisIn, product, range, withLength } from '../../vocabulary/shapes.js';
+import { add, max, type Size, sameSize } from '../../vocabulary/size.js';
+import { type Combination, type Indexing, isFloat, type PlanDType, type Reduction } from '../../vocabulary/types.js';
+import type { Lowerings } from '../common/operands.js';
+import type { TfCall } from './call.js';
+import { adjointThrough } from './gradients.js';
+import { stridedSlice } from './slices.js';
+import { entryPicked } from './turns.js';
+
+function entries(call: TfCall, along: number): Node {
+  const [{ x }, indices, given] = [call, call.input(1), call.int('batch_dims', 0)];
+  const [axis, batchAxes] = [axisIn(x.shape.length, along), given < 0 ? given + indices.shape.length : given];
+  if (batchAxes > 0) return takeInBatches(x, indices, axis, batchAxes, 'strict');
+  return indices.shape.length === 0 ? entryPicked(x, axis, indices, 'strict') : take(x, indices, axis, 'strict');
+}
+
+/** Out of range is an error, unless the model asks for something else. */
+function strictly(call: TfCall): Indexing {
+  return call.choice('bad_indices_policy', '', { '': 'strict', DEFAULT: 'strict', ERROR: 'strict' } as const);
+}
+
+/** True if each element is its own place along axis 0, of `rows`. */
+function numbersRows(x: Node, rows: Size): boolean {
+  const isOne = (own: Node): boolean =>
+    own.op === 'constant'
+      ? own.value.elements.every((value) => value === 1)
+      : (own.op === 'broadcast' && isOne(own.inputs[0])) || (own.op === 'reshape' && isOne(own.inputs[0]));
+  const isLine = ({ shape }: Node): boolean => sameSize(product(shape), rows);
+  const hasRows = ({ shape }: Node): boolean => sameSize(shape[0] ?? 1, rows);
+  const [source, factor] = x.inputs;
+  if (x.op === 'iota') return isLine(x);
+  const isMoved = x.op === 'reshape' || x.op === 'broadcast' || (x.op === 'cast' && /^int(32|64)$/.test(x.dtype));
+  const isCopy = x.op === 'transpose' || (x.op === 'elementwise' && x.operator === 'multiply' && isOne(factor));
+  const isKept = isLine(x) && source && isLine(source) ? isMoved || isCopy : isMoved && hasRows(x) && hasRows(source);
+  return isKept && numbersRows(source, rows);
+}
+
+/** `gather_nd` with `batch_dims` puts each row's number before its indices. Without it, rows stay independent. */
+function gatherNd(call: TfCall): Node {
+  const [{ x }, tuples] = [call, call.input(1)];
+  const [first, ...others] = tuples.inputs;
+  const isJoined = tuples.op === 'concat' && tuples.axis > 0 && tuples.axis === tuples.shape.length - 1;
+  const isByRow =
+    isJoined && first.shape.at(-1) === 1 && sameSize(first.shape[0], x.shape[0] ?? 0) && numbersRows(first, x.shape[0]);
+  return gatherTuples(x, isByRow ? concat(others, -1) : tuples, Number(isByRow), strictly(call));
+}
+
+function update(combination: Combination, change = (updates: Node): Node => updates): (call: TfCall) => Node {
+  return (call) => scatterTuples(combination, call.x, call.input(1), change(call.input(2)), strictly(call));
+}
+
+function scatterOnZeros(call: TfCall): Node {
+  const updates = call.input(1);
+  const combination = updates.dtype === 'bool' ? 'max' : 'sum';
+  return scatterTuples(combination, filled(updates.dtype, call.shape(2), 0), call.x, updates, strictly(call));
+}
+
+const LARGEST: Partial<Record<PlanDType, number>> = { float32: 3.4028234663852886e38, float64: Number.MAX_VALUE };
+
+/** A negative id drops its entry, and one past the end is an error. An extreme of nothing is finite. */
+function unsortedSegments(reduction: Reduction): (call: TfCall) => Node {
+  return (call) => {
+    const [{ x }, ids, count] = [call, call.input(1), call.size(2)];
+    const places = compute('add', compute('max', cast(ids, 'int64'), -1), 1);
+    const largest = LARGEST[x.dtype];
+    const empty = largest && { min: largest, max: -largest, sum: undefined, product: undefined }[reduction];
+    return slice(reduceSegments(reduction, x, places, add(count, 1), 'strict', empty), 0, 1, count);
+  };
+}
+
+/** The last id sets the extent of the result, so the ids must be known. */
+function sortedSegments(reduction: Reduction | 'mean'): (call: TfCall) => Node {
+  return (call) => {
+    const count = add(call.sizes(1).at(-1) ?? -1, 1);
+    const empty = reduction === 'min' || reduction === 'max' ? 0 : undefined;
+    return reduceSegments(reduction, call.x, call.input(1), count, 'strict', empty);
+  };
+}
+
+function sparseProduct(call: TfCall): Node {
+  const flip = Number(call.flag('adjoint_a'));
+  const [rows, columns] = [flip, 1 - flip].map((at) => entryAt(call.x, axisIn(call.x.shape.length, 1), at));
+  const dense = call.flag('adjoint_b') ? moveAxis(call.input(3), 0, 1) : call.input(3);
+  const terms = compute('multiply', take(dense, columns, 0, 'strict'), insertAxes(call.input(1), [1]));
+  return reduceSegments('sum', terms, rows, withLength(call.shape(2), 2, 'extents')[flip], 'strict');
+}
+
+/** Later parts replace earlier ones. */
+function stitch(call: TfCall): Node {
+  const count = Math.floor(call.all.length / 2);
+  const last = range(0, count)
+    .flatMap((at) => call.sizes(at))
+    .reduce(max, -1);
+  const first = call.input(count);
+  return range(0, count).reduce(
+    (base, at) => scatterAt('replace', base, [call.input(at)], call.input(count + at), 'strict'),
+    filled(first.dtype, [add(last, 1), ...first.shape.slice(call.x.shape.length)], 0),
+  );
+}
+
+function largest(call: TfCall): Node[] {
+  const [values, places] = topK(call.x, call.size(1), -1, true);
+  return [values, cast(places, call.type('index_type', 'int32'))];
+}
+
+/** For each value, how many of the bounds along the last axis it has passed. */
+function countPassed(test: Operator, bounds: Node, values: Node, dtype: PlanDType): Node {
+  const passed = cast(compute(test, bounds, insertAxes(values, [-1])), dtype);
+  return dropAxes(reduce('sum', passed, [-1]), [-1]);
+}
+
+function search(test: Operator): (call: TfCall) => Node {
+  return (call) => countPassed(test, insertAxes(call.x, [1]), call.input(1), call.type('out_type', 'int32'));
+}
+
+function bucketize(call: TfCall): Node {
+  const dtype = isFloat(call.x.dtype) ? call.x.dtype : 'float64';
+  const bounds = vector(dtype, call.floats('boundaries', []));
+  return compute('subtract', bounds.shape[0] as number, countPassed('greater', bounds, cast(call.x, dtype), 'int32'));
+}
+
+function reverseSequences(call: TfCall): Node {
+  const { x } = call;
+  const [along, batch] = [call.int('seq_dim'), call.int('batch_dim', 0)].map((axis) => axisIn(x.shape.length, axis));
+  const [places, lengths] = [placesAlong(x.shape, along), alongAxis(cast(call.input(1), 'int64'), x, batch)];
+  return gather(x, map(where(less(X, Y), minus(minus(Y, 1), X), X), [places, lengths]), along, 'strict');
+}
+
+/** The adjoint of a slice puts values in its places. */
+function updateSlice(call: TfCall): Node {
+  const { x } = call;
+  const isSet = (mask: Node): Node => compute('notEqual', mask, 0);
+  const spread = (values: Node): Node =>
+    adjointThrough((whole) => stridedSlice(call, whole), filled(values.dtype, x.shape, 0), values);
+  const { shape } = stridedSlice(call);
+  const values = cast(broadcast(call.input(4), shape), isFloat(x.dtype) ? x.dtype : 'float64');
+  return select(isSet(spread(filled('float32', shape, 1))), cast(spread(values), x.dtype), x);
+}
+
+export const INDEXING: Lowerings<TfCall> = {
+  Bucketize: bucketize,
+  DynamicStitch: stitch,
+  Gather: (call) => entries(call, 0),
+  GatherNd: gatherNd,
+  GatherV2: (call) => entries(call, call.number(2)),
+  LowerBound: search('less'),
+  ParallelDynamicStitch: stitch,
+  ResourceGather: (call) => entries(call, call.int('batch_dims', 0)),
+  ResourceGatherNd: gatherNd,
+  ReverseSequence: reverseSequences,
+  ScatterNd: scatterOnZeros,
+  SegmentMax: sortedSegments('max'),
+  SegmentMean: sortedSegments('mean'),
+  SegmentMin: sortedSegments('min'),
+  SegmentProd: sortedSegments('product'),
+  SegmentSum: sortedSegments('sum'),
+  SparseTensorDenseMatMul: sparseProduct,
+  TensorScatterAdd: update('sum'),
+  TensorScatterMax: update('max'),
+  TensorScatterMin: update('min'),
+  TensorScatterSub: update('sum', (updates) => compute('negate', updates)),
+  TensorScatterUpdate: update('replace'),
+  TensorStridedSliceUpdate: updateSlice,
+  TopKV2: largest,
+  UnsortedSegmentMax: unsortedSegments('max'),
+  UnsortedSegmentMin: unsortedSegments('min'),
+  UnsortedSegmentProd: unsortedSegments('product'),
+  UnsortedSegmentSum: unsortedSegments('sum'),
+  UpperBound: search('lessOrEqual'),
+};

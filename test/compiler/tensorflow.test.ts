@@ -1,0 +1,143 @@
+/** What is particular to TensorFlow's models. models.test.ts checks the values of each. */
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { programsOf } from '../../src/compiler/compile.js';
+import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
+import { openModel } from '../../src/compiler/import/open.js';
+import { readNpy } from '../../src/npy/read.js';
+import { parseInputSpec } from '../../src/signature/text.js';
+import { differences, FIXTURES, readCase, runProgram, runPrograms } from './plans.js';
+
+const root = process.env.TENSORBRIDGE_ZOO ?? FIXTURES;
+const LOADING = join(FIXTURES, '../tensorflow');
+
+const compile = (path, selection = {}, options = {}) => programsOf(openModel('saved-model', path, selection), options);
+const compileCase = (name, selection, options) => compile(readCase(name).path, selection, options);
+const reals = (shape, values) => ({ dtype: 'float32', shape, values });
+const total = (values) => values.reduce((sum, value) => sum + value, 0);
+const renamed = (tensors, suffix) =>
+  Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name + suffix, tensor]));
+const productsOf = (left, right) =>
+  Object.keys(left).flatMap((name) => left[name].values.map((value, at) => value * right[name].values[at]));
+
+describe("derivatives match TensorFlow's own", () => {
+  const names = readdirSync(root).filter((name) => Object.keys(readCase(name, root).gradients ?? {}).length > 0);
+
+  it.each(names)('for %s', (name) => {
+    const { path, inputs, adjoints, gradients } = readCase(name, root);
+    const [predict, tangent, adjoint] = compile(path, {}, { derivatives: true });
+    const [forwards, backwards] = runPrograms([
+      { predict, program: tangent, inputs: { ...inputs, ...renamed(gradients, '_tl') } },
+      { predict, program: adjoint, inputs: { ...inputs, ...renamed(adjoints, '_ad') } },
+    ]);
+    expect(differences(backwards, renamed(gradients, '_ad'))).toEqual([]);
+    const terms = productsOf(renamed(adjoints, '_tl'), forwards.outputs);
+    const error = Math.abs(total(terms) - total(productsOf(gradients, gradients)));
+    expect(error).toBeLessThan(1e-5 * total(terms.map(Math.abs)));
+  });
+});
+
+describe('a loop', () => {
+  it.each(['keras2-stacked-free', 'keras3-stacked-free', 'tf-written-loops-free'])(
+    'of %s is no larger for ten times the levels',
+    (name) => {
+      const [few, many] = [60, 600].map(
+        (levels) => encodePlan(...compileCase(name, { inputs: [parseInputSpec(`x=float32:n,${levels},2`)] })).length,
+      );
+      expect(many).toBeLessThanOrEqual(few);
+    },
+  );
+
+  it('is made of the copies that Keras 3 writes for TimeDistributed', () => {
+    const [few, many] = ['keras3-each-level', 'keras3-each-level-tall'].map(
+      (name) => compileCase(name)[0].steps.length,
+    );
+    expect(many).toBe(few);
+  });
+
+  it('is refused if it runs until its values converge', () => {
+    expect(() => compileCase('tf-converging')).toThrow(/While with a number of turns that does not follow from shapes/);
+  });
+});
+
+describe('variables', () => {
+  it.each(['keras_in_module', 'no_saver'])('of %s have their saved values', (name) => {
+    const [x, y] = ['input0', 'output0'].map((file) => {
+      const { shape, data } = readNpy(join(LOADING, name, 'case', `${file}.npy`));
+      return reals(shape, [...data]);
+    });
+    expect(differences(runProgram(compile(join(LOADING, name))[0], { x }), { y })).toEqual([]);
+  });
+
+  it.each(['unsaved_variable', 'no_saver_no_value'])('of %s are refused by name', (name) => {
+    expect(() => compile(join(LOADING, name))).toThrow(/the variable 'offset' of .* has no value/);
+  });
+
+  const trainedIn = (path) =>
+    compile(path, {}, { trainable: true })
+      .at(-1)
+      .outputs.filter(({ purpose }) => purpose?.role === 'gradient')
+      .map(({ name }) => name);
+
+  it.each(['keras2-tuned', 'keras3-tuned'])('of %s are trained by name, unless frozen or statistics', (name) => {
+    expect(trainedIn(readCase(name).path).sort()).toEqual(['head/bias', 'head/kernel', 'norm/beta', 'norm/gamma']);
+  });
+
+  it('of TensorFlow 1 are trained by name', () => {
+    expect(trainedIn(readCase('tf1-saved').path).sort()).toEqual(['b', 'v', 'w']);
+  });
+
+  it('that have one name are trained apart', () => {
+    expect(new Set(trainedIn(join(LOADING, 'keras_in_module'))).size).toBe(5);
+  });
+});
+
+describe('a squeeze with no axes', () => {
+  const run = (signature, shape) =>
+    runProgram(compileCase('tf-squeezes', { signature })[0], { x: reals(shape, [1, 2, 3, 4].slice(0, 2 * shape[0])) });
+
+  it.each([
+    ['summed', [4, 6]],
+    ['mapped', [3, 7]],
+  ])('that is then %s refuses a free extent of 1', (signature, values) => {
+    expect(run(signature, [2, 1, 2]).outputs.y.values).toEqual(values);
+    expect(run(signature, [1, 1, 2]).error).toMatch(/must differ from 1/);
+  });
+
+  it('takes one where no operator looks at the axes', () => {
+    expect(run('doubled', [1, 1, 2]).outputs.y.values).toEqual([2, 4]);
+  });
+});
+
+describe('random numbers', () => {
+  it('have the distributions that were asked for', () => {
+    const rows = 5000;
+    const [program] = compileCase('tf-noise', { signature: 'draws' });
+    const { outputs } = runProgram(program, { x: reals([rows, 2], Array(2 * rows).fill(1)) });
+    const expected = {
+      uniform: [3, Math.sqrt(1 / 3)],
+      normal: [1, 2],
+      truncated: [0, 0.8796],
+      whole: [0.5, Math.sqrt(1.25)],
+      category: [0.75, Math.sqrt(3) / 4],
+      generated: [0, 1],
+      dropped: [1, Math.sqrt(1 / 3)],
+      walk: [0, 2],
+    };
+    for (const [name, [mean, spread]] of Object.entries(expected)) {
+      const scores = outputs[name].values.map((value) => (value - mean) / spread);
+      expect(Math.abs(total(scores) / scores.length), name).toBeLessThan(0.07);
+      expect(Math.abs(total(scores.map((score) => score ** 2)) / scores.length - 1), name).toBeLessThan(0.1);
+    }
+    expect(program.rowExtent).toBeDefined();
+  });
+
+  it('are refused if the model fixes them by a seed', () => {
+    expect(() => compileCase('tf-noise', { signature: 'fixed' })).toThrow('a seed of its own');
+  });
+});
+
+it("a model from JAX is sent to TensorFlow's newest runtime", () => {
+  expect(() => compile(join(FIXTURES, '../jax'))).toThrow(/XlaCallModule.*\n.*setup tensorflow --newest/);
+});
