@@ -54,6 +54,7 @@ function build(sanitizers) {
       '-o',
       plugin,
     ]);
+    library.addBackend('onnxruntime');
     const onnx = 'tensorbridge/libtensorbridge_onnxruntime.so';
     symlinkSync(join(library.folder, onnx), join(folder, onnx));
   }

@@ -104,6 +104,8 @@ void test_random_copies(void) {
         for (int64_t i = 0; i < tb_element_count(&from.array); i++) {
             if (real)
                 write_real(&expected.array, i, read_real(&from.array, i));
+            else if (dtype == TB_BOOL)
+                *element(&expected.array, i) = *element(&from.array, i) != 0;
             else
                 memcpy(element(&expected.array, i), element(&from.array, i), (size_t)tb_dtype_size(dtype));
         }
