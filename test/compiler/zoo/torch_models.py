@@ -69,7 +69,9 @@ def mlp():
 
 
 def resnet():
-    block = Residual(nn.Conv2d(4, 4, 3, padding=1, bias=False), nn.BatchNorm2d(4, EPSILON), nn.ReLU(), nn.Conv2d(4, 4, 1))
+    block = Residual(
+        nn.Conv2d(4, 4, 3, padding=1, bias=False), nn.BatchNorm2d(4, EPSILON), nn.ReLU(), nn.Conv2d(4, 4, 1)
+    )
     return nn.Sequential(nn.Conv2d(1, 4, 3, 2), nn.ReLU(), block, nn.AvgPool2d(2), nn.Flatten(), nn.Linear(16, 2))
 
 
