@@ -72,7 +72,7 @@ class MaskedSums(nn.Module):
 class Decisions(nn.Module):
     def forward(self, x: Tensor):
         assert x.dim() == 2 and x.size(1) == 6, f"wrong shape {x.shape}"
-        assert not torch.isnan(x).any()
+        assert not torch.isnan(x).any() and torch.allclose(x, x)
         y, cold = x * 2, x[:, 0] < 0
         if cold.any():
             y[cold] = 0
@@ -198,6 +198,19 @@ class RowByRow(nn.Module):
             else:
                 y[row, 1] = values[2].item()
         return y
+
+
+@case(X)
+class Iterates(nn.Module):
+    def forward(self, x: Tensor):
+        root, turns = x.abs() + 1, 0
+        for _ in range(8):
+            change = (root - x.abs() / root) / 2
+            root -= change
+            turns += 1
+            if change.abs().max() < 0.1:
+                break
+        return root * turns
 
 
 @case(X, rows=True)
@@ -338,7 +351,7 @@ class Lacks(nn.Module):
         return torch.special.zeta(torch.linalg.eigvalsh(x.T @ x).abs() + 2, 1.0)
 
 
-@case(X, refusal="a loop whose end depends on the data")
+@case(X, refusal="an end that depends on the data")
 class Converges(nn.Module):
     def forward(self, x: Tensor):
         while x.abs().max() > 0.1:

@@ -19,7 +19,8 @@ const SELECTED = '#selected';
 export function sameValue(a: Node, b: Node, depth = 0): boolean {
   if (a === b) return true;
   const isLarge = (node: Node): boolean => node.op === 'constant' && node.value.elements.length > 64;
-  if (a.op !== b.op || depth > 12 || isLarge(a) || (a.op !== 'constant' && a.inputs.length === 0)) return false;
+  if (a.op !== b.op || a.op === 'carried' || depth > 12 || isLarge(a) || (a.op !== 'constant' && a.inputs.length === 0))
+    return false;
   const text = (node: Node): string =>
     JSON.stringify([attributesOf(node), node.dtype, node.inputs.length], (_, part) =>
       typeof part === 'number' ? `${part}` : part,

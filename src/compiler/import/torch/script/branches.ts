@@ -4,10 +4,11 @@ import { type Assumption, assume, assumeAtLeast, withAssumptions } from '../../.
 import type { Node } from '../../../graph/node.js';
 import { Refusal, refuse } from '../../../refusal.js';
 import { add, extentsIn, provablyAtLeast, substituteExtents, subtract } from '../../../vocabulary/size.js';
+import { Gap } from '../../common/gaps.js';
 import type { Changes } from '../common/heap.js';
 import { maskTestedBy } from '../common/masks.js';
 import { either } from '../common/views.js';
-import type { Context } from './context.js';
+import { Blocked, type Context } from './context.js';
 import { joined, type Relate } from './joins.js';
 import { holdsTypically, mentionsTurn } from './numbers.js';
 import { Condition, type Held } from './values.js';
@@ -83,19 +84,24 @@ function isNeedlessGuard(context: Context, condition: Held, ifTrue: Branch, ifFa
   }
 }
 
-/** A branch that raises is left out. If a size decides that, each call checks the size; values are not checked. */
 export function runIf(context: Context, condition: Held, ifTrue: Branch, ifFalse: Branch): readonly Held[] {
-  if (typeof condition === 'boolean') return condition ? ifTrue() : ifFalse();
+  const known = condition instanceof Condition ? outcomeWithRows(context, condition) : condition;
+  if (typeof known === 'boolean') return known ? ifTrue() : ifFalse();
+  const isNeedless = !(condition instanceof Gap) && isNeedlessGuard(context, condition, ifTrue, ifFalse);
+  return isNeedless ? ifTrue() : bothBranches(context, condition, ifTrue, ifFalse);
+}
+
+/** A branch that raises is left out. If a size decides that, each call checks the size; values are not checked. */
+export function bothBranches(context: Context, condition: Held, ifTrue: Branch, ifFalse: Branch): readonly Held[] {
   const sizes = condition instanceof Condition ? condition : undefined;
-  const ofRows = sizes && outcomeWithRows(context, sizes);
-  if (ofRows !== undefined) return ofRows ? ifTrue() : ifFalse();
-  if (isNeedlessGuard(context, condition, ifTrue, ifFalse)) return ifTrue();
   const [whenTrue, whenFalse] = [ifTrue, ifFalse].map((branch) => outcomeOf(context, branch));
   if (whenTrue instanceof Raised) {
     if (whenFalse instanceof Raised) throw whenTrue;
     return taking(context, whenFalse, sizes?.whenFalse);
   }
   if (whenFalse instanceof Raised) return taking(context, whenTrue, sizes?.whenTrue);
+  if (condition instanceof Gap)
+    throw new Blocked([condition, ...context.gapsOf(whenTrue), ...context.gapsOf(whenFalse)]);
   const canAssume = sizes && !mentionsTurn(context, sizes.whenTrue.left, sizes.whenTrue.right);
   try {
     const both = merged(context, context.nodeOf(condition), whenTrue, whenFalse);

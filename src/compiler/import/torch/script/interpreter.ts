@@ -108,7 +108,7 @@ export class Interpreter {
     const { kind, place = '', outputs } = statement;
     const operands = this.fetch(statement.inputs);
     try {
-      const needed = kind === 'prim::If' || !CARRIERS.test(kind) ? operands : [];
+      const needed = CARRIERS.test(kind) ? [] : operands;
       const gaps = needed.filter((operand) => operand instanceof Gap);
       if (gaps.length > 0) throw new Blocked(gaps);
       return labelled(place, () => this.execute(statement, operands));

@@ -4,8 +4,9 @@ import { assume, assumeAtLeast, withAssumptions } from '../../../graph/assumptio
 import { Refusal, refuse } from '../../../refusal.js';
 import { add, formatSize, isFixed, type Size, subtract } from '../../../vocabulary/size.js';
 import { Int } from '../common/operands.js';
-import { Raised } from './branches.js';
+import { bothBranches, Raised } from './branches.js';
 import { Blocked, type Context } from './context.js';
+import { isEndless } from './numbers.js';
 import { type Body, rolled, type State } from './rolling.js';
 
 /** A loop with no more turns than this is written out. */
@@ -17,30 +18,35 @@ const PEELINGS = [
   [1, 1],
   [2, 2],
 ];
-/** TorchScript gives `while` about 2^63 turns. */
-const ENDLESS = 2 ** 62;
+/** Turns that a call may or may not need. All of them run. */
+const MOST_DOUBTS = 100;
 
-function writtenOut(body: Body, first: Size, count: number, start: State): State {
-  let state = start;
-  for (let turn = 0; turn < count && state[0] !== false; turn++) {
-    if (state[0] !== true) refuse('a loop whose end depends on the data, or on a free extent; fix that with --input');
-    state = body(new Int(add(first, turn)), state);
-  }
-  return state;
+/** Once only a call can tell whether to go on, the rest of the loop is a branch. */
+function writtenOut(context: Context, body: Body, first: Size, count: number, start: State, doubts = 0): State {
+  let [state, turn] = [start, 0];
+  for (; turn < count && state[0] === true; turn++) state = body(new Int(add(first, turn)), state);
+  if (turn >= count || state[0] === false) return state;
+  if (doubts >= MOST_DOUBTS)
+    refuse(
+      `an end that depends on the data or on a free extent; use for, with at most ${MOST_DOUBTS} turns, and break`,
+    );
+  const [goesOn, ...variables] = state;
+  const rest = (): State => writtenOut(context, body, add(first, turn), count - turn, [true, ...variables], doubts + 1);
+  return bothBranches(context, goesOn, rest, () => [false, ...variables]);
 }
 
 function peeled(context: Context, body: Body, count: Size, start: State, [before, after]: readonly number[]): State {
   const middle = subtract(count, before + after);
   assumeAtLeast(middle, 0);
-  const state = rolled(context, body, before, middle, writtenOut(body, 0, before, start));
-  return writtenOut(body, subtract(count, after), after, state);
+  const state = rolled(context, body, before, middle, writtenOut(context, body, 0, before, start));
+  return writtenOut(context, body, subtract(count, after), after, state);
 }
 
 /** A state is whether to go on, and then the variables. */
 export function runLoop(context: Context, body: Body, count: Size, start: State): State {
   const { heap } = context.machine;
   let failure: Error = new Refusal('it may end early');
-  for (const peeling of start[0] === true && !(isFixed(count) && (count <= FEW_TURNS || count >= ENDLESS))
+  for (const peeling of start[0] === true && !(isFixed(count) && count <= FEW_TURNS) && !isEndless(count)
     ? PEELINGS
     : []) {
     try {
@@ -55,7 +61,7 @@ export function runLoop(context: Context, body: Body, count: Size, start: State)
       failure = error;
     }
   }
-  if (isFixed(count) || start[0] === false) return writtenOut(body, 0, isFixed(count) ? count : 0, start);
+  if (isFixed(count) || start[0] === false) return writtenOut(context, body, 0, isFixed(count) ? count : 0, start);
   if (failure instanceof Blocked) throw failure;
   return refuse(`${formatSize(count)} turns that are not alike (${failure.message}); fix their number with --input`);
 }

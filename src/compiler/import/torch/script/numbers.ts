@@ -142,6 +142,8 @@ interface Arithmetic {
   readonly operator?: string;
 }
 
+/** TorchScript gives `while` and `enumerate` about 2^63 turns. */
+export const isEndless = (size: Size): boolean => isFixed(size) && size >= 2 ** 62;
 const isPositive = (size: Size): boolean => !isFixed(size) || size > 0;
 
 function roundToEven(x: number): number {
@@ -156,7 +158,7 @@ const ARITHMETIC: Readonly<Record<string, Arithmetic>> = {
   pow: { known: (a, b) => a ** b },
   neg: { known: (a) => -a, onSizes: (a) => subtract(0, a) },
   abs: { known: Math.abs, onSizes: (a) => max(a, subtract(0, a)) },
-  min: { known: Math.min, onSizes: min, operator: 'minimum' },
+  min: { known: Math.min, onSizes: (a, b) => (isEndless(a) ? b : isEndless(b) ? a : min(a, b)), operator: 'minimum' },
   max: { known: Math.max, onSizes: max, operator: 'maximum' },
   floordiv: {
     known: (a, b) => Math.floor(a / b),
@@ -248,6 +250,8 @@ export const NUMBERS: Readonly<Record<string, Builtin>> = {
     ['floordiv', 'remainder'].map(
       (name) => computed[name](context, operands, [type.includes('int') ? 'int' : 'float']) as Held,
     ),
+  __and__: (context, operands, types) =>
+    types[0] === 'bool' ? allOf(context, operands) : computed.__and__(context, operands, types),
   eq: comparison(equal),
   ne: comparison((context, a, b) => negated(context, equal(context, a, b))),
   ge: comparison(atLeast),
