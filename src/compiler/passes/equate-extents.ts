@@ -5,8 +5,13 @@ import { type Size, subtract, termsOf } from '../vocabulary/size.js';
 function pairIn(left: Size, right: Size): [string, string] | undefined {
   const [first, second, ...others] = termsOf(subtract(left, right));
   if (!second || others.length > 0 || first.coefficient !== -second.coefficient) return undefined;
-  const [a, b, ...more] = [...first.factors, ...second.factors];
-  const isPair = first.factors.length === 1 && more.length === 0 && typeof a === 'string' && typeof b === 'string';
+  // A factor of both sides cancels, as when a batch and a length have been made one axis.
+  const [own, other] = [first, second].map(({ factors }, at) =>
+    factors.filter((factor) => ![second, first][at].factors.includes(factor)),
+  );
+  const [a, b, ...more] = [...own, ...other];
+  const isAlike = first.factors.length === second.factors.length && own.length === 1 && more.length === 0;
+  const isPair = isAlike && typeof a === 'string' && typeof b === 'string';
   return isPair ? [a, b] : undefined;
 }
 

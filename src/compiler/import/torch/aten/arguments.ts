@@ -41,7 +41,7 @@ export class Args {
   readonly name: string;
   readonly overload: string;
 
-  constructor(private readonly call: Call) {
+  constructor(readonly call: Call) {
     this.name = call.name;
     this.overload = call.overload;
   }

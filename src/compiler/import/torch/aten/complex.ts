@@ -87,13 +87,15 @@ function byParts(machine: Machine, name: string, overload: string, args: AnyArgu
     if (!ELEMENTS.has(key) || value === null) return value as Value;
     return value instanceof Tensor ? machine.tensor(zerosLike(value.form)) : 0;
   };
-  if (args.get('alpha') instanceof Complex || args.has('reduce')) refuse('complex numbers');
+  if (args.get('alpha') instanceof Complex || args.has('reduce') || (name === 'view' && args.has('dtype')))
+    refuse('complex numbers');
   const re = machine.apply(name, overload, realArguments(args, realPart));
   const takesOthersType = /^(to|type_as)$/.test(name) && args.has('other');
   const becomesReal = takesOthersType
     ? !(args.get('other') instanceof Complex)
     : (args.get('dtype') ?? null) !== null && !isComplexType(args.get('dtype'));
-  if (becomesReal || (/^(copy|fill)/.test(name) && !(args.get('self') instanceof Complex))) return re;
+  if (becomesReal || (/^(copy|fill|(view|reshape|expand)_as)/.test(name) && !(args.get('self') instanceof Complex)))
+    return re;
   return paired(re, machine.apply(name, overload, realArguments(args, imaginaryPart)));
 }
 

@@ -6,6 +6,7 @@ import { Args, byName, type Table } from './arguments.js';
 import { ARITHMETIC } from './arithmetic.js';
 import { ASSEMBLY } from './assembly.js';
 import { ATTENTION } from './attention.js';
+import { BACKWARD } from './backward.js';
 import { CONVOLUTION } from './convolution.js';
 import { CREATION } from './creation.js';
 import { INDEXING } from './indexing.js';
@@ -25,6 +26,7 @@ const TABLES: readonly Table[] = [
   ARITHMETIC,
   ASSEMBLY,
   ATTENTION,
+  BACKWARD,
   CONVOLUTION,
   CREATION,
   INDEXING,

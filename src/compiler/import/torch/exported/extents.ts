@@ -4,7 +4,15 @@ import type { Extent } from '../../../../signature/types.js';
 import { type Assumption, assumeAtLeast, assumeDifferent, assumeEqual } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { quoted, refuse } from '../../../refusal.js';
-import { floorDivide, isFixed, type Size, subtract } from '../../../vocabulary/size.js';
+import {
+  add,
+  floorDivide,
+  isFixed,
+  provablyAtLeast,
+  type Size,
+  substituteExtents,
+  subtract,
+} from '../../../vocabulary/size.js';
 import { conditionMeant, type Names, sizeMeant } from './expressions.js';
 import type { Program, Symbolic } from './schema.js';
 
@@ -53,7 +61,11 @@ export function namesIn(inputs: readonly Argued[]): Names {
 export function isNominal({ left, relation, right }: Assumption): boolean {
   const numbers = [left, right].filter(isFixed);
   if (numbers.some((number) => Math.abs(number) >= 2 ** 31 - 1)) return true;
-  if (relation === 'differ from') return numbers.some((number) => number === 0 || number === 1);
+  if (relation === 'differ from') {
+    const gap = substituteExtents(subtract(left, right), (name) => add(name, NOMINAL_LEAST));
+    const isGiven = !isFixed(gap) && (provablyAtLeast(gap, 1) || provablyAtLeast(-1, gap));
+    return isGiven || numbers.some((number) => number === 0 || number === 1);
+  }
   return relation === 'be at least' && isFixed(right) && right <= NOMINAL_LEAST;
 }
 

@@ -36,7 +36,7 @@ function gapsWithin(value: unknown): Gap[] {
   return Array.isArray(value) ? value.flatMap(gapsWithin) : gapsAmong([value]);
 }
 
-/** Our operator and PyTorch's must agree on the type and on every fixed extent. */
+/** Our result must have the file's type and fixed extents. Its rank may differ: export gives some LSTM states one axis too many. */
 function disagreement(value: AnyValue, { dtype, sizes }: TensorMeta): string | undefined {
   const tensor = value instanceof Complex ? value.re : value;
   if (!(tensor instanceof Tensor)) return 'a result that it does not compute';
@@ -45,8 +45,8 @@ function disagreement(value: AnyValue, { dtype, sizes }: TensorMeta): string | u
   if (own !== dtype) return `a result of type ${dtype}`;
   const differs = (size: Symbolic, axis: number): boolean =>
     typeof size === 'number' && isFixed(shape[axis]) && size !== shape[axis];
-  return sizes.length !== shape.length || sizes.some(differs)
-    ? `a result that is not of shape ${shapeText(shape)}`
+  return sizes.length === shape.length && sizes.some(differs)
+    ? `a result whose shape it takes to be ${shapeText(shape)}`
     : undefined;
 }
 
@@ -99,7 +99,7 @@ export class Interpreter {
   }
 
   /** Nothing for an operator that we lack. */
-  #actionFor({ target, inputs }: Statement, body: Body): ((args: readonly Given[]) => AnyValue) | undefined {
+  #actionFor({ target, inputs, outputs }: Statement, body: Body): ((args: readonly Given[]) => AnyValue) | undefined {
     const [space, name = '', overload = ''] = target.replace(/^torch\.ops\./, '').split('.');
     if (space === 'higher_order') {
       const control = controlNamed(name);
@@ -112,8 +112,14 @@ export class Interpreter {
     }
     if (!(space === 'aten' || space === 'prims') || !knowsAny(this.machine, name)) return undefined;
     if (space === 'prims' && name !== 'convert_element_type') return undefined;
-    return (args) =>
-      applyToAny(this.machine, name, overload, new Map(inputs.map(([key], at) => [key, args[at] as AnyValue])));
+    // Where a free extent is split, only the file knows into how many parts.
+    const [first] = outputs;
+    const parts =
+      /split$/.test(name) && first?.kind === 'list' ? [['parts', new Int(first.items.length)] as const] : [];
+    return (args) => {
+      const named = inputs.map(([key], at) => [key, args[at] as AnyValue] as const);
+      return applyToAny(this.machine, name, overload, new Map<string, AnyValue>([...named, ...parts]));
+    };
   }
 
   #execute(statement: Statement, body: Body, scope: Map<string, Held>): void {
