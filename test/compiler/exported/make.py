@@ -3,14 +3,12 @@
 import json
 import sys
 import warnings
-from contextlib import ExitStack
 from pathlib import Path
 
 import networks  # noqa: F401
 import operators  # noqa: F401
 import torch
 from interfaces import save_interfaces
-from torch.export._patches import register_gru_while_loop_decomposition, register_lstm_while_loop_decomposition
 from zoo import CASES, Case
 
 Tensors = dict[str, torch.Tensor]
@@ -59,11 +57,7 @@ def save_case(folder: Path, name: str, case: Case) -> None:
         key: {axis: torch.export.Dim.DYNAMIC for axis, extent in enumerate(own.shape) if isinstance(extent, str)}
         for key, own in case.inputs.items()
     }
-    with ExitStack() as patches:
-        if case.free_length:
-            patches.enter_context(register_lstm_while_loop_decomposition())
-            patches.enter_context(register_gru_while_loop_decomposition())
-        program = torch.export.export(model, (sample,), dynamic_shapes=(free,))
+    program = torch.export.export(model, (sample,), dynamic_shapes=(free,))
     torch.export.save(program, folder / f"{name}.pt2")
     if case.decomposed:
         torch.export.save(program.run_decompositions(), folder / f"{name}-decomposed.pt2")

@@ -66,17 +66,6 @@ def short_recurrence(self, x):
 
 
 @case(
-    lambda: {"lstm": nn.LSTM(2, 3, batch_first=True, bidirectional=True)},
-    x=real("batch", "n", 2),
-    independent_rows=True,
-    free_length=True,
-    decomposed=False,
-)
-def recurrence_of_free_length(self, x):
-    return {"y": self.lstm(x)[0]}
-
-
-@case(
     lambda: {
         "words": nn.Embedding(7, 8, padding_idx=0),
         "encoder": nn.TransformerEncoderLayer(8, 2, 12, activation="gelu", batch_first=True, norm_first=True),

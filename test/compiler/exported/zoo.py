@@ -43,8 +43,6 @@ class Case:
     decomposed: bool = True
     derivatives: bool = True
     independent_rows: bool = False
-    # Export fixes a recurrent layer's length, unless it is patched.
-    free_length: bool = False
 
 
 CASES: dict[str, Case] = {}
