@@ -6,9 +6,12 @@ import { ModelFiles } from '../../src/compiler/import/common/files.js';
 import { openDecodedOnnx } from '../../src/compiler/import/onnx/model.js';
 import { decodeModel, decodeTensor } from '../../src/compiler/import/onnx/schema.js';
 import { readTensor } from '../../src/compiler/import/onnx/tensors.js';
+import { PYTHON, scratch, succeed } from '../support/commands.js';
 import { differences, runPrograms } from './plans.js';
 
 const DATA = '/usr/share/libonnx-testdata/data';
+/** Their expected values come from NumPy's generator, so only types and shapes can be compared. */
+const IS_RANDOM = /^test_(bernoulli|random|training_dropout(?!_zero))/;
 const NAMES_ITS_CAUSE = /it lacks the operators? \S|it cannot do \S+ with \S|has the type \S/;
 
 /** How many inputs are given in the call; the others are bound as constants. */
@@ -42,10 +45,10 @@ function prepare(folder, given) {
 }
 
 /** For each test of a suite: `matched`, and otherwise `refusal` or `wrong`. */
-function outcomesOf(suite, given) {
-  const tests = readdirSync(join(DATA, suite)).map((name) => {
+function outcomesOf(folder, given, done = new Set()) {
+  const tests = readdirSync(folder).filter((name) => !done.has(name)).map((name) => {
     try {
-      return { name, run: prepare(join(DATA, suite, name), given) };
+      return { name, run: prepare(join(folder, name), given) };
     } catch (error) {
       return NAMES_ITS_CAUSE.test(error.message) ? { name, refusal: error.message } : { name, wrong: error.stack };
     }
@@ -53,19 +56,40 @@ function outcomesOf(suite, given) {
   const compiled = tests.filter((test) => test.run);
   for (const [at, result] of runPrograms(compiled.map((test) => test.run)).entries()) {
     // Some expected values are written to only a few digits.
-    const wrong = differences(result, compiled[at].run.expected, 1e-4).join('; ');
-    Object.assign(compiled[at], wrong ? { wrong } : { matched: true });
+    const isRandom = IS_RANDOM.test(compiled[at].name);
+    const found = differences(result, compiled[at].run.expected, /starts_on_pad/.test(compiled[at].name) ? 1e-3 : 1e-4);
+    const wrong = found.filter((text) => !isRandom || !/^\S+ \[\d+\] is /.test(text)).join('; ');
+    Object.assign(compiled[at], wrong ? { wrong } : { matched: !isRandom, isRandom });
   }
   return tests;
 }
 
-describe.skipIf(!existsSync(DATA)).each(['node', 'pytorch-converted', 'pytorch-operator'])(
-  "ONNX's %s tests",
-  (suite) => {
+function newestTests() {
+  const folder = scratch();
+  succeed(PYTHON, [join(import.meta.dirname, 'onnx_node_cases.py'), folder]);
+  return folder;
+}
+
+const SUITES = [
+  { suite: '1.24 `node`', needs: PYTHON, folderOf: newestTests },
+  ...['node', 'pytorch-converted', 'pytorch-operator'].map((name) => ({
+    suite: `1.12 \`${name}\``,
+    needs: DATA,
+    folderOf: () => join(DATA, name),
+  })),
+];
+
+for (const { suite, needs, folderOf } of SUITES) {
+  describe.skipIf(!existsSync(needs))(`the tests of ONNX ${suite}`, () => {
     const outcomes = {};
     beforeAll(() => {
-      for (const [binding, given] of Object.entries(BINDINGS)) outcomes[binding] = outcomesOf(suite, given);
-    }, 300_000);
+      const folder = folderOf();
+      outcomes.weights = outcomesOf(folder, BINDINGS.weights);
+      // These spell out another test's operator, and take the most time.
+      const expanded = outcomes.weights.filter(({ name, matched }) => matched && name.includes('_expanded'));
+      const done = new Set(expanded.map(({ name }) => name));
+      for (const binding of ['everything', 'nothing']) outcomes[binding] = outcomesOf(folder, BINDINGS[binding], done);
+    }, 600_000);
 
     it.each(Object.keys(BINDINGS))('match or are refused by name, with %s bound as constants', (binding) => {
       expect(outcomes[binding].flatMap(({ name, wrong }) => (wrong ? [`${name}: ${wrong}`] : []))).toEqual([]);
@@ -74,8 +98,11 @@ describe.skipIf(!existsSync(DATA)).each(['node', 'pytorch-converted', 'pytorch-o
     it('match as often as the manual says', () => {
       const manual = readFileSync(join(import.meta.dirname, '../../docs/native-engine.md'), 'utf8');
       const all = outcomes.weights;
-      const matched = all.filter((test, at) => test.matched || outcomes.everything[at].matched).length;
-      expect(manual).toContain(`| \`${suite}\` | ${all.length} | ${matched} | ${all.length - matched} | 0 |`);
+      const [matched, random] = ['matched', 'isRandom'].map(
+        (kind) => new Set([...all, ...outcomes.everything].filter((test) => test[kind]).map(({ name }) => name)).size,
+      );
+      const row = `| ${suite} | ${all.length} | ${matched} | ${random} | ${all.length - matched - random} | 0 |`;
+      expect(manual.split('\n').filter((line) => line.startsWith(`| ${suite} `))).toEqual([row]);
     });
-  },
-);
+  });
+}

@@ -2,19 +2,25 @@
  * A squeeze with no axes also drops a free extent that happens to be 1 in a call, which no plan can. That does no harm
  * until an operator looks at the axes, and from then on a call must not have such an extent.
  */
-
-import { assumeDifferent } from '../../graph/assumptions.js';
+import { assumeDifferent, assumeEqual } from '../../graph/assumptions.js';
 import type { Node } from '../../graph/node.js';
 import { isElementwise } from '../../graph/ops/elementwise.js';
 import { dropAxes, reshape, withRank } from '../../graph/ops/reshape.js';
-import { product } from '../../vocabulary/shapes.js';
+import { slice } from '../../graph/ops/slice.js';
+import { axesIn, product } from '../../vocabulary/shapes.js';
 import { isFixed, sameSizes } from '../../vocabulary/size.js';
 
 const squeezed = new WeakSet<Node>();
 
+/** Makes a free extent that must be 1 a fixed one, so that no check of the reshape involves the batch. */
+function onlyEntry(x: Node, axis: number): Node {
+  assumeEqual(x.shape[axis], 1);
+  return slice(x, axis, 0, 1);
+}
+
 /** Drops the axes or, if there are none, every axis of extent 1. */
 export function squeeze(x: Node, axes: readonly number[] = []): Node {
-  if (axes.length > 0) return dropAxes(x, axes);
+  if (axes.length > 0) return dropAxes(axesIn(x.shape.length, axes).reduce(onlyEntry, x), axes);
   const result = reshape(
     x,
     x.shape.filter((extent) => extent !== 1),

@@ -5,7 +5,7 @@ import { concat } from '../../graph/ops/concat.js';
 import { scalar, vector } from '../../graph/ops/constant.js';
 import { pad, padAxis } from '../../graph/ops/pad.js';
 import { insertAxes, reshape } from '../../graph/ops/reshape.js';
-import { transpose } from '../../graph/ops/transpose.js';
+import { moveAxis, transpose } from '../../graph/ops/transpose.js';
 import { depthToSpace, onChannelsFirst, spaceToDepth, split, tile } from '../../layers/axes.js';
 import { triangle } from '../../layers/places.js';
 import { sliceAsPython } from '../../layers/python-slice.js';
@@ -40,6 +40,13 @@ function constant(call: OnnxCall): Node {
 function constantOfShape(call: OnnxCall): Node {
   const value = call.attribute('value')?.tensor;
   return broadcast(value ? reshape(call.site.readConstant(value), []) : scalar('float32', 0), call.shape(0));
+}
+
+function deepened(call: OnnxCall): Node {
+  const block = call.int('blocksize');
+  const y = onChannelsFirst(call.x, (x) => spaceToDepth(x, block));
+  if (call.choice('mode', 'DCR', { DCR: true, CRD: false })) return y;
+  return reshape(moveAxis(reshape(y, y.shape.toSpliced(1, 1, block * block, call.x.shape[1])), 2, 1), y.shape);
 }
 
 function expand(call: OnnxCall): Node {
@@ -130,7 +137,7 @@ export const ARRAYS: Lowerings<OnnxCall> = {
   Shape: (call) => vector('int64', call.x.shape.slice(call.int('start', 0), call.int('end', call.x.shape.length))),
   Size: ({ x }) => sizeOf(x, 'int64'),
   Slice: sliced,
-  SpaceToDepth: (call) => onChannelsFirst(call.x, (x) => spaceToDepth(x, call.int('blocksize'))),
+  SpaceToDepth: deepened,
   Split: parts,
   Squeeze: (call) => squeeze(call.x, call.list('axes', 1)),
   Tile: (call) => tile(call.x, call.shape(1)),

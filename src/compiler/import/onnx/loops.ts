@@ -85,7 +85,8 @@ function unrolled(call: OnnxCall, starts: readonly Item[]): Item[] | undefined {
     if (goesOn === undefined || turns.length === MOST_UNROLLED) return undefined;
     const [condition, ...results] = run(body, [scalar('int64', turns.length), scalar('bool', 1), ...states]);
     if (gapsAmong([condition, ...results]).length > 0) return [new Gap(gapsAmong([condition, ...results]))];
-    [goesOn, states] = [call.has(1) ? truthOf(condition) : 1, results.slice(0, starts.length)];
+    [goesOn, states] = [truthOf(condition), results.slice(0, starts.length)];
+    if (!call.has(1) && !goesOn) return undefined;
     turns.push(results.slice(starts.length));
   }
   const stacks = turns[0]?.map((_, at) =>

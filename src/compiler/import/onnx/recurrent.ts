@@ -3,6 +3,8 @@
 import { assumeEqual } from '../../graph/assumptions.js';
 import type { Node } from '../../graph/node.js';
 import { compute, map, select } from '../../graph/ops/elementwise.js';
+import { take } from '../../graph/ops/gather.js';
+import { iota } from '../../graph/ops/iota.js';
 import { insertAxes } from '../../graph/ops/reshape.js';
 import { moveAxis, transpose } from '../../graph/ops/transpose.js';
 import { split, stack } from '../../layers/axes.js';
@@ -22,6 +24,7 @@ import {
 import { quoted, refuse } from '../../refusal.js';
 import { call as applied, type Formula, plus, times, X } from '../../vocabulary/formula.js';
 import { fixed, repeated, withLength } from '../../vocabulary/shapes.js';
+import { add, type Size } from '../../vocabulary/size.js';
 import { type Lowerings, lookUp } from '../common/operands.js';
 import { toText } from '../common/protobuf.js';
 import type { OnnxCall } from './call.js';
@@ -68,6 +71,11 @@ function activationsOf(call: OnnxCall, defaults: readonly string[], directions: 
   });
 }
 
+/** Nothing if every row is whole. A length that is out of range fails the call. */
+function lengthsOf(call: OnnxCall, most: Size): Node | undefined {
+  return call.has(4) && !isFilledWith(call, 4, most) ? take(iota(add(most, 1)), call.input(4), 0, 'strict') : undefined;
+}
+
 type CellMaker = (call: OnnxCall, weights: CellWeights, activations: Activation[], direction: number) => Cell;
 
 function layer(defaults: readonly string[], cellOf: CellMaker): (call: OnnxCall) => Node[] {
@@ -83,7 +91,7 @@ function layer(defaults: readonly string[], cellOf: CellMaker): (call: OnnxCall)
     const width = withLength(call.input(2).shape, 3, 'axes of weights')[2];
     assumeEqual(call.int('hidden_size', fixed(width)), width);
     call.attribute('output_sequence');
-    const lengths = call.has(4) && !isFilledWith(call, 4, x.shape[0]) ? call.input(4) : undefined;
+    const lengths = lengthsOf(call, x.shape[0]);
     const runs = ways.map((backwards, direction) => {
       const [input, recurrent] = [1, 2].map((at) => transpose(entryAt(call.input(at), 0, direction), [1, 0]));
       const biases = call.has(3) ? split(entryAt(call.input(3), 0, direction), 0, repeated(input.shape[1], 2)) : [];

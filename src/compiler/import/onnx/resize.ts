@@ -25,6 +25,8 @@ const TRANSFORMS = {
   align_corners: (at, _, from, to) => (to === 1 ? 0 : single((at * (from - 1)) / (to - 1))),
   asymmetric: (at, scale) => single(at / scale),
   half_pixel: halfPixel,
+  half_pixel_symmetric: (at, scale, from, to) =>
+    (from / 2) * (1 - to / (scale * from)) + halfPixel(at, scale, from, to),
   pytorch_half_pixel: (at, scale, from, to) => (to > 1 ? halfPixel(at, scale, from, to) : 0),
   tf_half_pixel_for_nn: (at, scale) => single((at + 0.5) / scale),
 } satisfies Record<string, Transform>;

@@ -97,9 +97,10 @@ function joined(call: OnnxCall, [item]: readonly (Item | undefined)[]): Node {
 function parted(call: OnnxCall): Sequence {
   const { x } = call;
   const [axis, keeps] = [axisIn(x.shape.length, call.int('axis', 0)), call.flag('keepdims', true)];
-  if (!call.has(1) && !keeps) return new Sequence([moveAxis(x, axis, 0)]);
   if (call.has(1) && call.input(1).shape.length > 0) return Sequence.of(split(x, axis, call.shape(1)));
   const each = call.has(1) ? call.number(1) : 1;
+  // The standard ignores `keepdims` if there is a size, but PyTorch's `unbind` and ONNX Runtime do not.
+  if (each === 1 && !keeps) return new Sequence([moveAxis(x, axis, 0)]);
   if (!(each >= 1)) refuse(`parts of ${each}`);
   const count = floorDivide(x.shape[axis], each);
   // A free extent is taken to be a multiple, which each call checks.

@@ -65,7 +65,9 @@ function cosineWindow(weightsOf: (call: OnnxCall) => readonly number[]): (call: 
 export const SIGNALS: Lowerings<OnnxCall> = {
   BlackmanWindow: cosineWindow(() => [0.42, -0.5, 0.08]),
   DFT: transform,
-  HammingWindow: cosineWindow((call) => [call.float('alpha', 25 / 46), -call.float('beta', 21 / 46)]),
+  HammingWindow: cosineWindow((call) =>
+    call.site.version < 29 ? [25 / 46, -21 / 46] : [call.float('alpha', 0.54), -call.float('beta', 0.46)],
+  ),
   HannWindow: cosineWindow(() => [0.5, -0.5]),
   STFT: shortTimeTransform,
 };

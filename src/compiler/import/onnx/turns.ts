@@ -6,6 +6,7 @@ import type { Node } from '../../graph/node.js';
 import { scalar } from '../../graph/ops/constant.js';
 import { input } from '../../graph/ops/input.js';
 import { reshape } from '../../graph/ops/reshape.js';
+import { refuse } from '../../refusal.js';
 import { product } from '../../vocabulary/shapes.js';
 import {
   add,
@@ -123,8 +124,9 @@ export function courseOf(call: OnnxCall, body: OnnxGraph, starts: readonly Item[
   }
 
   const limit = call.has(0) ? sizeIn(evaluator, call.x) : ENDLESS;
-  // With no condition as an input, the body's own is ignored.
-  const [first, later] = call.has(1) ? [call.input(1), condition].map((own) => marginsOf(evaluator, own)) : [[], []];
+  const [first, later] = [call.has(1) ? marginsOf(evaluator, call.input(1)) : [], marginsOf(evaluator, condition)];
+  // The standard ignores it then, and ONNX Runtime does not.
+  if (!call.has(1) && later.length > 0) refuse('a condition in its body, but none as an input');
   const isKnown = (size: Size | undefined): size is Size => size !== undefined;
   if (!isKnown(limit) || !first.every(isKnown) || !later.every(isKnown)) return { counters };
   const margins = later.map((margin) => substituteExtents(margin, (name) => values.get(name) ?? name));

@@ -1,16 +1,37 @@
+import { assumeEqual } from '../../graph/assumptions.js';
 import type { Node } from '../../graph/node.js';
+import { filled } from '../../graph/ops/broadcast.js';
+import { cast } from '../../graph/ops/cast.js';
 import { scalar } from '../../graph/ops/constant.js';
 import { convolve, fullExtents, kernelOf, type Sweep, spaceOf, spansOf } from '../../graph/ops/convolve.js';
 import { compute } from '../../graph/ops/elementwise.js';
-import { reduce } from '../../graph/ops/reduce.js';
-import { reshape } from '../../graph/ops/reshape.js';
-import { transpose } from '../../graph/ops/transpose.js';
+import { gather } from '../../graph/ops/gather.js';
+import { iota } from '../../graph/ops/iota.js';
+import { overlap } from '../../graph/ops/overlap.js';
+import { pad } from '../../graph/ops/pad.js';
+import { identityOf, isExtreme, reduce } from '../../graph/ops/reduce.js';
+import { dropAxes, reshape } from '../../graph/ops/reshape.js';
+import { scatter } from '../../graph/ops/scatter.js';
+import { slice } from '../../graph/ops/slice.js';
+import { moveAxis, transpose } from '../../graph/ops/transpose.js';
+import { patchesOf, positionCount } from '../../graph/ops/windows.js';
 import { mean, power } from '../../layers/arithmetic.js';
 import { alongAxis, onChannelsFirst } from '../../layers/axes.js';
+import { placeOfExtreme } from '../../layers/places.js';
 import { averagePool, halves, pool, samePadding } from '../../layers/pooling.js';
 import { refuse } from '../../refusal.js';
-import { fixed, range, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
-import { add, ceilDivide, max, min, multiply, provablyAtLeast, subtract } from '../../vocabulary/size.js';
+import { countOf, fixed, product, range, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
+import {
+  add,
+  ceilDivide,
+  floorDivide,
+  max,
+  min,
+  multiply,
+  provablyAtLeast,
+  sameSizes,
+  subtract,
+} from '../../vocabulary/size.js';
 import type { Window } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
 import type { OnnxCall } from './call.js';
@@ -118,17 +139,92 @@ function norm(call: OnnxCall, x: Node, sum: (powers: Node) => Node): Node {
   return raised(sum(raised(compute('abs', x), order)), 1 / order);
 }
 
+function averaged(x: Node, kernel: readonly number[], window: Window, stated: Window, call: OnnxCall): Node {
+  const countsPadding = call.flag('count_include_pad');
+  if (countsPadding && window.dilations.some((dilation) => dilation > 1) && !sameSizes(window.after, stated.after)) {
+    // The standard and ONNX Runtime divide these by different counts.
+    refuse('count_include_pad, dilations, and a window that hangs over the end');
+  }
+  return averagePool(x, kernel, window, countsPadding ? stated : undefined);
+}
+
+/** The place of each window's first maximum, in its own plane of the operand. */
+function placesInPlane(x: Node, kernel: readonly number[], window: Window, _: Window, call: OnnxCall): Node {
+  const space = spaceOf(x);
+  const numbered = call.flag('storage_order')
+    ? transpose(reshape(iota(product(space)), space.toReversed()), range(0, space.length).reverse())
+    : iota(product(space));
+  const patches = (own: Node, fill: number): Node => {
+    const all = patchesOf(pad(own, [0, ...window.before, 0], [0, ...window.after, 0], fill), kernel, window);
+    return reshape(all, [...all.shape.slice(0, x.shape.length), countOf(kernel)]);
+  };
+  const [values, places, last] = [
+    patches(x, identityOf('max', x.dtype)),
+    patches(reshape(numbered, [1, ...space, 1]), -1),
+    x.shape.length,
+  ];
+  const isChosen = compute(
+    'and',
+    isExtreme(values, reduce('max', values, [last])),
+    compute('greaterOrEqual', places, 0),
+  );
+  return dropAxes(gather(places, placeOfExtreme('max', cast(isChosen, 'int8'), last, false), last, 'lenient'), [last]);
+}
+
+/** The places count through the whole operand, batch and all. */
+function maximumPooled(call: OnnxCall): Node[] {
+  const values = pooling((x, kernel, window) => pool('max', x, kernel, window))(call);
+  if (call.site.outputCount < 2) return [values];
+  const { shape } = call.x;
+  const planes = reshape(
+    iota(product(shape.slice(0, 2))),
+    shape.map((extent, axis) => (axis < 2 ? extent : 1)),
+  );
+  const starts = compute('multiply', planes, scalar('int64', product(shape.slice(2))));
+  return [values, compute('add', pooling(placesInPlane)(call), starts)];
+}
+
+function unpooled(call: OnnxCall): Node {
+  const x = moveAxis(call.x, 1, -1);
+  const sweep = sweepOf(call, x, call.ints('kernel_shape'));
+  const { before, after } = windowOf(call, x, sweep);
+  const space = fullExtents(x, sweep).map((extent, axis) => subtract(extent, add(before[axis], after[axis])));
+  const shape = [...call.x.shape.slice(0, 2), ...space];
+  // The standard and ONNX Runtime count the places of a larger result in different ways.
+  if (call.has(2))
+    for (const [axis, extent] of withLength(call.shape(2), shape.length, 'extents').entries())
+      assumeEqual(extent, shape[axis]);
+  const [values, places] = [0, 1].map((at) => reshape(call.input(at), [product(call.x.shape)]));
+  return reshape(scatter('replace', filled(x.dtype, [product(shape)], 0), places, values, 0, 'strict'), shape);
+}
+
+/** Adds up patches, from `[batch, channels * taps, positions]`. */
+function foldedPatches(call: OnnxCall): Node {
+  const [[batch, depth], space, kernel] = [withLength(call.x.shape, 3, 'axes'), call.shape(1), call.numbers(2)];
+  const channels = floorDivide(depth, countOf(kernel));
+  const like = filled(call.x.dtype, [batch, ...space, channels], 0);
+  const { strides, dilations, before, after } = windowOf(call, like, sweepOf(call, like, kernel));
+  const padded = space.map((extent, axis) => add(before[axis], extent, after[axis]));
+  const positions = padded.map((extent, axis) => positionCount(extent, kernel[axis], strides[axis], dilations[axis]));
+  const patches = reshape(moveAxis(call.x, 2, 1), [batch, ...positions, channels, ...kernel]);
+  const summed = kernel.reduceRight((y, taps, at) => {
+    const whole = overlap(y, { axis: at + 1, taps, stride: strides[at], dilation: dilations[at] }, padded[at]);
+    return slice(whole, at + 1, before[at], space[at]);
+  }, patches);
+  return moveAxis(summed, -1, 1);
+}
+
 const spatialAxes = (x: Node): number[] => range(2, x.shape.length);
 
 export const WINDOWS: Lowerings<OnnxCall> = {
-  AveragePool: pooling((x, kernel, window, stated, call) =>
-    averagePool(x, kernel, window, call.flag('count_include_pad') ? stated : undefined),
-  ),
+  AveragePool: pooling(averaged),
+  Col2Im: foldedPatches,
   Conv: (call) => onChannelsFirst(call.x, (x) => convolution(x, call)),
   ConvTranspose: (call) => onChannelsFirst(call.x, (x) => transposedConvolution(x, call)),
   GlobalAveragePool: ({ x }) => mean(x, spatialAxes(x)),
   GlobalLpPool: (call) => norm(call, call.x, (powers) => reduce('sum', powers, spatialAxes(powers))),
   GlobalMaxPool: ({ x }) => reduce('max', x, spatialAxes(x)),
   LpPool: pooling((x, kernel, window, _, call) => norm(call, x, (powers) => pool('sum', powers, kernel, window))),
-  MaxPool: pooling((x, kernel, window) => pool('max', x, kernel, window)),
+  MaxPool: maximumPooled,
+  MaxUnpool: unpooled,
 };
