@@ -4,7 +4,7 @@ export const LIMITS = {
   fileBytes: 2 ** 30,
   /** Of all the weights that are read. */
   weightBytes: 2 ** 31,
-  /** Protobuf fields in one file; a packed array counts once. */
+  /** Protobuf fields in one file; a packed array counts once, and a lone number as an eighth. */
   protobufFields: 4_000_000,
   /** Nodes visited, with functions inlined. */
   nodes: 200_000,

@@ -59,6 +59,9 @@ describe('damage to', () => {
     ['torch13-lines', 'model.onnx'],
     ['torch20-operators', 'model.onnx'],
     ['dynamo-assigned', 'model.onnx'],
+    ...['scripted-stepped', 'written-lstm', 'lightgbm-categories', 'sklearn-svc-binary', 'tf2onnx-masked'].map(
+      (name) => [`../onnx-exports/${name}`, 'model.onnx'],
+    ),
     ['tf1-frozen', 'model.pb'],
     ['tf1-saved', 'model/saved_model.pb'],
     ['tf-operators', 'model/saved_model.pb'],

@@ -24,7 +24,11 @@ describe('a corner', () => {
   ])('a logical %s of nothing is %i', (op, value) => {
     const steps = [step(op, ['x', 'axes'], 'y', { keepdims: 0 })];
     const program = planOf(port('x', [2, 'm'], 'bool'), steps, { data: [list('axes', [1])] });
-    expectResult(program, { dtype: 'bool', shape: [2, 0], values: [] }, { dtype: 'bool', shape: [2], values: [value, value] });
+    expectResult(
+      program,
+      { dtype: 'bool', shape: [2, 0], values: [] },
+      { dtype: 'bool', shape: [2], values: [value, value] },
+    );
   });
 
   it('MeanVarianceNormalization with no axes works on all of them', () => {
@@ -33,7 +37,11 @@ describe('a corner', () => {
   });
 
   it('Acosh stays finite', () => {
-    expectResult(planOf(port('x', [2]), [step('Acosh', ['x'], 'y')]), reals([2], [3e38, 1]), reals([2], [Math.acosh(3e38), 0]));
+    expectResult(
+      planOf(port('x', [2]), [step('Acosh', ['x'], 'y')]),
+      reals([2], [3e38, 1]),
+      reals([2], [Math.acosh(3e38), 0]),
+    );
   });
 
   it('an operator set that is newer than the importer is refused', () => {
@@ -41,7 +49,9 @@ describe('a corner', () => {
     const bytes = readFileSync(path);
     // The file ends with the version of its one operator set.
     writeFileSync(path, bytes.fill(99, bytes.length - 1));
-    expect(() => compileToProgram('onnx', path)).toThrow('operator set 99 of ai.onnx, and this release knows them up to 29');
+    expect(() => compileToProgram('onnx', path)).toThrow(
+      'operator set 99 of ai.onnx, and this release knows them up to 29',
+    );
   });
 });
 
@@ -59,7 +69,10 @@ describe('a call is checked where the plan takes a free extent', () => {
     ['to hold the largest few', [step('TopK', ['x', 'three'], ['y', 'places'])]],
     ['to match a shape', [step('Expand', ['x', 'three'], 'y')]],
     ['to be split', [step('Split', ['x', 'parts'], ['y', 'rest'], { axis: 1 })]],
-    ['to be a multiple', [step('SplitToSequence', ['x', 'each'], 's', { axis: 1 }), step('ConcatFromSequence', ['s'], 'y', { axis: 0 })]],
+    [
+      'to be a multiple',
+      [step('SplitToSequence', ['x', 'each'], 's', { axis: 1 }), step('ConcatFromSequence', ['s'], 'y', { axis: 0 })],
+    ],
   ])('%s', (_, steps) => {
     const stored = [whole('two', 2), whole('each', 3), list('one', [1]), list('three', [3]), list('parts', [1, 2])];
     const { error } = runProgram(planOf(port('x', [1, 'm']), steps, { data: stored }), { x: reals([1, 2], [1, 2]) });
@@ -69,7 +82,11 @@ describe('a call is checked where the plan takes a free extent', () => {
 
 describe('a Loop', () => {
   const doubling = (test) =>
-    graph(['turn', 'going', 'i', 'a'], [step('Add', ['i', 'two'], 'j'), step('Add', ['a', 'a'], 'b'), ...test], ['on', 'j', 'b']);
+    graph(
+      ['turn', 'going', 'i', 'a'],
+      [step('Add', ['i', 'two'], 'j'), step('Add', ['a', 'a'], 'b'), ...test],
+      ['on', 'j', 'b'],
+    );
   const looping = (test, { most = '', first = 'yes', end = 'y' } = {}) =>
     planOf(
       port('x', ['m']),
@@ -110,14 +127,16 @@ describe('random numbers', () => {
   const COUNT = 20_000;
   const one = data('yes', [], [1], 'bool');
 
-  it.each([
-    [step('RandomUniformLike', ['x'], 'y', { low: 0.5, high: 3.5 }), 2, 0.75],
-    [step('RandomNormalLike', ['x'], 'y', { mean: 1.5, scale: 0.5 }), 1.5, 0.25],
-    [step('RandomNormal', [], 'y', { shape: [COUNT] }), 0, 1],
-    [step('Bernoulli', ['x'], 'y'), 0.25, 0.25 * 0.75],
-    [step('Dropout', ['x', 'ratio', 'yes'], 'y'), 0.25, 3 / 16],
-    [step('Multinomial', ['odds'], 'y', { sample_size: COUNT }), 0.75, 0.25 * 0.75],
-  ].map((row) => [row[0].op, ...row]))('%s has its mean and variance', (_, node, mean, variance) => {
+  it.each(
+    [
+      [step('RandomUniformLike', ['x'], 'y', { low: 0.5, high: 3.5 }), 2, 0.75],
+      [step('RandomNormalLike', ['x'], 'y', { mean: 1.5, scale: 0.5 }), 1.5, 0.25],
+      [step('RandomNormal', [], 'y', { shape: [COUNT] }), 0, 1],
+      [step('Bernoulli', ['x'], 'y'), 0.25, 0.25 * 0.75],
+      [step('Dropout', ['x', 'ratio', 'yes'], 'y'), 0.25, 3 / 16],
+      [step('Multinomial', ['odds'], 'y', { sample_size: COUNT }), 0.75, 0.25 * 0.75],
+    ].map((row) => [row[0].op, ...row]),
+  )('%s has its mean and variance', (_, node, mean, variance) => {
     const stored = [one, data('ratio', [], [0.75]), data('odds', [1, 2], [0, Math.log(3)])];
     const program = planOf(port('x', ['n']), [node], { data: stored });
     const { values } = runProgram(program, { x: reals([COUNT], Array(COUNT).fill(0.25)) }).outputs.y;
@@ -129,7 +148,11 @@ describe('random numbers', () => {
 
 it('tells parameters from statistics', () => {
   const names = ['scale', 'offset', 'centre', 'variance'];
-  const steps = [step('Sub', ['x', 'typical'], 'a'), step('BatchNormalization', ['a', ...names], 'b'), step('Mul', ['b', 'unit'], 'y')];
+  const steps = [
+    step('Sub', ['x', 'typical'], 'a'),
+    step('BatchNormalization', ['a', ...names], 'b'),
+    step('Mul', ['b', 'unit'], 'y'),
+  ];
   const stored = [...['typical', ...names].map((name) => data(name, [2], [1, 2])), data('unit', [], [3])];
   const model = openModel('onnx', fileOf(port('x', ['n', 2]), steps, { data: stored }), {});
   const [{ outputs }] = withAssumptions(() => model.toGraph(new Map()));

@@ -20,13 +20,16 @@ it.each(readdirSync(root))('%s gives the numbers of its framework', (name) => {
   if (program.rowExtent) expect(differences(runProgram(program, rowsOf(inputs, 1)), rowsOf(outputs, 1))).toEqual([]);
 });
 
-it.each(['torch-lstm', 'scripted-stepped', 'tf2onnx-gru'])('%s has as small a plan for 600 levels as for 60', (name) => {
-  const [few, many] = [60, 600].map((levels) => {
-    const inputs = [parseInputSpec(`x=float32:n,${levels},3`)];
-    return encodePlan(compileToProgram('onnx', readCase(name, root).path, { inputs })).length;
-  });
-  expect(many).toBeLessThan(few + 64);
-});
+it.each(['torch-lstm', 'scripted-stepped', 'tf2onnx-gru'])(
+  '%s has as small a plan for 600 levels as for 60',
+  (name) => {
+    const [few, many] = [60, 600].map((levels) => {
+      const inputs = [parseInputSpec(`x=float32:n,${levels},3`)];
+      return encodePlan(compileToProgram('onnx', readCase(name, root).path, { inputs })).length;
+    });
+    expect(many).toBeLessThan(few + 64);
+  },
+);
 
 it('names the input whose index is out of range', () => {
   const { path, inputs } = readCase('torch-mesh', root);

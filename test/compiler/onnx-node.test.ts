@@ -46,13 +46,15 @@ function prepare(folder, given) {
 
 /** For each test of a suite: `matched`, and otherwise `refusal` or `wrong`. */
 function outcomesOf(folder, given, done = new Set()) {
-  const tests = readdirSync(folder).filter((name) => !done.has(name)).map((name) => {
-    try {
-      return { name, run: prepare(join(folder, name), given) };
-    } catch (error) {
-      return NAMES_ITS_CAUSE.test(error.message) ? { name, refusal: error.message } : { name, wrong: error.stack };
-    }
-  });
+  const tests = readdirSync(folder)
+    .filter((name) => !done.has(name))
+    .map((name) => {
+      try {
+        return { name, run: prepare(join(folder, name), given) };
+      } catch (error) {
+        return NAMES_ITS_CAUSE.test(error.message) ? { name, refusal: error.message } : { name, wrong: error.stack };
+      }
+    });
   const compiled = tests.filter((test) => test.run);
   for (const [at, result] of runPrograms(compiled.map((test) => test.run)).entries()) {
     // Some expected values are written to only a few digits.

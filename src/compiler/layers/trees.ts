@@ -27,79 +27,67 @@ export interface Decision {
   readonly nanIsTrue: boolean;
 }
 
-/** A number is a leaf, or a decision's place in their list. */
-export type Branch = { readonly leaf: number } | { readonly decision: number };
+/** A decision's place in their list, or `-1 - leaf`. */
+export type Branch = number;
 
-/** The one kind of node that the engine has. A number is a leaf. */
-interface Split {
-  readonly feature: number;
-  readonly threshold: number;
-  readonly low: Split | number;
-  readonly high: Split | number;
-  readonly nanIsLow: boolean;
-}
+/** Adds the one kind of node that the engine has, and gives its link. */
+type Split = (threshold: number, low: Branch, high: Branch, nanIsLow: boolean) => Branch;
+
+const [double, single] = [new Float64Array(1), new Float32Array(1)];
+const [doubleBits, singleBits] = [new BigInt64Array(double.buffer), new Int32Array(single.buffer)];
 
 /** The greatest double below `value`, or NaN, which nothing is at most, if there is none. */
 function justBelow(value: number): number {
-  if (value === 0) return -Number.MIN_VALUE;
-  const bits = new BigInt64Array(Float64Array.of(value).buffer);
-  bits[0] += value > 0 ? -1n : 1n;
-  return Number.isNaN(value) ? value : new Float64Array(bits.buffer)[0];
+  if (value === 0 || Number.isNaN(value)) return value - Number.MIN_VALUE;
+  double[0] = value;
+  doubleBits[0] += value > 0 ? -1n : 1n;
+  return double[0];
 }
 
 /** A float32 is at most the value exactly when it is at most the result. */
 function roundedDown(value: number): number {
-  const single = Float32Array.of(value);
-  if (single[0] > value) new Int32Array(single.buffer)[0] += value > 0 ? -1 : 1;
+  single[0] = value;
+  if (single[0] > value) singleBits[0] += value > 0 ? -1 : 1;
   return single[0];
 }
 
-function splitOf(
-  { feature, comparison, values, nanIsTrue }: Decision,
-  yes: Split | number,
-  no: Split | number,
-): Split | number {
+function splitsOf({ comparison, values, nanIsTrue }: Decision, yes: Branch, no: Branch, split: Split): Branch {
   const isTurned = comparison === 'atLeast' || comparison === 'above' || comparison === 'notAmong';
   const [inside, outside, nanIsLow] = isTurned ? [no, yes, !nanIsTrue] : [yes, no, nanIsTrue];
-  if (comparison !== 'among' && comparison !== 'notAmong') {
-    const isStrict = comparison === 'below' || comparison === 'atLeast';
-    return { feature, threshold: isStrict ? justBelow(values[0]) : values[0], low: inside, high: outside, nanIsLow };
-  }
+  if (comparison === 'atMost' || comparison === 'above') return split(values[0], inside, outside, nanIsLow);
+  if (comparison === 'below' || comparison === 'atLeast') return split(justBelow(values[0]), inside, outside, nanIsLow);
   // A binary search, which a NaN leaves at its first member.
-  const search = (members: readonly number[]): Split => {
+  const search = (members: readonly number[]): Branch => {
     const half = members.length >> 1;
-    if (half > 0) {
-      const [low, high] = [search(members.slice(0, half)), search(members.slice(half))];
-      return { feature, threshold: members[half - 1], low, high, nanIsLow: true };
-    }
-    const notBelow = { feature, threshold: members[0], low: inside, high: outside, nanIsLow };
-    return { feature, threshold: justBelow(members[0]), low: outside, high: notBelow, nanIsLow: false };
+    return half > 0
+      ? split(members[half - 1], search(members.slice(0, half)), search(members.slice(half)), true)
+      : split(justBelow(members[0]), outside, split(members[0], inside, outside, nanIsLow), false);
   };
   return search(values.length > 0 ? values.toSorted((a, b) => a - b) : [NaN]);
 }
 
+/** Nodes are made after their children, a tree at a time, and then put in the opposite order. */
 function forestOf(decisions: readonly Decision[], roots: readonly Branch[], dtype: PlanDType): Forest {
-  const decisionsAmong = (branches: readonly Branch[]): Decision[] =>
-    branches.flatMap((own) => ('leaf' in own ? [] : (decisions[own.decision] ?? refuse('a link to no node'))));
-  const splits = new Map<Decision, Split | number>();
-  const find = (own: Branch): Split | number =>
-    'leaf' in own ? own.leaf : (splits.get(decisions[own.decision]) as Split);
-  for (const own of postOrder(decisionsAmong(roots), ({ whereTrue, whereFalse }) =>
-    decisionsAmong([whereTrue, whereFalse]),
-  )) {
-    splits.set(own, splitOf(own, find(own.whereTrue), find(own.whereFalse)));
+  const [nodes, thresholds]: number[][] = [[], []];
+  const made = new Int32Array(decisions.length);
+  const isMade = new Uint8Array(decisions.length);
+  const linkOf = (own: Branch): Branch => (own < 0 ? own : made[own]);
+  const waiting = (...branches: Branch[]): Branch[] => branches.filter((own) => own >= 0 && !isMade[own]);
+  for (const root of roots.toReversed()) {
+    for (const at of postOrder(waiting(root), (own) => waiting(decisions[own].whereFalse, decisions[own].whereTrue))) {
+      const { feature, whereTrue, whereFalse } = decisions[at];
+      isMade[at] = 1;
+      made[at] = splitsOf(decisions[at], linkOf(whereTrue), linkOf(whereFalse), (threshold, low, high, nanIsLow) => {
+        nodes.push(Number(nanIsLow), high, low, feature);
+        return thresholds.push(dtype === 'float32' ? roundedDown(threshold) : threshold) - 1;
+      });
+    }
   }
-  const isSplit = (own: Split | number): own is Split => typeof own !== 'number';
-  // Each tree's nodes lie together, and each before its children.
-  const order = postOrder(roots.map(find).filter(isSplit).reverse(), ({ low, high }) =>
-    [high, low].filter(isSplit),
-  ).reverse();
-  const places = new Map(order.map((own, at) => [own, at]));
-  const link = (own: Split | number): number => (isSplit(own) ? (places.get(own) as number) : -1 - own);
+  const turned = (link: Branch): Branch => (link < 0 ? link : thresholds.length - 1 - link);
   return {
-    roots: Int32Array.from(roots.map(find), link),
-    nodes: Int32Array.from(order.flatMap((own) => [own.feature, link(own.low), link(own.high), Number(own.nanIsLow)])),
-    thresholds: Float64Array.from(order, ({ threshold }) => (dtype === 'float32' ? roundedDown(threshold) : threshold)),
+    roots: Int32Array.from(roots, (root) => turned(linkOf(root))),
+    nodes: new Int32Array(nodes).reverse().map((entry, at) => (at % 4 === 1 || at % 4 === 2 ? turned(entry) : entry)),
+    thresholds: new Float64Array(thresholds).reverse(),
   };
 }
 
@@ -127,8 +115,9 @@ export function ensembleScores(x: Node, { decisions, roots, leafCount, votes, ta
     features,
     decisions.reduce((most, { feature }) => Math.max(most, feature + 1), 0),
   );
-  const branches = [...roots, ...decisions.flatMap((own) => [own.whereTrue, own.whereFalse])];
-  if (branches.some((own) => 'leaf' in own && !(own.leaf >= 0 && own.leaf < leafCount))) refuse('a link to no leaf');
+  const leads = (own: Branch): boolean => own >= -leafCount && own < decisions.length;
+  if (!roots.every(leads) || !decisions.every((own) => leads(own.whereTrue) && leads(own.whereFalse)))
+    refuse('a link to nothing');
   if (leafCount * targets > LIMITS.foldedElements) refuse(`${leafCount} leaves for ${targets} targets`);
   const reduction = aggregate === 'mean' ? 'sum' : aggregate;
   const absent = identityOf(reduction, x.dtype);

@@ -12,16 +12,22 @@ export function toNumber(value: Int64): number {
 }
 
 export function toText(bytes: Uint8Array): string {
-  return Buffer.from(bytes).toString('utf8');
+  return (Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes)).toString('utf8');
 }
+
+const LENGTH_DELIMITED = 2;
+const NUMBERS_IN_A_FIELD = 8;
 
 /** Two bytes of a file can ask for an object of hundreds, so fields are counted. */
 class CountingReader extends protobuf.BufferReader {
   private fields = 0;
 
   override tag(): number {
-    if (++this.fields > LIMITS.protobufFields) throw new Error(`more than ${LIMITS.protobufFields} fields`);
-    return super.tag();
+    const tag = super.tag();
+    // A forest has millions of numbers, each a field of its own.
+    this.fields += (tag & 7) === LENGTH_DELIMITED ? 1 : 1 / NUMBERS_IN_A_FIELD;
+    if (this.fields > LIMITS.protobufFields) throw new Error(`more than ${LIMITS.protobufFields} fields`);
+    return tag;
   }
 }
 

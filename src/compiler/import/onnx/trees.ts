@@ -47,7 +47,7 @@ function numberedTrees(call: OnnxCall, prefix: 'target' | 'class'): Omit<Ensembl
   const byTree = new Map<number, Map<number, Branch>>();
   const [inner, roots]: [number[], Branch[]] = [[], []];
   for (const [at, mode] of modes.entries()) {
-    const branch = mode === 'LEAF' ? { leaf: at - inner.length } : { decision: inner.push(at) - 1 };
+    const branch = mode === 'LEAF' ? -1 - (at - inner.length) : inner.push(at) - 1;
     if (!byTree.has(trees[at])) roots.push(branch);
     byTree.set(trees[at], (byTree.get(trees[at]) ?? new Map()).set(ids[at], branch));
   }
@@ -66,10 +66,9 @@ function numberedTrees(call: OnnxCall, prefix: 'target' | 'class'): Omit<Ensembl
     weights.length,
     ['treeids', 'nodeids', 'ids'].map((name) => `${prefix}_${name}`),
   );
-  const votes = weights.flatMap((weight, at) => {
-    const branch = find(inTrees[at], atNodes[at]);
-    return 'leaf' in branch ? [{ leaf: branch.leaf, target: targets[at], weight }] : [];
-  });
+  const votes = weights
+    .map((weight, at) => ({ leaf: -1 - find(inTrees[at], atNodes[at]), target: targets[at], weight }))
+    .filter(({ leaf }) => leaf >= 0);
   return { decisions, roots, leafCount: modes.length - inner.length, votes };
 }
 
@@ -116,7 +115,7 @@ function ensemble(call: OnnxCall): Node {
   const [features, trues, trueLeaves, falses, falseLeaves] = columnsOf(call, modes.length, columns);
   const thresholds = withLength(call.elements('nodes_splits'), modes.length, 'thresholds');
   const [sets, isNanTrue] = [setsOf(call), nanRule(call)];
-  const branch = (id: number, isLeaf: number): Branch => (isLeaf ? { leaf: id } : { decision: id });
+  const branch = (id: number, isLeaf: number): Branch => (id < 0 ? refuse('a negative link') : isLeaf ? -1 - id : id);
   const decisions = modes.map((mode, at) => {
     const comparison = coded(MODES, 'the mode', mode);
     return {
@@ -131,7 +130,7 @@ function ensemble(call: OnnxCall): Node {
   const [targets] = columnsOf(call, weights.length, ['leaf_targetids']);
   const scores = ensembleScores(featuresOf(call), {
     decisions,
-    roots: call.table('tree_roots').map((decision) => ({ decision })),
+    roots: call.table('tree_roots').map((id) => branch(id, 0)),
     leafCount: weights.length,
     votes: weights.map((weight, leaf) => ({ leaf, target: targets[leaf], weight })),
     targets: call.int('n_targets'),
