@@ -3,15 +3,15 @@ import type { CompileOptions } from '../compiler/compile.js';
 import { UsageError } from '../errors.js';
 import { isSameFile, writeFileAtomically } from '../files.js';
 import { compilerSource } from '../isolated/loadable.js';
-import { type ModelFlags, selectionFrom, withSelectionOptions } from './model-options.js';
+import { collect, type ModelFlags, selectionFrom, withSelectionOptions } from './model-options.js';
 import { print } from './output.js';
 
 interface CompileFlags extends ModelFlags {
   out: string;
   derivatives?: boolean;
-  wrt: string[];
+  wrt?: string[];
   trainable?: boolean;
-  freeze: string[];
+  freeze?: string[];
   precision?: CompileOptions['precision'];
   explain?: boolean;
 }
@@ -25,10 +25,8 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
       `'${flags.out}' names a model, which the plan would replace. Give -o a name that ends in .tbm.`,
     );
   }
-  if (flags.wrt.length > 0 && !flags.derivatives)
-    throw new UsageError('--wrt is for --derivatives. Add that, or leave it out.');
-  if (flags.freeze.length > 0 && !flags.trainable)
-    throw new UsageError('--freeze is for --trainable. Add that, or leave it out.');
+  if (flags.wrt && !flags.derivatives) throw new UsageError('--wrt is for --derivatives. Add that, or leave it out.');
+  if (flags.freeze && !flags.trainable) throw new UsageError('--freeze is for --trainable. Add that, or leave it out.');
   const { format, path } = await compilerSource(model, selection);
   // The other commands start faster without the compiler.
   const [{ compileModel }, { printGraph }] = await Promise.all([
@@ -49,9 +47,10 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
   });
   writeFileAtomically(flags.out, plan);
   print(`Wrote ${flags.out} (${plan.length} bytes). ${notes.join('\n')}`);
+  if (flags.precision !== 'bfloat16') return;
+  const { roundingReport } = await import('../verify/rounding.js');
+  print(await roundingReport(flags.out, model, selection));
 }
-
-const collect = (value: string, earlier: string[]): string[] => [...earlier, value];
 
 export function addCompileCommand(program: Command): void {
   withSelectionOptions(program.command('compile'))
@@ -59,14 +58,9 @@ export function addCompileCommand(program: Command): void {
     .argument('<model>', 'a model from PyTorch, TensorFlow or Keras, or an ONNX file')
     .requiredOption('-o, --out <file>', 'the plan to write, as in net.tbm')
     .option('--derivatives', 'add tangent, adjoint and jacobian')
-    .option('--wrt <input>', 'differentiate by this input only (repeatable)', collect, [])
+    .option('--wrt <input>', 'differentiate by this input only (repeatable)', collect)
     .option('--trainable', 'keep the parameters by name, and add their gradients')
-    .option(
-      '--freeze <pattern>',
-      'do not train the parameters that match, with * for any text (repeatable)',
-      collect,
-      [],
-    )
+    .option('--freeze <pattern>', 'do not train the parameters that match, with * for any text (repeatable)', collect)
     .addOption(
       new Option('--precision <type>', 'compute in float64, or multiply in bfloat16').choices(['float64', 'bfloat16']),
     )

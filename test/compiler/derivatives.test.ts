@@ -102,6 +102,12 @@ describe('tensorbridge compile', () => {
     expect(entries).toHaveLength(3);
   });
 
+  it("reports a bfloat16 plan's error, which is of the order of its 8 bits", () => {
+    const error = Number(compile(plain(), '--precision', 'bfloat16').said.match(/^ {2}'y' (\S+)$/m)[1]);
+    expect(error).toBeGreaterThan(2 ** -12);
+    expect(error).toBeLessThan(2 ** -6);
+  });
+
   it("explains each stage with the model's own names", () => {
     const { said } = compile(plain(), '--explain');
     expect(said).toMatch(

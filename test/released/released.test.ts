@@ -35,7 +35,9 @@ describe.each(readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name)
     ["today's header", []],
     ['its own header, as a program that is not built again does', ['-include', frozen('include/tensorbridge.h')]],
   ])('its C caller runs with %s', (_, options) => {
-    expect(attempt(buildC({ sources: [frozen('caller.c')], options }), [arrays, plan])).toEqual(QUIET_SUCCESS);
+    expect(attempt(buildC({ sources: [frozen('caller.c')], options }), [arrays, plan], { cwd: scratch() })).toEqual(
+      QUIET_SUCCESS,
+    );
   });
 
   test('its TypeScript caller compiles and runs', () => {
@@ -44,7 +46,9 @@ describe.each(readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name)
     const settings = ['--ignoreConfig', '--strict', '--skipLibCheck', '--module', 'nodenext', '--types', 'node'];
     const places = ['--rootDir', frozen(), '--outDir', built];
     succeed(join(ROOT, 'node_modules/.bin/tsc'), [...settings, ...places, frozen('caller.ts')], { cwd: ROOT });
-    expect(attempt(process.execPath, [join(built, 'caller.js'), arrays, plan])).toMatchObject({ status: 0 });
+    expect(attempt(process.execPath, [join(built, 'caller.js'), arrays, plan], { cwd: scratch() })).toMatchObject({
+      status: 0,
+    });
   });
 
   test.each(readdirSync(frozen('plans')).filter((name) => name.endsWith('.tbm')))(

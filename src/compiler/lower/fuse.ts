@@ -5,6 +5,7 @@ import { isElementwise, operandType } from '../graph/ops/elementwise.js';
 import { liveNodes, readersIn } from '../graph/rewrite.js';
 import { MAX_MAP_INPUTS } from '../plan/steps.js';
 import type { Formula } from '../vocabulary/formula.js';
+import type { Operator } from '../vocabulary/scalar-operators.js';
 import { isFixed, sameSizes } from '../vocabulary/size.js';
 import { arithmeticOf, isFloat, type PlanDType } from '../vocabulary/types.js';
 
@@ -41,10 +42,13 @@ function computeAsOf(node: Member): PlanDType {
   return operandType(node) === 'bool' ? node.dtype : operandType(node);
 }
 
+/** On truth values, these give a truth value in any type. */
+const LOGIC: readonly Operator[] = ['min', 'max', 'multiply', 'equal', 'less', 'lessOrEqual', 'select'];
+
 /** True if storing the node's result would not change it: no cast, and no narrow integer that could overflow. */
 function staysExact(node: Member, last: Member): boolean {
   const own = operandType(node);
-  if (own === 'bool') return node.op === 'cast' || !['add', 'subtract', 'negate'].includes(node.operator);
+  if (own === 'bool') return node.op === 'cast' || LOGIC.includes(node.operator);
   if (node.op === 'cast' || own !== computeAsOf(last)) return false;
   return node.dtype === 'bool' || arithmeticOf(own) === own;
 }
