@@ -100,6 +100,15 @@ test('11 splits the cloud between the network and the physics, and is close to t
   expect(error).toBeLessThan(warming / 50);
 });
 
+test('12 lowers the error as it runs, alike on 1 and 3 ranks', () => {
+  const [one, three] = [1, 3].map((ranks) => make('12-training', [`RANKS=${ranks}`], ON_ANY_MACHINE));
+  const [frozen, tuned] = ['as it was trained', 'tuned in the run'].map((label) => numbersAfter(one, label));
+  expect(tuned[0]).toBe(frozen[0]);
+  expect(tuned[1]).toBeLessThan(frozen[1] / 2);
+  expect(numbersAfter(three, 'tuned in the run')[1]).toBeCloseTo(tuned[1], 1);
+  expect(readFileSync(built('training.svg'), 'utf8').match(/<polyline/g)).toHaveLength(2);
+});
+
 test('the index lists every example', () => {
   const folder = join(ROOT, 'examples-fortran');
   const listed = readFileSync(join(folder, 'README.md'), 'utf8').match(/(?<=^\| \[)[^\]]+/gm);
