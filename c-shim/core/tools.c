@@ -1,5 +1,6 @@
 /* What the command line and the TypeScript API need beyond tensorbridge.h. They come from the same version as the
  * library, so none of this is a stable interface. */
+#include "../backends/native/profile.h"
 #include "model.h"
 #include "plugins.h"
 
@@ -18,6 +19,8 @@ TB_API tb_status tb_internal_traits(tb_model handle, bool *stochastic, int32_t *
 TB_API tb_status tb_internal_runtime_version(int32_t format, const char **version);
 /* A TorchScript model's graph and weights, for `compile`. They are valid until the model is closed. */
 TB_API tb_status tb_internal_plain_graph(tb_model handle, const char **json, const void **bytes, size_t *size);
+/* Times each step of a plan on the native engine from now on: see tbn_start_profile. */
+TB_API tb_status tb_internal_start_profile(tb_model handle, const tbn_step_time **steps, size_t *count);
 
 tb_status tb_internal_identify(const char *path, int32_t *format, char *resolved) {
     tb_model_file file;
@@ -72,6 +75,17 @@ tb_status tb_internal_plain_graph(tb_model handle, const char **json, const void
     memcpy(&write, &symbol, sizeof write);
     const tb_status status = write ? write(model->instance, json, bytes, size, tb_last_error())
                                    : TB_FAIL(TB_ERROR_FILE, "the model is not TorchScript.");
+    tb_model_leave(thread);
+    return status;
+}
+
+tb_status tb_internal_start_profile(tb_model handle, const tbn_step_time **steps, size_t *count) {
+    tb_thread *thread;
+    tb_loaded *model;
+    TB_TRY(tb_model_enter(handle, &thread, &model));
+    const tb_status status = model->backend == tb_native_backend()
+                                 ? tbn_start_profile(model->instance, steps, count, tb_last_error())
+                                 : TB_FAIL(TB_ERROR_ARGUMENT, "only a plan on the native engine can be profiled.");
     tb_model_leave(thread);
     return status;
 }

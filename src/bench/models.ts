@@ -67,7 +67,7 @@ const TAKES: Partial<Record<ModelFormat, readonly (keyof LoadOptions)[]>> = {
 };
 
 /** --signature and --tags are meant for the models that have such. If none has, they are passed on, and refused. */
-function selectionFor(model: string, models: readonly string[], selection: LoadOptions): LoadOptions {
+export function selectionFor(model: string, models: readonly string[], selection: LoadOptions): LoadOptions {
   const takes = (path: string, key: keyof LoadOptions) => TAKES[identifyModel(path).format]?.includes(key);
   const isMeant = (key: keyof LoadOptions) => takes(model, key) || !models.some((other) => takes(other, key));
   return {
@@ -106,7 +106,10 @@ async function open(model: string, { selection, files }: BenchOptions, omissions
   return opened;
 }
 
-function inputsByBatch({ inputs }: KnownModel, { files, batches }: BenchOptions): Map<number, Values[]> {
+export function inputsByBatch(
+  { inputs }: KnownModel,
+  { files, batches }: Pick<BenchOptions, 'files' | 'batches'>,
+): Map<number, Values[]> {
   const isBatched = inputs.some(({ shape }) => shape.length && typeof shape[0] !== 'number');
   if (isBatched && !files.length) return new Map(batches.map((batch) => [batch, seededInputs(inputs, 0, batch)]));
   const fixed = files.length ? givenInputs(inputs, files) : seededInputs(inputs, 0, 1);

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { threeFigures } from '../bench/figures.js';
 import type { Omission, Result } from '../bench/models.js';
+import type { Profile } from '../bench/profile.js';
 import { inTemporaryFolder } from '../files.js';
 import { parseNamedFile } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
@@ -19,6 +20,7 @@ interface BenchFlags extends ModelFlags, RunningFlags {
   batch?: number[];
   threads: number;
   fc?: string;
+  profile?: boolean;
   json?: boolean;
 }
 
@@ -48,6 +50,49 @@ function omissionText({ model, backend, batch, reason, wrong }: Omission): strin
     : `not timed: ${where}: ${reason}`;
 }
 
+function profileTable({ model, batch, steps }: Profile): string {
+  const total = steps.reduce((sum, { microseconds }) => sum + microseconds, 0);
+  const percent = (share: number): string => `${Math.round(100 * share)}%`;
+  const rows = steps.map(({ step, layer, work, microseconds, ofPeak }) => [
+    `${step}`,
+    printable(layer),
+    work,
+    threeFigures(microseconds),
+    percent(microseconds / (total || 1)),
+    ofPeak === null ? '' : percent(ofPeak),
+  ]);
+  const header = ['step', 'layer', 'work', 'µs a call', 'of the call', 'of the peak'];
+  return `${printable(model)} at batch ${batch}: ${threeFigures(total)} µs a call\n\n${table([header, ...rows])}`;
+}
+
+async function profile(models: string[], flags: BenchFlags): Promise<void> {
+  const { seed, batch: batches = USUAL_BATCHES } = flags;
+  const files = (flags.in ?? []).map(parseNamedFile);
+  const [{ selectionFor }, { profileModel }] = await Promise.all([
+    import('../bench/models.js'),
+    import('../bench/profile.js'),
+  ]);
+  const profiles: Profile[] = [];
+  for (const model of models) {
+    const selection = selectionFor(model, models, selectionFrom(flags));
+    profiles.push(...(await profileModel(model, { selection, files, batches, seed })));
+  }
+  print(flags.json ? JSON.stringify({ profiles }, null, 2) : profiles.map(profileTable).join('\n\n'));
+  tellOfFixedBatches(models, flags, profiles);
+}
+
+function tellOfFixedBatches(
+  models: string[],
+  { batch: asked }: BenchFlags,
+  results: readonly (Result | Profile)[],
+): void {
+  for (const model of models) {
+    const timed = results.filter((result) => result.model === model).map(({ batch }) => batch);
+    if (asked && timed.some((batch) => !asked.includes(batch)))
+      tell(`'${model}' has a fixed batch of ${timed[0]}, so --batch does not apply to it.`);
+  }
+}
+
 async function bench(models: string[], flags: BenchFlags): Promise<void> {
   const { threads, seed, device, batch: batches = USUAL_BATCHES } = flags;
   const [selection, files] = [selectionFrom(flags), (flags.in ?? []).map(parseNamedFile)];
@@ -60,11 +105,7 @@ async function bench(models: string[], flags: BenchFlags): Promise<void> {
   if (flags.json) print(JSON.stringify({ threads, device, results, omitted }, null, 2));
   else if (results.length) print(resultsTable(results, device));
   for (const omission of omitted) tell(omissionText(omission));
-  for (const model of models) {
-    const timed = results.filter((result) => result.model === model).map(({ batch }) => batch);
-    if (flags.batch && timed.some((batch) => !batches.includes(batch)))
-      tell(`'${model}' has a fixed batch of ${timed[0]}, so --batch does not apply to it.`);
-  }
+  tellOfFixedBatches(models, flags, results);
   const neverRan = models.some((model) => !results.some((result) => result.model === model));
   const deviceUnused = (device ?? 'cpu') !== 'cpu' && !results.some(({ backend }) => backend === 'native');
   if (neverRan || deviceUnused || omitted.some(({ wrong }) => wrong)) process.exitCode = 1;
@@ -79,6 +120,9 @@ export function addBenchCommand(program: Command): void {
     .addOption(batch.argParser(parseBatches).conflicts('in'))
     .option('--threads <count>', 'threads, and cores, for each back end; 0 is all cores', parseCount, 1)
     .option('--fc <compiler>', 'the Fortran compiler (default: $FC, or gfortran)')
+    .addOption(
+      new Option('--profile', "each step's time on the native engine, by layer").conflicts(['threads', 'device', 'fc']),
+    )
     .option('--json', 'print JSON')
-    .action(bench);
+    .action((models: string[], flags: BenchFlags) => (flags.profile ? profile : bench)(models, flags));
 }

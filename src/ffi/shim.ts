@@ -110,6 +110,21 @@ const statsType = koffi.struct({
   arena_bytes: 'int64_t',
 });
 
+const stepTimeType = koffi.struct({
+  label: 'str',
+  description: koffi.array('char', 128, 'String'),
+  ...membersOf(['seconds', 'multiply_adds', 'peak'], 'double'),
+});
+
+/** A tbn_step_time. */
+interface CStepTime {
+  label: string;
+  description: string;
+  seconds: number;
+  multiply_adds: number;
+  peak: number;
+}
+
 /** TB_ERROR_FILE and TB_ERROR_NO_RUNTIME. */
 const REFUSALS = [3, 4];
 const PATH_MAX = 4096;
@@ -131,6 +146,8 @@ export interface Shim {
   save(model: Handle, path: string): void;
   isStochastic(model: Handle): boolean;
   plainGraph(model: Handle): { json: string; bytes: Uint8Array };
+  /** Gives a function that reads the totals so far. */
+  startProfile(model: Handle): () => CStepTime[];
   stats(model: Handle): CStats;
   view(tensor: Handle, writable: boolean): CArray;
   copy(array: CArray, tensor: Handle): void;
@@ -174,6 +191,7 @@ function bind(folder: string): Shim {
   const update = checked('tb_model_update', id);
   const save = checked('tb_model_save', id, 'str');
   const plainGraph = checked('tb_internal_plain_graph', id, out('str'), out(address), out('size_t'));
+  const startProfile = checked('tb_internal_start_profile', id, out(address), out('size_t'));
   const traits = checked('tb_internal_traits', id, out('bool'), out('int32_t'));
   const stats = checked('tb_model_stats', id, koffi.inout(koffi.pointer(statsType)));
   const view = checked('tb_tensor_view', id, 'bool', koffi.out(koffi.pointer(arrayType)));
@@ -226,6 +244,14 @@ function bind(folder: string): Shim {
       const [json, first, size] = [[''], [0n], [0]];
       plainGraph(model[0], json, first, size);
       return { json: json[0], bytes: new Uint8Array(size[0] ? memoryAt(first[0], size[0]).slice(0) : []) };
+    },
+    startProfile(model) {
+      const [first, count] = [[null], [0]];
+      startProfile(model[0], first, count);
+      return () =>
+        Array.from({ length: count[0] }, (_, i) =>
+          koffi.decode(first[0], i * koffi.sizeof(stepTimeType), stepTimeType),
+        );
     },
     isStochastic(model) {
       const stochastic = [false];

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { attemptCli, cli, fixture } from '../support/commands.js';
 
@@ -25,7 +26,19 @@ test('without the runtime, the native engine is still timed, on given inputs', (
   expect(status).toBe(0);
 });
 
+test('--profile times each step, under the name of its layer', () => {
+  const { profiles } = JSON.parse(cli(['bench', twin('model.onnx'), '--profile', '--batch', '1,500', '--json']));
+  expect(profiles.map(({ batch }) => batch)).toEqual([1, 500]);
+  const products = profiles[1].steps.filter(({ work }) => /^product \d+×\d+ over \d+$/.test(work));
+  expect(products.length).toBeGreaterThan(1);
+  for (const { layer, microseconds, ofPeak } of products) {
+    expect(readFileSync(twin('model.onnx'), 'latin1')).toContain(layer || 'no name');
+    expect(Math.min(microseconds, ofPeak)).toBeGreaterThan(0);
+  }
+});
+
 test.each([
+  [['--profile', '--threads', '2'], 2, /cannot be used with/],
   [['--batch', '0'], 2, /whole numbers from 1/],
   [['--batch', '1,,2'], 2, /whole numbers from 1/],
   [['--batch', '2', '--in', twin('x.npy')], 2, /cannot be used with/],

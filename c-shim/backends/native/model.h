@@ -19,6 +19,9 @@ struct tbn_model {
     tbn_training *training; /* null until an entry with sums is loaded */
 };
 
+/* A context's `dispatch`, with a profile as its `dispatcher`. */
+tb_status tbn_time_task(const tbn_task *task, tbn_context *context);
+
 /* The back end's `run`. */
 tb_status tbn_run_call(void *program, tb_backend_call *call, tb_error *error);
 

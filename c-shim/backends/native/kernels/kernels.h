@@ -103,6 +103,7 @@ typedef struct tbn_kernels {
     tbn_copy *copy; /* within the type */
     void (*multiply)(const tbn_product_job *job);
     void (*reduce)(const tbn_reduce_job *job);
+    int64_t (*spin)(int64_t rounds); /* only multiplies and adds, as fast as it can, and says how often */
     bool (*are_finite)(const void *values, int64_t count);
     void (*optimize)(const tbn_optimizer_job *job);
 } tbn_kernels;

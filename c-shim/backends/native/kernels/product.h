@@ -223,3 +223,17 @@ static void multiply(const tbn_product_job *job) {
     tile_loop *const *folded = FOLDED_TILES[job->right.fold / 4];
     cover_rows(job->row_count == 1 ? folded + 2 : folded, job, strips, 0);
 }
+
+static int64_t spin(int64_t rounds) {
+    enum { CHAINS = VECTOR_REGISTERS * 3 / 4 };
+    volatile real unknown = 0;
+    const vec factor = splat(unknown);
+    vec sums[CHAINS];
+    UNROLLED for (int c = 0; c < CHAINS; c++) sums[c] = splat(unknown);
+    for (int64_t round = 0; round < rounds; round++) {
+        UNROLLED for (int c = 0; c < CHAINS; c++) sums[c] = multiply_add(sums[c], factor, factor);
+    }
+    UNROLLED for (int c = 1; c < CHAINS; c++) sums[0] += sums[c];
+    __asm__ volatile("" : : "m"(sums[0]));
+    return rounds * CHAINS * LANES;
+}

@@ -35,5 +35,6 @@ const tbn_kernels KERNELS = {.lanes = LANES,
                              .copy = copy,
                              .multiply = multiply,
                              .reduce = reduce,
+                             .spin = spin,
                              .are_finite = are_finite,
                              .optimize = optimize};

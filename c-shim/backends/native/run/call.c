@@ -93,10 +93,12 @@ static __attribute__((noinline)) tb_status run_passes(const tbn_program *program
     tbn_model *model = program->model;
     if (program->entry->is_stochastic)
         worker->context.place.call_row = atomic_fetch_add(&model->rows_drawn, (uint64_t)rows);
-    const bool is_in_pieces = rows > worker->block_rows || (rows > 1 && model->team);
+    tbn_team *team = program->profile ? NULL : model->team;
+    if (program->profile) worker->context.dispatch = tbn_time_task, worker->context.dispatcher = program->profile;
+    const bool is_in_pieces = rows > worker->block_rows || (rows > 1 && team);
     if (program->can_fail && (is_in_pieces || program->writes_before_failing))
-        TB_TRY(tbn_run_pass(model->team, worker, TBN_TRIAL, rows, error));
-    return tbn_run_pass(model->team, worker, TBN_MAIN, rows, error);
+        TB_TRY(tbn_run_pass(team, worker, TBN_TRIAL, rows, error));
+    return tbn_run_pass(team, worker, TBN_MAIN, rows, error);
 }
 
 tb_status tbn_run_call(void *opaque, tb_backend_call *call, tb_error *error) {

@@ -5,6 +5,7 @@
 #include "../steps/steps.h"
 
 typedef struct tbn_model tbn_model;
+typedef struct tbn_profile tbn_profile;
 
 /* A call that fails must leave the caller's outputs alone. So where a step can fail after some output is written, a
  * trial comes first: it runs only what leads to such steps, and keeps the outputs in the arena. */
@@ -17,7 +18,8 @@ typedef struct tbn_program {
     bool *is_only_checked; /* for each step: the trial checks its indices, and does not run it */
     bool can_fail;
     bool writes_before_failing; /* even within one block */
-    bool is_plain;              /* it cannot fail, draws no random number, has no sum and no other thread */
+    bool is_plain;              /* it cannot fail, and has no random number, sum, other thread or profile */
+    tbn_profile *profile;       /* null unless its steps are timed */
     tbn_step *steps;
     uint32_t most_terms, most_chunks;
     int64_t packed_bytes;

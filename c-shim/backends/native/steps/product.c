@@ -364,7 +364,7 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     product->jobs_per_matrix = tbn_divide_up(product->rows.count, TBN_ROWS_PER_JOB);
     product->job = (tbn_product_job){.depth_stride = *tbn_last_axis(&product->left_depth)->strides};
     task->units = product->batch.count * product->jobs_per_matrix;
-    task->cost =
+    task->cost = task->multiply_adds =
         (double)(product->batch.count * product->rows.count * product->columns) * (double)product->left_depth.count;
     task->run = run;
     if (prepared->pack)

@@ -72,6 +72,7 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     reduce->lines = tbn_plan_walk(views, planned->view_count, 0, views->rank, true, &memory);
     reduce->runs = tbn_plan_walk(views + 1, factor_count, views->rank, views[1].rank, false, &memory);
     task->cost = TBN_COST_OF_TERM * (double)reduce->lines.count * (double)reduce->runs.count;
+    if (factor_count == 2) task->multiply_adds = task->cost / TBN_COST_OF_TERM;
     const tbn_axis outputs = tbn_pop_axis(&reduce->lines), terms = tbn_pop_axis(&reduce->runs);
     const int64_t *line_strides = tbn_last_axis(&reduce->lines)->strides;
     reduce->run_length = terms.extent;

@@ -55,6 +55,7 @@ struct tbn_task {
     int64_t units; /* 0 if there is nothing to do */
     int64_t workspace_bytes;
     double cost;
+    double multiply_adds; /* of a product, or of a sum of products */
 };
 
 /* What a task may use of the thread that runs it. */

@@ -1,0 +1,73 @@
+// Where a model's time goes on the native engine. It needs no runtime, so it runs in this process.
+import { identifyModel } from '../ffi/identify.js';
+import { openModel } from '../ffi/model.js';
+import { shim } from '../ffi/session.js';
+import { temporaryPlan } from '../isolated/loadable.js';
+import { readSignature } from '../isolated/models.js';
+import { signatureFor } from '../verify/inputs.js';
+import type { Values } from '../verify/values.js';
+import { type BenchOptions, inputsByBatch } from './models.js';
+
+const TIMED_MILLISECONDS = 500;
+
+export interface StepTime {
+  /** Its place in the plan, as `inspect` numbers it. */
+  readonly step: number;
+  /** The model's own name for the layer. */
+  readonly layer: string;
+  /** Its kind, and its extents in one block of rows. */
+  readonly work: string;
+  readonly microseconds: number;
+  /** Its multiply-adds, as a share of the most that the core can do in that time; null if it has none. */
+  readonly ofPeak: number | null;
+}
+
+export interface Profile {
+  readonly model: string;
+  readonly batch: number;
+  readonly steps: readonly StepTime[];
+}
+
+type ProfileOptions = Pick<BenchOptions, 'selection' | 'files' | 'batches' | 'seed'>;
+
+function timeSteps(plan: string, { selection, seed }: ProfileOptions, inputs: readonly Values[]): StepTime[] {
+  const handle = new BigUint64Array(1);
+  const model = openModel(plan, { ...selection, seed }, handle);
+  try {
+    const given = Object.fromEntries(model.inputs.map(({ name }, i) => [name, inputs[i]]));
+    const results = Object.entries(model.run(given)).map(([name, tensor]) => [name, tensor.intoArray()]);
+    const outputs = Object.fromEntries(results);
+    const readTotals = shim().startProfile(handle);
+    let calls = 0;
+    for (const end = performance.now() + TIMED_MILLISECONDS; performance.now() < end; calls++)
+      model.predict(given, outputs);
+    const times = readTotals().map(({ label, description, seconds, multiply_adds, peak }, step) => ({
+      step,
+      layer: label,
+      work: description,
+      microseconds: (1e6 * Math.max(seconds, 0)) / calls,
+      ofPeak: multiply_adds > 0 && seconds > 0 ? multiply_adds / seconds / peak : null,
+    }));
+    return times.filter(({ work }) => work);
+  } finally {
+    model.close();
+  }
+}
+
+export async function profileModel(model: string, options: ProfileOptions): Promise<Profile[]> {
+  const { selection, files } = options;
+  const { format } = identifyModel(model);
+  // TorchScript's inputs may come from their files.
+  const { inputs } =
+    format === 'torchscript' ? (await signatureFor(model, selection, files)).loaded.options : selection;
+  const plan =
+    format === 'plan'
+      ? { file: { path: model }, options: selection }
+      : await temporaryPlan(model, { ...selection, inputs });
+  const signature = await readSignature(plan.file.path, plan.options);
+  return [...inputsByBatch(signature, options)].map(([batch, values]) => ({
+    model,
+    batch,
+    steps: timeSteps(plan.file.path, { ...options, selection: plan.options }, values),
+  }));
+}
