@@ -59,7 +59,8 @@ function buildDriver(kind) {
     (source) => {
       // The sanitizers see the portable kernels. The low limit keeps a damaged plan from running for hours.
       const isChecked = kind === 'sanitized' && !/(avx|neon)\w+\.c$/.test(source);
-      const tuning = isChecked ? ['-Og', '-g1', ...SANITIZERS, '-DTBP_MAX_ELEMENTS=(1<<20)'] : ['-O2'];
+      const isIdle = /avx512\w+\.c$/.test(source) && !HOST_SETS.includes('avx512');
+      const tuning = isChecked ? ['-Og', '-g1', ...SANITIZERS, '-DTBP_MAX_ELEMENTS=(1<<20)'] : [isIdle ? '-O0' : '-O2'];
       return cached(
         compiler,
         [...FLAGS, ...tuning, '-I', SHIM, '-I', join(SHIM, 'include'), '-c', source],

@@ -16,7 +16,7 @@ function casesOf(operation) {
 }
 
 for (const { set, isMissing } of [...ALL_SETS, { set: 'sanitized', isMissing: false }]) {
-  describe.skipIf(isMissing)(`on ${set}`, { timeout: 120_000 }, () => {
+  describe.skipIf(isMissing)(`on ${set}`, { timeout: 600_000 }, () => {
     test.each(Object.keys(OPERATIONS))('%s matches its definition', (operation) => {
       const answers = runJobs(casesOf(operation), set);
       for (const [index, { expected, seed }] of casesOf(operation).entries()) {

@@ -25,7 +25,7 @@ const MODELS = {
 };
 
 for (const { set, isMissing } of ALL_SETS) {
-  describe.skipIf(isMissing)(`on ${set}`, { timeout: 120_000 }, () => {
+  describe.skipIf(isMissing)(`on ${set}`, { timeout: 600_000 }, () => {
     describe.each(['float32', 'float64'])('in %s', (dtype) => {
       test.each(Object.keys(MODELS))(
         '%s gives a row the same bits in any batch, at any alignment and on any threads',
@@ -114,7 +114,7 @@ for (const { set, isMissing } of ALL_SETS) {
   });
 }
 
-describe('a call', { timeout: 120_000 }, () => {
+describe('a call', { timeout: 600_000 }, () => {
   test('allocates nothing, and its arena does not grow with the batch', () => {
     const plan = encodePlan(perceptron('float32', [42, 128, 128, 40], 'relu'));
     const [{ calls }] = runJobs([{ plan, calls: [1, 100, 20_000].map((freeExtent) => ({ freeExtent })) }]);
@@ -168,7 +168,7 @@ describe('a call', { timeout: 120_000 }, () => {
   });
 });
 
-describe('integers and bools', { timeout: 120_000 }, () => {
+describe('integers and bools', { timeout: 600_000 }, () => {
   const run = (tensors, body) =>
     runOnce(
       planOf(

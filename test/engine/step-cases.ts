@@ -1,7 +1,7 @@
 /** Seeded plans for each kind of step, on views of any strides. Values are small whole numbers, so results are exact. */
 import { codeOf, storagesOf, writePlan } from './handwritten.js';
 import { interpret } from './step-definitions.js';
-import { seeded, tensorOf } from './tensors.js';
+import { seeded, tabulate, tensorOf } from './tensors.js';
 
 const REALS = ['float32', 'float32', 'float64'];
 const countOf = (shape) => shape.reduce((count, extent) => count * extent, 1);
@@ -50,8 +50,8 @@ const EPILOGUES = [
 
 function product(tools, sizes) {
   const { pick, sometimes, view, operand } = tools;
-  const { batch, rows, depth, columns } = sizes;
-  const rounds = sometimes(0.15);
+  const { batch, rows, depth, columns, leftOf } = sizes;
+  const rounds = !leftOf && sometimes(0.15);
   const dtype = rounds ? 'float32' : pick(REALS);
   const shape = [...batch, ...rows, columns];
   const output = view('output', dtype, shape, { last: true });
@@ -59,16 +59,45 @@ function product(tools, sizes) {
   const rowAxes = rows.map((_, axis) => batch.length + axis);
   const views = [
     output,
-    operand(dtype, [...batch, ...rows, ...depth], { last: sometimes(0.5), value }),
-    operand(dtype, [...batch, ...(sometimes(0.5) ? depth : [countOf(depth)]), columns]),
+    leftOf?.(dtype) ?? operand(dtype, [...batch, ...rows, ...depth], { last: sometimes(0.5), value }),
+    (leftOf ? view.bind(null, 'constant') : operand)(dtype, [
+      ...batch,
+      ...(sometimes(0.5) ? depth : [countOf(depth)]),
+      columns,
+    ]),
     ...[1, 2].map(() => operand(dtype, shape, sometimes(0.8) ? { last: true, still: rowAxes } : {})),
     sometimes(0.3) ? output : operand(dtype, shape, { last: sometimes(0.7) }),
   ];
   return [{ kind: 'product', options: [batch.length, Number(rounds)], views, formula: pick(EPILOGUES) }];
 }
 
+/** Three taps along each axis of a padded grid, which the engine may compute by Winograd's method. */
+function convolution(tools) {
+  const { pick, between, sometimes } = tools;
+  const grid = pick([[between(1, 15)], [between(1, 5), between(1, 9)], [between(1, 5), between(1, 9)], [2, 3, 4]]);
+  const channels = grid.length === 1 ? pick([32, 37]) : pick([8, 11, 16]);
+  const pitch = channels + pick([0, 0, 3]);
+  const padded = [between(1, 2), ...grid.map((extent) => extent + 2), pitch];
+  const strides = padded.map((_, axis) => countOf(padded.slice(axis + 1)));
+  const [rows, taps] = [[padded[0], ...grid], grid.map(() => 3)];
+  const isMerged = pitch === channels && sometimes(0.7);
+  const depth = isMerged ? [...taps.slice(1), 3 * channels] : [...taps, channels];
+  const leftOf = (dtype) => ({
+    storage: { place: 'input', ...tabulate(dtype, [countOf(padded)], () => between(-3, 3)) },
+    shape: [...rows, ...depth],
+    strides: [...strides.slice(0, -1), ...strides.slice(1, isMerged ? -2 : -1), 1],
+  });
+  return product(tools, { batch: [], rows, depth, columns: pick([2, 16, 19, 24]), leftOf });
+}
+
 const FORMULAS = {
-  real: [0, ['scale', 0, 1], ['fmod', 0, { constant: 2 }], ['select', ['less', 0, 1], ['multiply', 2, 2], ['abs', 1]]],
+  real: [
+    0,
+    ['scale', 0, 1],
+    ['add', 2, ['multiply', 0, 1]],
+    ['fmod', 0, { constant: 2 }],
+    ['select', ['less', 0, 1], ['multiply', 2, 2], ['abs', 1]],
+  ],
   integer: [
     ['bit_xor', ['bit_and', 0, 1], ['bit_or', 1, 2]],
     ...['shift_left', 'shift_right'].map((shift) => [shift, 0, ['multiply', 1, { constant: 22 }]]),
@@ -100,12 +129,27 @@ export const KINDS = {
         { batch: [], rows: [2], depth: [2, 130], columns: 230 },
       ]),
     ),
+  convolution,
   reduce({ pick, extents, wide, view, operand, between, sometimes }) {
     const [dtype, combiner] = [pick(REALS), pick([0, 0, 2, 3])];
-    const shape = [...extents(between(1, 2)), wide()];
+    const shape = [...extents(between(0, 1)), pick([1, 3, 8, 11]), wide()];
     const inner = [...extents(between(0, 1)), pick([0, 1, 3, 8, 21])];
-    const factor = () => operand(dtype, [...shape, ...inner], { last: sometimes(0.5) });
-    const views = [view('output', dtype, shape), factor(), ...(combiner === 0 && sometimes(0.5) ? [factor()] : [])];
+    const channelsLast = (still) => {
+      const { strides, ...stored } = operand(dtype, [...inner, ...shape], { last: true, still });
+      return {
+        ...stored,
+        shape: [...shape, ...inner],
+        strides: [...strides.slice(inner.length), ...strides.slice(0, inner.length)],
+      };
+    };
+    const isWindowed = sometimes(0.4);
+    const factor = (still = []) =>
+      isWindowed ? channelsLast(still) : operand(dtype, [...shape, ...inner], { last: sometimes(0.7) });
+    const views = [
+      view('output', dtype, shape),
+      factor(),
+      ...(combiner === 0 && sometimes(0.5) ? [factor([inner.length + shape.length - 2])] : []),
+    ];
     return [{ kind: 'reduce', options: [combiner], views }];
   },
   gather({ pick, extents, wide, view, operand, indices, between }) {

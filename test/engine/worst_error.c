@@ -13,19 +13,25 @@ static long double softplus(long double x) {
     return x > 100 ? x : log1pl(expl(x));
 }
 
+static long double gelu(long double x) {
+    return x == -INFINITY ? 0 : x * erfcl(-x / sqrtl(2)) / 2;
+}
+
 static const struct {
     const char *name;
     long double (*function)(long double);
-} FUNCTIONS[] = {{"exp", expl},        {"expm1", expm1l},      {"log", logl},     {"log1p", log1pl}, {"tanh", tanhl},
-                 {"sigmoid", sigmoid}, {"softplus", softplus}, {"erf", erfl},     {"erfc", erfcl},   {"sin", sinl},
-                 {"cos", cosl},        {"sqrt", sqrtl},        {"floor", floorl}, {"ceil", ceill},   {"round", rintl}};
+} FUNCTIONS[] = {{"exp", expl},     {"expm1", expm1l},    {"log", logl},          {"log1p", log1pl},
+                 {"tanh", tanhl},   {"sigmoid", sigmoid}, {"softplus", softplus}, {"erf", erfl},
+                 {"erfc", erfcl},   {"sin", sinl},        {"cos", cosl},          {"sqrt", sqrtl},
+                 {"floor", floorl}, {"ceil", ceill},      {"round", rintl},       {"gelu", gelu}};
 
-static double error_of(double result, long double exact, int is_single) {
+/* The unit is that of `scale`. */
+static double error_of(double result, long double exact, long double scale, int is_single) {
     const double rounded = is_single ? (float)exact : (double)exact;
     if (isnan(rounded) || isnan(result)) return isnan(rounded) && isnan(result) ? 0 : INFINITY;
-    if (isinf(rounded) || exact == 0) return result == rounded && signbit(result) == signbit(rounded) ? 0 : INFINITY;
+    if (isinf(rounded) || scale == 0) return result == rounded && signbit(result) == signbit(rounded) ? 0 : INFINITY;
     const int lowest = is_single ? FLT_MIN_EXP - 1 : DBL_MIN_EXP - 1, digits = is_single ? FLT_MANT_DIG : DBL_MANT_DIG;
-    return (double)ldexpl(fabsl(result - exact), digits - 1 - (ilogbl(exact) > lowest ? ilogbl(exact) : lowest));
+    return (double)ldexpl(fabsl(result - exact), digits - 1 - (ilogbl(scale) > lowest ? ilogbl(scale) : lowest));
 }
 
 int main(int count, char **words) {
@@ -33,7 +39,10 @@ int main(int count, char **words) {
         if (strcmp(words[1], FUNCTIONS[i].name) != 0) continue;
         double pair[2], worst = -1, worst_at = 0;
         while (fread(pair, sizeof pair, 1, stdin) == 1) {
-            const double error = error_of(pair[1], FUNCTIONS[i].function(pair[0]), *words[2] == '4');
+            const long double exact = FUNCTIONS[i].function(pair[0]);
+            const double error = error_of(
+                pair[1], exact, FUNCTIONS[i].function == gelu ? fmin(fabs(pair[0]), FLT_MAX) + 0x1p-149 : exact,
+                *words[2] == '4');
             if (error > worst) worst = error, worst_at = pair[0];
         }
         printf("%g %.17g\n", worst, worst_at);

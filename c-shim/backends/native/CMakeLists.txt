@@ -1,8 +1,9 @@
 # The native engine. Each file of kernels/sets selects its own instruction set, and is empty on another architecture.
 set(sets avx512_float32.c avx512_float64.c avx2_float32.c avx2_float64.c neon_float32.c neon_float64.c
+  avx512_bfloat16.c portable_bfloat16.c
   portable_float32.c portable_float64.c int64.c)
-set(steps epilogue.c formula.c gather.c iota.c lookup.c loop.c map.c product.c random.c reduce.c scatter.c sort.c
-  trees.c walk.c)
+set(steps epilogue.c formula.c fusion.c gather.c iota.c lookup.c loop.c map.c product.c random.c reduce.c scatter.c sort.c
+  trees.c walk.c winograd.c)
 set(run binding.c call.c crew.c program.c team.c worker.c)
 list(TRANSFORM sets PREPEND kernels/sets/)
 list(TRANSFORM steps PREPEND steps/)

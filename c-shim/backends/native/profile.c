@@ -65,8 +65,8 @@ tb_status tbn_time_task(const tbn_task *task, tbn_context *context) {
 }
 
 tb_status tbn_start_profile(void *opaque, const tbn_step_time **steps, size_t *count, tb_error *error) {
-    tbn_model *model = opaque;
-    tbn_program *program = &model->predict;
+    tbn_program *program = opaque;
+    tbn_model *model = program->model;
     *count = program->entry->step_count;
     tbn_profile *profile = tbp_allocate(&model->plan.allocations, sizeof *profile + *count * sizeof(tbn_step_time), 1);
     if (!profile) return tb_out_of_memory(error);

@@ -1,4 +1,5 @@
-/* Timing each step of `predict`, for `tensorbridge bench --profile`. Only one thread may call a model that is timed. */
+/* Timing each step of a model or an entry, for `tensorbridge bench --profile`. Only one thread may call a model that is
+ * timed. */
 #ifndef TBN_PROFILE_H
 #define TBN_PROFILE_H
 

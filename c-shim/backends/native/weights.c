@@ -18,16 +18,6 @@ char *tbn_keep_constant(tbn_weights *weights, uint32_t index) {
     return *data;
 }
 
-void tbn_round_to_bfloat16(void *floats, int64_t count) {
-    for (char *at = floats; count > 0; count--, at += sizeof(float)) {
-        uint32_t bits;
-        memcpy(&bits, at, sizeof bits);
-        const bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
-        bits = (is_nan ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000;
-        memcpy(at, &bits, sizeof bits);
-    }
-}
-
 void tbn_fill_strips(const tbn_kernels *kernels, const tbn_strips *strips, const tbn_tile *from, const tbn_walk *depth,
                      tbn_cursor *at, int64_t count) {
     const int64_t lanes = kernels->lanes, size = tb_dtype_size(from->dtype);
@@ -70,8 +60,7 @@ static void fill_starts(const tbn_weights *weights, const tbn_recipe *recipe, co
     }
 }
 
-static void fill(const tbn_weights *weights, tbn_pack *pack, char *elements) {
-    const tbn_recipe *recipe = &pack->recipe;
+static void fill(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *recipe, char *elements) {
     const tbn_shape *shape = &recipe->matrices.shape;
     const int32_t dtype = weights->plan->constants[recipe->matrices.constant].dtype;
     const int64_t size = tb_dtype_size(dtype);
@@ -89,15 +78,15 @@ static void fill(const tbn_weights *weights, tbn_pack *pack, char *elements) {
         tbn_fill_strips(recipe->kernels, &strips, &from, &depth, &at, depth.count);
         if (strips.fold > 1) fill_folded_strip(recipe, &strips, &from, &depth);
         if (recipe->starts.shape.rank > 0) fill_starts(weights, recipe, &strips);
+        if (recipe->rounds_to_bfloat16) recipe->kernels->round_to_bfloat16(strips.data, pack->matrix_bytes / size);
+        if (recipe->pairs) recipe->pairs->pair_steps(&strips, depth.count);
     }
-    if (recipe->rounds_to_bfloat16) tbn_round_to_bfloat16(pack->strips.data, pack->bytes / size);
     pack->strips.skips_zeros = recipe->meets_zeros && recipe->run_length == depth.count &&
                                depth.count <= TBN_LONGEST_SPARSE_ROW && pack->matrix_bytes >= LEAST_SPARSE_BYTES &&
                                recipe->kernels->are_finite(pack->strips.data, pack->bytes / size);
 }
 
-static void measure(tbn_pack *pack, int64_t size) {
-    const tbn_recipe *recipe = &pack->recipe;
+static void measure(tbn_pack *pack, const tbn_recipe *recipe, int64_t size) {
     const tbn_shape *shape = &recipe->matrices.shape;
     const int64_t lanes = recipe->kernels->lanes, columns = shape->extents[shape->rank - 1];
     int64_t matrix_count = 1, depth = 1;
@@ -106,10 +95,63 @@ static void measure(tbn_pack *pack, int64_t size) {
     const int64_t tail = recipe->run_length < SHORTEST_FOLDED_RUN ? 0 : columns % lanes;
     const int32_t fold = tail == 0 ? 1 : 4 * tail <= lanes ? 4 : 2 * tail <= lanes ? 2 : 1;
     const int64_t strip_count = tbn_divide_up(columns, lanes);
-    pack->strips = (tbn_strips){
-        .length = (depth + 1) * lanes, .plain_count = strip_count - (fold > 1), .columns = columns, .fold = fold};
+    pack->strips = (tbn_strips){.length = (depth + 1) * lanes,
+                                .plain_count = strip_count - (fold > 1),
+                                .columns = columns,
+                                .fold = fold,
+                                .has_starts = recipe->starts.shape.rank > 0};
     pack->matrix_bytes = strip_count * pack->strips.length * size;
     pack->bytes = matrix_count * pack->matrix_bytes;
+}
+
+static bool make(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *recipe, char *elements) {
+    measure(pack, recipe, tb_dtype_size(weights->plan->constants[recipe->matrices.constant].dtype));
+    pack->strips.data = tbp_allocate_aligned(&weights->plan->allocations, (size_t)pack->bytes);
+    if (pack->strips.data) fill(weights, pack, recipe, elements);
+    return pack->strips.data;
+}
+
+/* Transforms the taps in float64, into a dense matrix for each point, and packs those. */
+static bool make_for_winograd(const tbn_weights *weights, tbn_pack *pack, char *elements) {
+    static const double shares[4][3] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
+    tbn_recipe recipe = pack->recipe;
+    const tbn_shape *shape = &pack->recipe.matrices.shape;
+    const int32_t dtype = weights->plan->constants[recipe.matrices.constant].dtype;
+    const int64_t size = tb_dtype_size(dtype), columns = shape->extents[shape->rank - 1], channels = recipe.run_length;
+    const int taps = recipe.winograd_axes == 2 ? 9 : 3, points = 1 << 2 * recipe.winograd_axes;
+    int64_t room[3 * TBP_MAX_VIEW_RANK + 4];
+    const tbn_walk depth = tbn_plan_walk(shape, 1, 0, shape->rank - 1, true, &(char *){(char *)room});
+    const int64_t rows = depth.count / taps;
+    double *tap_rows = malloc((size_t)((taps + 1) * columns * 8 + points * rows * columns * size));
+    if (!tap_rows) return false;
+    double *sums = tap_rows + taps * columns;
+    char *matrices = (char *)(sums + columns);
+    for (int64_t row = 0; row < rows; row++) {
+        for (int tap = 0; tap < taps; tap++) {
+            tbn_cursor at;
+            tbn_seek(&depth, (row / channels * taps + tap) * channels + row % channels, &at);
+            const tbn_tile from = {elements + (recipe.matrices.offset + *at.offsets) * size, 0,
+                                   shape->strides[shape->rank - 1], dtype};
+            tbn_convert(&(tbn_tile){(char *)(tap_rows + tap * columns), 0, 1, TB_FLOAT64}, &from, 1, columns);
+        }
+        for (int point = 0; point < points; point++) {
+            memset(sums, 0, (size_t)columns * sizeof *sums);
+            for (int tap = 0; tap < taps; tap++) {
+                const double share = shares[point / 4][tap / 3] * shares[point % 4][tap % 3];
+                for (int64_t column = 0; column < columns && share != 0; column++)
+                    sums[column] += share * tap_rows[tap * columns + column];
+            }
+            const tbn_tile to = {matrices + (point * rows + row) * columns * size, 0, 1, dtype};
+            tbn_convert(&to, &(tbn_tile){(char *)sums, 0, 1, TB_FLOAT64}, 1, columns);
+        }
+    }
+    recipe.batch_rank = 1;
+    recipe.matrices.offset = 0;
+    recipe.matrices.shape =
+        (tbn_shape){.rank = 3, .extents = {points, rows, columns}, .strides = {rows * columns, columns, 1}};
+    const bool is_made = make(weights, pack, &recipe, matrices);
+    free(tap_rows);
+    return is_made;
 }
 
 const tbn_pack *tbn_find_pack(tbn_weights *weights, const tbn_recipe *recipe) {
@@ -117,21 +159,19 @@ const tbn_pack *tbn_find_pack(tbn_weights *weights, const tbn_recipe *recipe) {
         if (memcmp(&pack->recipe, recipe, sizeof *recipe) == 0) return pack;
     }
     tbp_plan *plan = weights->plan;
-    const uint32_t index = (uint32_t)recipe->matrices.constant;
-    const tbp_constant *constant = &plan->constants[index];
+    const tbp_constant *constant = &plan->constants[recipe->matrices.constant];
     tbn_pack *pack = tbp_allocate(&plan->allocations, 1, sizeof *pack);
     if (!pack) return NULL;
     memcpy(&pack->recipe, recipe, sizeof *recipe);
-    measure(pack, tb_dtype_size(constant->dtype));
-    if (!(pack->strips.data = tbp_allocate_aligned(&plan->allocations, (size_t)pack->bytes))) return NULL;
     /* Most weights are read only through their pack, so they are decoded for a moment. */
-    const bool is_kept = weights->decoded[index];
-    char *elements =
-        is_kept ? weights->decoded[index] : malloc((size_t)(constant->length * tb_dtype_size(constant->dtype)));
+    char *kept = weights->decoded[recipe->matrices.constant];
+    char *elements = kept ? kept : malloc((size_t)(constant->length * tb_dtype_size(constant->dtype)));
     if (!elements) return NULL;
-    if (!is_kept) tbp_decode(plan, constant, 0, constant->length, elements);
-    fill(weights, pack, elements);
-    if (!is_kept) free(elements);
+    if (!kept) tbp_decode(plan, constant, 0, constant->length, elements);
+    const bool is_made =
+        recipe->winograd_axes ? make_for_winograd(weights, pack, elements) : make(weights, pack, recipe, elements);
+    if (!kept) free(elements);
+    if (!is_made) return NULL;
     pack->next = weights->packs;
     return weights->packs = pack;
 }
@@ -140,6 +180,6 @@ void tbn_repack_parameters(tbn_weights *weights) {
     for (tbn_pack *pack = weights->packs; pack; pack = pack->next) {
         const int64_t index = pack->recipe.matrices.constant;
         if (weights->plan->constants[index].use == TBP_PARAMETER && weights->decoded[index])
-            fill(weights, pack, weights->decoded[index]);
+            fill(weights, pack, &pack->recipe, weights->decoded[index]);
     }
 }

@@ -13,10 +13,12 @@ typedef struct tbn_fixed_view {
 /* All that decides what a pack holds. It is compared byte by byte, so it starts zeroed. */
 typedef struct tbn_recipe {
     const tbn_kernels *kernels;
+    const tbn_pair_kernels *pairs;
     tbn_fixed_view matrices; /* batch axes, depth axes, and columns */
     tbn_fixed_view starts;   /* of rank 1, or of rank 0 if sums start at 0 */
     int32_t batch_rank;
-    int64_t run_length; /* of the left factor's neighbouring elements, or 0 if its depth has none */
+    int64_t run_length;    /* of the left factor's neighbouring elements, or 0 if its depth has none */
+    int32_t winograd_axes; /* 0, or the depth is runs of 3 or 3×3 taps of `run_length`, and each point has a matrix */
     bool meets_zeros, rounds_to_bfloat16;
 } tbn_recipe;
 
@@ -44,8 +46,5 @@ void tbn_repack_parameters(tbn_weights *weights);
  */
 void tbn_fill_strips(const tbn_kernels *kernels, const tbn_strips *strips, const tbn_tile *from, const tbn_walk *depth,
                      tbn_cursor *at, int64_t count);
-
-/* To the nearest, and to even on a tie. */
-void tbn_round_to_bfloat16(void *floats, int64_t count);
 
 #endif

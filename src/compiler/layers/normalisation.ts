@@ -1,8 +1,11 @@
 import type { Node } from '../graph/node.js';
+import { broadcast } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
 import { compute } from '../graph/ops/elementwise.js';
 import { reshape } from '../graph/ops/reshape.js';
-import { withLength } from '../vocabulary/shapes.js';
+import { range, withLength } from '../vocabulary/shapes.js';
+import { isFixed, sameSize } from '../vocabulary/size.js';
+import { isFloat } from '../vocabulary/types.js';
 import { mean } from './arithmetic.js';
 import { alongAxis } from './axes.js';
 import { pool } from './pooling.js';
@@ -11,12 +14,37 @@ export function inverseDeviation(variance: Node, epsilon: number): Node {
   return compute('rsqrt', compute('add', variance, epsilon));
 }
 
+type Standardised = Record<'y' | 'centre' | 'factor', Node>;
+
+/** Group normalisation of `[batch, channels, space…]`. Only its statistics are reshaped, so the image keeps its layout. */
+function standardiseGroups(x: Node, groups: number, epsilon: number): Standardised {
+  const [batch, channels, ...space] = x.shape;
+  const grouped = [batch, groups, (channels as number) / groups];
+  const meanOf = (own: Node): Node => mean(reshape(mean(own, range(2, x.shape.length)), grouped), [2]);
+  const spread = (own: Node): Node => reshape(broadcast(own, grouped), [batch, channels, ...space.map(() => 1)]);
+  const centre = meanOf(x);
+  const centred = compute('subtract', x, spread(centre));
+  const factor = inverseDeviation(meanOf(compute('square', centred)), epsilon);
+  return { y: compute('multiply', centred, spread(factor)), centre, factor };
+}
+
+/** The image of which `x` is `[batch, groups, all of a group]`, if there is one. */
+function imageOf(x: Node): Node | undefined {
+  const [image, groups] = [x.inputs[0], x.shape[1]];
+  if (x.op !== 'reshape' || x.shape.length !== 3 || image.shape.length < 3 || !isFloat(x.dtype)) return undefined;
+  const [batch, channels] = image.shape;
+  return sameSize(batch, x.shape[0]) && isFixed(channels) && isFixed(groups) && channels % groups === 0
+    ? image
+    : undefined;
+}
+
 /** Takes away the mean over `axes`, and divides by the standard deviation. */
-export function standardise(
-  x: Node,
-  axes: readonly number[],
-  epsilon: number,
-): Record<'y' | 'centre' | 'factor', Node> {
+export function standardise(x: Node, axes: readonly number[], epsilon: number): Standardised {
+  const image = axes.length === 1 && axes[0] === 2 && imageOf(x);
+  if (image) {
+    const { y, ...statistics } = standardiseGroups(image, x.shape[1] as number, epsilon);
+    return { y: reshape(y, x.shape), ...statistics };
+  }
   const centre = mean(x, axes);
   const centred = compute('subtract', x, centre);
   const factor = inverseDeviation(mean(compute('square', centred), axes), epsilon);

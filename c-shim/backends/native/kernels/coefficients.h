@@ -13,6 +13,10 @@ static const real COTH_REST[] = {-0x1.69eef8p-6f, 0x1.55551p-2f};
 static const real LN2_PIECES[] = {0x1.62e4p-1f, 0x1.7f7d1cp-20f};
 static const real PI_PIECES[] = {0x1.922p+1f, -0x1.2aep-17f, -0x1.deap-30f, 0x1.184698p-43f};
 #define ERFC_LIMIT 11
+#define GELU_LIMIT 6
+static const real LOG2_OF_TAIL[] = {-0x1.83b53p-20f, 0x1.8ae93cp-16f, -0x1.e4562cp-14f, -0x1.3511dcp-12f,
+                                    0x1.db19b4p-8f,  -0x1.aef7a8p-5f, -0x1.d632bp-2f,   -0x1.26af02p+0f};
+static const real EXP2[] = {0x1.5ec866p-10f, 0x1.3cbf6p-7f, 0x1.c6afeep-5f, 0x1.ebfa4cp-3f, 0x1.62e43p-1f, 0x1.p+0f};
 #ifdef SET_AVX512
 static const real TANH_OF_HALVES[] = {
     0x0.p+0f,       0x1.d9353ep-2f, 0x1.85efacp-1f, 0x1.cf6f98p-1f, 0x1.ed9506p-1f, 0x1.f92582p-1f, 0x1.fd77d2p-1f,

@@ -1,35 +1,16 @@
 /* Strided copies within one type. */
 
-/* Swaps the two off-diagonal blocks of every square of 2 * width. */
-#define KEPT_LOW(width, lane) (lane & width ? lane - width + LANES : lane)
-#define KEPT_HIGH(width, lane) (lane & width ? lane + LANES : lane + width)
-#define SWAP_BLOCKS(square, width)                                                                                     \
+#define SWAP_BLOCKS(width)                                                                                             \
     UNROLLED for (int i = 0; i < LANES; i++) {                                                                         \
         if (i & width) continue;                                                                                       \
         const vec upper = square[i], lower = square[(i + width) % LANES];                                              \
         square[i] = SHUFFLE_TWO(upper, lower, LOW_##width);                                                            \
         square[(i + width) % LANES] = SHUFFLE_TWO(upper, lower, HIGH_##width);                                         \
     }
-#define LOW_1(lane) KEPT_LOW(1, lane)
-#define LOW_2(lane) KEPT_LOW(2, lane)
-#define LOW_4(lane) KEPT_LOW(4, lane)
-#define LOW_8(lane) KEPT_LOW(8, lane)
-#define HIGH_1(lane) KEPT_HIGH(1, lane)
-#define HIGH_2(lane) KEPT_HIGH(2, lane)
-#define HIGH_4(lane) KEPT_HIGH(4, lane)
-#define HIGH_8(lane) KEPT_HIGH(8, lane)
 
+/* Swaps the two off-diagonal blocks of every square of 2, then of 4, and so on. */
 INLINE void transpose_square(vec square[LANES]) {
-    SWAP_BLOCKS(square, 1)
-#if LANES > 2
-    SWAP_BLOCKS(square, 2)
-#endif
-#if LANES > 4
-    SWAP_BLOCKS(square, 4)
-#endif
-#if LANES > 8
-    SWAP_BLOCKS(square, 8)
-#endif
+    EACH_WIDTH(SWAP_BLOCKS)
 }
 
 /* The lines that a band of this many columns reads stay in the first cache. */
@@ -76,3 +57,13 @@ static void copy(const tbn_tile *target, const tbn_tile *origin, int64_t rows, i
     else
         tbn_convert(target, origin, rows, columns);
 }
+
+#if REAL_BYTES == 4
+static void round_to_bfloat16(void *floats, int64_t count) {
+    for (real *at = floats; count > 0; count -= LANES, at += LANES) {
+        const vec x = load_first(at, count);
+        const bits nearest = (bits)x + 0x7fff + ((bits)x >> 16 & 1);
+        store_first(at, (vec)((bits)WHERE(x != x, splat(NAN), (vec)nearest) & 0xffff0000), count);
+    }
+}
+#endif

@@ -3,70 +3,98 @@
 
 typedef vec vector_operator(vec a, vec b, vec c);
 
-/* A row of an operand: element i is data[i & mask]. */
-typedef struct source {
-    const real *data;
-    int64_t mask;
-} source;
-
-INLINE source source_of(const tbn_tile *tile, int64_t row, real *repeated, const bool may_repeat) {
-    const real *data = (const real *)(const void *)tile->data + row * tile->row_stride;
-    if (!may_repeat || tile->column_stride) return (source){data, -1};
-    store(repeated, splat(*data));
-    return (source){repeated, 0};
-}
-
-INLINE vec operate(vector_operator *operator, const source * from, int64_t at, int64_t count, const int arity) {
-    vec operands[3] = {{0}};
-    UNROLLED for (int k = 0; k < arity; k++) operands[k] = load_first(from[k].data + (at & from[k].mask), count);
-    return operator(operands[0], operands[1], operands[2]);
-}
+/* How many vectors a loop takes at once, so that they hide each other's latency. */
+#define WIDEST_GROUP 4
 
 INLINE bool is_flat(const tbn_tile *tile, int64_t columns) {
     return tile->row_stride == columns * tile->column_stride;
 }
 
-/* `in_pairs` lets two vectors hide each other's latency, at the price of more code. */
+/* Bit k of `repeats` says that operand k has one value in a row. Where that is `ANY`, masks tell as the loop runs. */
+#define ANY (-1)
+typedef struct sources {
+    const real *data[3];
+    int64_t masks[3];
+    vec repeated[3];
+} sources;
+
+INLINE vec operate(vector_operator *operator, const sources * from, int64_t at, int64_t count, const int arity,
+                   const int repeats) {
+    vec operands[3] = {{0}};
+    UNROLLED for (int k = 0; k < arity; k++) {
+        operands[k] = repeats == ANY     ? load_first(from->data[k] + (at & from->masks[k]), count)
+                      : repeats >> k & 1 ? from->repeated[k]
+                                         : load_first(from->data[k] + at, count);
+    }
+    return operator(operands[0], operands[1], operands[2]);
+}
+
 INLINE void apply_to_rows(vector_operator *operator, const tbn_tile * result, const tbn_tile *const *operands,
-                          int64_t rows, int64_t columns, const int arity, const bool in_pairs) {
-    tbn_tile tiles[3];
-    bool are_flat = is_flat(result, columns);
-    UNROLLED for (int k = 0; k < arity; k++) are_flat &= is_flat(operands[k], columns), tiles[k] = *operands[k];
-    if (are_flat) columns *= rows, rows = 1;
+                          int64_t rows, int64_t columns, const int arity, const int group, const int repeats) {
+    const real *next[3];
+    int64_t row_strides[3];
+    sources from;
+    UNROLLED for (int k = 0; k < arity; k++) {
+        next[k] = (const real *)(const void *)operands[k]->data;
+        row_strides[k] = operands[k]->row_stride;
+        from.masks[k] = -operands[k]->column_stride;
+    }
     /* A row's last vector overlaps the one before, so it is computed before anything is overwritten. */
     const int64_t last_at = tbn_max(columns - LANES, 0), row_stride = result->row_stride;
-    real *to = (real *)(void *)result->data;
-    for (int64_t row = 0; row < rows; row++, to += row_stride) {
-        real repeated[3][LANES];
-        source from[3];
-        UNROLLED for (int k = 0; k < arity; k++) from[k] = source_of(&tiles[k], row, repeated[k], arity > 1);
-        const vec last = operate(operator, from, last_at, columns, arity);
+    for (real *to = (real *)(void *)result->data; rows > 0; rows--, to += row_stride) {
+        real held[3][LANES];
+        UNROLLED for (int k = 0; k < arity; k++) {
+            from.data[k] = next[k];
+            from.repeated[k] = splat(*next[k]);
+            if (repeats == ANY && !from.masks[k]) store(held[k], from.repeated[k]), from.data[k] = held[k];
+            next[k] += row_strides[k];
+        }
+        const vec last = operate(operator, & from, last_at, columns, arity, repeats);
         int64_t at = 0;
-        for (; in_pairs && at + LANES < last_at; at += 2 * LANES) {
-            const vec first = operate(operator, from, at, LANES, arity);
-            const vec second = operate(operator, from, at + LANES, LANES, arity);
-            store(to + at, first);
-            store(to + at + LANES, second);
+        for (; group > 1 && at + (group - 1) * LANES < last_at; at += group * LANES) {
+            vec values[WIDEST_GROUP];
+            UNROLLED for (int i = 0; i < group; i++) values[i] =
+                operate(operator, & from, at + i * LANES, LANES, arity, repeats);
+            UNROLLED for (int i = 0; i < group; i++) store(to + at + i * LANES, values[i]);
         }
-        for (; at < last_at; at += LANES) {
-            store(to + at, operate(operator, from, at, LANES, arity));
-            if (in_pairs) break;
-        }
+        for (; at < last_at; at += LANES) store(to + at, operate(operator, & from, at, LANES, arity, repeats));
         store_first(to + last_at, last, columns);
     }
 }
 
-#define APPLY(name, arity, in_pairs, value)                                                                            \
+/* A common operator has loops of its own for whole operands, and for a second operand that repeats. */
+INLINE void apply_to_tiles(vector_operator *operator, const tbn_tile * result, const tbn_tile *const *operands,
+                           int64_t rows, int64_t columns, const int arity, const bool is_common) {
+    int repeats = 0;
+    bool are_flat = rows > 1 && is_flat(result, columns);
+    UNROLLED for (int k = 0; k < arity; k++) {
+        are_flat = are_flat && is_flat(operands[k], columns);
+        repeats |= (arity > 1 && !operands[k]->column_stride) << k;
+    }
+    if (are_flat) columns *= rows, rows = 1;
+    if (arity == 1 || (is_common && repeats == 0))
+        apply_to_rows(operator, result, operands, rows, columns, arity, is_common ? WIDEST_GROUP : 1, 0);
+    else if (is_common && repeats == 2)
+        apply_to_rows(operator, result, operands, rows, columns, arity, WIDEST_GROUP, 2);
+    else
+        apply_to_rows(operator, result, operands, rows, columns, arity, 1, ANY);
+}
+
+#define APPLY(name, arity, is_common, value)                                                                           \
     INLINE vec name##_of_vectors(vec a, vec b, vec c) {                                                                \
         (void)b, (void)c;                                                                                              \
         return value;                                                                                                  \
     }                                                                                                                  \
     static bool apply_##name(const tbn_tile *result, const tbn_tile *a, const tbn_tile *b, const tbn_tile *c,          \
                              int64_t rows, int64_t columns) {                                                          \
-        apply_to_rows(name##_of_vectors, result, (const tbn_tile *[]){a, b, c}, rows, columns, arity, in_pairs);       \
+        apply_to_tiles(name##_of_vectors, result, (const tbn_tile *[]){a, b, c}, rows, columns, arity, is_common);     \
         return true;                                                                                                   \
     }
+#ifdef SET_PORTABLE /* Few processors use it, and every user compiles it. */
+#define COMMON RARE
+#else
 #define COMMON(name, arity, value) APPLY(name, arity, true, value)
+#endif
 #define RARE(name, arity, value) APPLY(name, arity, false, value)
 #define ONE_WHERE(condition) (vec)((bits)(condition) & (bits)splat(1))
 
@@ -88,7 +116,7 @@ COMMON(relu, 1, at_least(a, splat(0)))
 COMMON(add, 2, a + b)
 COMMON(subtract, 2, a - b)
 COMMON(multiply, 2, (a * b))
-RARE(divide, 2, a / b)
+COMMON(divide, 2, a / b)
 RARE(min, 2, lesser_of(a, b))
 RARE(max, 2, greater_of(a, b))
 RARE(equal, 2, ONE_WHERE(a == b))
@@ -114,6 +142,12 @@ FROM_LIBM(power, BY_TYPE(powf, pow))
 FROM_LIBM(atan2, BY_TYPE(atan2f, atan2))
 COMMON(scale, 2, (vec)((bits)(a *b) & (bits)(a != 0)))
 FROM_LIBM(fmod, BY_TYPE(fmodf, fmod))
+
+COMMON(multiply_then_add, 3, (a * b + c))
+COMMON(silu, 1, (a * sigmoid_of(a)))
+COMMON(gelu, 1, gelu_of(a))
+#define FUSED_KERNELS                                                                                                  \
+    [TBN_MULTIPLY_THEN_ADD] = apply_multiply_then_add, [TBN_SILU] = apply_silu, [TBN_GELU] = apply_gelu
 
 #define IF_TBP_ANY_TYPE(kernel) kernel
 #define IF_TBP_REALS(kernel) kernel

@@ -4,6 +4,7 @@ import mpmath as mp
 
 mp.mp.dps = 60
 ERFC_PIVOT = 3
+GELU_LIMIT = 6
 
 
 def expm1_rest(r):
@@ -29,6 +30,23 @@ def sin_rest(z):
 
 def coth_rest(z):
     return (mp.sqrt(z) * mp.coth(mp.sqrt(z)) - 1) / z
+
+
+def log2_of_tail(terms):
+    """log2(erfc(x / √2)) / x, fitted for the least largest error in GELU, by reweighted least squares."""
+    places = [GELU_LIMIT * (1 - mp.cos(mp.pi * (n + 0.5) / 60)) / 2 for n in range(60)]
+    tails = [mp.erfc(x / mp.sqrt(2)) for x in places]
+    scales = [max(tail * max(1, x), 2e-5) for x, tail in zip(places, tails)]
+    rows = [
+        [scale * x ** (terms - k) for k in range(terms)] + [scale * mp.log(tail, 2)]
+        for x, tail, scale in zip(places, tails, scales)
+    ]
+    weights = [1] * len(rows)
+    for _ in range(40):
+        system = mp.matrix([[mp.sqrt(weight) * value for value in row] for weight, row in zip(weights, rows)])
+        fit = mp.lu_solve(system[:, :terms], system[:, terms])
+        weights = [weight * abs(mp.fdot(row[:terms], fit) - row[terms]) * 1e7 for weight, row in zip(weights, rows)]
+    return fit
 
 
 def pieces(value, bits):
@@ -69,6 +87,9 @@ print("/* Written by fit_coefficients.py. Polynomials start with their highest p
 print(f"#define ERFC_PIVOT {ERFC_PIVOT}")
 print("#if REAL_BYTES == 4")
 print_tables(24, [5, 3, 7, 11, 5, 2], 11, 15, 12)
+print(f"#define GELU_LIMIT {GELU_LIMIT}")
+print_table("LOG2_OF_TAIL", log2_of_tail(8), 24)
+print_table("EXP2", [*mp.chebyfit(lambda f: mp.expm1(f * mp.log(2)) / f if f else mp.log(2), [-0.5, 0.5], 5), 1], 24)
 print("#ifdef SET_AVX512")
 print_table("TANH_OF_HALVES", [mp.tanh(mp.mpf(n) / 2) for n in range(32)], 24)
 print("#endif")

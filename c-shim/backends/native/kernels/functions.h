@@ -57,14 +57,25 @@ INLINE vec small_expm1(vec r) {
 
 /* x * 2^n, in two steps, as 2^n itself may be out of range. */
 INLINE vec apply_doublings(vec x, vec rounded) {
-    vec half = multiply_add(rounded - ROUNDER, splat(0.5), splat(ROUNDER));
-    return x * power_of_two(half) * power_of_two(rounded - (half - ROUNDER));
+#ifdef SET_AVX512
+    return X86(scalef)(x, rounded - ROUNDER);
+#else
+    const bits both = (bits)rounded + EXPONENT_BIAS, half = both >> 1;
+    return x * power_of_two((vec)half) * power_of_two((vec)(both - half));
+#endif
 }
 
 INLINE vec exp_of(vec x) {
     x = at_most(at_least(x, splat(BY_TYPE(-105, -747))), splat(BY_TYPE(89, 710)));
     vec rounded = count_doublings(x);
     return apply_doublings(1 + small_expm1(remove_doublings(x, rounded)), rounded);
+}
+
+/* The same bits as exp_of(-magnitude(x)), in fewer steps. */
+INLINE vec exp_of_minus_size(vec x) {
+    x = at_least((vec)((bits)x | SIGN_BIT), splat(BY_TYPE(-105, -747)));
+    vec rounded = count_doublings(x);
+    return (1 + small_expm1(remove_doublings(x, rounded))) * power_of_two((vec)((bits)rounded + 64)) * (real)0x1p-64;
 }
 
 INLINE vec expm1_of(vec x) {
@@ -99,8 +110,20 @@ INLINE vec tanh_of(vec x) {
 }
 
 INLINE vec sigmoid_of(vec x) {
-    vec small = exp_of(-magnitude(x));
+    vec small = exp_of_minus_size(x);
     return WHERE(x < 0, small, splat(1)) / (1 + small);
+}
+
+/* x times the normal distribution of x, whose logarithm is a polynomial. */
+INLINE vec gelu_of(vec x) {
+#if REAL_BYTES == 4
+    const vec size = (vec)((bits)magnitude(x) & (bits)(magnitude(x) < GELU_LIMIT));
+    const vec exponent = POLYNOMIAL(LOG2_OF_TAIL, size) * size, rounded = exponent + (ROUNDER - 1);
+    const vec fraction = exponent - (rounded - (ROUNDER - 1));
+    return multiply_add(-(size * power_of_two(rounded)), POLYNOMIAL(EXP2, fraction), at_least(x, splat(0)));
+#else
+    return x; /* it is fused only in float32 */
+#endif
 }
 
 /* log(x) + extra, where `extra` is tiny. */
@@ -131,7 +154,7 @@ INLINE vec log1p_of(vec x) {
 }
 
 INLINE vec softplus_of(vec x) {
-    return at_least(x, splat(0)) + log1p_of(exp_of(-magnitude(x)));
+    return at_least(x, splat(0)) + log1p_of(exp_of_minus_size(x));
 }
 
 /* For x >= 0. */

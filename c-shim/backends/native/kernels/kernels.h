@@ -25,6 +25,9 @@ static inline int64_t tbn_divide_up(int64_t a, int64_t b) {
     return (a + b - 1) / b;
 }
 
+/* Operators that no file has: each stands for several of a formula's. */
+enum { TBN_MULTIPLY_THEN_ADD = TBP_OPERATOR_COUNT, TBN_SILU, TBN_GELU, TBN_OPERATOR_COUNT };
+
 /* Rows and columns of elements. Strides are in elements. */
 typedef struct tbn_tile {
     char *data;
@@ -53,6 +56,7 @@ typedef struct tbn_strips {
     int64_t plain_count; /* those that are not folded */
     int64_t columns;
     int32_t fold;     /* 1, 2 or 4 */
+    bool has_starts;  /* otherwise sums start from 0, and the first vector is not read */
     bool skips_zeros; /* many of the left factor will be 0, depth is one run of at most TBN_LONGEST_SPARSE_ROW, and no
                          weight is NaN or infinite */
 } tbn_strips;
@@ -67,12 +71,27 @@ typedef struct tbn_product_job {
     int64_t run_count, run_length, depth_stride;
     const int64_t *left_rows, *output_rows, *addend_rows;
     int64_t row_count;
-    bool resumes; /* sums start from what the output holds; not with a folded strip */
+    bool may_rest; /* the output may hold unfinished sums, as the addend is no part of it */
+    bool resumes;  /* sums start from what the output holds; not with a folded strip */
     /* The part of an epilogue that is done in registers, in this order. Each may be null. */
     const char *scale, *bias; /* one element for each column */
     const char *addend;
     bool relu;
 } tbn_product_job;
+
+/* Tiles of 2 or 2×2 outputs that lie side by side, and their 4 or 16 points. Strides are in elements. A tile's
+ * channels are padded to whole vectors at each point. */
+typedef struct tbn_winograd_job {
+    bool has_height;
+    char *image, *points;
+    int64_t lines, columns; /* of outputs: 1 or 2, and any number */
+    int64_t channels;
+    int64_t line_stride, column_stride, tile_stride, point_stride;
+    /* For the outputs, as in a product's job. */
+    const char *scale, *bias, *addend;
+    int64_t addend_strides[2];
+    bool relu;
+} tbn_winograd_job;
 
 /* Lines of outputs, each output reduced over `run_count` runs. Strides are in elements, one for each factor. */
 typedef struct tbn_reduce_job {
@@ -99,14 +118,30 @@ typedef struct tbn_optimizer_job {
 
 typedef struct tbn_kernels {
     int64_t lanes;
-    tbn_apply *apply[TBP_OPERATOR_COUNT];
-    tbn_copy *copy; /* within the type */
+    tbn_apply *apply[TBN_OPERATOR_COUNT];
+    void (*round_to_bfloat16)(void *floats, int64_t count); /* to the nearest, and to even on a tie */
+    tbn_copy *copy;                                         /* within the type */
     void (*multiply)(const tbn_product_job *job);
+    void (*transform_inputs)(const tbn_winograd_job *job);
+    void (*transform_outputs)(const tbn_winograd_job *job);
     void (*reduce)(const tbn_reduce_job *job);
     int64_t (*spin)(int64_t rounds); /* only multiplies and adds, as fast as it can, and says how often */
     bool (*are_finite)(const void *values, int64_t count);
     void (*optimize)(const tbn_optimizer_job *job);
 } tbn_kernels;
+
+/* A product of factors that are rounded to bfloat16, two steps of depth at a time. Each pairs in place. */
+typedef struct tbn_pair_kernels {
+    void (*pair_neighbours)(void *floats, int64_t pairs);
+    void (*pair_steps)(const tbn_strips *strips, int64_t depth);
+    void (*multiply)(const tbn_product_job *job);
+} tbn_pair_kernels;
+
+/* Older compilers come with an assembler that may not know the instruction. */
+#if defined(__x86_64__) && (__GNUC__ >= 11 || __clang_major__ >= 12) && !defined(__NVCOMPILER)
+#define TBN_HAS_AVX512_BFLOAT16
+#endif
+extern const tbn_pair_kernels tbn_avx512_bfloat16, tbn_portable_bfloat16;
 
 extern const tbn_kernels tbn_avx512_float32, tbn_avx512_float64, tbn_avx2_float32, tbn_avx2_float64;
 extern const tbn_kernels tbn_neon_float32, tbn_neon_float64, tbn_portable_float32, tbn_portable_float64;
@@ -116,6 +151,7 @@ extern const tbn_kernels tbn_int64_kernels;
 typedef struct tbn_instruction_set {
     const char *name;
     const tbn_kernels *float32, *float64;
+    const tbn_pair_kernels *bfloat16; /* null where rounded factors are multiplied as float32 */
 } tbn_instruction_set;
 
 /* The best that the processor has, or the one that TENSORBRIDGE_ISA names. */

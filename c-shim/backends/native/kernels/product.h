@@ -1,24 +1,29 @@
 /* Rows times packed weights. A tile of rows by strips stays in registers while the depth streams past it. */
 
 #define MOST_TILE_ROWS 8
-#define MOST_TILE_STRIPS 8
+#define MOST_TILE_STRIPS 12
+#define MOST_LONE_ROW_STRIPS 8
 
 /* Hides how a pointer came about. Otherwise the compiler keeps a copy of it for every row, and runs out of registers.
  */
 #define OPAQUE(pointer) __asm__("" : "+r"(pointer))
+
+/* Strips of pairs are never folded, and never skip zeros. */
+#ifdef PAIR_KERNELS
+#define ADD_PRODUCT add_pairs
+#define FOLD(job) 1
+#define SKIPS_ZEROS(job) false
+#else
+#define ADD_PRODUCT multiply_add
+#define FOLD(job) (job)->right.fold
+#define SKIPS_ZEROS(job) (job)->right.skips_zeros
+#endif
 
 /* Computes as many whole tiles as fit from `row` on, and returns the first row that is left. */
 typedef int64_t tile_loop(const tbn_product_job *job, int64_t strip, int64_t row);
 
 INLINE const real *at_byte(const void *base, int64_t offset) {
     return (const real *)(const void *)((const char *)base + offset);
-}
-
-INLINE void start_tile(const real *starts, int64_t apart, vec sums[][MOST_TILE_STRIPS], const int rows,
-                       const int strips) {
-    UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int s = 0; s < strips; s++) sums[r][s] = load(starts + s * apart);
-    }
 }
 
 /* One step of depth. */
@@ -28,7 +33,7 @@ INLINE void add_products(const real *at, const int64_t *row_offsets, const real 
     UNROLLED for (int s = 0; s < strips; s++) factors[s] = load(weights + s * apart);
     UNROLLED for (int r = 0; r < rows; r++) {
         const vec input = splat(*at_byte(at, row_offsets[r]));
-        UNROLLED for (int s = 0; s < strips; s++) sums[r][s] = multiply_add(input, factors[s], sums[r][s]);
+        UNROLLED for (int s = 0; s < strips; s++) sums[r][s] = ADD_PRODUCT(input, factors[s], sums[r][s]);
     }
 }
 
@@ -41,10 +46,38 @@ INLINE void load_strips(const tbn_product_job *job, const real *from, int64_t st
     to[strips - 1] = load_first(from + last, job->right.columns - last);
 }
 
+INLINE void start_tile(const tbn_product_job *job, const real *starts, vec sums[][MOST_TILE_STRIPS], const int rows,
+                       const int strips) {
+    if (__builtin_expect(job->right.has_starts, 0)) {
+        EACH_SUM sums[r][s] = load(starts + s * job->right.length);
+    } else {
+        EACH_SUM sums[r][s] = splat(0);
+    }
+}
+
+INLINE void resume_tile(const tbn_product_job *job, int64_t strip, int64_t row, vec sums[][MOST_TILE_STRIPS],
+                        const int rows, const int strips) {
+    UNROLLED for (int r = 0; r < rows; r++)
+        load_strips(job, at_byte(job->output, job->output_rows[row + r]), strip, sums[r], strips);
+}
+
+INLINE void store_tile(const tbn_product_job *job, int64_t strip, int64_t row, vec sums[][MOST_TILE_STRIPS],
+                       const int rows, const int strips) {
+    const real *const output = at_byte(job->output, 0) + strip * LANES;
+    const int64_t last_columns = job->right.columns - (strip + strips - 1) * LANES;
+    const int64_t *row_offsets = job->output_rows + row;
+    OPAQUE(row_offsets);
+    UNROLLED for (int r = 0; r < rows; r++) {
+        real *to = (real *)at_byte(output, row_offsets[r]);
+        UNROLLED for (int s = 0; s < strips - 1; s++) store(to + s * LANES, sums[r][s]);
+        store_first(to + (strips - 1) * LANES, sums[r][strips - 1], last_columns);
+    }
+}
+
 INLINE void finish_tile(const tbn_product_job *job, int64_t strip, int64_t row, vec sums[][MOST_TILE_STRIPS],
                         const int rows, const int strips) {
     vec operands[MOST_TILE_STRIPS];
-    if (job->right.skips_zeros) {
+    if (SKIPS_ZEROS(job)) {
         /* Skipping can change only the sign of a sum of 0, and this makes that positive in every tile. */
         EACH_SUM sums[r][s] += 0;
     }
@@ -65,15 +98,7 @@ INLINE void finish_tile(const tbn_product_job *job, int64_t strip, int64_t row, 
     if (job->relu) {
         EACH_SUM sums[r][s] = at_least(sums[r][s], splat(0));
     }
-    const real *const output = at_byte(job->output, 0) + strip * LANES;
-    const int64_t last_columns = job->right.columns - (strip + strips - 1) * LANES;
-    const int64_t *row_offsets = job->output_rows + row;
-    OPAQUE(row_offsets);
-    UNROLLED for (int r = 0; r < rows; r++) {
-        real *to = (real *)at_byte(output, row_offsets[r]);
-        UNROLLED for (int s = 0; s < strips - 1; s++) store(to + s * LANES, sums[r][s]);
-        store_first(to + (strips - 1) * LANES, sums[r][strips - 1], last_columns);
-    }
+    store_tile(job, strip, row, sums, rows, strips);
 }
 
 INLINE void multiply_tile(const tbn_product_job *job, int64_t strip, int64_t row, const int rows, const int strips) {
@@ -81,13 +106,12 @@ INLINE void multiply_tile(const tbn_product_job *job, int64_t strip, int64_t row
     const real *next = at_byte(job->right.data, 0) + strip * apart;
     OPAQUE(row_offsets);
     vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
-    if (__builtin_expect(job->resumes, 0)) {
-        UNROLLED for (int r = 0; r < rows; r++) {
-            load_strips(job, at_byte(job->output, job->output_rows[row + r]), strip, sums[r], strips);
-        }
-    } else {
-        start_tile(next, apart, sums, rows, strips);
-    }
+    UNROLLED for (int r = 0; r < rows * (rows > 2); r++)
+        __builtin_prefetch(at_byte(job->output, job->output_rows[row + r]) + strip * LANES, 1);
+    if (__builtin_expect(job->resumes, 0))
+        resume_tile(job, strip, row, sums, rows, strips);
+    else
+        start_tile(job, next, sums, rows, strips);
     for (const int64_t *run = job->run_offsets; run != job->run_offsets + job->run_count; run++) {
         const real *at = at_byte(job->left, 0) + *run, *const end = next + job->run_length * LANES;
         do {
@@ -106,8 +130,8 @@ INLINE void multiply_folded_tile(const tbn_product_job *job, int64_t strip, int6
     const real *next = at_byte(job->right.data, 0) + strip * apart, *next_folded = next + strips * apart;
     OPAQUE(row_offsets);
     vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS], folded[MOST_TILE_ROWS];
-    start_tile(next, apart, sums, rows, strips);
-    UNROLLED for (int r = 0; r < rows; r++) folded[r] = load(next_folded);
+    start_tile(job, next, sums, rows, strips);
+    UNROLLED for (int r = 0; r < rows; r++) folded[r] = job->right.has_starts ? load(next_folded) : splat(0);
     const int64_t *run = job->run_offsets;
     do {
         const real *at = at_byte(job->left, 0) + *run, *const end = at + job->run_length;
@@ -187,7 +211,7 @@ INLINE void cover_rows(tile_loop *const *tiles, const tbn_product_job *job, int6
 
 /* One row needs many strips at once to hide the latency of its sums. */
 INLINE int64_t strips_for_one_row(int64_t left) {
-    return left <= MOST_TILE_STRIPS ? left : left < 2 * MOST_TILE_STRIPS ? left / 2 : MOST_TILE_STRIPS;
+    return left <= MOST_LONE_ROW_STRIPS ? left : left < 2 * MOST_LONE_ROW_STRIPS ? left / 2 : MOST_LONE_ROW_STRIPS;
 }
 
 #include "sparse.h"
@@ -196,16 +220,19 @@ static void multiply(const tbn_product_job *job) {
     const int64_t strips = job->right.plain_count;
 #if VECTOR_REGISTERS == 32
     /* So narrow a layer fits in one tile, whose plain strips hide the folded one's many loads. */
-    if (strips == 2 && job->right.fold == 2) {
+    if (strips == 2 && FOLD(job) == 2) {
         const int64_t row = job->row_count >= 8 ? joint_8(job, 0, 0) : 0;
         if (row < job->row_count) joint_1(job, 0, row);
         return;
     }
 #endif
-    if (job->right.skips_zeros && job->row_count == 1) {
+    if (SKIPS_ZEROS(job) && job->row_count == 1) {
         cover_sparse_row(job);
+#ifdef SET_AVX2
+    } else if (SKIPS_ZEROS(job) && cover_rows_one_by_one(job)) {
+#endif
 #ifdef SET_AVX512
-    } else if (job->right.skips_zeros && strips >= FEWEST_SPARSE_STRIPS) {
+    } else if (SKIPS_ZEROS(job) && strips >= FEWEST_SPARSE_STRIPS) {
         cover_sparse_rows(job);
 #endif
     } else if (job->row_count == 1) {
@@ -219,11 +246,12 @@ static void multiply(const tbn_product_job *job) {
             cover_rows(TILES[width - 1], job, strip, 0);
         }
     }
-    if (job->right.fold == 1) return;
-    tile_loop *const *folded = FOLDED_TILES[job->right.fold / 4];
+    if (FOLD(job) == 1) return;
+    tile_loop *const *folded = FOLDED_TILES[FOLD(job) / 4];
     cover_rows(job->row_count == 1 ? folded + 2 : folded, job, strips, 0);
 }
 
+#ifndef PAIR_KERNELS
 static int64_t spin(int64_t rounds) {
     enum { CHAINS = VECTOR_REGISTERS * 3 / 4 };
     volatile real unknown = 0;
@@ -237,3 +265,4 @@ static int64_t spin(int64_t rounds) {
     __asm__ volatile("" : : "m"(sums[0]));
     return rounds * CHAINS * LANES;
 }
+#endif

@@ -3,6 +3,7 @@
 #define SUM_OF_PRODUCTS (TBP_BY_MAX + 1)
 /* Vectors that are reduced side by side, to hide the latency of each. */
 #define CHAINS 4
+#define LINES 8
 #define ODD(lane) (2 * lane + 1) % LANES
 
 INLINE real identity_of(int kind) {
@@ -36,6 +37,13 @@ static void write_scattered(const tbn_reduce_job *job, real *to, vec results, in
     for (int lane = 0; lane < LANES && lane < count; lane++) to[lane * job->output_stride] = results[lane];
 }
 
+INLINE void write_outputs(const tbn_reduce_job *job, real *to, vec results, int64_t count) {
+    if (job->continues || job->output_stride != 1)
+        write_scattered(job, to, results, count);
+    else
+        store_first(to, results, count);
+}
+
 /* `chains` vectors of outputs from `first` on. Only a lone vector may be partly full. */
 INLINE void reduce_across(const tbn_reduce_job *job, line at, int64_t first, const int kind, const int chains,
                           const bool is_dense) {
@@ -62,12 +70,62 @@ INLINE void reduce_across(const tbn_reduce_job *job, line at, int64_t first, con
         }
     }
     UNROLLED for (int c = 0; c < chains; c++) {
-        real *to = at.output + (first + c * LANES) * job->output_stride;
-        if (job->continues || job->output_stride != 1)
-            write_scattered(job, to, results[c], count);
-        else
-            store_first(to, results[c], count);
+        write_outputs(job, at.output + (first + c * LANES) * job->output_stride, results[c], count);
     }
+}
+
+/* LINES lines of one vector of neighbouring outputs. A second factor is the same for every line. */
+INLINE void reduce_lines(const tbn_reduce_job *job, line at, int64_t first, int64_t count, const int kind) {
+    const int64_t apart = job->line_strides[0], a_step = job->term_strides[0], b_step = job->term_strides[1];
+    vec results[LINES];
+    UNROLLED for (int i = 0; i < LINES; i++) results[i] = splat(identity_of(kind));
+    for (int64_t run = 0; run < job->run_count; run++) {
+        const real *a = at.a + job->run_offsets[run][0] + first, *b = at.b + job->run_offsets[run][1] + first;
+        for (int64_t left = job->run_length; left > 0; left--, a += a_step, b += b_step) {
+            const vec weight = kind == SUM_OF_PRODUCTS ? load_first(b, count) : splat(0);
+            OPAQUE(a);
+            UNROLLED for (int i = 0; i < LINES; i++) {
+                const vec x = load_first(a + i * apart, count);
+                results[i] =
+                    kind == SUM_OF_PRODUCTS ? multiply_add(x, weight, results[i]) : combine(kind, results[i], x);
+            }
+        }
+    }
+    UNROLLED for (int i = 0; i < LINES; i++) store_first(at.output + i * job->line_stride + first, results[i], count);
+}
+
+/* Up to LANES outputs from `first` on. Their lanes are combined in the same pairs as those of a lone one. */
+INLINE vec reduce_several_along(const tbn_reduce_job *job, line at, int64_t first, int64_t count, const int kind) {
+    const vec identity = splat(identity_of(kind));
+    const int64_t whole = job->run_length / LANES * LANES, left = job->run_length - whole;
+    int64_t a_offsets[LANES], b_offsets[LANES];
+    vec results[LANES];
+    UNROLLED for (int i = 0; i < LANES; i++) {
+        results[i] = identity;
+        a_offsets[i] = (first + tbn_min(i, count - 1)) * job->output_strides[0];
+        b_offsets[i] = (first + tbn_min(i, count - 1)) * job->output_strides[1];
+    }
+#define TAKE_TERMS(x, count)                                                                                           \
+    UNROLLED for (int i = 0; i < LANES; i++) {                                                                         \
+        const vec loaded = load_first(a + a_offsets[i], count);                                                        \
+        results[i] = kind == SUM_OF_PRODUCTS ? multiply_add(x, load_first(b + b_offsets[i], count), results[i])        \
+                                             : combine(kind, results[i], x);                                           \
+    }
+    for (int64_t run = 0; run < job->run_count; run++) {
+        const real *a = at.a + job->run_offsets[run][0], *b = at.b + job->run_offsets[run][1];
+        for (const real *const end = a + whole; a != end; a += LANES, b += LANES) {
+            OPAQUE(a);
+            TAKE_TERMS(loaded, LANES)
+        }
+        if (left > 0 && left < LANES) TAKE_TERMS(WHERE(LANE_NUMBERS < (real_bits)left, loaded, identity), left)
+    }
+#define COMBINE_PAIRS(width)                                                                                           \
+    UNROLLED for (int i = 0; i < LANES; i += 2 * width) {                                                              \
+        results[i] = combine(kind, SHUFFLE_TWO(results[i], results[i + width], LOW_##width),                           \
+                             SHUFFLE_TWO(results[i], results[i + width], HIGH_##width));                               \
+    }
+    EACH_WIDTH(COMBINE_PAIRS)
+    return results[0];
 }
 
 /* One output, in every lane. */
@@ -94,12 +152,25 @@ INLINE void reduce_as(const tbn_reduce_job *job, const int kind) {
     /* The last factor's neighbours are next to each other, and the first's are too, or are one and the same. */
     const bool is_dense = job->output_strides[1] == 1 && (uint64_t)job->output_strides[0] <= 1;
     const int64_t count = job->output_count;
+    const bool takes_lines = !job->along_runs && !job->continues && job->output_stride == 1 &&
+                             job->output_strides[0] == 1 && is_dense &&
+                             (kind != SUM_OF_PRODUCTS || job->line_strides[1] == 0);
     for (int64_t i = 0; i < job->line_count; i++) {
         const line at = {(real *)job->output + i * job->line_stride,
                          (const real *)job->factors[0] + i * job->line_strides[0],
                          (const real *)job->factors[1] + i * job->line_strides[1]};
         int64_t first = 0;
+        if (takes_lines && i + LINES <= job->line_count) {
+            for (; first + LANES <= count; first += LANES) reduce_lines(job, at, first, LANES, kind);
+            if (first < count) reduce_lines(job, at, first, count - first, kind);
+            i += LINES - 1;
+            continue;
+        }
         if (job->along_runs) {
+            for (; count - first > LANES / 4; first += LANES) {
+                const vec results = reduce_several_along(job, at, first, count - first, kind);
+                write_outputs(job, at.output + first * job->output_stride, results, count - first);
+            }
             for (; first < count; first++) {
                 real *to = at.output + first * job->output_stride;
                 const vec result = reduce_along(job, at, first, kind);

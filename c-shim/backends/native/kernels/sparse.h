@@ -31,7 +31,7 @@ INLINE void multiply_sparse_tile(const tbn_product_job *job, int64_t strip, int6
     const real *factors = at_byte(job->right.data, 0) + strip * apart, *inputs = at_byte(job->left, 0);
     OPAQUE(row_offsets);
     vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
-    start_tile(factors, apart, sums, rows, strips);
+    start_tile(job, factors, sums, rows, strips);
     for (int64_t first = 0; first < job->run_length; first += 64) {
         for (uint64_t word = *marks++; word; word &= word - 1) {
             const int64_t step = first + __builtin_ctzll(word);
@@ -65,7 +65,88 @@ static __attribute__((noinline)) void cover_sparse_row(const tbn_product_job *jo
     }
 }
 
-/* Narrower vectors do too little at each step to pay for finding the next. */
+/* AVX2 loads as fast as it multiplies. So each row can pass over its own zeros, if the weights are in the first cache.
+ */
+#ifdef SET_AVX2
+#define FEWEST_LONE_STRIPS 6
+#define FEWEST_LONE_ROWS 12
+/* With more of the inputs in use, tiles of several rows are faster. */
+#define MOST_PERCENT_IN_USE 62
+
+/* Adds 64 steps of depth from `first` on to every row. Their strips are first put side by side in `panel`. */
+INLINE void add_panel(const tbn_product_job *job, int64_t strip, int64_t first, vec *panel, depth_marks *marks,
+                      const int strips) {
+    const bool is_last = first + 64 >= job->run_length;
+    const int64_t apart = job->right.length;
+    const real *from = at_byte(job->right.data, 0) + strip * apart + (first + 1) * LANES;
+    for (int64_t step = 0; step < tbn_min(64, job->run_length - first); step++) {
+        const real *at = from + step * LANES;
+        UNROLLED for (int s = 0; s < strips; s++, at += apart) {
+            OPAQUE(at);
+            panel[step * strips + s] = load(at);
+        }
+    }
+    /* Between them the rows fetch the next panel, which a large network holds beyond the second cache. */
+    uintptr_t ahead = (uintptr_t)from + (uintptr_t)(is_last ? strips * apart - first * LANES : 64 * LANES) * REAL_BYTES;
+    for (int64_t row = 0; row < job->row_count; row++) {
+        if (row % 2 == 0 && row <= 64) {
+            UNROLLED for (int s = 0; s < strips; s++)
+                __builtin_prefetch((const void *)(ahead + (uintptr_t)(s * apart * REAL_BYTES)), 0, 2);
+            ahead += 64;
+        }
+        const real *inputs = at_byte(job->left, job->left_rows[row]) + first;
+        vec sums[1][MOST_TILE_STRIPS];
+        if (first > 0)
+            resume_tile(job, strip, row, sums, 1, strips);
+        else
+            start_tile(job, at_byte(job->right.data, 0) + strip * job->right.length, sums, 1, strips);
+        for (uint64_t word = marks[row][first / 64]; word; word &= word - 1) {
+            const uint64_t step = (unsigned)__builtin_ctzll(word);
+            const vec input = splat(inputs[step]), *factors = panel + step * strips;
+            OPAQUE(factors);
+            UNROLLED for (int s = 0; s < strips; s++) sums[0][s] = multiply_add(input, factors[s], sums[0][s]);
+        }
+        if (is_last)
+            finish_tile(job, strip, row, sums, 1, strips);
+        else
+            store_tile(job, strip, row, sums, 1, strips);
+    }
+}
+
+static __attribute__((noinline)) bool cover_rows_one_by_one(const tbn_product_job *job) {
+    const int64_t strips = job->right.plain_count, depth = job->run_length;
+    if (strips < FEWEST_LONE_STRIPS || job->row_count < FEWEST_LONE_ROWS || !job->may_rest) return false;
+    depth_marks marks[TBN_ROWS_PER_JOB];
+    int64_t in_use = 0;
+    for (int64_t row = 0; row < job->row_count; row++) {
+        mark_nonzero(job, row, 1, marks[row]);
+        for (int64_t first = 0; first < depth && row < FEWEST_LONE_ROWS; first += 64)
+            in_use += __builtin_popcountll(marks[row][first / 64]);
+        if (row == FEWEST_LONE_ROWS - 1 && 100 * in_use > MOST_PERCENT_IN_USE * FEWEST_LONE_ROWS * depth) return false;
+    }
+    vec panel[64 * MOST_TILE_STRIPS] __attribute__((aligned(64)));
+    for (int64_t strip = 0, width, panels = tbn_divide_up(strips, MOST_TILE_STRIPS); panels > 0;
+         strip += width, panels--) {
+        width = (strips - strip) / panels;
+        for (int64_t first = 0; first < depth; first += 64) {
+            switch (width) {
+#define PANEL(n)                                                                                                       \
+    case n: add_panel(job, strip, first, panel, marks, n); break
+                PANEL(6);
+                PANEL(7);
+                PANEL(8);
+                PANEL(9);
+                PANEL(10);
+                PANEL(11);
+                PANEL(12);
+            }
+        }
+    }
+    return true;
+}
+#endif
+
+/* Only the widest vectors do enough at each step of a tall tile to pay for finding the next. */
 #ifdef SET_AVX512
 static __attribute__((noinline)) void sparse_tile(const tbn_product_job *job, int64_t strip, int64_t row,
                                                   const depth_marks marks, int64_t ahead) {

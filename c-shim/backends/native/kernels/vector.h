@@ -1,8 +1,12 @@
 /* All that differs between instruction sets. Arithmetic and comparisons are the compiler's own, on vector types. */
+#if defined(__SANITIZE_ADDRESS__) || !defined(__OPTIMIZE__) /* Spelled out, the kernels would take long to compile. */
+#define INLINE static inline
+#define UNROLLED
+#elif defined(__clang__)
 #define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
 #define UNROLLED _Pragma("unroll")
 #else
+#define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 32")
 #endif
 
@@ -37,12 +41,16 @@ typedef uint64_t real_bits;
 #if LANES == 16
 #define EACH_LANE(f)                                                                                                   \
     f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), f(15)
+#define EACH_WIDTH(f) f(1) f(2) f(4) f(8)
 #elif LANES == 8
 #define EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#define EACH_WIDTH(f) f(1) f(2) f(4)
 #elif LANES == 4
 #define EACH_LANE(f) f(0), f(1), f(2), f(3)
+#define EACH_WIDTH(f) f(1) f(2)
 #else
 #define EACH_LANE(f) f(0), f(1)
+#define EACH_WIDTH(f) f(1)
 #endif
 
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
@@ -59,7 +67,22 @@ typedef real loose_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BY
 #define SHUFFLE(v, from) __builtin_shuffle(v, (bits){EACH_LANE(from)})
 #define SHUFFLE_TWO(a, b, from) __builtin_shuffle(a, b, (bits){EACH_LANE(from)})
 #endif
+/* For SHUFFLE_TWO: the even, or the odd, blocks of a width, from each vector in turn. */
+#define KEPT_LOW(width, lane) (lane & width ? lane - width + LANES : lane)
+#define KEPT_HIGH(width, lane) (lane & width ? lane + LANES : lane + width)
+#define LOW_1(lane) KEPT_LOW(1, lane)
+#define LOW_2(lane) KEPT_LOW(2, lane)
+#define LOW_4(lane) KEPT_LOW(4, lane)
+#define LOW_8(lane) KEPT_LOW(8, lane)
+#define HIGH_1(lane) KEPT_HIGH(1, lane)
+#define HIGH_2(lane) KEPT_HIGH(2, lane)
+#define HIGH_4(lane) KEPT_HIGH(4, lane)
+#define HIGH_8(lane) KEPT_HIGH(8, lane)
+#ifdef SET_AVX2
+#define WHERE(condition, yes, no) X86(blendv)(no, yes, (vec)(condition))
+#else
 #define WHERE(condition, yes, no) blend((bits)(condition), yes, no)
+#endif
 
 INLINE vec splat(real x) {
 #define THE_VALUE(lane) x
@@ -146,7 +169,14 @@ INLINE void store_first(real *to, vec v, int64_t count) {
     }
 #if defined(SET_AVX512)
     X86(mask_storeu)(to, (1u << count) - 1, v);
-#else /* AVX2's masked store is slow on AMD's processors. */
+#elif defined(SET_AVX2) /* Its masked store is slow on AMD's processors. */
+    const int64_t bytes = count * REAL_BYTES;
+    float *at = (float *)(void *)to;
+    __m128 rest = _mm256_castps256_ps128((__m256)v);
+    if (bytes & 16) _mm_storeu_ps(at, rest), at += 4, rest = _mm256_extractf128_ps((__m256)v, 1);
+    if (bytes & 8) _mm_storel_epi64((__m128i *)(void *)at, (__m128i)rest), at += 2, rest = _mm_movehl_ps(rest, rest);
+    if (bytes & 4) _mm_store_ss(at, rest);
+#else
     real lanes[LANES];
     int done = 0;
     store(lanes, v);

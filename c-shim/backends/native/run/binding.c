@@ -5,7 +5,7 @@
 enum { CHECK, OWN };
 
 static const tbn_kind *kind_of(const tbn_step *step, int which) {
-    return which == CHECK ? &tbn_index_check : tbn_kind_of(step->planned);
+    return which == CHECK ? &tbn_index_check : step->kind;
 }
 
 /* Enough for four walks, which between them cover each axis of the step's views. */

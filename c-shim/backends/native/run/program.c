@@ -1,20 +1,21 @@
 #include "../model.h"
 #include "../steps/lookup.h"
+#include "../steps/product.h"
 
 #include <string.h>
 
-const tbn_kind *tbn_kind_of(const tbp_step *planned) {
+static const tbn_kind *kind_of(const tbp_step *planned, const tbn_preparation *with) {
     static const tbn_kind *const kinds[TBP_STEP_KIND_COUNT] = {
         [TBP_MAP] = &tbn_map,       [TBP_REDUCE] = &tbn_reduce,   [TBP_PRODUCT] = &tbn_product,
         [TBP_GATHER] = &tbn_gather, [TBP_SCATTER] = &tbn_scatter, [TBP_IOTA] = &tbn_iota,
         [TBP_SORT] = &tbn_sort,     [TBP_RANDOM] = &tbn_random,   [TBP_TREES] = &tbn_trees,
         [TBP_LOOP] = &tbn_loop};
-    return kinds[planned->kind];
+    return tbn_suits_winograd(with->plan, with->entry, planned) ? &tbn_winograd : kinds[planned->kind];
 }
 
 static bool prepare_step(tbn_step *step, tbn_preparation *with) {
     const tbp_step *planned = step->planned;
-    const tbn_kind *kind = tbn_kind_of(planned);
+    const tbn_kind *kind = step->kind = kind_of(planned, with);
     if (kind->prepare && !kind->prepare(step, with)) return false;
     for (uint32_t i = 1; i < planned->view_count; i++) {
         const tbp_storage *storage = &with->entry->storages[planned->views[i].storage];
@@ -68,7 +69,8 @@ static bool select_trial(tbn_program *program, void **allocations) {
 tb_status tbn_prepare_program(tbn_program *program, const size_t *indices, size_t count, tb_error *error) {
     tbn_model *model = program->model;
     const tbp_entry *entry = program->entry;
-    tbn_preparation with = {.entry = entry, .weights = &model->weights, .allocations = &model->plan.allocations};
+    tbn_preparation with = {
+        .plan = &model->plan, .entry = entry, .weights = &model->weights, .allocations = &model->plan.allocations};
     TB_TRY(tbp_select(&model->plan, entry, indices, count, &program->passes[TBN_MAIN], error));
     if (!(program->steps = tbp_allocate(with.allocations, entry->step_count, sizeof(tbn_step))))
         return tb_out_of_memory(error);
@@ -76,6 +78,8 @@ tb_status tbn_prepare_program(tbn_program *program, const size_t *indices, size_
         tbn_step *step = &program->steps[i];
         step->planned = &entry->steps[i];
         step->kernels = tbn_kernels_for(model->set, step->planned->dtype);
+        if (step->planned->kind == TBP_PRODUCT && step->planned->product.rounds_to_bfloat16)
+            step->pairs = model->set->bfloat16;
         if (program->passes[TBN_MAIN].is_needed[i] && !prepare_step(step, &with)) return tb_out_of_memory(error);
     }
     program->most_terms = with.most_terms;

@@ -28,6 +28,4 @@ typedef struct tbn_program {
 /* Takes the arguments of the back end's `select_outputs`. */
 tb_status tbn_prepare_program(tbn_program *program, const size_t *indices, size_t count, tb_error *error);
 
-const tbn_kind *tbn_kind_of(const tbp_step *planned);
-
 #endif

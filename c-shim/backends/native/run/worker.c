@@ -7,6 +7,7 @@
 #define SECOND_CACHE_BYTES (768 << 10)
 /* A multiple of every tile's height. */
 #define TILE_ROWS 24
+#define LOOP_ARENA_BYTES (8 << 20)
 
 tbn_worker *tbn_create_worker(const tbn_program *program) {
     const tbp_entry *entry = program->entry;
@@ -81,6 +82,11 @@ static int64_t choose_block_rows(const tbn_program *program, const tbp_layout *o
         row_bytes -= one_row->ends[i] - one_row->offsets[i];
     int64_t rows = (FIRST_CACHE_BYTES - program->packed_bytes) / row_bytes;
     if (rows < TILE_ROWS) rows = SECOND_CACHE_BYTES / row_bytes;
+    /* A turn touches little of the arena, and reads all its weights however few the rows are. */
+    for (uint32_t i = 0; i < entry->step_count && rows < TILE_ROWS; i++) {
+        if (entry->steps[i].kind == TBP_PRODUCT && entry->steps[i].loop_depth > 0)
+            rows = tbn_max(rows, tbn_min(TILE_ROWS, LOOP_ARENA_BYTES / row_bytes));
+    }
     return rows >= TILE_ROWS ? tbn_min(rows - rows % TILE_ROWS, TBN_ROWS_PER_JOB) : tbn_max(rows, 1);
 }
 

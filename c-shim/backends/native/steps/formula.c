@@ -1,17 +1,27 @@
 #include "formula.h"
 
+#include "fusion.h"
+
 #include <stdlib.h>
 
 /* An input that is read across its lines is taken in bands this wide, so that whole squares can be transposed. */
 #define BAND_COLUMNS 64
 
+/* The terms with `known` as an input, and with fused operators. Some may no longer be read. */
+static void restate_terms(const tbp_step *planned, uint32_t known, bool keeps_bits, uint32_t *uses, tbp_term *terms) {
+    for (const tbp_term *term = planned->terms; term < planned->terms + planned->term_count; term++) {
+        for (int k = 0; term->kind == TBP_TERM_OPERATOR && k < tbp_arity(term->index); k++) uses[term->operands[k]]++;
+    }
+    for (uint32_t i = 0; i < planned->term_count; i++)
+        terms[i] = i == known ? (tbp_term){.kind = TBP_TERM_INPUT} : tbn_fuse(planned, uses, known, i, keeps_bits);
+}
+
 /* Sets last_use[i] to the last term that reads term i, or to 0 if none that counts does. */
-static void find_last_uses(const tbp_step *planned, uint32_t known, uint32_t *last_use) {
-    last_use[planned->term_count - 1] = planned->term_count;
-    for (uint32_t i = planned->term_count; i-- > 0;) {
-        const tbp_term *term = &planned->terms[i];
-        for (int k = 0; k < 3 && last_use[i] && i != known && term->kind == TBP_TERM_OPERATOR; k++) {
-            if (!last_use[term->operands[k]]) last_use[term->operands[k]] = i;
+static void find_last_uses(const tbp_term *terms, uint32_t count, uint32_t *last_use) {
+    last_use[count - 1] = count;
+    for (uint32_t i = count; i-- > 0;) {
+        for (int k = 0; k < 3 && last_use[i] && terms[i].kind == TBP_TERM_OPERATOR; k++) {
+            if (!last_use[terms[i].operands[k]]) last_use[terms[i].operands[k]] = i;
         }
     }
 }
@@ -26,13 +36,15 @@ bool tbn_prepare_formula(tbn_formula *formula, tbn_step *step, uint32_t first_vi
     const size_t count = planned->term_count;
     *formula = (tbn_formula){.kernels = step->kernels, .dtype = planned->dtype};
     formula->terms = tbp_allocate(with->allocations, count, sizeof(tbn_term));
-    uint32_t *last_use = formula->terms ? calloc(3 * count, sizeof *last_use) : NULL;
-    if (!last_use) return false;
+    tbp_term *terms = formula->terms ? calloc(count, sizeof *terms + 3 * sizeof(uint32_t)) : NULL;
+    if (!terms) return false;
+    uint32_t *last_use = (uint32_t *)(terms + count);
     uint32_t *numbers = last_use + count, *unused = numbers + count, unused_count = 0, chunk_count = 0;
-    find_last_uses(planned, known, last_use);
+    restate_terms(planned, known, with->plan->version == 1, numbers, terms);
+    find_last_uses(terms, planned->term_count, last_use);
     for (uint32_t i = 0; i < count; i++) {
         if (!last_use[i]) continue;
-        const tbp_term from = i == known ? (tbp_term){.kind = TBP_TERM_INPUT} : planned->terms[i];
+        const tbp_term from = terms[i];
         tbn_term *term = &formula->terms[numbers[i] = formula->term_count++];
         *term = (tbn_term){.kind = from.kind, .index = from.index, .constant.int64 = from.integer};
         if (from.kind == TBP_TERM_CONSTANT) {
@@ -53,7 +65,7 @@ bool tbn_prepare_formula(tbn_formula *formula, tbn_step *step, uint32_t first_vi
             last_use[from.operands[k]] = 0;
         }
     }
-    free(last_use);
+    free(terms);
     if (formula->term_count == 2 && formula->terms->kind == TBP_TERM_INPUT)
         formula->only_apply = formula->terms[1].apply;
     if (chunk_count > with->most_chunks) with->most_chunks = chunk_count;

@@ -9,6 +9,9 @@ enum { TBN_INDICES = 2 };
 /* A row that is shorter than this is done element by element, even if it has one index. */
 #define TBN_SHORTEST_LOOKUP_ROW 8
 
+/* Entries lie anywhere, so each is asked for this many rows before it is needed. */
+#define TBN_ROWS_AHEAD 8
+
 typedef struct tbn_lookup_task {
     tbn_task task;
     tbn_walk rows;

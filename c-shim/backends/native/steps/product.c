@@ -1,8 +1,6 @@
 /* Products. Rows are listed by their offsets, so a kernel's tile can span the lines of an image. The right factor is
  * packed at the load if it is a fixed view of a constant, and otherwise a panel at a time as the product runs. */
-#include "epilogue.h"
-
-#include "../weights.h"
+#include "product.h"
 
 #include <string.h>
 
@@ -31,13 +29,14 @@ typedef struct product_task {
     row_lists listed;    /* where there is one job */
 } product_task;
 
+/* Whether the left factor is a relu, or a slope that one has let through. */
 static bool follows_relu(const tbp_entry *entry, const tbp_step *planned) {
     for (const tbp_step *earlier = planned; earlier > entry->steps;) {
         earlier--;
         if (earlier->kind == TBP_LOOP || earlier->views->storage != planned->views[TBP_LEFT].storage) continue;
         if (earlier->term_count == 0) return false;
         const tbp_term *result = &earlier->terms[earlier->term_count - 1];
-        return result->kind == TBP_TERM_OPERATOR && result->index == TBP_RELU;
+        return result->kind == TBP_TERM_OPERATOR && (result->index == TBP_RELU || result->index == TBP_SCALE);
     }
     return false;
 }
@@ -51,6 +50,15 @@ static void fix_view(const tbp_entry *entry, const tbp_view *view, uint32_t firs
     }
 }
 
+void tbn_start_recipe(tbn_recipe *recipe, const tbn_step *step, const tbp_entry *entry) {
+    memset(recipe, 0, sizeof *recipe);
+    recipe->kernels = step->kernels;
+    recipe->pairs = step->pairs;
+    recipe->batch_rank = (int32_t)step->planned->product.batch_rank;
+    recipe->rounds_to_bfloat16 = step->planned->product.rounds_to_bfloat16;
+    fix_view(entry, &step->planned->views[TBP_RIGHT], 0, &recipe->matrices);
+}
+
 static const tbn_pack *pack_ahead(tbn_step *step, tbn_preparation *with) {
     const tbp_entry *entry = with->entry;
     const tbp_step *planned = step->planned;
@@ -58,13 +66,10 @@ static const tbn_pack *pack_ahead(tbn_step *step, tbn_preparation *with) {
     const uint32_t row_rank = planned->views->rank - 1;
     const int64_t run_length = entry->fixed[left->shape[left->rank - 1]];
     tbn_recipe recipe;
-    memset(&recipe, 0, sizeof recipe);
-    recipe.kernels = step->kernels;
-    recipe.batch_rank = (int32_t)planned->product.batch_rank;
-    recipe.rounds_to_bfloat16 = planned->product.rounds_to_bfloat16;
-    if (entry->fixed[left->strides[left->rank - 1]] == 1 || run_length == 1) recipe.run_length = run_length;
+    tbn_start_recipe(&recipe, step, entry);
+    if (!step->pairs && (entry->fixed[left->strides[left->rank - 1]] == 1 || run_length == 1))
+        recipe.run_length = run_length;
     recipe.meets_zeros = follows_relu(entry, planned);
-    fix_view(entry, &planned->views[TBP_RIGHT], 0, &recipe.matrices);
     if (planned->starts_with_bias) fix_view(entry, starts, row_rank, &recipe.starts);
     step->unread_views = 1u << TBP_RIGHT | (uint32_t)planned->starts_with_bias << (planned->view_count - 1);
     const tbn_pack *pack = tbn_find_pack(with->weights, &recipe);
@@ -165,23 +170,29 @@ static tb_status run_listed(const tbn_task *task, tbn_context *context, int64_t 
     return finish_rows(product, context, job, starts, 0);
 }
 
-/* Points the job at a dense copy of its rows of the left factor, rounded to bfloat16. */
-static void round_left(tbn_product_job *job, const tbn_kernels *kernels, char *to, int64_t *rows, int64_t *runs) {
-    const int64_t depth = job->run_count * job->run_length;
+/* Points the job at a dense copy of its rows of the left factor, rounded to bfloat16. Its runs' offsets come first. */
+static void round_left(tbn_product_job *job, const tbn_step *step, int64_t *runs, int64_t *rows) {
+    const int64_t depth = job->run_count * job->run_length, even_depth = depth + depth % 2;
+    float *const copy = (float *)(runs + job->run_count);
     for (int64_t row = 0; row < job->row_count; row++) {
-        for (int64_t run = 0; run < job->run_count; run++) {
+        float *to = copy + row * even_depth;
+        for (int64_t run = 0; run < job->run_count; run++, to += job->run_length) {
             const tbn_tile from = {(char *)job->left + job->left_rows[row] + 4 * job->run_offsets[run], 0,
                                    job->depth_stride, TB_FLOAT32};
-            kernels->copy(&(tbn_tile){to + 4 * (row * depth + run * job->run_length), 0, 1, TB_FLOAT32}, &from, 1,
-                          job->run_length);
+            step->kernels->copy(&(tbn_tile){(char *)to, 0, 1, TB_FLOAT32}, &from, 1, job->run_length);
         }
-        rows[row] = 4 * row * depth;
+        if (depth % 2) *to = 0;
+        rows[row] = (step->pairs ? 2 : 4) * row * even_depth;
     }
     for (int64_t run = 0; run < job->run_count; run++) runs[run] = run * job->run_length;
-    tbn_round_to_bfloat16(to, job->row_count * depth);
-    job->left = to;
+    step->kernels->round_to_bfloat16(copy, job->row_count * even_depth);
+    job->left = (const char *)copy;
     job->run_offsets = runs;
     job->depth_stride = 1;
+    if (!step->pairs) return;
+    step->pairs->pair_neighbours(copy, job->row_count * even_depth / 2);
+    job->run_count = depth > 0;
+    job->run_length = even_depth / 2;
 }
 
 /* Multiplies rows `first` to `end` by the strips and the depth that `given` has. */
@@ -200,17 +211,14 @@ static tb_status multiply_rows(const product_task *product, tbn_context *context
         job.addend_rows = lists.addend;
         list_rows(product, &at, job.row_count, &lists);
         if (is_last) set_epilogue(&job, epilogue, starts);
-        if (step->planned->product.rounds_to_bfloat16) {
-            char *runs = context->workspace + product->rounded_at;
-            round_left(&job, step->kernels, runs + job.run_count * sizeof(int64_t), lists.left,
-                       (int64_t *)(void *)runs);
-        }
+        if (step->planned->product.rounds_to_bfloat16)
+            round_left(&job, step, (int64_t *)(void *)(context->workspace + product->rounded_at), lists.left);
         if (product->sums_lie_apart) {
             job.output = context->workspace + product->sums_at;
             for (int64_t i = 0; i < job.row_count; i++)
                 lists.output[i] = i * job.right.columns * product->task.operands->element_bytes;
         }
-        step->kernels->multiply(&job);
+        (step->pairs ? step->pairs->multiply : step->kernels->multiply)(&job);
         if (is_last && epilogue->has_rest) TB_TRY(finish_rows(product, context, &job, starts, row));
     }
     return TB_OK;
@@ -220,17 +228,16 @@ static void pack_panel(const product_task *product, const tbn_strips *strips, ch
                        int64_t count) {
     const tbn_step *step = product->task.step;
     const int64_t size = product->task.operands->element_bytes, lanes = step->kernels->lanes;
-    for (int64_t strip = 0; strip < strips->plain_count; strip++) {
-        const bool has_spare_lanes = (strip + 1) * lanes > strips->columns;
-        memset(strips->data + strip * strips->length * size, 0,
-               (size_t)((has_spare_lanes ? strips->length : lanes) * size));
-    }
+    /* Spare lanes are not used, but what they held could be slow to multiply. */
+    if (strips->columns % lanes)
+        memset(strips->data + (strips->plain_count - 1) * strips->length * size, 0, (size_t)(strips->length * size));
     tbn_cursor at;
     tbn_seek(&product->right_depth, first, &at);
     const tbn_tile from = {right, 0, product->column_strides[TBP_RIGHT], product->task.operands->dtype};
     tbn_fill_strips(step->kernels, strips, &from, &product->right_depth, &at, count);
     if (step->planned->product.rounds_to_bfloat16)
-        tbn_round_to_bfloat16(strips->data, strips->plain_count * strips->length);
+        step->kernels->round_to_bfloat16(strips->data, strips->plain_count * strips->length);
+    if (step->pairs) step->pairs->pair_steps(strips, count);
 }
 
 /* A panel's depth is whole runs of the left factor, or a part of one. Sums resume, so their order is that of depth. */
@@ -327,12 +334,6 @@ static void bind_packed(product_task *product, const tbn_pack *pack, int64_t *ru
     product->panel_columns = product->columns;
 }
 
-static int64_t reserve(tbn_task *task, int64_t bytes) {
-    const int64_t at = task->workspace_bytes;
-    task->workspace_bytes += (bytes + TB_ALIGNMENT - 1) & -TB_ALIGNMENT;
-    return at;
-}
-
 /* Sums can rest in the output between panels only if the epilogue does not read it. */
 static void bind_panels(product_task *product, bool sums_can_rest) {
     const int64_t size = product->task.operands->element_bytes, lanes = product->task.step->kernels->lanes;
@@ -340,8 +341,11 @@ static void bind_panels(product_task *product, bool sums_can_rest) {
     product->panel_depth = sums_can_rest ? tbn_min(depth, PANEL_DEPTH) : depth;
     const int64_t columns = tbn_max(PANEL_BYTES / (product->panel_depth * size * tile_columns), 1) * tile_columns;
     product->panel_columns = tbn_min(columns, product->columns);
-    reserve(&product->task, product->panel_depth * (int64_t)sizeof(int64_t));
-    product->panel_at = reserve(&product->task, (product->panel_depth + 1) * (product->panel_columns + lanes) * size);
+    tbn_reserve(&product->task, product->panel_depth * (int64_t)sizeof(int64_t));
+    /* A shallower panel is wider. Room is taken for the largest, so that fewer rows in the depth never need more. */
+    const int64_t whole = (product->panel_depth + 1) * (product->columns + lanes) * size;
+    const int64_t used = (product->panel_depth + 1) * (product->panel_columns + lanes) * size;
+    product->panel_at = tbn_reserve(&product->task, tbn_min(whole, tbn_max(used, 3 * PANEL_BYTES)));
 }
 
 static void bind(tbn_task *task, tbn_shape *views, char *memory) {
@@ -362,7 +366,8 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     for (int32_t axis = batch_rank; axis < last; axis++) right->strides[axis] = 0;
     product->rows = tbn_plan_walk(views, planned->view_count, batch_rank, last, true, &memory);
     product->jobs_per_matrix = tbn_divide_up(product->rows.count, TBN_ROWS_PER_JOB);
-    product->job = (tbn_product_job){.depth_stride = *tbn_last_axis(&product->left_depth)->strides};
+    product->job =
+        (tbn_product_job){.depth_stride = *tbn_last_axis(&product->left_depth)->strides, .may_rest = !overlaps};
     task->units = product->batch.count * product->jobs_per_matrix;
     task->cost = task->multiply_adds =
         (double)(product->batch.count * product->rows.count * product->columns) * (double)product->left_depth.count;
@@ -375,9 +380,9 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     const int64_t job_rows = tbn_min(product->rows.count, TBN_ROWS_PER_JOB);
     product->sums_lie_apart = overlaps & prepared->epilogue.rest.views_read;
     if (product->sums_lie_apart)
-        product->sums_at = reserve(task, job_rows * product->panel_columns * task->operands->element_bytes);
+        product->sums_at = tbn_reserve(task, job_rows * product->panel_columns * task->operands->element_bytes);
     if (planned->product.rounds_to_bfloat16)
-        product->rounded_at = reserve(task, (job_rows + 2) * product->panel_depth * 4);
+        product->rounded_at = tbn_reserve(task, (job_rows + 2) * (product->panel_depth + 1) * 4);
     if (task->units > 1 || task->workspace_bytes > 0) return;
     tbn_cursor at;
     tbn_seek(&product->rows, 0, &at);

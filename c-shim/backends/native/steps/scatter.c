@@ -47,20 +47,35 @@ SCATTER(replace8, uint8_t, b) SCATTER(replace16, uint16_t, b) SCATTER(replace32,
                                         : combining[task->operands->dtype][combiner];
 }
 
-static void scatter_rows(const tbn_lookup_tile *tile, const tbn_task *task) {
+/* Rows are often too short to be worth a call of a kernel. */
+static inline void add_floats(float *to, const float *from, int64_t count) {
+    typedef float four __attribute__((vector_size(16), aligned(4), may_alias));
+    for (; count >= 4; count -= 4, to += 4, from += 4) *(four *)to += *(const four *)from;
+    for (; count > 0; count--) *to++ += *from++;
+}
+
+static void scatter_rows(const tbn_lookup_tile *given, const tbn_task *task) {
     static const tbp_operator operators[] = {TBP_ADD, TBP_MULTIPLY, TBP_MIN, TBP_MAX};
+    const tbn_lookup_tile tile = *given;
     const tbp_combiner combiner = task->step->planned->lookup.combiner;
     const int64_t size = task->operands->element_bytes;
-    for (int64_t row = 0; row < tile->rows; row++) {
-        const int64_t entry = tbn_entry_at(tile, row, 0);
-        if (entry < 0 || entry >= tile->entries) continue;
-        const tbn_tile to = {tile->data[0] + (row * tile->row_strides[0] + entry * tile->entry_stride) * size, 0, 1,
-                             task->operands->dtype};
-        const tbn_tile from = {tile->data[1] + row * tile->row_strides[1] * size, 0, 1, to.dtype};
-        if (combiner == TBP_BY_REPLACING)
-            memmove(to.data, from.data, (size_t)(tile->columns * size));
-        else
-            task->step->kernels->apply[operators[combiner]](&to, &to, &from, &to, 1, tile->columns);
+    const int32_t dtype = task->operands->dtype;
+    for (int64_t row = 0; row < tile.rows; row++) {
+        const int64_t entry = tbn_entry_at(&tile, row, 0),
+                      ahead = tbn_entry_at(&tile, tbn_min(row + TBN_ROWS_AHEAD, tile.rows - 1), 0);
+        if (ahead >= 0 && ahead < tile.entries)
+            __builtin_prefetch(tile.data[0] + (row * tile.row_strides[0] + ahead * tile.entry_stride) * size, 1);
+        if (entry < 0 || entry >= tile.entries) continue;
+        void *to = tile.data[0] + (row * tile.row_strides[0] + entry * tile.entry_stride) * size;
+        void *from = tile.data[1] + row * tile.row_strides[1] * size;
+        if (combiner == TBP_BY_SUM && dtype == TB_FLOAT32) {
+            add_floats(to, from, tile.columns);
+        } else if (combiner == TBP_BY_REPLACING) {
+            memmove(to, from, (size_t)(tile.columns * size));
+        } else {
+            const tbn_tile target = {to, 0, 1, dtype}, updates = {from, 0, 1, dtype};
+            task->step->kernels->apply[operators[combiner]](&target, &target, &updates, &target, 1, tile.columns);
+        }
     }
 }
 

@@ -15,16 +15,19 @@ typedef struct tbn_weights tbn_weights;
 /* A step, readied for this processor. */
 typedef struct tbn_step {
     const tbp_step *planned;
+    const struct tbn_kind *kind;
     const tbn_kernels *kernels;
-    const void *prepared;  /* the kind's own */
-    size_t extra_bytes;    /* what binding takes of a task's memory, besides its walks */
-    uint32_t unread_views; /* a bit for each view of a constant that is not read after the load */
-    bool checks_indices;   /* a task of tbn_index_check comes before its own */
+    const tbn_pair_kernels *pairs; /* null unless it is a product that multiplies pairs of bfloat16 */
+    const void *prepared;          /* the kind's own */
+    size_t extra_bytes;            /* what binding takes of a task's memory, besides its walks */
+    uint32_t unread_views;         /* a bit for each view of a constant that is not read after the load */
+    bool checks_indices;           /* a task of tbn_index_check comes before its own */
     bool may_divide_by_zero;
 } tbn_step;
 
 /* What the steps of an entry are prepared with, and what they need in all. */
 typedef struct tbn_preparation {
+    const tbp_plan *plan;
     const tbp_entry *entry;
     tbn_weights *weights;
     void **allocations;
@@ -86,6 +89,13 @@ extern const tbn_kind tbn_map, tbn_reduce, tbn_product, tbn_gather, tbn_scatter,
 
 static inline char *tbn_address(const tbn_operand *operand, int64_t element) {
     return *operand->base + (operand->offset + element * operand->element_bytes);
+}
+
+/* Takes some of the workspace for a task, and says where it starts. */
+static inline int64_t tbn_reserve(tbn_task *task, int64_t bytes) {
+    const int64_t at = task->workspace_bytes;
+    task->workspace_bytes += (bytes + TB_ALIGNMENT - 1) & -TB_ALIGNMENT;
+    return at;
 }
 
 static inline tb_status tbn_run_tasks(const tbn_task *task, tbn_context *context) {

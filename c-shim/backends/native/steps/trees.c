@@ -4,6 +4,7 @@
 #include "../weights.h"
 
 #define WALKS 8
+#define UNROLLED _Pragma("GCC unroll 8")
 #define COST_OF_WALK 600
 
 /* All that a step down a tree reads, in one cache line. */
@@ -13,8 +14,8 @@
         uint32_t feature_and_flag; /* twice the feature, plus 1 if NaN takes the first link */                         \
         int32_t links[2];                                                                                              \
     } name
-NODE(float32_node, float);
-NODE(float64_node, double);
+NODE(float_node, float);
+NODE(double_node, double);
 
 typedef struct forest {
     const int32_t *roots;
@@ -43,44 +44,59 @@ static bool prepare(tbn_step *step, tbn_preparation *with) {
     forest *packed = tbp_allocate(with->allocations, 1, sizeof *packed);
     if (!nodes || !thresholds || !packed) return false;
     packed->roots = (const void *)table_of(planned, TBP_ROOTS, with);
-    packed->nodes = tbp_allocate_aligned(with->allocations,
-                                         (size_t)count * (is_single ? sizeof(float32_node) : sizeof(float64_node)));
+    packed->nodes =
+        tbp_allocate_aligned(with->allocations, (size_t)count * (is_single ? sizeof(float_node) : sizeof(double_node)));
     if (!packed->roots || !packed->nodes) return false;
     for (int64_t i = 0; i < count; i++) {
         const uint32_t feature = 2 * (uint32_t)nodes[i].feature + (uint32_t)nodes[i].nan_takes_first;
         const int32_t first = nodes[i].links[0], second = nodes[i].links[1];
         if (is_single)
-            ((float32_node *)packed->nodes)[i] =
-                (float32_node){((const float *)thresholds)[i], feature, {first, second}};
+            ((float_node *)packed->nodes)[i] = (float_node){((const float *)thresholds)[i], feature, {first, second}};
         else
-            ((float64_node *)packed->nodes)[i] =
-                (float64_node){((const double *)thresholds)[i], feature, {first, second}};
+            ((double_node *)packed->nodes)[i] =
+                (double_node){((const double *)thresholds)[i], feature, {first, second}};
     }
     step->prepared = packed;
     return true;
 }
 
 /* Takes each walk from its link to a leaf. One that has ended reads node 0, and keeps its link. */
-#define DESCEND(name, real)                                                                                            \
-    static void descend_##name(const void *all, const char *const *rows, int64_t stride, int32_t *links) {             \
-        const name##_node *nodes = all;                                                                                \
-        int32_t at[WALKS], ended = -1;                                                                                 \
-        for (int k = 0; k < WALKS; k++) ended &= at[k] = links[k];                                                     \
+#define DESCEND(name, real, feature_of, takes_second)                                                                  \
+    static void descend_##name(const void *nodes, const char *const *rows, int64_t stride, int32_t *links) {           \
+        (void)stride;                                                                                                  \
+        int64_t at[WALKS], ended = -1;                                                                                 \
+        UNROLLED for (int k = 0; k < WALKS; k++) ended &= at[k] = links[k];                                            \
         while (ended >= 0) {                                                                                           \
             ended = -1;                                                                                                \
-            _Pragma("GCC unroll 8") for (int k = 0; k < WALKS; k++) {                                                  \
-                const int32_t is_leaf = at[k] >> 31;                                                                   \
-                const name##_node *node = &nodes[at[k] & ~is_leaf];                                                    \
-                const real x = ((const real *)(const void *)rows[k])[(node->feature_and_flag >> 1) * stride];          \
-                int32_t link = node->links[!(x <= node->threshold)];                                                   \
-                if (__builtin_expect(x != x, 0)) link = node->links[~node->feature_and_flag & 1];                      \
-                ended &= at[k] = (at[k] & is_leaf) | (link & ~is_leaf);                                                \
+            UNROLLED for (int k = 0; k < WALKS; k++) {                                                                 \
+                const int64_t is_leaf = at[k] >> 63;                                                                   \
+                const real##_node *node = (const real##_node *)nodes + (at[k] & ~is_leaf);                             \
+                const real x = ((const real *)(const void *)rows[k])[feature_of];                                      \
+                ended &= at[k] = (at[k] & is_leaf) | (node->links[takes_second] & ~is_leaf);                           \
             }                                                                                                          \
         }                                                                                                              \
-        for (int k = 0; k < WALKS; k++) links[k] = at[k];                                                              \
+        UNROLLED for (int k = 0; k < WALKS; k++) links[k] = (int32_t)at[k];                                            \
     }
-DESCEND(float32, float)
-DESCEND(float64, double)
+#define DESCENTS(real)                                                                                                 \
+    DESCEND(plain_##real, real, node->feature_and_flag >> 1, !(x <= node->threshold))                                  \
+    DESCEND(any_##real, real, (node->feature_and_flag >> 1) * stride,                                                  \
+            x != x ? ~node->feature_and_flag & 1 : !(x <= node->threshold))
+DESCENTS(float)
+DESCENTS(double)
+
+typedef void descent(const void *nodes, const char *const *rows, int64_t stride, int32_t *links);
+
+/* Features are plain if they are neighbours, and none is NaN. */
+static descent *choose_descent(const trees_task *trees) {
+    const tbn_step *step = trees->task.step;
+    bool are_plain = trees->feature_strides[1] == 1;
+    for (int64_t row = 0; row < trees->rows && are_plain; row++) {
+        const char *features = tbn_address(&trees->task.operands[TBP_FEATURES], row * trees->feature_strides[0]);
+        are_plain = step->kernels->are_finite(features, step->planned->features_used);
+    }
+    if (step->planned->dtype == TB_FLOAT32) return are_plain ? descend_plain_float : descend_any_float;
+    return are_plain ? descend_plain_double : descend_any_double;
+}
 
 /* All rows go through one tree before the next, which then is read from memory once. */
 static tb_status run(const tbn_task *task, tbn_context *context, int64_t tree, int64_t end) {
@@ -89,6 +105,7 @@ static tb_status run(const tbn_task *task, tbn_context *context, int64_t tree, i
     const forest *packed = task->step->prepared;
     const tbn_operand *features = &task->operands[TBP_FEATURES];
     int64_t *const output = (int64_t *)(void *)tbn_address(task->operands, 0);
+    descent *const descend = choose_descent(trees);
     for (int64_t row = 0; tree < end;) {
         const char *rows[WALKS];
         int64_t *leaves[WALKS];
@@ -101,8 +118,7 @@ static tb_status run(const tbn_task *task, tbn_context *context, int64_t tree, i
             leaves[count++] = output + row * trees->output_strides[0] + tree * trees->output_strides[1];
             if (++row == trees->rows) row = 0, tree++;
         }
-        (features->dtype == TB_FLOAT32 ? descend_float32 : descend_float64)(packed->nodes, rows,
-                                                                            trees->feature_strides[1], links);
+        descend(packed->nodes, rows, trees->feature_strides[1], links);
         for (int k = 0; k < count; k++) *leaves[k] = -1 - links[k];
     }
     return TB_OK;
