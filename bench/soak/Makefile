@@ -15,8 +15,9 @@ programs:
 	$(TENSORBRIDGE) generate $(MODELS)/tensorflow/corner --name same --axes same --out $(OUT) >/dev/null
 	$(TENSORBRIDGE) generate $(MODELS)/twin/saved_model --name twin --out $(OUT) >/dev/null
 	$(TENSORBRIDGE) compile $(MODELS)/twin/saved_model -o $(OUT)/twin.tbm >/dev/null
-	$(TENSORBRIDGE) compile $(MODELS)/twin/saved_model -o $(OUT)/rich.tbm --derivatives --trainable >/dev/null
-	$(TENSORBRIDGE) generate $(OUT)/rich.tbm --name rich --out $(OUT) --derivatives --trainable --guards --split x=a,b:5 >/dev/null
+	$(TENSORBRIDGE) compile $(ROOT)/examples-fortran/models/lorenz96 -o $(OUT)/rich.tbm --derivatives --trainable >/dev/null
+	$(TENSORBRIDGE) generate $(OUT)/rich.tbm --name rich --out $(OUT) --derivatives --trainable --guards \
+	  --split x=a,b:7 --rename forcing=y >/dev/null
 	flags=$$($(TENSORBRIDGE) flags --fc gfortran) && cd $(OUT) && for program in $(PROGRAMS); do \
 	  gfortran -O3 -std=f2018 -Wall -Werror grid_mod.f90 same_mod.f90 twin_mod.f90 rich_mod.f90 ../../bench/soak/measure.f90 \
 	    ../../bench/soak/$$program.f90 -o $$program $$flags || exit; done

@@ -7,7 +7,7 @@ program entries
 
   character(*), parameter :: names(6) = [character(8) :: 'predict', 'tangent', 'adjoint', 'jacobian', 'train', 'backward']
   type(rich_model) :: net
-  real(real64) :: a(2) = 0.5_real64, b(5, 2) = 0.25_real64, da(2), db(5, 2), y(6, 2) = 0, slopes(6, 5, 2), start
+  real(real64) :: a(2) = 0.5_real64, b(7, 2) = 0.25_real64, da(2), db(7, 2), y(8, 2) = 0, slopes(8, 7, 2), start
   logical :: wet(3) = [.true., .false., .true.]
   integer :: which, i
 
