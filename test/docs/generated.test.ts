@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { ONNX_OPERATORS } from '../../src/compiler/import/onnx/translate.js';
 import { TENSORFLOW_OPERATORS } from '../../src/compiler/import/tensorflow/translate.js';
+import { PYTORCH_OPERATORS } from '../../src/compiler/import/torch/operators.js';
 import { PRIMITIVES, SCALAR_OPERATORS } from '../../src/compiler/vocabulary/scalar-operators.js';
 import { ROOT } from '../support/commands.js';
 
@@ -41,6 +42,11 @@ it("the manual's lists of operators are current", async () => {
 These are the operators that \`tensorbridge compile\` takes. It refuses some forms of them by name, as
 [the native engine's page](native-engine.md#what-it-refuses) says. \`make generated\` writes this page from the compiler's tables.
 
+## PyTorch
+
+Each also works in place, and as its \`_copy\` form, where PyTorch has those.
+
+${paragraph(code(PYTORCH_OPERATORS))}
 ## TensorFlow
 
 ${paragraph(TENSORFLOW_OPERATORS)}
