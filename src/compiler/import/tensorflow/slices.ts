@@ -7,10 +7,12 @@ import { take } from '../../graph/ops/gather.js';
 import { iota } from '../../graph/ops/iota.js';
 import { insertAxes, reshape } from '../../graph/ops/reshape.js';
 import { slice } from '../../graph/ops/slice.js';
+import { moveAxis } from '../../graph/ops/transpose.js';
+import { windows } from '../../graph/ops/windows.js';
 import { entryAt, sliceAsPython } from '../../layers/python-slice.js';
 import { refuse } from '../../refusal.js';
 import { axisIn, fixed, range, withLength } from '../../vocabulary/shapes.js';
-import { add, ceilDivide, max, type Size, subtract } from '../../vocabulary/size.js';
+import { add, ceilDivide, isFixed, max, type Size, subtract } from '../../vocabulary/size.js';
 import type { TfCall } from './call.js';
 import { entryPicked } from './turns.js';
 
@@ -52,7 +54,10 @@ function placeAt(base: Node, offset: Size): Node {
 /** `count` entries, all of which must exist. */
 function sliceFrom(x: Node, axis: number, { base, offset }: Bound, count: Size, step = 1): Node {
   if (!base) return slice(x, axis, offset, count, step);
-  if (count === 1) return insertAxes(entryPicked(x, axis, placeAt(base, offset), 'strict'), [axis]);
+  if (isFixed(count) && count > 0) {
+    const all = windows(x, { axis, taps: count, stride: 1, dilation: step });
+    return moveAxis(entryPicked(all, axis, placeAt(base, offset), 'strict'), -1, axis);
+  }
   return take(x, compute('add', compute('multiply', iota(count), step), placeAt(base, offset)), axis, 'strict');
 }
 
