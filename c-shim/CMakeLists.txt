@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(tensorbridge VERSION 0.1.0 LANGUAGES C)
+project(tensorbridge VERSION 0.2.0 LANGUAGES C)
 
 option(TENSORBRIDGE_FORTRAN "Build module tensorbridge" ON)
 option(TENSORBRIDGE_WERROR "Treat warnings as errors" OFF)

@@ -7,8 +7,8 @@ import AdmZip from 'adm-zip';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { programsOf } from '../../src/compiler/compile.js';
-import { openModel } from '../../src/compiler/import/open.js';
 import { conditionMeant, sizeMeant } from '../../src/compiler/import/torch/exported/expressions.js';
+import { openExported } from '../../src/compiler/import/torch/exported/model.js';
 import { TensorbridgeError } from '../../src/errors.js';
 import { PYTHON } from '../support/commands.js';
 import { differences, runProgram, runPrograms } from './plans.js';
@@ -27,7 +27,7 @@ beforeAll(() => {
 afterAll(() => kept || rmSync(folder, { recursive: true }));
 
 function compiled(name, options = {}, selection = {}) {
-  return programsOf(openModel('exported-program', join(folder, `${name}.pt2`), selection), options);
+  return programsOf(openExported(join(folder, `${name}.pt2`), selection), options);
 }
 
 /** The engine's test driver takes only so many tensors. */

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { withAssumptions } from '../../src/compiler/graph/assumptions.js';
 import { ancestorsOf } from '../../src/compiler/graph/rewrite.js';
-import { openModel } from '../../src/compiler/import/open.js';
+import { openOnnx } from '../../src/compiler/import/onnx/model.js';
 import { data, list, port, step, writeOnnx } from './onnx-writer.js';
 import { compileToProgram, differences, runProgram } from './plans.js';
 
@@ -154,7 +154,7 @@ it('tells parameters from statistics', () => {
     step('Mul', ['b', 'unit'], 'y'),
   ];
   const stored = [...['typical', ...names].map((name) => data(name, [2], [1, 2])), data('unit', [], [3])];
-  const model = openModel('onnx', fileOf(port('x', ['n', 2]), steps, { data: stored }), {});
+  const model = openOnnx(fileOf(port('x', ['n', 2]), steps, { data: stored }), {});
   const [{ outputs }] = withAssumptions(() => model.toGraph(new Map()));
   const weights = ancestorsOf([outputs[0].node]).flatMap(({ weight }) => weight ?? []);
   expect(Object.fromEntries(weights.map(({ name, isParameter }) => [name, isParameter]))).toEqual({

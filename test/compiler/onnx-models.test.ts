@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { programsOf } from '../../src/compiler/compile.js';
 import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
-import { openModel } from '../../src/compiler/import/open.js';
+import { openOnnx } from '../../src/compiler/import/onnx/model.js';
 import { parseInputSpec } from '../../src/signature/text.js';
 import { fixture } from '../support/commands.js';
 import { compileToProgram, differences, readCase, rowsOf, runProgram } from './plans.js';
@@ -38,7 +38,7 @@ it('names the input whose index is out of range', () => {
 });
 
 it('trains a recurrent layer under the names in its file', () => {
-  const programs = programsOf(openModel('onnx', readCase('torch-gru', root).path, {}), { trainable: true });
+  const programs = programsOf(openOnnx(readCase('torch-gru', root).path, {}), { trainable: true });
   const gradients = programs.flatMap(({ outputs }) => outputs).filter(({ purpose }) => purpose?.role === 'gradient');
   const sizes = new Map(gradients.map(({ name, shape }) => [name, shape[0]]));
   expect([...sizes.keys()].filter((name) => !name.includes('onnx::GRU_'))).toEqual([]);

@@ -5,7 +5,10 @@ import { programsOf } from '../../src/compiler/compile.js';
 import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
 import { Evaluator } from '../../src/compiler/graph/evaluate.js';
 import { makeTensor } from '../../src/compiler/graph/tensors.js';
-import { openModel } from '../../src/compiler/import/open.js';
+import { openOnnx } from '../../src/compiler/import/onnx/model.js';
+import { openFrozenGraph } from '../../src/compiler/import/tensorflow/frozen-graph.js';
+import { openSavedModel } from '../../src/compiler/import/tensorflow/saved-model.js';
+import { openExported } from '../../src/compiler/import/torch/exported/model.js';
 import { loadModel } from '../../src/index.js';
 import { runJobs } from '../engine/engine.js';
 import { ARRAY_TYPES } from '../engine/tensors.js';
@@ -19,9 +22,16 @@ export function readCase(name, root = FIXTURES) {
   return { ...stored, format, path: join(root, name, stored.model) };
 }
 
+const OPENERS = {
+  onnx: openOnnx,
+  'saved-model': openSavedModel,
+  'exported-program': openExported,
+  'frozen-graph': openFrozenGraph,
+};
+
 /** The steps of `predict`, for a format that needs no runtime. */
-export function compileToProgram(format, path, selection, options) {
-  return programsOf(openModel(format, path, selection), options)[0];
+export function compileToProgram(format, path, selection = {}, options = {}) {
+  return programsOf(OPENERS[format](path, selection), options)[0];
 }
 
 /** The graph's outputs by name, from its reference evaluator. */

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { programsOf } from '../../src/compiler/compile.js';
 import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
-import { openModel } from '../../src/compiler/import/open.js';
+import { openSavedModel } from '../../src/compiler/import/tensorflow/saved-model.js';
 import { readNpy } from '../../src/npy/read.js';
 import { parseInputSpec } from '../../src/signature/text.js';
 import { differences, FIXTURES, readCase, runProgram, runPrograms } from './plans.js';
@@ -12,7 +12,7 @@ import { differences, FIXTURES, readCase, runProgram, runPrograms } from './plan
 const root = process.env.TENSORBRIDGE_ZOO ?? FIXTURES;
 const LOADING = join(FIXTURES, '../tensorflow');
 
-const compile = (path, selection = {}, options = {}) => programsOf(openModel('saved-model', path, selection), options);
+const compile = (path, selection = {}, options = {}) => programsOf(openSavedModel(path, selection), options);
 const compileCase = (name, selection, options) => compile(readCase(name).path, selection, options);
 const reals = (shape, values) => ({ dtype: 'float32', shape, values });
 const total = (values) => values.reduce((sum, value) => sum + value, 0);
