@@ -333,3 +333,22 @@ def branches_and_loops(_, x):
         *scan(lambda state, row: (state * 0.5 + row, state * row), torch.zeros_like(x[0]), x),
         *while_loop(lambda i, y: i < y.shape[1], lambda i, y: (i + 2, y.sin() + i), (torch.tensor(0), x)),
     )
+
+
+@case(x=real(2, 16), derivatives=False, decomposed=False)
+def rarer_operators(_, x):
+    a, b, points = x[0, :3], x[1, :4], x.reshape(2, 4, 4)
+    return numbered(
+        *(torch.stft(x, 8, 2, 6, torch.hann_window(6), return_complex=True), x * torch.hamming_window(16, False)),
+        *(x * torch.blackman_window(16), torch.segment_reduce(x.T, "max", lengths=torch.tensor([3, 9, 4]))),
+        *(x.masked_scatter(x > 0, x.flip(0)), torch.cdist(points, points + 1), torch.cdist(points, -points, 1)),
+        *(*torch.meshgrid(a, b, indexing="xy"), torch.cartesian_prod(a, b), torch.triu_indices(3, 4, 1), a.diag(-1)),
+        *(a * torch.linspace(-1, 2, 3), a * torch.logspace(0, 1, 3), F.channel_shuffle(points, 2), x.nanmean(1)),
+        *(
+            points[0].clone().fill_diagonal_(2),
+            points[0].diagonal_scatter(a, 1),
+            torch.column_stack([a, a]),
+            x.fmax(-x),
+        ),
+        *(torch.cumulative_trapezoid(x), *x.aminmax(dim=1), x.heaviside(x), torch.special.entr(x), x.sum_to_size(16)),
+    )
