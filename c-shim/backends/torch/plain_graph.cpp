@@ -52,7 +52,7 @@ std::string place_of(const jit::Node *node) {
     for (auto range = ranges.rbegin(); range != ranges.rend(); ++range) {
         const auto place = range->findSourceRangeThatGenerated().value_or(*range).file_line_col();
         const std::string file = place ? std::get<0>(*place) : "";
-        if (file.empty() || file.find("/torch/") != std::string::npos) continue;
+        if (file.empty() || file.find("-packages/torch/") != std::string::npos) continue;
         return json_string(c10::str(file.substr(file.rfind('/') + 1), ", line ", std::get<1>(*place)));
     }
     return "";
