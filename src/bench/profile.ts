@@ -7,8 +7,10 @@ import { readSignature } from '../isolated/models.js';
 import { signatureFor } from '../verify/inputs.js';
 import type { Values } from '../verify/values.js';
 import { type BenchOptions, inputsByBatch } from './models.js';
+import { median } from './race.js';
 
 const TIMED_MILLISECONDS = 500;
+const ROUND_MILLISECONDS = 0.5;
 
 export interface StepTime {
   /** Its place in the plan, as `inspect` numbers it. */
@@ -38,16 +40,23 @@ function timeSteps(plan: string, { selection, seed }: ProfileOptions, inputs: re
     const results = Object.entries(model.run(given)).map(([name, tensor]) => [name, tensor.intoArray()]);
     const outputs = Object.fromEntries(results);
     const readTotals = shim().startProfile(handle);
-    let calls = 0;
-    for (const end = performance.now() + TIMED_MILLISECONDS; performance.now() < end; calls++)
-      model.predict(given, outputs);
-    const times = readTotals().map(({ label, description, seconds, multiply_adds, peak }, step) => ({
-      step,
-      layer: label,
-      work: description,
-      microseconds: (1e6 * Math.max(seconds, 0)) / calls,
-      ofPeak: multiply_adds > 0 && seconds > 0 ? multiply_adds / seconds / peak : null,
-    }));
+    // A median over short rounds leaves out the time that other programs took.
+    const rounds = [{ calls: 0, totals: readTotals() }];
+    for (const end = performance.now() + TIMED_MILLISECONDS; performance.now() < end; ) {
+      let calls = 0;
+      for (const until = performance.now() + ROUND_MILLISECONDS; !calls || performance.now() < until; calls++)
+        model.predict(given, outputs);
+      rounds.push({ calls, totals: readTotals() });
+    }
+    const perCall = (step: number, total: 'seconds' | 'multiply_adds'): number =>
+      median(
+        rounds.slice(1).map(({ calls, totals }, at) => (totals[step][total] - rounds[at].totals[step][total]) / calls),
+      );
+    const times = readTotals().map(({ label, description, peak }, step) => {
+      const [seconds, multiplyAdds] = [Math.max(perCall(step, 'seconds'), 0), perCall(step, 'multiply_adds')];
+      const ofPeak = multiplyAdds > 0 && seconds > 0 ? multiplyAdds / seconds / peak : null;
+      return { step, layer: label, work: description, microseconds: 1e6 * seconds, ofPeak };
+    });
     return times.filter(({ work }) => work);
   } finally {
     model.close();
