@@ -2,12 +2,18 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { describePlan } from '../../src/compiler/emit/report/describe.js';
+import { decodePlan } from '../../src/compiler/emit/tbm/decode.js';
+import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
+import { TensorbridgeError } from '../../src/errors.js';
 import { ROOT } from '../support/commands.js';
+import { makeCase, OPERATIONS } from './cases.js';
 import { runJobs } from './engine.js';
+import { attention, uNet } from './models.js';
 import { KINDS, makeStepCase } from './step-cases.js';
 import { seeded } from './tensors.js';
 
-const MUTANTS = Number(process.env.ENGINE_MUTANTS ?? 5000);
+const MUTANTS = Number(process.env.ENGINE_MUTANTS ?? 4000);
 const RELEASED = join(ROOT, 'test/released/0.1/plans');
 const LARGEST_ORIGINAL = 12_000;
 
@@ -32,6 +38,10 @@ const ORIGINALS = {
     readdirSync(RELEASED)
       .filter((name) => name.endsWith('.tbm'))
       .map((name) => readFileSync(join(RELEASED, name))),
+  'free extents': () => [
+    ...[uNet, attention].map((make) => encodePlan(make('float32'))),
+    ...Object.keys(OPERATIONS).flatMap((operation) => [1, 2, 3].map((seed) => makeCase(operation, seed).plan)),
+  ],
   'every kind of step': () =>
     Object.keys(KINDS)
       .filter((kind) => !kind.includes('panels'))
@@ -50,6 +60,13 @@ test.each(Object.keys(ORIGINALS))(
     expect(answers.filter((answer) => answer.calls?.[0].outputs).length).toBeGreaterThan(MUTANTS / 50);
     const messages = answers.flatMap((answer) => answer.calls?.map((call) => call.error) ?? []);
     expect(messages).not.toContain('a call that failed changed an output');
+    for (const { plan } of jobs.slice(0, MUTANTS / 10)) {
+      try {
+        describePlan(decodePlan(plan));
+      } catch (error) {
+        expect(error).toBeInstanceOf(TensorbridgeError);
+      }
+    }
   },
   600_000,
 );

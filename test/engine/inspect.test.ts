@@ -15,7 +15,7 @@ function writePlan(outputName = 'y') {
 test('inspect shows the steps, and the arena against the peak of live bytes', () => {
   const path = writePlan();
   const text = cli(['inspect', path]);
-  expect(text).toMatch(/^2 +dense +\[n, 32\] x \[32, 48\] +%0 +%1 +320$/m);
+  expect(text).toMatch(/^1 +dense +\[n, 32\] x \[32, 48\], add, tanh +%0 +%1 +320$/m);
   expect(text).toContain('Arena: 320 bytes for n = 1, 1.00 times the peak of 320 live bytes.');
   const { plan } = JSON.parse(cli(['inspect', path, '--json']));
   expect(plan).toMatchObject({
@@ -23,14 +23,14 @@ test('inspect shows the steps, and the arena against the peak of live bytes', ()
     constantBytes: 4 * (9 * 32 + 33 * 48 + 49 * 4),
     arenaBytes: 320,
   });
-  expect(plan.steps.map((step) => step.kind)).toEqual(['dense', 'map', 'dense', 'map', 'dense']);
+  expect(plan.steps.map((step) => step.kind)).toEqual(['dense', 'dense', 'dense']);
 }, 120_000);
 
 test('inspect draws the plan, with names as text, and never over the plan itself', () => {
   const path = writePlan('<script>&\n');
   cli(['inspect', path, '--svg', `${path}.svg`]);
   const svg = readFileSync(`${path}.svg`, 'utf8');
-  expect(svg).toContain('%1: 192 bytes at 0, steps 2 to 4');
+  expect(svg).toContain('%1: 192 bytes at 0, steps 1 to 2');
   expect(svg).toContain('&#60;script&#62;&#38;\\u{a}');
   expect(attemptCli(['inspect', path, '--svg', path])).toMatchObject({
     status: 2,
