@@ -32,7 +32,7 @@ export function buildLibrary(source, name, options = []) {
   return path;
 }
 
-let mock;
+let mock = null;
 
 /** `link` is for a program that calls CUDA itself. Under `running` kernels run, and under `compiling` NVRTC is real. */
 export function mockCuda() {
