@@ -12,6 +12,7 @@ const newest = () => ({ TENSORBRIDGE_TENSORFLOW: succeed(PYTHON, ['-c', WHERE_IS
 
 test.each([
   ['PyTorch', 'model(torch.tensor(given)).detach()', 'net.tbm', () => NO_RUNTIMES],
+  ['TorchScript', 'model(torch.tensor(given)).detach()', 'net.tbm', () => ({})],
   ['Keras', 'model(given)', 'net.tbm', () => NO_RUNTIMES],
   ['scikit-learn', 'model.predict(given)', 'net.tbm', () => NO_RUNTIMES],
   ['JAX', 'model(given)', 'net', newest],
