@@ -3,7 +3,7 @@ import { TensorbridgeError } from '../errors.js';
 import type { FoundSpec } from '../signature/types.js';
 import { type NdArray, toCArray } from './arrays.js';
 import { check, RECORD } from './checks.js';
-import { addressOf, type CArgument } from './shim.js';
+import { addressOf, type CArgument, type CCall } from './shim.js';
 import { handleOf, Tensor } from './tensor.js';
 
 /** Arrays or tensors, by the model's names for them. */
@@ -11,6 +11,20 @@ export type Arguments = Readonly<Record<string, NdArray | Tensor>>;
 
 /** By an output's name, and then by an input's. */
 export type Jacobians = Readonly<Record<string, Arguments>>;
+
+/** Each has the batch's shape, and is of `bool` or of any integer type. */
+export interface Masks {
+  /** Rows where it is 0 are not read, computed or written. */
+  readonly where?: NdArray;
+  /** Is set to 1 for a row that is within its bounds and has finite outputs. Other rows' outputs are left alone. */
+  readonly valid?: NdArray;
+}
+
+export const MASKS = { where: RECORD, valid: RECORD };
+
+export function maskArguments({ where, valid }: Masks): Pick<CCall, 'where' | 'valid'> {
+  return { where: where && toCArray(where, "the mask 'where'"), valid: valid && toCArray(valid, "the mask 'valid'") };
+}
 
 const ABSENT: CArgument = {};
 

@@ -1,10 +1,19 @@
 import type { FoundSpec } from '../signature/types.js';
-import { type Arguments, everyArgument, type Jacobians, jacobianArguments, someArguments } from './calls.js';
+import {
+  type Arguments,
+  everyArgument,
+  type Jacobians,
+  jacobianArguments,
+  MASKS,
+  type Masks,
+  maskArguments,
+  someArguments,
+} from './calls.js';
 import { checkOptions, RECORD, SWITCH } from './checks.js';
 import { shim } from './session.js';
 import type { CCall, Handle } from './shim.js';
 
-export interface DerivativeOptions {
+export interface DerivativeOptions extends Masks {
   /** Any of the model's own outputs, to be filled by the same call. */
   readonly outputs?: Arguments;
 }
@@ -32,10 +41,11 @@ export function derivativesOf(
   const primal = (given: Arguments, options: DerivativeOptions): CCall => ({
     inputs: everyArgument('input', inputs, given),
     outputs: someArguments('output', outputs, options.outputs ?? {}),
+    ...maskArguments(options),
   });
   return {
     tangent(given, inputTangents, outputTangents, options = {}) {
-      checkOptions(options, { outputs: RECORD });
+      checkOptions(options, { ...MASKS, outputs: RECORD });
       shim().call(handle, 'tangent', {
         ...primal(given, options),
         input_tangents: someArguments('input tangent', inputs, inputTangents),
@@ -43,7 +53,7 @@ export function derivativesOf(
       });
     },
     adjoint(given, outputAdjoints, inputAdjoints, options = {}) {
-      checkOptions(options, { outputs: RECORD, accumulate: SWITCH });
+      checkOptions(options, { ...MASKS, outputs: RECORD, accumulate: SWITCH });
       shim().call(handle, 'adjoint', {
         ...primal(given, options),
         output_adjoints: someArguments('output adjoint', outputs, outputAdjoints),
@@ -52,7 +62,7 @@ export function derivativesOf(
       });
     },
     jacobian(given, jacobians, options = {}) {
-      checkOptions(options, { outputs: RECORD });
+      checkOptions(options, { ...MASKS, outputs: RECORD });
       shim().call(handle, 'jacobian', {
         ...primal(given, options),
         jacobians: jacobianArguments(inputs, outputs, jacobians),

@@ -1,8 +1,9 @@
 import { ANY, decodeExtent, encodeExtent, wordsIn } from '../signature/extent-codes.js';
 import { DTYPES, type FoundSpec, type ModelSelection, type TensorSpec } from '../signature/types.js';
-import { type Arguments, everyArgument } from './calls.js';
+import { type Arguments, everyArgument, MASKS, type Masks, maskArguments } from './calls.js';
 import { check, checkOptions, INTEGER, SIZE, SPECS, SWITCH, TEXT, TEXTS } from './checks.js';
 import { type Derivatives, derivativesOf } from './derivatives.js';
+import { type Guards, guardsOf } from './guards.js';
 import { prepareModel } from './identify.js';
 import { prepareDevice, shim } from './session.js';
 import type { COptions, CSpec, Handle } from './shim.js';
@@ -44,9 +45,12 @@ export interface Stats {
   readonly bytesCopiedIn: number;
   readonly bytesCopiedOut: number;
   readonly arenaBytes: number;
+  /** Rows outside `where`, and rows inside it that were not valid. */
+  readonly rowsSkipped: number;
+  readonly rowsRejected: number;
 }
 
-export interface Model extends Derivatives, Training {
+export interface Model extends Derivatives, Guards, Training {
   readonly inputs: readonly FoundSpec[];
   readonly outputs: readonly FoundSpec[];
   /** A SavedModel's chosen signature, or TorchScript's method, and all that it has. */
@@ -55,7 +59,7 @@ export interface Model extends Derivatives, Training {
   /** It draws random numbers. */
   readonly stochastic: boolean;
   /** Fills every output: an array in place, or a tensor with the runtime's own buffer. */
-  predict(inputs: Arguments, outputs: Arguments): void;
+  predict(inputs: Arguments, outputs: Arguments, masks?: Masks): void;
   /** `predict` into new tensors. */
   run(inputs: Arguments): Record<string, Tensor>;
   stats(): Stats;
@@ -108,8 +112,12 @@ export function openModel(path: string, options: LoadOptions, handle: Handle = n
   const outputs = shim()
     .specs(handle, 'outputs')
     .map((spec) => fromCSpec(spec, []));
-  const predict = (given: Arguments, results: Arguments): void =>
-    shim().predict(handle, everyArgument('input', inputs, given), everyArgument('output', outputs, results));
+  const predict = (given: Arguments, results: Arguments, masks: Masks = {}): void => {
+    checkOptions(masks, MASKS);
+    const lists = { inputs: everyArgument('input', inputs, given), outputs: everyArgument('output', outputs, results) };
+    if (masks.where || masks.valid) shim().call(handle, 'predict', { ...lists, ...maskArguments(masks) });
+    else shim().predict(handle, lists.inputs, lists.outputs);
+  };
   return {
     inputs,
     outputs,
@@ -123,6 +131,7 @@ export function openModel(path: string, options: LoadOptions, handle: Handle = n
       return results;
     },
     ...derivativesOf(handle, inputs, outputs),
+    ...guardsOf(handle, inputs, outputs),
     ...trainingOf(handle, inputs, outputs),
     stats() {
       const counts = shim().stats(handle);
@@ -132,6 +141,8 @@ export function openModel(path: string, options: LoadOptions, handle: Handle = n
         bytesCopiedIn: counts.bytes_copied_in,
         bytesCopiedOut: counts.bytes_copied_out,
         arenaBytes: counts.arena_bytes,
+        rowsSkipped: counts.rows_skipped,
+        rowsRejected: counts.rows_rejected,
       };
     },
     close: () => shim().close(handle),

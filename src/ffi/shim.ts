@@ -58,6 +58,8 @@ const OPTIONAL_LISTS = [
 export interface CCall extends Partial<Record<(typeof OPTIONAL_LISTS)[number], CArgument[]>> {
   inputs: CArgument[];
   outputs: CArgument[];
+  where?: CArray;
+  valid?: CArray;
   loss?: bigint;
   accumulate?: boolean;
   output_axes_first?: boolean;
@@ -67,7 +69,13 @@ const OPTIMIZER_AMOUNTS = ['rate', 'weight_decay', 'momentum', 'beta1', 'beta2',
 export type COptimizer = { name: string } & Record<(typeof OPTIMIZER_AMOUNTS)[number], number>;
 
 export type CStats = Record<
-  'calls' | 'bytes_borrowed' | 'bytes_copied_in' | 'bytes_copied_out' | 'arena_bytes',
+  | 'calls'
+  | 'bytes_borrowed'
+  | 'bytes_copied_in'
+  | 'bytes_copied_out'
+  | 'arena_bytes'
+  | 'rows_skipped'
+  | 'rows_rejected',
   number
 >;
 
@@ -97,7 +105,8 @@ const membersOf = (names: readonly string[], type: TypeSpec) => Object.fromEntri
 const callType = koffi.struct({
   ...membersOf(['size', 'input_count', 'output_count'], 'size_t'),
   ...membersOf(['inputs', 'outputs', ...OPTIONAL_LISTS], koffi.pointer(argumentType)),
-  ...membersOf(['where', 'valid', 'loss'], 'void *'),
+  ...membersOf(['where', 'valid'], koffi.pointer(arrayType)),
+  loss: 'void *',
   ...membersOf(['accumulate', 'output_axes_first'], 'bool'),
 });
 const optimizerType = koffi.struct({ size: 'size_t', name: 'str', ...membersOf(OPTIMIZER_AMOUNTS, 'double') });
@@ -108,6 +117,8 @@ const statsType = koffi.struct({
   bytes_copied_in: 'int64_t',
   bytes_copied_out: 'int64_t',
   arena_bytes: 'int64_t',
+  rows_skipped: 'int64_t',
+  rows_rejected: 'int64_t',
 });
 
 const stepTimeType = koffi.struct({
@@ -140,6 +151,8 @@ export interface Shim {
   signatureName(model: Handle, index: number): string | null;
   predict(model: Handle, inputs: CArgument[], outputs: CArgument[]): void;
   call(model: Handle, entry: (typeof ENTRIES)[number], call: CCall): void;
+  setBounds(model: Handle, lowest: CArgument[], highest: CArgument[]): void;
+  record(model: Handle, folder: string | null, every: number, most: number): void;
   setOptimizer(model: Handle, optimizer: COptimizer): void;
   gradient(model: Handle): CArray;
   update(model: Handle): void;
@@ -177,15 +190,11 @@ function bind(folder: string): Shim {
     outputs: checked('tb_model_outputs', id, out(address), out('size_t')),
   };
   const signatureName = library.func('tb_internal_signature_name', 'str', [id, 'int32_t']);
-  const predict = checked(
-    'tb_model_predict',
-    id,
-    koffi.pointer(argumentType),
-    'size_t',
-    koffi.pointer(argumentType),
-    'size_t',
-  );
+  const argumentList = koffi.pointer(argumentType);
+  const predict = checked('tb_model_predict', id, argumentList, 'size_t', argumentList, 'size_t');
   const call = checked('tb_model_call', id, 'int', koffi.pointer(callType));
+  const setBounds = checked('tb_model_set_bounds', id, argumentList, argumentList, 'size_t');
+  const record = checked('tb_model_record', id, 'str', 'int64_t', 'int64_t');
   const setOptimizer = checked('tb_model_set_optimizer', id, koffi.pointer(optimizerType));
   const gradient = checked('tb_model_gradient', id, koffi.out(koffi.pointer(arrayType)));
   const update = checked('tb_model_update', id);
@@ -232,6 +241,8 @@ function bind(folder: string): Shim {
       const counts = { input_count: lists.inputs.length, output_count: lists.outputs.length };
       call(model[0], ENTRIES.indexOf(entry), { size: koffi.sizeof(callType), ...counts, ...lists });
     },
+    setBounds: (model, lowest, highest) => setBounds(model[0], lowest, highest, lowest.length),
+    record: (model, folder, every, most) => record(model[0], folder, every, most),
     setOptimizer: (model, optimizer) => setOptimizer(model[0], { size: koffi.sizeof(optimizerType), ...optimizer }),
     gradient(model) {
       const array = {};

@@ -1,7 +1,7 @@
 import { ANY } from '../signature/extent-codes.js';
 import type { FoundSpec } from '../signature/types.js';
 import type { NdArray } from './arrays.js';
-import { type Arguments, everyArgument, someArguments } from './calls.js';
+import { type Arguments, everyArgument, MASKS, type Masks, maskArguments, someArguments } from './calls.js';
 import { AMOUNT, check, checkOptions, TEXT } from './checks.js';
 import { shim } from './session.js';
 import { addressOf, type CCall, type Handle } from './shim.js';
@@ -31,9 +31,9 @@ export interface Training {
   /** The optimiser keeps its state unless its name changes. */
   setOptimizer(name: 'sgd' | 'adam' | 'adamw', options?: OptimizerOptions): void;
   /** Takes one step on the sum of the outputs' mean squared errors, and gives that loss as it was before the step. */
-  train(inputs: Arguments, targets: Arguments): number;
+  train(inputs: Arguments, targets: Arguments, masks?: Masks): number;
   /** For a loss of your own: adds to the weights' gradient. */
-  backward(inputs: Arguments, outputAdjoints: Arguments): void;
+  backward(inputs: Arguments, outputAdjoints: Arguments, masks?: Masks): void;
   /** A copy of the weights' gradient. */
   gradient(): NdArray;
   /** Takes one step, and sets the gradient to 0. */
@@ -43,10 +43,14 @@ export interface Training {
 }
 
 export function trainingOf(handle: Handle, inputs: readonly FoundSpec[], outputs: readonly FoundSpec[]): Training {
-  const primal = (given: Arguments): CCall => ({
-    inputs: everyArgument('input', inputs, given),
-    outputs: someArguments('output', outputs, {}),
-  });
+  const primal = (given: Arguments, masks: Masks): CCall => {
+    checkOptions(masks, MASKS);
+    return {
+      inputs: everyArgument('input', inputs, given),
+      outputs: someArguments('output', outputs, {}),
+      ...maskArguments(masks),
+    };
+  };
   return {
     setOptimizer(name, options = {}) {
       check("the optimiser's name", name, TEXT);
@@ -61,18 +65,18 @@ export function trainingOf(handle: Handle, inputs: readonly FoundSpec[], outputs
         epsilon: options.epsilon ?? ANY,
       });
     },
-    train(given, targets) {
+    train(given, targets, masks = {}) {
       const loss = new Float64Array(1);
       shim().call(handle, 'train', {
-        ...primal(given),
+        ...primal(given, masks),
         targets: someArguments('target', outputs, targets),
         loss: addressOf(loss),
       });
       return loss[0];
     },
-    backward(given, outputAdjoints) {
+    backward(given, outputAdjoints, masks = {}) {
       const output_adjoints = someArguments('output adjoint', outputs, outputAdjoints);
-      shim().call(handle, 'backward', { ...primal(given), output_adjoints });
+      shim().call(handle, 'backward', { ...primal(given, masks), output_adjoints });
     },
     gradient() {
       // A view would outlive `close`.

@@ -2,11 +2,12 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { allocate, loadModel } from '../../src/index.js';
+import { readNpy } from '../../src/npy/read.js';
 import { cli, fixture, scratch } from '../support/commands.js';
 
-function planWith(flag) {
+function planWith(...flags) {
   const plan = join(scratch(), 'net.tbm');
-  cli(['compile', fixture('onnx/listed-initialiser.onnx'), '-o', plan, flag]);
+  cli(['compile', fixture('onnx/listed-initialiser.onnx'), '-o', plan, ...flags]);
   return plan;
 }
 
@@ -53,4 +54,27 @@ test('train, backward, gradient, update and save', () => {
   model.update();
   model.save(saved);
   expect(weights(loadModel(saved))).toEqual([0, 2, expect.closeTo(2.5)]);
+});
+
+test('masks, bounds and the record', () => {
+  const [model, folder] = [loadModel(planWith('--derivatives', '--trainable')), scratch()];
+  const rows = (...values) => ({ data: Float32Array.from(values), shape: [3, 3] });
+  const [x, y, g] = [rows(1, 1, 1, 2, 2, 2, 3, 3, 30), allocate('float32', [3, 3]), allocate('float32', [3, 3])];
+  const masks = { where: { data: Int32Array.of(0, 1, 1), shape: [3] }, valid: allocate('bool', [3]) };
+  model.setBounds({ outputMax: { y: { data: Float64Array.of(9, 9, 9), shape: [3] } } });
+  expect(() => model.predict({ x }, { y })).toThrow('90');
+  expect(() => model.predict({ x }, { y }, { were: masks.where })).toThrow("no option 'were'");
+  model.record(folder);
+  model.predict({ x }, { y }, masks);
+  model.record(null);
+  expect([...masks.valid.data]).toEqual([0, 1, 0]);
+  expect([...y.data]).toEqual([0, 0, 0, 2, 4, 6, 0, 0, 0]);
+  expect([...readNpy(join(folder, 'y.npy')).data]).toEqual([2, 4, 6, 3, 6, 90]);
+  expect(model.stats()).toMatchObject({ rowsSkipped: 1, rowsRejected: 1 });
+  model.adjoint({ x }, { y: x }, { x: g }, masks);
+  expect([...g.data]).toEqual([0, 0, 0, 2, 4, 6, 0, 0, 0]);
+  model.backward({ x }, { y: x }, masks);
+  expect([...model.gradient().data]).toEqual([4, 4, 4]);
+  model.setOptimizer('sgd');
+  expect(model.train({ x }, { y: x }, masks)).toBeCloseTo(20 / 3);
 });

@@ -25,4 +25,13 @@ net.backward({ x }, { y: row(1, 0) });
 assert.ok(net.gradient());
 net.update();
 net.save('saved.tbm');
+
+const [where, valid]: NdArray[] = [1, 1].map((flag) => ({ data: Uint8Array.of(flag), shape: [1], dtype: 'bool' }));
+const bound = (...values: number[]): NdArray => ({ ...row(...values), shape: [values.length] });
+net.record('rows', { every: 1, most: 10 });
+net.setBounds({ inputMin: { x: bound(-1, -1, -1) }, inputMax: { x: bound(1, 1, 1) } });
+net.setBounds({ outputMin: { y: bound(-1, -1) }, outputMax: { y: bound(1, 1) } });
+net.predict({ x }, { y }, { where, valid });
+assert.deepEqual([valid.data[0], net.stats().rowsSkipped, net.stats().rowsRejected], [0, 0, 1]);
+net.record(null);
 net.close();

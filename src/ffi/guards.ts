@@ -1,0 +1,46 @@
+import { ANY } from '../signature/extent-codes.js';
+import type { FoundSpec } from '../signature/types.js';
+import { type Arguments, someArguments } from './calls.js';
+import { check, checkOptions, RECORD, SIZE, TEXT } from './checks.js';
+import { shim } from './session.js';
+import type { Handle } from './shim.js';
+
+/** Each has the shape of one row. A bound that is left out stays as it was. */
+export interface Bounds {
+  readonly inputMin?: Arguments;
+  readonly inputMax?: Arguments;
+  readonly outputMin?: Arguments;
+  readonly outputMax?: Arguments;
+}
+
+export interface RecordOptions {
+  /** Records one call in so many. */
+  readonly every?: number;
+  /** Stops at so many rows. */
+  readonly most?: number;
+}
+
+export interface Guards {
+  /** Bounds are inclusive. Without `valid`, a call with a value outside them is refused. */
+  setBounds(bounds: Bounds): void;
+  /** Makes later calls append their rows to one .npy file for each tensor. `null` ends that. */
+  record(folder: string | null, options?: RecordOptions): void;
+}
+
+export function guardsOf(handle: Handle, inputs: readonly FoundSpec[], outputs: readonly FoundSpec[]): Guards {
+  return {
+    setBounds(bounds) {
+      checkOptions(bounds, { inputMin: RECORD, inputMax: RECORD, outputMin: RECORD, outputMax: RECORD });
+      const [lowest, highest] = (['Min', 'Max'] as const).map((side) => [
+        ...someArguments('input', inputs, bounds[`input${side}`] ?? {}),
+        ...someArguments('output', outputs, bounds[`output${side}`] ?? {}),
+      ]);
+      shim().setBounds(handle, lowest, highest);
+    },
+    record(folder, options = {}) {
+      if (folder !== null) check('the folder', folder, TEXT);
+      checkOptions(options, { every: SIZE, most: SIZE });
+      shim().record(handle, folder, options.every ?? 1, options.most ?? ANY);
+    },
+  };
+}
