@@ -28,6 +28,14 @@ function exitCodeFor(error: unknown): number {
 
 const { version, description } = JSON.parse(readFileSync(join(PACKAGE_ROOT, 'package.json'), 'utf8'));
 const program = new Command('tensorbridge').description(description).version(version).exitOverride();
+
+/** For the complaint about an unknown flag: the commands that do take it. */
+function homeOf(complaint: string): string {
+  const [, flag] = /unknown option '(--[\w-]+)/.exec(complaint) ?? [];
+  const homes = program.commands.filter(({ options }) => options.some(({ long }) => flag && long === flag));
+  return homes.length ? `${flag} is a flag of: ${homes.map((command) => command.name()).join(', ')}.\n` : '';
+}
+
 const GROUPS = {
   'From a model to a simulation:': [addInspectCommand, addGenerateCommand, addCompileCommand, addFlagsCommand],
   'Checking a model:': [addVerifyCommand, addBenchCommand, addRunCommand],
@@ -38,6 +46,8 @@ for (const [heading, commands] of Object.entries(GROUPS)) {
   program.commandsGroup(heading);
   for (const addTo of commands) addTo(program);
 }
+for (const command of program.commands)
+  command.configureOutput({ outputError: (text, write) => write(text + homeOf(text)) });
 program.helpCommand('help [command]', "list a command's flags");
 program.configureHelp({ subcommandTerm: (command) => command.name() });
 

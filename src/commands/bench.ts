@@ -8,13 +8,13 @@ import { formatShape, printable } from '../signature/text.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import {
   type ModelFlags,
+  parseCount,
   type RunningFlags,
   selectionFrom,
   withModelOptions,
   withRunningOptions,
 } from './model-options.js';
 import { print, table, tell } from './output.js';
-import { parseCount } from './run.js';
 
 interface BenchFlags extends ModelFlags, RunningFlags {
   batch?: number[];
@@ -113,16 +113,17 @@ async function bench(models: string[], flags: BenchFlags): Promise<void> {
 
 export function addBenchCommand(program: Command): void {
   const batch = new Option('--batch <sizes>', `batches of made-up inputs (default: ${USUAL_BATCHES})`);
-  withRunningOptions(withModelOptions(program.command('bench')))
+  const steps = new Option('--profile', "each step's time on the native engine, by layer");
+  const command = program
+    .command('bench')
     .summary('time calls from Fortran, on each back end')
     .description('time calls from Fortran, on each back end that can run the model')
     .argument('<models...>')
+    .addOption(steps.conflicts(['threads', 'device', 'fc']))
+    .option('--json', 'print JSON');
+  withRunningOptions(withModelOptions(command))
     .addOption(batch.argParser(parseBatches).conflicts('in'))
     .option('--threads <count>', 'threads, and cores, for each back end; 0 is all cores', parseCount, 1)
     .option('--fc <compiler>', 'the Fortran compiler (default: $FC, or gfortran)')
-    .addOption(
-      new Option('--profile', "each step's time on the native engine, by layer").conflicts(['threads', 'device', 'fc']),
-    )
-    .option('--json', 'print JSON')
     .action((models: string[], flags: BenchFlags) => (flags.profile ? profile : bench)(models, flags));
 }

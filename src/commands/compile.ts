@@ -3,13 +3,12 @@ import type { CompileOptions } from '../compiler/compile.js';
 import { UsageError } from '../errors.js';
 import { isSameFile, writeFileAtomically } from '../files.js';
 import { compilerSource } from '../isolated/loadable.js';
+import { type DerivativeFlags, withDerivativeOptions, wrtFrom } from './feature-options.js';
 import { collect, type ModelFlags, selectionFrom, withSelectionOptions } from './model-options.js';
 import { print } from './output.js';
 
-interface CompileFlags extends ModelFlags {
+interface CompileFlags extends ModelFlags, DerivativeFlags {
   out: string;
-  derivatives?: boolean;
-  wrt?: string[];
   trainable?: boolean;
   freeze?: string[];
   precision?: CompileOptions['precision'];
@@ -19,13 +18,12 @@ interface CompileFlags extends ModelFlags {
 const MODEL_ENDING = /\.(onnx|pb|pt2?|tflite|keras|h5|index|data(-\d+-of-\d+)?)$/i;
 
 async function compile(model: string, flags: CompileFlags): Promise<void> {
-  const selection = selectionFrom(flags);
+  const [selection, wrt] = [selectionFrom(flags), wrtFrom(flags)];
   if (MODEL_ENDING.test(flags.out) || isSameFile(model, flags.out)) {
     throw new UsageError(
       `'${flags.out}' names a model, which the plan would replace. Give -o a name that ends in .tbm.`,
     );
   }
-  if (flags.wrt && !flags.derivatives) throw new UsageError('--wrt is for --derivatives. Add that, or leave it out.');
   if (flags.freeze && !flags.trainable) throw new UsageError('--freeze is for --trainable. Add that, or leave it out.');
   const { format, path } = await compilerSource(model, selection);
   // The other commands start faster without the compiler.
@@ -42,6 +40,7 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
   };
   const plan = await compileModel(format, path, selection, {
     ...flags,
+    wrt,
     observe: flags.explain ? observe : undefined,
     note: (text) => notes.push(text),
   });
@@ -53,17 +52,17 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
 }
 
 export function addCompileCommand(program: Command): void {
-  withSelectionOptions(program.command('compile'))
+  const precision = new Option('--precision <type>', 'compute in float64, or multiply in bfloat16');
+  const command = program
+    .command('compile')
+    .summary('make a plan, which runs with no runtime installed')
     .description('make a plan that the native engine runs, with no runtime installed')
-    .argument('<model>', 'a model from PyTorch, TensorFlow or Keras, or an ONNX file')
+    .argument('<model>', 'a file from PyTorch, TensorFlow, Keras or ONNX')
     .requiredOption('-o, --out <file>', 'the plan to write, as in net.tbm')
-    .option('--derivatives', 'add tangent, adjoint and jacobian')
-    .option('--wrt <input>', 'differentiate by this input only (repeatable)', collect)
-    .option('--trainable', 'keep the parameters by name, and add their gradients')
-    .option('--freeze <pattern>', 'do not train the parameters that match, with * for any text (repeatable)', collect)
-    .addOption(
-      new Option('--precision <type>', 'compute in float64, or multiply in bfloat16').choices(['float64', 'bfloat16']),
-    )
-    .option('--explain', 'print the graph after each stage')
+    .addOption(precision.choices(['float64', 'bfloat16']))
+    .option('--explain', 'print the graph after each stage');
+  withDerivativeOptions(withSelectionOptions(command))
+    .option('--trainable', 'keep the parameters, and add their gradients')
+    .option('--freeze <pattern>', 'do not train these; * is any text (repeatable)', collect)
     .action(compile);
 }

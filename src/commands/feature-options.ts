@@ -5,28 +5,43 @@ import { HOLDINGS, type Holding, type ModuleFeatures, type Split } from '../fort
 import { MAX_RANK } from '../signature/types.js';
 import { collect } from './model-options.js';
 
-export interface FeatureFlags {
+export interface DerivativeFlags {
+  derivatives?: boolean;
+  wrt?: string[];
+}
+
+export interface FeatureFlags extends DerivativeFlags {
   grid?: string[];
   split?: string[];
   as?: string[];
   guards?: boolean;
-  derivatives?: boolean;
-  wrt?: string[];
   trainable?: boolean;
 }
 
-export function withFeatureOptions(command: Command): Command {
+export function withDerivativeOptions(
+  command: Command,
+  heading = 'Derivatives and training:',
+  effect = 'add tangent, adjoint and jacobian',
+): Command {
   return command
+    .optionsGroup(heading)
+    .option('--derivatives', effect)
+    .option('--wrt <input>', 'only by this input (repeatable)', collect);
+}
+
+export function wrtFrom({ derivatives, wrt }: DerivativeFlags): string[] | undefined {
+  if (wrt && !derivatives) throw new UsageError('--wrt is for --derivatives. Add that, or leave it out.');
+  return wrt;
+}
+
+export function withFeatureOptions(command: Command): Command {
+  command
     .optionsGroup('Fields:')
-    .option('--grid <ranks>', 'so many axes stand for the batch: 3, or 0 for one row, or 0,3', collect)
-    .option('--split <tensor=a,b:n>', "pass a tensor's features as several arrays (repeatable)", collect)
+    .option('--grid <ranks>', 'axes in place of the batch: 3, 0 or 0,3', collect)
+    .option('--split <tensor=a,b:n>', 'pass it as several arrays (repeatable)', collect)
     .option('--as <argument=type>', `hold it as ${HOLDINGS.join(', ')} (repeatable)`, collect)
-    .option('--guards', 'add the masks where and valid, and set_bounds')
-    .optionsGroup('Derivatives and training:')
-    .option('--derivatives', 'add tangent, adjoint and jacobian')
-    .option('--wrt <input>', 'differentiate by this input and not the others (repeatable)', collect)
-    .option('--trainable', 'add train, backward, update and save')
-    .optionsGroup('Options:');
+    .option('--guards', 'add the masks where and valid, and set_bounds');
+  return withDerivativeOptions(command).option('--trainable', 'add train, backward, update and save');
 }
 
 const itemsOf = (text: string): string[] => text.split(',').map((item) => item.trim());
@@ -72,15 +87,13 @@ function parseHoldings(texts: readonly string[]): Map<string, Holding> {
 }
 
 export function featuresFrom({ grid, split, as, guards, derivatives, wrt, trainable }: FeatureFlags): ModuleFeatures {
-  if (wrt && !derivatives)
-    throw new UsageError('--wrt chooses the inputs of --derivatives. Add that, or leave it out.');
   return {
     grids: grid && parseGrids(grid),
     splits: split?.map(parseSplit),
     holdings: as && parseHoldings(as),
     guards,
     derivatives,
-    wrt,
+    wrt: wrtFrom({ derivatives, wrt }),
     trainable,
   };
 }

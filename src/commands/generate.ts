@@ -1,9 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
+import { differentiatedInputs } from '../compiler/emit/report/describe.js';
+import { decodePlan } from '../compiler/emit/tbm/decode.js';
 import { TensorbridgeError, UsageError } from '../errors.js';
 import { writeFileAtomically } from '../files.js';
 import { assignArguments, isFortranName, MAX_NAME_LENGTH } from '../fortran/arguments.js';
+import { isReal } from '../fortran/fields.js';
 import { type ModuleSpec, moduleText, omissionText } from '../fortran/module.js';
 import { proceduresOf } from '../fortran/procedures.js';
 import { isCurrent } from '../fortran/staleness.js';
@@ -39,6 +42,18 @@ function compileCommand(path: string, plan: string, flags: GenerateFlags): strin
   return ['tensorbridge', 'compile', path, '-o', plan, ...shared].map(shellWord).join(' ');
 }
 
+/** What the module asks of a plan, and the plan lacks. */
+function shortfallOf(path: string, { derivatives, wrt, trainable, inputs }: ModuleSpec): string | undefined {
+  if (!derivatives && !trainable) return undefined;
+  const plan = decodePlan(readFileSync(path));
+  const derived = differentiatedInputs(plan);
+  if (trainable && !plan.entries.some(({ program }) => program.name === 'train')) return 'without --trainable';
+  if (!derivatives) return undefined;
+  if (!derived) return 'without --derivatives';
+  const wanted = wrt ?? inputs.filter(({ dtype }) => isReal(dtype)).map(({ name }) => name);
+  return wanted.every((name) => derived.includes(name)) ? undefined : `with only --wrt ${derived.join(' --wrt ')}`;
+}
+
 /** With --check, it fails if the file is stale. True if the file was to be written. */
 function deliver(file: string, text: string, { check, standalone }: GenerateFlags): boolean {
   const present = contentOf(file);
@@ -53,7 +68,7 @@ function deliver(file: string, text: string, { check, standalone }: GenerateFlag
   return true;
 }
 
-const NOT_STANDALONE = ['grid', 'split', 'as', 'guards', 'trainable', 'seed', 'device', 'operators'];
+const NOT_STANDALONE = ['grid', 'split', 'as', 'guards', 'trainable', 'operators'];
 
 async function generateStandalone(path: string, file: string, flags: GenerateFlags): Promise<void> {
   const { name, axes, derivatives, wrt } = flags;
@@ -97,28 +112,33 @@ async function generate(path: string, flags: GenerateFlags): Promise<void> {
     axes,
     ...tensors,
     ...features,
+    chosenNames: [...renames.values()],
     signature: selection.signature,
     tags: selection.tags,
   };
   if (!deliver(file, moduleText(spec), flags)) return;
   const { omitted } = proceduresOf(spec);
   if (omitted.length) tell(omissionText(omitted));
-  const needsPlan =
-    model.format !== 'plan' &&
-    (flags.derivatives || flags.trainable || model.format === 'keras' || model.loaded.file.format === 'plan');
+  const isPlan = model.format === 'plan';
+  const shortfall = isPlan ? shortfallOf(model.path, spec) : undefined;
+  if (shortfall) tell(`'${path}' was compiled ${shortfall}, so it cannot serve all of this module.`);
+  const needsPlan = isPlan
+    ? shortfall
+    : flags.derivatives || flags.trainable || model.format === 'keras' || model.loaded.file.format === 'plan';
   const plan = `${name}.tbm`;
   print(`Wrote ${file}. Call it like this:\n\n${usageText(spec, needsPlan ? plan : path).replace(/^(?=.)/gm, '  ')}`);
-  if (needsPlan) print(`Make the plan with:\n\n  ${compileCommand(path, plan, flags)}\n`);
+  if (needsPlan) print(`Make the plan with:\n\n  ${compileCommand(isPlan ? 'MODEL' : path, plan, flags)}\n`);
   print(`Build with:\n\n  gfortran ${shellWord(file)} sim.f90 $(tensorbridge flags)`);
 }
 
 export function addGenerateCommand(program: Command): void {
-  withFeatureOptions(withModuleOptions(program.command('generate')))
+  const command = program
+    .command('generate')
     .description("write a Fortran module for a model's signature")
     .argument('<model>')
     .requiredOption('--name <name>', 'the module is NAME_mod, and its type NAME_model')
     .option('--out <folder>', 'where to write NAME_mod.f90', '.')
-    .option('--standalone', 'write pure procedures that hold the weights and link to nothing')
-    .option('--check', 'write nothing, and fail if the file is stale')
-    .action(generate);
+    .option('--standalone', 'write pure source that holds the weights')
+    .option('--check', 'write nothing, and fail if the file is stale');
+  withFeatureOptions(withModuleOptions(command)).action(generate);
 }

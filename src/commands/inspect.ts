@@ -69,7 +69,14 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
   const missing = missingInputFlags(inputs);
   const isAsked = !missing && Object.values(features).some(Boolean);
   const declared = isAsked
-    ? argumentsOf({ name: 'net', axes: flags.axes, inputs, outputs, ...features } as ModuleSpec)
+    ? argumentsOf({
+        name: 'net',
+        axes: flags.axes,
+        inputs,
+        outputs,
+        ...features,
+        chosenNames: [...renames.values()],
+      } as ModuleSpec)
     : undefined;
   const plan = model.format === 'plan' ? describePlan(decodePlan(readFileSync(model.path))) : undefined;
   if (flags.svg !== undefined) {
@@ -105,10 +112,12 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
 }
 
 export function addInspectCommand(program: Command): void {
-  withFeatureOptions(withModuleOptions(program.command('inspect')))
+  const command = program
+    .command('inspect')
+    .summary("list a model's tensors, as Fortran declares them")
     .description("list a model's signatures and tensors, with their Fortran declarations")
     .argument('<model>')
     .option('--json', 'print JSON')
-    .option('--svg <file>', "draw a plan's memory")
-    .action(inspect);
+    .option('--svg <file>', "draw a plan's memory");
+  withFeatureOptions(withModuleOptions(command)).action(inspect);
 }

@@ -30,6 +30,11 @@ export function wholeNumberFrom(least: number): (text: string) => number {
   };
 }
 
+export function parseCount(text: string): number {
+  if (/^\d{1,4}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number.');
+}
+
 function notBlank(text: string): string {
   if (text.trim()) return text;
   throw new InvalidArgumentError('It is empty.');
@@ -42,23 +47,22 @@ export function withSelectionOptions(command: Command): Command {
     .option('--signature <name>', "a SavedModel's signature, or a TorchScript method")
     .option('--tags <list>', "a SavedModel's tags, with commas between")
     .option('--input <name=dtype:dims>', 'what the file does not say, as in wind=float64:n,40 (repeatable)', collect)
-    .option('--output <name>', 'compute this output and not the others (repeatable)', collect)
-    .optionsGroup('Options:');
+    .option('--output <name>', 'compute only this output (repeatable)', collect);
 }
 
 /** Adds the flags of every command that loads a model. */
 export function withModelOptions(command: Command): Command {
-  return withSelectionOptions(command)
-    .optionsGroup('The model:')
-    .option('--operators <library>', 'a library of custom operators (repeatable)', (path, earlier?: string[]) =>
-      collect(resolve(notBlank(path)), earlier),
-    )
-    .optionsGroup('Options:');
+  return withSelectionOptions(command).option(
+    '--operators <library>',
+    'a library of custom operators (repeatable)',
+    (path, earlier?: string[]) => collect(resolve(notBlank(path)), earlier),
+  );
 }
 
 /** Adds the flags of every command that runs one. */
 export function withRunningOptions(command: Command, seeded = "the model's random numbers"): Command {
   return command
+    .optionsGroup('Running it:')
     .option('--in <name=file>', "an input's .npy file; a lone input needs no name (repeatable)", collect)
     .option('--seed <number>', `fixes ${seeded}`, wholeNumberFrom(0))
     .option('--device <name>', 'where a plan runs: cpu, cuda, cuda:1, opencl...', notBlank);

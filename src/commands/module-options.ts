@@ -12,6 +12,7 @@ export interface ModuleFlags extends ModelFlags {
 export function withModuleOptions(command: Command): Command {
   const axes = new Option('--axes <order>', "reversed is Python's memory; same keeps Python's subscripts");
   return withModelOptions(command)
+    .optionsGroup('The arguments:')
     .addOption(axes.choices(['reversed', 'same']).default('reversed'))
     .option('--rename <tensor=argument>', "choose a tensor's Fortran name (repeatable)", collect);
 }

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { writeFilesAtomically } from '../files.js';
 import { assignArguments } from '../fortran/arguments.js';
 import { runModel } from '../isolated/models.js';
@@ -7,6 +7,7 @@ import { parseNamedFile } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
 import {
   type ModelFlags,
+  parseCount,
   type RunningFlags,
   selectionFrom,
   withModelOptions,
@@ -17,11 +18,6 @@ import { print, table } from './output.js';
 interface RunFlags extends ModelFlags, RunningFlags {
   out: string;
   threads: number;
-}
-
-export function parseCount(text: string): number {
-  if (/^\d{1,4}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a whole number.');
 }
 
 async function run(path: string, flags: RunFlags): Promise<void> {
@@ -36,11 +32,13 @@ async function run(path: string, flags: RunFlags): Promise<void> {
 }
 
 export function addRunCommand(program: Command): void {
-  withRunningOptions(withModelOptions(program.command('run')))
+  const command = program
+    .command('run')
     .summary('run a model on .npy files')
     .description('run a model on .npy files, and write its outputs as .npy files')
     .argument('<model>')
-    .requiredOption('--out <folder>', 'where to write ARGUMENT.npy for each output')
-    .option('--threads <count>', 'threads for the runtime; 0 is all cores', parseCount, 1)
+    .requiredOption('--out <folder>', 'where to write ARGUMENT.npy for each output');
+  withRunningOptions(withModelOptions(command))
+    .option('--threads <count>', 'threads to use; 0 is all cores', parseCount, 1)
     .action(run);
 }

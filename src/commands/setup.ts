@@ -46,6 +46,7 @@ function setup(named: (RuntimeName | 'cuda')[], { newest }: { readonly newest?: 
 export function addSetupCommand(program: Command): void {
   program
     .command('setup')
+    .summary('install missing runtimes and compilers, without root')
     .description('install the runtimes and compilers that are missing, without root')
     .addArgument(new Argument('[runtime...]', 'default: tensorflow').choices([...RUNTIME_NAMES, 'cuda']))
     .option('--newest', "install TensorFlow's newest wheel, which models from JAX may need")

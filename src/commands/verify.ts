@@ -13,17 +13,16 @@ import { expectedOutputs, givenInputs, seededInputs, signatureFor } from '../ver
 import { hasPassed, type Report, reportJson, reportText } from '../verify/report.js';
 import { subjectsFor } from '../verify/subjects.js';
 import { verifyModels } from '../verify/verify.js';
+import { type DerivativeFlags, withDerivativeOptions, wrtFrom } from './feature-options.js';
 import { collect, type RunningFlags, selectionFrom, wholeNumberFrom, withRunningOptions } from './model-options.js';
 import { type ModuleFlags, renamesFrom, withModuleOptions } from './module-options.js';
 import { print, tell } from './output.js';
 
-interface VerifyFlags extends ModuleFlags, RunningFlags {
+interface VerifyFlags extends ModuleFlags, RunningFlags, DerivativeFlags {
   expect?: string[];
   batch?: number;
   tolerance?: number;
   fc?: string;
-  derivatives?: boolean;
-  wrt?: string[];
   json?: boolean;
 }
 
@@ -41,10 +40,7 @@ function defaultTolerance(tensors: readonly ({ dtype: DType } | undefined)[]): n
 }
 
 async function verify(first: string, others: string[], flags: VerifyFlags): Promise<void> {
-  const { wrt } = flags;
-  if (wrt && !flags.derivatives)
-    throw new UsageError('--wrt chooses the inputs of --derivatives. Add that, or leave it out.');
-  const [selection, renames] = [selectionFrom(flags), renamesFrom(flags)];
+  const [selection, renames, wrt] = [selectionFrom(flags), renamesFrom(flags), wrtFrom(flags)];
   const [inputFiles, expectedFiles] = [flags.in, flags.expect].map((texts = []) => texts.map(parseNamedFile));
   const compiler = fortranCompiler(flags.fc);
   const paths = [first, ...others];
@@ -90,24 +86,21 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
 }
 
 export function addVerifyCommand(program: Command): void {
-  withRunningOptions(
-    withModuleOptions(program.command('verify')),
-    "made-up inputs, and the model's random numbers (default: 0)",
-  )
+  const command = program
+    .command('verify')
     .summary("check that a simulation will get Python's numbers")
     .description("check, with a real Fortran caller, that a simulation will get Python's numbers")
-    .argument('<model>')
-    .argument('[others...]', 'the same network in other files, each compared with the first')
-    .option('--expect <name=file>', "an output's expected values, as .npy (repeatable)", collect)
-    .option('--batch <rows>', `the batch of made-up inputs (default: ${USUAL_BATCH})`, wholeNumberFrom(1))
+    .argument('<model>', 'any file that generate takes')
+    .argument('[others...]', 'the same network in other files, to compare')
+    .option('--expect <name=file>', "an output's expected .npy file (repeatable)", collect)
     .option(
       '--tolerance <error>',
       "relative to an output's largest value (default: 1e-4; 1e-10 if all is float64)",
       parseTolerance,
     )
-    .option('--derivatives', 'also run the dot-product test and the Taylor test')
-    .option('--wrt <input>', 'differentiate by this input and not the others (repeatable)', collect)
-    .option('--fc <compiler>', 'the Fortran compiler (default: $FC, or gfortran)')
-    .option('--json', 'print JSON')
-    .action(verify);
+    .option('--json', 'print JSON');
+  withRunningOptions(withModuleOptions(command), "made-up inputs, and the model's random numbers (default: 0)")
+    .option('--batch <rows>', `the batch of made-up inputs (default: ${USUAL_BATCH})`, wholeNumberFrom(1))
+    .option('--fc <compiler>', 'the Fortran compiler (default: $FC, or gfortran)');
+  withDerivativeOptions(command, 'Derivatives:', 'also run the dot-product and Taylor tests').action(verify);
 }

@@ -27,6 +27,7 @@ async function weights(path: string, { out }: { out: string }): Promise<void> {
 export function addWeightsCommand(program: Command): void {
   program
     .command('weights')
+    .summary("write a trainable plan's weights for Python")
     .description("write a trainable plan's weights, by name, for NumPy and PyTorch")
     .argument('<plan>')
     .requiredOption('-o, --out <file>', 'the file to write, as in weights.npz')

@@ -115,6 +115,11 @@ export function fieldsOf(spec: ModuleSpec): Fields {
   for (const split of spec.splits ?? []) {
     const tensor = tensorOf(split, tensors);
     if (splits.has(tensor)) throw new UsageError(`--split names '${split.tensor}' twice. Give it once.`);
+    if (spec.chosenNames?.includes(tensor.argument)) {
+      throw new UsageError(
+        `--rename and --split do not combine for '${tensor.name}': its arguments are the parts. Leave out --rename.`,
+      );
+    }
     splits.set(tensor, split);
   }
   const plain = tensors.flatMap((tensor) => {

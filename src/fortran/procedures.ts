@@ -58,7 +58,13 @@ function hasDerivative({ tensor, holding }: Field): boolean {
 
 function differentiated({ wrt, inputs: tensors }: ModuleSpec, { inputs }: Fields): Field[] {
   for (const name of wrt ?? []) {
-    if (tensors.some((tensor) => tensor.name === name && isReal(tensor.dtype))) continue;
+    const own = inputs.filter(({ tensor }) => tensor.name === name && isReal(tensor.dtype));
+    if (own.some(hasDerivative)) continue;
+    if (own.length) {
+      throw new UsageError(
+        `--wrt ${name} and --as ${own[0].argument}=${own[0].holding} do not combine: only reals have derivatives. Leave one out.`,
+      );
+    }
     const reals = tensors.filter(({ dtype }) => isReal(dtype)).map((tensor) => `'${tensor.name}'`);
     throw new UsageError(`--wrt: there is no real input '${name}'. The model has ${reals.join(', ') || 'none'}.`);
   }

@@ -39,6 +39,8 @@ export interface ModuleSpec extends ModuleFeatures {
   readonly outputs: readonly Argument[];
   readonly signature?: string;
   readonly tags?: readonly string[];
+  /** The names that --rename gave. */
+  readonly chosenNames?: readonly string[];
 }
 
 /** Whether the arguments are anything but one array for each tensor, as the model has it. */

@@ -1,5 +1,8 @@
 // Finds the plans whose derivatives `verify` tests, and builds a Fortran caller for each.
 
+import { readFileSync } from 'node:fs';
+import { differentiatedInputs } from '../compiler/emit/report/describe.js';
+import { decodePlan } from '../compiler/emit/tbm/decode.js';
 import { identifyModel } from '../ffi/identify.js';
 import type { LoadOptions } from '../ffi/model.js';
 import { inTemporaryFolder } from '../files.js';
@@ -38,7 +41,8 @@ function obstacleIn({ stochastic, bfloat16 }: Subject): string | undefined {
 
 async function testPlan(subject: Subject, order: DerivativeOrder): Promise<DerivativeTests> {
   const plan = await planFor(subject, order);
-  const { spec: first, options, wrt, seed, compiler } = order;
+  const { spec: first, options, seed, compiler } = order;
+  const wrt = order.wrt ?? differentiatedInputs(decodePlan(readFileSync(plan)));
   const signature = await readSignature(plan, { outputs: options.outputs });
   const inputs = signature.inputs.map((input) => {
     const place = first.inputs.findIndex(({ name }) => name === input.name);

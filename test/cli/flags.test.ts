@@ -80,3 +80,33 @@ test('--batch says so where it cannot apply', () => {
   const { status, stderr } = attemptCli(['verify', twin('fixed/model.onnx'), '--batch', '7']);
   expect([status, stderr]).toEqual([0, expect.stringContaining("the model's batch is fixed")]);
 });
+
+test.each([
+  ['generate --name net --rename x=u --split x=a,b:5', /--rename and --split do not combine for 'x'/],
+  ['inspect --rename x=u --split u=a,b:5', /--rename and --split do not combine for 'x'/],
+  ['generate --name net --standalone --precision float64', /--precision is a flag of: compile/],
+  ['compile -o net.tbm --grid 3', /--grid is a flag of: inspect, generate/],
+  ['verify --wrt x', /--wrt is for --derivatives/],
+  ['bench --profile --device cpu', /--profile.*--device/],
+  ['bench --batch 2 --in x.npy', /--batch.*--in/],
+])('%s is refused by name', (line, cause) => expectRefusal([...line.split(' '), twin('model.onnx')], cause));
+
+describe('a plan that was compiled with --wrt', () => {
+  const plan = join(scratch(), 'pair.tbm');
+  beforeAll(() => cli(['compile', twin('pair/model.onnx'), '-o', plan, '--derivatives', '--wrt', 'height']));
+  const generate = (path, flags) => attemptCli(['generate', path, '--name', 'net', '--out', scratch(), ...flags]);
+
+  test.each([
+    [['--derivatives'], 'with only --wrt height'],
+    [['--trainable'], 'without --trainable'],
+  ])('cannot serve a module with %s, and generate says so', (flags, shortfall) =>
+    expect(generate(plan, flags)).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining(`compile MODEL -o net.tbm ${flags}`),
+      stderr: expect.stringContaining(shortfall),
+    }),
+  );
+
+  test('serves a module with the same', () =>
+    expect(generate(plan, ['--derivatives', '--wrt', 'height'])).toMatchObject({ status: 0, stderr: '' }));
+});

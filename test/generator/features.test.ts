@@ -3,20 +3,22 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { featuresFrom } from '../../src/commands/feature-options.js';
+import { renamesFrom } from '../../src/commands/module-options.js';
 import { UsageError } from '../../src/errors.js';
 import { assignArguments } from '../../src/fortran/arguments.js';
 import { declarationOf } from '../../src/fortran/dummies.js';
 import { moduleText } from '../../src/fortran/module.js';
 import { proceduresOf } from '../../src/fortran/procedures.js';
 import { parseInputSpec } from '../../src/signature/text.js';
+import { buildFlags } from '../../src/toolchain/flags.js';
+import { fortranCompiler } from '../../src/toolchain/programs.js';
 import { attemptCli, cli, fixture, ROOT, scratch, succeed } from '../support/commands.js';
-import { buildFortran } from '../support/programs.js';
 
 const side = (text) => text.split(' ').map(parseInputSpec);
 const specOf = (flags, inputs = 'x=float32:?,11', outputs = 'y=float32:?,10') => ({
   name: 'net',
   axes: flags.axes ?? 'reversed',
-  ...assignArguments({ inputs: side(inputs), outputs: side(outputs) }),
+  ...assignArguments({ inputs: side(inputs), outputs: side(outputs) }, renamesFrom(flags)),
   ...featuresFrom(flags),
 });
 const declared = (procedure, spec) =>
@@ -76,6 +78,7 @@ test.each([
   [{ grid: ['7'] }, 'would have rank 8'],
   [{ wrt: ['x'] }, '--derivatives'],
   [{ wrt: ['y'], derivatives: true }, "no real input 'y'"],
+  [{ wrt: ['x'], derivatives: true, as: ['x=integer'] }, '--wrt x and --as x=integer do not combine'],
   [{ grid: ['2'] }, "which 'y' lacks", 'x=float32:?,3', 'y=float32:3'],
   [{ guards: true }, '--guards needs a batch', 'x=float32:5', 'y=float32:3'],
   [{ guards: true }, 'could be any of n, m', 'x=float32:n t=float32:m', 'y=float32:?'],
@@ -98,25 +101,39 @@ test('any text for a flag is parsed or refused', () => {
   fc.assert(property, { seed: 4, numRuns: 1000 });
 });
 
-test('the flags combine, into standard modules', () => {
-  const maybe = (value) => fc.constantFrom(undefined, value);
-  const flags = fc.record({
-    axes: maybe('same'),
-    grid: maybe(['0,2']),
-    split: maybe(['x=T,Y:2', 'out=w:2,heat']),
-    as: fc.constantFrom(undefined, ['n=index'], ['s=real64', 'b=logical']),
-    guards: maybe(true),
-    derivatives: maybe(true),
-    trainable: maybe(true),
-  });
+describe('flags in pairs', () => {
   const [inputs, outputs] = ['x=float32:?,3 s=float64:? n=uint8:? c=complex64:2', 'out=float32:?,3 b=bool:?'];
-  const text = fc
-    .sample(flags, { seed: 5, numRuns: 16 })
-    .map((each, i) => moduleText({ ...specOf(each, inputs, outputs), name: `net${i}` }));
-  const source = join(scratch(), 'modules.f90');
-  writeFileSync(source, text.join(''));
-  const options = ['-O0', '-std=f2018', '-Wall', '-Wextra', '-Werror'];
-  succeed(buildFortran({ sources: [source], text: 'program main\nend program main\n', options }));
+  /** Each flag, and what shows in a module only if it is obeyed. */
+  const FLAGS = [
+    [{ axes: 'same' }, /here \((:, )+[23]\)/],
+    [{ grid: ['0,2'] }, / :: s\(:, :\)/],
+    [{ split: ['x=T,Y:2', 'out=w:2,heat'] }, /features 2:3 of 'x'/],
+    [{ as: ['n=index', 'b=logical'] }, /counted from 1/],
+    [{ rename: ['c=phase'] }, / :: phase\(2\)/],
+    [{ guards: true }, /set_bounds/],
+    [{ derivatives: true }, /\bs_tl\b/],
+    [{ derivatives: true, wrt: ['x'] }, /^(?!.*\bs_tl\b).*\b(x|T)_tl\b/s],
+    [{ trainable: true }, /\b(out|heat)_target\b/],
+  ];
+  const pairs = FLAGS.flatMap((first, at) => FLAGS.slice(at + 1).map((second) => [first, second])).filter(
+    (pair) => !pair.every(([flags]) => flags.derivatives),
+  );
+  const sets = [...pairs, FLAGS.toSpliced(6, 1)];
+  const textOf = (set, name = 'net') =>
+    moduleText({ ...specOf(Object.assign({}, ...set.map(([flags]) => flags)), inputs, outputs), name });
+
+  test('are both obeyed, and so are all at once', () => {
+    for (const [, mark] of FLAGS) expect(textOf([])).not.toMatch(mark);
+    for (const set of sets) for (const [, mark] of set) expect(textOf(set)).toMatch(mark);
+  });
+
+  test('give standard modules', () => {
+    const cwd = scratch();
+    writeFileSync(join(cwd, 'modules.f90'), sets.map((set, at) => textOf(set, `net${at}`)).join(''));
+    const strict = ['-fsyntax-only', '-std=f2018', '-Wall', '-Wextra', '-Werror'];
+    const compiler = fortranCompiler();
+    succeed(compiler, [...strict, ...buildFlags({ compiler }).compile, 'modules.f90'], { cwd });
+  });
 });
 
 test('inspect shows the declarations that the flags give', () => {

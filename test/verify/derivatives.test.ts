@@ -47,7 +47,7 @@ test('tests a float64 plan of a model that is not one, from Fortran', () => {
 test("tests a user's plan as it is, by some of its inputs", () => {
   const [plan, wrt] = [join(scratch(), 'pair.tbm'), ['--derivatives', '--wrt', 'wind']];
   cli(['compile', twin('pair/model.onnx'), '-o', plan, ...wrt]);
-  expect(cli(['verify', plan, ...wrt])).toMatch(
+  expect(cli(['verify', plan, '--derivatives'])).toMatch(
     /passes the dot-product test in float32.*1e-5 .*The derivatives passed/s,
   );
 });

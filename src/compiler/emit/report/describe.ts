@@ -116,6 +116,12 @@ export function describePlan({ entries, constants }: Plan): PlanDescription {
   };
 }
 
+/** The inputs that its derivatives are taken by, or nothing if it has none. */
+export function differentiatedInputs({ entries }: Plan): string[] | undefined {
+  const ports = entries.find(({ program }) => program.name === 'tangent')?.program.inputs;
+  return ports?.flatMap(({ purpose }) => (purpose.role === 'tangent' ? ports[purpose.input as number].name : []));
+}
+
 export function arenaSummary({ arenaBytes, peakLiveBytes, extents }: PlanDescription): string {
   const values = Object.entries(extents).map(([name, value]) => `${printable(name)} = ${value}`);
   const ratio =
