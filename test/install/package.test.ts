@@ -6,7 +6,8 @@ import { promisify } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { homeFolder } from '../../src/toolchain/places.js';
 import { fortranCompiler } from '../../src/toolchain/programs.js';
-import { fixture, ROOT, scratch, succeed } from '../support/commands.js';
+import { fixture, PYTHON, ROOT, scratch, succeed } from '../support/commands.js';
+import { FEATURES } from './features.js';
 
 const model = fixture('tensorflow/doubler');
 const CALLER = `use net_mod\ntype(net_model) :: net\nreal :: y(4, 1)\ncall net%load('${model.slice(0, 100)}&\n&${model.slice(100)}')
@@ -41,8 +42,22 @@ function install(source, flags, env) {
 const LINK_AND_RUN = `tensorbridge generate "${model}" --name net --out src >/dev/null
   "${fortranCompiler()}" src/net_mod.f90 sim.f90 $(tensorbridge flags) && env -i ./a.out`;
 
+const exported = join(scratch(), 'line.pt2');
+const EXPORT = `import sys, torch
+class Line(torch.nn.Linear):
+    def forward(self, x):
+        return {'y': super().forward(x)}
+line = Line(2, 1, bias=False)
+line.weight.data = torch.tensor([[1.0, 2.0]])
+torch.export.save(torch.export.export(line, (torch.ones(3, 2),), dynamic_shapes=[{0: torch.export.Dim('n')}]), sys.argv[1])`;
+const COMPILE_LINK_AND_RUN = `tensorbridge compile "${exported}" -o line.tbm ${FEATURES.planFlags} >/dev/null
+  tensorbridge generate line.tbm --name fields ${FEATURES.modules.fields} >/dev/null
+  tensorbridge generate "${exported}" --name inline ${FEATURES.modules.inline} >/dev/null
+  "${fortranCompiler()}" fields_mod.f90 inline_mod.f90 "${FEATURES.source}" $(tensorbridge flags) && env -i ./a.out line.tbm`;
+
 let repository: string;
 beforeAll(() => {
+  succeed(PYTHON, ['-c', EXPORT, exported]);
   repository = snapshot();
 });
 
@@ -70,10 +85,13 @@ describe("from npm pack's tarball, with no scripts and a new cache whose path ha
     const [first, second] = await Promise.all([flags(), flags()]);
     expect(first.stdout).toBe(second.stdout);
     const parts = readdirSync(join(cache, 'tensorbridge/parts')).map((name) => name.split('-')[0]);
-    expect(parts.sort()).toEqual(['core', 'fortran', 'onnxruntime', 'tensorflow']);
+    expect(parts.sort()).toEqual(['core', 'device', 'fortran', 'onnxruntime', 'tensorflow']);
   });
 
   test('a simulation links and runs', () => expect(installed.shell(LINK_AND_RUN)).toBe(' 2 4 6 8\n'));
+
+  test('a .pt2 is compiled with no LibTorch, and its features link and run', () =>
+    expect(installed.shell(COMPILE_LINK_AND_RUN)).toBe(FEATURES.printed));
 
   test('the other commands run', () => {
     const [twin, x, y] = ['model.onnx', 'x.npy', 'y.npy'].map((file) => `"${fixture('twin', file)}"`);
@@ -94,4 +112,5 @@ describe("from npm pack's tarball, with no scripts and a new cache whose path ha
 test('from a git URL, a simulation links and runs', () => {
   const { shell } = install(`git+file://${repository}`, ['--install-links'], {});
   expect(shell(LINK_AND_RUN)).toBe(' 2 4 6 8\n');
+  expect(shell(COMPILE_LINK_AND_RUN)).toBe(FEATURES.printed);
 });

@@ -6,6 +6,7 @@ import { cCompiler, cmakeProgram, findProgram, fortranCompiler } from '../../src
 import { findRuntime } from '../../src/toolchain/runtimes.js';
 import { attempt, CLI, cli, fixture, PYTHON, ROOT, scratch, succeed } from '../support/commands.js';
 import { FLANG } from '../support/compilers.js';
+import { FEATURES } from './features.js';
 
 const place = join(scratch(), 'with space');
 const [prefix, plain] = [join(place, 'moved'), join(scratch(), 'prefix')];
@@ -97,14 +98,60 @@ test('C links it', () => {
   expectRightForcing(join(examples, 'c/simulation'), model);
 });
 
+function installWithFpm(cwd) {
+  const flags = '--flag "$(pkg-config --cflags tensorbridge)" --link-flag "$(pkg-config --libs tensorbridge)"';
+  succeed('sh', ['-c', `"${findProgram('fpm')}" install --prefix . ${flags}`], { cwd, env: environment(plain) });
+  return join(cwd, 'bin/simulation');
+}
+
 describe.skipIf(!findProgram('fpm'))('fpm', () => {
   test('links it', () => {
     const cwd = join(scratch(), 'fpm');
     cpSync(join(examples, 'fpm'), cwd, { recursive: true });
     cli(['generate', model, '--name', 'closure', '--out', 'src'], { cwd });
-    const flags = '--flag "$(pkg-config --cflags tensorbridge)" --link-flag "$(pkg-config --libs tensorbridge)"';
-    succeed('sh', ['-c', `"${findProgram('fpm')}" install --prefix . ${flags}`], { cwd, env: environment(plain) });
-    expectRightForcing(join(cwd, 'bin/simulation'), model);
+    expectRightForcing(installWithFpm(cwd), model);
+  });
+});
+
+describe('fields, derivatives, training and standalone source', () => {
+  const [line, cwd] = [fixture('fields/line.onnx'), scratch()];
+  const expectRightNumbers = (program) =>
+    expect(succeed('env', ['-i', program, join(cwd, 'line.tbm')]).stdout).toBe(FEATURES.printed);
+
+  beforeAll(() => {
+    cli(['compile', line, '-o', 'line.tbm', ...FEATURES.planFlags.split(' ')], { cwd });
+    for (const [name, flags] of Object.entries(FEATURES.modules)) {
+      cli(['generate', line, '--name', name, '--out', 'src', ...flags.split(' ')], { cwd });
+    }
+    cpSync(FEATURES.source, join(cwd, 'app/simulation.f90'));
+  });
+
+  test('build with CMake, against the static library', () => {
+    const [project, build] = [scratch(), scratch()];
+    const lines = [
+      'cmake_minimum_required(VERSION 3.21)',
+      'project(features LANGUAGES Fortran)',
+      'find_package(tensorbridge REQUIRED)',
+      `add_executable(features "${FEATURES.source}")`,
+      ...Object.entries(FEATURES.modules).map(
+        ([name, flags]) => `tensorbridge_generate(features MODEL "${line}" NAME ${name} OPTIONS ${flags})`,
+      ),
+    ];
+    writeFileSync(join(project, 'CMakeLists.txt'), lines.join('\n'));
+    cmake('-S', project, '-B', build, `-DCMAKE_PREFIX_PATH=${prefix}`, '-DTENSORBRIDGE_STATIC=ON');
+    cmake('--build', build);
+    expectRightNumbers(join(build, 'features'));
+  });
+
+  test('build with pkg-config', () => {
+    const command = `"${fortranCompiler()}" src/*.f90 app/*.f90 $(pkg-config --cflags --libs tensorbridge)`;
+    succeed('sh', ['-c', command], { cwd, env: environment(plain) });
+    expectRightNumbers(join(cwd, 'a.out'));
+  });
+
+  test.skipIf(!findProgram('fpm'))("build with fpm and the example's manifest", () => {
+    cpSync(join(examples, 'fpm/fpm.toml'), join(cwd, 'fpm.toml'));
+    expectRightNumbers(installWithFpm(cwd));
   });
 });
 
