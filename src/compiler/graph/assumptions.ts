@@ -2,6 +2,7 @@
 
 import { refuse } from '../refusal.js';
 import type { Shape } from '../vocabulary/shapes.js';
+import { withLeadingOnes } from '../vocabulary/shapes.js';
 import {
   add,
   formatSize,
@@ -81,4 +82,10 @@ export function commonShape(shapes: readonly Shape[]): Shape {
     for (const extent of extents) assumeEqual(extent, common);
     return common;
   });
+}
+
+/** The shape to which tensors of any ranks broadcast. */
+export function broadcastShape(tensors: readonly { readonly shape: Shape }[]): Shape {
+  const rank = Math.max(...tensors.map(({ shape }) => shape.length));
+  return tensors.length > 0 ? commonShape(tensors.map(({ shape }) => withLeadingOnes(shape, rank))) : [];
 }

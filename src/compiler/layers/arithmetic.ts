@@ -1,16 +1,12 @@
-import { Loop } from '../graph/loop.js';
 import type { Node } from '../graph/node.js';
-import { filled } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
 import { scalar } from '../graph/ops/constant.js';
 import { compute, map } from '../graph/ops/elementwise.js';
-import { uniform } from '../graph/ops/random.js';
-import { identityOf, reduce } from '../graph/ops/reduce.js';
-import { moveAxis } from '../graph/ops/transpose.js';
+import { reduce } from '../graph/ops/reduce.js';
 import { call, less, minus, plus, times, where, X, Y } from '../vocabulary/formula.js';
-import { axesIn, product, type Shape } from '../vocabulary/shapes.js';
+import { axesIn, product } from '../vocabulary/shapes.js';
 import type { Size } from '../vocabulary/size.js';
-import { isFloat, type PlanDType } from '../vocabulary/types.js';
+import { isFloat } from '../vocabulary/types.js';
 
 /** `exponent` is the value of `y`, if that is one known number. Small powers are products, which are far faster. */
 export function power(x: Node, y: Node, exponent: number | undefined): Node {
@@ -52,26 +48,4 @@ export function mean(x: Node, along: readonly number[]): Node {
 
 export function sumOfSquares(x: Node, axes: readonly number[]): Node {
   return reduce('sum', compute('square', x), axes);
-}
-
-/** The running sum or product along an axis. An `exclusive` one leaves out each entry's own value. */
-export function cumulative(
-  reduction: 'sum' | 'product',
-  x: Node,
-  axis: number,
-  exclusive: boolean,
-  backwards: boolean,
-): Node {
-  const loop = new Loop(x.shape[axis], backwards);
-  const entry = loop.each(moveAxis(x, axis, 0));
-  const before = loop.carry(filled(x.dtype, entry.shape, identityOf(reduction, x.dtype)));
-  const after = compute(reduction === 'sum' ? 'add' : 'multiply', before, entry);
-  loop.next(before, after);
-  return moveAxis(loop.stacked(exclusive ? before : after), 0, axis);
-}
-
-/** Standard normal numbers, by Box and Muller's method. */
-export function normal(dtype: PlanDType, shape: Shape): Node {
-  const radius = call('sqrt', times(call('log', X), -2));
-  return map(times(radius, call('cos', times(Y, 2 * Math.PI))), [uniform(dtype, shape), uniform(dtype, shape)]);
 }

@@ -9,7 +9,7 @@ import { moveAxis, transpose } from '../graph/ops/transpose.js';
 import { LIMITS } from '../limits.js';
 import { refuse } from '../refusal.js';
 import { axisIn, repeated, type Shape, withLength } from '../vocabulary/shapes.js';
-import { add, floorDivide, multiply, type Size } from '../vocabulary/size.js';
+import { add, floorDivide, isFixed, multiply, provablyAtLeast, type Size, subtract } from '../vocabulary/size.js';
 
 /** Applies a channels-last operation to a tensor whose channels are axis 1. */
 export function onChannelsFirst(x: Node, operation: (channelsLast: Node) => Node): Node {
@@ -49,6 +49,15 @@ export function split(x: Node, axis: number, counts: Shape): Node[] {
   });
 }
 
+/** Entries that leave at one end come back at the other. A shift along a free extent must be no longer than it. */
+export function rolled(x: Node, axis: number, shift: Size): Node {
+  const extent = x.shape[axis];
+  if (extent === 0 || shift === 0) return x;
+  const signed = isFixed(extent) && isFixed(shift) ? shift % extent : shift;
+  const cut = provablyAtLeast(0, signed) ? subtract(0, signed) : subtract(extent, signed);
+  return reshape(concat(split(x, axis, [cut, subtract(extent, cut)]).reverse(), axis), x.shape);
+}
+
 /** Joins the parts along a new axis. */
 export function stack(parts: readonly Node[], axis: number): Node {
   return concat(
@@ -72,10 +81,11 @@ export function depthToSpace(x: Node, block: number, channelsSlow: boolean): Nod
   return reshape(spread, [batch, multiply(height, block), multiply(width, block), channels]);
 }
 
-export function spaceToDepth(x: Node, block: number): Node {
+export function spaceToDepth(x: Node, block: number, channelsSlow = false): Node {
   const [batch, height, width, channels] = withLength(x.shape, 4, 'axes');
   if (!(block >= 1)) refuse(`a block of ${block}`);
   const [rows, columns] = [floorDivide(height, block), floorDivide(width, block)];
-  const blocks = transpose(reshape(x, [batch, rows, block, columns, block, channels]), [0, 1, 3, 2, 4, 5]);
+  const order = channelsSlow ? [0, 1, 3, 5, 2, 4] : [0, 1, 3, 2, 4, 5];
+  const blocks = transpose(reshape(x, [batch, rows, block, columns, block, channels]), order);
   return reshape(blocks, [batch, rows, columns, multiply(channels, block * block)]);
 }

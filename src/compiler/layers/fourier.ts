@@ -1,10 +1,10 @@
-/** Discrete Fourier transforms of any length, as matrix products. None divides by the length. */
+/** Discrete Fourier transforms of any length, as matrix products. */
 
 import { assumeAtLeast } from '../graph/assumptions.js';
 import type { Node } from '../graph/node.js';
 import { cast } from '../graph/ops/cast.js';
 import { scalar } from '../graph/ops/constant.js';
-import { compute, map, sumOf } from '../graph/ops/elementwise.js';
+import { compute, map } from '../graph/ops/elementwise.js';
 import { iota, placesAlong } from '../graph/ops/iota.js';
 import { matmul } from '../graph/ops/matmul.js';
 import { padAxis } from '../graph/ops/pad.js';
@@ -18,30 +18,12 @@ import { product, range, type Shape } from '../vocabulary/shapes.js';
 import { add, floorDivide, isFixed, max, min, type Size, subtract } from '../vocabulary/size.js';
 import { isFloat, type PlanDType } from '../vocabulary/types.js';
 import { divideBySize, remainder } from './arithmetic.js';
-
-/** Complex numbers. An absent imaginary part is 0. */
-export interface Pair {
-  readonly re: Node;
-  readonly im?: Node;
-}
+import { complexProduct, eachPart, type Pair } from './complex.js';
 
 /** Up to this length, one product beats splitting. */
 const DIRECT_LENGTH = 128;
 /** A longer prime length becomes a convolution of a length that splits. */
 const DIRECT_PRIME = 400;
-
-export function eachPart({ re, im }: Pair, layer: (part: Node) => Node): Pair {
-  return { re: layer(re), im: im && layer(im) };
-}
-
-/** The complex form of any product of two real tensors. */
-export function complexProduct(a: Pair, b: Pair, times = (x: Node, y: Node): Node => compute('multiply', x, y)): Pair {
-  const direct = times(a.re, b.re);
-  return {
-    re: a.im && b.im ? compute('subtract', direct, times(a.im, b.im)) : direct,
-    im: sumOf([b.im && times(a.re, b.im), a.im && times(a.im, b.re)]),
-  };
-}
 
 /** `exp(sign * 2πi * turns / period)`, with exact zeros, so that a real signal's mean has no phase. */
 function rootsOfUnity(dtype: PlanDType, turns: Node, period: Size, sign: number): Pair {
@@ -119,21 +101,49 @@ function checked(length: Size): Size {
 }
 
 /** The number of bins that a real signal's spectrum needs. */
-export function halfSpectrum(length: Size): Size {
+function halfSpectrum(length: Size): Size {
   return add(floorDivide(length, 2), 1);
 }
 
 /** The first `count` bins of the transform of the axis, which is first cut, or filled with zeros, to `length`. */
-export function fourier(x: Pair, axis: number, length: Size, isInverse: boolean, count = length): Required<Pair> {
+function fourier(x: Pair, axis: number, length: Size, isInverse: boolean, count = length): Required<Pair> {
   return onAxis(x, axis, checked(length), (last) => alongLast(last, length, count, isInverse ? 1 : -1));
 }
 
 /** The real transform, of `length` entries, of a Hermitian axis of which `x` is the first half. */
-export function fourierOfHalf(x: Pair, axis: number, length: Size, isInverse = true): Node {
+function fourierOfHalf(x: Pair, axis: number, length: Size, isInverse = true): Node {
   return onAxis(x, axis, halfSpectrum(checked(length)), (last) => {
     // All other bins stand for their mirror images too.
     const isAlone = call('or', not(X), call('equal', plus(X, X), { size: length }));
     const copies = cast(map(where(isAlone, 1, 2), [iota(last.re.shape[last.re.shape.length - 1])]), x.re.dtype);
     return alongLast(complexProduct(last, { re: copies }), length, length, isInverse ? 1 : -1);
   }).re;
+}
+
+interface Transform {
+  readonly axes: readonly number[];
+  readonly lengths: Shape;
+  readonly isInverse: boolean;
+  /** Which side holds only half of the last axis's bins. */
+  readonly half?: 'operand' | 'result';
+  /** The result is divided by this power of the number of entries. */
+  readonly exponent: number;
+}
+
+/** A result that is a plain node is real. */
+export function fourierOnAxes(z: Pair, { axes, lengths, isInverse, half, exponent }: Transform): Pair | Node {
+  const last = axes.length - 1;
+  const along = (y: Pair, at: number, count?: Size): Pair => fourier(y, axes[at], lengths[at], isInverse, count);
+  const others = (y: Pair): Pair => range(0, last).reduce((sofar, at) => along(sofar, at), y);
+  const factor = compute('power', scalar(z.re.dtype, product(lengths)), -exponent);
+  const scaled = (part: Node): Node => (exponent === 0 ? part : compute('multiply', part, factor));
+  if (half === 'operand') return scaled(fourierOfHalf(others(z), axes[last], lengths[last], isInverse));
+  return eachPart(others(along(z, last, half && halfSpectrum(lengths[last]))), scaled);
+}
+
+/** A sum of cosines in float64, as a Hann or Hamming window is. `weights` start with the constant term's. */
+export function cosineWindow(count: Size, isPeriodic: boolean, weights: readonly number[]): Node {
+  const period: Formula = { size: subtract(count, Number(!isPeriodic)) };
+  const waves = weights.map((weight, order) => times(call('cos', over(times(X, 2 * Math.PI * order), period)), weight));
+  return map(waves.reduce(plus), [cast(iota(count), 'float64')]);
 }

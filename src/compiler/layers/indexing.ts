@@ -1,6 +1,6 @@
 /** Gathering and scattering in the frameworks' many spellings, as the graph's `gather` and `scatter`. */
 
-import { commonShape } from '../graph/assumptions.js';
+import { broadcastShape } from '../graph/assumptions.js';
 import type { Node } from '../graph/node.js';
 import { broadcast, filled } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
@@ -64,8 +64,8 @@ function flatPlaces(indices: readonly Node[], extents: Shape, indexing: Indexing
  */
 function arranged(data: Node, given: readonly Node[], indexing: Indexing, isScatter: boolean) {
   if (given.length < 1 || given.length > data.shape.length) refuse(`indices of ${given.length} axes`);
-  const rank = Math.max(...given.map((index) => index.shape.length));
-  const outer = commonShape(given.map((index) => withRank(index, rank).shape));
+  const outer = broadcastShape(given);
+  const rank = outer.length;
   const indices = given.map((index) => compact(withRank(index, rank)));
   const swept = indices.map((index, at) => sweptAxis(index, data.shape[at]));
   const isBatch = (at: number): boolean => swept[at] >= 0 && swept.indexOf(swept[at]) === at;

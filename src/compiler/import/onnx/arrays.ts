@@ -1,26 +1,17 @@
-import { commonShape } from '../../graph/assumptions.js';
+import { broadcastShape } from '../../graph/assumptions.js';
 import { checkShape, type Node } from '../../graph/node.js';
 import { broadcast } from '../../graph/ops/broadcast.js';
 import { concat } from '../../graph/ops/concat.js';
 import { scalar, vector } from '../../graph/ops/constant.js';
 import { pad, padAxis } from '../../graph/ops/pad.js';
 import { insertAxes, reshape } from '../../graph/ops/reshape.js';
-import { moveAxis, transpose } from '../../graph/ops/transpose.js';
+import { transpose } from '../../graph/ops/transpose.js';
 import { depthToSpace, onChannelsFirst, spaceToDepth, split, tile } from '../../layers/axes.js';
 import { triangle } from '../../layers/places.js';
 import { sliceAsPython } from '../../layers/python-slice.js';
 import { LIMITS } from '../../limits.js';
 import { refuse } from '../../refusal.js';
-import {
-  axisIn,
-  fixed,
-  product,
-  range,
-  repeated,
-  type Shape,
-  withLeadingOnes,
-  withLength,
-} from '../../vocabulary/shapes.js';
+import { axisIn, fixed, product, range, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
 import { ceilDivide, multiply, type Size, subtract } from '../../vocabulary/size.js';
 import type { Lowerings } from '../common/operands.js';
 import { sizeOf } from '../common/operators.js';
@@ -42,18 +33,12 @@ function constantOfShape(call: OnnxCall): Node {
   return broadcast(value ? reshape(call.site.readConstant(value), []) : scalar('float32', 0), call.shape(0));
 }
 
-function deepened(call: OnnxCall): Node {
-  const block = call.int('blocksize');
-  const y = onChannelsFirst(call.x, (x) => spaceToDepth(x, block));
-  if (call.choice('mode', 'DCR', { DCR: true, CRD: false })) return y;
-  return reshape(moveAxis(reshape(y, y.shape.toSpliced(1, 1, block * block, call.x.shape[1])), 2, 1), y.shape);
-}
+const hasSlowChannels = (call: OnnxCall): boolean => call.choice('mode', 'DCR', { DCR: false, CRD: true });
 
 function expand(call: OnnxCall): Node {
-  const shapes = [call.x.shape, call.shape(1)];
-  checkShape(shapes[1]);
-  const rank = Math.max(...shapes.map((shape) => shape.length));
-  return broadcast(call.x, commonShape(shapes.map((own) => withLeadingOnes(own, rank))));
+  const shape = call.shape(1);
+  checkShape(shape);
+  return broadcast(call.x, broadcastShape([call.x, { shape }]));
 }
 
 function flatten(call: OnnxCall): Node {
@@ -126,10 +111,7 @@ export const ARRAYS: Lowerings<OnnxCall> = {
   Concat: (call) => concat(call.all, call.int('axis')),
   Constant: constant,
   ConstantOfShape: constantOfShape,
-  DepthToSpace: (call) =>
-    onChannelsFirst(call.x, (x) =>
-      depthToSpace(x, call.int('blocksize'), call.choice('mode', 'DCR', { DCR: false, CRD: true })),
-    ),
+  DepthToSpace: (call) => onChannelsFirst(call.x, (x) => depthToSpace(x, call.int('blocksize'), hasSlowChannels(call))),
   Expand: expand,
   Flatten: flatten,
   Pad: padded,
@@ -137,7 +119,7 @@ export const ARRAYS: Lowerings<OnnxCall> = {
   Shape: (call) => vector('int64', call.x.shape.slice(call.int('start', 0), call.int('end', call.x.shape.length))),
   Size: ({ x }) => sizeOf(x, 'int64'),
   Slice: sliced,
-  SpaceToDepth: deepened,
+  SpaceToDepth: (call) => onChannelsFirst(call.x, (x) => spaceToDepth(x, call.int('blocksize'), hasSlowChannels(call))),
   Split: parts,
   Squeeze: (call) => squeeze(call.x, call.list('axes', 1)),
   Tile: (call) => tile(call.x, call.shape(1)),

@@ -1,4 +1,5 @@
 /** Attention, and the other layers of transformers. */
+
 import { Loop } from '../../graph/loop.js';
 import type { Node } from '../../graph/node.js';
 import { filled } from '../../graph/ops/broadcast.js';
@@ -16,8 +17,8 @@ import { slice } from '../../graph/ops/slice.js';
 import { moveAxis, transpose } from '../../graph/ops/transpose.js';
 import { sharedAmongHeads, softmaxOrZero } from '../../layers/attention.js';
 import { alongAxis, onChannelsFirst, repeat, stack } from '../../layers/axes.js';
+import { complexProduct } from '../../layers/complex.js';
 import { einsum } from '../../layers/einsum.js';
-import { complexProduct } from '../../layers/fourier.js';
 import { refuse } from '../../refusal.js';
 import { axisIn, fixed, product, type Shape, withLength } from '../../vocabulary/shapes.js';
 import { floorDivide, isFixed, subtract } from '../../vocabulary/size.js';

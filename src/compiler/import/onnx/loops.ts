@@ -15,10 +15,11 @@ import { Refusal, refuse } from '../../refusal.js';
 import { product, range, repeated, withLength } from '../../vocabulary/shapes.js';
 import { Gap, gapsAmong } from '../common/gaps.js';
 import { Operands } from '../common/operands.js';
+import type { Sweep } from '../common/turns.js';
 import type { OnnxCall } from './call.js';
 import type { OnnxGraph } from './schema.js';
 import { type Item, type ItemLowerings, Sequence, tensorIn } from './sequences.js';
-import { type Counter, courseOf } from './turns.js';
+import { courseOf } from './turns.js';
 
 const MOST_UNROLLED = 256;
 
@@ -35,7 +36,7 @@ function keptStates(body: OnnxGraph, count: number): boolean[] {
   });
 }
 
-function counted({ start, step }: Counter, turn: Node, like: Node): Node {
+function counted({ start, step }: Sweep, turn: Node, like: Node): Node {
   const steps = step === 1 ? turn : compute('multiply', turn, step);
   return reshape(cast(start === 0 ? steps : compute('add', steps, scalar('int64', start)), like.dtype), like.shape);
 }

@@ -1,6 +1,4 @@
-import { Loop } from '../../graph/loop.js';
 import type { Node } from '../../graph/node.js';
-import { filled } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
 import { scalar } from '../../graph/ops/constant.js';
 import { compute, map, select } from '../../graph/ops/elementwise.js';
@@ -9,12 +7,12 @@ import { matmul } from '../../graph/ops/matmul.js';
 import { reduce } from '../../graph/ops/reduce.js';
 import { reshape } from '../../graph/ops/reshape.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
-import { cumulative, mean, remainder, sumOfSquares } from '../../layers/arithmetic.js';
-import { keeping, stack } from '../../layers/axes.js';
+import { mean, remainder, sumOfSquares } from '../../layers/arithmetic.js';
+import { keeping } from '../../layers/axes.js';
 import { einsum } from '../../layers/einsum.js';
 import { elu, hardSigmoid, leakyRelu, SELU, shrink, swish, thresholdedRelu } from '../../layers/formulas.js';
 import { placeOfExtreme } from '../../layers/places.js';
-import { entryAt } from '../../layers/python-slice.js';
+import { cumulative, cumulativeLogSumExp } from '../../layers/running.js';
 import { logSoftmax, logSumExp, softmax } from '../../layers/softmax.js';
 import { type Formula, Y } from '../../vocabulary/formula.js';
 import { axisIn, permuted, product, range, repeated } from '../../vocabulary/shapes.js';
@@ -95,16 +93,6 @@ function running(kind: 'sum' | 'product'): Lowering {
     cumulative(kind, call.x, axisIn(call.x.shape.length, call.number(1)), call.flag('exclusive'), call.flag('reverse'));
 }
 
-function runningLogSumExp(call: OnnxCall): Node {
-  const axis = axisIn(call.x.shape.length, call.int('axis', 0));
-  const loop = new Loop(call.x.shape[axis]);
-  const entry = loop.each(moveAxis(call.x, axis, 0));
-  const before = loop.carry(filled(entry.dtype, entry.shape, -Infinity));
-  const after = entryAt(logSumExp(stack([before, entry], 0), [0]), 0, 0);
-  loop.next(before, after);
-  return moveAxis(loop.stacked(after), 0, axis);
-}
-
 function hardMaximum(x: Node, axes: readonly number[]): Node {
   const lines = reshape(x, x.shape.toSpliced(axes[0], axes.length, product(permuted(x.shape, axes))));
   const isFirst = compute('equal', placesAlong(lines.shape, axes[0]), placeOfExtreme('max', lines, axes[0], false));
@@ -151,7 +139,7 @@ export const MATH: Lowerings<OnnxCall> = {
   LeakyRelu: activation((call) => leakyRelu(call.float('alpha', 0.01))),
   LessOrEqual: operator('lessOrEqual'),
   Log1p: operator('log1p'),
-  LogCumSumExp: runningLogSumExp,
+  LogCumSumExp: (call) => cumulativeLogSumExp(call.x, axisIn(call.x.shape.length, call.int('axis', 0))),
   LogSoftmax: normalised(logSoftmax),
   MatMul: (call) => matmul(call.x, call.input(1)),
   Max: folded('max'),

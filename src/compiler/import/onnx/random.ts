@@ -6,10 +6,8 @@ import { cast } from '../../graph/ops/cast.js';
 import { scalar } from '../../graph/ops/constant.js';
 import { compute, select } from '../../graph/ops/elementwise.js';
 import { uniform } from '../../graph/ops/random.js';
-import { dropAxes, insertAxes } from '../../graph/ops/reshape.js';
-import { normal } from '../../layers/arithmetic.js';
-import { placeOfExtreme } from '../../layers/places.js';
-import { type Shape, withLength } from '../../vocabulary/shapes.js';
+import { categorical, normal } from '../../layers/random.js';
+import type { Shape } from '../../vocabulary/shapes.js';
 import type { PlanDType } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
 import type { OnnxCall } from './call.js';
@@ -33,19 +31,11 @@ function dropout(call: OnnxCall): Node[] {
   return [select(isKept, compute('divide', x, compute('subtract', 1, ratio)), 0), isKept];
 }
 
-/** The class whose logit is largest after Gumbel's noise has been added. */
-function multinomial(call: OnnxCall): Node {
-  const [rows, classes] = withLength(call.x.shape, 2, 'axes');
-  const noise = uniform(call.x.dtype, [rows, call.int('sample_size', 1), classes]);
-  const noisy = compute('subtract', insertAxes(call.x, [1]), compute('log', compute('negate', compute('log', noise))));
-  return cast(dropAxes(placeOfExtreme('max', noisy, 2, false), [2]), call.type('dtype', 'int32'));
-}
-
 export const RANDOM: Lowerings<OnnxCall> = {
   Bernoulli: (call) =>
     cast(compute('less', uniform(call.x.dtype, call.x.shape), call.x), call.type('dtype', call.x.dtype)),
   Dropout: dropout,
-  Multinomial: multinomial,
+  Multinomial: (call) => cast(categorical(call.x, call.int('sample_size', 1)), call.type('dtype', 'int32')),
   RandomNormal: (call) => around(call, call.type('dtype', 'float32'), call.ints('shape')),
   RandomNormalLike: (call) => around(call, call.type('dtype', call.x.dtype), call.x.shape),
   RandomUniform: (call) => between(call, call.type('dtype', 'float32'), call.ints('shape')),

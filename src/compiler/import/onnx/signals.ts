@@ -2,16 +2,12 @@
 
 import type { Node } from '../../graph/node.js';
 import { cast } from '../../graph/ops/cast.js';
-import { map } from '../../graph/ops/elementwise.js';
-import { iota } from '../../graph/ops/iota.js';
-import { insertAxes } from '../../graph/ops/reshape.js';
 import { windows } from '../../graph/ops/windows.js';
-import { divideBySize } from '../../layers/arithmetic.js';
 import { stack } from '../../layers/axes.js';
-import { complexProduct, eachPart, fourier, fourierOfHalf, halfSpectrum, type Pair } from '../../layers/fourier.js';
+import { complexProduct, eachPart, imaginary, type Pair } from '../../layers/complex.js';
+import { cosineWindow, fourierOnAxes } from '../../layers/fourier.js';
 import { entryAt } from '../../layers/python-slice.js';
 import { refuse } from '../../refusal.js';
-import { call as applied, over, plus, times, X } from '../../vocabulary/formula.js';
 import { axisIn, fixed } from '../../vocabulary/shapes.js';
 import { multiply, type Size, subtract } from '../../vocabulary/size.js';
 import type { Lowerings } from '../common/operands.js';
@@ -24,8 +20,9 @@ function pairIn(x: Node): Pair {
 }
 
 function spectrum(x: Pair, axis: number, length: Size, isInverse: boolean, isHalf: boolean): Node {
-  const { re, im } = fourier(x, axis, length, isInverse, isHalf ? halfSpectrum(length) : length);
-  return stack([re, im], -1);
+  const half = isHalf ? (isInverse ? 'operand' : 'result') : undefined;
+  const y = fourierOnAxes(x, { axes: [axis], lengths: [length], isInverse, half, exponent: Number(isInverse) });
+  return stack('re' in y ? [y.re, imaginary(y)] : [y], -1);
 }
 
 function transform(call: OnnxCall): Node {
@@ -34,10 +31,7 @@ function transform(call: OnnxCall): Node {
   const axis = axisIn(x.re.shape.length, axisIn(call.x.shape.length, along));
   const [extent, isToReals] = [call.x.shape[axis], isInverse && isHalf];
   const length = call.has(1) ? call.size(1) : isToReals ? multiply(subtract(extent, 1), 2) : extent;
-  const result = isToReals
-    ? insertAxes(fourierOfHalf(x, axis, length), [-1])
-    : spectrum(x, axis, length, isInverse, isHalf);
-  return isInverse ? divideBySize(result, length) : result;
+  return spectrum(x, axis, length, isInverse, isHalf);
 }
 
 function shortTimeTransform(call: OnnxCall): Node {
@@ -52,22 +46,20 @@ function shortTimeTransform(call: OnnxCall): Node {
   return spectrum(tapered, 2, taps, false, call.flag('onesided', true));
 }
 
-/** A sum of cosines, whose weights are given from the constant term on. */
-function cosineWindow(weightsOf: (call: OnnxCall) => readonly number[]): (call: OnnxCall) => Node {
-  return (call) => {
-    const size = call.size(0);
-    const angle = over(times(X, 2 * Math.PI), { size: call.flag('periodic', true) ? size : subtract(size, 1) });
-    const terms = weightsOf(call).map((weight, order) => times(applied('cos', times(angle, order)), weight));
-    return cast(map(terms.reduce(plus), [cast(iota(size), 'float64')]), call.type('output_datatype', 'float32'));
-  };
+function taper(weightsOf: (call: OnnxCall) => readonly number[]): (call: OnnxCall) => Node {
+  return (call) =>
+    cast(
+      cosineWindow(call.size(0), call.flag('periodic', true), weightsOf(call)),
+      call.type('output_datatype', 'float32'),
+    );
 }
 
 export const SIGNALS: Lowerings<OnnxCall> = {
-  BlackmanWindow: cosineWindow(() => [0.42, -0.5, 0.08]),
+  BlackmanWindow: taper(() => [0.42, -0.5, 0.08]),
   DFT: transform,
-  HammingWindow: cosineWindow((call) =>
+  HammingWindow: taper((call) =>
     call.site.version < 29 ? [25 / 46, -21 / 46] : [call.float('alpha', 0.54), -call.float('beta', 0.46)],
   ),
-  HannWindow: cosineWindow(() => [0.5, -0.5]),
+  HannWindow: taper(() => [0.5, -0.5]),
   STFT: shortTimeTransform,
 };

@@ -23,7 +23,7 @@ import {
 } from '../../vocabulary/size.js';
 import { isFloat } from '../../vocabulary/types.js';
 import { Gap } from '../common/gaps.js';
-import { lookUp } from '../common/operands.js';
+import { atTurn, isComparison, marginOf, type Sweep, sweepIn } from '../common/turns.js';
 import type { OnnxCall } from './call.js';
 import type { OnnxGraph } from './schema.js';
 import { type Item, Sequence } from './sequences.js';
@@ -31,16 +31,11 @@ import { type Item, Sequence } from './sequences.js';
 /** Exporters write "no limit" as a count at least this large. */
 const ENDLESS = 10 ** 9;
 
-export interface Counter {
-  readonly start: Size;
-  readonly step: number;
-}
-
 export interface Course {
   /** Nothing if only running the loop can tell. */
   readonly turns?: Size;
   /** By the place of the state. */
-  readonly counters: ReadonlyMap<number, Counter>;
+  readonly counters: ReadonlyMap<number, Sweep>;
 }
 
 let symbolCount = 0;
@@ -63,32 +58,19 @@ function marginsOf(evaluator: Evaluator, condition: Item): (Size | undefined)[] 
   if (['and', 'cast', 'reshape'].includes(operator) && condition.inputs[0].dtype === 'bool') {
     return condition.inputs.flatMap((part) => marginsOf(evaluator, part));
   }
-  const form = lookUp({ less: [1, 0], lessOrEqual: [1, 1], greater: [-1, 0], greaterOrEqual: [-1, 1] }, operator);
-  const [left, right] = form ? condition.inputs.map((side) => sizeIn(evaluator, side)) : [];
-  if (!form || left === undefined || right === undefined) return [undefined];
-  return [add(multiply(subtract(right, left), form[0]), form[1])];
+  const [left, right] = isComparison(operator) ? condition.inputs.map((side) => sizeIn(evaluator, side)) : [];
+  return [left === undefined || right === undefined ? undefined : marginOf(operator, left, right)];
 }
 
 /** `first` are the margins before the first turn, and `later` those after the turn of the number `turn`. */
 function countTurns(most: Size[], first: Size[], later: Size[], turn: string): Size | undefined {
-  const after = (margin: Size, place: Size): Size =>
-    substituteExtents(margin, (name) => (name === turn ? place : name));
-  const bounds = later.map((margin) => ({
-    start: after(margin, -1),
-    fall: subtract(after(margin, -1), after(margin, 0)),
-    margin,
-  }));
+  const bounds = later.map((margin) => sweepIn(atTurn(margin, turn, subtract(turn, 1)), turn));
+  if (!bounds.every((bound): bound is Sweep => bound !== undefined && bound.step < 0)) return undefined;
   const counts = [...most];
-  for (const { start, fall, margin } of bounds) {
-    if (
-      !isFixed(fall) ||
-      fall <= 0 ||
-      !sameSize(after(margin, subtract(turn, 1)), subtract(start, multiply(fall, turn)))
-    )
-      return undefined;
+  for (const { start, step } of bounds) {
     if (isFixed(start) && start >= ENDLESS) continue;
     const isTestedFirst = first.some((own) => sameSize(own, start));
-    counts.push(max(ceilDivide(start, fall), Number(!isTestedFirst)));
+    counts.push(max(ceilDivide(start, -step), Number(!isTestedFirst)));
   }
   if (first.includes(0)) return 0;
   for (const own of first) if (!bounds.some(({ start }) => sameSize(own, start))) assumeAtLeast(own, 1);
@@ -114,7 +96,7 @@ export function courseOf(call: OnnxCall, body: OnnxGraph, starts: readonly Item[
   const [[condition, ...nexts]] = withAssumptions(() =>
     run(body, [scalar('int64', turn), scalar('bool', 1), ...standIns], [0, ...candidates.map(({ at }) => at + 1)]),
   );
-  const counters = new Map<number, Counter>();
+  const counters = new Map<number, Sweep>();
   const values = new Map<string, Size>();
   for (const [index, { at, start, symbol }] of candidates.entries()) {
     const step = subtract(sizeIn(evaluator, nexts[index]) ?? 0, symbol);

@@ -6,12 +6,12 @@ import { pad } from '../../graph/ops/pad.js';
 import { dropAxes, insertAxes, reshape } from '../../graph/ops/reshape.js';
 import { reverse } from '../../graph/ops/slice.js';
 import { moveAxis, transpose } from '../../graph/ops/transpose.js';
-import { split, stack, tile } from '../../layers/axes.js';
+import { rolled, split, stack, tile } from '../../layers/axes.js';
 import { oneHot, triangle } from '../../layers/places.js';
 import { LIMITS } from '../../limits.js';
 import { refuse } from '../../refusal.js';
 import { axesIn, axisIn, fixed, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
-import { add, floorDivide, isFixed, provablyAtLeast, subtract } from '../../vocabulary/size.js';
+import { add, floorDivide, subtract } from '../../vocabulary/size.js';
 import type { Padding } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
 import { identity, operator, sizeOf } from '../common/operators.js';
@@ -52,8 +52,8 @@ function splitByCounts(call: TfCall): Node[] {
 }
 
 function pack(call: TfCall): Node {
-  const rolled = call.x.shape.length > 1 ? rolledUp(call.all) : undefined;
-  return rolled ? moveAxis(rolled, 0, call.int('axis', 0)) : stack(call.all, call.int('axis', 0));
+  const stacked = call.x.shape.length > 1 ? rolledUp(call.all) : undefined;
+  return stacked ? moveAxis(stacked, 0, call.int('axis', 0)) : stack(call.all, call.int('axis', 0));
 }
 
 function unpack(call: TfCall): Node[] {
@@ -61,15 +61,10 @@ function unpack(call: TfCall): Node[] {
   return split(call.x, axis, repeated(1, partCount(call, 'num'))).map((part) => dropAxes(part, [axis]));
 }
 
-/** A shift along a free extent must be no longer than it. */
 function roll(call: TfCall): Node {
   const axes = call.numbers(2).map((axis) => axisIn(call.x.shape.length, axis));
-  return withLength(call.shape(1), axes.length, 'shifts').reduce<Node>((x, shift, at) => {
-    const extent = x.shape[axes[at]];
-    const moved = isFixed(extent) && isFixed(shift) && extent > 0 ? shift % extent : shift;
-    const head = provablyAtLeast(0, moved) ? subtract(0, moved) : subtract(extent, moved);
-    return reshape(concat(split(x, axes[at], [head, subtract(extent, head)]).reverse(), axes[at]), x.shape);
-  }, call.x);
+  const shifts = withLength(call.shape(1), axes.length, 'shifts');
+  return axes.reduce((x, axis, at) => rolled(x, axis, shifts[at]), call.x);
 }
 
 /** A negative width keeps the whole of that side. */

@@ -1,17 +1,27 @@
 /** Complex tensors, as pairs of real ones, and Fourier transforms. */
 
 import type { Node } from '../../graph/node.js';
-import { broadcast, filled, zerosLike } from '../../graph/ops/broadcast.js';
+import { broadcast, filled } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
 import { scalar } from '../../graph/ops/constant.js';
-import { compute, map } from '../../graph/ops/elementwise.js';
+import { compute } from '../../graph/ops/elementwise.js';
 import { transpose } from '../../graph/ops/transpose.js';
-import { divideBySize } from '../../layers/arithmetic.js';
-import { complexProduct, eachPart, fourier, fourierOfHalf, halfSpectrum, type Pair } from '../../layers/fourier.js';
+import {
+  complexExponential,
+  complexLogarithm,
+  complexProduct,
+  complexQuotient,
+  conjugate,
+  eachPart,
+  imaginary,
+  MODULUS,
+  ofParts,
+  type Pair,
+  PHASE,
+} from '../../layers/complex.js';
+import { fourierOnAxes } from '../../layers/fourier.js';
 import { refuse } from '../../refusal.js';
-import { plus, times, X, Y } from '../../vocabulary/formula.js';
-import type { Operator } from '../../vocabulary/scalar-operators.js';
-import { axisIn, product, range, type Shape, withLength } from '../../vocabulary/shapes.js';
+import { axisIn, range, withLength } from '../../vocabulary/shapes.js';
 import type { Lowerings } from '../common/operands.js';
 import { SHARED } from '../common/operators.js';
 import { ARRAYS } from './arrays.js';
@@ -23,31 +33,12 @@ import { MATRICES } from './matrices.js';
 import { constantOf, dtypeOf, partTypeOf } from './tensors.js';
 import { asTensor, Complex, mapTensors, type Whole } from './values.js';
 
-const complete = ({ re, im }: Pair): Complex => new Complex(re, im ?? zerosLike(re));
+const complete = (z: Pair): Complex => new Complex(z.re, imaginary(z));
+const wholeOf = (value: Pair | Node): Whole => ('re' in value ? complete(value) : value);
 
 function complexAt(call: TfCall, at: number): Complex {
   const value = call.value(at);
   return value instanceof Complex ? value : complete({ re: asTensor(value) });
-}
-
-const conjugate = ({ re, im }: Complex): Complex => new Complex(re, compute('negate', im));
-const squaredModulus = ({ re, im }: Complex): Node => map(plus(times(X, X), times(Y, Y)), [re, im]);
-
-/** The squares of single-precision parts may overflow. */
-function modulus(z: Complex): Node {
-  const wide = complete(eachPart(z, (part) => cast(part, 'float64')));
-  return cast(compute('rootOfSquares', squaredModulus(wide)), z.re.dtype);
-}
-
-function quotientOf(above: Pair, below: Complex): Complex {
-  const size = modulus(below);
-  const scaled = (z: Pair): Pair => eachPart(z, (part) => compute('divide', part, size));
-  return complete(complexProduct(scaled(above), scaled(conjugate(below))));
-}
-
-function exponential({ re, im }: Complex): Complex {
-  const part = (name: Operator): Node => compute('scale', compute(name, im), compute('exp', re));
-  return new Complex(part('cos'), part('sin'));
 }
 
 const realLowering = (name: string): Lowerings<TfCall>[string] =>
@@ -81,7 +72,7 @@ function castTo(call: TfCall): Whole {
   const [value, code] = [call.value(0), call.read('DstT', ({ type }) => type)];
   const [dtype, z] = [partTypeOf(code), value instanceof Complex ? value : { re: asTensor(value) }];
   if (dtype) return complete(eachPart(z, (part) => cast(part, dtype)));
-  return cast(dtypeOf(code) === 'bool' && value instanceof Complex ? modulus(value) : z.re, dtypeOf(code));
+  return cast(dtypeOf(code) === 'bool' && value instanceof Complex ? ofParts(MODULUS, value) : z.re, dtypeOf(code));
 }
 
 const LINEAR =
@@ -90,11 +81,11 @@ const LINEAR =
   Slice Snapshot Split SplitV Squeeze StopGradient StridedSlice StridedSliceGrad Sub Sum TensorScatterAdd TensorScatterUpdate
   TensorStridedSliceUpdate Tile Transpose Unpack UnsortedSegmentSum ZerosLike`.split(/\s+/);
 
-const divide = (call: TfCall): Complex => quotientOf(complexAt(call, 0), complexAt(call, 1));
+const divide = (call: TfCall): Complex => complete(complexQuotient(complexAt(call, 0), complexAt(call, 1)));
 const unary =
-  (lower: (z: Complex) => Whole) =>
+  (lower: (z: Complex) => Pair | Node) =>
   (call: TfCall): Whole =>
-    lower(complexAt(call, 0));
+    wholeOf(lower(complexAt(call, 0)));
 
 /** Operators that real tensors have too, where an operand is complex. */
 export const ON_COMPLEX: TfLowerings = {
@@ -105,50 +96,23 @@ export const ON_COMPLEX: TfLowerings = {
   BatchMatMulV2: productBy('BatchMatMulV2', 'adj_x', 'adj_y'),
   Div: divide,
   Einsum: productBy('Einsum'),
-  Exp: unary(exponential),
-  Log: unary((z) => new Complex(compute('log', modulus(z)), compute('atan2', z.im, z.re))),
+  Exp: unary(complexExponential),
+  Log: unary(complexLogarithm),
   MatMul: productBy('MatMul'),
   Mul: productBy('Mul'),
-  OnesLike: unary(({ re }) => complete({ re: filled(re.dtype, re.shape, 1) })),
+  OnesLike: unary(({ re }) => ({ re: filled(re.dtype, re.shape, 1) })),
   RealDiv: divide,
-  Reciprocal: unary((z) => quotientOf({ re: scalar(z.re.dtype, 1) }, z)),
-  Square: unary((z) => complete(complexProduct(z, z))),
+  Reciprocal: unary((z) => complexQuotient({ re: scalar(z.re.dtype, 1) }, z)),
+  Square: unary((z) => complexProduct(z, z)),
 };
 
-/** The last `count` axes. */
-function axesOfTransform({ re }: Pair, count: number): number[] {
-  return range(-count, 0).map((axis) => axisIn(re.shape.length, axis));
-}
-
-function transform(z: Pair, axes: readonly number[], lengths: Shape, isInverse: boolean): Pair {
-  return axes.reduce((sofar, axis, at) => fourier(sofar, axis, lengths[at], isInverse), z);
-}
-
-function complexTransform(count: number, isInverse: boolean): (call: TfCall) => Complex {
+/** Of the last `count` axes. `half` is the side that holds half a spectrum, where the other is real. */
+function transform(count: number, isInverse: boolean, half?: 'operand' | 'result'): (call: TfCall) => Whole {
   return (call) => {
-    const z = complexAt(call, 0);
-    const [axes, lengths] = [axesOfTransform(z, count), z.re.shape.slice(-count)];
-    const result = transform(z, axes, lengths, isInverse);
-    return complete(isInverse ? eachPart(result, (part) => divideBySize(part, product(lengths))) : result);
-  };
-}
-
-function realTransform(count: number): (call: TfCall) => Complex {
-  return (call) => {
-    const [z, lengths] = [{ re: call.x }, withLength(call.shape(1), count, 'lengths')];
-    const [axes, last] = [axesOfTransform(z, count), lengths[count - 1]];
-    return complete(
-      transform(fourier(z, axes[count - 1], last, false, halfSpectrum(last)), axes.slice(0, -1), lengths, false),
-    );
-  };
-}
-
-function inverseRealTransform(count: number): (call: TfCall) => Node {
-  return (call) => {
-    const [z, lengths] = [complexAt(call, 0), withLength(call.shape(1), count, 'lengths')];
-    const axes = axesOfTransform(z, count);
-    const half = transform(z, axes.slice(0, -1), lengths, true);
-    return divideBySize(fourierOfHalf(half, axes[count - 1], lengths[count - 1]), product(lengths));
+    const z = half === 'result' ? { re: call.x } : complexAt(call, 0);
+    const axes = range(-count, 0).map((axis) => axisIn(z.re.shape.length, axis));
+    const lengths = half ? withLength(call.shape(1), count, 'lengths') : z.re.shape.slice(-count);
+    return wholeOf(fourierOnAxes(z, { axes, lengths, isInverse, half, exponent: Number(isInverse) }));
   };
 }
 
@@ -159,22 +123,24 @@ function fromParts(call: TfCall): Complex {
 
 function conjugateTranspose(call: TfCall): Whole {
   const value = call.value(0);
-  return mapTensors(value instanceof Complex ? conjugate(value) : value, (part) => transpose(part, call.numbers(1)));
+  return mapTensors(value instanceof Complex ? complete(conjugate(value)) : value, (part) =>
+    transpose(part, call.numbers(1)),
+  );
 }
 
 export const COMPLEX: TfLowerings = {
   ...Object.fromEntries(
     ['', '2D', '3D'].flatMap((suffix, at) => [
-      [`FFT${suffix}`, complexTransform(at + 1, false)],
-      [`IFFT${suffix}`, complexTransform(at + 1, true)],
-      [`RFFT${suffix}`, realTransform(at + 1)],
-      [`IRFFT${suffix}`, inverseRealTransform(at + 1)],
+      [`FFT${suffix}`, transform(at + 1, false)],
+      [`IFFT${suffix}`, transform(at + 1, true)],
+      [`RFFT${suffix}`, transform(at + 1, false, 'result')],
+      [`IRFFT${suffix}`, transform(at + 1, true, 'operand')],
     ]),
   ),
-  Angle: unary(({ re, im }) => compute('atan2', im, re)),
+  Angle: unary((z) => ofParts(PHASE, z)),
   Cast: castTo,
   Complex: fromParts,
-  ComplexAbs: unary(modulus),
+  ComplexAbs: unary((z) => ofParts(MODULUS, z)),
   Conj: unary(conjugate),
   ConjugateTranspose: conjugateTranspose,
   Const: (call) => constantOf(call.read('value', (attribute) => attribute.tensor ?? undefined)),

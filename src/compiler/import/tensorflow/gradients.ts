@@ -1,7 +1,7 @@
 /** The operators that a GradientTape writes. Most are the adjoint of their forward operator's own lowering. */
 
 import { gradientsOf } from '../../derive/gradient.js';
-import { commonShape } from '../../graph/assumptions.js';
+import { broadcastShape, commonShape } from '../../graph/assumptions.js';
 import type { Node } from '../../graph/node.js';
 import { filled, zerosLike } from '../../graph/ops/broadcast.js';
 import { vector } from '../../graph/ops/constant.js';
@@ -92,12 +92,6 @@ function broadcastAxes(call: TfCall): Node[] {
   );
 }
 
-function broadcastShape(call: TfCall): Node {
-  const shapes = [call.shape(0), call.shape(1)];
-  const rank = Math.max(...shapes.map((shape) => shape.length));
-  return vector(call.x.dtype, commonShape(shapes.map((shape) => withLeadingOnes(shape, rank))));
-}
-
 function concatOffsets(call: TfCall): Node[] {
   const shapes = range(1, call.all.length).map((at) => call.shape(at));
   return shapes.map((shape, at) => {
@@ -125,7 +119,7 @@ export const GRADIENTS: Lowerings<TfCall> = {
   AvgPool3DGrad: ofAverage('AvgPool3D'),
   AvgPoolGrad: ofAverage('AvgPool'),
   BiasAddGrad: biasGradient,
-  BroadcastArgs: broadcastShape,
+  BroadcastArgs: (call) => vector(call.x.dtype, broadcastShape([0, 1].map((at) => ({ shape: call.shape(at) })))),
   BroadcastGradientArgs: broadcastAxes,
   ConcatOffset: concatOffsets,
   Conv2DBackpropFilter: ofFilter('Conv2D'),

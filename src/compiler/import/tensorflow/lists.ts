@@ -15,9 +15,10 @@ import { entryAt } from '../../layers/python-slice.js';
 import { refuse } from '../../refusal.js';
 import { product, type Shape } from '../../vocabulary/shapes.js';
 import { add, max, multiply, type Size, sameSize, sameSizes, subtract } from '../../vocabulary/size.js';
+import type { Sweep } from '../common/turns.js';
 import type { TfCall, TfLowerings } from './call.js';
 import { extentsOf } from './tensors.js';
-import { entryPicked, type Sweep } from './turns.js';
+import { entryPicked } from './turns.js';
 import { asList, DONE, SweptList, TensorList, type Whole } from './values.js';
 
 const listOf = (items: Node): TensorList =>

@@ -1,21 +1,20 @@
 /** Diagonals, and the small matrices of continuum mechanics. Each works on the last axes. */
 
 import type { Node } from '../../graph/node.js';
-import { broadcast, filled } from '../../graph/ops/broadcast.js';
+import { broadcast } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
+import { concat } from '../../graph/ops/concat.js';
 import { scalar } from '../../graph/ops/constant.js';
-import { compute, select, sumOf } from '../../graph/ops/elementwise.js';
-import { take } from '../../graph/ops/gather.js';
-import { iota, placesAlong } from '../../graph/ops/iota.js';
+import { compute, select } from '../../graph/ops/elementwise.js';
+import { placesAlong } from '../../graph/ops/iota.js';
 import { matmul } from '../../graph/ops/matmul.js';
 import { padAxis } from '../../graph/ops/pad.js';
-import { insertAxes, reshape } from '../../graph/ops/reshape.js';
+import { dropAxes, insertAxes } from '../../graph/ops/reshape.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
-import { stack } from '../../layers/axes.js';
-import { entryAt } from '../../layers/python-slice.js';
+import { crossProduct, diagonalOf, minorOf } from '../../layers/matrices.js';
 import { refuse } from '../../refusal.js';
 import { axisIn, fixed, range } from '../../vocabulary/shapes.js';
-import { add, min, multiply, type Size, subtract } from '../../vocabulary/size.js';
+import { type Size, subtract } from '../../vocabulary/size.js';
 import type { Lowerings } from '../common/operands.js';
 import type { TfCall } from './call.js';
 
@@ -52,10 +51,7 @@ function diagonalMatrix(call: TfCall): Node {
 
 function diagonalPart(call: TfCall): Node {
   onMainDiagonal(call, 1);
-  const [rows, columns] = sidesOfMatrix(call.x);
-  const flat = reshape(call.x, [...call.x.shape.slice(0, -2), multiply(rows, columns)]);
-  const places = compute('multiply', iota(min(rows, columns)), scalar('int64', add(columns, 1)));
-  return take(flat, places, -1, 'lenient');
+  return diagonalOf(call.x, 0, -2, -1);
 }
 
 function setDiagonal(call: TfCall): Node {
@@ -63,53 +59,39 @@ function setDiagonal(call: TfCall): Node {
   return withDiagonal(call.x, call.input(1));
 }
 
-const entriesOf = (x: Node, count: number): Node[] => range(0, count).map((at) => entryAt(x, x.shape.length - 1, at));
-
-/** The entries by row and column, in double precision, as the terms of a determinant cancel. */
-function gridOf(x: Node): Node[][] {
+/** The numbers of a square's rows, which are those of its columns too. */
+function linesOf(x: Node): number[] {
   const [rows, columns] = sidesOfMatrix(x).map(fixed);
   if (rows !== columns || rows < 1 || rows > LARGEST_SIDE)
     refuse(`a matrix of ${rows} by ${columns}; the limit is a square of ${LARGEST_SIDE}`);
-  return entriesOf(moveAxis(cast(x, 'float64'), -2, -1), rows).map((row) => entriesOf(row, columns));
+  return range(0, rows);
 }
 
-function cofactor(grid: readonly Node[][], row: number, column: number): Node {
-  if (grid.length === 1) return filled('float64', grid[0][0].shape, 1);
-  const minor = determinant(grid.toSpliced(row, 1).map((own) => own.toSpliced(column, 1)));
-  return (row + column) % 2 === 0 ? minor : compute('negate', minor);
+/** These work in double precision, as the terms of a determinant cancel. */
+function determinant(x: Node): Node {
+  return minorOf(cast(x, 'float64'), linesOf(x), linesOf(x));
 }
 
-function determinant(grid: readonly Node[][]): Node {
-  if (grid.length === 1) return grid[0][0];
-  return sumOf(grid[0].map((entry, column) => compute('multiply', entry, cofactor(grid, 0, column)))) as Node;
-}
-
-function cofactorMatrix(grid: readonly Node[][]): Node {
-  const rowOf = (row: number): Node[] => grid.map((_, column) => cofactor(grid, row, column));
-  return stack(
-    grid.map((_, row) => stack(rowOf(row), -1)),
+function cofactorMatrix(x: Node): Node {
+  const [wide, lines] = [cast(x, 'float64'), linesOf(x)];
+  const cofactor = (row: number, column: number): Node => {
+    const minor = minorOf(wide, lines.toSpliced(row, 1), lines.toSpliced(column, 1));
+    return (row + column) % 2 === 0 ? minor : compute('negate', minor);
+  };
+  const rows = lines.map((row) => lines.map((column) => cofactor(row, column)));
+  return concat(
+    rows.map((entries) => concat(entries, -1)),
     -2,
   );
 }
 
 export function cofactorsOf(x: Node): Node {
-  return cast(cofactorMatrix(gridOf(x)), x.dtype);
+  return cast(cofactorMatrix(x), x.dtype);
 }
 
 function inverseOf(call: TfCall): Node {
-  const transposed = gridOf(call.flag('adjoint') ? call.x : moveAxis(call.x, -2, -1));
-  return compute('divide', cofactorMatrix(transposed), insertAxes(determinant(transposed), [-1, -2]));
-}
-
-function cross(call: TfCall): Node {
-  const [a, b] = [0, 1].map((at) =>
-    entriesOf(reshape(call.input(at), call.x.shape.with(axisIn(call.x.shape.length, -1), 3)), 3),
-  );
-  const term = (i: number, j: number): Node => compute('multiply', a[i % 3], b[j % 3]);
-  return stack(
-    [1, 2, 3].map((at) => compute('subtract', term(at, at + 1), term(at + 1, at))),
-    -1,
-  );
+  const transposed = call.flag('adjoint') ? call.x : moveAxis(call.x, -2, -1);
+  return compute('divide', cofactorMatrix(transposed), determinant(transposed));
 }
 
 function ofRank(rank: number, lower: (call: TfCall) => Node): (call: TfCall) => Node {
@@ -117,10 +99,10 @@ function ofRank(rank: number, lower: (call: TfCall) => Node): (call: TfCall) => 
 }
 
 export const MATRICES: Lowerings<TfCall> = {
-  Cross: cross,
+  Cross: (call) => crossProduct(call.x, call.input(1), -1),
   Diag: ofRank(1, diagonalMatrix),
   DiagPart: ofRank(2, diagonalPart),
-  MatrixDeterminant: ({ x }) => cast(determinant(gridOf(x)), x.dtype),
+  MatrixDeterminant: ({ x }) => cast(dropAxes(determinant(x), [-2, -1]), x.dtype),
   MatrixDiag: diagonalMatrix,
   MatrixDiagPart: diagonalPart,
   MatrixDiagPartV2: diagonalPart,

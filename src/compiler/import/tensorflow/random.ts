@@ -4,13 +4,11 @@ import type { Node } from '../../graph/node.js';
 import { cast } from '../../graph/ops/cast.js';
 import { compute, map } from '../../graph/ops/elementwise.js';
 import { uniform } from '../../graph/ops/random.js';
-import { dropAxes, insertAxes } from '../../graph/ops/reshape.js';
 import { ancestorsOf } from '../../graph/rewrite.js';
-import { normal } from '../../layers/arithmetic.js';
-import { placeOfExtreme } from '../../layers/places.js';
+import { categorical, normal } from '../../layers/random.js';
 import { call, less, minus, times, where, X, Y, Z } from '../../vocabulary/formula.js';
 import { postOrder } from '../../vocabulary/order.js';
-import { range, type Shape, withLength } from '../../vocabulary/shapes.js';
+import { range, type Shape } from '../../vocabulary/shapes.js';
 import type { PlanDType } from '../../vocabulary/types.js';
 import { Gap, gapsAmong, type Problem } from '../common/gaps.js';
 import type { Lowerings } from '../common/operands.js';
@@ -45,25 +43,13 @@ function uniformIntegers(call: TfCall): Node {
   return cast(compute('add', offset, cast(call.input(1), 'int64')), call.input(1).dtype);
 }
 
-const LESS_GUMBEL = call('log', call('negate', call('log', Y)));
-
-/** The class whose logit is largest, after Gumbel noise is added. */
-function categorical(call: TfCall): Node {
-  const [rows, classes] = withLength(call.x.shape, 2, 'axes');
-  const noisy = map(minus(X, LESS_GUMBEL), [
-    insertAxes(call.x, [1]),
-    uniform(call.x.dtype, [rows, call.size(1), classes]),
-  ]);
-  return cast(dropAxes(placeOfExtreme('max', noisy, 2, false), [2]), call.type('output_dtype', 'int64'));
-}
-
 const drawing =
   (draw: (dtype: PlanDType, shape: Shape) => Node) =>
   (call: TfCall): Node =>
     draw(call.type('dtype', 'float32'), call.shape(0));
 
 export const RANDOM: Lowerings<TfCall> = {
-  Multinomial: categorical,
+  Multinomial: (call) => cast(categorical(call.x, call.size(1)), call.type('output_dtype', 'int64')),
   RandomStandardNormal: drawing(normal),
   RandomUniform: drawing(uniform),
   RandomUniformInt: uniformIntegers,

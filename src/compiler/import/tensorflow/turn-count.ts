@@ -1,21 +1,13 @@
 /** Works out from a While's condition how many turns it takes. */
+
 import type { Evaluator } from '../../graph/evaluate.js';
 import type { Node } from '../../graph/node.js';
 import { refuse } from '../../refusal.js';
-import type { Operator } from '../../vocabulary/scalar-operators.js';
-import { add, ceilDivide, max, min, multiply, type Size, subtract } from '../../vocabulary/size.js';
+import { max, min, type Size } from '../../vocabulary/size.js';
 import { isFloat } from '../../vocabulary/types.js';
-import { sweepIn } from './turns.js';
+import { isComparison, marginOf, turnsWhilePositive } from '../common/turns.js';
 
 export const UNCOUNTED = 'a number of turns that does not follow from shapes and constants';
-
-/** For each comparison: the sign of `right - left` while it holds, and whether it still holds at 0. */
-const COMPARISONS: Partial<Record<Operator, { readonly sign: number; readonly orEqual: boolean }>> = {
-  less: { sign: 1, orEqual: false },
-  lessOrEqual: { sign: 1, orEqual: true },
-  greater: { sign: -1, orEqual: false },
-  greaterOrEqual: { sign: -1, orEqual: true },
-};
 
 /** The number of turns for which a test holds, in which counters are sizes in terms of `TURN`. Nothing is "all". */
 function turnsWhile(test: Node, evaluator: Evaluator): Size | undefined {
@@ -27,12 +19,11 @@ function turnsWhile(test: Node, evaluator: Evaluator): Size | undefined {
     if (a === undefined || b === undefined) return test.operator === 'and' ? (a ?? b) : undefined;
     return test.operator === 'and' ? min(a, b) : max(a, b);
   }
-  const { sign, orEqual } = COMPARISONS[test.operator] ?? refuse(UNCOUNTED);
+  if (!isComparison(test.operator)) refuse(UNCOUNTED);
   const [left, right] = test.inputs.map(
     (own) => (isFloat(own.dtype) ? undefined : evaluator.valueOf(own)?.elements[0]) ?? refuse(UNCOUNTED),
   );
-  const margin = sweepIn(add(multiply(subtract(right, left), sign), Number(orEqual)));
-  return margin && margin.step < 0 ? max(ceilDivide(margin.start, -margin.step), 0) : refuse(UNCOUNTED);
+  return turnsWhilePositive(marginOf(test.operator, left, right)) ?? refuse(UNCOUNTED);
 }
 
 export function turnCount(test: Node, evaluator: Evaluator): Size {

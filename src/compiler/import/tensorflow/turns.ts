@@ -1,4 +1,5 @@
 /** Indices that are not known until a call, most of which follow from the turn of a loop. */
+
 import { Evaluator } from '../../graph/evaluate.js';
 import type { Loop } from '../../graph/loop.js';
 import type { Node } from '../../graph/node.js';
@@ -11,27 +12,12 @@ import { slice } from '../../graph/ops/slice.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
 import type { Region } from '../../graph/regions.js';
 import { makeTensor } from '../../graph/tensors.js';
-import { exactQuotient, product } from '../../vocabulary/shapes.js';
-import { isFixed, provablyAtLeast, type Size, substituteExtents, subtract } from '../../vocabulary/size.js';
+import { product } from '../../vocabulary/shapes.js';
+import { provablyAtLeast } from '../../vocabulary/size.js';
 import type { Indexing, PlanDType } from '../../vocabulary/types.js';
-
-/** The places `start`, `start + step`, … in the turns of a loop. */
-export interface Sweep {
-  readonly start: Size;
-  readonly step: number;
-}
+import { type Sweep, sweepIn, TURN } from '../common/turns.js';
 
 const turnsByRegion = new WeakMap<Region, Turn>();
-
-/** No model's extent can have this name. It stands for the number of a turn, from 0. */
-export const TURN = '\0turn';
-
-/** How a size changes with `TURN`, if that is by a fixed step. */
-export function sweepIn(size: Size): Sweep | undefined {
-  const start = substituteExtents(size, (name) => (name === TURN ? 0 : name));
-  const step = exactQuotient(subtract(size, start), TURN);
-  return step !== undefined && isFixed(step) ? { start, step } : undefined;
-}
 
 /** The turn that a loop is in. */
 export class Turn {
@@ -52,7 +38,7 @@ export class Turn {
 
   sweepOf(place: Node): Sweep | undefined {
     const size = product(place.shape) === 1 ? this.#evaluator.valueOf(place)?.elements[0] : undefined;
-    return size === undefined ? undefined : sweepIn(size);
+    return size === undefined ? undefined : sweepIn(size, TURN);
   }
 
   /** True if `x` differs between turns. */

@@ -8,7 +8,8 @@ import type { Shape } from '../../vocabulary/shapes.js';
 import type { Size } from '../../vocabulary/size.js';
 import type { PlanDType } from '../../vocabulary/types.js';
 import { attempt, Gap, gapsAmong, type Problem, type Value } from '../common/gaps.js';
-import type { Sweep, Turn } from './turns.js';
+import type { Sweep } from '../common/turns.js';
+import type { Turn } from './turns.js';
 
 export class Complex {
   constructor(

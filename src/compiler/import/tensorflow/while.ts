@@ -16,9 +16,10 @@ import { refuse } from '../../refusal.js';
 import { withLength } from '../../vocabulary/shapes.js';
 import { add, isFixed, multiply, type Size, substituteExtents, subtract } from '../../vocabulary/size.js';
 import { attempt, Gap, gapsAmong, type Problem } from '../common/gaps.js';
+import { type Sweep, TURN } from '../common/turns.js';
 import { shortened, withEntries } from './lists.js';
 import { turnCount, UNCOUNTED } from './turn-count.js';
-import { type Sweep, TURN, Turn } from './turns.js';
+import { Turn } from './turns.js';
 import {
   asTensor,
   DONE,

@@ -5,6 +5,7 @@ import { filled } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { compute, map, select } from '../../../graph/ops/elementwise.js';
 import { flooredQuotient, power, remainder } from '../../../layers/arithmetic.js';
+import { MODULUS } from '../../../layers/complex.js';
 import {
   call,
   type Formula,
@@ -188,7 +189,7 @@ export const ARITHMETIC: Table = {
   special_ndtr: ofReal(times(call('erfc', times(X, -Math.SQRT1_2)), 0.5)),
   special_entr: ofReal(where(less(X, 0), -Infinity, call('negate', call('scale', X, call('log', X))))),
   'atan2 arctan2': ofReals(call('atan2', X, Y)),
-  hypot: ofReals(call('sqrt', plus(call('square', X), call('square', Y)))),
+  hypot: ofReals(MODULUS),
   logaddexp: ofReals(logAddExp(X, Y)),
   logaddexp2: ofReals(over(logAddExp(times(X, Math.LN2), times(Y, Math.LN2)), Math.LN2)),
   'xlogy special_xlogy': ofReals(timesUnlessZero(call('log', Y))),

@@ -1,6 +1,6 @@
 /** Operators that join, repeat or rearrange tensors into a new one. */
 
-import { commonShape } from '../../../graph/assumptions.js';
+import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
@@ -13,10 +13,11 @@ import { reduce } from '../../../graph/ops/reduce.js';
 import { insertAxes, reshape, withRank } from '../../../graph/ops/reshape.js';
 import { reverse } from '../../../graph/ops/slice.js';
 import { moveAxis, transpose } from '../../../graph/ops/transpose.js';
-import { cumulative } from '../../../layers/arithmetic.js';
-import { depthToSpace, onChannelsFirst, repeat, split, stack, tile } from '../../../layers/axes.js';
+import { depthToSpace, onChannelsFirst, repeat, rolled, spaceToDepth, stack, tile } from '../../../layers/axes.js';
+import { diagonalOf } from '../../../layers/matrices.js';
 import { triangle } from '../../../layers/places.js';
 import { entryAt } from '../../../layers/python-slice.js';
+import { cumulative } from '../../../layers/running.js';
 import { refuse } from '../../../refusal.js';
 import {
   axesIn,
@@ -25,26 +26,17 @@ import {
   product,
   range,
   repeated,
-  type Shape,
   withLeadingOnes,
   withLength,
 } from '../../../vocabulary/shapes.js';
-import {
-  floorDivide,
-  isFixed,
-  multiply,
-  provablyAtLeast,
-  type Size,
-  sameSizes,
-  subtract,
-} from '../../../vocabulary/size.js';
+import { floorDivide, multiply, type Size, sameSizes } from '../../../vocabulary/size.js';
 import { isFloat, type Padding } from '../../../vocabulary/types.js';
 import { isNode } from '../common/operands.js';
 import { placeholder, writeThrough } from '../common/views.js';
 import { type Args, inEachRank, knownValue, type Table, tensorOf } from './arguments.js';
 import { insertionPlaces } from './indexing.js';
 import { inCommonType, nodeAs } from './types.js';
-import { atLeastRank, diagonalOf, sliced } from './views.js';
+import { atLeastRank, sliced } from './views.js';
 
 function joined(parts: readonly Node[], axis: number): Node {
   const typed = inCommonType(parts);
@@ -59,14 +51,6 @@ function joinedAtRank(rank: number, axis: number): Table[string] {
       args.tensors('tensors').map((x) => atLeastRank(x, rank)),
       axis,
     );
-}
-
-function rolled(x: Node, axis: number, shift: Size): Node {
-  const extent = x.shape[axis];
-  if (extent === 0 || shift === 0) return x;
-  const signed = isFixed(extent) && isFixed(shift) ? shift % extent : shift;
-  const cut = provablyAtLeast(0, signed) ? subtract(0, signed) : subtract(extent, signed);
-  return concat(split(x, axis, [cut, subtract(extent, cut)]).reverse(), axis);
 }
 
 function roll(args: Args): Node {
@@ -117,13 +101,6 @@ function onImages(x: Node, layer: (images: Node) => Node): Node {
   const outer = x.shape.slice(0, -3);
   const result = layer(reshape(x, [product(outer), ...x.shape.slice(-3)]));
   return reshape(result, [...outer, ...result.shape.slice(1)]);
-}
-
-function unshuffled(images: Node, block: number): Node {
-  const [batch, channels, height, width] = withLength(images.shape, 4, 'axes');
-  const [rows, columns] = [height, width].map((extent) => floorDivide(extent, block));
-  const blocks = transpose(reshape(images, [batch, channels, rows, block, columns, block]), [0, 1, 3, 5, 2, 4]);
-  return reshape(blocks, [batch, multiply(channels, block, block), rows, columns]);
 }
 
 function padded(args: Args, fill: Padding): Node {
@@ -197,7 +174,8 @@ export const ASSEMBLY: Table = {
   ),
   pixel_shuffle: (args) =>
     onImages(args.x, (x) => onChannelsFirst(x, (last) => depthToSpace(last, args.number('upscale_factor'), true))),
-  pixel_unshuffle: (args) => onImages(args.x, (x) => unshuffled(x, args.number('downscale_factor'))),
+  pixel_unshuffle: (args) =>
+    onImages(args.x, (x) => onChannelsFirst(x, (last) => spaceToDepth(last, args.number('downscale_factor'), true))),
   channel_shuffle(args) {
     const [{ shape }, groups] = [args.x, args.number('groups')];
     return reshape(
@@ -213,9 +191,3 @@ export const ASSEMBLY: Table = {
   [inEachRank('replication_pad#d')]: (args) => padded(args, 'edge'),
   _pad_circular: (args) => padded(args, 'wrap'),
 };
-
-/** The shape to which all of the nodes broadcast. */
-export function broadcastShape(nodes: readonly Node[]): Shape {
-  const rank = Math.max(...nodes.map(({ shape }) => shape.length));
-  return nodes.length > 0 ? commonShape(nodes.map(({ shape }) => withLeadingOnes(shape, rank))) : [];
-}

@@ -1,9 +1,10 @@
 /** Complex tensors, as pairs of real ones. The machine sees only the parts, so views and writes work as for any tensor. */
 
+import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast, zerosLike } from '../../../graph/ops/broadcast.js';
 import { compute, sumOf } from '../../../graph/ops/elementwise.js';
-import type { Pair } from '../../../layers/fourier.js';
+import type { Pair } from '../../../layers/complex.js';
 import { refuse } from '../../../refusal.js';
 import { range } from '../../../vocabulary/shapes.js';
 import { add } from '../../../vocabulary/size.js';
@@ -12,7 +13,6 @@ import type { Arguments, Machine, Value } from '../common/machine.js';
 import { Int, isNode, type Operand } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { Args } from './arguments.js';
-import { broadcastShape } from './assembly.js';
 import { complexFunction } from './complex-functions.js';
 import { lookUp as lookUpOperator } from './table.js';
 import { nodeAs, realType, resultType, SCALAR_TYPES } from './types.js';

@@ -7,9 +7,10 @@ import { literal, scalar } from '../../../graph/ops/constant.js';
 import { compute, map } from '../../../graph/ops/elementwise.js';
 import { iota, placesAlong } from '../../../graph/ops/iota.js';
 import { reshape } from '../../../graph/ops/reshape.js';
+import { cosineWindow } from '../../../layers/fourier.js';
 import { LIMITS } from '../../../limits.js';
 import { refuse } from '../../../refusal.js';
-import { call, type Formula, less, minus, over, plus, times, where, X, Y, Z } from '../../../vocabulary/formula.js';
+import { type Formula, less, minus, over, plus, times, where, X, Y, Z } from '../../../vocabulary/formula.js';
 import { axisIn, fixed, product, range } from '../../../vocabulary/shapes.js';
 import { add, ceilDivide, floorDivide, isFixed, max, subtract } from '../../../vocabulary/size.js';
 import { isFloat, type PlanDType } from '../../../vocabulary/types.js';
@@ -63,13 +64,10 @@ function frequencies(args: Args): Node {
   return cast(map(over(signed, times(Y, { size: count })), [places, spacing]), args.dtype('float32'));
 }
 
-/** A sum of cosines, as a Hann or Hamming window is. */
-function cosineWindow(args: Args, terms: readonly number[]): Node {
+function taper(args: Args, weights: readonly number[]): Node {
   const count = args.size('window_length');
-  const period: Formula = { size: subtract(count, Number(!args.flag('periodic', true))) };
-  const waves = terms.map((term, at) => times(call('cos', over(times(X, 2 * Math.PI * at), period)), term));
-  const formula = count === 1 ? plus(X, 1) : waves.reduce((sum, wave) => plus(sum, wave));
-  return cast(map(formula, [cast(iota(count), 'float64')]), args.dtype('float32'));
+  const values = count === 1 ? literal('float64', [1], [1]) : cosineWindow(count, args.flag('periodic', true), weights);
+  return cast(values, args.dtype('float32'));
 }
 
 function triangleIndices(args: Args): Node {
@@ -113,9 +111,9 @@ export const CREATION: Table = {
   },
   'triu_indices tril_indices': triangleIndices,
   'fft_fftfreq fft_rfftfreq': frequencies,
-  hann_window: (args) => cosineWindow(args, [0.5, -0.5]),
-  hamming_window: (args) => cosineWindow(args, [args.number('alpha', 0.54), -args.number('beta', 0.46)]),
-  blackman_window: (args) => cosineWindow(args, [0.42, -0.5, 0.08]),
+  hann_window: (args) => taper(args, [0.5, -0.5]),
+  hamming_window: (args) => taper(args, [args.number('alpha', 0.54), -args.number('beta', 0.46)]),
+  blackman_window: (args) => taper(args, [0.42, -0.5, 0.08]),
   'to _to_copy type_as convert_element_type': (args) =>
     cast(args.x, args.dtype((args.optional('other') ?? args.x).dtype)),
   'clone cpu lift_fresh_copy to_dense': ({ x }) => x,

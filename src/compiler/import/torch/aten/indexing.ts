@@ -1,5 +1,6 @@
 /** Gathering and scattering. */
 
+import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast, filled } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
@@ -13,9 +14,9 @@ import { dropAxes, insertAxes, reshape, withRank } from '../../../graph/ops/resh
 import { scatter } from '../../../graph/ops/scatter.js';
 import { slice } from '../../../graph/ops/slice.js';
 import { transpose } from '../../../graph/ops/transpose.js';
-import { cumulative } from '../../../layers/arithmetic.js';
 import { gatherAt, reduceSegments, scatterAt } from '../../../layers/indexing.js';
 import { oneHot } from '../../../layers/places.js';
+import { cumulative } from '../../../layers/running.js';
 import { refuse } from '../../../refusal.js';
 import { inverse, product, range, repeated, withLength } from '../../../vocabulary/shapes.js';
 import { type Size, subtract } from '../../../vocabulary/size.js';
@@ -23,7 +24,6 @@ import { type Combination, type Indexing, isFloat, type Reduction } from '../../
 import { placeholder, writeThrough } from '../common/views.js';
 import { type Args, type Table, tensorOf } from './arguments.js';
 import { weighted } from './arithmetic.js';
-import { broadcastShape } from './assembly.js';
 import { inCommonType, nodeAs, resultType } from './types.js';
 
 interface Subscripts {

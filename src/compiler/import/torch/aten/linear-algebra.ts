@@ -1,6 +1,6 @@
 /** Small matrices, one for each cell of a simulation. The steps are written out, so their order must be fixed. */
 
-import { assumeEqual } from '../../../graph/assumptions.js';
+import { assumeEqual, broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast, filled } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
@@ -12,12 +12,12 @@ import { reduce } from '../../../graph/ops/reduce.js';
 import { dropAxes, insertAxes } from '../../../graph/ops/reshape.js';
 import { slice } from '../../../graph/ops/slice.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
+import { columnOf, minorOf, rowOf } from '../../../layers/matrices.js';
 import { placeOfExtreme, triangle } from '../../../layers/places.js';
 import { refuse } from '../../../refusal.js';
 import { fixed, range } from '../../../vocabulary/shapes.js';
 import { type Size, sameSizes } from '../../../vocabulary/size.js';
 import type { Args, Table } from './arguments.js';
-import { broadcastShape } from './assembly.js';
 
 const LARGEST_ORDER = 32;
 
@@ -29,8 +29,6 @@ function orderOf({ shape }: Node): number {
     : refuse(`matrices of order ${order}; the limit is ${LARGEST_ORDER}`);
 }
 
-const rowOf = (x: Node, at: number): Node => slice(x, x.shape.length - 2, at, 1);
-const columnOf = (x: Node, at: number): Node => slice(x, x.shape.length - 1, at, 1);
 const rowsIn = (x: Node): Node => placesAlong(x.shape, x.shape.length - 2);
 const columnsIn = (x: Node): Node => placesAlong(x.shape, x.shape.length - 1);
 const transposed = (x: Node): Node => moveAxis(x, -1, -2);
@@ -69,24 +67,13 @@ function solve(args: Args, a: Node): Node {
   return args.flag('left', true) ? solution(a, b) : transposed(solution(transposed(a), transposed(b)));
 }
 
-/** By cofactors, which have the right slopes at a singular matrix too. */
-function cofactorSum(x: Node, row: number, columns: readonly number[]): Node {
-  const terms = columns.map((column, at) => {
-    const element = columnOf(rowOf(x, row), column);
-    const term =
-      columns.length > 1 ? compute('multiply', element, cofactorSum(x, row + 1, columns.toSpliced(at, 1))) : element;
-    return at % 2 === 0 ? term : compute('multiply', term, -1);
-  });
-  return terms.reduce((sum, term) => compute('add', sum, term));
-}
-
 function determinant({ x }: Args): Node {
   const order = orderOf(x);
   // After a pivot of 0, the later ones are NaN.
   const times = (sofar: Node, pivot: Node): Node =>
     select(compute('equal', sofar, 0), 0, compute('multiply', sofar, pivot));
   return dropAxes(
-    order <= 3 ? cofactorSum(x, 0, range(0, order)) : eliminated(order, x).pivots.reduce(times),
+    order <= 3 ? minorOf(x, range(0, order), range(0, order)) : eliminated(order, x).pivots.reduce(times),
     [-2, -1],
   );
 }

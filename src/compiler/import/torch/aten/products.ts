@@ -1,26 +1,25 @@
 /** Matrix products, and other sums of products. */
 
+import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast } from '../../../graph/ops/broadcast.js';
-import { concat } from '../../../graph/ops/concat.js';
 import { compute, map } from '../../../graph/ops/elementwise.js';
 import { matmul } from '../../../graph/ops/matmul.js';
 import { reduce } from '../../../graph/ops/reduce.js';
 import { dropAxes, insertAxes, reshape } from '../../../graph/ops/reshape.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
 import { mean } from '../../../layers/arithmetic.js';
-import { keeping, split } from '../../../layers/axes.js';
+import { keeping } from '../../../layers/axes.js';
 import { einsum } from '../../../layers/einsum.js';
 import { BINARY } from '../../../layers/formulas.js';
+import { crossProduct, diagonalOf } from '../../../layers/matrices.js';
 import { call, type Formula, less, minus, over, times, where, X, Y } from '../../../vocabulary/formula.js';
 import { axesIn, axisIn, range, withLeadingOnes, withLength } from '../../../vocabulary/shapes.js';
 import { multiply } from '../../../vocabulary/size.js';
 import { type Args, knownValue, type Table, tensorOf } from './arguments.js';
 import { combine, weighted } from './arithmetic.js';
-import { broadcastShape } from './assembly.js';
 import { vectorNorm } from './reductions.js';
 import { asReals, inCommonType } from './types.js';
-import { diagonalOf } from './views.js';
 
 const productOf = (x: Node, y: Node): Node => compute('multiply', x, y);
 
@@ -86,13 +85,6 @@ function trilinear(args: Args): Node {
     `${terms}->${without('sumdim')}`,
     [1, 2, 3].map((at) => args.tensor(`i${at}`)),
   );
-}
-
-export function crossProduct(x: Node, y: Node, along: number): Node {
-  const [left, right] = [x, y].map((own) => split(own, axisIn(own.shape.length, along), [1, 1, 1]));
-  const part = (a: number, b: number): Node =>
-    compute('subtract', productOf(left[a], right[b]), productOf(left[b], right[a]));
-  return concat([part(1, 2), part(2, 0), part(0, 1)], along);
 }
 
 function kronecker(x: Node, y: Node): Node {

@@ -1,5 +1,6 @@
 /** Random numbers. They follow PyTorch's distributions, and not its sequence. */
 
+import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast, filled } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
@@ -8,14 +9,13 @@ import { uniform } from '../../../graph/ops/random.js';
 import { dropAxes, insertAxes } from '../../../graph/ops/reshape.js';
 import { slice } from '../../../graph/ops/slice.js';
 import { sortOrder } from '../../../graph/ops/sort.js';
-import { normal } from '../../../layers/arithmetic.js';
 import { SELU } from '../../../layers/formulas.js';
 import { placeOfExtreme } from '../../../layers/places.js';
+import { normal } from '../../../layers/random.js';
 import { call, type Formula, minus, over, plus, times, where, X, Y, Z } from '../../../vocabulary/formula.js';
 import type { Shape } from '../../../vocabulary/shapes.js';
 import type { PlanDType } from '../../../vocabulary/types.js';
 import type { Args, Table } from './arguments.js';
-import { broadcastShape } from './assembly.js';
 import { formOf } from './creation.js';
 import { asReals, nodeAs, realType } from './types.js';
 

@@ -1,35 +1,26 @@
-/** Reductions, running sums and orderings. */
+/** Sums, extremes, moments and norms. */
 
-import { Loop } from '../../../graph/loop.js';
 import type { Node } from '../../../graph/node.js';
-import { broadcast } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
-import { concat } from '../../../graph/ops/concat.js';
 import { scalar } from '../../../graph/ops/constant.js';
 import { compute, map, select } from '../../../graph/ops/elementwise.js';
-import { gather } from '../../../graph/ops/gather.js';
-import { identityOf, reduce, sumTo } from '../../../graph/ops/reduce.js';
-import { dropAxes, reshape, withRank } from '../../../graph/ops/reshape.js';
-import { slice } from '../../../graph/ops/slice.js';
-import { sortOrder } from '../../../graph/ops/sort.js';
-import { moveAxis } from '../../../graph/ops/transpose.js';
-import { cumulative, mean, sumOfSquares } from '../../../layers/arithmetic.js';
-import { alongAxis, keeping, stack } from '../../../layers/axes.js';
+import { reduce, sumTo } from '../../../graph/ops/reduce.js';
+import { reshape } from '../../../graph/ops/reshape.js';
+import { mean, sumOfSquares } from '../../../layers/arithmetic.js';
+import { keeping } from '../../../layers/axes.js';
 import { placeOfExtreme } from '../../../layers/places.js';
 import { logSumExp } from '../../../layers/softmax.js';
-import { LIMITS } from '../../../limits.js';
 import { refuse } from '../../../refusal.js';
-import { call, not, plus, times, where, X, Y, Z } from '../../../vocabulary/formula.js';
-import { axisIn, permuted, product, range, repeated, withLeadingOnes, withLength } from '../../../vocabulary/shapes.js';
-import { floorDivide, type Size, subtract } from '../../../vocabulary/size.js';
+import { call, not, where, X } from '../../../vocabulary/formula.js';
+import { axisIn, permuted, product, repeated, withLeadingOnes, withLength } from '../../../vocabulary/shapes.js';
 import { isFloat, type Reduction } from '../../../vocabulary/types.js';
 import type { Operand } from '../common/operands.js';
 import type { Args, Table } from './arguments.js';
 import { combine, raise } from './arithmetic.js';
-import { asReals, inCommonType, realType } from './types.js';
+import { realType } from './types.js';
 
 /** Integers are added up as int64. */
-function accumulated(args: Args): Node {
+export function accumulated(args: Args): Node {
   return cast(args.x, args.dtype(isFloat(args.x.dtype) ? args.x.dtype : 'int64'));
 }
 
@@ -43,7 +34,7 @@ const by = (reduction: Reduction, operand = accumulated): ((args: Args) => Node)
   reducing((x, axes) => reduce(reduction, x, axes), operand);
 const itself = ({ x }: Args): Node => x;
 const truths = ({ x }: Args): Node => cast(x, 'bool');
-const reals = (args: Args): Node => cast(args.x, args.dtype(realType(args.x.dtype)));
+export const reals = (args: Args): Node => cast(args.x, args.dtype(realType(args.x.dtype)));
 const withoutNan = (x: Node): Node => select(compute('isNan', x), 0, x);
 
 function extreme(args: Args): Operand {
@@ -94,81 +85,6 @@ function norm(args: Args): Node {
   return shaped(args, vectorNorm(reals(args), args.axes(), args.get('ord p') === 'fro' ? 2 : args.number('ord p', 2)));
 }
 
-function running(reduction: 'sum' | 'product'): Table[string] {
-  return (args) =>
-    args.rank === 0 ? accumulated(args) : cumulative(reduction, accumulated(args), args.axis(), false, false);
-}
-
-/** Each entry along the axis, merged with all that came before it. `merge` gets the state, and then the entries. */
-function scanned(args: Args, starts: readonly Node[], merge: (state: Node[], x: Node, place: Node) => Node[]): Node[] {
-  const axis = axisIn(args.rank, args.number('dim'));
-  const loop = new Loop(args.x.shape[axis]);
-  const entry = loop.each(moveAxis(args.x, axis, 0));
-  const state = starts.map((start) => loop.carry(broadcast(start, entry.shape)));
-  const merged = merge(state, entry, loop.index());
-  for (const [at, own] of state.entries()) loop.next(own, merged[at]);
-  return merged.map((own) => moveAxis(loop.stacked(own), 0, axis));
-}
-
-function runningExtreme(args: Args): Node[] {
-  const kind = args.name === 'cummax' ? 'max' : 'min';
-  const starts = [scalar(args.x.dtype, identityOf(kind, args.x.dtype)), scalar('int64', 0)];
-  return scanned(args, starts, ([best, where], x, place) => {
-    const wins = compute(
-      'or',
-      compute(kind === 'max' ? 'greaterOrEqual' : 'lessOrEqual', x, best),
-      compute('isNan', x),
-    );
-    return [select(wins, x, best), select(wins, place, where)];
-  });
-}
-
-/** The values and places of `count` entries of the sorted axis. */
-function ranked(x: Node, axis: number, isFalling: boolean, start: Size, count: Size): Node[] {
-  const places = slice(sortOrder(x, axis, isFalling), axis, start, count);
-  return [gather(x, places, axis, 'lenient'), places];
-}
-
-function sorted(args: Args): Node[] {
-  const axis = args.axis('dim', -1);
-  return ranked(args.x, axis, args.flag('descending'), 0, args.x.shape[axis]);
-}
-
-function median(args: Args): Operand {
-  const [x, axis] = args.has('dim') ? [args.x, args.axis()] : [reshape(args.x, [-1]), 0];
-  const [, middle] = ranked(x, axis, false, floorDivide(subtract(x.shape[axis], 1), 2), 1);
-  const isNan = compute('isNan', x);
-  const place = select(reduce('max', isNan, [axis]), placeOfExtreme('max', isNan, axis, false), middle);
-  const results = [gather(x, place, axis, 'lenient'), place].map((own) => keeping(args.flag('keepdim'), own, [axis]));
-  return args.has('dim') ? results : results[0];
-}
-
-/** Each entry of the axis but the first, and each but the last. */
-function neighbours(x: Node, axis: number): Node[] {
-  return [1, 0].map((start) => slice(x, axis, start, subtract(x.shape[axis], 1)));
-}
-
-function differences(args: Args): Node {
-  const axis = args.axis('dim', -1);
-  const parts = [args.optional('prepend'), args.x, args.optional('append')].filter((part) => part !== undefined);
-  const count = args.number('n', 1);
-  if (count > LIMITS.tensors) refuse(`${count} rounds`);
-  return range(0, count).reduce(
-    (x) => combine('subtract', 'notEqual', neighbours(x, axis)),
-    concat(inCommonType(parts), axis),
-  );
-}
-
-function trapezoids(args: Args): Node {
-  const [y, axis, places] = [reals(args), args.axis('dim', -1), args.optional('x')];
-  const aligned = places && (places.shape.length === 1 ? alongAxis(places, y, axis) : withRank(places, args.rank));
-  const widths = aligned ? compute('subtract', ...neighbours(aligned, axis)) : (args.get('dx') ?? 1);
-  const areas = map(times(times(plus(X, Y), Z), 0.5), asReals([...neighbours(y, axis), widths]));
-  return args.name === 'cumulative_trapezoid'
-    ? cumulative('sum', areas, axis, false, false)
-    : dropAxes(reduce('sum', areas, [axis]), [axis]);
-}
-
 export const REDUCTIONS: Table = {
   sum: by('sum'),
   prod: by('product'),
@@ -199,23 +115,4 @@ export const REDUCTIONS: Table = {
     args.has('ord') && args.axes().length === 2
       ? matrixNorm(args, args.has('dim') ? args.numbers('dim') : [0, 1])
       : norm(args),
-  cumsum: running('sum'),
-  cumprod: running('product'),
-  'cummax cummin': runningExtreme,
-  logcumsumexp: (args) =>
-    scanned(args, [scalar(args.x.dtype, -Infinity)], ([total], x) => [
-      dropAxes(logSumExp(stack([total, x], 0), [0]), [0]),
-    ])[0],
-  diff: differences,
-  'trapezoid trapz cumulative_trapezoid': trapezoids,
-  sort: sorted,
-  argsort: (args) => sorted(args)[1],
-  topk: (args) => ranked(args.x, args.axis('dim', -1), args.flag('largest', true), 0, args.size('k')),
-  kthvalue(args) {
-    const axis = args.axis('dim', -1);
-    return ranked(args.x, axis, false, subtract(args.size('k'), 1), 1).map((x) =>
-      keeping(args.flag('keepdim'), x, [axis]),
-    );
-  },
-  median,
 };

@@ -18,6 +18,8 @@ import { RANDOM } from './random.js';
 import { RECURRENT } from './recurrent.js';
 import { REDUCTIONS } from './reductions.js';
 import { RESAMPLING } from './resampling.js';
+import { RUNNING } from './running.js';
+import { SORTING } from './sorting.js';
 import { SPECIAL_FUNCTIONS } from './special-functions.js';
 import { VIEWS } from './views.js';
 
@@ -37,6 +39,8 @@ const TABLES: readonly Table[] = [
   RANDOM,
   RECURRENT,
   REDUCTIONS,
+  RUNNING,
+  SORTING,
   RESAMPLING,
   SPECIAL_FUNCTIONS,
   VIEWS,

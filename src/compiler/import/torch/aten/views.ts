@@ -2,15 +2,13 @@
 
 import type { Node } from '../../../graph/node.js';
 import { broadcast } from '../../../graph/ops/broadcast.js';
-import { scalar } from '../../../graph/ops/constant.js';
 import { compute } from '../../../graph/ops/elementwise.js';
-import { take } from '../../../graph/ops/gather.js';
-import { iota } from '../../../graph/ops/iota.js';
 import { dropAxes, insertAxes, reshape, withRank } from '../../../graph/ops/reshape.js';
 import { slice } from '../../../graph/ops/slice.js';
 import { transpose } from '../../../graph/ops/transpose.js';
 import { windows } from '../../../graph/ops/windows.js';
 import { split } from '../../../layers/axes.js';
+import { diagonalOf } from '../../../layers/matrices.js';
 import { entryAt, sliceAsPython } from '../../../layers/python-slice.js';
 import { LIMITS } from '../../../limits.js';
 import { refuse } from '../../../refusal.js';
@@ -18,7 +16,6 @@ import {
   axisIn,
   exactQuotient,
   fixed,
-  permuted,
   product,
   quotient,
   range,
@@ -26,17 +23,7 @@ import {
   type Shape,
   withLeadingOnes,
 } from '../../../vocabulary/shapes.js';
-import {
-  add,
-  ceilDivide,
-  floorDivide,
-  isFixed,
-  max,
-  min,
-  multiply,
-  type Size,
-  subtract,
-} from '../../../vocabulary/size.js';
+import { add, ceilDivide, floorDivide, isFixed, max, multiply, type Size, subtract } from '../../../vocabulary/size.js';
 import { isFloat } from '../../../vocabulary/types.js';
 import { type Args, inEachRank, type Table } from './arguments.js';
 
@@ -119,21 +106,6 @@ export function atLeastRank(x: Node, rank: number): Node {
 }
 
 /** The two axes go, and the diagonal is a new last one. */
-export function diagonalOf(x: Node, offset: number, first: number, second: number): Node {
-  const plane = [first, second].map((axis) => axisIn(x.shape.length, axis));
-  const others = range(0, x.shape.length).filter((axis) => !plane.includes(axis));
-  const [rows, columns] = permuted(x.shape, plane);
-  const flat = reshape(transpose(x, [...others, ...plane]), [...permuted(x.shape, others), multiply(rows, columns)]);
-  const count = max(offset < 0 ? min(add(rows, offset), columns) : min(rows, subtract(columns, offset)), 0);
-  const start = count === 0 ? 0 : offset < 0 ? multiply(columns, -offset) : offset;
-  if (isFixed(columns)) return slice(flat, others.length, start, count, columns + 1);
-  return take(flat, steps(start, count, add(columns, 1)), -1, 'lenient');
-}
-
-function steps(start: Size, count: Size, step: Size): Node {
-  return compute('add', compute('multiply', iota(count), scalar('int64', step)), scalar('int64', start));
-}
-
 export const VIEWS: Table = {
   'alias lift_fresh positive resolve_conj resolve_neg conj _conj conj_physical real contiguous': ({ x }) => x,
   'detach data': ({ x }) => (isFloat(x.dtype) ? compute('detach', x) : x),

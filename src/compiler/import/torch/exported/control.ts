@@ -7,9 +7,10 @@ import { scalar } from '../../../graph/ops/constant.js';
 import { compute, select } from '../../../graph/ops/elementwise.js';
 import { reshape } from '../../../graph/ops/reshape.js';
 import { refuse } from '../../../refusal.js';
-import { add, ceilDivide, isFixed, max, multiply, type Size, sameSizes, subtract } from '../../../vocabulary/size.js';
+import { add, isFixed, multiply, type Size, sameSizes } from '../../../vocabulary/size.js';
 import { isFloat } from '../../../vocabulary/types.js';
 import { lookUp } from '../../common/operands.js';
+import { isComparison, marginOf, TURN, turnsWhilePositive } from '../../common/turns.js';
 import { knownValue } from '../aten/arguments.js';
 import type { AnyValue } from '../aten/complex.js';
 import { Int, Scalar } from '../common/operands.js';
@@ -87,7 +88,7 @@ function turnsOf(
   const states = starts.map(placeholder);
   const plain = (node: Node): Node => (node.op === 'reshape' ? plain(node.inputs[0]) : node);
   const condition = plain(test(states)[0]);
-  if (condition.op !== 'elementwise' || !/^(less|greater)(OrEqual)?$/.test(condition.operator)) return undefined;
+  if (condition.op !== 'elementwise' || !isComparison(condition.operator)) return undefined;
   const sides = condition.inputs.map(plain);
   const at = states.findIndex((state) => sides.includes(state) && !isFloat(state.dtype));
   const next = at < 0 ? undefined : plain(step(states)[at]);
@@ -95,10 +96,10 @@ function turnsOf(
   const isFirst = sides[0] === states[at];
   const [start, bound, change] = [starts[at], sides[Number(isFirst)], next.inputs[1] ?? null].map(knownValue);
   if (start === undefined || bound === undefined || change === undefined || !isFixed(change)) return undefined;
-  const direction = condition.operator.startsWith('less') === isFirst ? 1 : -1;
-  const stride = direction * change * (next.operator === 'add' ? 1 : next.operator === 'subtract' ? -1 : 0);
-  const distance = add(multiply(subtract(bound, start), direction), Number(condition.operator.endsWith('OrEqual')));
-  return stride > 0 ? max(ceilDivide(distance, stride), 0) : undefined;
+  const sign = next.operator === 'add' ? 1 : next.operator === 'subtract' ? -1 : 0;
+  const counter = add(start, multiply(sign * change, TURN));
+  const [left, right] = isFirst ? [counter, bound] : [bound, counter];
+  return turnsWhilePositive(marginOf(condition.operator, left, right));
 }
 
 const whileLoop: Control = (interpreter, [condition, body, carried, others]) => {

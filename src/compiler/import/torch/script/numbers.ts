@@ -21,6 +21,7 @@ import {
   termsOf,
 } from '../../../vocabulary/size.js';
 import type { PlanDType } from '../../../vocabulary/types.js';
+import { sweepIn } from '../../common/turns.js';
 import { Int, Scalar } from '../common/operands.js';
 import type { Builtin, Context } from './context.js';
 import { Condition, type Held, List } from './values.js';
@@ -36,20 +37,10 @@ function knownNumber(value: Held): number | undefined {
   return typeof value === 'number' || typeof value === 'boolean' ? Number(value) : undefined;
 }
 
-/** By how much `size` grows from one turn to the next, if that is the same for all. */
-export function slopeOf(size: Size, turn: string): number | undefined {
-  const atFirst = substituteExtents(size, (name) => (name === turn ? 0 : name));
-  const slope = subtract(
-    substituteExtents(size, (name) => (name === turn ? 1 : name)),
-    atFirst,
-  );
-  return isFixed(slope) && sameSize(size, add(atFirst, multiply(slope, turn))) ? slope : undefined;
-}
-
 /** Whether the size is 0 or more in each turn of the loops around it. */
 function isNatural({ turns }: Context, size: Size): boolean {
   const least = substituteExtents(size, (name) => {
-    const slope = turns.has(name) ? slopeOf(size, name) : undefined;
+    const slope = turns.has(name) ? sweepIn(size, name)?.step : undefined;
     return slope !== undefined && slope < 0 ? subtract(turns.get(name) as Size, 1) : name;
   });
   return provablyAtLeast(least, 0);

@@ -8,14 +8,14 @@ import { Loop } from '../../../graph/loop.js';
 import type { Node } from '../../../graph/node.js';
 import { refuse } from '../../../refusal.js';
 import { add, type Size, sameSizes, subtract } from '../../../vocabulary/size.js';
+import { atTurn, sweepIn } from '../../common/turns.js';
 import type { Cell, Changes } from '../common/heap.js';
 import { Int } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { placeholder } from '../common/views.js';
 import { Blocked, type Context } from './context.js';
 import { joined } from './joins.js';
-import { slopeOf } from './numbers.js';
-import { atTurn, closeLoop, type Slot } from './sweeps.js';
+import { closeLoop, type Slot } from './sweeps.js';
 import { type Held, Run, UNSET } from './values.js';
 
 export type State = readonly Held[];
@@ -37,7 +37,7 @@ function isAlike(a: Held | undefined, b: Tensor): a is Tensor {
 /** An assumption that is linear in the turn holds in all turns if it does in the first and the last. */
 function assumeInEachTurn(assumptions: readonly Assumption[], turn: string, count: Size): void {
   for (const { left, relation, right } of assumptions) {
-    const slope = slopeOf(subtract(left, right), turn);
+    const slope = sweepIn(subtract(left, right), turn)?.step;
     if (slope === undefined || (slope !== 0 && relation !== 'be at least')) refuse('sizes that change with the turn');
     const worst = slope < 0 ? subtract(count, 1) : 0;
     assume({ left: atTurn(left, turn, worst), relation, right: atTurn(right, turn, worst) });

@@ -16,10 +16,10 @@ import { dependentsOf } from '../../../graph/regions.js';
 import { ancestorsOf } from '../../../graph/rewrite.js';
 import { isSymbolic } from '../../../graph/tensors.js';
 import { refuse } from '../../../refusal.js';
-import { extentsIn, isFixed, type Size, substituteExtents, subtract } from '../../../vocabulary/size.js';
+import { extentsIn, isFixed, type Size, subtract } from '../../../vocabulary/size.js';
 import type { PlanDType } from '../../../vocabulary/types.js';
+import { atTurn, sweepIn } from '../../common/turns.js';
 import { type Overwrite, overwriteIn, withSliceSet } from '../common/views.js';
-import { slopeOf } from './numbers.js';
 
 /** A value that changes from turn to turn. */
 export interface Slot {
@@ -32,10 +32,6 @@ export interface Slot {
 interface Path {
   readonly axis: number;
   readonly start: Size;
-}
-
-export function atTurn(size: Size, turn: string, value: Size): Size {
-  return substituteExtents(size, (name) => (name === turn ? value : name));
 }
 
 function sizesIn(node: Node): readonly Size[] {
@@ -94,7 +90,7 @@ class Closing {
   }
 
   private stepOf({ start }: Path): number {
-    return slopeOf(start, this.turn) ?? refuse('a subscript does not move evenly');
+    return sweepIn(start, this.turn)?.step ?? refuse('a subscript does not move evenly');
   }
 
   private eachEntry(x: Node, path: Path): Node {

@@ -1,0 +1,45 @@
+import type { Node } from '../../../graph/node.js';
+import { compute, select } from '../../../graph/ops/elementwise.js';
+import { gather } from '../../../graph/ops/gather.js';
+import { reduce } from '../../../graph/ops/reduce.js';
+import { reshape } from '../../../graph/ops/reshape.js';
+import { slice } from '../../../graph/ops/slice.js';
+import { sortOrder } from '../../../graph/ops/sort.js';
+import { keeping } from '../../../layers/axes.js';
+import { placeOfExtreme } from '../../../layers/places.js';
+import { floorDivide, type Size, subtract } from '../../../vocabulary/size.js';
+import type { Operand } from '../common/operands.js';
+import type { Args, Table } from './arguments.js';
+
+/** The values and places of `count` entries of the sorted axis. */
+function ranked(x: Node, axis: number, isFalling: boolean, start: Size, count: Size): Node[] {
+  const places = slice(sortOrder(x, axis, isFalling), axis, start, count);
+  return [gather(x, places, axis, 'lenient'), places];
+}
+
+function sorted(args: Args): Node[] {
+  const axis = args.axis('dim', -1);
+  return ranked(args.x, axis, args.flag('descending'), 0, args.x.shape[axis]);
+}
+
+function median(args: Args): Operand {
+  const [x, axis] = args.has('dim') ? [args.x, args.axis()] : [reshape(args.x, [-1]), 0];
+  const [, middle] = ranked(x, axis, false, floorDivide(subtract(x.shape[axis], 1), 2), 1);
+  const isNan = compute('isNan', x);
+  const place = select(reduce('max', isNan, [axis]), placeOfExtreme('max', isNan, axis, false), middle);
+  const results = [gather(x, place, axis, 'lenient'), place].map((own) => keeping(args.flag('keepdim'), own, [axis]));
+  return args.has('dim') ? results : results[0];
+}
+
+export const SORTING: Table = {
+  sort: sorted,
+  argsort: (args) => sorted(args)[1],
+  topk: (args) => ranked(args.x, args.axis('dim', -1), args.flag('largest', true), 0, args.size('k')),
+  kthvalue(args) {
+    const axis = args.axis('dim', -1);
+    return ranked(args.x, axis, false, subtract(args.size('k'), 1), 1).map((x) =>
+      keeping(args.flag('keepdim'), x, [axis]),
+    );
+  },
+  median,
+};

@@ -1,0 +1,44 @@
+/** Totals that run along an axis. */
+
+import { Loop } from '../graph/loop.js';
+import type { Node } from '../graph/node.js';
+import { filled } from '../graph/ops/broadcast.js';
+import { compute } from '../graph/ops/elementwise.js';
+import { identityOf } from '../graph/ops/reduce.js';
+import { dropAxes } from '../graph/ops/reshape.js';
+import { moveAxis } from '../graph/ops/transpose.js';
+import type { Reduction } from '../vocabulary/types.js';
+import { stack } from './axes.js';
+import { logSumExp } from './softmax.js';
+
+/** The total after each entry or, if `exclusive`, before it. */
+function running(
+  x: Node,
+  axis: number,
+  start: Reduction,
+  merge: (total: Node, entry: Node) => Node,
+  { exclusive = false, backwards = false } = {},
+): Node {
+  const loop = new Loop(x.shape[axis], backwards);
+  const entry = loop.each(moveAxis(x, axis, 0));
+  const before = loop.carry(filled(x.dtype, entry.shape, identityOf(start, x.dtype)));
+  const after = merge(before, entry);
+  loop.next(before, after);
+  return moveAxis(loop.stacked(exclusive ? before : after), 0, axis);
+}
+
+/** The running sum or product along an axis. An `exclusive` one leaves out each entry's own value. */
+export function cumulative(
+  reduction: 'sum' | 'product',
+  x: Node,
+  axis: number,
+  exclusive: boolean,
+  backwards: boolean,
+): Node {
+  const operator = reduction === 'sum' ? 'add' : 'multiply';
+  return running(x, axis, reduction, (total, entry) => compute(operator, total, entry), { exclusive, backwards });
+}
+
+export function cumulativeLogSumExp(x: Node, axis: number): Node {
+  return running(x, axis, 'max', (total, entry) => dropAxes(logSumExp(stack([total, entry], 0), [0]), [0]));
+}
