@@ -310,7 +310,7 @@ def complex_numbers(_, x, y):
         *(z * w, z / w, z + 1, 2j - z, 1j * x, z * x, z.conj() * w, z.abs(), z.angle(), z.exp(), w.log(), w.sqrt()),
         *(z @ w, torch.einsum("bij,bjk,bki->bi", z, w, z), z.sum(1), z.real * w.imag, torch.cat([z, x], 1), z.tanh()),
         *(torch.where(x > 0, z, 0), x.to(torch.complex64), torch.view_as_complex(torch.stack([x, y], -1)), changed),
-        *((z * 1e25).abs() / 1e25, torch.hypot(x * 1e-25, y * 1e-25).detach() * 1e25),
+        *((z * 1e25).abs() / 1e25, torch.hypot(x * 1e-25, y * 1e-25) > 1e-25),
     )
 
 
