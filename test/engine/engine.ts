@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { DTYPES } from '../../src/signature/types.js';
+import { corePart, ensurePart } from '../../src/toolchain/parts.js';
 import { ROOT } from '../support/commands.js';
 import { ARRAY_TYPES } from './tensors.js';
 
@@ -46,34 +47,29 @@ export function cached(compiler, args, inputs) {
 
 const drivers = new Map();
 
+/** What a kind of driver does not compile for itself comes from the library that users link. */
+const KINDS = {
+  host: { compiles: /driver\.c$/, flags: ['-O2'] },
+  emulated: { compiler: 'aarch64-linux-gnu-gcc', compiles: /\.c$/, flags: ['-O2', '-static'] },
+  // The sanitizers see the portable kernels. The low limit keeps a damaged plan from running for hours.
+  sanitized: { compiles: /(?<!(avx|neon)\w+)\.c$/, flags: ['-Og', '-g1', ...SANITIZERS, '-DTBP_MAX_ELEMENTS=(1<<20)'] },
+};
+const COUNTED = '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc';
+
 function buildDriver(kind) {
-  const files = ['plan', 'backends/native'].flatMap((part) =>
+  const { compiler = 'cc', compiles, flags } = KINDS[kind];
+  const files = ['include', 'plan', 'backends/native'].flatMap((part) =>
     readdirSync(join(SHIM, part), { recursive: true })
       .sort()
       .map((name) => join(SHIM, part, name)),
   );
-  const shared = ['tensorbridge.h', 'tensorbridge_backend.h'].map((name) => join(ROOT, 'c-shim/include', name));
-  const headers = [...files.filter((file) => file.endsWith('.h')), ...shared];
-  const compiler = kind === 'emulated' ? 'aarch64-linux-gnu-gcc' : 'cc';
-  const objects = [...files.filter((file) => file.endsWith('.c')), join(import.meta.dirname, 'driver.c')].map(
-    (source) => {
-      // The sanitizers see the portable kernels. The low limit keeps a damaged plan from running for hours.
-      const isChecked = kind === 'sanitized' && !/(avx|neon)\w+\.c$/.test(source);
-      const isIdle = /avx512\w+\.c$/.test(source) && !HOST_SETS.includes('avx512');
-      const tuning = isChecked ? ['-Og', '-g1', ...SANITIZERS, '-DTBP_MAX_ELEMENTS=(1<<20)'] : [isIdle ? '-O0' : '-O2'];
-      return cached(
-        compiler,
-        [...FLAGS, ...tuning, '-I', SHIM, '-I', join(SHIM, 'include'), '-c', source],
-        [source, ...headers],
-      );
-    },
-  );
-  const linking = { host: [], emulated: ['-static'], sanitized: SANITIZERS }[kind];
-  return cached(
-    compiler,
-    [...objects, ...linking, '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc', '-lm', '-pthread'],
-    [],
-  );
+  const headers = files.filter((file) => file.endsWith('.h'));
+  const options = [...FLAGS, ...flags, '-I', SHIM, '-I', join(SHIM, 'include'), '-c'];
+  const objects = [...files, join(import.meta.dirname, 'driver.c')]
+    .filter((file) => compiles.test(file))
+    .map((source) => cached(compiler, [...options, source], [source, ...headers]));
+  if (kind !== 'emulated') objects.push(join(ensurePart(corePart()), 'lib/libtensorbridge.a'));
+  return cached(compiler, [...objects, ...flags, COUNTED, '-lm', '-pthread'], []);
 }
 
 const ENTRIES = ['predict', 'tangent', 'adjoint', 'jacobian'];
