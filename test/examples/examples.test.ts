@@ -94,7 +94,7 @@ test('08 agrees on 1, 2 and 4 ranks: bit for bit from a broadcast plan, and clos
 });
 
 test('11 splits the cloud between the network and the physics, and is close to the physics everywhere', () => {
-  const [clear, network, physics, warming, error] = numbersIn(make('11-fields'));
+  const [clear, network, physics, warming, error] = numbersIn(make('11-fields')).slice(-5);
   expect(clear + network + physics).toBe(48 * 32 * 20);
   expect(Math.min(clear, network, physics)).toBeGreaterThan(1000);
   expect(error).toBeLessThan(warming / 50);
