@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, TensorbridgeError } from './errors.js';
 
-export type FileContent = string | Uint8Array;
+type FileContent = string | Uint8Array;
 
 /** A free name beside `path`, so that a rename onto `path` is atomic. */
 export function temporarySibling(path: string): string {

@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { library, report } from '../ffi/session.js';
 import { declareAllocatable, reallocate } from '../fortran/allocatable.js';
 import { assignArguments } from '../fortran/arguments.js';
-import { type ModuleSpec, moduleText } from '../fortran/module.js';
+import { moduleText } from '../fortran/module.js';
+import type { ModuleSpec } from '../fortran/spec.js';
 import { FortranWriter, list } from '../fortran/writer.js';
 import type { ModelSelection, Signature } from '../signature/types.js';
 import { buildFlags } from '../toolchain/flags.js';
@@ -21,7 +22,7 @@ export interface Procedure {
   readonly signature: Signature;
 }
 
-export interface CallerOptions extends Pick<ModelSelection, 'signature' | 'tags'> {
+interface CallerOptions extends Pick<ModelSelection, 'signature' | 'tags'> {
   readonly threads?: number;
   readonly compiler?: string;
   readonly procedure?: Procedure;

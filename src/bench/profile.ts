@@ -12,7 +12,7 @@ import { median } from './race.js';
 const TIMED_MILLISECONDS = 500;
 const ROUND_MILLISECONDS = 0.5;
 
-export interface StepTime {
+interface StepTime {
   /** Its place in the plan, as `inspect` numbers it. */
   readonly step: number;
   /** The model's own name for the layer. */

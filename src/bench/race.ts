@@ -26,7 +26,7 @@ export interface Entrant extends Contender {
   readonly network: Network;
 }
 
-export interface Race {
+interface Race {
   readonly entrants: readonly Entrant[];
   /** For the input and output files. */
   readonly folder: string;
@@ -48,7 +48,7 @@ export interface Timing {
   readonly residentBytes: number;
 }
 
-export interface Failure {
+interface Failure {
   readonly id: string;
   readonly batch: number;
   readonly reason: string;

@@ -3,7 +3,7 @@ import { UsageError } from '../errors.js';
 import { identifyModel } from '../ffi/identify.js';
 import { inTemporaryFolder } from '../files.js';
 import { assignArguments } from '../fortran/arguments.js';
-import type { ModuleSpec } from '../fortran/module.js';
+import type { ModuleSpec } from '../fortran/spec.js';
 import { parseNamedFile } from '../signature/named-files.js';
 import type { DType } from '../signature/types.js';
 import { fortranCompiler } from '../toolchain/programs.js';

@@ -1,5 +1,7 @@
 import { TensorbridgeError } from '../errors.js';
-import { printable } from '../signature/text.js';
+import { quoted, quotedList } from '../signature/text.js';
+
+export { quoted, quotedList };
 
 /** A part of a model that makes no sense, or that the native engine lacks. Importers gather these, to name them all. */
 export class Refusal extends TensorbridgeError {}
@@ -13,15 +15,4 @@ export class DamagedModel extends TensorbridgeError {
 
 export function refuse(reason: string): never {
   throw new Refusal(reason);
-}
-
-const LONGEST_NAME = 300;
-
-/** A name from a model, safe to print. */
-export function quoted(name: string): string {
-  return `'${printable(name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME)}…` : name)}'`;
-}
-
-export function quotedList(names: Iterable<string>): string {
-  return [...names].map(quoted).join(', ') || 'none';
 }

@@ -5,7 +5,7 @@ import { report } from '../ffi/session.js';
 import { checkAgainstKeras } from './check.js';
 import { type Export, exportWithKeras, pythonWithKeras } from './python.js';
 
-export interface Conversion extends Export {
+interface Conversion extends Export {
   /** The largest difference from Keras, relative to an output's largest value. */
   readonly error: number;
 }

@@ -17,7 +17,7 @@ import {
 } from '../toolchain/programs.js';
 import { howToGet, RUNTIME_NAMES, RUNTIMES, type Runtime, type RuntimeName } from '../toolchain/runtimes.js';
 
-export interface Finding {
+interface Finding {
   /** `absent` and `note` are no fault: not everyone needs every runtime. */
   readonly verdict: 'ok' | 'absent' | 'note' | 'warning' | 'failed';
   readonly subject: string;

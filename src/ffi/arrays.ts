@@ -64,7 +64,7 @@ export function allocate(dtype: DType, shape: readonly number[]): NdArray {
   return { data: typedView(dtype, buffer, offset, bytes), shape: [...shape], dtype };
 }
 
-export function dtypeOf(array: NdArray): DType | undefined {
+function dtypeOf(array: NdArray): DType | undefined {
   return DTYPES.find((dtype) => array?.data instanceof STORAGE[dtype] && (array.dtype ?? dtype) === dtype);
 }
 

@@ -1,5 +1,6 @@
 // A call's arguments, from names to the C library's lists.
 import { TensorbridgeError } from '../errors.js';
+import { quotedList } from '../signature/text.js';
 import type { FoundSpec } from '../signature/types.js';
 import { type NdArray, toCArray } from './arrays.js';
 import { check, RECORD } from './checks.js';
@@ -40,7 +41,7 @@ function inOrder<T>(role: string, specs: readonly FoundSpec[], given: Readonly<R
 }
 
 function listed(specs: readonly FoundSpec[]): string {
-  return specs.map(({ name }) => `'${name}'`).join(', ') || 'none';
+  return quotedList(specs.map(({ name }) => name));
 }
 
 function toCArgument(value: NdArray | Tensor, label: string): CArgument {

@@ -9,12 +9,12 @@ export interface Kind {
   readonly holds: (value: unknown) => boolean;
 }
 
-export function isSize(value: unknown): boolean {
+function isSize(value: unknown): boolean {
   return Number.isSafeInteger(value) && (value as number) >= 0;
 }
 
 /** Unlike `every`, this sees the holes in an array. */
-export function isListOf(value: unknown, holds: Kind['holds'], most = Infinity): boolean {
+function isListOf(value: unknown, holds: Kind['holds'], most = Infinity): boolean {
   return Array.isArray(value) && value.length <= most && Array.from(value).every(holds);
 }
 

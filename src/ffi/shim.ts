@@ -66,9 +66,9 @@ export interface CCall extends Partial<Record<(typeof OPTIONAL_LISTS)[number], C
 }
 
 const OPTIMIZER_AMOUNTS = ['rate', 'weight_decay', 'momentum', 'beta1', 'beta2', 'epsilon'] as const;
-export type COptimizer = { name: string } & Record<(typeof OPTIMIZER_AMOUNTS)[number], number>;
+type COptimizer = { name: string } & Record<(typeof OPTIMIZER_AMOUNTS)[number], number>;
 
-export type CStats = Record<
+type CStats = Record<
   | 'calls'
   | 'bytes_borrowed'
   | 'bytes_copied_in'

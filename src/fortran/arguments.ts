@@ -2,6 +2,7 @@
 // are written against it: a change here breaks them.
 import { createHash } from 'node:crypto';
 import { TensorbridgeError, UsageError } from '../errors.js';
+import { quotedList } from '../signature/text.js';
 import { isIntrinsic, isTaken } from './reserved.js';
 
 export const MAX_NAME_LENGTH = 63;
@@ -67,23 +68,31 @@ function separate(group: readonly Candidate[]): void {
   }
 }
 
-/** A tensor can be renamed by its own name or, where an input and an output share that, by its argument's. */
+/** The tensor that a flag names: by its own name or, where an input and an output share that, by its argument's. */
+export function tensorNamed<T extends WithArgument<Named>>(flag: string, wanted: string, tensors: readonly T[]): T {
+  const named = tensors.filter(({ name }) => name === wanted);
+  const found = named.length ? named : tensors.filter(({ argument }) => argument === wanted);
+  if (found.length === 1) return found[0];
+  throw new UsageError(
+    found.length
+      ? `${flag}: '${wanted}' is an input and an output. Use one of ${quotedList(found.map(({ argument }) => argument))}.`
+      : `${flag}: there is no tensor '${wanted}'. The model has ${quotedList(tensors.map(({ name }) => name))}.`,
+  );
+}
+
+/** Refuses a name that a flag gives to an argument, if the module could not have it. */
+export function checkChosenName(flag: string, name: string): void {
+  if (!isFortranName(name))
+    throw new UsageError(`${flag}: '${name}' is no Fortran name. Use a letter, then up to 62 letters, digits and _.`);
+  if (isTaken(name))
+    throw new UsageError(`${flag}: the generated module uses the name '${name}' itself. Choose another.`);
+}
+
 function rename(candidates: readonly Candidate[], renames: ReadonlyMap<string, string>): void {
   const targets = [...renames].map(([from, to]): [Candidate, string] => {
-    const named = candidates.filter(({ name }) => name === from);
-    const found = named.length ? named : candidates.filter(({ argument }) => argument === from);
-    const listed = (among: readonly Candidate[], key: 'name' | 'argument'): string =>
-      among.map((c) => `'${c[key]}'`).join(', ');
-    if (found.length === 0)
-      throw new UsageError(`--rename: there is no tensor '${from}'. The model has ${listed(candidates, 'name')}.`);
-    if (found.length > 1)
-      throw new UsageError(`--rename: '${from}' is an input and an output. Use one of ${listed(found, 'argument')}.`);
-    if (!isFortranName(to)) {
-      throw new UsageError(`--rename: '${to}' is no Fortran name. Use a letter, then up to 62 letters, digits and _.`);
-    }
-    if (isTaken(to))
-      throw new UsageError(`--rename: the generated module uses the name '${to}' itself. Choose another.`);
-    return [found[0], to];
+    const candidate = tensorNamed('--rename', from, candidates);
+    checkChosenName('--rename', to);
+    return [candidate, to];
   });
   for (const [candidate, argument] of targets) Object.assign(candidate, { argument, chosen: true });
 }

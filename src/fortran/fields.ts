@@ -1,10 +1,9 @@
 // The arrays that a caller passes: one for each tensor, or those that --split names.
 import { UsageError } from '../errors.js';
-import { formatShape } from '../signature/text.js';
+import { formatShape, quotedList } from '../signature/text.js';
 import type { DType, Extent } from '../signature/types.js';
-import { isFortranName } from './arguments.js';
+import { checkChosenName, tensorNamed } from './arguments.js';
 import { type Batch, batchOf } from './batch.js';
-import { isTaken } from './reserved.js';
 import type { Argument, Holding, ModuleSpec, Split } from './spec.js';
 
 export interface Field {
@@ -26,19 +25,6 @@ export interface Fields {
 
 export const isReal = (dtype: DType): boolean => dtype.startsWith('float');
 const isInteger = (dtype: DType): boolean => /int\d/.test(dtype);
-const quotedList = (names: readonly string[]): string => names.map((name) => `'${name}'`).join(', ');
-
-/** By its own name or, where an input and an output share that, by its argument's. */
-function tensorOf({ tensor }: Split, tensors: readonly Argument[]): Argument {
-  const named = tensors.filter(({ name }) => name === tensor);
-  const found = named.length ? named : tensors.filter(({ argument }) => argument === tensor);
-  if (found.length === 1) return found[0];
-  throw new UsageError(
-    found.length
-      ? `--split: '${tensor}' is an input and an output. Use one of ${quotedList(found.map(({ argument }) => argument))}.`
-      : `--split: there is no tensor '${tensor}'. The model has ${quotedList(tensors.map(({ name }) => name))}.`,
-  );
-}
 
 function splitFields(whole: Field, split: Split): Field[] {
   const { name, shape } = whole.tensor;
@@ -69,13 +55,7 @@ function checkNames(fields: readonly Field[]): void {
   for (const field of fields) {
     const { argument } = field;
     if (!field.features) continue;
-    if (!isFortranName(argument)) {
-      throw new UsageError(
-        `--split: '${argument}' is no Fortran name. Use a letter, then up to 62 letters, digits and _.`,
-      );
-    }
-    if (isTaken(argument))
-      throw new UsageError(`--split: the module uses the name '${argument}' itself. Choose another.`);
+    checkChosenName('--split', argument);
     const twin = fields.find((other) => other !== field && other.argument.toLowerCase() === argument.toLowerCase());
     if (!twin) continue;
     const remedy = twin.features ? 'Choose another.' : `Choose another, or add --rename ${twin.argument}=NAME.`;
@@ -113,7 +93,7 @@ export function fieldsOf(spec: ModuleSpec): Fields {
   const tensors = [...spec.inputs, ...spec.outputs];
   const splits = new Map<Argument, Split>();
   for (const split of spec.splits ?? []) {
-    const tensor = tensorOf(split, tensors);
+    const tensor = tensorNamed('--split', split.tensor, tensors);
     if (splits.has(tensor)) throw new UsageError(`--split names '${split.tensor}' twice. Give it once.`);
     if (spec.chosenNames?.includes(tensor.argument)) {
       throw new UsageError(

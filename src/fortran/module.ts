@@ -7,8 +7,6 @@ import { type Argument, hasFields, type ModuleSpec } from './spec.js';
 import { declareStatus, importsOf, type Specific, specificsFor, writeSpecific } from './specifics.js';
 import { FortranWriter, list, literal } from './writer.js';
 
-export type { ModuleSpec };
-
 const LOAD_OPTIONS = ['threads', 'independent_rows', 'zero_copy'];
 // After `stat` and `errmsg`, so that a released call with no keywords keeps its meaning.
 const LATER_LOAD_OPTIONS = ['seed', 'device', 'operators'];

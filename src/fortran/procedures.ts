@@ -1,14 +1,15 @@
 // The procedures of a generated type, and the dummies that each takes. Callers are written against these names.
 import { TensorbridgeError, UsageError } from '../errors.js';
+import { quotedList } from '../signature/text.js';
 import { MAX_RANK } from '../signature/types.js';
 import { MAX_NAME_LENGTH } from './arguments.js';
 import { type Field, type Fields, fieldsOf, isReal } from './fields.js';
 import { isTaken } from './reserved.js';
 import type { ModuleSpec } from './spec.js';
 
-export type Entry = 'predict' | 'tangent' | 'adjoint' | 'jacobian' | 'backward' | 'train';
+type Entry = 'predict' | 'tangent' | 'adjoint' | 'jacobian' | 'backward' | 'train';
 
-export type Role =
+type Role =
   'value' | 'tangent' | 'adjoint' | 'jacobian' | 'target' | 'where' | 'valid' | 'accumulate' | 'loss' | 'min' | 'max';
 
 export interface Dummy {
@@ -65,8 +66,8 @@ function differentiated({ wrt, inputs: tensors }: ModuleSpec, { inputs }: Fields
         `--wrt ${name} and --as ${own[0].argument}=${own[0].holding} do not combine: only reals have derivatives. Leave one out.`,
       );
     }
-    const reals = tensors.filter(({ dtype }) => isReal(dtype)).map((tensor) => `'${tensor.name}'`);
-    throw new UsageError(`--wrt: there is no real input '${name}'. The model has ${reals.join(', ') || 'none'}.`);
+    const reals = tensors.filter(({ dtype }) => isReal(dtype)).map((tensor) => tensor.name);
+    throw new UsageError(`--wrt: there is no real input '${name}'. The model has ${quotedList(reals)}.`);
   }
   return inputs.filter((field) => hasDerivative(field) && (!wrt || wrt.includes(field.tensor.name)));
 }

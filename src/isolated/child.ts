@@ -9,7 +9,7 @@ export interface Order {
   readonly input: unknown;
 }
 
-export type ErrorKind = 'usage' | 'refusal' | 'other';
+type ErrorKind = 'usage' | 'refusal' | 'other';
 export type Answer = { loaded: true } | { result: unknown } | { error: string; kind: ErrorKind };
 
 function send(answer: Answer): Promise<void> {

@@ -57,7 +57,7 @@ export async function temporaryPlan(
   return { file: plans.get(key) as ModelFile, options };
 }
 
-export function planName(path: string): string {
+function planName(path: string): string {
   return `${parse(path).name.slice(0, 60)}.tbm`;
 }
 

@@ -7,7 +7,7 @@ import { type NpyArray, readNpy } from '../npy/read.js';
 import { matchFiles, type NamedFile, specsFromFiles } from '../signature/named-files.js';
 import type { FoundSpec, TensorSpec } from '../signature/types.js';
 
-export interface RunOrder {
+interface RunOrder {
   readonly model: ModelFile;
   readonly options: LoadOptions;
   readonly files: readonly NamedFile[];

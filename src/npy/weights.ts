@@ -5,7 +5,7 @@ import { allocate, type NdArray } from '../ffi/arrays.js';
 import type { DType } from '../signature/types.js';
 import { encodeNpy } from './encode.js';
 
-export type Weight = NdArray & { readonly dtype: DType };
+type Weight = NdArray & { readonly dtype: DType };
 
 export function namedWeights(plan: Uint8Array): Map<string, Weight> {
   const arrays = new Map<string, Weight>();

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { UsageError } from '../errors.js';
+import { quotedList } from './text.js';
 import type { TensorSpec } from './types.js';
 
 export interface NamedFile {
@@ -20,7 +21,7 @@ export function parseNamedFile(text: string): NamedFile {
 /** The file for each tensor. */
 export function matchFiles(role: string, tensors: readonly { name: string }[], files: readonly NamedFile[]): string[] {
   if (tensors.length === 1 && files.length === 1) return [files[0].path];
-  const listed = `The model's ${role}s: ${tensors.map(({ name }) => `'${name}'`).join(', ') || 'none'}.`;
+  const listed = `The model's ${role}s: ${quotedList(tensors.map(({ name }) => name))}.`;
   for (const { name, path } of files) {
     if (name === undefined) throw new UsageError(`say which ${role} '${path}' is, as NAME=FILE. ${listed}`);
     if (!tensors.some((tensor) => tensor.name === name))

@@ -34,6 +34,17 @@ export function printable(name: string): string {
   return name.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`);
 }
 
+const LONGEST_NAME = 300;
+
+/** A name from a model, safe to print. */
+export function quoted(name: string): string {
+  return `'${printable(name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME)}…` : name)}'`;
+}
+
+export function quotedList(names: Iterable<string>): string {
+  return [...names].map(quoted).join(', ') || 'none';
+}
+
 /** Text as one word of a shell command. */
 export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${printable(text).replaceAll("'", `'\\''`)}'`;

@@ -7,12 +7,12 @@ import { writeFileAtomically } from '../files.js';
 import { Library } from './library.js';
 import { ensurePart, fortranPart, type Progress } from './parts.js';
 
-export interface BuildFlags {
+interface BuildFlags {
   readonly compile: readonly string[];
   readonly link: readonly string[];
 }
 
-export interface FlagOptions {
+interface FlagOptions {
   /** The Fortran compiler's path; without one, the flags are for C. */
   readonly compiler?: string;
   readonly alignAllocate?: boolean;

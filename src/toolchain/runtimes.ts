@@ -47,7 +47,7 @@ export const RUNTIMES: Readonly<Record<RuntimeName, RuntimeKind>> = {
   },
 };
 
-export type RuntimeOrigin = 'setting' | 'CONDA_PREFIX' | 'Python' | 'system' | 'setup';
+type RuntimeOrigin = 'setting' | 'CONDA_PREFIX' | 'Python' | 'system' | 'setup';
 
 export interface Runtime {
   readonly name: RuntimeName;

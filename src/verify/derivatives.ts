@@ -1,5 +1,5 @@
 // The two tests that an assimilation group would write. The Fortran caller gives y, dy = J dx and Jᵀ dy at each point.
-import type { ModuleSpec } from '../fortran/module.js';
+import type { ModuleSpec } from '../fortran/spec.js';
 import type { Outcome } from './caller.js';
 import { seededInputs } from './inputs.js';
 import { differentiated } from './program.js';
@@ -8,7 +8,7 @@ import { type Values, zeros } from './values.js';
 /** `kink`: the test fails at the inputs and passes near them. `unresolved`: rounding hides the answer. */
 export type Slope = 'right' | 'kink' | 'unresolved' | 'wrong';
 
-export interface TaylorTest {
+interface TaylorTest {
   readonly output: string;
   /** For each step h, how far f(x + h dx) - f(x) is from h J dx, relative to the larger. */
   readonly errors: readonly number[];
@@ -27,7 +27,7 @@ export interface DerivativeTests {
 }
 
 /** Each point is the inputs, and then a tangent for each that is differentiated. */
-export type Evaluate = (points: readonly (readonly Values[])[]) => Outcome[];
+type Evaluate = (points: readonly (readonly Values[])[]) => Outcome[];
 
 const LIMITS = {
   float32: { steps: 5, epsilon: 2 ** -23, taylor: 1e-2, dotProduct: 1e-4 },

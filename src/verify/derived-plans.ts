@@ -7,7 +7,7 @@ import { identifyModel } from '../ffi/identify.js';
 import type { LoadOptions } from '../ffi/model.js';
 import { inTemporaryFolder } from '../files.js';
 import { assignArguments } from '../fortran/arguments.js';
-import type { ModuleSpec } from '../fortran/module.js';
+import type { ModuleSpec } from '../fortran/spec.js';
 import { temporaryPlan } from '../isolated/loadable.js';
 import { readSignature } from '../isolated/models.js';
 import { convertForModel } from '../npy/convert.js';
@@ -16,7 +16,7 @@ import { type DerivativeTests, testDerivatives } from './derivatives.js';
 import type { Subject } from './subjects.js';
 import type { Values } from './values.js';
 
-export interface DerivativeOrder {
+interface DerivativeOrder {
   /** The first model's module, and the inputs in its order. */
   readonly spec: ModuleSpec;
   readonly inputs: readonly Values[];

@@ -10,13 +10,13 @@ export interface Finding {
   readonly detail: string;
 }
 
-export interface RowProbe {
+interface RowProbe {
   /** Which of the given rows it is made of. */
   readonly rows: readonly number[];
   readonly inputs: readonly Values[];
 }
 
-export interface Mistake {
+interface Mistake {
   readonly hint: string;
   readonly inputs: readonly Values[];
 }

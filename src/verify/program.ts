@@ -1,7 +1,7 @@
 // The text of the Fortran caller. It makes the calls that one file lists, and writes their results to another.
 
 import { declareAllocatable, reallocate } from '../fortran/allocatable.js';
-import type { ModuleSpec } from '../fortran/module.js';
+import type { ModuleSpec } from '../fortran/spec.js';
 import { FortranWriter, list } from '../fortran/writer.js';
 import { SETTINGS_KEYWORDS, writeSettings } from './load-settings.js';
 

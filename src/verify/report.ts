@@ -1,6 +1,6 @@
 // Verdicts, for people and as JSON.
 import { table } from '../commands/output.js';
-import type { ModuleSpec } from '../fortran/module.js';
+import type { ModuleSpec } from '../fortran/spec.js';
 import { formatShape, printable } from '../signature/text.js';
 import type { Worst } from './compare.js';
 import type { DerivativeTests, Slope } from './derivatives.js';

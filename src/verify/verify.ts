@@ -8,7 +8,7 @@ import { type SpreadWarning, worstAgainstSpread } from './spread.js';
 import type { Subject } from './subjects.js';
 import { bytesOf, partsOf, sameShape, subscriptsOf, type Values } from './values.js';
 
-export interface Experiment {
+interface Experiment {
   readonly signature: Signature;
   readonly caller: Caller;
   readonly inputs: readonly Values[];

@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { attemptCli, cli, fixture } from '../support/commands.js';
+import { attemptCli, cli, twin } from '../support/commands.js';
 
-const twin = (...parts) => fixture('twin', ...parts);
 const places = (entries) => entries.map(({ backend, batch }) => `${backend} ${batch}`);
 
 test('times each model on its runtime and on the native engine', () => {

@@ -2,9 +2,8 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { attemptCli, cli, compiledPlan, fixture, PYTHON, scratch, succeed } from '../support/commands.js';
+import { attemptCli, cli, compiledPlan, fixture, PYTHON, scratch, succeed, twin } from '../support/commands.js';
 
-const twin = (file) => fixture('twin', file);
 const X = ['--in', twin('x.npy')];
 
 const exported = join(scratch(), 'net.pt2');

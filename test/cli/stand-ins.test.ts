@@ -4,9 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { readNpy } from '../../src/npy/read.js';
 import { NO_RUNTIMES } from '../docs/reader.js';
-import { attemptCli, cli, fixture, scratch } from '../support/commands.js';
-
-const twin = (file) => fixture('twin', file);
+import { attemptCli, cli, fixture, scratch, twin } from '../support/commands.js';
 
 test.each(['model.onnx', 'saved_model'])('%s is described as its runtime would, with none installed', (file) => {
   const [own, TMPDIR] = [JSON.parse(cli(['inspect', twin(file), '--json'])), scratch()];

@@ -11,7 +11,7 @@ import { conditionMeant, sizeMeant } from '../../src/compiler/import/torch/expor
 import { openExported } from '../../src/compiler/import/torch/exported/model.js';
 import { TensorbridgeError } from '../../src/errors.js';
 import { PYTHON } from '../support/commands.js';
-import { differences, runProgram, runPrograms } from './plans.js';
+import { differences, reals, runProgram, runPrograms } from './plans.js';
 
 const ZOO = join(import.meta.dirname, 'exported');
 const CASES = ['operators.py', 'networks.py'].flatMap((file) =>
@@ -66,7 +66,6 @@ describe('the zoo', () => {
   });
 });
 
-const reals = (shape, values) => ({ dtype: 'float32', shape, values });
 const zeros = (...shape) => reals(shape, new Array(shape.reduce((a, b) => a * b)).fill(0));
 const run = (name, x) => runProgram(compiled(name)[0], { x });
 const namesOf = (tensors) => tensors.map(({ name }) => name);

@@ -5,9 +5,8 @@ import { withAssumptions } from '../../src/compiler/graph/assumptions.js';
 import { ancestorsOf } from '../../src/compiler/graph/rewrite.js';
 import { openOnnx } from '../../src/compiler/import/onnx/model.js';
 import { data, list, port, step, writeOnnx } from './onnx-writer.js';
-import { compileToProgram, differences, runProgram } from './plans.js';
+import { compileToProgram, differences, reals, runProgram } from './plans.js';
 
-const reals = (shape, values) => ({ dtype: 'float32', shape, values });
 const whole = (name, value) => data(name, [], [value], 'int64');
 const fileOf = (x, steps, more = {}) => writeOnnx({ input: [x], steps, output: ['y'], ...more });
 const planOf = (...parts) => compileToProgram('onnx', fileOf(...parts));

@@ -39,7 +39,7 @@ const Model = protobuf
 `)
   .root.lookupType('Model');
 
-export const TYPE_CODES = { float32: 1, int8: 3, int32: 6, int64: 7, bool: 9, float16: 10, float64: 11 };
+const TYPE_CODES = { float32: 1, int8: 3, int32: 6, int64: 7, bool: 9, float16: 10, float64: 11 };
 
 function setting([name, value]) {
   if (Array.isArray(value)) return { name, type: 7, ints: value };

@@ -45,6 +45,8 @@ export function evaluateGraph(graph, inputs) {
   return Object.fromEntries(named);
 }
 
+export const reals = (shape, values) => ({ dtype: 'float32', shape, values });
+
 export function typedArray({ dtype, values }) {
   return ARRAY_TYPES[dtype].from(values, dtype === 'int64' ? BigInt : Number);
 }

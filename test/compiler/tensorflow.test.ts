@@ -7,14 +7,13 @@ import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
 import { openSavedModel } from '../../src/compiler/import/tensorflow/saved-model.js';
 import { readNpy } from '../../src/npy/read.js';
 import { parseInputSpec } from '../../src/signature/text.js';
-import { differences, FIXTURES, readCase, runProgram, runPrograms } from './plans.js';
+import { differences, FIXTURES, readCase, reals, runProgram, runPrograms } from './plans.js';
 
 const root = process.env.TENSORBRIDGE_ZOO ?? FIXTURES;
 const LOADING = join(FIXTURES, '../tensorflow');
 
 const compile = (path, selection = {}, options = {}) => programsOf(openSavedModel(path, selection), options);
 const compileCase = (name, selection, options) => compile(readCase(name).path, selection, options);
-const reals = (shape, values) => ({ dtype: 'float32', shape, values });
 const total = (values) => values.reduce((sum, value) => sum + value, 0);
 const renamed = (tensors, suffix) =>
   Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name + suffix, tensor]));

@@ -4,7 +4,7 @@ import { basename, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { findRuntime } from '../../src/toolchain/runtimes.js';
 import { DEVICE, DEVICE_ENV } from '../device/devices.js';
-import { attempt, compiledPlan, fixture, scratch } from '../support/commands.js';
+import { attempt, compiledPlan, fixture, QUIET_SUCCESS, scratch } from '../support/commands.js';
 import { FLANG } from '../support/compilers.js';
 import { buildFortran } from '../support/programs.js';
 
@@ -45,7 +45,7 @@ function expectKept(promise, models, copiesOut = false, program = usualProgram, 
   const result = attempt(program, [fixture('twin'), promise, `${copiesOut}`, ...models], {
     env: { ...env, ...(promise === 'openmp' ? BOUND : {}) },
   });
-  expect(result).toEqual({ status: 0, signal: null, stdout: '', stderr: '' });
+  expect(result).toEqual(QUIET_SUCCESS);
 }
 
 function cutShort(model) {

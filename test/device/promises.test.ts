@@ -2,12 +2,11 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { cCompiler } from '../../src/toolchain/programs.js';
 import { data, port, step, writeOnnx } from '../compiler/onnx-writer.js';
-import { attempt, attemptCli, cli, ROOT, scratch, succeed } from '../support/commands.js';
+import { attempt, attemptCli, cli, QUIET_SUCCESS, ROOT, scratch, succeed } from '../support/commands.js';
 import { buildC } from '../support/programs.js';
 import { buildLibrary, cuda, DEVICE, DEVICE_ENV, HAS_GPU, HEADERS, mockCuda } from './devices.js';
 
 const here = (name) => join(import.meta.dirname, name);
-const QUIET_SUCCESS = { status: 0, signal: null, stdout: '', stderr: '' };
 const EVERYWHERE = ['counts', 'blocks', 'bad_index', 'threads', 'refused_loads', 'derives_but_does_not_train'];
 const ON_CUDA = ['borrowing', 'borrowed_adjoint', 'borrowed_bad_index', 'never_on_the_host'];
 const folder = scratch();

@@ -2,7 +2,8 @@
 import { gather, pad } from '../../src/compiler/plan/movement.js';
 import { reduce } from '../../src/compiler/plan/products.js';
 import { slidingWindows } from '../../src/compiler/plan/view.js';
-import { call, plus, substitute, X, Y } from '../../src/compiler/vocabulary/formula.js';
+import { call, plus, X, Y } from '../../src/compiler/vocabulary/formula.js';
+import { memoised } from '../../src/compiler/vocabulary/order.js';
 import { add, floorDivide, multiply } from '../../src/compiler/vocabulary/size.js';
 
 /** It divides the sums in place. */
@@ -22,6 +23,15 @@ export function softmax(builder, view, axes, logarithm = false) {
   if (!logarithm) return builder.map(call('divide', X, Y), [powers, total], dtype);
   const logTotal = builder.map(call('log', X), [total], dtype);
   return builder.map(call('subtract', shifted, { input: 2 }), [view, largest, logTotal], dtype);
+}
+
+/** The formula with `inputs[i]` in the place of input `i`. A part that was shared stays shared. */
+function substitute(formula, inputs) {
+  const replaced = memoised((part) => {
+    if ('input' in part) return inputs[part.input];
+    return 'operands' in part ? { ...part, operands: part.operands.map(replaced) } : part;
+  });
+  return replaced(formula);
 }
 
 /** `activation(sum + bias)`, where either may be absent. */

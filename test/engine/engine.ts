@@ -16,7 +16,7 @@ const SANITIZERS = ['-fsanitize=address,undefined,float-cast-overflow', '-fno-sa
 const isInstalled = (program) => spawnSync(program, ['--version']).status === 0;
 const cpuHas = (flag) => new RegExp(`\\b${flag}\\b`).test(readFileSync('/proc/cpuinfo', 'utf8'));
 
-export const canEmulateNeon = isInstalled('aarch64-linux-gnu-gcc') && isInstalled('qemu-aarch64');
+const canEmulateNeon = isInstalled('aarch64-linux-gnu-gcc') && isInstalled('qemu-aarch64');
 
 /** The instruction sets that this processor runs, the best first. */
 export const HOST_SETS = [

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { attempt, cli, fixture, scratch } from '../support/commands.js';
+import { attempt, cli, fixture, QUIET_SUCCESS, scratch } from '../support/commands.js';
 import { COMPILERS } from '../support/compilers.js';
 import { buildFortran } from '../support/programs.js';
 
@@ -27,7 +27,7 @@ for (const { title, path: compiler } of [USUAL, FLANG]) {
     const sources = [join(import.meta.dirname, 'entries.f90')];
     const [program, folder] = [buildFortran({ modules, sources, compiler, options: ['-fopenmp'] }), scratch()];
     const result = attempt(program, [folder, plan('mixer'), onnx('mixer'), plan('line'), plan('lookup')]);
-    expect(result).toEqual({ status: 0, signal: null, stdout: '', stderr: '' });
+    expect(result).toEqual(QUIET_SUCCESS);
     expect(readdirSync(folder)).toEqual(['line.tbm']);
   });
 }

@@ -2,11 +2,10 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { readNpy } from '../../src/npy/read.js';
-import { attempt, cli, compiledPlan, fixture, PYTHON, scratch, succeed } from '../support/commands.js';
+import { attempt, cli, compiledPlan, fixture, PYTHON, QUIET_SUCCESS, scratch, succeed } from '../support/commands.js';
 import { COMPILERS } from '../support/compilers.js';
 import { buildFortran } from '../support/programs.js';
 
-const QUIET_SUCCESS = { status: 0, signal: null, stdout: '', stderr: '' };
 const source = (name) => [join(import.meta.dirname, name)];
 const [MIXER, MESH, FLAGS] = ['mixer', 'mesh', 'flags'].map((name) => fixture('fields', `${name}.onnx`));
 const words = (text) => text.split(' ');

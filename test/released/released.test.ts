@@ -5,10 +5,9 @@ import { describe, expect, test } from 'vitest';
 import { decodePlan } from '../../src/compiler/emit/tbm/decode.js';
 import { PRIMITIVES } from '../../src/compiler/vocabulary/scalar-operators.js';
 import { differences, runPlanFile } from '../compiler/plans.js';
-import { attempt, attemptCli, cli, fixture, ROOT, scratch, succeed } from '../support/commands.js';
+import { attempt, attemptCli, cli, fixture, QUIET_SUCCESS, ROOT, scratch, succeed } from '../support/commands.js';
 import { buildC, buildFortran } from '../support/programs.js';
 
-const QUIET_SUCCESS = { status: 0, signal: null, stdout: '', stderr: '' };
 const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));
 
 /** Such as `inputs.name`, for a key of the entries of the list `inputs`. */

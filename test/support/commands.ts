@@ -9,6 +9,8 @@ export const CLI = join(ROOT, 'bin', 'tensorbridge.js');
 export const PYTHON = join(ROOT, '.deps', 'python', 'bin', 'python');
 
 export const fixture = (...parts) => join(ROOT, 'test', 'fixtures', ...parts);
+/** One network, in every format. */
+export const twin = (...parts) => fixture('twin', ...parts);
 export const scratch = () => mkdtempSync(join(tmpdir(), 'case-'));
 
 // TensorFlow prints these through Abseil, whatever it is told.
@@ -27,6 +29,9 @@ export function attempt(program, args = [], { env = {}, ...options } = {}) {
   if (error) throw error;
   return { status, signal, stdout, stderr: stderr.replace(UNAVOIDABLE_LOG, '') };
 }
+
+/** What `attempt` gives for a program that checks itself. */
+export const QUIET_SUCCESS = { status: 0, signal: null, stdout: '', stderr: '' };
 
 /** Like `attempt`, but throws unless the program succeeds. */
 export function succeed(program, args = [], options = {}) {

@@ -1,9 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { testDerivatives } from '../../src/verify/derivatives.js';
-import { attemptCli, cli, compiledPlan, fixture, scratch } from '../support/commands.js';
-
-const twin = (file) => fixture('twin', file);
+import { attemptCli, cli, compiledPlan, scratch, twin } from '../support/commands.js';
 
 /** Tests an element-wise function whose tangent and adjoint have these slopes. */
 function judge({ value, slope, backwards = slope, at = [0, 0.3, 2], dtype = 'float64' }) {

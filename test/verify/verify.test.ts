@@ -3,9 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { encodeNpy } from '../../src/npy/encode.js';
 import { readNpy } from '../../src/npy/read.js';
-import { attemptCli, cli, fixture, scratch } from '../support/commands.js';
+import { attemptCli, cli, fixture, scratch, twin } from '../support/commands.js';
 
-const twin = (file) => fixture('twin', file);
 const verify = (...args) => attemptCli(['verify', ...args]);
 const GIVEN = ['--in', twin('x.npy')];
 

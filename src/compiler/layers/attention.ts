@@ -13,7 +13,7 @@ import type { Size } from '../vocabulary/size.js';
 import { repeat } from './axes.js';
 import { softmax } from './softmax.js';
 
-export interface AttentionOptions {
+interface AttentionOptions {
   /** A scalar. Without it, one over the root of the number of features. */
   readonly scale?: Node;
   /** Either true where a query may see a key, or a term to add to the scores. */

@@ -93,7 +93,7 @@ export function lstmCell(weights: CellWeights, options: LstmOptions): Cell {
   };
 }
 
-export interface GruOptions {
+interface GruOptions {
   /** Of the update and reset gates and the candidate: `rzh` in PyTorch, and `zrh` in Keras and ONNX. */
   readonly order: 'rzh' | 'zrh';
   /** The reset gate acts on the recurrent product, as in PyTorch, and not on the state that goes into it. */
@@ -125,7 +125,7 @@ export function gruCell(weights: CellWeights, options: GruOptions): Cell {
   };
 }
 
-export interface Run {
+interface Run {
   /** Each `[batch, width]`, or anything that broadcasts to that. One that is absent is zero. */
   readonly initial?: readonly (Node | undefined)[];
   /** From the last entry to the first. Each output stays at the place of its input. */
@@ -136,7 +136,7 @@ export interface Run {
   readonly repeatsOutput?: boolean;
 }
 
-export interface Recurrence {
+interface Recurrence {
   /** `[time, batch, width]` */
   readonly outputs: Node;
   readonly finals: Node[];

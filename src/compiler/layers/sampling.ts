@@ -20,7 +20,7 @@ import { entryAt } from './python-slice.js';
 export type Interpolation = 'nearest' | 'linear' | 'cubic';
 
 /** An entry that counts towards a sample. The place is a whole real number, which may lie outside the axis. */
-export interface Neighbour {
+interface Neighbour {
   readonly place: Node;
   readonly weight?: Node;
 }
@@ -44,7 +44,7 @@ export function neighboursOf(position: Node, interpolation: Interpolation): Neig
   });
 }
 
-export interface GridOptions {
+interface GridOptions {
   readonly interpolation: Interpolation;
   readonly padding: 'zeros' | 'border' | 'reflection';
   /** -1 and 1 are the centres of the outer entries, and not their edges. */

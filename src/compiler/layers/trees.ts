@@ -17,7 +17,7 @@ import type { PlanDType } from '../vocabulary/types.js';
 
 export type Comparison = 'atMost' | 'below' | 'atLeast' | 'above' | 'among' | 'notAmong';
 
-export interface Decision {
+interface Decision {
   readonly feature: number;
   readonly comparison: Comparison;
   /** One threshold, or the members of a set. */
@@ -91,7 +91,7 @@ function forestOf(decisions: readonly Decision[], roots: readonly Branch[], dtyp
   };
 }
 
-export interface Vote {
+interface Vote {
   readonly leaf: number;
   readonly target: number;
   readonly weight: number;

@@ -1,4 +1,4 @@
-import { memoised, postOrder } from './order.js';
+import { postOrder } from './order.js';
 import type { Operator } from './scalar-operators.js';
 import type { Size } from './size.js';
 
@@ -29,13 +29,4 @@ export const where = (condition: Term, a: Term, b: Term): Formula => call('selec
 /** Every distinct part of a formula, each after its operands. */
 export function partsOf(formula: Formula): Formula[] {
   return postOrder([formula], (part) => ('operands' in part ? part.operands : []));
-}
-
-/** The formula with `inputs[i]` in the place of input `i`. A part that was shared stays shared. */
-export function substitute(formula: Formula, inputs: readonly Formula[]): Formula {
-  const replaced: (part: Formula) => Formula = memoised((part) => {
-    if ('input' in part) return inputs[part.input];
-    return 'operands' in part ? { ...part, operands: part.operands.map(replaced) } : part;
-  });
-  return replaced(formula);
 }

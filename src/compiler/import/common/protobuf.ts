@@ -31,7 +31,7 @@ class CountingReader extends protobuf.BufferReader {
   }
 }
 
-export type Decoder<Message> = (bytes: Uint8Array, path: string) => Message;
+type Decoder<Message> = (bytes: Uint8Array, path: string) => Message;
 
 /** Gives decoders for the messages of a schema, which is parsed when the first is used. */
 export function schema(text: string): <Message>(name: string) => Decoder<Message> {

@@ -31,7 +31,7 @@ import { type Item, Sequence } from './sequences.js';
 /** Exporters write "no limit" as a count at least this large. */
 const ENDLESS = 10 ** 9;
 
-export interface Course {
+interface Course {
   /** Nothing if only running the loop can tell. */
   readonly turns?: Size;
   /** By the place of the state. */

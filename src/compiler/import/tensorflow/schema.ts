@@ -111,7 +111,7 @@ export interface TfGraph {
   readonly versions: { readonly producer: number } | null;
 }
 
-export interface TfEndpoint extends Named {
+interface TfEndpoint extends Named {
   readonly dtype: number;
   readonly shape: TfShape | null;
 }
@@ -140,12 +140,12 @@ export interface TfMetaGraph {
   readonly signatures: Table<TfSignature>;
 }
 
-export interface BundleHeader {
+interface BundleHeader {
   readonly shards: number;
   readonly bigEndian: number;
 }
 
-export interface BundleEntry {
+interface BundleEntry {
   readonly dtype: number;
   readonly shape: TfShape | null;
   readonly shard: number;

@@ -23,7 +23,7 @@ const TYPE_NAMES =
 /** A reference to a variable has its type's code plus this. */
 const REFERENCE = 100;
 
-export function typeName(code: number): string | undefined {
+function typeName(code: number): string | undefined {
   return TYPE_NAMES[(code % REFERENCE) - 1];
 }
 

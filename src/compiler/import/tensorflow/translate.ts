@@ -196,7 +196,7 @@ class Translator implements Interpreter<TfValue> {
   }
 }
 
-export interface Request {
+interface Request {
   /** By the name of the tensor that each stands for. */
   readonly feeds: readonly (readonly [tensor: string, Node])[];
   readonly fetches: readonly (readonly [output: string, tensor: string])[];

@@ -19,7 +19,7 @@ export class Complex {
 }
 
 /** A TensorList or a TensorArray. An item that was never set is 0. */
-export interface ListFields {
+interface ListFields {
   readonly dtype: PlanDType;
   readonly length: Size;
   /** The items along axis 0, once one is set. */
@@ -44,7 +44,7 @@ export class TensorList {
 }
 
 /** What one turn does to a list. */
-export type ListChange =
+type ListChange =
   | { readonly kind: 'set'; readonly sweep: Sweep; readonly item: Node; readonly grows: boolean }
   | { readonly kind: 'pop' };
 

@@ -5,7 +5,7 @@ import { Effort, lookUp } from '../common/operands.js';
 import type { TfFunction, TfGraph, TfNode } from './schema.js';
 
 /** Output `index` of a node or, without one, the fact that the node has run. */
-export interface Reference {
+interface Reference {
   readonly node: string;
   readonly index?: number;
 }

@@ -33,7 +33,7 @@ import {
   type Whole,
 } from './values.js';
 
-export interface While {
+interface While {
   readonly problem: Problem;
   readonly starts: readonly TfValue[];
   readonly evaluator: Evaluator;

@@ -22,7 +22,7 @@ import { type Args, byName, knownValue } from './arguments.js';
 import { vectorNorm } from './reductions.js';
 import { namedTransform, primitiveTransform, shortTime } from './spectra.js';
 
-export interface ComplexFunction {
+interface ComplexFunction {
   /** How many of its first arguments are numbers or tensors that may be complex. */
   readonly arity: number;
   readonly compute: (args: Args, ...operands: Pair[]) => Pair | Node;

@@ -26,7 +26,7 @@ export class Complex {
 }
 
 export type AnyValue = Exclude<Value, readonly Value[]> | Complex | readonly AnyValue[];
-export type AnyArguments = ReadonlyMap<string, AnyValue>;
+type AnyArguments = ReadonlyMap<string, AnyValue>;
 
 const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
 

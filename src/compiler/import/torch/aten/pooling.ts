@@ -91,7 +91,7 @@ function outputSizeOf(args: Args): Shape {
   return given.length === 1 ? repeated(given[0], args.spatialRank) : withLength(given, args.spatialRank, 'extents');
 }
 
-export function adaptiveMean(args: Args): Node {
+function adaptiveMean(args: Args): Node {
   return outputSizeOf(args).reduce<Node>((x, count, at) => {
     const axis = axisIn(args.rank, at - args.spatialRank);
     const sumsOf = (y: Node): Node => dropAxes(reduce('sum', adaptiveWindows(y, axis, count, 0), [-1]), [-1]);

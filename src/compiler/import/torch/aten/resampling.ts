@@ -24,7 +24,7 @@ interface Stretch {
 }
 
 /** `floor(extent * factor)`, where the factor of a free extent must be a simple fraction. */
-export function scaledExtent(extent: Size, factor: number): Size {
+function scaledExtent(extent: Size, factor: number): Size {
   if (isFixed(extent)) return Math.floor(extent * factor);
   const below = range(1, 1025).find((own) => Number.isInteger(own * factor)) ?? fixed(extent);
   return floorDivide(multiply(extent, factor * below), below);

@@ -17,7 +17,7 @@ export const SCALAR_TYPES: readonly string[] = [
 
 const WIDENING: readonly PlanDType[] = ['bool', 'uint8', 'int8', 'int16', 'int32', 'int64', 'float32', 'float64'];
 
-export function promoted(a: PlanDType, b: PlanDType): PlanDType {
+function promoted(a: PlanDType, b: PlanDType): PlanDType {
   if ([a, b].includes('uint8') && [a, b].includes('int8')) return 'int16';
   return WIDENING[Math.max(WIDENING.indexOf(a), WIDENING.indexOf(b))];
 }

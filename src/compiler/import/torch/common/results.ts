@@ -1,7 +1,7 @@
 import { quoted, refuse } from '../../../refusal.js';
 
 /** The parts of a tuple or a list, those of a dictionary by their keys, or nothing for one result. */
-export type PartsOf<Item> = (item: Item) => readonly Item[] | ReadonlyMap<string, Item> | undefined;
+type PartsOf<Item> = (item: Item) => readonly Item[] | ReadonlyMap<string, Item> | undefined;
 
 /** Under a key, names are the keys and subscripts joined by `_`; elsewhere, results are numbered. None is left out. */
 export function namedResults<Item>(root: Item, partsOf: PartsOf<Item>): Map<string, Item> {

@@ -16,7 +16,7 @@ import {
 } from './views.js';
 
 /** Memory. It holds nothing once a write to a twin may have changed it. */
-export interface Storage {
+interface Storage {
   readonly cell: Cell<Node | undefined>;
   /** Storages that PyTorch may or may not have made one, this among them. */
   twins: Set<Storage>;
@@ -29,7 +29,7 @@ export interface Selection {
   readonly axis: number;
 }
 
-export interface Layout {
+interface Layout {
   readonly strides: Strides;
   /** No axes have been swapped, so an element-wise result is dense. */
   readonly inOrder: boolean;

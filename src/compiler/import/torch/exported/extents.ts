@@ -25,7 +25,7 @@ export function declaredExtent(size: Symbolic): Extent {
   return typeof size === 'number' ? size : (new RegExp(`^${SYMBOL.source}$`).exec(size)?.[1] ?? null);
 }
 
-export interface Argued {
+interface Argued {
   readonly path: string;
   readonly sizes: readonly Symbolic[];
   readonly node: Node;

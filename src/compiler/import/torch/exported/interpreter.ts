@@ -26,7 +26,7 @@ export type Given = AnyValue | Body;
 const CHECKS = /^(_assert_(async|tensor_metadata)|sym_constrain_range(_for_size)?|_linalg_check_errors|_print)$/;
 
 /** The results of a statement that cannot be compiled, thrown out of a graph that it was in. */
-export class Incomplete extends Error {
+class Incomplete extends Error {
   constructor(readonly gaps: readonly Gap[]) {
     super();
   }

@@ -13,7 +13,7 @@ import { type Fields, fieldsIn, malformed, textIn } from './json.js';
 import { metaIn, type Symbolic } from './schema.js';
 
 /** A complex tensor has its two parts as one more axis. */
-export interface Stored {
+interface Stored {
   readonly value: Tensor;
   readonly isComplex: boolean;
 }

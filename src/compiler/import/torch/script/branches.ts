@@ -16,7 +16,7 @@ import { Condition, type Held } from './values.js';
 /** The model's own exception. */
 export class Raised extends Error {}
 
-export type Branch = () => readonly Held[];
+type Branch = () => readonly Held[];
 
 interface Outcome {
   readonly result: readonly Held[];

@@ -16,7 +16,7 @@ export type Literal =
   | { readonly object: readonly (readonly [string, Literal])[] }
   | { readonly unsupported: string };
 
-export interface StoredTensor {
+interface StoredTensor {
   readonly dtype: string;
   readonly shape: readonly number[];
   /** Its place among the bytes. */
@@ -27,7 +27,7 @@ export interface StoredTensor {
   readonly parameter?: true;
 }
 
-export interface Schema {
+interface Schema {
   readonly overload: string;
   readonly parameters: readonly { readonly name: string; readonly written?: true }[];
 }

@@ -10,7 +10,7 @@ import { Tensor } from '../common/tensors.js';
 import type { Context } from './context.js';
 import { Dictionary, type Held, List, Run, UNSET } from './values.js';
 
-export type Join = (a: Node, b: Node) => Node;
+type Join = (a: Node, b: Node) => Node;
 /** Is told of each tensor that is made, and of the two whose memory it may stand for. */
 export type Relate = (made: Tensor, a: Tensor, b: Tensor) => void;
 

@@ -38,7 +38,7 @@ export class List {
   constructor(readonly cell: Cell<readonly (Held | Run)[]>) {}
 }
 
-export type Key = string | number | boolean;
+type Key = string | number | boolean;
 
 /** A dictionary, or an object's attributes. Each entry holds the key as the model has it, and then the value. */
 export class Dictionary {
