@@ -19,9 +19,9 @@ import { sortOrder } from '../../src/compiler/graph/ops/sort.js';
 import { moveAxis, transpose } from '../../src/compiler/graph/ops/transpose.js';
 import { leavesReached } from '../../src/compiler/graph/ops/trees.js';
 import { windows } from '../../src/compiler/graph/ops/windows.js';
-import { cumulative } from '../../src/compiler/layers/arithmetic.js';
 import { split } from '../../src/compiler/layers/axes.js';
 import { pool } from '../../src/compiler/layers/pooling.js';
+import { cumulative } from '../../src/compiler/layers/running.js';
 import { softmax } from '../../src/compiler/layers/softmax.js';
 
 const countOf = (shape) => shape.reduce((a, b) => a * b, 1);

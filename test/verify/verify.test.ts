@@ -21,7 +21,7 @@ function npy(shape, values) {
 }
 
 test("passes the same network in several formats, against Python's numbers and each other", () => {
-  const models = ['model.onnx', 'saved_model', 'model.pt', 'fixed/model.onnx'].map(twin);
+  const models = ['model.onnx', 'saved_model', 'model.pt', 'fixed/model.onnx'].map((file) => twin(file));
   const report = verdict(...models, ...GIVEN, '--expect', twin('y.npy'));
   expect(report).toMatchObject({ status: 0, passed: true, seed: null, tolerance: 1e-4 });
   expect(report.models.map(({ comparisons }) => comparisons.map(({ against }) => against))).toEqual([
@@ -46,7 +46,11 @@ test.each([
 });
 
 test('on seeded inputs, fails a model that differs and one that does not fit the module', () => {
-  const report = verdict(...['model.onnx', 'guarded/model.onnx', 'pair/model.onnx'].map(twin), '--seed', '3');
+  const report = verdict(
+    ...['model.onnx', 'guarded/model.onnx', 'pair/model.onnx'].map((file) => twin(file)),
+    '--seed',
+    '3',
+  );
   expect(report).toMatchObject({
     status: 1,
     seed: 3,
