@@ -91,6 +91,14 @@ export const OPERATIONS = {
   },
   convolution: (context) => convolution(context, false),
   'transposed convolution': (context) => convolution(context, true),
+  'depthwise convolution'({ random, dtype, builder, input, operand }) {
+    const [channels, kernel] = [random.pick([3, 8, 21]), [random.between(1, 2), random.between(2, 7)]];
+    const window = { strides: [1, random.pick([1, 1, 2])], dilations: [1, 1], before: [0, 2], after: [1, 1] };
+    const x = random.tensor(dtype, [1, 2, random.between(12, 27), channels]);
+    const weights = random.tensor(dtype, [...kernel, 1, channels]);
+    const expected = convolved(x, weights, window, channels, false);
+    return [convolve(builder, input(x, [0, 2]), operand(weights), window, channels, epilogue({})), expected];
+  },
   pooling({ random, dtype, builder, input }) {
     const { kernel, window, shape } = randomWindow(random, random.pick([1, 3, 70]));
     const [x, kind] = [random.tensor(dtype, shape), random.pick(['max', 'sum'])];

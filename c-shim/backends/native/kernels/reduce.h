@@ -4,6 +4,7 @@
 /* Vectors that are reduced side by side, to hide the latency of each. */
 #define CHAINS 4
 #define LINES 8
+#define WIDEST_WINDOW 7
 #define ODD(lane) (2 * lane + 1) % LANES
 
 INLINE real identity_of(int kind) {
@@ -94,6 +95,35 @@ INLINE void reduce_lines(const tbn_reduce_job *job, line at, int64_t first, int6
     UNROLLED for (int i = 0; i < LINES; i++) store_first(at.output + i * job->line_stride + first, results[i], count);
 }
 
+/* The same, where each line's window starts one term after the last one's, so that neighbours share their loads. */
+INLINE void slide_window(const tbn_reduce_job *job, line at, int64_t first, int64_t count, const int width) {
+    const int64_t apart = job->line_strides[0], b_step = job->term_strides[1];
+    vec results[LINES], weights[WIDEST_WINDOW];
+    UNROLLED for (int i = 0; i < LINES; i++) results[i] = splat(0);
+    for (int64_t run = 0; run < job->run_count; run++) {
+        const real *a = at.a + job->run_offsets[run][0] + first, *b = at.b + job->run_offsets[run][1] + first;
+        UNROLLED for (int term = 0; term < width; term++) weights[term] = load_first(b + term * b_step, count);
+        UNROLLED for (int place = 0; place < LINES + width - 1; place++, a += apart) {
+            OPAQUE(a);
+            const vec x = load_first(a, count);
+            UNROLLED for (int term = 0; term < width; term++) {
+                const int i = place - term;
+                if (i >= 0 && i < LINES) results[i] = multiply_add(x, weights[term], results[i]);
+            }
+        }
+    }
+    UNROLLED for (int i = 0; i < LINES; i++) store_first(at.output + i * job->line_stride + first, results[i], count);
+}
+
+INLINE void reduce_or_slide(const tbn_reduce_job *job, line at, int64_t first, int64_t count, const int kind) {
+    switch (kind == SUM_OF_PRODUCTS && job->line_strides[0] == job->term_strides[0] ? job->run_length : 0) {
+    case 3: slide_window(job, at, first, count, 3); break;
+    case 5: slide_window(job, at, first, count, 5); break;
+    case 7: slide_window(job, at, first, count, 7); break;
+    default: reduce_lines(job, at, first, count, kind);
+    }
+}
+
 /* Up to LANES outputs from `first` on. Their lanes are combined in the same pairs as those of a lone one. */
 INLINE vec reduce_several_along(const tbn_reduce_job *job, line at, int64_t first, int64_t count, const int kind) {
     const vec identity = splat(identity_of(kind));
@@ -154,15 +184,17 @@ INLINE void reduce_as(const tbn_reduce_job *job, const int kind) {
     const int64_t count = job->output_count;
     const bool takes_lines = !job->along_runs && !job->continues && job->output_stride == 1 &&
                              job->output_strides[0] == 1 && is_dense &&
-                             (kind != SUM_OF_PRODUCTS || job->line_strides[1] == 0);
+                             (kind != SUM_OF_PRODUCTS || job->line_strides[1] == 0) && job->line_count >= LINES;
     for (int64_t i = 0; i < job->line_count; i++) {
+        /* The last group of lines overlaps the one before. */
+        if (takes_lines) i = tbn_min(i, job->line_count - LINES);
         const line at = {(real *)job->output + i * job->line_stride,
                          (const real *)job->factors[0] + i * job->line_strides[0],
                          (const real *)job->factors[1] + i * job->line_strides[1]};
         int64_t first = 0;
-        if (takes_lines && i + LINES <= job->line_count) {
-            for (; first + LANES <= count; first += LANES) reduce_lines(job, at, first, LANES, kind);
-            if (first < count) reduce_lines(job, at, first, count - first, kind);
+        if (takes_lines) {
+            for (; first + LANES <= count; first += LANES) reduce_or_slide(job, at, first, LANES, kind);
+            if (first < count) reduce_or_slide(job, at, first, count - first, kind);
             i += LINES - 1;
             continue;
         }
