@@ -23,12 +23,18 @@ export class Body {
   readonly #locals = new Map<string, Map<string, number>>();
   #depth = 0;
   #bytes = 0;
+  #calleeBytes = 0;
 
   constructor(readonly scope: ModuleScope) {}
 
-  /** Of its local arrays. */
+  /** Of its local arrays, and those of what it calls. */
   get stackBytes(): number {
-    return this.#bytes;
+    return this.#bytes + this.#calleeBytes;
+  }
+
+  /** Notes a call of a procedure that has a local array. */
+  callsWith(dtype: PlanDType, length: number): void {
+    this.#calleeBytes = Math.max(this.#calleeBytes, length * BYTES_PER_ELEMENT[dtype]);
   }
 
   scalar(wanted: string, type: string): string {

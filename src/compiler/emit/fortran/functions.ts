@@ -72,23 +72,19 @@ export function truncation(scope: ModuleScope, from: Arithmetic, bits: 32 | 64):
   return declared(scope, `whole${bits}`, [from, 'int64'], 1, lines);
 }
 
-/** `sums = sums + matmul(w, x)`. Four columns at a time save most of the loads and stores of the sums. */
-export function productKernel(scope: ModuleScope, type: Arithmetic): string {
-  return scope.name(`add_product_${scope.kind(type)}`, (name) => {
+/** `sums = sums + matmul(w, x)`. A local array of a literal width can stay in registers. */
+export function productKernel(scope: ModuleScope, type: Arithmetic, width: number): string {
+  return scope.name(`add_product_${width}_${scope.kind(type)}`, (name) => {
     const { functions } = scope;
-    writePure(functions, 'subroutine', name, ['n', 'depth', 'w', 'x', 'sums'], () => {
-      functions.statement('integer, intent(in) :: n, depth');
-      functions.statement(`${fortranType(type)}, intent(in) :: w(n, depth), x(depth)`);
-      functions.statement(`${fortranType(type)}, intent(inout) :: sums(n)`);
+    writePure(functions, 'subroutine', name, ['depth', 'w', 'x', 'sums'], () => {
+      functions.statement('integer, intent(in) :: depth');
+      functions.statement(`${fortranType(type)}, intent(in) :: w(${width}, depth), x(depth)`);
+      functions.statement(`${fortranType(type)}, intent(inout) :: sums(${width})`);
+      functions.statement(`${fortranType(type)} :: held(${width})`);
       functions.statement('integer :: k');
-      functions.block('do k = 1, depth - 3, 4', 'end do', () =>
-        functions.statement(
-          'sums = sums + w(:, k) * x(k) + w(:, k + 1) * x(k + 1) + w(:, k + 2) * x(k + 2) + w(:, k + 3) * x(k + 3)',
-        ),
-      );
-      functions.block('do k = depth - mod(depth, 4) + 1, depth', 'end do', () =>
-        functions.statement('sums = sums + w(:, k) * x(k)'),
-      );
+      functions.statement('held = sums');
+      functions.block('do k = 1, depth', 'end do', () => functions.statement('held = held + w(:, k) * x(k)'));
+      functions.statement('sums = held');
     });
   });
 }

@@ -146,7 +146,8 @@ export class StepPrinter {
             [],
             ...terms.map((index, at): Move => [index, countOf(depth.slice(at + 1)) * columns]),
           ).text;
-          body.line(`call ${productKernel(body.scope, dtype)}(${columns}, ${depth.at(-1)}, ${w}, ${x}, ${sums})`);
+          body.callsWith(dtype, columns);
+          body.line(`call ${productKernel(body.scope, dtype, columns)}(${depth.at(-1)}, ${w}, ${x}, ${sums})`);
           return;
         }
         // The right factor has the same depth, in a shape of its own.
