@@ -90,9 +90,9 @@ async function generateStandalone(path: string, file: string, flags: GenerateFla
     renames: renamesFrom(flags),
   });
   if (!deliver(file, text, flags)) return;
-  print(
-    `Wrote ${file}. Call it like this, for one row:\n\n${usage}\nBuild with:\n\n  gfortran -O3 ${shellWord(file)} sim.f90`,
-  );
+  print(`Wrote ${file}. Call it like this, for one row:\n\n${usage}`);
+  print(`Build with:\n\n  gfortran -O3 ${shellWord(file)} sim.f90\n`);
+  print('With -fopenmp or -fopenacc, add -foffload=disable for the CPU alone, or -foffload-options=-lm for a GPU.');
 }
 
 async function generate(path: string, flags: GenerateFlags): Promise<void> {

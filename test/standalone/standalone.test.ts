@@ -17,9 +17,11 @@ import { MOVES } from '../compiler/moves.js';
 import { data, port, step, writeOnnx } from '../compiler/onnx-writer.js';
 import { differences, evaluateGraph } from '../compiler/plans.js';
 import { seeded } from '../engine/tensors.js';
-import { attempt, attemptCli, cli, scratch, succeed } from '../support/commands.js';
+import { attempt, attemptCli, cli, ROOT, scratch, succeed } from '../support/commands.js';
 import { COMPILERS, FLANG } from '../support/compilers.js';
 
+/** .ci/run unpacks Debian's compiler for nvptx here. */
+const OFFLOAD = join(ROOT, '.deps/offload/usr');
 const random = seeded(11);
 const noise = (shape) => ({ dtype: 'float64', shape, values: [...random.tensor('float64', shape).data] });
 const flat = (parts) =>
@@ -120,11 +122,11 @@ describe('generate --standalone', () => {
       data: [data('w', [2, 3], W)],
       output: ['y'],
     });
-  const build = (model, flags, main, options = []) => {
+  const build = (model, flags, main, options = [], env = {}) => {
     const cwd = scratch();
     cli(['generate', model, '--name', 'net', '--standalone', ...flags], { cwd });
     writeFileSync(join(cwd, 'main.f90'), ['use net_mod', ...main, 'end', ''].join('\n'));
-    succeed(COMPILERS[0].path, ['-std=f2018', ...options, 'net_mod.f90', 'main.f90', '-o', 'main'], { cwd });
+    succeed(COMPILERS[0].path, ['-std=f2018', ...options, 'net_mod.f90', 'main.f90', '-o', 'main'], { cwd, env });
     return cwd;
   };
   const numbersFrom = (folder) =>
@@ -146,36 +148,33 @@ describe('generate --standalone', () => {
     expect(text.split('\n').filter((line) => line.length > 132)).toEqual([]);
   });
 
-  const hasOffload = existsSync('/usr/lib/gcc/x86_64-linux-gnu/12/accel/nvptx-none');
-  it.skipIf(!hasOffload).each([
-    ['-fopenacc', '!$acc parallel loop copyin(x) copyout(y)'],
-    ['-fopenmp', '!$omp target teams distribute parallel do map(to: x) map(from: y)'],
-  ])('builds for nvptx with %s, and runs on the host where there is no GPU', (flag, directive) => {
-    const steps = [step('MatMul', ['x', 'w'], 'h'), step('Tanh', ['h'], 'y')];
-    const model = writeOnnx({
-      input: [port('x', ['n', 2])],
-      steps,
-      data: [data('w', [2, 1], [0.25, 0.5])],
-      output: ['y'],
+  describe.skipIf(!existsSync(OFFLOAD))('where gfortran has an offload compiler', () => {
+    const TANH = [expect.closeTo(Math.tanh(0.75), 6)];
+    const buildLoop = (directive, options) => {
+      const steps = [step('MatMul', ['x', 'w'], 'h'), step('Tanh', ['h'], 'y')];
+      const weights = data('w', [2, 1], [0.25, 0.5]);
+      const model = writeOnnx({ input: [port('x', ['n', 2])], steps, data: [weights], output: ['y'] });
+      const loop = [directive, 'do i = 1, 9', 'call net_predict(x(:, i), y(:, i))', 'end do'];
+      const main = ['real :: x(2, 9) = 1, y(1, 9)', ...loop, 'print *, y(1, 9)'];
+      const env = { PATH: `${OFFLOAD}/bin:${process.env.PATH}` };
+      return build(model, [], main, ['-O2', `-B${OFFLOAD}/lib/gcc/x86_64-linux-gnu/12/`, ...options], env);
+    };
+
+    it.each([
+      ['-fopenacc', '!$acc parallel loop copyin(x) copyout(y)'],
+      ['-fopenmp', '!$omp target teams distribute parallel do map(to: x) map(from: y)'],
+    ])('builds for nvptx with %s, and runs on the host where there is no GPU', (flag, directive) => {
+      const forDevice = ['-foffload=nvptx-none', '-foffload-options=-lm', '-fcf-protection=none', '-no-pie'];
+      const folder = buildLoop(directive, [flag, ...forDevice]);
+      expect(readFileSync(join(folder, 'main'), 'latin1')).toMatch(/\.func __net_mod_MOD_predict_row/);
+      expect(numbersFrom(folder)).toEqual(TANH);
     });
-    const main = [
-      'real :: x(2, 9) = 1, y(1, 9)',
-      directive,
-      'do i = 1, 9',
-      'call net_predict(x(:, i), y(:, i))',
-      'end do',
-      'print *, y(1, 9)',
-    ];
-    const folder = build(model, [], main, [
-      '-O2',
-      flag,
-      '-foffload=nvptx-none',
-      '-foffload-options=-lm',
-      '-fcf-protection=none',
-      '-no-pie',
-    ]);
-    expect(readFileSync(join(folder, 'main'), 'latin1')).toMatch(/\.func __net_mod_MOD_predict_row/);
-    expect(numbersFrom(folder)).toEqual([expect.closeTo(Math.tanh(0.75), 6)]);
+
+    it('builds for threads alone with the option that generate names', () => {
+      const advice = cli(['generate', scaling(), '--name', 'net', '--standalone'], { cwd: scratch() });
+      const [option] = advice.match(/-foffload=\w+/);
+      expect(numbersFrom(buildLoop('!$omp parallel do', ['-fopenmp', option]))).toEqual(TANH);
+    });
   });
 
   it('stops at an index out of range, and names its input', () => {
