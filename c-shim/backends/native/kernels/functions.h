@@ -75,7 +75,12 @@ INLINE vec exp_of(vec x) {
 INLINE vec exp_of_minus_size(vec x) {
     x = at_least((vec)((bits)x | SIGN_BIT), splat(BY_TYPE(-105, -747)));
     vec rounded = count_doublings(x);
-    return (1 + small_expm1(remove_doublings(x, rounded))) * power_of_two((vec)((bits)rounded + 64)) * (real)0x1p-64;
+    vec near_one = 1 + small_expm1(remove_doublings(x, rounded));
+#ifdef SET_AVX512
+    return apply_doublings(near_one, rounded);
+#else
+    return near_one * power_of_two((vec)((bits)rounded + 64)) * (real)0x1p-64;
+#endif
 }
 
 INLINE vec expm1_of(vec x) {

@@ -3,6 +3,8 @@
 #define MOST_TILE_ROWS 8
 #define MOST_TILE_STRIPS 12
 #define MOST_LONE_ROW_STRIPS 8
+/* A smaller tile is bound by its loads already. */
+#define FEWEST_SUMS_TO_PREFETCH 24
 
 /* Hides how a pointer came about. Otherwise the compiler keeps a copy of it for every row, and runs out of registers.
  */
@@ -101,6 +103,12 @@ INLINE void finish_tile(const tbn_product_job *job, int64_t strip, int64_t row, 
     store_tile(job, strip, row, sums, rows, strips);
 }
 
+/* Between them the tiles fetch the next strips, which a large network holds beyond the second cache. */
+INLINE int64_t distance_ahead(const tbn_product_job *job, int64_t strip, int64_t tile, const int strips) {
+    const int64_t wanted = strips + tile % strips;
+    return strip + wanted < job->right.plain_count ? wanted * job->right.length : 0;
+}
+
 INLINE void multiply_tile(const tbn_product_job *job, int64_t strip, int64_t row, const int rows, const int strips) {
     const int64_t apart = job->right.length, *row_offsets = job->left_rows + row;
     const real *next = at_byte(job->right.data, 0) + strip * apart;
@@ -112,10 +120,12 @@ INLINE void multiply_tile(const tbn_product_job *job, int64_t strip, int64_t row
         resume_tile(job, strip, row, sums, rows, strips);
     else
         start_tile(job, next, sums, rows, strips);
+    const int64_t ahead = distance_ahead(job, strip, row / rows, strips);
     for (const int64_t *run = job->run_offsets; run != job->run_offsets + job->run_count; run++) {
         const real *at = at_byte(job->left, 0) + *run, *const end = next + job->run_length * LANES;
         do {
             OPAQUE(at);
+            if (rows * strips >= FEWEST_SUMS_TO_PREFETCH) __builtin_prefetch(next + ahead, 0, 2);
             add_products(at, row_offsets, next += LANES, apart, sums, rows, strips);
             at += job->depth_stride;
         } while (next != end);

@@ -161,12 +161,8 @@ static __attribute__((noinline)) void cover_sparse_rows(const tbn_product_job *j
     for (int64_t strip = 0, width; strip < strips; strip += width) {
         width = strips_for_tile(strips - strip);
         int64_t tile = 0;
-        for (; width == SPARSE_STRIPS && tile < tiles; tile++) {
-            /* Between them the tiles fetch the next strips, which a large network holds beyond the second cache. */
-            const int64_t wanted = SPARSE_STRIPS + tile % SPARSE_STRIPS;
-            const int64_t ahead = strip + wanted < strips ? wanted * job->right.length : 0;
-            sparse_tile(job, strip, tile * SPARSE_ROWS, marks[tile], ahead);
-        }
+        for (; width == SPARSE_STRIPS && tile < tiles; tile++)
+            sparse_tile(job, strip, tile * SPARSE_ROWS, marks[tile], distance_ahead(job, strip, tile, SPARSE_STRIPS));
         cover_rows(TILES[width - 1], job, strip, tile * SPARSE_ROWS);
     }
 }

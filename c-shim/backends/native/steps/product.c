@@ -29,6 +29,10 @@ typedef struct product_task {
     row_lists listed;    /* where there is one job */
 } product_task;
 
+static bool is_zero(const tbp_term *term) {
+    return term->kind == TBP_TERM_CONSTANT && term->integer == 0;
+}
+
 /* Whether the left factor is a relu, or a slope that one has let through. */
 static bool follows_relu(const tbp_entry *entry, const tbp_step *planned) {
     for (const tbp_step *earlier = planned; earlier > entry->steps;) {
@@ -36,7 +40,9 @@ static bool follows_relu(const tbp_entry *entry, const tbp_step *planned) {
         if (earlier->kind == TBP_LOOP || earlier->views->storage != planned->views[TBP_LEFT].storage) continue;
         if (earlier->term_count == 0) return false;
         const tbp_term *result = &earlier->terms[earlier->term_count - 1];
-        return result->kind == TBP_TERM_OPERATOR && (result->index == TBP_RELU || result->index == TBP_SCALE);
+        if (result->kind != TBP_TERM_OPERATOR) return false;
+        if (result->index == TBP_SELECT) return is_zero(&earlier->terms[result->operands[1]]);
+        return result->index == TBP_RELU || result->index == TBP_SCALE;
     }
     return false;
 }
