@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* For each thread, a block's buffers fit in L2 beside what they are gathered from. A device wants far more at once. */
-enum { BLOCK_BYTES = 256 << 10, ENGINE_ROWS = 512, DEVICE_BLOCK_BYTES = 64 << 20, FEWEST_ROWS = 16 };
+enum { BLOCK_BYTES = 256 << 10, ENGINE_ROWS = 576, DEVICE_BLOCK_BYTES = 64 << 20, FEWEST_ROWS = 16 };
 
 static bool has_dense_rows(const tb_piece *piece) {
     return piece->axis_count == 1 && piece->axes->stride == tb_dtype_size(piece->dtype);
@@ -117,7 +117,8 @@ static int64_t cache_sized_rows(const tb_job *job) {
         model->on_device ? DEVICE_BLOCK_BYTES : BLOCK_BYTES * (tb_trains(job->kind) ? 8 : model->threads);
     if (job->grid.cells <= 1) return 1;
     const int64_t rows = bytes / row_bytes;
-    /* A run of the engine costs next to nothing to start, so its blocks can stay nearer the core. */
+    /* A run of the engine costs next to nothing to start, so its blocks can stay nearer the core. Its own blocks
+     * divide this one. */
     const bool on_engine = model->format == TB_FORMAT_PLAN && !model->on_device;
     if (on_engine && model->threads == 1 && !tb_trains(job->kind) && rows > ENGINE_ROWS) return ENGINE_ROWS;
     if (rows >= TB_ALIGNMENT) return rows / TB_ALIGNMENT * TB_ALIGNMENT;
