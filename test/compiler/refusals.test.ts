@@ -149,7 +149,7 @@ describe('a SavedModel', () => {
   });
 
   it('is compiled by the signature and the outputs that are asked for', () => {
-    expect(selecting({ signature: 'scaled' })).toThrow('lacks the operator Lgamma');
+    expect(selecting({ signature: 'scaled' })).toThrow('lacks the operator Zeta');
     expect(yOf(selecting({ signature: 'scaled', outputs: ['y'] })())).toEqual([3, 8]);
   });
 

@@ -41,7 +41,7 @@ class Stateful(nn.Module):
 
 class Spectral(nn.Module):
     def forward(self, x):
-        return torch.linalg.eigvalsh(x[:, :, None] * x[:, None]) + torch.special.airy_ai(x)
+        return torch.linalg.svdvals(x[:, :, None] * x[:, None]) + torch.special.airy_ai(x)
 
 
 class Lacking(nn.Module):

@@ -353,3 +353,33 @@ def rarer_operators(_, x):
         ),
         *(torch.cumulative_trapezoid(x), *x.aminmax(dim=1), x.heaviside(x), torch.special.entr(x), x.sum_to_size(16)),
     )
+
+
+@case(x=real("batch", 6, 6, dtype=torch.float64), independent_rows=True)
+def eigenvalues(_, x):
+    """The last three have equal diagonals, and eigenvalues that are double or triple."""
+    pairs = x[:, :3, :1] * x[:, None, :3, 0]
+    return numbered(
+        *(linalg.eigvalsh((x + x.mT)[:, :order, :order]) for order in (1, 2, 3, 6)),
+        linalg.eigh(x + x.mT, "U")[0],
+        linalg.eigvalsh((x + x.mT)[:, :3, :3] * (1 - torch.eye(3))),
+        linalg.eigvalsh(pairs + torch.eye(3)).exp().sum(1),
+        linalg.eigvalsh(x[:, :1, :1] * torch.eye(3)).exp().sum(1),
+    )
+
+
+@case(x=real("batch", 9, dtype=torch.float64), independent_rows=True)
+def inverse_distributions(_, x):
+    inside = torch.tanh(x * torch.logspace(-9, 0.5, 9, dtype=x.dtype))
+    tail = torch.sigmoid(x) * torch.logspace(-290, 0, 9, dtype=x.dtype)
+    return numbered(inside.erfinv(), (x * 0).erfinv(), torch.special.ndtri(tail), torch.special.ndtri(1 - tail[:, 8]))
+
+
+@case(x=real(4, 7), decomposed=False)
+def differences_on_a_grid(_, x):
+    heights = torch.arange(7.0) ** 1.5
+    return numbered(
+        *torch.gradient(x),
+        *torch.gradient(x, spacing=[0.5, 2.0], edge_order=2),
+        *(torch.gradient(x, spacing=[heights], dim=[1], edge_order=order)[0] for order in (1, 2)),
+    )

@@ -345,10 +345,10 @@ class Remembers(nn.Module):
         return x + self.last
 
 
-@case(X, refusal=r"lacks the operators .*linalg_eigvalsh, special_zeta.*columns\.py, line \d+")
+@case(X, refusal=r"lacks the operators .*linalg_svdvals, special_zeta.*columns\.py, line \d+")
 class Lacks(nn.Module):
     def forward(self, x: Tensor):
-        return torch.special.zeta(torch.linalg.eigvalsh(x.T @ x).abs() + 2, 1.0)
+        return torch.special.zeta(torch.linalg.svdvals(x.T @ x).abs() + 2, 1.0)
 
 
 @case(X, refusal="an end that depends on the data")

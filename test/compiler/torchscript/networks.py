@@ -147,6 +147,14 @@ class Solves(nn.Module):
         return torch.linalg.solve(a, b), a.det(), singular.det(), factor, halfway, torch.matrix_power(factor, -3)
 
 
+@case("x=float32:n,7")
+class Quantiles(nn.Module):
+    def forward(self, x: Tensor):
+        shares, ways = torch.tensor([0.0, 0.3, 0.75, 1.0]), ["linear", "lower", "higher", "nearest", "midpoint"]
+        by_way = torch.stack([x.quantile(shares, 1, interpolation=way) for way in ways])
+        return by_way, x.quantile(0.4), x.quantile(0.9, 0, keepdim=True), x.quantile(shares, keepdim=True)
+
+
 @case("x=float32:n,6", "kind=int64:n", ways=BOTH, rows=True)
 class Ensemble(nn.Module):
     def __init__(self):

@@ -95,7 +95,9 @@ def save_signatures(folder):
 
     signatures = {
         "serving_default": signature(accumulate, [None, 2]),
-        "scaled": signature(lambda x: {"y": x * module.total, "sorted": tf.sort(tf.math.lgamma(x))}, [None, 2]),
+        "scaled": signature(
+            lambda x: {"y": x * module.total, "sorted": tf.sort(tf.math.zeta(x * x + 2, 1.0))}, [None, 2]
+        ),
         "open": signature(lambda x: {"y": x + 1}, None),
     }
     tf.saved_model.save(module, str(folder / "model"), signatures=signatures)

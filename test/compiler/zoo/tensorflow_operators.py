@@ -137,7 +137,24 @@ def noise(folder):
     write_case(folder, "model", {}, {})
 
 
+def continuum(x):
+    strain = tf.matmul(x, x, transpose_a=True) / 8 + tf.eye(6)
+    inside, bins = tf.tanh(x[:, 0] / 4), tf.cast(tf.abs(x[:, 0]) * 2, tf.int32)
+    return {
+        "principal": tf.linalg.eigvalsh(strain[:, :3, :3]),
+        "factor": tf.linalg.cholesky(strain[:, :3, :3]),
+        "solved": tf.linalg.solve(strain + x / 8, x[:, :, :2], adjoint=True),
+        "volume": tf.math.log(tf.linalg.det(strain)),
+        "gamma": tf.math.lgamma(inside + 2) + tf.math.digamma(inside + 2),
+        "quantile": tf.math.erfinv(inside) + tf.math.ndtri(inside / 2 + 0.5),
+        "masked": tf.boolean_mask(x, np.arange(6) % 4 == 1, axis=1),
+        "counts": tf.math.bincount(bins, minlength=4, maxlength=4, axis=-1),
+        "present": tf.math.bincount(bins, minlength=4, maxlength=4, axis=-1, binary_output=True),
+    }
+
+
 WRITERS = {
+    "tf-continuum": plain(continuum, [None, 6, 6]),
     "tf-indexing": plain(indexing, [None, 5, 4]),
     "tf-mesh-whole-batch": plain(mesh, [None, 2], differentiate=False),
     "tf-spectra": plain(spectra, [None, 5, 6]),

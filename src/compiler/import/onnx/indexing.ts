@@ -18,7 +18,6 @@ import { alongAxis } from '../../layers/axes.js';
 import { gatherElements, gatherTuples, scatterElements, scatterTuples, topK } from '../../layers/indexing.js';
 import { oneHot } from '../../layers/places.js';
 import { entryAt } from '../../layers/python-slice.js';
-import { refuse } from '../../refusal.js';
 import { axisIn, fixed, product, withLength } from '../../vocabulary/shapes.js';
 import { isFixed, type Size, sameSize } from '../../vocabulary/size.js';
 import { type Combination, isFloat } from '../../vocabulary/types.js';
@@ -89,20 +88,13 @@ function reversedSequences(call: OnnxCall): Node {
   return gather(x, select(compute('less', places, lengths), mirrored, places), time, 'strict');
 }
 
-/** The places of the elements that are not 0. They decide a shape, so they must be known. */
-function placesOfTruths(call: OnnxCall, at: number): number[] {
-  const value =
-    call.site.evaluator.valueOf(call.input(at)) ?? refuse('a result whose shape depends on the values in a call');
-  return [...value.elements].flatMap((element, place) => (fixed(element) === 0 ? [] : [place]));
-}
-
 function compressed(call: OnnxCall): Node {
   const x = call.attribute('axis') ? call.x : reshape(call.x, [product(call.x.shape)]);
-  return take(x, vector('int64', placesOfTruths(call, 1)), call.int('axis', 0), 'strict');
+  return take(x, vector('int64', call.placesOfTruths(1)), call.int('axis', 0), 'strict');
 }
 
 function nonZero(call: OnnxCall): Node {
-  const found = placesOfTruths(call, 0).map((place) => subscriptsOf(call.x.shape.map(fixed), place));
+  const found = call.placesOfTruths(0).map((place) => subscriptsOf(call.x.shape.map(fixed), place));
   const rows = call.x.shape.flatMap((_, axis) => found.map((subscripts) => subscripts[axis]));
   return literal('int64', [call.x.shape.length, found.length], rows);
 }

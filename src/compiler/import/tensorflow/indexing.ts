@@ -4,20 +4,22 @@ import type { Node } from '../../graph/node.js';
 import { broadcast, filled } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
 import { concat } from '../../graph/ops/concat.js';
-import { vector } from '../../graph/ops/constant.js';
+import { literal, scalar, vector } from '../../graph/ops/constant.js';
 import { compute, map, select } from '../../graph/ops/elementwise.js';
 import { gather, take } from '../../graph/ops/gather.js';
 import { placesAlong } from '../../graph/ops/iota.js';
 import { reduce } from '../../graph/ops/reduce.js';
 import { dropAxes, insertAxes } from '../../graph/ops/reshape.js';
+import { scatter } from '../../graph/ops/scatter.js';
 import { slice } from '../../graph/ops/slice.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
+import { subscriptsOf } from '../../graph/tensors.js';
 import { alongAxis } from '../../layers/axes.js';
 import { gatherTuples, reduceSegments, scatterAt, scatterTuples, takeInBatches, topK } from '../../layers/indexing.js';
 import { entryAt } from '../../layers/python-slice.js';
 import { less, minus, where, X, Y } from '../../vocabulary/formula.js';
 import type { Operator } from '../../vocabulary/scalar-operators.js';
-import { axisIn, product, range, withLength } from '../../vocabulary/shapes.js';
+import { axisIn, fixed, product, range, withLength } from '../../vocabulary/shapes.js';
 import { add, max, type Size, sameSize } from '../../vocabulary/size.js';
 import { type Combination, type Indexing, isFloat, type PlanDType, type Reduction } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
@@ -138,6 +140,30 @@ function bucketize(call: TfCall): Node {
   return compute('subtract', bounds.shape[0] as number, countPassed('greater', bounds, cast(call.x, dtype), 'int32'));
 }
 
+function subscriptsOfTruths(call: TfCall): Node {
+  const found = call.placesOfTruths(0).map((place) => subscriptsOf(call.x.shape.map(fixed), place));
+  return literal('int64', [found.length, call.x.shape.length], found.flat());
+}
+
+/** `bincount` clips the count that its data need, which fixes it if `minlength` and `maxlength` are equal. */
+function binCount(call: TfCall): Size {
+  const boundOf = (x: Node | undefined, operator: Operator): Size | undefined =>
+    x?.op === 'elementwise' && x.operator === operator ? call.sizesOf(x.inputs[0])?.[0] : undefined;
+  const clipped = call.input(1);
+  const most = boundOf(clipped, 'min');
+  return most !== undefined && most === boundOf(clipped.inputs[1], 'max') ? most : call.size(1);
+}
+
+/** Along the last axis. A value past the last bin is left out, and a negative one is an error. */
+function countInBins(call: TfCall): Node {
+  const [{ x }, bins, weights] = [call, binCount(call), call.input(2)];
+  const isBinary = call.flag('binary_output');
+  const amounts = isBinary || product(weights.shape) === 0 ? filled(weights.dtype, x.shape, 1) : weights;
+  const places = compute('min', cast(x, 'int64'), scalar('int64', bins));
+  const [last, zeros] = [x.shape.length - 1, filled(weights.dtype, x.shape.with(-1, add(bins, 1)), 0)];
+  return slice(scatter(isBinary ? 'max' : 'sum', zeros, places, amounts, last, 'strict'), last, 0, bins);
+}
+
 function reverseSequences(call: TfCall): Node {
   const { x } = call;
   const [along, batch] = [call.int('seq_dim'), call.int('batch_dim', 0)].map((axis) => axisIn(x.shape.length, axis));
@@ -158,6 +184,7 @@ function updateSlice(call: TfCall): Node {
 
 export const INDEXING: Lowerings<TfCall> = {
   Bucketize: bucketize,
+  DenseBincount: countInBins,
   DynamicStitch: stitch,
   Gather: (call) => entries(call, 0),
   GatherNd: gatherNd,
@@ -186,4 +213,5 @@ export const INDEXING: Lowerings<TfCall> = {
   UnsortedSegmentProd: unsortedSegments('product'),
   UnsortedSegmentSum: unsortedSegments('sum'),
   UpperBound: search('lessOrEqual'),
+  Where: subscriptsOfTruths,
 };

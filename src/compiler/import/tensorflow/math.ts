@@ -14,6 +14,7 @@ import { batchNormalise, normaliseLocally, scaleAndShift, standardise } from '..
 import { placeOfExtreme } from '../../layers/places.js';
 import { cumulative } from '../../layers/running.js';
 import { logSoftmax, softmax } from '../../layers/softmax.js';
+import { digamma, inverseErf, logGamma, normalQuantile } from '../../layers/special-functions.js';
 import { call, not, over, plus, times, where, X, Y, Z } from '../../vocabulary/formula.js';
 import { axisIn, exactQuotient, fixed, permuted, range } from '../../vocabulary/shapes.js';
 import { floorDivide, isFixed, max, multiply, sameSizes, subtract } from '../../vocabulary/size.js';
@@ -133,9 +134,11 @@ export const MATH: Lowerings<TfCall> = {
   ClipByValue: formula(call('atLeast', call('atMost', X, Z), Y)),
   Cumprod: running('product'),
   Cumsum: running('sum'),
+  Digamma: digamma,
   DivNoNan: formula(BINARY.divideOrZero),
   Einsum: (call) => einsum(call.text('equation'), call.all),
   Elu: formula(elu(1)),
+  Erfinv: inverseErf,
   EuclideanNorm: reduction((x, axes) => compute('rootOfSquares', sumOfSquares(x, axes))),
   FloorDiv: floorDivision,
   FloorMod: (call) => remainder(call.x, call.input(1), true),
@@ -150,6 +153,7 @@ export const MATH: Lowerings<TfCall> = {
   L2Loss: ({ x }) => compute('multiply', reshape(sumOfSquares(x, range(0, x.shape.length)), []), 0.5),
   LeakyRelu: (call) => map(leakyRelu(call.float('alpha', 0.2)), [call.x]),
   LessEqual: operator('lessOrEqual'),
+  Lgamma: logGamma,
   Log1p: operator('log1p'),
   LogicalAnd: operator('and'),
   LogicalNot: operator('not'),
@@ -164,6 +168,7 @@ export const MATH: Lowerings<TfCall> = {
   Minimum: operator('min'),
   Mod: (call) => remainder(call.x, call.input(1), false),
   MulNoNan: formula(BINARY.multiplyOrZero),
+  Ndtri: normalQuantile,
   NotEqual: operator('notEqual'),
   Prod: reduction((x, axes) => reduce('product', x, axes)),
   RealDiv: operator('divide'),

@@ -7,19 +7,24 @@ import { concat } from '../../graph/ops/concat.js';
 import { scalar } from '../../graph/ops/constant.js';
 import { compute, select } from '../../graph/ops/elementwise.js';
 import { placesAlong } from '../../graph/ops/iota.js';
-import { matmul } from '../../graph/ops/matmul.js';
 import { padAxis } from '../../graph/ops/pad.js';
-import { dropAxes, insertAxes } from '../../graph/ops/reshape.js';
-import { moveAxis } from '../../graph/ops/transpose.js';
+import { insertAxes } from '../../graph/ops/reshape.js';
+import {
+  cholesky,
+  determinant,
+  eigenvalues,
+  LARGEST_BY_COFACTORS,
+  orderOf,
+  solution,
+  transposed,
+  unitLike,
+} from '../../layers/linear-algebra.js';
 import { crossProduct, diagonalOf, minorOf } from '../../layers/matrices.js';
 import { refuse } from '../../refusal.js';
-import { axisIn, fixed, range } from '../../vocabulary/shapes.js';
+import { axisIn, range } from '../../vocabulary/shapes.js';
 import { type Size, subtract } from '../../vocabulary/size.js';
 import type { Lowerings } from '../common/operands.js';
 import type { TfCall } from './call.js';
-
-/** Cofactors take n! products. */
-const LARGEST_SIDE = 4;
 
 function sidesOfMatrix(x: Node): [rows: Size, columns: Size] {
   return [x.shape[axisIn(x.shape.length, -2)], x.shape[x.shape.length - 1]];
@@ -59,21 +64,13 @@ function setDiagonal(call: TfCall): Node {
   return withDiagonal(call.x, call.input(1));
 }
 
-/** The numbers of a square's rows, which are those of its columns too. */
-function linesOf(x: Node): number[] {
-  const [rows, columns] = sidesOfMatrix(x).map(fixed);
-  if (rows !== columns || rows < 1 || rows > LARGEST_SIDE)
-    refuse(`a matrix of ${rows} by ${columns}; the limit is a square of ${LARGEST_SIDE}`);
-  return range(0, rows);
-}
-
-/** These work in double precision, as the terms of a determinant cancel. */
-function determinant(x: Node): Node {
-  return minorOf(cast(x, 'float64'), linesOf(x), linesOf(x));
-}
+/** Determinants and solves work in double precision, as their terms cancel. */
+const widened = (x: Node): Node => cast(x, 'float64');
 
 function cofactorMatrix(x: Node): Node {
-  const [wide, lines] = [cast(x, 'float64'), linesOf(x)];
+  const [wide, lines] = [widened(x), range(0, orderOf(x))];
+  if (lines.length > LARGEST_BY_COFACTORS)
+    return compute('multiply', transposed(solution(wide, unitLike(wide))), insertAxes(determinant(wide), [-2, -1]));
   const cofactor = (row: number, column: number): Node => {
     const minor = minorOf(wide, lines.toSpliced(row, 1), lines.toSpliced(column, 1));
     return (row + column) % 2 === 0 ? minor : compute('negate', minor);
@@ -89,9 +86,15 @@ export function cofactorsOf(x: Node): Node {
   return cast(cofactorMatrix(x), x.dtype);
 }
 
-function inverseOf(call: TfCall): Node {
-  const transposed = call.flag('adjoint') ? call.x : moveAxis(call.x, -2, -1);
-  return compute('divide', cofactorMatrix(transposed), determinant(transposed));
+function solved(call: TfCall, right?: Node): Node {
+  const matrix = widened(call.flag('adjoint') ? transposed(call.x) : call.x);
+  return cast(solution(matrix, right ? widened(right) : unitLike(matrix)), call.x.dtype);
+}
+
+/** The eigenvectors' signs would be the runtime's own choice. */
+function spectrum(call: TfCall): Node[] {
+  if (call.flag('compute_v', true)) refuse('eigenvectors. Use tf.linalg.eigvalsh, if the values are enough');
+  return [eigenvalues(call.x), scalar(call.x.dtype, 0)];
 }
 
 function ofRank(rank: number, lower: (call: TfCall) => Node): (call: TfCall) => Node {
@@ -99,19 +102,21 @@ function ofRank(rank: number, lower: (call: TfCall) => Node): (call: TfCall) => 
 }
 
 export const MATRICES: Lowerings<TfCall> = {
+  Cholesky: ({ x }) => cholesky(x),
   Cross: (call) => crossProduct(call.x, call.input(1), -1),
   Diag: ofRank(1, diagonalMatrix),
   DiagPart: ofRank(2, diagonalPart),
-  MatrixDeterminant: ({ x }) => cast(dropAxes(determinant(x), [-2, -1]), x.dtype),
+  MatrixDeterminant: ({ x }) => cast(determinant(widened(x)), x.dtype),
   MatrixDiag: diagonalMatrix,
   MatrixDiagPart: diagonalPart,
   MatrixDiagPartV2: diagonalPart,
   MatrixDiagPartV3: diagonalPart,
   MatrixDiagV2: diagonalMatrix,
   MatrixDiagV3: diagonalMatrix,
-  MatrixInverse: (call) => cast(inverseOf(call), call.x.dtype),
+  MatrixInverse: (call) => solved(call),
   MatrixSetDiag: setDiagonal,
   MatrixSetDiagV2: setDiagonal,
   MatrixSetDiagV3: setDiagonal,
-  MatrixSolve: (call) => cast(matmul(inverseOf(call), cast(call.input(1), 'float64')), call.x.dtype),
+  MatrixSolve: (call) => solved(call, call.input(1)),
+  SelfAdjointEigV2: spectrum,
 };

@@ -6,6 +6,7 @@ import { cast } from '../../../graph/ops/cast.js';
 import { compute, map, select } from '../../../graph/ops/elementwise.js';
 import { flooredQuotient, power, remainder } from '../../../layers/arithmetic.js';
 import { MODULUS } from '../../../layers/complex.js';
+import { digamma, inverseErf, logGamma, normalQuantile } from '../../../layers/special-functions.js';
 import {
   call,
   type Formula,
@@ -187,6 +188,10 @@ export const ARITHMETIC: Table = {
   'sinc special_sinc': ofReal(where(not(X), 1, over(call('sin', halfTurns), halfTurns))),
   'logit special_logit': logit,
   special_ndtr: ofReal(times(call('erfc', times(X, -Math.SQRT1_2)), 0.5)),
+  special_ndtri: normalQuantile,
+  'erfinv special_erfinv': inverseErf,
+  'lgamma special_gammaln': logGamma,
+  'digamma special_digamma special_psi': digamma,
   special_entr: ofReal(where(less(X, 0), -Infinity, call('negate', call('scale', X, call('log', X))))),
   'atan2 arctan2': ofReals(call('atan2', X, Y)),
   hypot: ofReals(MODULUS),

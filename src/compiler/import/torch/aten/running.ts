@@ -14,9 +14,10 @@ import { alongAxis } from '../../../layers/axes.js';
 import { cumulative, cumulativeLogSumExp } from '../../../layers/running.js';
 import { LIMITS } from '../../../limits.js';
 import { refuse } from '../../../refusal.js';
-import { plus, times, X, Y, Z } from '../../../vocabulary/formula.js';
+import { minus, plus, times, X, Y, Z } from '../../../vocabulary/formula.js';
 import { axisIn, range } from '../../../vocabulary/shapes.js';
 import { subtract } from '../../../vocabulary/size.js';
+import { isNode, type Operand } from '../common/operands.js';
 import type { Args, Table } from './arguments.js';
 import { combine } from './arithmetic.js';
 import { accumulated, reals } from './reductions.js';
@@ -56,6 +57,36 @@ function differences(args: Args): Node {
   );
 }
 
+/** Central differences, and one-sided ones at the ends. They are of second order on uneven coordinates too. */
+function slopeAlong(y: Node, axis: number, spacing: Operand, edgeOrder: number): Node {
+  const length = y.shape[axis];
+  const isUneven = isNode(spacing) && spacing.shape.length > 0;
+  const [, gaps] = asReals([
+    y,
+    isUneven
+      ? compute('subtract', ...neighbours(withRank(alongAxis(spacing, y, axis), y.shape.length), axis))
+      : spacing,
+  ]);
+  const slopes = compute('divide', compute('subtract', ...neighbours(y, axis)), gaps);
+  const [later, earlier] = neighbours(slopes, axis);
+  const [after, before] = isUneven ? neighbours(gaps, axis) : [gaps, gaps];
+  const share = compute('divide', before, compute('add', before, after));
+  const inside = map(plus(X, times(minus(Y, X), Z)), [earlier, later, share]);
+  const ends = [0, 1].map((side) => {
+    const [own, next] = [slopes, inside].map((x, at) => slice(x, axis, side ? subtract(length, 2 + at) : 0, 1));
+    return edgeOrder === 1 ? own : map(minus(plus(X, X), Y), [own, next]);
+  });
+  return concat([ends[0], inside, ends[1]], axis);
+}
+
+function gradient(args: Args): Node[] {
+  const axes = args.has('dim') ? args.numbers('dim').map((axis) => axisIn(args.rank, axis)) : range(0, args.rank);
+  const spacings = args.list('spacing');
+  return axes.map((axis, at) =>
+    slopeAlong(reals(args), axis, spacings[at] ?? spacings[0] ?? 1, args.number('edge_order', 1)),
+  );
+}
+
 function trapezoids(args: Args): Node {
   const [y, axis, places] = [reals(args), args.axis('dim', -1), args.optional('x')];
   const aligned = places && (places.shape.length === 1 ? alongAxis(places, y, axis) : withRank(places, args.rank));
@@ -72,5 +103,6 @@ export const RUNNING: Table = {
   'cummax cummin': runningExtreme,
   logcumsumexp: (args) => cumulativeLogSumExp(args.x, axisIn(args.rank, args.number('dim'))),
   diff: differences,
+  gradient,
   'trapezoid trapz cumulative_trapezoid': trapezoids,
 };

@@ -20,7 +20,6 @@ import { REDUCTIONS } from './reductions.js';
 import { RESAMPLING } from './resampling.js';
 import { RUNNING } from './running.js';
 import { SORTING } from './sorting.js';
-import { SPECIAL_FUNCTIONS } from './special-functions.js';
 import { VIEWS } from './views.js';
 
 const TABLES: readonly Table[] = [
@@ -42,7 +41,6 @@ const TABLES: readonly Table[] = [
   RUNNING,
   SORTING,
   RESAMPLING,
-  SPECIAL_FUNCTIONS,
   VIEWS,
 ];
 

@@ -1,27 +1,17 @@
 /** Functions that parametrisations of clouds and of distributions use. They are worked out in float64. */
 
-import type { Node } from '../../../graph/node.js';
-import { cast } from '../../../graph/ops/cast.js';
-import { map } from '../../../graph/ops/elementwise.js';
-import {
-  call,
-  type Formula,
-  less,
-  minus,
-  over,
-  plus,
-  type Term,
-  times,
-  where,
-  X,
-} from '../../../vocabulary/formula.js';
-import { range } from '../../../vocabulary/shapes.js';
-import { isFloat } from '../../../vocabulary/types.js';
-import type { Args, Table } from './arguments.js';
+import type { Node } from '../graph/node.js';
+import { cast } from '../graph/ops/cast.js';
+import { map } from '../graph/ops/elementwise.js';
+import { call, type Formula, less, minus, not, over, plus, type Term, times, where, X } from '../vocabulary/formula.js';
+import { range } from '../vocabulary/shapes.js';
+import { isFloat } from '../vocabulary/types.js';
 
 /** Stirling's series is good to 1e-15 from here on. */
 const LARGE = 12;
 const BERNOULLI_NUMBERS = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730];
+const WINITZKI = 0.147;
+const NEWTON_STEPS = 6;
 
 const log = (x: Term): Formula => call('log', x);
 
@@ -74,11 +64,30 @@ const DIGAMMA = extended(
   (value, angle) => minus(value, over(times(Math.PI, call('cos', angle)), call('sin', angle))),
 );
 
-function inFloat64(formula: Formula): (args: Args) => Node {
+/** The y at which erf is `value`, given that and 1 - |value|, of which the smaller is the more exact. */
+function inverseOfErf(value: Formula, rest: Formula): Formula {
+  const sign = where(less(value, 0), -1, 1);
+  // Winitzki's approximation starts Newton's method, whose steps then carry all the derivatives.
+  const scaled = over(log(times(rest, minus(2, rest))), WINITZKI);
+  const middle = plus(2 / (Math.PI * WINITZKI), times(scaled, WINITZKI / 2));
+  const square = minus(call('sqrt', minus(times(middle, middle), scaled)), middle);
+  const root = range(0, NEWTON_STEPS).reduce(
+    (y) => {
+      const excess = where(less(rest, 0.5), minus(rest, call('erfc', y)), minus(call('erf', y), times(sign, value)));
+      return minus(y, times(times(excess, Math.sqrt(Math.PI) / 2), call('exp', times(y, y))));
+    },
+    call('detach', call('sqrt', call('max', square, 0))),
+  );
+  return times(sign, where(not(rest), Infinity, root));
+}
+
+function inFloat64(formula: Formula): (call: { readonly x: Node }) => Node {
   return ({ x }) => cast(map(formula, [cast(x, 'float64')]), isFloat(x.dtype) ? x.dtype : 'float32');
 }
 
-export const SPECIAL_FUNCTIONS: Table = {
-  'lgamma special_gammaln': inFloat64(LOG_GAMMA),
-  'digamma special_digamma special_psi': inFloat64(DIGAMMA),
-};
+export const logGamma = inFloat64(LOG_GAMMA);
+export const digamma = inFloat64(DIGAMMA);
+export const inverseErf = inFloat64(inverseOfErf(X, minus(1, call('abs', X))));
+export const normalQuantile = inFloat64(
+  times(inverseOfErf(minus(times(X, 2), 1), times(call('min', X, minus(1, X)), 2)), Math.SQRT2),
+);
