@@ -345,6 +345,13 @@ class Remembers(nn.Module):
         return x + self.last
 
 
+@case(X, refusal="linalg_eigh with a result that it does not compute")
+class Eigenvectors(nn.Module):
+    def forward(self, x: Tensor):
+        values, vectors = torch.linalg.eigh(x[:, :3, None] * x[:, None, :3])
+        return values, vectors
+
+
 @case(X, refusal=r"lacks the operators .*linalg_svdvals, special_zeta.*columns\.py, line \d+")
 class Lacks(nn.Module):
     def forward(self, x: Tensor):

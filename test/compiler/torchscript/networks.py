@@ -147,6 +147,16 @@ class Solves(nn.Module):
         return torch.linalg.solve(a, b), a.det(), singular.det(), factor, halfway, torch.matrix_power(factor, -3)
 
 
+@case("deformation=float64:n,3,3", rows=True)
+class PrincipalStretches(nn.Module):
+    def forward(self, deformation: Tensor):
+        deformation = deformation.detach().requires_grad_(True)
+        squares, _ = torch.linalg.eigh(deformation.mT @ deformation)
+        stress = torch.autograd.grad([(squares**1.3).sum()], [deformation], create_graph=True)[0]
+        assert stress is not None
+        return stress, torch.autograd.grad([stress.sin().sum()], [deformation])[0]
+
+
 @case("x=float32:n,7")
 class Quantiles(nn.Module):
     def forward(self, x: Tensor):

@@ -185,8 +185,8 @@ export class Interpreter {
     return undefined;
   }
 
-  private callOperator({ kind, schema, types }: Statement, operands: readonly Held[]): { value: Held } {
-    const { context } = this;
+  private callOperator(statement: Statement, operands: readonly Held[]): { value: Held } {
+    const [{ context }, { kind, schema, types }] = [this, statement];
     const name = kind.replace(/^aten::|^prim::(?=data$)/, '');
     const gaps = gapsIn(operands);
     if (gaps.length > 0) throw new Blocked(gaps);
@@ -197,11 +197,10 @@ export class Interpreter {
     const result = applyToAny(context.machine, name, schema.overload, args);
     const asList = (value: Held, type: string): Held =>
       type.endsWith('[]') && Array.isArray(value) ? context.list(value) : value;
-    return {
-      value:
-        types.length > 1
-          ? (result as Held[]).map((part, at) => asList(part, types[at]))
-          : asList(result, types[0] ?? ''),
-    };
+    if (types.length <= 1) return { value: asList(result, types[0] ?? '') };
+    // None would pass for an output that the model leaves out.
+    const absent = (type: string): Held =>
+      type === 'Tensor' ? this.gapFor(statement, new Refusal('a result that it does not compute')) : null;
+    return { value: types.map((type, at) => asList((result as Held[])[at] ?? absent(type), type)) };
   }
 }
