@@ -57,11 +57,3 @@ export function procedureOf(name: Entry, { inputs: [x], outputs: [y] }: Signatur
   };
   return { name, features: name === 'train' ? { trainable: true } : DERIVED, signature: signatures[name] };
 }
-
-/** ONNX Runtime has no such setting. */
-export const HELD_TO_AVX2: Readonly<Record<string, string>> = {
-  TENSORBRIDGE_ISA: 'avx2',
-  ONEDNN_MAX_CPU_ISA: 'AVX2',
-  ATEN_CPU_CAPABILITY: 'avx2',
-  MKL_ENABLE_INSTRUCTIONS: 'AVX2',
-};

@@ -28,6 +28,7 @@ interface Flags extends Conditions {
 
 /** Each of these folders is a program of its own, which prints its figures beside their targets. */
 const PROGRAMS = ['fields', 'standalone'];
+const ON_RUNTIMES = ['runtimes', 'loading'];
 const [PAGE, CHART] = ['performance.md', 'speed.svg'].map((name) => join(PACKAGE_ROOT, 'docs', name));
 
 function chosenSuites({ suites, nets, batches }: Flags): Suite[] {
@@ -80,9 +81,13 @@ async function bench(flags: Flags): Promise<void> {
   const programs = PROGRAMS.filter(
     (name) => flags.suites?.includes(name) ?? !(flags.nets || flags.batches || flags.avx2),
   );
-  const suites = chosenSuites(flags);
+  const suites = chosenSuites(flags).filter(({ name }) => !flags.avx2 || flags.suites || !ON_RUNTIMES.includes(name));
+  if (flags.avx2 && suites.some(({ name }) => ON_RUNTIMES.includes(name)))
+    throw new UsageError('--avx2 cannot hold a runtime that Fortran calls. Leave out those suites.');
   if (!suites.length && !programs.length)
     throw new UsageError('none of these suites has these nets; see bench/driver/suites.ts.');
+  if (flags.avx2 && flags.write && `${flags.suites}` !== 'families')
+    throw new UsageError('the manual has a place for --avx2 only with --suites families.');
   for (const name of programs) timeProgram(name, flags);
   if (!suites.length) return;
   for (const suite of suites) for (const heat of suite.heats) prepare(heat, contendersOn(suite, heat.net));
@@ -100,7 +105,8 @@ async function bench(flags: Flags): Promise<void> {
     const table = tableOf(suite, results[suite.name], { peaks, avx2: flags.avx2 });
     verdicts.push(...table.verdicts);
     print(`### ${suite.name}\n\n${table.text}\n`);
-    if (flags.write) writeBlock(suite.name, table.text);
+    if (flags.write)
+      writeBlock(flags.avx2 ? `${suite.name} with avx2` : suite.name, (flags.avx2 && table.summary) || table.text);
     if (flags.json) writeFileAtomically(flags.json, `${JSON.stringify({ processor, peaks, results }, null, 2)}\n`);
     if (flags.write && suite.name === 'chains' && results.families)
       writeFileAtomically(CHART, chart(results.chains, results.families));
@@ -126,14 +132,10 @@ await new Command('make bench ARGS=')
     parseCount(text),
   ])
   .option('--launches <count>', 'how often each process is started afresh', parseCount, 2)
-  .option('--avx2', 'hold every contender to AVX2, as far as it allows')
+  .option('--avx2', 'hold the engine and its peers to AVX2')
   .option('--prepare', 'only export the networks and build the peers, and print where the ONNX files are')
   .addOption(
-    new Option('--write', 'put the tables in docs/performance.md, and draw the chart').conflicts([
-      'nets',
-      'batches',
-      'avx2',
-    ]),
+    new Option('--write', 'put the tables in docs/performance.md, and draw the chart').conflicts(['nets', 'batches']),
   )
   .option('--json <file>', 'also write the results as JSON')
   .action(bench)

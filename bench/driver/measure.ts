@@ -8,9 +8,9 @@ import { inTemporaryFolder } from '../../dist/files.js';
 import type { TensorSpec } from '../../dist/signature/types.js';
 import { seededInputs } from '../../dist/verify/inputs.js';
 import { type Values, zeros } from '../../dist/verify/values.js';
-import { CONTENDERS, type ContenderId, HELD_TO_AVX2, procedureOf } from './contenders.js';
+import { CONTENDERS, type ContenderId, procedureOf } from './contenders.js';
 import { modelPath, signatureOf } from './nets.js';
-import { peerProgram } from './programs.js';
+import { heldToAvx2, peerProgram } from './programs.js';
 
 /** One network at one batch size. */
 export interface Row {
@@ -83,7 +83,7 @@ function entrantMaker(
       inputs: new Map(batches.map((batch) => [batch, normalisedInputs(inputs, batch)])),
       outputs,
     }));
-    const env = { ...(avx2 && HELD_TO_AVX2), ...(entry && { PEER_ENTRY: entry }) };
+    const env = { ...(avx2 && heldToAvx2(peer !== undefined)), ...(entry && { PEER_ENTRY: entry }) };
     const common = { id, network, model: modelPath(net, format), env };
     // A peer always has one output, which a training step leaves alone.
     if (peer)

@@ -1,6 +1,6 @@
 // The benchmark's C programs.
 import { execFileSync } from 'node:child_process';
-import { readdirSync, realpathSync } from 'node:fs';
+import { readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { TensorbridgeError } from '../../dist/errors.js';
 import { cCompiler, cxxCompiler, outputOf, runQuietly } from '../../dist/toolchain/programs.js';
@@ -46,6 +46,21 @@ export function peerProgram(name: Peer): string {
   );
   programs.set(name, program);
   return program;
+}
+
+/** What holds a contender to AVX2. */
+export function heldToAvx2(isPeer: boolean): Record<string, string> {
+  const features = readFileSync('/proc/cpuinfo', 'utf8');
+  if (!isPeer || !features.includes('avx512f')) return { TENSORBRIDGE_ISA: 'avx2' };
+  if (!features.includes('cpuid_fault'))
+    throw new TensorbridgeError(
+      'this system cannot hide AVX-512 from a peer. Leave out --avx2, or use one without it.',
+    );
+  const [source, flags] = ['peers/hide_avx512.c', ['-O2', '-shared', '-fPIC', '-Wl,-z,initfirst']];
+  const library = artefact('hide-avx512', [source], flags, (path) =>
+    runQuietly(`build ${source}`, cCompiler(), [...flags, join(SOURCE, source), '-o', path]),
+  );
+  return { LD_PRELOAD: library };
 }
 
 /** GFLOP/s of one core, for each instruction set that it has, the best first. */

@@ -7,6 +7,8 @@ import type { Suite } from './suites.js';
 
 export interface Table {
   readonly text: string;
+  /** The line under the table, if there is one. */
+  readonly summary?: string;
   /** For each target, whether it is met. */
   readonly verdicts: readonly boolean[];
 }
@@ -29,8 +31,8 @@ export function tableOf({ columns, mean }: Suite, rows: readonly Row[], machine:
   const ratios = rows.flatMap((row) => mean?.column.cell(row, machine).ratio ?? []);
   if (!mean || ratios.length < 2) return { text, verdicts };
   const found = Math.exp(ratios.reduce((sum, value) => sum + Math.log(value), 0) / ratios.length);
-  const summary = `The geometric mean of the ${ratios.length} ratios against the faster peer is **${found.toFixed(2)}**; its target is ${mean.target}.`;
-  return { text: `${text}\n\n${summary}`, verdicts: [...verdicts, found >= mean.target] };
+  const summary = `The geometric mean of the ${ratios.length} ratios against the faster peer is **${found.toFixed(2)}**; its target is ${mean.target}. The least is ${Math.min(...ratios).toFixed(2)}.`;
+  return { text: `${text}\n\n${summary}`, summary, verdicts: [...verdicts, found >= mean.target] };
 }
 
 export function machineText(processor: string, { peaks }: Machine, verdicts: readonly boolean[]): string {
