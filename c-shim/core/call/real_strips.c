@@ -10,6 +10,8 @@ typedef int64_t truths __attribute__((vector_size(32)));
 #define INLINE static inline __attribute__((always_inline))
 /* GCC makes two instructions and a shuffle of __builtin_convertvector. */
 #define AS(type, v) ((type##x4){(type)(v)[0], (type)(v)[1], (type)(v)[2], (type)(v)[3]})
+/* GCC 12 would join neighbouring stores, and then make them a byte at a time. */
+#define KEEP_APART(a, b) __asm__("" : "+r"(a), "+r"(b))
 
 /* Several fields are read in turn, a few pages of each, which the processor's own prefetcher does not follow. */
 INLINE void prefetch(const char *address) {
@@ -19,15 +21,16 @@ INLINE void prefetch(const char *address) {
 /* Each body is compiled for each move, as `move` is a constant where it is inlined. */
 #define DEFINE_BODIES(Field, Packed)                                                                                   \
     /* Four elements at a time. The last four overlap those before them, so this cannot add. */                        \
-    INLINE bool by_rows_##Field##_##Packed(tb_move move, const tb_strip s) {                                           \
+    INLINE bool by_rows_##Field##_##Packed(tb_move move, const tb_strip s, int64_t fours) {                            \
         truths within = {-1, -1, -1, -1};                                                                              \
         for (int64_t row = 0; row < s.count; row++) {                                                                  \
             char *field = tb_strip_row(&s, row), *packed = s.packed + row * s.packed_step;                             \
-            for (int64_t i = 0;; i += 4) {                                                                             \
-                if (i > s.width - 4) i = s.width - 4;                                                                  \
+            _Pragma("GCC unroll 4") for (int64_t four = 0; four < fours; four++) {                                     \
+                const int64_t i = four == fours - 1 ? s.width - 4 : 4 * four;                                          \
                 Field##x4 *theirs = (Field##x4 *)(field + i * (int64_t)sizeof(Field));                                 \
-                if (!s.at) prefetch((const char *)theirs);                                                             \
+                if (!s.at && four % (64 / sizeof *theirs) == 0) prefetch((const char *)theirs);                        \
                 Packed##x4 *ours = (Packed##x4 *)(packed + i * (int64_t)sizeof(Packed));                               \
+                KEEP_APART(theirs, ours);                                                                              \
                 if (move == TB_SCATTER) {                                                                              \
                     *theirs = AS(Field, *ours);                                                                        \
                 } else {                                                                                               \
@@ -37,7 +40,6 @@ INLINE void prefetch(const char *address) {
                         within &= (AS(f64, x) >= *(const f64x4 *)(s.lowest + i)) &                                     \
                                   (AS(f64, x) <= *(const f64x4 *)(s.highest + i));                                     \
                 }                                                                                                      \
-                if (i == s.width - 4) break;                                                                           \
             }                                                                                                          \
         }                                                                                                              \
         return within[0] & within[1] & within[2] & within[3];                                                          \
@@ -56,7 +58,7 @@ INLINE void prefetch(const char *address) {
             int64_t outside = 0;                                                                                       \
             for (int64_t row = 0; checks && dense && row < s.count; row++)                                             \
                 outside |= !((column[row] >= lowest) & (column[row] <= highest));                                      \
-            for (int64_t row = 0; row < s.count; row++) {                                                              \
+            _Pragma("GCC unroll 4") for (int64_t row = 0; row < s.count; row++) {                                      \
                 Field *theirs = (Field *)(tb_strip_row(&s, row) + i * s.field_stride);                                 \
                 Packed *ours = (Packed *)(packed + row * s.packed_step);                                               \
                 if (move == TB_SCATTER) *theirs = (Field) * ours;                                                      \
@@ -70,7 +72,12 @@ INLINE void prefetch(const char *address) {
     }                                                                                                                  \
     INLINE bool move_##Field##_##Packed(tb_move move, const tb_strip *s) {                                             \
         const bool rows = move != TB_ADD && s->width >= 4 && s->field_stride == sizeof(Field) && s->elements == 1;     \
-        return rows ? by_rows_##Field##_##Packed(move, *s) : by_columns_##Field##_##Packed(move, *s);                  \
+        if (!rows) return by_columns_##Field##_##Packed(move, *s);                                                     \
+        /* On a short row, counting would cost as much as moving. */                                                   \
+        const int64_t fours = (s->width + 3) / 4;                                                                      \
+        return fours == 2   ? by_rows_##Field##_##Packed(move, *s, 2)                                                  \
+               : fours == 3 ? by_rows_##Field##_##Packed(move, *s, 3)                                                  \
+                            : by_rows_##Field##_##Packed(move, *s, fours);                                             \
     }                                                                                                                  \
     INLINE bool any_##Field##_##Packed(tb_move move, const tb_strip *s) {                                              \
         switch (move) {                                                                                                \
