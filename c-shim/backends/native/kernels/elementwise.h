@@ -144,10 +144,12 @@ COMMON(scale, 2, (vec)((bits)(a *b) & (bits)(a != 0)))
 FROM_LIBM(fmod, BY_TYPE(fmodf, fmod))
 
 COMMON(multiply_then_add, 3, (a * b + c))
+COMMON(add_then_relu, 2, at_least(a + b, splat(0)))
 COMMON(silu, 1, (a * sigmoid_of(a)))
 COMMON(gelu, 1, gelu_of(a))
 #define FUSED_KERNELS                                                                                                  \
-    [TBN_MULTIPLY_THEN_ADD] = apply_multiply_then_add, [TBN_SILU] = apply_silu, [TBN_GELU] = apply_gelu
+    [TBN_MULTIPLY_THEN_ADD] = apply_multiply_then_add, [TBN_ADD_THEN_RELU] = apply_add_then_relu,                      \
+    [TBN_SILU] = apply_silu, [TBN_GELU] = apply_gelu
 
 #define IF_TBP_ANY_TYPE(kernel) kernel
 #define IF_TBP_REALS(kernel) kernel

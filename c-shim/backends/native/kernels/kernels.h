@@ -26,7 +26,7 @@ static inline int64_t tbn_divide_up(int64_t a, int64_t b) {
 }
 
 /* Operators that no file has: each stands for several of a formula's. */
-enum { TBN_MULTIPLY_THEN_ADD = TBP_OPERATOR_COUNT, TBN_SILU, TBN_GELU, TBN_OPERATOR_COUNT };
+enum { TBN_MULTIPLY_THEN_ADD = TBP_OPERATOR_COUNT, TBN_ADD_THEN_RELU, TBN_SILU, TBN_GELU, TBN_OPERATOR_COUNT };
 
 /* Rows and columns of elements. Strides are in elements. */
 typedef struct tbn_tile {

@@ -4,6 +4,7 @@
 /* Vectors that are reduced side by side, to hide the latency of each. */
 #define CHAINS 4
 #define LINES 8
+#define SLIDING_LINES (VECTOR_REGISTERS == 32 ? 12 : 8)
 #define WIDEST_WINDOW 7
 #define ODD(lane) (2 * lane + 1) % LANES
 
@@ -98,25 +99,34 @@ INLINE void reduce_lines(const tbn_reduce_job *job, line at, int64_t first, int6
 /* The same, where each line's window starts one term after the last one's, so that neighbours share their loads. */
 INLINE void slide_window(const tbn_reduce_job *job, line at, int64_t first, int64_t count, const int width) {
     const int64_t apart = job->line_strides[0], b_step = job->term_strides[1];
-    vec results[LINES], weights[WIDEST_WINDOW];
-    UNROLLED for (int i = 0; i < LINES; i++) results[i] = splat(0);
+    vec results[SLIDING_LINES], weights[WIDEST_WINDOW];
+    UNROLLED for (int i = 0; i < SLIDING_LINES; i++) results[i] = splat(0);
     for (int64_t run = 0; run < job->run_count; run++) {
         const real *a = at.a + job->run_offsets[run][0] + first, *b = at.b + job->run_offsets[run][1] + first;
         UNROLLED for (int term = 0; term < width; term++) weights[term] = load_first(b + term * b_step, count);
-        UNROLLED for (int place = 0; place < LINES + width - 1; place++, a += apart) {
+        UNROLLED for (int place = 0; place < SLIDING_LINES + width - 1; place++, a += apart) {
             OPAQUE(a);
             const vec x = load_first(a, count);
             UNROLLED for (int term = 0; term < width; term++) {
                 const int i = place - term;
-                if (i >= 0 && i < LINES) results[i] = multiply_add(x, weights[term], results[i]);
+                if (i >= 0 && i < SLIDING_LINES) results[i] = multiply_add(x, weights[term], results[i]);
             }
         }
     }
-    UNROLLED for (int i = 0; i < LINES; i++) store_first(at.output + i * job->line_stride + first, results[i], count);
+    UNROLLED for (int i = 0; i < SLIDING_LINES; i++)
+        store_first(at.output + i * job->line_stride + first, results[i], count);
+}
+
+/* The width of the job's window if it can slide, or 0. */
+INLINE int64_t sliding_width(const tbn_reduce_job *job, const int kind) {
+    const int64_t width = job->run_length;
+    const bool slides =
+        kind == SUM_OF_PRODUCTS && job->line_strides[0] == job->term_strides[0] && job->line_count >= SLIDING_LINES;
+    return slides && (width == 3 || width == 5 || width == 7) ? width : 0;
 }
 
 INLINE void reduce_or_slide(const tbn_reduce_job *job, line at, int64_t first, int64_t count, const int kind) {
-    switch (kind == SUM_OF_PRODUCTS && job->line_strides[0] == job->term_strides[0] ? job->run_length : 0) {
+    switch (sliding_width(job, kind)) {
     case 3: slide_window(job, at, first, count, 3); break;
     case 5: slide_window(job, at, first, count, 5); break;
     case 7: slide_window(job, at, first, count, 7); break;
@@ -185,9 +195,10 @@ INLINE void reduce_as(const tbn_reduce_job *job, const int kind) {
     const bool takes_lines = !job->along_runs && !job->continues && job->output_stride == 1 &&
                              job->output_strides[0] == 1 && is_dense &&
                              (kind != SUM_OF_PRODUCTS || job->line_strides[1] == 0) && job->line_count >= LINES;
+    const int64_t group = sliding_width(job, kind) ? SLIDING_LINES : LINES;
     for (int64_t i = 0; i < job->line_count; i++) {
         /* The last group of lines overlaps the one before. */
-        if (takes_lines) i = tbn_min(i, job->line_count - LINES);
+        if (takes_lines) i = tbn_min(i, job->line_count - group);
         const line at = {(real *)job->output + i * job->line_stride,
                          (const real *)job->factors[0] + i * job->line_strides[0],
                          (const real *)job->factors[1] + i * job->line_strides[1]};
@@ -195,7 +206,7 @@ INLINE void reduce_as(const tbn_reduce_job *job, const int kind) {
         if (takes_lines) {
             for (; first + LANES <= count; first += LANES) reduce_or_slide(job, at, first, LANES, kind);
             if (first < count) reduce_or_slide(job, at, first, count - first, kind);
-            i += LINES - 1;
+            i += group - 1;
             continue;
         }
         if (job->along_runs) {

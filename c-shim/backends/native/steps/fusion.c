@@ -70,6 +70,8 @@ tbp_term tbn_fuse(const tbp_step *planned, const uint32_t *uses, uint32_t known,
     const formula in = {planned->terms, uses, known};
     const tbp_term *term = &planned->terms[at];
     if (term->kind != TBP_TERM_OPERATOR || planned->dtype == TB_INT64) return *term;
+    const uint32_t *sum = term->index == TBP_RELU ? inside(&in, term->operands[0], TBP_ADD) : NULL;
+    if (sum) return fused(TBN_ADD_THEN_RELU, sum[0], sum[1], sum[1]);
     for (int k = 0; k < 2; k++) {
         const uint32_t nested = term->operands[k], other = term->operands[!k];
         const uint32_t *product = inside(&in, nested, TBP_MULTIPLY), *sigmoid = inside(&in, nested, TBP_SIGMOID);
