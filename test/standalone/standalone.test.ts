@@ -122,11 +122,11 @@ describe('generate --standalone', () => {
       data: [data('w', [2, 3], W)],
       output: ['y'],
     });
-  const build = (model, flags, main, options = [], env = {}) => {
+  const build = (model, flags, main, options = []) => {
     const cwd = scratch();
     cli(['generate', model, '--name', 'net', '--standalone', ...flags], { cwd });
     writeFileSync(join(cwd, 'main.f90'), ['use net_mod', ...main, 'end', ''].join('\n'));
-    succeed(COMPILERS[0].path, ['-std=f2018', ...options, 'net_mod.f90', 'main.f90', '-o', 'main'], { cwd, env });
+    succeed(COMPILERS[0].path, ['-std=f2018', ...options, 'net_mod.f90', 'main.f90', '-o', 'main'], { cwd });
     return cwd;
   };
   const numbersFrom = (folder) =>
@@ -156,8 +156,8 @@ describe('generate --standalone', () => {
       const model = writeOnnx({ input: [port('x', ['n', 2])], steps, data: [weights], output: ['y'] });
       const loop = [directive, 'do i = 1, 9', 'call net_predict(x(:, i), y(:, i))', 'end do'];
       const main = ['real :: x(2, 9) = 1, y(1, 9)', ...loop, 'print *, y(1, 9)'];
-      const env = { PATH: `${OFFLOAD}/bin:${process.env.PATH}` };
-      return build(model, [], main, ['-O2', `-B${OFFLOAD}/lib/gcc/x86_64-linux-gnu/12/`, ...options], env);
+      const programs = ['bin', 'lib/gcc/x86_64-linux-gnu/12'].map((folder) => `-B${OFFLOAD}/${folder}/`);
+      return build(model, [], main, ['-O2', ...programs, ...options]);
     };
 
     it.each([
