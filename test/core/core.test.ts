@@ -28,7 +28,7 @@ function build(sanitizers) {
   const library = new Library();
   const tensorflow = library.runtimes.find(({ name }) => name === 'tensorflow');
   const flags = [
-    ...['-std=c11', '-D_GNU_SOURCE', '-O1', '-g1', '-Wall', '-Wextra', '-Werror', '-pthread'],
+    ...['-std=c11', '-D_GNU_SOURCE', '-Og', '-g1', '-Wall', '-Wextra', '-Werror', '-pthread'],
     ...[`-fsanitize=${sanitizers}`, '-fno-sanitize-recover=all', `-I${SHIM_SOURCE}/include`, `-I${SHIM_SOURCE}/core`],
     ...['-isystem', join(tensorflow.root, 'include'), '-idirafter', join(ROOT, '.deps/python/include')],
     ...[`-DTB_TENSORFLOW_LIBRARY="${tensorflow.library}"`, '-DTB_ABSEIL_NAMESPACE=""'],

@@ -7,12 +7,12 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { homeFolder } from '../../src/toolchain/places.js';
 import { fortranCompiler } from '../../src/toolchain/programs.js';
 import { fixture, PYTHON, ROOT, scratch, succeed } from '../support/commands.js';
+import { QUICK_BUILD } from '../support/compilers.js';
 import { FEATURES } from './features.js';
 
 const model = fixture('tensorflow/doubler');
 const CALLER = `use net_mod\ntype(net_model) :: net\nreal :: y(4, 1)\ncall net%load('${model.slice(0, 100)}&\n&${model.slice(100)}')
 call net%predict(reshape([1., 2., 3., 4.], [4, 1]), y)\nprint '(4i2)', nint(y)\nend\n`;
-const SLOW_TO_BUILD = { TENSORBRIDGE_TORCH: 'off', TENSORBRIDGE_ARMNN: 'off' };
 
 /** A repository of the working tree as it is now, committed or not. */
 function snapshot() {
@@ -76,7 +76,7 @@ describe("from npm pack's tarball, with no scripts and a new cache whose path ha
     cpSync(repository, packed, { recursive: true });
     symlinkSync(join(ROOT, 'node_modules'), join(packed, 'node_modules'));
     const [{ filename }] = Object.values(JSON.parse(succeed('npm', ['pack', '--json'], { cwd: packed }).stdout));
-    installed = install(join(packed, filename), ['--ignore-scripts'], { XDG_CACHE_HOME: cache, ...SLOW_TO_BUILD });
+    installed = install(join(packed, filename), ['--ignore-scripts'], { XDG_CACHE_HOME: cache, ...QUICK_BUILD });
     before = stamps();
   });
 

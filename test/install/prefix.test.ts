@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { cCompiler, cmakeProgram, findProgram, fortranCompiler } from '../../src/toolchain/programs.js';
 import { findRuntime } from '../../src/toolchain/runtimes.js';
 import { attempt, CLI, cli, fixture, PYTHON, ROOT, scratch, succeed } from '../support/commands.js';
-import { FLANG } from '../support/compilers.js';
+import { FLANG, QUICK_BUILD } from '../support/compilers.js';
 import { FEATURES } from './features.js';
 
 const place = join(scratch(), 'with space');
@@ -47,6 +47,7 @@ print(model.signatures['serving_default'](x=tf.range(1.0, 9.0)[None])['forcing']
     ],
     ...[
       `-DTENSORBRIDGE_TENSORFLOW=${findRuntime('tensorflow').root}`,
+      `-DCMAKE_C_COMPILER_LAUNCHER=${QUICK_BUILD.CMAKE_C_COMPILER_LAUNCHER}`,
       '-DTENSORBRIDGE_TORCH=OFF',
       '-DTENSORBRIDGE_ARMNN=OFF',
     ],
@@ -171,9 +172,7 @@ describe.skipIf(!FLANG)('a second compiler, Flang', () => {
         `-DCMAKE_Fortran_COMPILER=${FLANG}`,
       );
     expect(configure).toThrow(/not built for LLVMFlang/);
-    cli(['install', '--prefix', both, '--fc', FLANG], {
-      env: { TENSORBRIDGE_TORCH: 'off', TENSORBRIDGE_ARMNN: 'off' },
-    });
+    cli(['install', '--prefix', both, '--fc', FLANG], { env: QUICK_BUILD });
     configure();
     cmake('--build', build);
     expectRightForcing(join(build, 'simulation'), plan);
