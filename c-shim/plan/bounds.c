@@ -57,7 +57,7 @@ bool tbp_is_in_bounds(const tbp_entry *entry, const tbp_step *step, const tbp_vi
     if (count <= 0) return count == 0;
     int64_t lowest = sizes[view->offset], highest = lowest;
     for (uint32_t axis = 0; axis < view->rank + loops; axis++) {
-        const int64_t extent = sizes[axis < view->rank ? view->shape[axis] : step->turns[axis - view->rank]];
+        const int64_t extent = sizes[axis < view->rank ? view->shape[axis] : step->trip_count[axis - view->rank]];
         int64_t reach;
         if (__builtin_mul_overflow(extent - 1, sizes[view->strides[axis]], &reach)) return false;
         int64_t *end = reach < 0 ? &lowest : &highest;
@@ -95,10 +95,10 @@ bool tbp_has_fixed_weights(const tbp_entry *entry, const tbp_step *step) {
 }
 
 const char *tbp_prove_step(const tbp_entry *entry, const tbp_step *step, const int64_t *sizes) {
-    const int64_t turns = tbp_count_elements(step->turns, step->loop_depth, sizes);
-    if (turns < 0 || (step->kind == TBP_LOOP && tbp_count_elements(&step->loop.turns, 1, sizes) < 0))
-        return "a loop has an impossible number of turns";
-    if (turns == 0) return NULL;
+    const int64_t trip_count = tbp_count_elements(step->trip_count, step->loop_depth, sizes);
+    if (trip_count < 0 || (step->kind == TBP_LOOP && tbp_count_elements(&step->loop.trip_count, 1, sizes) < 0))
+        return "a loop has an impossible number of iterations";
+    if (trip_count == 0) return NULL;
     for (const tbp_view *view = step->views; view < step->views + step->view_count; view++) {
         if (!tbp_is_in_bounds(entry, step, view, step->loop_depth, sizes)) return "a step reaches outside a tensor";
     }

@@ -148,7 +148,7 @@ static bool is_fixed_step(const tbp_entry *entry, const tbp_step *step) {
         if (!tbp_is_fixed_view(entry, step, view) || !entry->sizes[entry->storages[view->storage].length].is_fixed)
             return false;
     }
-    return tbp_are_fixed(entry, step->turns, step->loop_depth);
+    return tbp_are_fixed(entry, step->trip_count, step->loop_depth);
 }
 
 const char *tbp_check_step(const tbp_plan *plan, const tbp_entry *entry, tbp_step *step) {

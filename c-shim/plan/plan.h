@@ -163,7 +163,7 @@ typedef struct tbp_step {
             uint32_t stream;
         } random;
         struct {
-            uint32_t turns, step_count; /* the first is a size */
+            uint32_t trip_count, step_count; /* the first is a size */
         } loop;
     };
     int32_t dtype; /* that it computes in: a map's option, the keys' or the features' type, or else the output's */
@@ -171,8 +171,8 @@ typedef struct tbp_step {
     tbp_view *views;
     uint32_t term_count;
     tbp_term *terms;
-    uint32_t loop_depth;                /* how many loops lie around it */
-    uint32_t turns[TBP_MAX_LOOP_DEPTH]; /* their sizes, from the outermost */
+    uint32_t loop_depth;                     /* how many loops lie around it */
+    uint32_t trip_count[TBP_MAX_LOOP_DEPTH]; /* their sizes, from the outermost */
     bool starts_with_bias; /* a product of version 1: each sum starts with its last view, which no term reads */
     int64_t features_used; /* of trees: one more than the highest feature that a node reads */
 } tbp_step;
@@ -256,7 +256,7 @@ typedef struct tbp_layout {
 bool tbp_create_layout(const tbp_entry *entry, void **allocations, tbp_layout *layout);
 
 /* Evaluates the sizes, with `rows` in place of the row extent; applies the checks; lays out the arena; and proves that
- * the needed steps stay inside their storages in every turn. It allocates nothing. */
+ * the needed steps stay inside their storages in every iteration. It allocates nothing. */
 tb_status tbp_lay_out(const tbp_selection *selection, const int64_t *extents, int64_t rows, tbp_layout *layout,
                       tb_error *error);
 

@@ -36,7 +36,7 @@ static bool is_wanted(const tbp_step *step, const bool *is_read, const bool *is_
     return memchr(is_needed + 1, true, step->loop.step_count);
 }
 
-/* A step in a loop may read what a later one wrote in the turn before, so this goes on until nothing is new. */
+/* A step in a loop may read what a later one wrote in the iteration before, so this goes on until nothing is new. */
 void tbp_mark_needed(const tbp_entry *entry, bool *is_read, bool *is_needed) {
     for (bool found_more = true; found_more;) {
         found_more = false;

@@ -111,21 +111,21 @@ void tbp_read_steps(tbp_reader *in, tbp_entry *entry) {
     entry->step_count = tbp_read_count(in, 20);
     entry->steps = tbp_reserve(in, entry->step_count, sizeof(tbp_step));
     /* The loops that are open, and the step at which each level ends. */
-    uint32_t depth = 0, turns[TBP_MAX_LOOP_DEPTH] = {0}, ends[TBP_MAX_LOOP_DEPTH + 1] = {entry->step_count};
+    uint32_t depth = 0, trip_count[TBP_MAX_LOOP_DEPTH] = {0}, ends[TBP_MAX_LOOP_DEPTH + 1] = {entry->step_count};
     for (uint32_t i = 0; i < entry->step_count && !in->fault; i++) {
         tbp_step *step = &entry->steps[i];
         while (ends[depth] == i) depth--;
         step->loop_depth = depth;
-        memcpy(step->turns, turns, sizeof turns);
+        memcpy(step->trip_count, trip_count, sizeof trip_count);
         (in->plan->version == 1 ? read_version_1_step : read_step)(in, entry, step);
         entry->is_stochastic |= step->kind == TBP_RANDOM;
         if (step->kind != TBP_LOOP) continue;
-        if (depth == TBP_MAX_LOOP_DEPTH || step->loop.turns >= entry->size_count ||
+        if (depth == TBP_MAX_LOOP_DEPTH || step->loop.trip_count >= entry->size_count ||
             step->loop.step_count >= ends[depth] - i) {
             tbp_fail(in, "a loop is nested too deeply, or does not end where it can");
             return;
         }
-        turns[depth++] = step->loop.turns;
+        trip_count[depth++] = step->loop.trip_count;
         ends[depth] = i + 1 + step->loop.step_count;
     }
 }

@@ -35,7 +35,7 @@ describe('tensorbridge compile', () => {
     writeFileSync(plan, 'old');
     const { status, stdout, stderr } = attemptCli(['compile', readCase('tf-converging').path, '-o', plan]);
     expect([status, stdout]).toEqual([1, '']);
-    expect(stderr).toMatch(/While with a number of turns .*\n.*TensorFlow back end/s);
+    expect(stderr).toMatch(/While with a number of tripCount .*\n.*TensorFlow back end/s);
     expect([readdirSync(dirname(plan)), readFileSync(plan, 'utf8')]).toEqual([['net.tbm'], 'old']);
   });
 

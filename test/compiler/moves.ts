@@ -56,7 +56,7 @@ function recurrence(x, random, inner = (state) => state) {
     loop.carry(filled('float64', [x.shape[0], 2], 0)),
     loop.carry(filled('float64', [x.shape[0], 2], 0.5)),
   ];
-  const given = matmul(loop.each(moveAxis(x, 1, 0)), weights(random, x.shape[2], 4));
+  const given = matmul(loop.scanInput(moveAxis(x, 1, 0)), weights(random, x.shape[2], 4));
   const [gate, value] = split(compute('add', given, matmul(h, weights(random, 2, 4))), 1, [2, 2]);
   const memory = compute('add', compute('multiply', compute('sigmoid', gate), c), inner(compute('tanh', value)));
   loop.next(c, memory);

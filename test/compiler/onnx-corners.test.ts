@@ -70,10 +70,19 @@ describe('a call is checked where the plan takes a free extent', () => {
     ['to be split', [step('Split', ['x', 'parts'], ['y', 'rest'], { axis: 1 })]],
     [
       'to be a multiple',
-      [step('SplitToSequence', ['x', 'each'], 's', { axis: 1 }), step('ConcatFromSequence', ['s'], 'y', { axis: 0 })],
+      [
+        step('SplitToSequence', ['x', 'scanInput'], 's', { axis: 1 }),
+        step('ConcatFromSequence', ['s'], 'y', { axis: 0 }),
+      ],
     ],
   ])('%s', (_, steps) => {
-    const stored = [whole('two', 2), whole('each', 3), list('one', [1]), list('three', [3]), list('parts', [1, 2])];
+    const stored = [
+      whole('two', 2),
+      whole('scanInput', 3),
+      list('one', [1]),
+      list('three', [3]),
+      list('parts', [1, 2]),
+    ];
     const { error } = runProgram(planOf(port('x', [1, 'm']), steps, { data: stored }), { x: reals([1, 2], [1, 2]) });
     expect(error).toMatch(/m.* must /);
   });
@@ -82,7 +91,7 @@ describe('a call is checked where the plan takes a free extent', () => {
 describe('a Loop', () => {
   const doubling = (test) =>
     graph(
-      ['turn', 'going', 'i', 'a'],
+      ['iteration', 'going', 'i', 'a'],
       [step('Add', ['i', 'two'], 'j'), step('Add', ['a', 'a'], 'b'), ...test],
       ['on', 'j', 'b'],
     );
@@ -100,7 +109,7 @@ describe('a Loop', () => {
     [1, 2, 3, 4, 5, 6].map((m) => runProgram(program, { x: reals([m], Array(m).fill(1)) }).outputs.y.values[0]);
   const below = [step('Less', ['j', 'm'], 'on')];
 
-  it('takes as many turns as its counter allows', () => {
+  it('takes as many iterations as its counter allows', () => {
     expect(factors(looping(below, { first: 'tested' }))).toEqual([1, 2, 2, 4, 4, 8]);
     expect(factors(looping(below))).toEqual([2, 2, 2, 4, 4, 8]);
     expect(factors(looping(below, { first: 'tested', most: 'two' }))).toEqual([1, 2, 2, 4, 4, 4]);
@@ -114,7 +123,7 @@ describe('a Loop', () => {
   });
 
   it('has the operators that its body lacks named with the others', () => {
-    const body = graph(['turn', 'going', 'a'], [step('own.Inner', ['a'], 'b')], ['going', 'b']);
+    const body = graph(['iteration', 'going', 'a'], [step('own.Inner', ['a'], 'b')], ['going', 'b']);
     const steps = [step('own.Outer', ['x'], 'a0'), step('Loop', ['two', '', 'a0'], 'y', { body })];
     expect(() => planOf(port('x', [2]), steps, { data: [whole('two', 2)] })).toThrow(
       /own.Inner, own.Outer\n +own.Inner: node 'b node'\n +own.Outer: node 'a0 node'/,

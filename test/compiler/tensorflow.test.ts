@@ -56,7 +56,9 @@ describe('a loop', () => {
   });
 
   it('is refused if it runs until its values converge', () => {
-    expect(() => compileCase('tf-converging')).toThrow(/While with a number of turns that does not follow from shapes/);
+    expect(() => compileCase('tf-converging')).toThrow(
+      /While with a number of tripCount that does not follow from shapes/,
+    );
   });
 });
 

@@ -132,7 +132,7 @@ test("a seed gives the CPU's random numbers, in loops, blocks and later calls", 
   const add = map('float32', ['add', 0, 1], y, x);
   add.views.push({ storage: common, shape: ['n', 1], strides: [0, 1] });
   const plan = writePlan({
-    predict: { rows: 'n', steps: [{ kind: 'loop', turns: 2, body }, draw(0, whole(common)), add] },
+    predict: { rows: 'n', steps: [{ kind: 'loop', tripCount: 2, body }, draw(0, whole(common)), add] },
   });
   const calls = [{ freeExtent: 3 }, { freeExtent: 2001 }];
   const [got, wanted] = onBoth({ plan, calls, seed: 7 }, { TENSORBRIDGE_DEVICE_ARENA_MIB: '1' }).map((all) =>

@@ -71,10 +71,10 @@ function entryOf({ steps, rows }, constants) {
     shape.length,
     [...shape, ...strides, ...moves].map(index),
   ];
-  const step = ({ kind, label = '', options = [], views = [], formula, turns, body }) => [
+  const step = ({ kind, label = '', options = [], views = [], formula, tripCount, body }) => [
     KINDS[kind],
     text(label),
-    list(body ? [index(turns), flattened(body).length] : options),
+    list(body ? [index(tripCount), flattened(body).length] : options),
     list(views.map(view)),
     list(formula === undefined ? [] : termsOf(formula, kind === 'map' && options[0] === codeOf('int64'))),
   ];

@@ -220,7 +220,7 @@ export const KINDS = {
     ];
     return [{ kind: 'trees', views }];
   },
-  /** A recurrence inside an outer loop. The first step reads what the second wrote in the turn before. */
+  /** A recurrence inside an outer loop. The first step reads what the second wrote in the iteration before. */
   loop({ pick, wide, view, operand, between, sometimes }) {
     const [dtype, outer, inner, rows, width] = [pick(REALS), between(0, 2), between(0, 5), between(1, 3), wide()];
     const moving = ({ shape, strides, ...rest }) => ({
@@ -247,7 +247,7 @@ export const KINDS = {
       },
       { kind: 'map', options: [codeOf(dtype)], views: [state, output], formula: ['fmod', 0, { constant: 5 }] },
     ];
-    return [{ kind: 'loop', turns: outer, body: [{ kind: 'loop', turns: inner, body }] }];
+    return [{ kind: 'loop', tripCount: outer, body: [{ kind: 'loop', tripCount: inner, body }] }];
   },
 };
 

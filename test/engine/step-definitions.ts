@@ -112,9 +112,9 @@ function scatter({ options: [indexing, combiner] }, output, updates, indices) {
 }
 
 /** Runs steps of fixed sizes on `memory`, which maps each storage to a list of numbers. */
-export function interpret(steps, memory, turns = []) {
+export function interpret(steps, memory, tripCount = []) {
   const open = ({ storage, offset = 0, shape, strides, moves = [] }) => {
-    const start = turns.reduce((at, turn, loop) => at + turn * moves[loop], offset);
+    const start = tripCount.reduce((at, iteration, loop) => at + iteration * moves[loop], offset);
     const place = (index) => index.reduce((at, i, axis) => at + i * strides[axis], start);
     const values = memory.get(storage);
     return {
@@ -126,7 +126,8 @@ export function interpret(steps, memory, turns = []) {
   for (const step of steps) {
     const views = (step.views ?? []).map(open);
     if (step.kind === 'loop')
-      for (let turn = 0; turn < step.turns; turn++) interpret(step.body, memory, [...turns, turn]);
+      for (let iteration = 0; iteration < step.tripCount; iteration++)
+        interpret(step.body, memory, [...tripCount, iteration]);
     else if (step.kind === 'scatter') scatter(step, ...views);
     else {
       const indices = indicesOf(views[0].shape);

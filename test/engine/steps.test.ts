@@ -63,9 +63,9 @@ describe('an index out of range', () => {
 
 describe.each(['float32', 'float64'])('random numbers in %s', (dtype) => {
   const [x, noise] = [storage('input', 'float32', ['n', 1]), storage('output', dtype, ['n', 2, 50])];
-  const turn = { storage: noise, shape: ['n', 50], strides: [100, 1], moves: [50] };
+  const iteration = { storage: noise, shape: ['n', 50], strides: [100, 1], moves: [50] };
   const steps = [
-    { kind: 'loop', turns: 2, body: [{ kind: 'random', options: [3], views: [turn] }] },
+    { kind: 'loop', tripCount: 2, body: [{ kind: 'random', options: [3], views: [iteration] }] },
     copy(storage('output', 'float32', ['n', 1]), x),
   ];
   const plan = writePlan({ predict: { steps, rows: 'n' } });

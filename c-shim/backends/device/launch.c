@@ -118,20 +118,20 @@ static void arrange_scatter(launch *self) {
     self->items = apart * (owners < serial ? owners : serial);
 }
 
-static void arrange_random(launch *self, const int64_t *turns) {
+static void arrange_random(launch *self, const int64_t *trip_count) {
     const tbd_entry *entry = self->entry;
     const tbp_step *step = self->step;
     const bool has_rows = step->views->shape[0] == entry->plan->row_size;
-    uint64_t turn = 0;
+    uint64_t iteration = 0;
     for (uint32_t loop = 0; loop < step->loop_depth; loop++)
-        turn = turn * (uint64_t)self->sizes[step->turns[loop]] + (uint64_t)turns[loop];
+        iteration = iteration * (uint64_t)self->sizes[step->trip_count[loop]] + (uint64_t)trip_count[loop];
     arrange_plainly(self);
     self->extra[2] = (int64_t)tbp_mix(tbp_mix(entry->model->seed, 0), step->random.stream);
     self->extra[3] = entry->first_draw + (has_rows ? entry->first_row : 0);
-    self->extra[4] = (int64_t)turn;
+    self->extra[4] = (int64_t)iteration;
 }
 
-static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *turns, tb_error *error) {
+static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *trip_count, tb_error *error) {
     const tbd_model *model = entry->model;
     const tbp_step *step = &entry->plan->steps[index];
     launch self = {.entry = entry, .step = step, .sizes = entry->layout.sizes, .form = tbd_form_of(step)};
@@ -145,7 +145,7 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *tur
     case TBP_PRODUCT: arrange_product(&self); break;
     case TBP_REDUCE: arrange_reduce(&self); break;
     case TBP_SCATTER: arrange_scatter(&self); break;
-    case TBP_RANDOM: arrange_random(&self, turns); break;
+    case TBP_RANDOM: arrange_random(&self, trip_count); break;
     default: arrange_plainly(&self);
     }
     if (self.items == 0) return TB_OK;
@@ -156,7 +156,7 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *tur
         /* Unsigned, as nothing bounds the offset of a view with no elements. */
         uint64_t offset = (uint64_t)self.sizes[view->offset];
         for (uint32_t loop = 0; loop < step->loop_depth; loop++)
-            offset += (uint64_t)turns[loop] * (uint64_t)self.sizes[view->strides[view->rank + loop]];
+            offset += (uint64_t)trip_count[loop] * (uint64_t)self.sizes[view->strides[view->rank + loop]];
         words[i] = (int64_t)place->buffer;
         start[i] = (int64_t)(offset + (uint64_t)(place->offset / tb_dtype_size(tbp_dtype_of(entry->plan, view))));
     }
@@ -172,23 +172,23 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *tur
                                  word_count, error);
 }
 
-static tb_status queue_range(tbd_entry *entry, uint32_t first, uint32_t end, int64_t *turns, tb_error *error) {
+static tb_status queue_range(tbd_entry *entry, uint32_t first, uint32_t end, int64_t *trip_count, tb_error *error) {
     for (uint32_t i = first; i < end; i++) {
         const tbp_step *step = &entry->plan->steps[i];
         const bool is_needed = entry->selection.is_needed[i];
         if (step->kind != TBP_LOOP) {
-            if (is_needed) TB_TRY(queue_step(entry, i, turns, error));
+            if (is_needed) TB_TRY(queue_step(entry, i, trip_count, error));
             continue;
         }
-        int64_t *turn = &turns[step->loop_depth];
-        for (*turn = 0; is_needed && *turn < entry->layout.sizes[step->loop.turns]; ++*turn)
-            TB_TRY(queue_range(entry, i + 1, i + 1 + step->loop.step_count, turns, error));
+        int64_t *iteration = &trip_count[step->loop_depth];
+        for (*iteration = 0; is_needed && *iteration < entry->layout.sizes[step->loop.trip_count]; ++*iteration)
+            TB_TRY(queue_range(entry, i + 1, i + 1 + step->loop.step_count, trip_count, error));
         i += step->loop.step_count;
     }
     return TB_OK;
 }
 
 tb_status tbd_queue_steps(tbd_entry *entry, tb_error *error) {
-    int64_t turns[TBP_MAX_LOOP_DEPTH];
-    return queue_range(entry, 0, entry->plan->step_count, turns, error);
+    int64_t trip_count[TBP_MAX_LOOP_DEPTH];
+    return queue_range(entry, 0, entry->plan->step_count, trip_count, error);
 }

@@ -14,7 +14,7 @@ export function tangentsOf(results: readonly Node[], given: ReadonlyMap<Node, No
   const tangents = new Map<Node, Node | undefined>();
   for (const node of nodes) {
     const own = node.inputs.map((x) => tangents.get(x));
-    // What a loop carries may get its tangent only in a later turn.
+    // What a loop carries may get its tangent only in a later iteration.
     const isMoved = active.has(node) && (own.some(Boolean) || node.op === 'carried');
     const tangent = (): Node | undefined =>
       sumOf([given.get(node), isMoved ? rulesOf(node).tangent(node, own) : undefined]);

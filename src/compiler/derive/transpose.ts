@@ -5,17 +5,17 @@ import { labelled, type Node, type NodeOf, remake, rulesOf } from '../graph/node
 import { zerosLike } from '../graph/ops/broadcast.js';
 import { concat } from '../graph/ops/concat.js';
 import { isElementwise, sumOf } from '../graph/ops/elementwise.js';
-import { exit } from '../graph/ops/exit.js';
 import { reduce } from '../graph/ops/reduce.js';
 import { reshape } from '../graph/ops/reshape.js';
-import { type BackEdges, backEdgesIn, dependentsOf, type Run, runsIn } from '../graph/regions.js';
+import { scanOutput } from '../graph/ops/scan-output.js';
+import { type BackEdges, backEdgesIn, dependentsOf, type Scan, scansIn } from '../graph/regions.js';
 import { ancestorsOf } from '../graph/rewrite.js';
 import { memoised, postOrder } from '../vocabulary/order.js';
 import { add, type Size, sameSize, sameSizes } from '../vocabulary/size.js';
 
 /** The terms that add up to each node's adjoint. */
 type Terms = Map<Node, Node[]>;
-/** Gives a value of the forward computation, in the turn that the backward one has reached. */
+/** Gives a value of the forward computation, in the iteration that the backward one has reached. */
 type Replay = (node: Node) => Node;
 
 /** Slices that make up a whole, as the gates of a recurrent cell do, have adjoints that are joined and not added. */
@@ -53,7 +53,7 @@ function addTerm(terms: Terms, node: Node, term: Node | undefined): void {
 class Transposer {
   readonly #linear: ReadonlySet<Node>;
   readonly #backEdges: BackEdges;
-  readonly #runOf: (exit: NodeOf<'exit'>) => Run;
+  readonly #scanOf: (output: NodeOf<'scanOutput'>) => Scan;
 
   constructor(
     nodes: readonly Node[],
@@ -62,24 +62,25 @@ class Transposer {
   ) {
     this.#linear = dependentsOf(nodes, sources);
     this.#backEdges = backEdgesIn(nodes);
-    this.#runOf = runsIn(nodes.filter((node) => this.#linear.has(node)));
+    this.#scanOf = scansIn(nodes.filter((node) => this.#linear.has(node)));
   }
 
   /** Passes the terms back through the linear nodes, as far as those that are `edges`. */
   sweep(terms: Terms, replay: Replay, isEdge: (node: Node) => boolean = (node) => this.sources.includes(node)): void {
-    const inputsOf = (node: Node): readonly Node[] => (node.op === 'exit' ? this.#runOf(node).operands : node.inputs);
+    const inputsOf = (node: Node): readonly Node[] =>
+      node.op === 'scanOutput' ? this.#scanOf(node).operands : node.inputs;
     const isLinear = (node: Node): boolean => this.#linear.has(node);
     const order = postOrder([...terms.keys()].filter(isLinear), (node) =>
       isEdge(node) ? [] : inputsOf(node).filter(isLinear),
     );
-    // A run is transposed at the first of its exits, when all of them have their adjoints.
+    // A scan is transposed at the first of its outputs, when all of them have their adjoints.
     const firstExits = new Map(
-      order.toReversed().flatMap((node) => (node.op === 'exit' ? [[this.#runOf(node), node]] : [])),
+      order.toReversed().flatMap((node) => (node.op === 'scanOutput' ? [[this.#scanOf(node), node]] : [])),
     );
     for (const node of order.toReversed().filter((own) => !isEdge(own))) {
       labelled(node.label, () => {
-        if (node.op !== 'exit') this.#transposeNode(node, terms, replay);
-        else if (firstExits.get(this.#runOf(node)) === node) this.#transposeRun(this.#runOf(node), terms, replay);
+        if (node.op !== 'scanOutput') this.#transposeNode(node, terms, replay);
+        else if (firstExits.get(this.#scanOf(node)) === node) this.#transposeScan(this.#scanOf(node), terms, replay);
       });
     }
   }
@@ -94,31 +95,32 @@ class Transposer {
   }
 
   /** The same loop, backwards. It carries the adjoints of what the forward one carried. */
-  #transposeRun({ exits, operands }: Run, terms: Terms, outerReplay: Replay): void {
-    const [{ region }] = exits;
-    const loop = new Loop(region.turns, true);
-    const enters = (node: Node): boolean => (node.op === 'each' || node.op === 'carried') && node.region === region;
+  #transposeScan({ outputs, operands }: Scan, terms: Terms, outerReplay: Replay): void {
+    const [{ region }] = outputs;
+    const loop = new Loop(region.tripCount, true);
+    const enters = (node: Node): boolean =>
+      (node.op === 'scanInput' || node.op === 'carried') && node.region === region;
     const replay: Replay = memoised((node) => {
       if (!node.regions.includes(region)) return outerReplay(node);
-      if (node.op === 'each' && enters(node)) return loop.each(outerReplay(node.inputs[0]));
+      if (node.op === 'scanInput' && enters(node)) return loop.scanInput(outerReplay(node.inputs[0]));
       // Slopes and views are cheaper to work out again than to store.
       const isCheap = node.op === 'broadcast' || (!this.computed.has(node) && isElementwise(node));
       return isCheap
         ? remake(node, node.inputs.map(replay))
-        : loop.each(outerReplay(exit(region, 'all', node, this.#backEdges)));
+        : loop.scanInput(outerReplay(scanOutput(region, 'all', node, this.#backEdges)));
     });
 
     const inner: Terms = new Map();
-    const states = [...backEdgesIn(exits)].flatMap(([state, next]) => {
+    const states = [...backEdgesIn(outputs)].flatMap(([state, next]) => {
       if (!this.#linear.has(state)) return [];
-      const finals = exits.filter(({ keeps, inputs }) => keeps === 'final' && inputs[0] === state);
+      const finals = outputs.filter(({ keeps, inputs }) => keeps === 'final' && inputs[0] === state);
       const adjoint = loop.carry(sumOf(finals.map((own) => totalOf(terms, own))) ?? zerosLike(state));
       addTerm(inner, next, adjoint);
       return [{ state, adjoint }];
     });
-    for (const own of exits) {
+    for (const own of outputs) {
       const adjoint = own.keeps === 'all' ? totalOf(terms, own) : undefined;
-      addTerm(inner, own.inputs[0], adjoint && loop.each(adjoint));
+      addTerm(inner, own.inputs[0], adjoint && loop.scanInput(adjoint));
     }
     this.sweep(inner, replay, (node) => enters(node) || operands.includes(node));
 
@@ -126,7 +128,7 @@ class Transposer {
     for (const { state, adjoint } of states) addTerm(terms, state.inputs[0], loop.final(adjoint));
     for (const node of inner.keys()) {
       const stack = (): Node => loop.stacked(totalOf(inner, node) as Node);
-      if (node.op === 'each' && enters(node)) addTerm(terms, node.inputs[0], stack());
+      if (node.op === 'scanInput' && enters(node)) addTerm(terms, node.inputs[0], stack());
       else if (operands.includes(node) && this.#linear.has(node)) addTerm(terms, node, reduce('sum', stack(), [0]));
     }
   }

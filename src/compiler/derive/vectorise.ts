@@ -11,7 +11,7 @@ function inTurns(node: Node, stacks: Some, count: Size): Node {
   return loop.stacked(
     remake(
       node,
-      stacks.map((stack, at) => (stack ? loop.each(stack) : node.inputs[at])),
+      stacks.map((stack, at) => (stack ? loop.scanInput(stack) : node.inputs[at])),
     ),
   );
 }

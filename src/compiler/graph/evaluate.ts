@@ -13,15 +13,15 @@ const ALWAYS_FOLDED = 64;
 const FREELY_EXPANDED = 2 ** 16;
 /** Each stored element may be rearranged or scaled this many times without counting against the limit. */
 const USES_OF_A_WEIGHT = 8;
-/** Arithmetic on sizes, and a turn of a loop, are this much slower than arithmetic on numbers. */
+/** Arithmetic on sizes, and an iteration of a loop, are this much slower than arithmetic on numbers. */
 const COST_OF_A_SIZE = 1024;
 
-/** The values in one turn of a loop or, with no region, outside all loops. */
+/** The values in one iteration of a loop or, with no region, outside all loops. */
 interface Frame {
   readonly values: Map<Node, Tensor | undefined>;
   readonly outer?: Frame;
   readonly region?: Region;
-  readonly turn: number;
+  readonly iteration: number;
 }
 
 function homeOf(node: Node, frame: Frame): Frame {
@@ -38,7 +38,7 @@ export class Evaluator {
   #budget: number = LIMITS.foldedElements;
 
   constructor(given: ReadonlyMap<Node, Tensor> = new Map()) {
-    this.#outside = { values: new Map(given), turn: 0 };
+    this.#outside = { values: new Map(given), iteration: 0 };
     for (const [node, { shape }] of given)
       for (const [axis, own] of node.shape.entries()) this.#extents.set(own, shape[axis]);
   }
@@ -49,7 +49,7 @@ export class Evaluator {
 
   #valueIn(frame: Frame, root: Node): Tensor | undefined {
     const isKnown = (node: Node): boolean => homeOf(node, frame).values.has(node);
-    for (const node of postOrder([root], (own) => (isKnown(own) || own.op === 'exit' ? [] : own.inputs))) {
+    for (const node of postOrder([root], (own) => (isKnown(own) || own.op === 'scanOutput' ? [] : own.inputs))) {
       if (!isKnown(node)) homeOf(node, frame).values.set(node, this.#compute(frame, node));
     }
     return homeOf(root, frame).values.get(root);
@@ -70,13 +70,13 @@ export class Evaluator {
     if (!shape.every(isFixed) || !(rules.sizes?.(node) ?? []).map(this.#resolve).every(isFixed)) return undefined;
     const count = countOf(shape);
     if (count === 0 && node.op !== 'input' && node.op !== 'carried') return makeTensor(node.dtype, shape, []);
-    if (node.op === 'exit') return this.#runLoop(frame, node, shape);
+    if (node.op === 'scanOutput') return this.#runLoop(frame, node, shape);
     const inputs = node.inputs.map((source) => homeOf(source, frame).values.get(source));
     if (!inputs.every((value) => value !== undefined)) return undefined;
     if (node.op === 'reshape') return { ...inputs[0], shape };
-    if (node.op === 'each') {
-      const { region, turn } = homeOf(node, frame);
-      const elements = inputs[0].elements.slice(turn * count, (turn + 1) * count);
+    if (node.op === 'scanInput') {
+      const { region, iteration } = homeOf(node, frame);
+      const elements = inputs[0].elements.slice(iteration * count, (iteration + 1) * count);
       return region === node.region ? makeTensor(node.dtype, shape, elements) : undefined;
     }
     const hasSizes = inputs.some((value) => isSymbolic(value.elements));
@@ -102,11 +102,11 @@ export class Evaluator {
     return true;
   }
 
-  #runLoop(outer: Frame, { region, keeps, inputs, dtype }: NodeOf<'exit'>, shape: number[]): Tensor | undefined {
+  #runLoop(outer: Frame, { region, keeps, inputs, dtype }: NodeOf<'scanOutput'>, shape: number[]): Tensor | undefined {
     const [pairs, stack] = [pairsIn(inputs), [] as Size[][]];
     let values = new Map(pairs.map(([carried]) => [carried, this.#valueIn(outer, carried.inputs[0])]));
-    for (let turn = 0; turn < (this.#resolve(region.turns) as number); turn++) {
-      const frame = { values, outer, region, turn };
+    for (let iteration = 0; iteration < (this.#resolve(region.tripCount) as number); iteration++) {
+      const frame = { values, outer, region, iteration };
       const value = this.#spend(COST_OF_A_SIZE) ? this.#valueIn(frame, inputs[0]) : undefined;
       if (!value) return undefined;
       if (keeps === 'all') stack.push([...value.elements]);

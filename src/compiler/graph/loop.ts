@@ -3,16 +3,16 @@ import type { Size } from '../vocabulary/size.js';
 import { assumeAtLeast, assumeEqual } from './assumptions.js';
 import { type Node, remake } from './node.js';
 import { carried } from './ops/carried.js';
-import { each } from './ops/each.js';
-import { exit } from './ops/exit.js';
 import { iota } from './ops/iota.js';
 import { drawsSoFar, uniform } from './ops/random.js';
 import { reshape } from './ops/reshape.js';
+import { scanInput } from './ops/scan-input.js';
+import { scanOutput } from './ops/scan-output.js';
 import { reverse } from './ops/slice.js';
 import { type BackEdges, newRegion, type Region } from './regions.js';
 import { ancestorsOf } from './rewrite.js';
 
-/** Builds a loop: bring values in with `each` and `carry`, give each carried one its `next`, and take results out. */
+/** Builds a loop: bring values in with `scanInput` and `carry`, give each carried one its `next`, and take results out. */
 export class Loop {
   readonly #region: Region;
   readonly #backEdges: BackEdges = new Map();
@@ -22,21 +22,21 @@ export class Loop {
 
   /** A loop that runs `backwards` takes its first entries from the end of axis 0, and stacks its results likewise. */
   constructor(
-    readonly turns: Size,
+    readonly tripCount: Size,
     private readonly backwards = false,
   ) {
-    assumeAtLeast(turns, 0);
-    this.#region = newRegion(turns);
+    assumeAtLeast(tripCount, 0);
+    this.#region = newRegion(tripCount);
   }
 
-  /** This turn's entry of axis 0. */
-  each(x: Node): Node {
-    return each(this.#region, this.#inOrder(x));
+  /** This iteration's entry of axis 0. */
+  scanInput(x: Node): Node {
+    return scanInput(this.#region, this.#inOrder(x));
   }
 
-  /** The place of this turn's entry, as an int64 scalar. */
+  /** The place of this iteration's entry, as an int64 scalar. */
   index(): Node {
-    return this.each(iota(this.turns));
+    return this.scanInput(iota(this.tripCount));
   }
 
   carry(start: Node): Node {
@@ -51,31 +51,31 @@ export class Loop {
     this.#backEdges.set(state, this.#withOwnDraws(reshape(value, state.shape)));
   }
 
-  /** The value in every turn, along a new axis 0. Call `next` first. */
+  /** The value in every iteration, along a new axis 0. Call `next` first. */
   stacked(value: Node): Node {
-    return this.#inOrder(exit(this.#region, 'all', this.#withOwnDraws(value), this.#backEdges));
+    return this.#inOrder(scanOutput(this.#region, 'all', this.#withOwnDraws(value), this.#backEdges));
   }
 
-  /** What is carried out of the last turn. */
+  /** What is carried out of the last iteration. */
   final(state: Node): Node {
-    return exit(this.#region, 'final', state, this.#backEdges);
+    return scanOutput(this.#region, 'final', state, this.#backEdges);
   }
 
   #inOrder(x: Node): Node {
     return this.backwards ? reverse(x, 0) : x;
   }
 
-  /** Random numbers have no inputs, so those that the body asked for would otherwise be the same in every turn. */
+  /** Random numbers have no inputs, so those that the body asked for would otherwise be the same in every iteration. */
   #withOwnDraws(value: Node): Node {
     if (drawsSoFar() === this.#firstDraw) return value;
     const current = (node: Node): Node => this.#rebuilt.get(node) ?? node;
     for (const node of ancestorsOf([value]).filter((own) => !this.#rebuilt.has(own))) {
       const isDraw = node.op === 'random' && node.identity >= this.#firstDraw;
-      const enters = (node.op === 'each' || node.op === 'carried') && node.region === this.#region;
+      const enters = (node.op === 'scanInput' || node.op === 'carried') && node.region === this.#region;
       this.#rebuilt.set(
         node,
         isDraw
-          ? this.each(uniform(node.dtype, [this.turns, ...node.shape]))
+          ? this.scanInput(uniform(node.dtype, [this.tripCount, ...node.shape]))
           : enters
             ? node
             : remake(node, node.inputs.map(current)),

@@ -22,7 +22,7 @@ export interface Type {
 
 interface Common extends Type {
   readonly inputs: readonly Node[];
-  /** The loops in whose turns it changes. */
+  /** The loops in whose iterations it changes. */
   readonly regions: readonly Region[];
   /** The model's own name for the layer that it came from. */
   readonly label: string;

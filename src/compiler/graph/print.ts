@@ -19,7 +19,7 @@ export function printGraph(graph: Graph): string {
     if (typeof value !== 'object' || value === null) return `${value}`;
     if (Array.isArray(value)) return `[${value.map(text).join(', ')}]`;
     if ('terms' in value) return formatSize(value as Size);
-    if ('turns' in value) return `loop ${regions.indexOf(value as Region)} of ${text(value.turns)} turns`;
+    if ('tripCount' in value) return `loop ${regions.indexOf(value as Region)} of ${text(value.tripCount)} iterations`;
     return `{${fields(value).join(', ')}}`;
   };
   const fields = (object: object): string[] =>

@@ -15,7 +15,7 @@ export function faultsOf(graph: Graph): string[] {
     (!sameType(node, rulesOf(node).type(node, node.inputs)) && 'has another type than its rule gives') ||
     (node.op === 'input' && !graph.inputs.includes(node) && 'is not among the inputs') ||
     (node.op === 'carried' && !backEdges.has(node) && 'has no next value') ||
-    (node.op === 'exit' &&
+    (node.op === 'scanOutput' &&
       pairsIn(node.inputs).some(([carried, next]) => carried.op !== 'carried' || backEdges.get(carried) !== next) &&
       'disagrees with another about what its loop carries');
   return [

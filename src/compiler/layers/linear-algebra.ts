@@ -107,14 +107,14 @@ export function eigenvalues(x: Node): Node {
   const symmetric = select(compute('less', rowsIn(x), columnsIn(x)), transposed(wide), wide);
   const largest = reduce('max', compute('abs', symmetric), [-2, -1]);
   const pairs = range(0, order).flatMap((p) => range(p + 1, order).map((q) => [p, q]));
-  const turns = range(0, sweepsFor(order)).flatMap(() => pairs);
-  const loop = new Loop(turns.length);
+  const tripCount = range(0, sweepsFor(order)).flatMap(() => pairs);
+  const loop = new Loop(tripCount.length);
   const [p, q] = [0, 1].map((side) =>
-    loop.each(
+    loop.scanInput(
       literal(
         'int64',
-        [turns.length],
-        turns.map((pair) => pair[side]),
+        [tripCount.length],
+        tripCount.map((pair) => pair[side]),
       ),
     ),
   );

@@ -21,7 +21,7 @@ export type Activation = (x: Node) => Node;
 const sigmoid: Activation = (x) => compute('sigmoid', x);
 const tanh: Activation = (x) => compute('tanh', x);
 
-/** One turn of a layer. Its first state is its output. */
+/** One iteration of a layer. Its first state is its output. */
 export interface Cell {
   readonly widths: readonly number[];
   step(x: Node, states: readonly Node[]): Node[];
@@ -144,13 +144,13 @@ interface Recurrence {
 
 /** Runs a cell over `[time, batch, features]`. */
 export function recur(cell: Cell, x: Node, { initial = [], backwards, mask, repeatsOutput }: Run = {}): Recurrence {
-  const [turns, batch] = withLength(x.shape, 3, 'axes');
-  const loop = new Loop(turns, backwards);
+  const [tripCount, batch] = withLength(x.shape, 3, 'axes');
+  const loop = new Loop(tripCount, backwards);
   const states = cell.widths.map((width, at) =>
     loop.carry(broadcast(initial[at] ?? filled(x.dtype, [], 0), [batch, width])),
   );
-  const stepped = cell.step(loop.each(x), states);
-  const isLive = mask && loop.each(insertAxes(mask, [2]));
+  const stepped = cell.step(loop.scanInput(x), states);
+  const isLive = mask && loop.scanInput(insertAxes(mask, [2]));
   const masked = (value: Node, otherwise: Node | number): Node => (isLive ? select(isLive, value, otherwise) : value);
   for (const [at, state] of states.entries()) loop.next(state, masked(stepped[at], state));
   const previous = mask && repeatsOutput ? loop.carry(zerosLike(states[0])) : undefined;

@@ -20,7 +20,7 @@ function running(
   { exclusive = false, backwards = false } = {},
 ): Node {
   const loop = new Loop(x.shape[axis], backwards);
-  const entry = loop.each(moveAxis(x, axis, 0));
+  const entry = loop.scanInput(moveAxis(x, axis, 0));
   const before = loop.carry(filled(x.dtype, entry.shape, identityOf(start, x.dtype)));
   const after = merge(before, entry);
   loop.next(before, after);

@@ -2,7 +2,7 @@
 
 import { assumptionText, breachOf } from '../graph/assumptions.js';
 import type { Graph, Node, NodeOf } from '../graph/node.js';
-import { backEdgesIn, type Region, type Run, runsIn } from '../graph/regions.js';
+import { backEdgesIn, type Region, type Scan, scansIn } from '../graph/regions.js';
 import { ancestorsOf, liveNodes } from '../graph/rewrite.js';
 import { ProgramBuilder } from '../plan/builder.js';
 import type { Program, View } from '../plan/steps.js';
@@ -32,8 +32,8 @@ function labelOf(node: Node): string {
 class Lowerer {
   readonly #fused: ReadonlyMap<Node, Fused>;
   readonly #factors: ReadonlyMap<Node, readonly Node[]>;
-  readonly #runOf: (exit: NodeOf<'exit'>) => Run;
-  readonly #turns = new Map<Region, Size>();
+  readonly #scanOf: (output: NodeOf<'scanOutput'>) => Scan;
+  readonly #iterations = new Map<Region, Size>();
   #streams = 0;
 
   constructor(
@@ -43,7 +43,7 @@ class Lowerer {
   ) {
     this.#fused = fuseChains(graph);
     this.#factors = fuseSums(graph, this.#fused);
-    this.#runOf = runsIn(liveNodes(graph));
+    this.#scanOf = scansIn(liveNodes(graph));
   }
 
   /** Adds the steps for the roots and all that they need, unless `views` has it already. */
@@ -51,7 +51,7 @@ class Lowerer {
     const viewOf = (node: Node): View => views.get(node) as View;
     for (const node of postOrder(roots, (own) => (views.has(own) ? [] : this.#needsOf(own)))) {
       if (views.has(node)) continue;
-      if (node.op === 'exit') this.#lowerRun(this.#runOf(node), views);
+      if (node.op === 'scanOutput') this.#lowerScan(this.#scanOf(node), views);
       else views.set(node, this.#lowerNode(node, viewOf));
     }
     return roots.map(viewOf);
@@ -60,12 +60,12 @@ class Lowerer {
   #needsOf(node: Node): readonly Node[] {
     const fused = this.#fused.get(node);
     if (fused) return [...fused.sources, ...(fused.product?.inputs ?? [])];
-    return node.op === 'exit' ? this.#runOf(node).operands : (this.#factors.get(node) ?? node.inputs);
+    return node.op === 'scanOutput' ? this.#scanOf(node).operands : (this.#factors.get(node) ?? node.inputs);
   }
 
   #lowerNode(node: Node, viewOf: (node: Node) => View): View {
     const { builder, rowExtent } = this;
-    if (node.op === 'each') return entryOf(viewOf(node.inputs[0]), 0, this.#turns.get(node.region) as Size);
+    if (node.op === 'scanInput') return entryOf(viewOf(node.inputs[0]), 0, this.#iterations.get(node.region) as Size);
     const fused = this.#fused.get(node);
     const [main, inputs] = [fused?.product ?? node, fused?.sources.map(viewOf) ?? []];
     builder.label = labelOf(main);
@@ -82,18 +82,18 @@ class Lowerer {
     });
   }
 
-  #lowerRun({ exits }: Run, views: Map<Node, View>): void {
+  #lowerScan({ outputs }: Scan, views: Map<Node, View>): void {
     const { builder } = this;
-    const [{ region, label }] = exits;
-    const backEdges = backEdgesIn(exits);
+    const [{ region, label }] = outputs;
+    const backEdges = backEdgesIn(outputs);
     builder.label = label;
     const states = new Map(
       [...backEdges.keys()].map((state) => [state, builder.copy(views.get(state.inputs[0]) as View)]),
     );
-    const stacked = exits.filter(({ keeps }) => keeps === 'all');
+    const stacked = outputs.filter(({ keeps }) => keeps === 'all');
     const stacks = stacked.map(({ dtype, shape }) => builder.allocate(dtype, shape));
-    builder.loop(region.turns, (turn) => {
-      this.#turns.set(region, turn);
+    builder.loop(region.tripCount, (iteration) => {
+      this.#iterations.set(region, iteration);
       const inside = new Map([...views, ...states]);
       const values = this.lower(
         stacked.map(({ inputs }) => inputs[0]),
@@ -101,14 +101,14 @@ class Lowerer {
       );
       const [held, nexts] = [[...states.values()], this.lower([...backEdges.values()], inside)];
       builder.label = label;
-      for (const [at, value] of values.entries()) builder.mapInto(entryOf(stacks[at], 0, turn), X, [value]);
+      for (const [at, value] of values.entries()) builder.mapInto(entryOf(stacks[at], 0, iteration), X, [value]);
       // One state's next value may be a view of another, which is about to be overwritten.
       const safe = nexts.map((next) =>
         held.some(({ storage }) => storage === next.storage) ? builder.copy(next) : next,
       );
       for (const [at, next] of safe.entries()) builder.mapInto(held[at], X, [next]);
     });
-    for (const own of exits) views.set(own, stacks[stacked.indexOf(own)] ?? states.get(own.inputs[0]));
+    for (const own of outputs) views.set(own, stacks[stacked.indexOf(own)] ?? states.get(own.inputs[0]));
   }
 }
 

@@ -23,7 +23,7 @@ export interface Site {
   newStream(): number;
 }
 
-type Lowered = Exclude<Op, 'input' | 'elementwise' | 'cast' | 'each' | 'carried' | 'exit'>;
+type Lowered = Exclude<Op, 'input' | 'elementwise' | 'cast' | 'scanInput' | 'carried' | 'scanOutput'>;
 type Lowering<Name extends Op> = (node: NodeOf<Name>, inputs: readonly View[], site: Site) => View;
 
 function newStep(builder: ProgramBuilder, { dtype, shape }: Type, work: Work, inputs: readonly View[] = []): View {

@@ -6,12 +6,12 @@ import { formatSize, multiply, type Size, sameSize, sameSizes, sizeKey, subtract
 import { arithmeticOf, BYTES_PER_ELEMENT, type PlanDType, type Purpose, type Weight } from '../vocabulary/types.js';
 import {
   type Check,
+  iterationOf,
   MAX_LOOP_DEPTH,
   type Port,
   type Program,
   type Step,
   type StepLoop,
-  turnOf,
   type View,
   type Work,
 } from './steps.js';
@@ -101,11 +101,11 @@ export class ProgramBuilder {
   }
 
   /** Repeats the steps that `body` adds. Their views may move on with the size that it is given. */
-  loop(turns: Size, body: (turn: Size) => void): void {
+  loop(tripCount: Size, body: (iteration: Size) => void): void {
     const outer = this.#loops;
     if (outer.length === MAX_LOOP_DEPTH) refuse(`loops nested more than ${MAX_LOOP_DEPTH} deep`);
-    this.#loops = [...outer, { turns }];
-    body(turnOf(outer.length));
+    this.#loops = [...outer, { tripCount }];
+    body(iterationOf(outer.length));
     this.#loops = outer;
   }
 

@@ -9,7 +9,7 @@ function withViews(step: Step, [output, ...inputs]: readonly View[]): Step {
 
 export function dropDeadSteps(program: Program): Program {
   const steps = program.steps.filter(
-    (step) => !step.output.shape.includes(0) && !step.loops.some(({ turns }) => turns === 0),
+    (step) => !step.output.shape.includes(0) && !step.loops.some(({ tripCount }) => tripCount === 0),
   );
   const sources = new Map<Storage, Storage[]>();
   for (const { output, inputs } of steps) {

@@ -27,14 +27,14 @@ export interface View {
 
 /** Known by its identity. Its steps follow each other. */
 export interface StepLoop {
-  readonly turns: Size;
+  readonly tripCount: Size;
 }
 
 export const MAX_LOOP_DEPTH = 4;
 export const MAX_MAP_INPUTS = 16;
 
-/** The size that counts the turns of a loop, from 0. No free extent can have its name. */
-export function turnOf(depth: number): string {
+/** The size that counts the iterations of a loop, from 0. No free extent can have its name. */
+export function iterationOf(depth: number): string {
   return `\0turn ${depth}`;
 }
 

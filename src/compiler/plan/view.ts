@@ -13,7 +13,7 @@ import {
   subtract,
   TYPICAL_EXTENT,
 } from '../vocabulary/size.js';
-import { type Storage, turnOf, type View } from './steps.js';
+import { iterationOf, type Storage, type View } from './steps.js';
 
 export function denseStrides(shape: readonly Size[]): Size[] {
   return shape.map((_, axis) => multiply(...shape.slice(axis + 1)));
@@ -153,10 +153,10 @@ export function mergeAxes(views: readonly View[], from: number, to: number): Vie
   return merged;
 }
 
-/** An offset inside `depth` loops: where it starts, and how far it moves in a turn of each. */
-export function splitOffset(offset: Size, depth: number): { start: Size; turnStrides: Size[] } {
-  const turns = range(0, depth).map(turnOf);
+/** An offset inside `depth` loops: where it starts, and how far it moves in an iteration of each. */
+export function splitOffset(offset: Size, depth: number): { start: Size; loopStrides: Size[] } {
+  const tripCount = range(0, depth).map(iterationOf);
   const inTurn = (own?: string): Size =>
-    substituteExtents(offset, (name) => (turns.includes(name) ? Number(name === own) : name));
-  return { start: inTurn(), turnStrides: turns.map((turn) => subtract(inTurn(turn), inTurn())) };
+    substituteExtents(offset, (name) => (tripCount.includes(name) ? Number(name === own) : name));
+  return { start: inTurn(), loopStrides: tripCount.map((iteration) => subtract(inTurn(iteration), inTurn())) };
 }

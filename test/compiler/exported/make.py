@@ -52,7 +52,7 @@ def derivatives(model: torch.nn.Module, inputs: Tensors, outputs: Tensors) -> di
 def save_case(folder: Path, name: str, case: Case) -> None:
     torch.manual_seed(0)
     model = case.make().eval()
-    sample, inputs = ({key: own.make(turn) for key, own in case.inputs.items()} for turn in (0, 1))
+    sample, inputs = ({key: own.make(iteration) for key, own in case.inputs.items()} for iteration in (0, 1))
     free = {
         key: {axis: torch.export.Dim.DYNAMIC for axis, extent in enumerate(own.shape) if isinstance(extent, str)}
         for key, own in case.inputs.items()

@@ -14,12 +14,12 @@ class Input:
     shape: tuple[int | str, ...]
     draw: Callable[[list[int], int], torch.Tensor]
 
-    def make(self, turn: int) -> torch.Tensor:
-        return self.draw([extent_of(own, turn) for own in self.shape], turn)
+    def make(self, iteration: int) -> torch.Tensor:
+        return self.draw([extent_of(own, iteration) for own in self.shape], iteration)
 
 
-def extent_of(extent: int | str, turn: int) -> int:
-    return FREE[extent][turn] if isinstance(extent, str) else extent
+def extent_of(extent: int | str, iteration: int) -> int:
+    return FREE[extent][iteration] if isinstance(extent, str) else extent
 
 
 def real(*shape: int | str, dtype: torch.dtype = torch.float32) -> Input:
@@ -32,7 +32,7 @@ def steps(*shape: int | str) -> Input:
 
 
 def whole(below: int | str, *shape: int | str) -> Input:
-    return Input(shape, lambda sizes, turn: torch.randint(extent_of(below, turn), sizes))
+    return Input(shape, lambda sizes, iteration: torch.randint(extent_of(below, iteration), sizes))
 
 
 @dataclass

@@ -203,14 +203,14 @@ class RowByRow(nn.Module):
 @case(X)
 class Iterates(nn.Module):
     def forward(self, x: Tensor):
-        root, turns = x.abs() + 1, 0
+        root, iterations = x.abs() + 1, 0
         for _ in range(8):
             change = (root - x.abs() / root) / 2
             root -= change
-            turns += 1
+            iterations += 1
             if change.abs().max() < 0.1:
                 break
-        return root * turns
+        return root * iterations
 
 
 @case(X, rows=True)

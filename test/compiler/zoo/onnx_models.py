@@ -70,8 +70,8 @@ def pytorch():
     class Growing(nn.Module):
         def forward(self, x):
             y = x[:, 0]
-            for turn in range(x.size(2)):
-                y = torch.cat([y, torch.cos(y + turn)], 1)
+            for iteration in range(x.size(2)):
+                y = torch.cat([y, torch.cos(y + iteration)], 1)
             return y, torch.stack([part * 2 for part in x.unbind(1)], 2)
 
     class Picked(nn.Module):

@@ -45,20 +45,20 @@ def written(x):
     for level in tf.range(count - 1):
         path = path.write(level + 1, tf.cos(path.read(level)) + tf.gather(x, level, axis=1))
     root = tf.abs(x) + 1
-    for turn in tf.range(0, 7, 2):
-        root = (root + 2 / root) / 2 if turn > 0 else root + 1
+    for iteration in tf.range(0, 7, 2):
+        root = (root + 2 / root) / 2 if iteration > 0 else root + 1
     stacks = {"flux": fluxes, "slopes": slopes, "path": path}
     return {name: levels_first(array.stack()) for name, array in stacks.items()} | {"root": root}
 
 
 def growing(x):
-    """No one body can serve every turn."""
+    """No one body can serve every iteration."""
 
-    def body(turn, sofar):
-        return turn + 1, tf.concat([sofar, tf.reduce_sum(x[:, : turn + 1], 1, keepdims=True)], 1)
+    def body(iteration, sofar):
+        return iteration + 1, tf.concat([sofar, tf.reduce_sum(x[:, : iteration + 1], 1, keepdims=True)], 1)
 
     shapes = [tf.TensorShape([]), tf.TensorShape([None, None])]
-    return {"y": tf.while_loop(lambda turn, _: turn < 3, body, [0, x], shapes)[1]}
+    return {"y": tf.while_loop(lambda iteration, _: iteration < 3, body, [0, x], shapes)[1]}
 
 
 def converging(x):

@@ -35,7 +35,7 @@ KERNEL NAME(BUFFERS, const LAYOUT layout) {
         UNROLLED for (int i = 0; i < EACH_ROW; i++) sums[i][j] = FIRST_TERM;
     }
 
-    /* Each turn fetches one slice of the depth while it multiplies the one before. */
+    /* Each iteration fetches one slice of the depth while it multiplies the one before. */
     for (long first = 0; first < depth + SLICE; first += SLICE) {
         WALK(deep, none, first + left_depth, COLUMN_AXIS + 1, RIGHT_AXIS)
         UNROLLED for (int i = 0; i < LEFT_LOADS; i++) next_left[i] =

@@ -73,7 +73,7 @@ static void bind_task(const tbn_binding *binding, tbn_task *task, int which, tbn
         for (uint32_t depth = 0; depth < planned->loop_depth && !shapes[i].is_empty; depth++) {
             tbn_loop_task *loop = loops[depth];
             const int64_t stride = task->sizes[view->strides[view->rank + depth]];
-            if (stride != 0 && loop->turns > 1)
+            if (stride != 0 && loop->trip_count > 1)
                 loop->moves[loop->move_count++] = (tbn_move){&operand->offset, stride * operand->element_bytes};
         }
     }
@@ -94,7 +94,7 @@ static double bind_steps(tbn_binding *binding, size_t first, size_t end, tbn_tas
             tbn_loop_task *loop = loops[planned->loop_depth] = (tbn_loop_task *)task;
             const size_t body = at / 2 + 1;
             if (task->units > 0)
-                task->cost = (double)loop->turns *
+                task->cost = (double)loop->trip_count *
                              bind_steps(binding, body, body + planned->loop.step_count, &loop->body, loops);
             if (!loop->body) task->units = 0;
             at += 2 * (size_t)planned->loop.step_count;

@@ -78,7 +78,7 @@ static tb_status join(batch *work, tbn_worker *worker, tb_error *error) {
     memcpy(worker->extents, caller->extents, extent_bytes);
     memcpy(worker->ports, caller->ports, entry->port_count * sizeof(char *));
     worker->context.place.call_row = caller->context.place.call_row;
-    worker->context.place.turn = 0;
+    worker->context.place.iteration = 0;
     return worker->block_rows > 0 || tbn_plan_blocks(worker, error) == TB_OK ? take_shares(work, worker, error) : TB_OK;
 }
 

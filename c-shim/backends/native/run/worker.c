@@ -82,7 +82,7 @@ static int64_t choose_block_rows(const tbn_program *program, const tbp_layout *o
         row_bytes -= one_row->ends[i] - one_row->offsets[i];
     int64_t rows = (FIRST_CACHE_BYTES - program->packed_bytes) / row_bytes;
     if (rows < TILE_ROWS) rows = SECOND_CACHE_BYTES / row_bytes;
-    /* A turn touches little of the arena, and reads all its weights however few the rows are. */
+    /* An iteration touches little of the arena, and reads all its weights however few the rows are. */
     for (uint32_t i = 0; i < entry->step_count && rows < TILE_ROWS; i++) {
         if (entry->steps[i].kind == TBP_PRODUCT && entry->steps[i].loop_depth > 0)
             rows = tbn_max(rows, tbn_min(TILE_ROWS, LOOP_ARENA_BYTES / row_bytes));

@@ -1,4 +1,4 @@
-/* Repeats a list of tasks. Only the offsets of their operands change between turns. */
+/* Repeats a list of tasks. Only the offsets of their operands change between iterations. */
 #include "loop.h"
 
 static bool prepare(tbn_step *step, tbn_preparation *with) {
@@ -10,34 +10,34 @@ static bool prepare(tbn_step *step, tbn_preparation *with) {
     return true;
 }
 
-static inline void move(const tbn_loop_task *loop, int64_t turns) {
+static inline void move(const tbn_loop_task *loop, int64_t trip_count) {
     for (const tbn_move *move = loop->moves; move < loop->moves + loop->move_count; move++)
-        *move->offset += turns * move->bytes;
+        *move->offset += trip_count * move->bytes;
 }
 
 static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, int64_t end) {
     (void)first, (void)end;
     const tbn_loop_task *loop = (const tbn_loop_task *)task;
-    const uint64_t outer_turn = context->place.turn;
+    const uint64_t outer_iteration = context->place.iteration;
     tb_status status = TB_OK;
-    int64_t turn = 0;
-    for (; turn < loop->turns && status == TB_OK; turn++) {
-        context->place.turn = outer_turn * (uint64_t)loop->turns + (uint64_t)turn;
+    int64_t iteration = 0;
+    for (; iteration < loop->trip_count && status == TB_OK; iteration++) {
+        context->place.iteration = outer_iteration * (uint64_t)loop->trip_count + (uint64_t)iteration;
         status = tbn_run_tasks(loop->body, context);
         move(loop, 1);
     }
-    move(loop, -turn);
-    context->place.turn = outer_turn;
+    move(loop, -iteration);
+    context->place.iteration = outer_iteration;
     return status;
 }
 
 static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     (void)views;
     tbn_loop_task *loop = (tbn_loop_task *)task;
-    loop->turns = task->sizes[task->step->planned->loop.turns];
+    loop->trip_count = task->sizes[task->step->planned->loop.trip_count];
     loop->moves = (tbn_move *)(void *)memory;
     loop->move_count = 0;
-    task->units = loop->turns > 0;
+    task->units = loop->trip_count > 0;
     task->run = run;
 }
 

@@ -3,7 +3,7 @@
 
 #include "steps.h"
 
-/* An operand's offset, and what each turn adds to it. */
+/* An operand's offset, and what each iteration adds to it. */
 typedef struct tbn_move {
     int64_t *offset, bytes;
 } tbn_move;
@@ -11,7 +11,7 @@ typedef struct tbn_move {
 /* Once it is bound, its body is filled in, and a move is added for each view in it that moves. */
 typedef struct tbn_loop_task {
     tbn_task task;
-    int64_t turns;
+    int64_t trip_count;
     tbn_task *body;
     tbn_move *moves;
     uint32_t move_count;

@@ -20,7 +20,7 @@ static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, 
     const random_task *random = (const random_task *)task;
     const bool serves_all_rows = *(const bool *)task->step->prepared;
     const uint64_t first_row = serves_all_rows ? context->place.call_row : context->place.block_row;
-    const uint64_t first_place = context->place.turn * (uint64_t)random->columns;
+    const uint64_t first_place = context->place.iteration * (uint64_t)random->columns;
     for (int64_t row = first; row < end; row++) {
         const uint64_t state =
             tbp_row_state(context->place.seed, task->step->planned->random.stream, first_row + (uint64_t)row);

@@ -70,9 +70,10 @@ struct tbn_context {
     char *chunks;
     tbn_tile *values; /* one for each term */
     char *workspace;
-    /* What random numbers depend on. Rows count from the load, and turns run through all the loops around a step. */
+    /* What random numbers depend on. Rows count from the load, and iterations run through all the loops around a step.
+     */
     struct tbn_place {
-        uint64_t seed, call_row, block_row, turn;
+        uint64_t seed, call_row, block_row, iteration;
     } place;
 };
 

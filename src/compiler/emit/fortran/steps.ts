@@ -23,7 +23,7 @@ const LONGEST_PLAIN_SUM = 256;
 
 export class StepPrinter {
   readonly #names: Map<Storage, string>;
-  #turns: Indices = [];
+  #tripCount: Indices = [];
   #label = '';
 
   /** `ports` has the names of the entry's inputs and outputs. Its only free extent is its rows. */
@@ -44,27 +44,27 @@ export class StepPrinter {
   }
 
   print(steps: readonly Step[]): void {
-    const depth = this.#turns.length;
+    const depth = this.#tripCount.length;
     for (let at = 0; at < steps.length; ) {
       const loop = steps[at].loops[depth];
       const inside = loop ? steps.filter(({ loops }) => loops[depth] === loop) : [steps[at]];
       at += inside.length;
       if (!loop) this.#step(inside[0]);
       else {
-        const turn = this.body.scalar(`turn${depth > 0 ? depth + 1 : ''}`, 'integer');
+        const iteration = this.body.scalar(`iteration${depth > 0 ? depth + 1 : ''}`, 'integer');
         this.body.heading('A loop of the model');
-        this.#turns = [...this.#turns, turn];
-        this.body.block(`do ${turn} = 0, ${inOneRow(loop.turns) - 1}`, 'end do', () => this.print(inside));
-        this.#turns = this.#turns.slice(0, -1);
+        this.#tripCount = [...this.#tripCount, iteration];
+        this.body.block(`do ${iteration} = 0, ${inOneRow(loop.tripCount) - 1}`, 'end do', () => this.print(inside));
+        this.#tripCount = this.#tripCount.slice(0, -1);
       }
     }
   }
 
   #element(view: View, indices: Indices, ...further: readonly Move[]): Expression {
     const { storage } = view;
-    const { start, turnStrides } = splitOffset(view.offset, this.#turns.length);
-    const moves = [...turnStrides, ...view.strides].map(
-      (stride, at): Move => [[...this.#turns, ...indices][at], inOneRow(stride)],
+    const { start, loopStrides } = splitOffset(view.offset, this.#tripCount.length);
+    const moves = [...loopStrides, ...view.strides].map(
+      (stride, at): Move => [[...this.#tripCount, ...indices][at], inOneRow(stride)],
     );
     const name = this.#names.get(storage) ?? this.weights.nameOf(storage, this.#label);
     this.#names.set(storage, name);

@@ -12,7 +12,7 @@ export interface StepDescription {
   /** A product with constant weights is a `dense` one. */
   readonly kind: Step['kind'] | 'dense';
   readonly layer: string;
-  /** The turns of each loop around it. */
+  /** The iterations of each loop around it. */
   readonly loops: readonly string[];
   readonly detail: string;
   readonly output: string;
@@ -101,7 +101,7 @@ export function describePlan({ entries, constants }: Plan): PlanDescription {
     steps: program.steps.map((step, index) => ({
       kind: step.kind === 'product' && step.inputs[1].storage.bytes ? 'dense' : step.kind,
       layer: step.label,
-      loops: step.loops.map(({ turns }) => formatSize(turns)),
+      loops: step.loops.map(({ tripCount }) => formatSize(tripCount)),
       detail: detailOf(step),
       output: names.get(step.output.storage) ?? '',
       inputs: [...new Set(step.inputs.flatMap((input) => names.get(input.storage) ?? []))],
@@ -150,7 +150,7 @@ export function stepRows({ steps }: PlanDescription): string[][] {
   const rows = steps.map((step, index) =>
     [
       `${index}`,
-      [...step.loops.map((turns) => `${turns} x`), step.kind].join(' '),
+      [...step.loops.map((tripCount) => `${tripCount} x`), step.kind].join(' '),
       step.detail,
       step.inputs.join(', '),
       step.output,

@@ -3,12 +3,12 @@
 import { TensorbridgeError } from '../../../errors.js';
 import type { Entry, Placement } from '../../plan/memory.js';
 import {
+  iterationOf,
   MAX_LOOP_DEPTH,
   type Port,
   type Step,
   type StepLoop,
   type Storage,
-  turnOf,
   type View,
   viewsOf,
 } from '../../plan/steps.js';
@@ -113,7 +113,7 @@ class EntryReader extends Reader {
     const [storage, start] = [this.pick(this.#storages), this.pick(this.#sizes)];
     const shape = this.list(() => this.pick(this.#sizes));
     const strides = shape.map(() => this.pick(this.#sizes));
-    const moves = range(0, depth).map((own) => multiply(turnOf(own), this.pick(this.#sizes)));
+    const moves = range(0, depth).map((own) => multiply(iterationOf(own), this.pick(this.#sizes)));
     return { storage, offset: add(start, ...moves), shape, strides };
   }
 
@@ -125,7 +125,7 @@ class EntryReader extends Reader {
       const formula = this.#formula(kind === 'map' && TYPES[options[0]] === 'int64');
       if (kind === 'loop') {
         if (loops.length === MAX_LOOP_DEPTH || !(options[1] < left)) damaged('a loop does not fit');
-        for (const step of this.#steps(options[1], [...loops, { turns: this.pick(this.#sizes, options[0]) }]))
+        for (const step of this.#steps(options[1], [...loops, { tripCount: this.pick(this.#sizes, options[0]) }]))
           steps.push(step);
         left -= options[1];
       } else steps.push(this.#step(kind, options, views, formula, { label, loops }));

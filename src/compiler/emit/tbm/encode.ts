@@ -122,7 +122,7 @@ class EntryWriter extends Writer {
       if (!('loop' in record)) this.#step(record);
       else {
         this.list([
-          this.sizes.indexOf(record.loop.turns),
+          this.sizes.indexOf(record.loop.tripCount),
           records.filter(({ loops }) => loops.includes(record.loop)).length,
         ]);
         this.words(0, 0);
@@ -149,9 +149,9 @@ class EntryWriter extends Writer {
   #view({ storage, offset, shape, strides }: View, depth: number): void {
     if (shape.length > MAX_VIEW_RANK)
       throw new TensorbridgeError(`a step has ${shape.length} axes; the native engine takes ${MAX_VIEW_RANK}.`);
-    const { start, turnStrides } = splitOffset(offset, depth);
+    const { start, loopStrides } = splitOffset(offset, depth);
     this.words(this.#storages.get(storage) as number, this.sizes.indexOf(start), shape.length);
-    this.words(...[...shape, ...strides, ...turnStrides].map((size) => this.sizes.indexOf(size)));
+    this.words(...[...shape, ...strides, ...loopStrides].map((size) => this.sizes.indexOf(size)));
   }
 
   /** Each distinct term once, after its operands; the last is the result. */

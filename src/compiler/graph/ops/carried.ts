@@ -1,4 +1,4 @@
-/** Enters a loop: the input in the first turn, and afterwards the next value that the loop's exits pair it with. */
+/** Enters a loop: the input in the first iteration, and afterwards the next value that the loop's outputs pair it with. */
 import { makeNode, type Node } from '../node.js';
 import { entering, type Region } from '../regions.js';
 import { lifted, none, notLinear, type Rules, rowsWhere } from '../rules.js';

@@ -26,7 +26,7 @@ const RANDOM: Rules<'random'> = {
 
 let drawCount = 0;
 
-/** Strictly between 0 and 1, and new in each call. In the body of a `Loop`, they are new in each turn. */
+/** Strictly between 0 and 1, and new in each call. In the body of a `Loop`, they are new in each iteration. */
 export function uniform(dtype: PlanDType, shape: Shape): Node {
   return makeNode(RANDOM, { dtype, shape, identity: drawCount++ }, []);
 }

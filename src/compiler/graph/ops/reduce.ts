@@ -58,7 +58,9 @@ function tangentOfExtreme(node: NodeOf<'reduce'>, tangent: Node): Node {
 function tangentOfProduct({ axes, inputs: [x], shape, dtype }: NodeOf<'reduce'>, tangent: Node): Node {
   const order = [...axes, ...range(0, shape.length).filter((axis) => !axes.includes(axis))];
   const loop = new Loop(product(permuted(x.shape, axes)));
-  const [factor, change] = [x, tangent].map((own) => loop.each(reshape(transpose(own, order), [loop.turns, ...shape])));
+  const [factor, change] = [x, tangent].map((own) =>
+    loop.scanInput(reshape(transpose(own, order), [loop.tripCount, ...shape])),
+  );
   const [sofar, slope] = [1, 0].map((start) => loop.carry(filled(dtype, shape, start)));
   loop.next(sofar, compute('multiply', sofar, factor));
   loop.next(slope, compute('add', compute('scale', slope, factor), compute('scale', change, sofar)));

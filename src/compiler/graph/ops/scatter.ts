@@ -69,9 +69,9 @@ function adjointOf(node: Scatter, adjoint: Node, operand: number): Node {
   if (node.combination !== 'replace') return notLinear(node);
   if (operand === 0) return scatterAs('replace', node, adjoint, zerosLike(updates));
   // Of several updates to one place, only the last is left.
-  const turns = broadcast(placesAlong(updates.shape, node.axis), updates.shape);
-  const last = scatterAs('replace', node, filled('int64', node.shape, -1), turns);
-  return select(compute('equal', atPlaces(node, last, -1), turns), atPlaces(node, adjoint, 0), 0);
+  const tripCount = broadcast(placesAlong(updates.shape, node.axis), updates.shape);
+  const last = scatterAs('replace', node, filled('int64', node.shape, -1), tripCount);
+  return select(compute('equal', atPlaces(node, last, -1), tripCount), atPlaces(node, adjoint, 0), 0);
 }
 
 const SCATTER: Rules<'scatter'> = {

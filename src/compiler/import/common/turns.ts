@@ -1,4 +1,4 @@
-/** Sizes in which an extent stands for the number of a loop's turn, from 0. */
+/** Sizes in which an extent stands for the number of a loop's iteration, from 0. */
 
 import {
   add,
@@ -14,23 +14,23 @@ import {
 import { lookUp } from './operands.js';
 
 /** No model's extent can have this name. */
-export const TURN = '\0turn';
+export const ITERATION = '\0turn';
 
-/** The values `start`, `start + step`, … in the turns of a loop. */
+/** The values `start`, `start + step`, … in the iterations of a loop. */
 export interface Sweep {
   readonly start: Size;
   readonly step: number;
 }
 
-export function atTurn(size: Size, turn: string, value: Size): Size {
-  return substituteExtents(size, (name) => (name === turn ? value : name));
+export function atIteration(size: Size, iteration: string, value: Size): Size {
+  return substituteExtents(size, (name) => (name === iteration ? value : name));
 }
 
-/** How a size changes from turn to turn, if that is by a fixed step. */
-export function sweepIn(size: Size, turn: string): Sweep | undefined {
-  const start = atTurn(size, turn, 0);
-  const step = subtract(atTurn(size, turn, 1), start);
-  return isFixed(step) && sameSize(size, add(start, multiply(step, turn))) ? { start, step } : undefined;
+/** How a size changes from iteration to iteration, if that is by a fixed step. */
+export function sweepIn(size: Size, iteration: string): Sweep | undefined {
+  const start = atIteration(size, iteration, 0);
+  const step = subtract(atIteration(size, iteration, 1), start);
+  return isFixed(step) && sameSize(size, add(start, multiply(step, iteration))) ? { start, step } : undefined;
 }
 
 /** For each comparison: the sign of `right - left` while it holds, and 1 if it still holds at 0. */
@@ -48,6 +48,6 @@ export function marginOf(comparison: string, left: Size, right: Size): Size {
 
 /** Nothing unless the margin, which is in terms of `TURN`, falls by a fixed step. */
 export function turnsWhilePositive(margin: Size): Size | undefined {
-  const sweep = sweepIn(margin, TURN);
+  const sweep = sweepIn(margin, ITERATION);
   return sweep && sweep.step < 0 ? max(ceilDivide(sweep.start, -sweep.step), 0) : undefined;
 }

@@ -92,16 +92,16 @@ function linearAttention(call: OnnxCall): Node[] {
   const heads = call.int('v_num_heads', 0) || keyHeads;
   call.attribute('chunk_size');
   const loop = new Loop(call.x.shape[1]);
-  const turnOf = (at: number, own: number): Node => {
+  const iterationOf = (at: number, own: number): Node => {
     const spread = repeat(withHeads(call.input(at), own), 2, Math.ceil(heads / own), false);
-    return loop.each(moveAxis(spread, 1, 0));
+    return loop.scanInput(moveAxis(spread, 1, 0));
   };
-  const [query, key, value] = [queryHeads, keyHeads, heads].map((own, at) => turnOf(at, own));
+  const [query, key, value] = [queryHeads, keyHeads, heads].map((own, at) => iterationOf(at, own));
   const [batch, , width] = key.shape;
   const state = loop.carry(call.has(3) ? call.input(3) : filled(key.dtype, [batch, heads, width, value.shape[2]], 0));
-  const decayed = decays ? compute('multiply', state, compute('exp', insertAxes(turnOf(4, heads), [3]))) : state;
+  const decayed = decays ? compute('multiply', state, compute('exp', insertAxes(iterationOf(4, heads), [3]))) : state;
   const error = (): Node => compute('subtract', value, dropAxes(matmul(insertAxes(key, [2]), decayed), [2]));
-  const written = corrects ? compute('multiply', error(), turnOf(5, fixed(call.input(5).shape[2] ?? 0))) : value;
+  const written = corrects ? compute('multiply', error(), iterationOf(5, fixed(call.input(5).shape[2] ?? 0))) : value;
   const next = compute('add', decayed, compute('multiply', insertAxes(key, [3]), insertAxes(written, [2])));
   loop.next(state, next);
   const read = matmul(reshape(query, [batch, heads, floorDivide(query.shape[1], heads), width]), next);

@@ -4,11 +4,11 @@ import type { Node } from '../../graph/node.js';
 import { filled } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
 import { literal, scalar, vector } from '../../graph/ops/constant.js';
-import { each } from '../../graph/ops/each.js';
 import { compute, select } from '../../graph/ops/elementwise.js';
 import { gather, take } from '../../graph/ops/gather.js';
 import { placesAlong } from '../../graph/ops/iota.js';
 import { reshape } from '../../graph/ops/reshape.js';
+import { scanInput } from '../../graph/ops/scan-input.js';
 import { scatter } from '../../graph/ops/scatter.js';
 import { reverse } from '../../graph/ops/slice.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
@@ -33,12 +33,15 @@ export function isFilledWith(call: OnnxCall, at: number, size: Size): boolean {
   return elements !== undefined && [...elements].every((own) => sameSize(own, size));
 }
 
-/** NumPy's `take`. A loop that reads an axis by its turn's number scans it, which copies nothing. */
+/** NumPy's `take`. A loop that reads an axis by its iteration's number scans it, which copies nothing. */
 export function entriesAt(x: Node, indices: Node, axis: number): Node {
-  const turn = indices.op === 'cast' && indices.dtype === 'int32' ? indices.inputs[0] : indices;
-  const isScan = turn.op === 'each' && turn.inputs[0].op === 'iota' && sameSize(turn.region.turns, x.shape[axis]);
-  return isScan && !x.regions.includes(turn.region)
-    ? each(turn.region, moveAxis(x, axis, 0))
+  const iteration = indices.op === 'cast' && indices.dtype === 'int32' ? indices.inputs[0] : indices;
+  const isScan =
+    iteration.op === 'scanInput' &&
+    iteration.inputs[0].op === 'iota' &&
+    sameSize(iteration.region.tripCount, x.shape[axis]);
+  return isScan && !x.regions.includes(iteration.region)
+    ? scanInput(iteration.region, moveAxis(x, axis, 0))
     : take(x, indices, axis, 'fromEnd');
 }
 

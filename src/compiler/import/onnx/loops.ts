@@ -1,4 +1,4 @@
-/** Loop and Scan. They stay loops in the plan, unless the shapes in a short one change from turn to turn. */
+/** Loop and Scan. They stay loops in the plan, unless the shapes in a short one change from iteration to iteration. */
 
 import { assumeAll, withAssumptions } from '../../graph/assumptions.js';
 import { Loop } from '../../graph/loop.js';
@@ -36,12 +36,12 @@ function keptStates(body: OnnxGraph, count: number): boolean[] {
   });
 }
 
-function counted({ start, step }: Sweep, turn: Node, like: Node): Node {
-  const steps = step === 1 ? turn : compute('multiply', turn, step);
+function counted({ start, step }: Sweep, iteration: Node, like: Node): Node {
+  const steps = step === 1 ? iteration : compute('multiply', iteration, step);
   return reshape(cast(start === 0 ? steps : compute('add', steps, scalar('int64', start)), like.dtype), like.shape);
 }
 
-/** The start of a sequence, and what all turns have added to it. */
+/** The start of a sequence, and what all iterations have added to it. */
 function extended(loop: Loop, start: Sequence, next: Item): Sequence {
   if (!(next instanceof Sequence) || next.hidden !== start) refuse('a sequence that it does more to than extend');
   const added = next.stacks.length > 0 ? [loop.stacked(concat(next.stacks, 0))] : [];
@@ -52,16 +52,21 @@ function extended(loop: Loop, start: Sequence, next: Item): Sequence {
 function rolled(call: OnnxCall, starts: readonly Item[]): Item[] {
   const body = bodyOf(call);
   const isKept = keptStates(body, starts.length);
-  const { turns = refuse('a count that is not known from shapes'), counters } = courseOf(call, body, starts, isKept);
-  const loop = new Loop(turns);
-  const turn = loop.index();
+  const { tripCount = refuse('a count that is not known from shapes'), counters } = courseOf(
+    call,
+    body,
+    starts,
+    isKept,
+  );
+  const loop = new Loop(tripCount);
+  const iteration = loop.index();
   const states = starts.map((start, at) => {
     if (isKept[at]) return start;
     if (start instanceof Sequence) return new Sequence([], start);
     const counter = counters.get(at);
-    return counter ? counted(counter, turn, tensorIn(start)) : loop.carry(tensorIn(start));
+    return counter ? counted(counter, iteration, tensorIn(start)) : loop.carry(tensorIn(start));
   });
-  const results = call.site.run(body, [turn, scalar('bool', 1), ...states], range(1, body.outputs.length));
+  const results = call.site.run(body, [iteration, scalar('bool', 1), ...states], range(1, body.outputs.length));
   if (gapsAmong(results).length > 0) return [new Gap(gapsAmong(results))];
   const isCarried = (at: number): boolean => !isKept[at] && !counters.has(at) && !(starts[at] instanceof Sequence);
   for (const [at, state] of states.entries()) if (isCarried(at)) loop.next(tensorIn(state), tensorIn(results[at]));
@@ -70,29 +75,29 @@ function rolled(call: OnnxCall, starts: readonly Item[]): Item[] {
     if (at >= starts.length) return loop.stacked(tensorIn(result));
     if (isKept[at]) return start;
     if (start instanceof Sequence) return extended(loop, start, result);
-    return counter ? counted(counter, scalar('int64', turns), tensorIn(start)) : loop.final(tensorIn(states[at]));
+    return counter ? counted(counter, scalar('int64', tripCount), tensorIn(start)) : loop.final(tensorIn(states[at]));
   });
 }
 
-/** One copy of the body for each turn. Nothing unless the loop is known to end soon. */
+/** One copy of the body for each iteration. Nothing unless the loop is known to end soon. */
 function unrolled(call: OnnxCall, starts: readonly Item[]): Item[] | undefined {
   const { evaluator, run } = call.site;
   const body = bodyOf(call);
   const limit = call.has(0) ? call.knownNumber(0) : Infinity;
   const truthOf = (item: Item): number | undefined => new Operands([tensorIn(item)], evaluator).knownNumber(0);
   let [goesOn, states] = [call.has(1) ? call.knownNumber(1) : 1, starts];
-  const turns: Item[][] = [];
-  while (limit !== undefined && turns.length < limit && goesOn !== 0) {
-    if (goesOn === undefined || turns.length === MOST_UNROLLED) return undefined;
-    const [condition, ...results] = run(body, [scalar('int64', turns.length), scalar('bool', 1), ...states]);
+  const tripCount: Item[][] = [];
+  while (limit !== undefined && tripCount.length < limit && goesOn !== 0) {
+    if (goesOn === undefined || tripCount.length === MOST_UNROLLED) return undefined;
+    const [condition, ...results] = run(body, [scalar('int64', tripCount.length), scalar('bool', 1), ...states]);
     if (gapsAmong([condition, ...results]).length > 0) return [new Gap(gapsAmong([condition, ...results]))];
     [goesOn, states] = [truthOf(condition), results.slice(0, starts.length)];
     if (!call.has(1) && !goesOn) return undefined;
-    turns.push(results.slice(starts.length));
+    tripCount.push(results.slice(starts.length));
   }
-  const stacks = turns[0]?.map((_, at) =>
+  const stacks = tripCount[0]?.map((_, at) =>
     stack(
-      turns.map((own) => tensorIn(own[at])),
+      tripCount.map((own) => tensorIn(own[at])),
       0,
     ),
   );
@@ -133,7 +138,7 @@ function scanned(call: OnnxCall): readonly Item[] {
   const lines = call.all.slice(stateCount).map((x, at) => turned(moveAxis(x, axesIn[at], 0), backwardsIn[at]));
   const loop = new Loop(lines[0].shape[0]);
   const states = call.all.slice(0, stateCount).map((start) => loop.carry(start));
-  const results = call.site.run(body, [...states, ...lines.map((line) => loop.each(line))]);
+  const results = call.site.run(body, [...states, ...lines.map((line) => loop.scanInput(line))]);
   if (gapsAmong(results).length > 0) return [new Gap(gapsAmong(results))];
   for (const [at, state] of states.entries()) loop.next(state, tensorIn(results[at]));
   const stacks = results.slice(stateCount).map((own, at) => turned(loop.stacked(tensorIn(own)), backwardsOut[at]));

@@ -14,7 +14,7 @@ import type { OnnxCall } from './call.js';
 import { entriesAt } from './indexing.js';
 
 export class Sequence {
-  /** Each stack holds a run of entries along its axis 0. In a loop, entries of earlier turns may be `hidden` before them. */
+  /** Each stack holds a run of entries along its axis 0. In a loop, entries of earlier iterations may be `hidden` before them. */
   constructor(
     readonly stacks: readonly Node[],
     readonly hidden?: Sequence,

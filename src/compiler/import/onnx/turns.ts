@@ -23,7 +23,7 @@ import {
 } from '../../vocabulary/size.js';
 import { isFloat } from '../../vocabulary/types.js';
 import { Gap } from '../common/gaps.js';
-import { atTurn, isComparison, marginOf, type Sweep, sweepIn } from '../common/turns.js';
+import { atIteration, isComparison, marginOf, type Sweep, sweepIn } from '../common/turns.js';
 import type { OnnxCall } from './call.js';
 import type { OnnxGraph } from './schema.js';
 import { type Item, Sequence } from './sequences.js';
@@ -33,7 +33,7 @@ const ENDLESS = 10 ** 9;
 
 interface Course {
   /** Nothing if only running the loop can tell. */
-  readonly turns?: Size;
+  readonly tripCount?: Size;
   /** By the place of the state. */
   readonly counters: ReadonlyMap<number, Sweep>;
 }
@@ -62,9 +62,9 @@ function marginsOf(evaluator: Evaluator, condition: Item): (Size | undefined)[] 
   return [left === undefined || right === undefined ? undefined : marginOf(operator, left, right)];
 }
 
-/** `first` are the margins before the first turn, and `later` those after the turn of the number `turn`. */
-function countTurns(most: Size[], first: Size[], later: Size[], turn: string): Size | undefined {
-  const bounds = later.map((margin) => sweepIn(atTurn(margin, turn, subtract(turn, 1)), turn));
+/** `first` are the margins before the first iteration, and `later` those after the iteration of the number `iteration`. */
+function countIterations(most: Size[], first: Size[], later: Size[], iteration: string): Size | undefined {
+  const bounds = later.map((margin) => sweepIn(atIteration(margin, iteration, subtract(iteration, 1)), iteration));
   if (!bounds.every((bound): bound is Sweep => bound !== undefined && bound.step < 0)) return undefined;
   const counts = [...most];
   for (const { start, step } of bounds) {
@@ -80,7 +80,7 @@ function countTurns(most: Size[], first: Size[], later: Size[], turn: string): S
 /** `isKept` tells the states that the body passes on as they are. */
 export function courseOf(call: OnnxCall, body: OnnxGraph, starts: readonly Item[], isKept: readonly boolean[]): Course {
   const { evaluator, run } = call.site;
-  const turn = newSymbol();
+  const iteration = newSymbol();
   const candidates = starts.flatMap((start, at) => {
     const value = isKept[at] ? undefined : sizeIn(evaluator, start);
     return value !== undefined && /^int(32|64)$/.test((start as Node).dtype)
@@ -94,7 +94,7 @@ export function courseOf(call: OnnxCall, body: OnnxGraph, starts: readonly Item[
     return symbol ? reshape(scalar(start.dtype, symbol), start.shape) : input('state', start.dtype, start.shape);
   });
   const [[condition, ...nexts]] = withAssumptions(() =>
-    run(body, [scalar('int64', turn), scalar('bool', 1), ...standIns], [0, ...candidates.map(({ at }) => at + 1)]),
+    run(body, [scalar('int64', iteration), scalar('bool', 1), ...standIns], [0, ...candidates.map(({ at }) => at + 1)]),
   );
   const counters = new Map<number, Sweep>();
   const values = new Map<string, Size>();
@@ -102,7 +102,7 @@ export function courseOf(call: OnnxCall, body: OnnxGraph, starts: readonly Item[
     const step = subtract(sizeIn(evaluator, nexts[index]) ?? 0, symbol);
     if (!isFixed(step)) continue;
     counters.set(at, { start, step });
-    values.set(symbol, add(start, multiply(step, turn)));
+    values.set(symbol, add(start, multiply(step, iteration)));
   }
 
   const limit = call.has(0) ? sizeIn(evaluator, call.x) : ENDLESS;
@@ -113,5 +113,8 @@ export function courseOf(call: OnnxCall, body: OnnxGraph, starts: readonly Item[
   if (!isKnown(limit) || !first.every(isKnown) || !later.every(isKnown)) return { counters };
   const margins = later.map((margin) => substituteExtents(margin, (name) => values.get(name) ?? name));
   if (margins.flatMap(extentsIn).some((name) => candidates.some(({ symbol }) => symbol === name))) return { counters };
-  return { counters, turns: countTurns(isFixed(limit) && limit >= ENDLESS ? [] : [limit], first, margins, turn) };
+  return {
+    counters,
+    tripCount: countIterations(isFixed(limit) && limit >= ENDLESS ? [] : [limit], first, margins, iteration),
+  };
 }

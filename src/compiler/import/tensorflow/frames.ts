@@ -17,7 +17,7 @@ interface Parts {
   readonly exits: readonly (readonly TfNode[])[];
 }
 
-/** A value that goes round a loop, with its tensors in the condition, in the body, and for the next turn. */
+/** A value that goes round a loop, with its tensors in the condition, in the body, and for the next iteration. */
 interface Variable {
   readonly enter: TfNode;
   readonly gate?: TfNode;

@@ -63,7 +63,7 @@ function setItem(call: TfCall, list: Whole, index: number, item: Node): Whole {
   const grows =
     call.flag('resize_if_index_out_of_bounds') || !!asList(list instanceof SweptList ? list.start : list).fields.grows;
   if (list instanceof SweptList) {
-    return list.after({ kind: 'set', sweep: list.turn.sweepOf(call.input(index)) ?? list.giveUp(), item, grows });
+    return list.after({ kind: 'set', sweep: list.iteration.sweepOf(call.input(index)) ?? list.giveUp(), item, grows });
   }
   const [whole, [start]] = [asList(list), call.knownSizes(index) ?? []];
   if (start !== undefined) return withEntries(whole, { start, step: 1 }, insertAxes(item, [0]), grows);
@@ -101,7 +101,7 @@ function pop(call: TfCall): Whole[] {
   if (!(list instanceof SweptList)) return [shortened(asList(list), 1), itemAt(items, last)];
   // A loop saves even the shapes that its gradient needs, and these must stay known.
   const isRepeated = items.op === 'broadcast' && sameSizes(items.inputs[0].shape, items.shape.with(0, 1));
-  const item = isRepeated ? dropAxes(items.inputs[0], [0]) : list.turn.entry(items, 0, { start: last, step: -1 });
+  const item = isRepeated ? dropAxes(items.inputs[0], [0]) : list.iteration.entry(items, 0, { start: last, step: -1 });
   return [list.after({ kind: 'pop' }), item];
 }
 

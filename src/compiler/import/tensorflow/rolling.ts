@@ -57,7 +57,7 @@ export function rolledUp([first, ...others]: readonly Node[]): Node | undefined 
       axis,
       inputs: [x],
     } = original;
-    return insertAxes(loop.each(moveAxis(slice(x, axis, 0, loop.turns), axis, 0)), [axis]);
+    return insertAxes(loop.scanInput(moveAxis(slice(x, axis, 0, loop.tripCount), axis, 0)), [axis]);
   });
   return loop.stacked(current(first));
 }

@@ -7,9 +7,9 @@ import { max, min, type Size } from '../../vocabulary/size.js';
 import { isFloat } from '../../vocabulary/types.js';
 import { isComparison, marginOf, turnsWhilePositive } from '../common/turns.js';
 
-export const UNCOUNTED = 'a number of turns that does not follow from shapes and constants';
+export const UNCOUNTED = 'a number of iterations that does not follow from shapes and constants';
 
-/** The number of turns for which a test holds, in which counters are sizes in terms of `TURN`. Nothing is "all". */
+/** The number of iterations for which a test holds, in which counters are sizes in terms of `TURN`. Nothing is "all". */
 function turnsWhile(test: Node, evaluator: Evaluator): Size | undefined {
   const known = evaluator.valueOf(test)?.elements[0];
   if (known !== undefined) return known === 0 ? 0 : undefined;
@@ -26,6 +26,6 @@ function turnsWhile(test: Node, evaluator: Evaluator): Size | undefined {
   return turnsWhilePositive(marginOf(test.operator, left, right)) ?? refuse(UNCOUNTED);
 }
 
-export function turnCount(test: Node, evaluator: Evaluator): Size {
+export function tripCountOf(test: Node, evaluator: Evaluator): Size {
   return (test.shape.length === 0 ? turnsWhile(test, evaluator) : undefined) ?? refuse(UNCOUNTED);
 }

@@ -1,4 +1,4 @@
-/** Indices that are not known until a call, most of which follow from the turn of a loop. */
+/** Indices that are not known until a call, most of which follow from the iteration of a loop. */
 
 import { Evaluator } from '../../graph/evaluate.js';
 import type { Loop } from '../../graph/loop.js';
@@ -15,21 +15,21 @@ import { makeTensor } from '../../graph/tensors.js';
 import { product } from '../../vocabulary/shapes.js';
 import { provablyAtLeast } from '../../vocabulary/size.js';
 import type { Indexing, PlanDType } from '../../vocabulary/types.js';
-import { type Sweep, sweepIn, TURN } from '../common/turns.js';
+import { ITERATION, type Sweep, sweepIn } from '../common/turns.js';
 
-const turnsByRegion = new WeakMap<Region, Turn>();
+const tripCounts = new WeakMap<Region, Iteration>();
 
-/** The turn that a loop is in. */
-export class Turn {
+/** The iteration that a loop is in. */
+export class Iteration {
   readonly #index: Node;
   readonly #evaluator: Evaluator;
 
   constructor(readonly loop: Loop) {
-    // The loop's own index would be folded into tables that grow with the number of turns.
+    // The loop's own index would be folded into tables that grow with the number of iterations.
     this.#index = loop.carry(scalar('int64', 0));
     loop.next(this.#index, compute('add', this.#index, 1));
-    this.#evaluator = new Evaluator(new Map([[this.#index, makeTensor('int64', [], [TURN])]]));
-    turnsByRegion.set(this.#index.regions[0], this);
+    this.#evaluator = new Evaluator(new Map([[this.#index, makeTensor('int64', [], [ITERATION])]]));
+    tripCounts.set(this.#index.regions[0], this);
   }
 
   counter(dtype: PlanDType, { start, step }: Sweep): Node {
@@ -38,26 +38,26 @@ export class Turn {
 
   sweepOf(place: Node): Sweep | undefined {
     const size = product(place.shape) === 1 ? this.#evaluator.valueOf(place)?.elements[0] : undefined;
-    return size === undefined ? undefined : sweepIn(size, TURN);
+    return size === undefined ? undefined : sweepIn(size, ITERATION);
   }
 
-  /** True if `x` differs between turns. */
+  /** True if `x` differs between iterations. */
   changes(x: Node): boolean {
     return x.regions.includes(this.#index.regions[0]);
   }
 
-  /** This turn's entry of an axis. */
+  /** This iteration's entry of an axis. */
   entry(x: Node, axis: number, { start, step }: Sweep): Node {
-    return this.loop.each(moveAxis(slice(x, axis, start, this.loop.turns, step), axis, 0));
+    return this.loop.scanInput(moveAxis(slice(x, axis, start, this.loop.tripCount, step), axis, 0));
   }
 }
 
 /** The entry of an axis that a scalar picks. A loop that sweeps along the axis needs no gathering for it. */
 export function entryPicked(x: Node, axis: number, place: Node, indexing: Indexing): Node {
-  const turn = place.regions.length === 1 ? turnsByRegion.get(place.regions[0]) : undefined;
-  const sweep = turn && !turn.changes(x) ? turn.sweepOf(place) : undefined;
-  if (!turn || !sweep?.step) return take(x, reshape(place, []), axis, indexing);
+  const iteration = place.regions.length === 1 ? tripCounts.get(place.regions[0]) : undefined;
+  const sweep = iteration && !iteration.changes(x) ? iteration.sweepOf(place) : undefined;
+  if (!iteration || !sweep?.step) return take(x, reshape(place, []), axis, indexing);
   const isFromEnd =
     indexing === 'fromEnd' && (provablyAtLeast(-1, sweep.start) || (sweep.start === 0 && sweep.step < 0));
-  return isFromEnd ? take(x, reshape(place, []), axis, indexing) : turn.entry(x, axis, sweep);
+  return isFromEnd ? take(x, reshape(place, []), axis, indexing) : iteration.entry(x, axis, sweep);
 }

@@ -9,7 +9,7 @@ import type { Size } from '../../vocabulary/size.js';
 import type { PlanDType } from '../../vocabulary/types.js';
 import { attempt, Gap, gapsAmong, type Problem, type Value } from '../common/gaps.js';
 import type { Sweep } from '../common/turns.js';
-import type { Turn } from './turns.js';
+import type { Iteration } from './turns.js';
 
 export class Complex {
   constructor(
@@ -43,23 +43,23 @@ export class TensorList {
   }
 }
 
-/** What one turn does to a list. */
+/** What one iteration does to a list. */
 type ListChange =
   | { readonly kind: 'set'; readonly sweep: Sweep; readonly item: Node; readonly grows: boolean }
   | { readonly kind: 'pop' };
 
-/** In a loop's body, a list that each turn changes once, at a place that follows from the turn. It need not be carried. */
+/** In a loop's body, a list that each iteration changes once, at a place that follows from the iteration. It need not be carried. */
 export class SweptList {
   constructor(
     readonly start: TensorList,
-    readonly turn: Turn,
+    readonly iteration: Iteration,
     /** Tells the loop that the body does more with the list. */
     readonly giveUp: () => never,
     readonly change?: ListChange,
   ) {}
 
   after(change: ListChange): SweptList {
-    return this.change ? this.giveUp() : new SweptList(this.start, this.turn, this.giveUp, change);
+    return this.change ? this.giveUp() : new SweptList(this.start, this.iteration, this.giveUp, change);
   }
 }
 

@@ -1,6 +1,6 @@
 /**
- * A While passes all that its body uses from turn to turn. Here what stays the same is left outside, a counter follows
- * from the turn, a list that is filled in order is stacked, and only the rest is carried.
+ * A While passes all that its body uses from iteration to iteration. Here what stays the same is left outside, a counter follows
+ * from the iteration, a list that is filled in order is stacked, and only the rest is carried.
  */
 
 import { assume, withAssumptions } from '../../graph/assumptions.js';
@@ -16,10 +16,10 @@ import { refuse } from '../../refusal.js';
 import { withLength } from '../../vocabulary/shapes.js';
 import { add, isFixed, multiply, type Size, substituteExtents, subtract } from '../../vocabulary/size.js';
 import { attempt, Gap, gapsAmong, type Problem } from '../common/gaps.js';
-import { type Sweep, TURN } from '../common/turns.js';
+import { ITERATION, type Sweep } from '../common/turns.js';
 import { shortened, withEntries } from './lists.js';
-import { turnCount, UNCOUNTED } from './turn-count.js';
-import { Turn } from './turns.js';
+import { tripCountOf, UNCOUNTED } from './turn-count.js';
+import { Iteration } from './turns.js';
 import {
   asTensor,
   DONE,
@@ -44,7 +44,7 @@ interface While {
 
 type Role = 'unchanged' | 'changed' | Sweep;
 
-/** A loop that no one body can serve, as its shapes change, is written out if it has no more turns than this. */
+/** A loop that no one body can serve, as its shapes change, is written out if it has no more iterations than this. */
 const MOST_WRITTEN_OUT = 128;
 
 function knownScalar(value: TfValue, evaluator: Evaluator): Size | undefined {
@@ -76,37 +76,37 @@ function rolesOf({ starts, body, evaluator }: While): Role[] {
   });
 }
 
-function counterAt(start: TfValue, sweep: Sweep, turn: Size): Node {
-  return scalar((start as Node).dtype, add(sweep.start, multiply(sweep.step, turn)));
+function counterAt(start: TfValue, sweep: Sweep, iteration: Size): Node {
+  return scalar((start as Node).dtype, add(sweep.start, multiply(sweep.step, iteration)));
 }
 
-function countTurns({ problem, starts, condition, evaluator }: While, roles: readonly Role[]): Size | Gap {
+function countIterations({ problem, starts, condition, evaluator }: While, roles: readonly Role[]): Size | Gap {
   const changing = new Gap([], { ...problem, reason: UNCOUNTED });
   const values = roles.map((role, at) =>
-    role === 'unchanged' ? starts[at] : role === 'changed' ? changing : counterAt(starts[at], role, TURN),
+    role === 'unchanged' ? starts[at] : role === 'changed' ? changing : counterAt(starts[at], role, ITERATION),
   );
   const [test] = withAssumptions(() => condition(values));
-  const [count] = tryTo(problem, [test], () => scalar('int64', turnCount(asTensor(test as Whole), evaluator)));
+  const [count] = tryTo(problem, [test], () => scalar('int64', tripCountOf(asTensor(test as Whole), evaluator)));
   return knownScalar(count, evaluator) ?? (count as Gap);
 }
 
 /** Gives a changed value its next one. The result takes it out of the loop, once all have theirs. */
-function connect({ loop }: Turn, state: Whole, next: Whole): () => Whole {
+function connect({ loop }: Iteration, state: Whole, next: Whole): () => Whole {
   if (state instanceof SweptList) return connectList(state, next);
   const nexts = withLength(tensorsIn(next), tensorsIn(state).length, 'parts of a state');
   for (const [at, part] of tensorsIn(state).entries()) loop.next(part, nexts[at]);
   return () => mapTensors(state, (part) => loop.final(part));
 }
 
-function connectList({ start, turn, giveUp }: SweptList, next: Whole): () => Whole {
-  const { loop } = turn;
+function connectList({ start, iteration, giveUp }: SweptList, next: Whole): () => Whole {
+  const { loop } = iteration;
   const { change } = next instanceof SweptList && next.giveUp === giveUp ? next : giveUp();
   if (!change) return () => start;
-  if (change.kind === 'pop') return () => shortened(start, loop.turns);
+  if (change.kind === 'pop') return () => shortened(start, loop.tripCount);
   const { sweep, item, grows } = change;
   if (sweep.step !== 0) {
-    const isSame = !turn.changes(item) && !ancestorsOf([item]).some(({ op }) => op === 'random');
-    const stack = (): Node => (isSame ? broadcast(item, [loop.turns, ...item.shape]) : loop.stacked(item));
+    const isSame = !iteration.changes(item) && !ancestorsOf([item]).some(({ op }) => op === 'random');
+    const stack = (): Node => (isSame ? broadcast(item, [loop.tripCount, ...item.shape]) : loop.stacked(item));
     return () => withEntries(start, sweep, stack(), grows);
   }
   // Keras keeps a layer's last output by setting one item again and again.
@@ -116,27 +116,30 @@ function connectList({ start, turn, giveUp }: SweptList, next: Whole): () => Who
 }
 
 /** Builds the body again whenever it shows that a list must be carried, or that a value cannot be compiled. */
-function asLoop({ problem, starts, body }: While, roles: readonly Role[], turns: Size): TfValue[] {
+function asLoop({ problem, starts, body }: While, roles: readonly Role[], tripCount: Size): TfValue[] {
   const [carriedLists, gaps] = [new Set<number>(), new Map<number, Gap>()];
   for (;;) {
-    const [turn, lessons] = [labelled(problem.node, () => new Turn(new Loop(turns))), carriedLists.size + gaps.size];
+    const [iteration, lessons] = [
+      labelled(problem.node, () => new Iteration(new Loop(tripCount))),
+      carriedLists.size + gaps.size,
+    ];
     const states = roles.map((role, at): TfValue => {
       const start = gaps.get(at) ?? starts[at];
       if (role === 'unchanged' || start instanceof Gap) return start;
-      if (role !== 'changed') return turn.counter((start as Node).dtype, role);
+      if (role !== 'changed') return iteration.counter((start as Node).dtype, role);
       const giveUp = (): never => {
         carriedLists.add(at);
         return refuse('a list that is used in this way');
       };
-      if (start instanceof TensorList && !carriedLists.has(at)) return new SweptList(start, turn, giveUp);
-      return tryTo(problem, [start], () => mapTensors(start, (part) => turn.loop.carry(part)))[0];
+      if (start instanceof TensorList && !carriedLists.has(at)) return new SweptList(start, iteration, giveUp);
+      return tryTo(problem, [start], () => mapTensors(start, (part) => iteration.loop.carry(part)))[0];
     });
     const listsBefore = carriedLists.size;
     const [nexts, exits, found] = [body(states), new Map<number, () => Whole>(), new Map<number, Gap>()];
     for (const [at, state] of states.entries()) {
       if (roles[at] !== 'changed') continue;
       const [outcome] = attempt(problem, gapsAmong([state, nexts[at]]), () => {
-        exits.set(at, connect(turn, state as Whole, nexts[at] as Whole));
+        exits.set(at, connect(iteration, state as Whole, nexts[at] as Whole));
         return DONE;
       });
       if (outcome instanceof Gap) found.set(at, outcome);
@@ -145,7 +148,7 @@ function asLoop({ problem, starts, body }: While, roles: readonly Role[], turns:
     for (const [at, gap] of found) if (!(states[at] instanceof Gap)) gaps.set(at, gap);
     if (carriedLists.size + gaps.size > lessons) continue;
     return roles.map((role, at) => {
-      if (role !== 'changed') return role === 'unchanged' ? starts[at] : counterAt(starts[at], role, turns);
+      if (role !== 'changed') return role === 'unchanged' ? starts[at] : counterAt(starts[at], role, tripCount);
       return found.get(at) ?? tryTo(problem, [], exits.get(at))[0];
     });
   }
@@ -154,7 +157,7 @@ function asLoop({ problem, starts, body }: While, roles: readonly Role[], turns:
 /** Nothing unless that leaves fewer than `gapCount` gaps. */
 function writtenOut({ starts, condition, body, evaluator }: While, gapCount: number): readonly TfValue[] | undefined {
   let values = starts;
-  for (let turn = 0; turn <= MOST_WRITTEN_OUT && gapsAmong(values).length < gapCount; turn++) {
+  for (let iteration = 0; iteration <= MOST_WRITTEN_OUT && gapsAmong(values).length < gapCount; iteration++) {
     const goesOn = knownScalar(condition(values), evaluator);
     if (goesOn === undefined) return undefined;
     if (goesOn === 0) return values;
@@ -163,10 +166,10 @@ function writtenOut({ starts, condition, body, evaluator }: While, gapCount: num
   return undefined;
 }
 
-/** The values after the last turn. */
+/** The values after the last iteration. */
 export function whileLoop(loop: While): readonly TfValue[] {
   const roles = rolesOf(loop);
-  const turns = countTurns(loop, roles);
+  const tripCount = countIterations(loop, roles);
   const failed = (gap: Gap): Gap[] => {
     const all = new Gap([
       gap,
@@ -177,7 +180,8 @@ export function whileLoop(loop: While): readonly TfValue[] {
     ]);
     return roles.map(() => all);
   };
-  const build = (): readonly TfValue[] => (turns instanceof Gap ? failed(turns) : asLoop(loop, roles, turns));
+  const build = (): readonly TfValue[] =>
+    tripCount instanceof Gap ? failed(tripCount) : asLoop(loop, roles, tripCount);
   const [rolled, assumed] = withAssumptions(build);
   const [written, instead] = withAssumptions(() => writtenOut(loop, gapsAmong(rolled).length));
   for (const assumption of written ? instead : assumed) assume(assumption);

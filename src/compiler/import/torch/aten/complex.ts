@@ -105,15 +105,15 @@ function expanded(machine: Machine, name: string, overload: string, args: AnyArg
   if (count > MOST_FACTORS) refuse(`over ${MOST_FACTORS} complex operands`);
   const terms: Node[][] = [[], []];
   for (const choice of range(0, 2 ** count)) {
-    let [seen, turns] = [0, 0];
+    let [seen, tripCount] = [0, 0];
     const pick = (value: AnyValue): Value => {
       if (!(value instanceof Complex)) return value as Value;
       const isImaginary = (choice >> seen++) & 1;
-      turns += isImaginary;
+      tripCount += isImaginary;
       return isImaginary ? value.im : value.re;
     };
     const term = (machine.apply(name, overload, realArguments(args, pick)) as Tensor).read();
-    terms[turns % 2].push(turns % 4 < 2 ? term : compute('negate', term));
+    terms[tripCount % 2].push(tripCount % 4 < 2 ? term : compute('negate', term));
   }
   return { re: sumOf(terms[0]) as Node, im: sumOf(terms[1]) };
 }

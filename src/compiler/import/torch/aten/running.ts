@@ -31,7 +31,7 @@ function running(reduction: 'sum' | 'product'): Table[string] {
 function runningExtreme(args: Args): Node[] {
   const [kind, axis] = [args.name === 'cummax' ? 'max' : 'min', axisIn(args.rank, args.number('dim'))] as const;
   const loop = new Loop(args.x.shape[axis]);
-  const x = loop.each(moveAxis(args.x, axis, 0));
+  const x = loop.scanInput(moveAxis(args.x, axis, 0));
   const starts = [scalar(x.dtype, identityOf(kind, x.dtype)), scalar('int64', 0)];
   const state = starts.map((start) => loop.carry(broadcast(start, x.shape)));
   const isNoWorse = compute(kind === 'max' ? 'greaterOrEqual' : 'lessOrEqual', x, state[0]);

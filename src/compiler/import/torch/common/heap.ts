@@ -1,4 +1,4 @@
-/** All that a model can change lies in cells, so that a branch or a turn of a loop can be tried and then undone. */
+/** All that a model can change lies in cells, so that a branch or an iteration of a loop can be tried and then undone. */
 
 export type Changes = ReadonlyMap<Cell<unknown>, unknown>;
 

@@ -10,7 +10,7 @@ import { refuse } from '../../../refusal.js';
 import { add, isFixed, multiply, type Size, sameSizes } from '../../../vocabulary/size.js';
 import { isFloat } from '../../../vocabulary/types.js';
 import { lookUp } from '../../common/operands.js';
-import { isComparison, marginOf, TURN, turnsWhilePositive } from '../../common/turns.js';
+import { ITERATION, isComparison, marginOf, turnsWhilePositive } from '../../common/turns.js';
 import { knownValue } from '../aten/arguments.js';
 import type { AnyValue } from '../aten/complex.js';
 import { Int, Scalar } from '../common/operands.js';
@@ -60,16 +60,16 @@ const cond: Control = (interpreter, [test, whenTrue, whenFalse, operands]) => {
   return tensorsOf(interpreter, chosen);
 };
 
-/** The last states, and then each further result of `step` for all turns. */
+/** The last states, and then each further result of `step` for all iterations. */
 function looped(
-  turns: Size,
+  tripCount: Size,
   starts: readonly Node[],
   sequences: readonly Node[],
   step: (nodes: Node[]) => Node[],
 ): Node[] {
-  const loop = new Loop(turns);
+  const loop = new Loop(tripCount);
   const states = starts.map((start) => loop.carry(start));
-  const results = step([...states, ...sequences.map((sequence) => loop.each(sequence))]);
+  const results = step([...states, ...sequences.map((sequence) => loop.scanInput(sequence))]);
   for (const [at, state] of states.entries()) loop.next(state, results[at]);
   return results.map((result, at) => (at < states.length ? loop.final(states[at]) : loop.stacked(result)));
 }
@@ -80,7 +80,7 @@ const scan: Control = (interpreter, [body, starts, sequences, others]) => {
 };
 
 /** How often `i < bound` or the like holds, for a state `i` that is known at first and that grows by a fixed step. */
-function turnsOf(
+function tripCountOf(
   starts: readonly Node[],
   test: (nodes: Node[]) => Node[],
   step: (nodes: Node[]) => Node[],
@@ -97,7 +97,7 @@ function turnsOf(
   const [start, bound, change] = [starts[at], sides[Number(isFirst)], next.inputs[1] ?? null].map(knownValue);
   if (start === undefined || bound === undefined || change === undefined || !isFixed(change)) return undefined;
   const sign = next.operator === 'add' ? 1 : next.operator === 'subtract' ? -1 : 0;
-  const counter = add(start, multiply(sign * change, TURN));
+  const counter = add(start, multiply(sign * change, ITERATION));
   const [left, right] = isFirst ? [counter, bound] : [bound, counter];
   return turnsWhilePositive(marginOf(condition.operator, left, right));
 }
@@ -105,9 +105,10 @@ function turnsOf(
 const whileLoop: Control = (interpreter, [condition, body, carried, others]) => {
   const starts = listOf(carried).map(nodeOf);
   const [test, step] = [condition, body].map((graph) => onNodes(interpreter, graph, others));
-  const turns =
-    turnsOf(starts, test, step) ?? refuse('a number of turns that only the data tell; count them with an integer');
-  return tensorsOf(interpreter, looped(turns, starts, [], step));
+  const tripCount =
+    tripCountOf(starts, test, step) ??
+    refuse('a number of iterations that only the data tell; count them with an integer');
+  return tensorsOf(interpreter, looped(tripCount, starts, [], step));
 };
 
 const gradientBlock: Control = (interpreter, [isEnabled, body, ...operands], around) => {

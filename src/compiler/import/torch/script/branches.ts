@@ -10,7 +10,7 @@ import { maskTestedBy } from '../common/masks.js';
 import { either } from '../common/views.js';
 import { Blocked, type Context } from './context.js';
 import { joined, type Relate } from './joins.js';
-import { holdsTypically, mentionsTurn } from './numbers.js';
+import { holdsTypically, mentionsIteration } from './numbers.js';
 import { Condition, type Held } from './values.js';
 
 /** The model's own exception. */
@@ -102,7 +102,7 @@ export function bothBranches(context: Context, condition: Held, ifTrue: Branch, 
   if (whenFalse instanceof Raised) return taking(context, whenTrue, sizes?.whenTrue);
   if (condition instanceof Gap)
     throw new Blocked([condition, ...context.gapsOf(whenTrue), ...context.gapsOf(whenFalse)]);
-  const canAssume = sizes && !mentionsTurn(context, sizes.whenTrue.left, sizes.whenTrue.right);
+  const canAssume = sizes && !mentionsIteration(context, sizes.whenTrue.left, sizes.whenTrue.right);
   try {
     const both = merged(context, context.nodeOf(condition), whenTrue, whenFalse);
     // What one branch needs of the sizes may be just what the condition rules out for the other.

@@ -273,5 +273,6 @@ export const CONTAINERS: Readonly<Record<string, Builtin>> = {
     if (!isFixed(reach)) assumeAtLeast(reach, 0);
     return new Int(ceilDivide(isFixed(reach) ? Math.max(reach, 0) : reach, Math.abs(whole(step))));
   },
-  __derive_index: (_, [turn, start, step]) => new Int(add(sizeOf(start), multiply(sizeOf(turn), sizeOf(step)))),
+  __derive_index: (_, [iteration, start, step]) =>
+    new Int(add(sizeOf(start), multiply(sizeOf(iteration), sizeOf(step)))),
 };

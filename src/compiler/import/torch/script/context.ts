@@ -22,8 +22,8 @@ export class Blocked extends Error {
 }
 
 export class Context {
-  /** For each loop that is being kept as one, the extent that stands for its turn, and the number of turns. */
-  readonly turns = new Map<string, Size>();
+  /** For each loop that is being kept as one, the extent that stands for its iteration, and the number of iterations. */
+  readonly tripCount = new Map<string, Size>();
   readonly recordsGradients: Cell<boolean>;
   /** Parameters, and what `requires_grad_` has marked. */
   readonly marked = new Set<Node>();

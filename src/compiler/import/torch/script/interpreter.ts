@@ -146,7 +146,7 @@ export class Interpreter {
       case 'prim::Loop':
         return runLoop(
           context,
-          (turn, state) => this.run(blocks[0], [turn, ...state.slice(1)]),
+          (iteration, state) => this.run(blocks[0], [iteration, ...state.slice(1)]),
           sizeOf(first),
           rest,
         ).slice(1);

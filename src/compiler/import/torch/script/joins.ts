@@ -1,4 +1,4 @@
-/** Makes one value of two that have the same form: those of two branches, or of two turns of a loop. */
+/** Makes one value of two that have the same form: those of two branches, or of two iterations of a loop. */
 
 import type { Node } from '../../../graph/node.js';
 import { refuse } from '../../../refusal.js';

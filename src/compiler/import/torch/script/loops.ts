@@ -1,4 +1,4 @@
-/** `for` and `while`. A loop whose turns are alike stays one; any other is written out, turn by turn. */
+/** `for` and `while`. A loop whose iterations are alike stays one; any other is written out, iteration by iteration. */
 
 import { assume, assumeAtLeast, withAssumptions } from '../../../graph/assumptions.js';
 import { Refusal, refuse } from '../../../refusal.js';
@@ -9,29 +9,30 @@ import { Blocked, type Context } from './context.js';
 import { isEndless } from './numbers.js';
 import { type Body, rolled, type State } from './rolling.js';
 
-/** A loop with no more turns than this is written out. */
-const FEW_TURNS = 4;
-/** The turns at the start and at the end to write out, as a boundary or a first value often makes them differ. */
+/** A loop with no more iterations than this is written out. */
+const FEW_ITERATIONS = 4;
+/** The iterations at the start and at the end to write out, as a boundary or a first value often makes them differ. */
 const PEELINGS = [
   [0, 0],
   [1, 0],
   [1, 1],
   [2, 2],
 ];
-/** Turns that a call may or may not need. All of them run. */
+/** Iterations that a call may or may not need. All of them run. */
 const MOST_DOUBTS = 100;
 
 /** Once only a call can tell whether to go on, the rest of the loop is a branch. */
 function writtenOut(context: Context, body: Body, first: Size, count: number, start: State, doubts = 0): State {
-  let [state, turn] = [start, 0];
-  for (; turn < count && state[0] === true; turn++) state = body(new Int(add(first, turn)), state);
-  if (turn >= count || state[0] === false) return state;
+  let [state, iteration] = [start, 0];
+  for (; iteration < count && state[0] === true; iteration++) state = body(new Int(add(first, iteration)), state);
+  if (iteration >= count || state[0] === false) return state;
   if (doubts >= MOST_DOUBTS)
     refuse(
-      `an end that depends on the data or on a free extent; use for, with at most ${MOST_DOUBTS} turns, and break`,
+      `an end that depends on the data or on a free extent; use for, with at most ${MOST_DOUBTS} iterations, and break`,
     );
   const [goesOn, ...variables] = state;
-  const rest = (): State => writtenOut(context, body, add(first, turn), count - turn, [true, ...variables], doubts + 1);
+  const rest = (): State =>
+    writtenOut(context, body, add(first, iteration), count - iteration, [true, ...variables], doubts + 1);
   return bothBranches(context, goesOn, rest, () => [false, ...variables]);
 }
 
@@ -46,7 +47,7 @@ function peeled(context: Context, body: Body, count: Size, start: State, [before
 export function runLoop(context: Context, body: Body, count: Size, start: State): State {
   const { heap } = context.machine;
   let failure: Error = new Refusal('it may end early');
-  for (const peeling of start[0] === true && !(isFixed(count) && count <= FEW_TURNS) && !isEndless(count)
+  for (const peeling of start[0] === true && !(isFixed(count) && count <= FEW_ITERATIONS) && !isEndless(count)
     ? PEELINGS
     : []) {
     try {
@@ -63,5 +64,7 @@ export function runLoop(context: Context, body: Body, count: Size, start: State)
   }
   if (isFixed(count) || start[0] === false) return writtenOut(context, body, 0, isFixed(count) ? count : 0, start);
   if (failure instanceof Blocked) throw failure;
-  return refuse(`${formatSize(count)} turns that are not alike (${failure.message}); fix their number with --input`);
+  return refuse(
+    `${formatSize(count)} iterations that are not alike (${failure.message}); fix their number with --input`,
+  );
 }

@@ -37,11 +37,11 @@ function knownNumber(value: Held): number | undefined {
   return typeof value === 'number' || typeof value === 'boolean' ? Number(value) : undefined;
 }
 
-/** Whether the size is 0 or more in each turn of the loops around it. */
-function isNatural({ turns }: Context, size: Size): boolean {
+/** Whether the size is 0 or more in each iteration of the loops around it. */
+function isNatural({ tripCount }: Context, size: Size): boolean {
   const least = substituteExtents(size, (name) => {
-    const slope = turns.has(name) ? sweepIn(size, name)?.step : undefined;
-    return slope !== undefined && slope < 0 ? subtract(turns.get(name) as Size, 1) : name;
+    const slope = tripCount.has(name) ? sweepIn(size, name)?.step : undefined;
+    return slope !== undefined && slope < 0 ? subtract(tripCount.get(name) as Size, 1) : name;
   });
   return provablyAtLeast(least, 0);
 }
@@ -51,8 +51,8 @@ export function holdsTypically({ left, relation, right }: Assumption): boolean {
   return relation === 'equal' ? excess === 0 : relation === 'differ from' ? excess !== 0 : excess >= 0;
 }
 
-export function mentionsTurn({ turns }: Context, ...sizes: readonly Size[]): boolean {
-  return sizes.flatMap(extentsIn).some((name) => turns.has(name));
+export function mentionsIteration({ tripCount }: Context, ...sizes: readonly Size[]): boolean {
+  return sizes.flatMap(extentsIn).some((name) => tripCount.has(name));
 }
 
 /** The table's operator of this name, on tensors of rank 0. */
@@ -133,7 +133,7 @@ interface Arithmetic {
   readonly operator?: string;
 }
 
-/** TorchScript gives `while` and `enumerate` about 2^63 turns. */
+/** TorchScript gives `while` and `enumerate` about 2^63 iterations. */
 export const isEndless = (size: Size): boolean => isFixed(size) && size >= 2 ** 62;
 const isPositive = (size: Size): boolean => !isFixed(size) || size > 0;
 

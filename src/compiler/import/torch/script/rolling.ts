@@ -1,5 +1,5 @@
 /**
- * Makes the graph's loop from a body that is run twice, with an extent for its turn: once to see what it changes, and
+ * Makes the graph's loop from a body that is run twice, with an extent for its iteration: once to see what it changes, and
  * then on stand-ins for those values.
  */
 
@@ -8,7 +8,7 @@ import { Loop } from '../../../graph/loop.js';
 import type { Node } from '../../../graph/node.js';
 import { refuse } from '../../../refusal.js';
 import { add, type Size, sameSizes, subtract } from '../../../vocabulary/size.js';
-import { atTurn, sweepIn } from '../../common/turns.js';
+import { atIteration, sweepIn } from '../../common/turns.js';
 import type { Cell, Changes } from '../common/heap.js';
 import { Int } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
@@ -19,9 +19,9 @@ import { closeLoop, type Slot } from './sweeps.js';
 import { type Held, Run, UNSET } from './values.js';
 
 export type State = readonly Held[];
-export type Body = (turn: Int, state: State) => State;
+export type Body = (iteration: Int, state: State) => State;
 
-/** The tensor that a turn appended, if that is all that it did to the list. */
+/** The tensor that an iteration appended, if that is all that it did to the list. */
 function appended(before: unknown, after: unknown): Tensor | undefined {
   if (!Array.isArray(before) || !Array.isArray(after) || after.length !== before.length + 1) return undefined;
   const last = after.at(-1);
@@ -34,20 +34,21 @@ function isAlike(a: Held | undefined, b: Tensor): a is Tensor {
   return a instanceof Tensor && a.form.dtype === b.form.dtype && sameSizes(a.form.shape, b.form.shape);
 }
 
-/** An assumption that is linear in the turn holds in all turns if it does in the first and the last. */
-function assumeInEachTurn(assumptions: readonly Assumption[], turn: string, count: Size): void {
+/** An assumption that is linear in the iteration holds in all iterations if it does in the first and the last. */
+function assumeInEachIteration(assumptions: readonly Assumption[], iteration: string, count: Size): void {
   for (const { left, relation, right } of assumptions) {
-    const slope = sweepIn(subtract(left, right), turn)?.step;
-    if (slope === undefined || (slope !== 0 && relation !== 'be at least')) refuse('sizes that change with the turn');
+    const slope = sweepIn(subtract(left, right), iteration)?.step;
+    if (slope === undefined || (slope !== 0 && relation !== 'be at least'))
+      refuse('sizes that change with the iteration');
     const worst = slope < 0 ? subtract(count, 1) : 0;
-    assume({ left: atTurn(left, turn, worst), relation, right: atTurn(right, turn, worst) });
+    assume({ left: atIteration(left, iteration, worst), relation, right: atIteration(right, iteration, worst) });
   }
 }
 
 /** The variables, the contents of the cells that change, and the last element of each list that grows. */
 type Carried = readonly [State, readonly unknown[], readonly Held[]];
 
-function roll(context: Context, body: (state: State) => State, turn: string, count: Size, start: State): State {
+function roll(context: Context, body: (state: State) => State, iteration: string, count: Size, start: State): State {
   const { heap } = context.machine;
   const tryBody = <Result>(action: () => Result): [{ result: Result; changes: Changes }, Assumption[]] =>
     withAssumptions(() => heap.tryOut(action));
@@ -95,7 +96,7 @@ function roll(context: Context, body: (state: State) => State, turn: string, cou
       refuse('it needs to know a value that changes');
     checkApart(...added);
     joined(context, standIns, next, (standIn, value) => {
-      (slots.get(standIn) ?? refuse('its turns change different values')).next = value;
+      (slots.get(standIn) ?? refuse('its iterations change different values')).next = value;
       return standIn;
     });
     return { next, added, rows: added.map((tensor) => tensor.read()) };
@@ -103,9 +104,9 @@ function roll(context: Context, body: (state: State) => State, turn: string, cou
   if ([...outcome.changes.keys()].some((cell) => !seen.changes.has(cell)))
     refuse('a carried tensor is written in place');
   const { next, added, rows } = outcome.result;
-  assumeInEachTurn(assumptions, turn, count);
+  assumeInEachIteration(assumptions, iteration, count);
 
-  const { finals, stacks } = closeLoop(loop, turn, [...slots.values()], rows);
+  const { finals, stacks } = closeLoop(loop, iteration, [...slots.values()], rows);
   const ends = joined(
     context,
     standIns,
@@ -121,11 +122,11 @@ function roll(context: Context, body: (state: State) => State, turn: string, cou
 }
 
 export function rolled(context: Context, body: Body, first: Size, count: Size, start: State): State {
-  const turn = `#turn${loops++}`;
-  context.turns.set(turn, count);
+  const iteration = `#iteration${loops++}`;
+  context.tripCount.set(iteration, count);
   try {
-    return roll(context, (state) => body(new Int(add(first, turn)), state), turn, count, start);
+    return roll(context, (state) => body(new Int(add(first, iteration)), state), iteration, count, start);
   } finally {
-    context.turns.delete(turn);
+    context.tripCount.delete(iteration);
   }
 }

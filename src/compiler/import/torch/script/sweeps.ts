@@ -1,6 +1,6 @@
 /**
  * Turns a loop's body, in which the turn is an extent, into the graph's loop. An entry that moves with the turn becomes
- * an input of each turn, and a tensor that is filled entry by entry becomes a stacked result.
+ * an input of each iteration, and a tensor that is filled entry by entry becomes a stacked result.
  */
 
 import type { Loop } from '../../../graph/loop.js';
@@ -18,17 +18,17 @@ import { isSymbolic } from '../../../graph/tensors.js';
 import { refuse } from '../../../refusal.js';
 import { extentsIn, isFixed, type Size, subtract } from '../../../vocabulary/size.js';
 import type { PlanDType } from '../../../vocabulary/types.js';
-import { atTurn, sweepIn } from '../../common/turns.js';
+import { atIteration, sweepIn } from '../../common/turns.js';
 import { type Overwrite, overwriteIn, withSliceSet } from '../common/views.js';
 
-/** A value that changes from turn to turn. */
+/** A value that changes from iteration to iteration. */
 export interface Slot {
   readonly standIn: Node;
   readonly first: Node;
   next?: Node;
 }
 
-/** Entries of an axis, one in each turn. */
+/** Entries of an axis, one in each iteration. */
 interface Path {
   readonly axis: number;
   readonly start: Size;
@@ -42,12 +42,12 @@ function sizesIn(node: Node): readonly Size[] {
 class Closing {
   private readonly inside: ReadonlySet<Node>;
   private readonly converted = new Map<Node, Node>();
-  /** By stand-in: the last write of each turn to a tensor that the loop fills, and the entry that it wrote before. */
+  /** By stand-in: the last write of each iteration to a tensor that the loop fills, and the entry that it wrote before. */
   private readonly sweeps = new Map<Node, { readonly slot: Slot; readonly write: Overwrite; previous?: Node }>();
 
   constructor(
     private readonly loop: Loop,
-    private readonly turn: string,
+    private readonly iteration: string,
     private readonly slots: readonly Slot[],
     rows: readonly Node[],
   ) {
@@ -75,30 +75,36 @@ class Closing {
     const finals = new Map(carried.map(({ standIn }) => [standIn, loop.final(this.convert(standIn))]));
     for (const [at, { slot, write }] of sweeps.entries()) {
       const entries = moveAxis(loop.stacked(dropAxes(parts[at], [write.axis])), 0, write.axis);
-      const start = atTurn(write.start, this.turn, 0);
+      const start = atIteration(write.start, this.iteration, 0);
       finals.set(slot.standIn, withSliceSet(slot.first, write.axis, start, this.stepOf(write), entries));
     }
     return { finals, stacks: stacked.map((row) => loop.stacked(row)) };
   }
 
   private moves(size: Size): boolean {
-    return extentsIn(size).includes(this.turn);
+    return extentsIn(size).includes(this.iteration);
   }
 
   private nextOf(slot: Slot): Node {
-    return slot.next ?? refuse('its turns change different values');
+    return slot.next ?? refuse('its iterations change different values');
   }
 
   private stepOf({ start }: Path): number {
-    return sweepIn(start, this.turn)?.step ?? refuse('a subscript does not move evenly');
+    return sweepIn(start, this.iteration)?.step ?? refuse('a subscript does not move evenly');
   }
 
   private eachEntry(x: Node, path: Path): Node {
-    const entries = slice(x, path.axis, atTurn(path.start, this.turn, 0), this.loop.turns, this.stepOf(path));
-    return insertAxes(this.loop.each(moveAxis(entries, path.axis, 0)), [path.axis]);
+    const entries = slice(
+      x,
+      path.axis,
+      atIteration(path.start, this.iteration, 0),
+      this.loop.tripCount,
+      this.stepOf(path),
+    );
+    return insertAxes(this.loop.scanInput(moveAxis(entries, path.axis, 0)), [path.axis]);
   }
 
-  /** The entry of `x` on this path: as this turn or the last one wrote it, or as it was before the loop. */
+  /** The entry of `x` on this path: as this iteration or the last one wrote it, or as it was before the loop. */
   private entry(x: Node, path: Path): Node {
     const write = overwriteIn(x);
     const offset = write?.axis === path.axis ? subtract(path.start, write.start) : undefined;
@@ -109,16 +115,18 @@ class Closing {
     if (!sweep && !this.inside.has(x)) return this.eachEntry(x, path);
     if (!sweep) return take(this.convert(x), reshape(this.numberFor(path.start, 'int64'), [1]), path.axis, 'strict');
     const ahead = sweep.write.axis === path.axis ? subtract(path.start, sweep.write.start) : '';
-    const turns = isFixed(ahead) ? ahead / this.stepOf(sweep.write) : Number.NaN;
-    if (turns >= 0) return this.eachEntry(sweep.slot.first, path);
-    if (turns !== -1) refuse('a turn reads further back than the last one wrote');
-    sweep.previous ??= this.loop.carry(slice(sweep.slot.first, path.axis, atTurn(path.start, this.turn, 0), 1));
+    const tripCount = isFixed(ahead) ? ahead / this.stepOf(sweep.write) : Number.NaN;
+    if (tripCount >= 0) return this.eachEntry(sweep.slot.first, path);
+    if (tripCount !== -1) refuse('an iteration reads further back than the last one wrote');
+    sweep.previous ??= this.loop.carry(
+      slice(sweep.slot.first, path.axis, atIteration(path.start, this.iteration, 0), 1),
+    );
     return sweep.previous;
   }
 
   private numberFor(size: Size, dtype: PlanDType): Node {
     const steps = compute('multiply', this.loop.index(), this.stepOf({ axis: 0, start: size }));
-    return cast(compute('add', steps, scalar('int64', atTurn(size, this.turn, 0))), dtype);
+    return cast(compute('add', steps, scalar('int64', atIteration(size, this.iteration, 0))), dtype);
   }
 
   private convert(node: Node): Node {
@@ -133,8 +141,8 @@ class Closing {
     if (node.op === 'constant' && node.value.elements.length === 1) {
       return reshape(this.numberFor(node.value.elements[0], node.dtype), node.shape);
     }
-    if (this.sweeps.has(node)) refuse('a turn reads the whole of a tensor that the loop fills');
-    if (sizesIn(node).some((size) => this.moves(size))) refuse('sizes change with the turn');
+    if (this.sweeps.has(node)) refuse('an iteration reads the whole of a tensor that the loop fills');
+    if (sizesIn(node).some((size) => this.moves(size))) refuse('sizes change with the iteration');
     return remake(
       node,
       node.inputs.map((x) => this.convert(x)),
@@ -142,12 +150,12 @@ class Closing {
   }
 }
 
-/** Each slot's value after the loop, by its stand-in, and each of `rows` from all turns, along a new axis 0. */
+/** Each slot's value after the loop, by its stand-in, and each of `rows` from all iterations, along a new axis 0. */
 export function closeLoop(
   loop: Loop,
-  turn: string,
+  iteration: string,
   slots: readonly Slot[],
   rows: readonly Node[],
 ): { finals: Map<Node, Node>; stacks: Node[] } {
-  return new Closing(loop, turn, slots, rows).close(rows);
+  return new Closing(loop, iteration, slots, rows).close(rows);
 }

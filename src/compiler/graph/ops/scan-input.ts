@@ -1,4 +1,4 @@
-/** Enters a loop: in each turn, the next entry of the input's axis 0. */
+/** Enters a loop: in each iteration, the next entry of the input's axis 0. */
 
 import { refuse } from '../../refusal.js';
 import { assumeEqual } from '../assumptions.js';
@@ -9,14 +9,14 @@ import { moveAxis } from './transpose.js';
 
 declare module '../node.js' {
   interface Operations {
-    each: { readonly region: Region };
+    scanInput: { readonly region: Region };
   }
 }
 
-const EACH: Rules<'each'> = {
-  op: 'each',
+const SCAN_INPUT: Rules<'scanInput'> = {
+  op: 'scanInput',
   type({ region }, [x]) {
-    assumeEqual(x.shape[0] ?? refuse('a loop over a scalar'), region.turns);
+    assumeEqual(x.shape[0] ?? refuse('a loop over a scalar'), region.tripCount);
     return { dtype: x.dtype, shape: x.shape.slice(1) };
   },
   regions: entering,
@@ -25,9 +25,9 @@ const EACH: Rules<'each'> = {
   transpose: notLinear,
   rows: rowsWhere((_, from, axis) => from === axis + 1),
   tangent: linear,
-  batch: ({ region }, [x]) => each(region, moveAxis(x as Node, 1, 0)),
+  batch: ({ region }, [x]) => scanInput(region, moveAxis(x as Node, 1, 0)),
 };
 
-export function each(region: Region, x: Node): Node {
-  return makeNode(EACH, { region }, [x]);
+export function scanInput(region: Region, x: Node): Node {
+  return makeNode(SCAN_INPUT, { region }, [x]);
 }

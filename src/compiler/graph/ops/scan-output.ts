@@ -1,5 +1,5 @@
 /**
- * Leaves a loop with a value from `all` turns, stacked along a new axis 0, or with a carried node's `final` value. After
+ * Leaves a loop with a value from `all` iterations, stacked along a new axis 0, or with a carried node's `final` value. After
  * that value, the inputs are each carried node that it depends on, followed by its next value.
  */
 
@@ -15,13 +15,13 @@ export type Keeping = 'all' | 'final';
 
 declare module '../node.js' {
   interface Operations {
-    exit: { readonly region: Region; readonly keeps: Keeping };
+    scanOutput: { readonly region: Region; readonly keeps: Keeping };
   }
 }
 
-/** The exit of a transformed value. `absent` stands in for the next value of a carried node, where that has none. */
+/** The scan output of a transformed value. `absent` stands in for the next value of a carried node, where that has none. */
 function transformed(
-  node: NodeOf<'exit'>,
+  node: NodeOf<'scanOutput'>,
   images: Some,
   absent: (next: Node, carried: Node) => Node,
 ): Node | undefined {
@@ -29,19 +29,22 @@ function transformed(
   for (const [at, [carried, next]] of pairsIn(images).entries()) {
     if (carried) backEdges.set(carried, next ?? absent(node.inputs[2 * at + 2], carried));
   }
-  return images[0] && exit(node.region, node.keeps, images[0], backEdges);
+  return images[0] && scanOutput(node.region, node.keeps, images[0], backEdges);
 }
 
-const EXIT: Rules<'exit'> = {
-  op: 'exit',
+const SCAN_OUTPUT: Rules<'scanOutput'> = {
+  op: 'scanOutput',
   type({ region, keeps }, inputs) {
     for (const [carried, next] of pairsIn(inputs)) {
       if (!sameType(carried, next)) refuse('a loop whose state changes its type or shape');
     }
-    return { dtype: inputs[0].dtype, shape: keeps === 'all' ? [region.turns, ...inputs[0].shape] : inputs[0].shape };
+    return {
+      dtype: inputs[0].dtype,
+      shape: keeps === 'all' ? [region.tripCount, ...inputs[0].shape] : inputs[0].shape,
+    };
   },
   regions: ({ region }, around) => around.filter((own) => own !== region),
-  sizes: ({ region }) => [region.turns],
+  sizes: ({ region }) => [region.tripCount],
   // Loops are run, and transposed, whole.
   value: none,
   transpose: notLinear,
@@ -58,7 +61,7 @@ const EXIT: Rules<'exit'> = {
   },
 };
 
-export function exit(region: Region, keeps: Keeping, value: Node, backEdges: BackEdges): Node {
+export function scanOutput(region: Region, keeps: Keeping, value: Node, backEdges: BackEdges): Node {
   const inside = new Set([value]);
   const pairs: Node[] = [];
   for (const node of inside) {
@@ -69,5 +72,5 @@ export function exit(region: Region, keeps: Keeping, value: Node, backEdges: Bac
     }
     for (const source of node.inputs) inside.add(source);
   }
-  return makeNode(EXIT, { region, keeps }, [value, ...pairs]);
+  return makeNode(SCAN_OUTPUT, { region, keeps }, [value, ...pairs]);
 }
