@@ -59,6 +59,10 @@ export function isSum(purpose: Purpose | undefined): boolean {
 export interface Weight {
   readonly name: string;
   readonly isParameter: boolean;
+  /** The file does not say which of its weights are parameters, so the user must. */
+  readonly isUnmarked?: boolean;
+  /** The model itself changes it, from call to call. */
+  readonly isState?: boolean;
 }
 
 /** A constant, or a mirror without (`reflect`) or with (`symmetric`) the edge, or the edge repeated, or the far end. */
