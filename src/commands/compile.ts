@@ -10,6 +10,7 @@ import { print } from './output.js';
 interface CompileFlags extends ModelFlags, DerivativeFlags {
   out: string;
   trainable?: boolean;
+  train?: string[];
   freeze?: string[];
   precision?: CompileOptions['precision'];
   explain?: boolean;
@@ -24,7 +25,8 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
       `'${flags.out}' names a model, which the plan would replace. Give -o a name that ends in .tbm.`,
     );
   }
-  if (flags.freeze && !flags.trainable) throw new UsageError('--freeze is for --trainable. Add that, or leave it out.');
+  const pattern = (['train', 'freeze'] as const).find((flag) => flags[flag]);
+  if (pattern && !flags.trainable) throw new UsageError(`--${pattern} is for --trainable. Add that, or leave it out.`);
   const { format, path } = await compilerSource(model, selection);
   // The other commands start faster without the compiler.
   const [{ compileModel }, { printGraph }] = await Promise.all([
@@ -63,6 +65,7 @@ export function addCompileCommand(program: Command): void {
     .option('--explain', 'print the graph after each stage');
   withDerivativeOptions(withSelectionOptions(command))
     .option('--trainable', 'keep the parameters, and add their gradients')
+    .option('--train <pattern>', 'train only these; * is any text (repeatable)', collect)
     .option('--freeze <pattern>', 'do not train these; * is any text (repeatable)', collect)
     .action(compile);
 }

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import { UsageError } from '../errors.js';
-import type { LoadOptions } from '../ffi/model.js';
+import type { ModelOptions } from '../isolated/loadable.js';
 import { parseInputSpec } from '../signature/text.js';
 
 export interface ModelFlags {
@@ -10,6 +10,8 @@ export interface ModelFlags {
   input?: string[];
   output?: string[];
   operators?: string[];
+  keepDropout?: boolean;
+  asserts?: boolean;
 }
 
 export interface RunningFlags {
@@ -40,14 +42,16 @@ function notBlank(text: string): string {
   throw new InvalidArgumentError('It is empty.');
 }
 
-/** Adds the flags that choose a part of a model's file. */
+/** Adds the flags that choose what to take from a model's file. */
 export function withSelectionOptions(command: Command): Command {
   return command
     .optionsGroup('The model:')
     .option('--signature <name>', "a SavedModel's signature, or a TorchScript method")
     .option('--tags <list>', "a SavedModel's tags, with commas between")
     .option('--input <name=dtype:dims>', 'what the file does not say, as in wind=float64:n,40 (repeatable)', collect)
-    .option('--output <name>', 'compute only this output (repeatable)', collect);
+    .option('--output <name>', 'compute only this output (repeatable)', collect)
+    .option('--keep-dropout', 'in a plan, keep dropout that is in training mode')
+    .option('--no-asserts', "in a plan, leave out the model's asserts on values");
 }
 
 /** Adds the flags of every command that loads a model. */
@@ -73,7 +77,7 @@ function refuseRepeats(flag: string, names: readonly string[]): void {
   if (repeated !== undefined) throw new UsageError(`${flag} names '${repeated}' twice. Give it once.`);
 }
 
-export function selectionFrom(flags: ModelFlags): LoadOptions {
+export function selectionFrom(flags: ModelFlags): ModelOptions {
   const inputs = flags.input?.map(parseInputSpec);
   refuseRepeats('--input', inputs?.map((input) => input.name) ?? []);
   refuseRepeats('--output', flags.output ?? []);
@@ -83,5 +87,7 @@ export function selectionFrom(flags: ModelFlags): LoadOptions {
     inputs,
     outputs: flags.output,
     operators: flags.operators,
+    keepDropout: flags.keepDropout,
+    asserts: flags.asserts === false ? false : undefined,
   };
 }

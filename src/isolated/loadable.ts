@@ -11,6 +11,12 @@ import { folderUntilExit } from '../files.js';
 import { shellWord } from '../signature/text.js';
 import type { ModelSelection } from '../signature/types.js';
 
+/** What the command line says of a model. The last two are for the compiler, and undefined unless asked for. */
+export interface ModelOptions extends LoadOptions {
+  readonly keepDropout?: boolean;
+  readonly asserts?: boolean;
+}
+
 /** A file that `load` takes, and the options for it. */
 export interface Loadable {
   readonly file: ModelFile;
@@ -41,9 +47,10 @@ export async function compilerSource(path: string, { signature, tags }: ModelSel
 
 export async function temporaryPlan(
   path: string,
-  { signature, tags, ...options }: LoadOptions,
-  features: CompileOptions = {},
+  { signature, tags, keepDropout, asserts, ...options }: ModelOptions,
+  more: CompileOptions = {},
 ): Promise<Loadable> {
+  const features = { ...more, keepDropout, asserts };
   const selection = { signature, tags, inputs: options.inputs, outputs: options.outputs };
   const key = JSON.stringify([path, selection, features]);
   if (!plans.has(key)) {
@@ -72,12 +79,12 @@ export function onItsRuntime(source: ModelFile, options: LoadOptions): Loadable 
 /** Gives `use` the model on its own runtime or, failing that, as a plan. */
 export async function withLoadable<T>(
   path: string,
-  options: LoadOptions,
+  options: ModelOptions,
   use: (model: Loadable) => Promise<T>,
 ): Promise<T> {
   const source = await compilerSource(path, options);
   prepareDevice(options.device);
-  if (source.format === 'exported-program') return use(await temporaryPlan(path, options));
+  if (source.format === 'exported-program' || options.asserts === false) return use(await temporaryPlan(path, options));
   try {
     return await use(onItsRuntime(source, options));
   } catch (refusal) {
