@@ -1,12 +1,8 @@
-add_library(tensorbridge_core OBJECT
-  arena.c array.c batch.c blocks.c copy.c copy_kernels.c dlpack.c error.c find_batch.c fortran.c handles.c identify.c
-  load.c model.c npy_file.c operands.c plugins.c predict.c record.c repeat.c run.c signature.c staging.c tensor.c
-  thread.c tools.c torch_files.c training.c worker.c
-  call/again.c
-  call/block.c call/bounds.c call/call.c call/cells.c call/entries.c call/fields.c call/messages.c call/other_strips.c
-  call/passes.c call/pieces.c call/plan.c call/real_strips.c call/request.c call/transfer.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(tensorbridge_core OBJECT ${sources})
+target_include_directories(tensorbridge_core PRIVATE .)
 # Most loops here go over one or two axes, where setting up vectors costs more than it saves.
-set_source_files_properties(fortran.c predict.c call/again.c call/block.c call/pieces.c call/request.c
+set_source_files_properties(fortran.c call/predict.c call/again.c call/block.c call/pieces.c call/request.c
   PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 foreach(kind SHARED STATIC)

@@ -1,8 +1,8 @@
 #include "tensor.h"
 
-#include "copy.h"
-#include "fp_state.h"
-#include "handles.h"
+#include "copy/copy.h"
+#include "model/handles.h"
+#include "platform/fp_state.h"
 
 static _Atomic(unsigned char *) chunks[TB_MAX_CHUNKS];
 static tb_handle_table tensors = {.record_size = sizeof(tb_owned), .tag = 'T', .chunks = chunks};

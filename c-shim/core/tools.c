@@ -1,8 +1,8 @@
 /* What the command line and the TypeScript API need beyond tensorbridge.h. They come from the same version as the
  * library, so none of this is a stable interface. */
 #include "../backends/native/profile.h"
-#include "model.h"
-#include "plugins.h"
+#include "model/model.h"
+#include "platform/plugins.h"
 
 #include <dlfcn.h>
 #include <string.h>

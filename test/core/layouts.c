@@ -1,7 +1,7 @@
 /* Random shapes, strides, kinds and alignments, against a plain loop. */
 #include "harness.h"
 
-#include "copy.h"
+#include "copy/copy.h"
 #include "tensorbridge_backend.h"
 
 typedef struct placed {

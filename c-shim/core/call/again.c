@@ -1,6 +1,6 @@
 /* A loop over columns or cells makes the same call again and again, at other addresses. */
-#include "../staging.h"
-#include "pieces.h"
+#include "call/pieces.h"
+#include "call/staging.h"
 
 static inline bool move_piece(tb_piece *piece, const tb_array *now, uintptr_t alignment) {
     const tb_array *last = &piece->given;

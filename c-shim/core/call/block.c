@@ -1,8 +1,8 @@
-#include "block.h"
+#include "call/block.h"
 
-#include "../copy.h"
-#include "../staging.h"
-#include "transfer.h"
+#include "call/staging.h"
+#include "call/transfer.h"
+#include "copy/copy.h"
 
 #include <string.h>
 

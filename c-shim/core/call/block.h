@@ -2,7 +2,7 @@
 #ifndef TB_BLOCK_H
 #define TB_BLOCK_H
 
-#include "job.h"
+#include "call/job.h"
 
 /* Lends or gathers the inputs that have rows, or those that have none. With `judge`, checks them against their bounds.
  */

@@ -1,8 +1,8 @@
 /* tb_model_call: checks the request's form, and keeps each thread's job for each entry. */
-#include "../fp_state.h"
-#include "../growing.h"
-#include "../record.h"
-#include "pieces.h"
+#include "call/pieces.h"
+#include "files/record.h"
+#include "growing.h"
+#include "platform/fp_state.h"
 
 #include <stdlib.h>
 

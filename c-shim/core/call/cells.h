@@ -2,7 +2,7 @@
 #ifndef TB_CELLS_H
 #define TB_CELLS_H
 
-#include "job.h"
+#include "call/job.h"
 
 /* Orders the grid's axes as they lie in memory, and makes its lines as long as all arrays allow. */
 void tb_arrange_grid(tb_job *job);

@@ -1,6 +1,6 @@
-#include "fields.h"
+#include "call/fields.h"
 
-#include "../array.h"
+#include "array.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

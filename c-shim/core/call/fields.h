@@ -2,7 +2,7 @@
 #ifndef TB_FIELDS_H
 #define TB_FIELDS_H
 
-#include "../model.h"
+#include "model/model.h"
 
 /* A shape that may not be wholly known yet. */
 typedef struct tb_shape {

@@ -7,8 +7,8 @@
 #ifndef TB_JOB_H
 #define TB_JOB_H
 
-#include "../worker.h"
-#include "entries.h"
+#include "model/entries.h"
+#include "model/worker.h"
 
 /* Fortran's default logicals, which are integers of these sizes. Only module tensorbridge passes them. */
 enum { TB_LOGICAL32 = 101, TB_LOGICAL64 = 102 };

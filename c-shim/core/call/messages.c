@@ -1,6 +1,6 @@
-#include "messages.h"
+#include "call/messages.h"
 
-#include "cells.h"
+#include "call/cells.h"
 
 #include <inttypes.h>
 #include <math.h>

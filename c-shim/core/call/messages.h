@@ -2,7 +2,7 @@
 #ifndef TB_MESSAGES_H
 #define TB_MESSAGES_H
 
-#include "job.h"
+#include "call/job.h"
 
 /* Puts "the tangent of 'T' " before the last message, and returns `status`. */
 tb_status tb_name_argument(const tb_loaded *model, tb_role role, size_t field, size_t output_field, tb_status status);

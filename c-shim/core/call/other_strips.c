@@ -1,5 +1,5 @@
 /* Strips of integers, logicals and complex numbers. */
-#include "strips.h"
+#include "call/strips.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* Goes through a job's blocks. A refused call must change no output, and a sum must leave out the rows that turn out
  * not to be valid, so some calls take a pass that only looks before the one that delivers. */
-#include "../record.h"
-#include "block.h"
-#include "cells.h"
-#include "messages.h"
-#include "transfer.h"
+#include "call/block.h"
+#include "call/cells.h"
+#include "call/messages.h"
+#include "call/transfer.h"
+#include "files/record.h"
 
 typedef struct pass {
     bool runs;   /* or it only gathers */

@@ -1,6 +1,6 @@
-#include "pieces.h"
+#include "call/pieces.h"
 
-#include "../operands.h"
+#include "call/operands.h"
 
 tb_status tb_view_argument(const tb_loaded *model, const tb_argument *argument, tb_array *view, tb_piece *piece) {
     TB_TRY(tb_take_argument(model, argument, view));

@@ -2,7 +2,7 @@
 #ifndef TB_PIECES_H
 #define TB_PIECES_H
 
-#include "job.h"
+#include "call/job.h"
 
 /* A field's share of an array's axes. Free extents of `row` are learnt from the array. */
 typedef struct tb_field_axes {

@@ -1,7 +1,7 @@
 /* Decides how a job is cut into blocks, and which of its ports are lent the caller's memory. */
-#include "../staging.h"
-#include "cells.h"
-#include "transfer.h"
+#include "call/cells.h"
+#include "call/staging.h"
+#include "call/transfer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "strips.h"
+#include "call/strips.h"
 
 #define LOOSE __attribute__((aligned(1), may_alias))
 typedef float f32 LOOSE;

@@ -1,6 +1,6 @@
 /* Reads a tb_call: finds its grid, makes a piece of each argument, and gives each port its shape. */
-#include "messages.h"
-#include "pieces.h"
+#include "call/messages.h"
+#include "call/pieces.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef TB_STRIPS_H
 #define TB_STRIPS_H
 
-#include "job.h"
+#include "call/job.h"
 
 typedef enum tb_move {
     TB_GATHER,

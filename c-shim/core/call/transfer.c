@@ -1,7 +1,7 @@
-#include "transfer.h"
+#include "call/transfer.h"
 
-#include "../copy.h"
-#include "cells.h"
+#include "call/cells.h"
+#include "copy/copy.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #ifndef TB_TRANSFER_H
 #define TB_TRANSFER_H
 
-#include "strips.h"
+#include "call/strips.h"
 
 /* Scattering leaves out the bad rows. */
 void tb_transfer(tb_job *job, const tb_port_state *port, tb_move move);

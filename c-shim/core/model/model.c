@@ -1,0 +1,144 @@
+/* Models' handles, and what can be asked through one. */
+#include "model/model.h"
+
+#include "files/record.h"
+#include "growing.h"
+#include "model/entries.h"
+#include "model/handles.h"
+#include "model/worker.h"
+#include "platform/fp_state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static _Atomic(unsigned char *) chunks[TB_MAX_CHUNKS];
+static tb_handle_table models = {.record_size = sizeof(tb_loaded *), .tag = 'M', .chunks = chunks};
+
+#define STALE "the model was closed or swapped through another copy of its handle. Load it again."
+
+static inline tb_status announce(tb_model handle, tb_thread **thread, tb_loaded **model) {
+    *thread = tb_this_thread();
+    if (!*thread) return TB_FAIL(TB_ERROR_MEMORY, "more than %d threads are calling models", TB_MAX_THREADS);
+    /* Announced before the look-up, so that a close either is seen here or sees this. */
+    atomic_store(&(*thread)->model_in_use, handle.id);
+    tb_loaded **record = tb_handle_find(&models, handle.id);
+    if (!record) {
+        tb_model_leave(*thread);
+        return TB_FAIL(TB_ERROR_HANDLE, "%s", handle.id ? STALE : "no model is loaded. Call load first.");
+    }
+    *model = *record;
+    return TB_OK;
+}
+
+static tb_status pause_for(const tb_thread *changer, tb_thread *thread) {
+    if (!changer || !changer->vanished) {
+        tb_pause();
+        return TB_OK;
+    }
+    atomic_store(&thread->state, TB_RUNNING);
+    tb_model_leave(thread);
+    return TB_FAIL(TB_ERROR_HANDLE, "this process was forked while another thread changed the model. Load it again.");
+}
+
+__attribute__((cold, noinline)) static tb_status wait_for_changer(tb_loaded *model, tb_thread *thread) {
+    do {
+        atomic_store(&thread->state, TB_WAITS_TO_CALL);
+        for (const tb_thread *changer; (changer = atomic_load(&model->changer));) TB_TRY(pause_for(changer, thread));
+        atomic_store(&thread->state, TB_RUNNING);
+    } while (atomic_load(&model->changer));
+    return TB_OK;
+}
+
+tb_status tb_model_enter(tb_model handle, tb_thread **thread, tb_loaded **model) {
+    TB_TRY(announce(handle, thread, model));
+    return atomic_load(&(*model)->changer) ? wait_for_changer(*model, *thread) : TB_OK;
+}
+
+tb_status tb_model_enter_alone(tb_model handle, tb_thread **thread, tb_loaded **model) {
+    TB_TRY(announce(handle, thread, model));
+    atomic_store(&(*thread)->state, TB_WAITS_TO_CHANGE);
+    /* Calls that the last change held up go first, or a loop of training steps would starve them. */
+    tb_wait_for_others(handle.id, TB_WAITS_TO_CALL);
+    for (tb_thread *changer = NULL; !atomic_compare_exchange_strong(&(*model)->changer, &changer, *thread);
+         changer = NULL)
+        TB_TRY(pause_for(changer, *thread));
+    atomic_store(&(*thread)->state, TB_RUNNING);
+    tb_wait_for_others(handle.id, TB_RUNNING);
+    return TB_OK;
+}
+
+void tb_loaded_free(tb_loaded *model) {
+    for (uint32_t i = 0; i < tb_thread_count(); i++) tb_worker_free(model, atomic_load(&model->workers[i]));
+    if (model->backend) model->backend->close(model->instance);
+    tb_recorder_free(model->recorder);
+    tb_free_entries(model);
+    tb_free_fields(model);
+    free(model->path);
+    tb_side_free(&model->inputs);
+    tb_side_free(&model->outputs);
+    free(model->batched);
+    free(model);
+}
+
+static bool close_by_id(uint64_t id) {
+    tb_loaded **record = tb_handle_find(&models, id);
+    if (!record || !tb_handle_retire(&models, id)) return false;
+    tb_wait_for_others(id, TB_RUNNING | TB_WAITS_TO_CALL | TB_WAITS_TO_CHANGE);
+    tb_fp_state caller;
+    tb_fp_enter(&caller);
+    /* A forked child lacks the threads that a runtime would wait for, and one of them may have held its locks. */
+    if ((*record)->forks == tb_fork_count()) tb_loaded_free(*record);
+    tb_fp_leave(&caller);
+    tb_handle_recycle(&models, id);
+    return true;
+}
+
+tb_status tb_model_publish(tb_loaded *model, tb_model *handle) {
+    const uint64_t id = tb_handle_create(&models, &model), old = handle->id;
+    if (!id) return TB_OUT_OF_MEMORY();
+    handle->id = id;
+    close_by_id(old);
+    return TB_OK;
+}
+
+tb_status tb_model_close(tb_model *handle) {
+    if (!handle) return TB_FAIL(TB_ERROR_ARGUMENT, "tb_model_close was given a null pointer");
+    const uint64_t id = handle->id;
+    handle->id = 0;
+    return !id || close_by_id(id) ? TB_OK : TB_FAIL(TB_ERROR_HANDLE, STALE);
+}
+
+static tb_status list_specs(tb_model handle, bool inputs, const tb_spec **specs, size_t *count) {
+    if (!specs || !count) return TB_FAIL(TB_ERROR_ARGUMENT, "a list of tensors was asked for with a null pointer");
+    tb_thread *thread;
+    tb_loaded *model;
+    TB_TRY(tb_model_enter(handle, &thread, &model));
+    const tb_side *side = inputs ? &model->inputs : &model->outputs;
+    *specs = side->specs;
+    *count = side->count;
+    tb_model_leave(thread);
+    return TB_OK;
+}
+
+tb_status tb_model_inputs(tb_model model, const tb_spec **specs, size_t *count) {
+    return list_specs(model, true, specs, count);
+}
+
+tb_status tb_model_outputs(tb_model model, const tb_spec **specs, size_t *count) {
+    return list_specs(model, false, specs, count);
+}
+
+tb_status tb_model_stats(tb_model handle, tb_stats *stats) {
+    if (!stats || stats->size < TB_FIRST_STATS_SIZE)
+        return TB_FAIL(TB_ERROR_ARGUMENT, "tb_model_stats needs a tb_stats whose size is set to sizeof(tb_stats)");
+    tb_stats totals = {.size = stats->size};
+    const size_t known = stats->size < sizeof totals ? stats->size : sizeof totals;
+    memcpy(stats, &totals, known);
+    tb_thread *thread;
+    tb_loaded *model;
+    TB_TRY(tb_model_enter(handle, &thread, &model));
+    for (uint32_t i = 0; i < tb_thread_count(); i++) tb_worker_add_stats(atomic_load(&model->workers[i]), &totals);
+    tb_model_leave(thread);
+    memcpy(stats, &totals, known);
+    return TB_OK;
+}

@@ -1,0 +1,73 @@
+/* A loaded model. Threads share it freely: only one that has it to itself changes anything but `workers`. */
+#ifndef TB_MODEL_H
+#define TB_MODEL_H
+
+#include "files/identify.h"
+#include "model/signature.h"
+#include "model/thread.h"
+
+typedef struct tb_worker tb_worker;
+typedef struct tb_variable tb_variable;
+typedef struct tb_placed_field tb_placed_field;
+typedef struct tb_entry_point tb_entry_point;
+typedef struct tb_recorder tb_recorder;
+
+enum { TB_ENTRY_COUNT = TB_TRAIN + 1 };
+
+/* How sure it is which inputs carry the batch. Only a known batch is split merely to save memory. */
+typedef enum tb_batch { TB_BATCH_NONE, TB_BATCH_KNOWN, TB_BATCH_LIKELY, TB_BATCH_AMBIGUOUS } tb_batch;
+
+typedef struct tb_loaded {
+    const tb_backend *backend;
+    void *instance;
+    tb_backend_description description;
+    tb_side inputs, outputs;
+    bool independent_rows, zero_copy, reversed_axes;
+    bool has_symbols; /* some inputs' extents must equal each other */
+    int64_t threads;
+    int64_t fixed_batch; /* with independent_rows, the only batch that the runtime takes; otherwise 0 */
+    bool *batched;       /* for each input and then each output, whether axis 0 is the batch */
+    tb_batch batch;
+    bool outputs_follow_batch;    /* the batched outputs are certain to be empty when the batch is */
+    uint32_t forks;               /* tb_fork_count at the load */
+    _Atomic(tb_thread *) changer; /* the thread that has the model to itself, or null */
+    tb_variable *variables;
+    tb_placed_field *fields;
+    size_t field_count, input_field_count;
+    bool has_fields, has_bounds; /* either takes predict the long way, through call/ */
+    tb_entry_point *entries;     /* for each tb_entry */
+    tb_recorder *recorder;       /* or null */
+    tb_format format;
+    char *path; /* null for a plan from memory */
+    bool on_device;
+    _Atomic(tb_worker *) workers[TB_MAX_THREADS];
+} tb_loaded;
+
+typedef struct tb_model_source {
+    const char *path;
+    const void *bytes;
+    size_t byte_count;
+} tb_model_source;
+
+tb_status tb_load(tb_model_source source, const tb_options *options, tb_matching matching, tb_model *handle);
+/* Frees a model, or the part of one that a failed load made. */
+void tb_loaded_free(tb_loaded *model);
+/* Puts the model behind *handle, in place of the one that was there. */
+tb_status tb_model_publish(tb_loaded *model, tb_model *handle);
+
+/* Between these two, no other thread can free the model. */
+tb_status tb_model_enter(tb_model handle, tb_thread **thread, tb_loaded **model);
+
+static inline void tb_model_leave(tb_thread *thread) {
+    atomic_store_explicit(&thread->model_in_use, 0, memory_order_release);
+}
+
+/* The same, but other threads' calls have ended, and new ones wait. */
+tb_status tb_model_enter_alone(tb_model handle, tb_thread **thread, tb_loaded **model);
+
+static inline void tb_model_leave_alone(tb_loaded *model, tb_thread *thread) {
+    atomic_store(&model->changer, NULL);
+    tb_model_leave(thread);
+}
+
+#endif
