@@ -23,6 +23,9 @@ extern "C" {
 #define TB_ALIGNMENT 64
 /* In a tb_spec: an extent that may take any value, or a rank that is not known. */
 #define TB_ANY (-1)
+/* In a tb_spec: the free extent that is the batch, on whichever axis. If one input has it, an input that lacks it has
+ * no rows. Without it, the batch is what a plan has proved it to be, or else a free axis 0. */
+#define TB_BATCH (-1000000)
 
 typedef enum tb_status {
     TB_OK = 0,
@@ -125,7 +128,9 @@ typedef struct tb_field {
     bool from_one;      /* it holds indices that count from 1, where the model's count from 0 */
 } tb_field;
 
-/* Start from TB_DEFAULT_OPTIONS. Later versions add fields at the end. Nothing here is kept after the load. */
+struct tb_ranks;
+
+/* Start from TB_DEFAULT_OPTIONS. Nothing here is kept after the load. */
 typedef struct tb_options {
     size_t size; /* sizeof(tb_options) */
     /* What the caller expects, in the order of its arguments; null takes the model's own. Tensors match by name, and
@@ -137,11 +142,10 @@ typedef struct tb_options {
     const char *signature; /* of a SavedModel, or a TorchScript method; null is the usual one, or the only one */
     const char *tags;      /* of a SavedModel, with commas between; null is "serve", or the only set */
     int64_t threads;       /* 1 is the calling thread; 0 is every core of the affinity mask */
-    bool independent_rows; /* no row along axis 0 affects another, so a batch may run in blocks */
+    bool independent_rows; /* no row of the batch affects another, so it may run in blocks */
     bool zero_copy;        /* a call that would copy an input fails with TB_ERROR_COPY */
     bool reversed_axes;    /* arrays, and shapes in messages, list the model's last axis first, as Fortran does */
-    /* Release 0.1's struct ends here, in padding that holds anything: the next field must be 8 bytes wide. */
-    int64_t seed; /* of the model's random numbers, if `has_seed` */
+    int64_t seed;          /* of the model's random numbers, if `has_seed` */
     bool has_seed;
     const char *device;           /* "cuda", "cuda:1", "opencl" and so on, for a .tbm; null is "cpu" */
     const char *const *operators; /* paths of libraries of custom operators */
@@ -152,33 +156,19 @@ typedef struct tb_options {
     size_t input_field_count;
     const tb_field *output_fields;
     size_t output_field_count;
+    /* Null, or for each of `inputs` and of `outputs` the units that the caller works in, or null. A plan that states
+     * other units for that tensor is refused. They are compared as text. */
+    const char *const *input_units, *const *output_units;
+    /* Null, or makes load, train, update, save and close collective: see tensorbridge_ranks.h. */
+    const struct tb_ranks *ranks;
 } tb_options;
 
-#define TB_DEFAULT_OPTIONS                                                                                             \
-    {sizeof(tb_options),                                                                                               \
-     NULL,                                                                                                             \
-     0,                                                                                                                \
-     NULL,                                                                                                             \
-     0,                                                                                                                \
-     NULL,                                                                                                             \
-     NULL,                                                                                                             \
-     1,                                                                                                                \
-     false,                                                                                                            \
-     false,                                                                                                            \
-     false,                                                                                                            \
-     0,                                                                                                                \
-     false,                                                                                                            \
-     NULL,                                                                                                             \
-     NULL,                                                                                                             \
-     0,                                                                                                                \
-     NULL,                                                                                                             \
-     0,                                                                                                                \
-     NULL,                                                                                                             \
-     0}
+/* C++17 has no designated initialisers. */
+#define TB_DEFAULT_OPTIONS {sizeof(tb_options), 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 
 /* Loads a SavedModel, frozen graph, TorchScript, AOTInductor, ONNX, TFLite or .tbm file. `options` may be null; one
- * that the model cannot obey is refused. *model must be empty or a handle: success closes the model that it held, and
- * failure leaves that one working. */
+ * that the model cannot obey is refused. *model must be empty or a handle: success closes the model that it held, but
+ * for the bounds that the caller set, and failure leaves that one working. A plan that holds an example runs it. */
 TB_API tb_status tb_model_load(const char *path, const tb_options *options, tb_model *model);
 /* The same for the bytes of a .tbm file, which are not needed afterwards. */
 TB_API tb_status tb_model_load_bytes(const void *bytes, size_t size, const tb_options *options, tb_model *model);
@@ -188,6 +178,9 @@ TB_API tb_status tb_model_close(tb_model *model);
 /* The tensors in the order of tb_model_predict's arguments. The lists are valid until the model is closed. */
 TB_API tb_status tb_model_inputs(tb_model model, const tb_spec **specs, size_t *count);
 TB_API tb_status tb_model_outputs(tb_model model, const tb_spec **specs, size_t *count);
+
+/* Where the model is from, what it states of itself and what it runs on, as lines of UTF-8. Give *text to tb_free. */
+TB_API tb_status tb_model_describe(tb_model model, char **text);
 
 /* A borrowed array or, where `tensor` is not null, an owned tensor. */
 typedef struct tb_argument {
@@ -213,7 +206,7 @@ typedef enum tb_entry {
     TB_TRAIN = 5     /* reads targets, and takes one step on the sum of the outputs' mean squared errors */
 } tb_entry;
 
-/* The arguments of tb_model_call. Start from {.size = sizeof(tb_call)}; later versions add fields at the end.
+/* The arguments of tb_model_call. Start from {.size = sizeof(tb_call)}.
  *
  * A list has one argument for each input, or for each output: for each field, if the load named fields. An argument
  * that is all zeros is absent, and so is each one of a null list. Only `inputs` are always needed. An absent tangent or
@@ -235,32 +228,42 @@ typedef struct tb_call {
     double *loss;    /* null, or where TB_TRAIN puts the loss before its step */
     bool accumulate; /* TB_ADJOINT adds to input_adjoints */
     bool output_axes_first;
+    /* Null, or integers of the batch's shape. A plan's random numbers for a row then depend on the seed, on `step` and
+     * on its id, and on nothing else. Without them a seeded model draws in sequence, for one thread of one rank. */
+    const tb_array *row_ids;
+    int64_t step;
+    /* For TB_TRAIN, the factor of each output's squared errors: a real of rank 0 or of one row's shape. Absent is 1. */
+    const tb_argument *loss_weights;
 } tb_call;
 
-/* Like tb_model_predict, for any entry. TB_BACKWARD and TB_TRAIN, and all the functions below it that change a model,
- * wait for other threads' running calls, and make new ones wait. */
+/* Like tb_model_predict, for any entry. TB_BACKWARD, TB_TRAIN, any call of a plan that keeps state, and the functions
+ * below that change a model wait for other threads' running calls, and make new ones wait. */
 TB_API tb_status tb_model_call(tb_model model, tb_entry entry, const tb_call *call);
 
 /* Sets inclusive bounds, each of one row's shape. Both lists have an argument for each input and then each output, or
  * are null; an absent one leaves that bound as it was. Without `valid`, a call with a value out of bounds is refused.
- */
+ * They take the place of a plan's own, and last through later loads until the model is closed. */
 TB_API tb_status tb_model_set_bounds(tb_model model, const tb_argument *lowest, const tb_argument *highest,
                                      size_t count);
+/* A line for each argument and element that has been out of bounds or not finite since the load: how often, and the
+ * worst value. Empty if there is none. Give *text to tb_free. */
+TB_API tb_status tb_model_rejections(tb_model model, char **text);
 
 /* Makes one call in `every` append its rows to one new .npy file for each tensor, in `folder` (made if need be), until
  * they hold `most` rows (TB_ANY for no limit). A null folder ends the recording. */
 TB_API tb_status tb_model_record(tb_model model, const char *folder, int64_t every, int64_t most);
 
-/* Start from TB_DEFAULT_OPTIMIZER, where TB_ANY stands for PyTorch's default. Later versions add fields at the end. */
+/* Start from TB_DEFAULT_OPTIMIZER, where TB_ANY stands for PyTorch's default. */
 typedef struct tb_optimizer {
     size_t size;
     const char *name; /* "sgd", "adam" or "adamw" */
     double rate, weight_decay;
     double momentum;              /* of sgd */
     double beta1, beta2, epsilon; /* of adam and adamw */
+    double clip;                  /* a gradient of a greater norm is scaled down to this one; TB_ANY is no limit */
 } tb_optimizer;
 
-#define TB_DEFAULT_OPTIMIZER {sizeof(tb_optimizer), "adam", TB_ANY, TB_ANY, TB_ANY, TB_ANY, TB_ANY, TB_ANY}
+#define TB_DEFAULT_OPTIMIZER {sizeof(tb_optimizer), "adam", TB_ANY, TB_ANY, TB_ANY, TB_ANY, TB_ANY, TB_ANY, TB_ANY}
 
 /* The optimiser keeps its state unless its name changes. */
 TB_API tb_status tb_model_set_optimizer(tb_model model, const tb_optimizer *optimizer);
@@ -268,12 +271,12 @@ TB_API tb_status tb_model_set_optimizer(tb_model model, const tb_optimizer *opti
 TB_API tb_status tb_model_gradient(tb_model model, tb_array *gradient);
 /* Takes one step, and sets the gradient to 0. One that is not finite is refused, and the weights stay as they were. */
 TB_API tb_status tb_model_update(tb_model model);
-/* Writes a .tbm file with the present weights and the optimiser's state, all at once or not at all. */
+/* Writes a .tbm file with the present weights, state and optimiser, all at once or not at all. */
 TB_API tb_status tb_model_save(tb_model model, const char *path);
 
 /* ---- Counts ---- */
 
-/* Totals since the load, over all threads, of the calls that succeeded. Later versions add fields at the end. */
+/* Totals since the load, over all threads, of the calls that succeeded. */
 typedef struct tb_stats {
     size_t size; /* set it to sizeof(tb_stats) */
     int64_t calls;

@@ -57,11 +57,14 @@ static tb_status open_model(tb_model_source source, const tb_options *given, tb_
     tb_options options;
     TB_TRY(read_options(given, &options));
     tb_model_file file = {.format = TB_FORMAT_PLAN};
-    if (source.path) TB_TRY(tb_identify(source.path, &file));
+    if (!source.bytes) TB_TRY(tb_identify(source.path, &file));
     const tb_backend *backend;
     TB_TRY(tb_backend_for(file.format, options.device, &backend));
     TB_TRY(check_obeyed(&options, backend->obeys, file.format));
-    const tb_backend_request request = {source.path ? file.path : NULL, source.bytes, source.byte_count, &options};
+    const tb_backend_request request = {.path = source.bytes ? NULL : file.path,
+                                        .bytes = source.bytes,
+                                        .byte_count = source.byte_count,
+                                        .options = &options};
     const tb_status opened = backend->open(&request, &model->instance, &model->description, tb_last_error());
     TB_TRY(tb_explain_runtime_status(file.format, opened));
     model->backend = backend;
@@ -82,17 +85,25 @@ static tb_status open_model(tb_model_source source, const tb_options *given, tb_
     return tb_open_entries(model);
 }
 
+tb_status tb_open_model(tb_model_source source, const tb_options *options, tb_matching matching, tb_loaded **model) {
+    if (!(*model = calloc(1, sizeof **model))) return TB_OUT_OF_MEMORY();
+    const tb_status status = open_model(source, options, matching, *model);
+    if (!status) return TB_OK;
+    tb_loaded_free(*model);
+    *model = NULL;
+    return status;
+}
+
 tb_status tb_load(tb_model_source source, const tb_options *options, tb_matching matching, tb_model *handle) {
     if (!handle || (!source.path && !source.bytes))
         return TB_FAIL(TB_ERROR_ARGUMENT, "cannot load: no model was given, or no handle for it");
-    tb_loaded *model = calloc(1, sizeof *model);
-    if (!model) return TB_OUT_OF_MEMORY();
+    tb_loaded *model = NULL;
     tb_fp_state caller;
     tb_fp_enter(&caller);
-    tb_status status = open_model(source, options, matching, model);
+    tb_status status = tb_open_model(source, options, matching, &model);
     if (!status) status = tb_model_publish(model, handle);
     if (status) {
-        tb_loaded_free(model);
+        if (model) tb_loaded_free(model);
         if (source.path)
             tb_error_prepend("cannot load '%.800s': ", source.path);
         else

@@ -40,16 +40,21 @@ typedef struct tb_loaded {
     tb_format format;
     char *path; /* null for a plan from memory */
     bool on_device;
+    struct tb_group *group; /* the ranks that loaded it together, or null */
     _Atomic(tb_worker *) workers[TB_MAX_THREADS];
 } tb_loaded;
 
+/* With both a path and bytes, it is a plan whose path is only its name. */
 typedef struct tb_model_source {
     const char *path;
     const void *bytes;
     size_t byte_count;
+    struct tb_backend_ranks *ranks; /* for the back end's request, or null */
 } tb_model_source;
 
 tb_status tb_load(tb_model_source source, const tb_options *options, tb_matching matching, tb_model *handle);
+/* All of a load but its handle. After a failure nothing is left to free. */
+tb_status tb_open_model(tb_model_source source, const tb_options *options, tb_matching matching, tb_loaded **model);
 /* Frees a model, or the part of one that a failed load made. */
 void tb_loaded_free(tb_loaded *model);
 /* Puts the model behind *handle, in place of the one that was there. */
