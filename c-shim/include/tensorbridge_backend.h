@@ -80,6 +80,18 @@ static inline void tb_set_dense_strides(tb_array *array) {
     }
 }
 
+/* The processes that load one plan together. */
+typedef struct tb_backend_ranks {
+    int32_t node_rank; /* a device that is named with no number is this one, modulo the number of devices */
+    bool saves;        /* if false, `save` never comes, and the request's bytes are valid until the whole load ends */
+    /* Memory, aligned to TB_ALIGNMENT, for a form of a constant that never changes; or null, for the back end to
+     * allocate. With *is_filled, another rank has written it, and it is only read. Asked only during the load, in an
+     * order that depends on nothing but the plan, the outputs and the instruction set. */
+    void *(*place)(struct tb_backend_ranks *ranks, uint32_t constant, size_t bytes, bool *is_filled);
+    /* Collective and in place, for float32 or float64. Every rank gets the same bits. */
+    void (*sum)(struct tb_backend_ranks *ranks, void *values, int64_t count, int32_t dtype);
+} tb_backend_ranks;
+
 typedef struct tb_backend_request {
     const char *path;  /* a file, or a SavedModel's folder; null when `bytes` is given */
     const void *bytes; /* a plan in memory, valid during `open` only */
@@ -87,6 +99,7 @@ typedef struct tb_backend_request {
     /* The caller's, with `threads` resolved to 1 or more, and `device` null for the CPU. Its specs supply what a file
      * does not say; they may be null, or partial. Valid during `open` only. */
     const tb_options *options;
+    tb_backend_ranks *ranks; /* null for a lone process; valid until `close` */
 } tb_backend_request;
 
 /* What a tensor of an entry is. With x and y for predict's inputs and outputs, the entries are:
@@ -96,17 +109,18 @@ typedef struct tb_backend_request {
  *   adjoint   x, an adjoint for each real y             y, an adjoint for each differentiated x
  *   jacobian  x                                         y, a Jacobian for each real y and differentiated x
  *   backward  x, an adjoint for each real y             y
- *   train     x, a target for each real y               y
+ *   train     x, a target and a weight for each real y  y
  *
  * The core finds them by role and index, in any order. A Jacobian's axes are the batch's, if the model has one, then
- * the rest of x's, then the rest of y's. An output in the role of a loss is not selected. */
+ * the rest of x's, then the rest of y's. A weight has its y's shape; plans of version 2 have none. */
 typedef enum tb_role {
     TB_ROLE_VALUE = 0,
     TB_ROLE_TANGENT = 1,
     TB_ROLE_ADJOINT = 2,
     TB_ROLE_JACOBIAN = 3,
     TB_ROLE_TARGET = 4,
-    TB_ROLE_LOSS = 5
+    TB_ROLE_LOSS = 5, /* of a plan's sum, which is not described */
+    TB_ROLE_WEIGHT = 7
 } tb_role;
 
 typedef struct tb_backend_tensor {
@@ -118,6 +132,9 @@ typedef struct tb_backend_tensor {
     /* Read only for an entry's tensors. */
     int32_t role;          /* a tb_role */
     int32_t input, output; /* the indices of predict's tensors that it belongs to, or -1 */
+    /* What a plan states of one of predict's tensors. Each may be null. The arrays are dense, and of its type. */
+    const char *units;
+    const tb_array *lowest, *highest; /* of one row's shape */
 } tb_backend_tensor;
 
 typedef enum tb_rows {
@@ -140,9 +157,14 @@ typedef struct tb_backend_description {
     bool writes_outputs; /* `run` wants a destination for each output that is not TB_RESULT_OWNED */
     bool stochastic;     /* the model draws random numbers */
     int32_t rows;        /* a tb_rows */
-    /* With a proof: the symbol, below TB_ANY, that is the batch in the specs. Tensors whose axis 0 has it are batched.
-     */
+    /* With a proof: the symbol, below TB_ANY, that is the batch in the specs. A batched tensor has it on one axis. */
     int64_t batch_symbol;
+    /* `run` can fail on its inputs' values, and then has changed no output. Only the core can see to it that a call of
+     * several runs changes none either. */
+    bool can_refuse;
+    bool stateful;         /* a call of `predict` must have the model to itself, and be followed by `commit` */
+    struct tbp_plan *plan; /* null unless the model is a plan, whose random numbers follow tb_draws */
+    const char *runs_on;   /* null, or the instruction set or the device, in words */
 } tb_backend_description;
 
 typedef struct tb_backend_input {
@@ -170,6 +192,16 @@ typedef struct tb_backend_output {
     bool copied; /* false on entry; set it if the destination was filled by a copy from the runtime's own buffer */
 } tb_backend_output;
 
+/* All that a plan's random numbers depend on. The back end counts nothing. */
+typedef struct tb_draws {
+    uint64_t seed;
+    bool has_step;
+    int64_t step;
+    int64_t shared_id;  /* 0 with a step; otherwise the id of the whole call's first row, even if that is masked */
+    const int64_t *ids; /* of each row of this run, in the host's memory; or null, if they count up from `first_id` */
+    int64_t first_id;
+} tb_draws;
+
 typedef struct tb_backend_call {
     tb_backend_input *inputs;   /* in the description's order */
     tb_backend_output *outputs; /* in the order given to `select_outputs` */
@@ -178,6 +210,8 @@ typedef struct tb_backend_call {
     int64_t worker_bytes;          /* scratch memory that the worker holds, for `arena_bytes`; kept between calls too */
     int caller_traps;              /* with threads above 1: those that the core has masked, as fegetexcept gives them */
     int64_t copied_in, copied_out; /* 0 on entry; bytes that `run` copied and that no `copied` flag tells of */
+    tb_draws draws;
+    bool is_self_check; /* its arrays are the library's, so `zero_copy` does not apply */
 } tb_backend_call;
 
 /* The options of a load that a back end may obey. The core refuses the others, by name. A back end that can run
@@ -198,14 +232,14 @@ typedef struct tb_backend_training {
     tb_status (*set_optimizer)(void *model, const tb_optimizer *optimizer, tb_error *error);
     /* Dense, real and of rank 1, at an address that holds until `close`. The caller may change its values. */
     tb_status (*gradient)(void *model, tb_array *gradient, tb_error *error);
-    /* Comes before the runs, one for each block, of one call of "backward" or "train". For "backward", `counts` is
-     * null. For "train", it holds for each of predict's outputs the elements that all those runs will give together:
-     * the loss is the sum of each output's squared errors over its count. A count of 0 leaves that output out. */
-    tb_status (*begin)(void *model, const int64_t *counts, tb_error *error);
-    /* Follows every `begin` that succeeded. With `keep`, adds the runs' sum to the gradient and, for "train", sets
-     * *loss; but if either is not finite, fails with TB_ERROR_VALUE. Otherwise the gradient is as before `begin`. */
+    /* Comes before the runs, one for each block, of one call of "backward" or "train". */
+    tb_status (*begin)(void *model, bool is_train, tb_error *error);
+    /* Follows every `begin` that succeeded. With `keep`, adds the runs' sum to the gradient or, for "train", sets *loss
+     * and holds their mean over the rows for the `update` that must follow, which takes no step if no rank had a row.
+     * If either is not finite, fails with TB_ERROR_VALUE. With ranks, it is collective for "train" with `keep`. */
     tb_status (*end)(void *model, bool keep, double *loss, tb_error *error);
-    /* One step, then the gradient is 0. Fails, and changes no weight, with no optimiser or a gradient not finite. */
+    /* One step, then the gradient is 0. Fails, and changes nothing, with no optimiser, or if the gradient or what it
+     * would make of the weights is not finite. With ranks, it is collective. */
     tb_status (*update)(void *model, tb_error *error);
     /* Writes a whole .tbm. The core opens, checks, closes and renames the file. */
     tb_status (*save)(void *model, FILE *file, tb_error *error);
@@ -235,6 +269,10 @@ typedef struct tb_backend {
     const tb_backend_training *training;
     /* Whether the address is a device's, which the core must lend as it lies, and never read or write. */
     bool (*is_device_memory)(void *model, const void *address);
+    /* Gives a stateful model the state that its last run of `predict` computed. Until then, runs change nothing. */
+    tb_status (*commit)(void *model, tb_error *error);
+    /* Writes the present parameters, state and optimiser to the bytes of the description's plan. */
+    tb_status (*store)(void *model, tb_error *error);
 } tb_backend;
 
 /* The one symbol that the plug-in libtensorbridge_NAME.so exports. */

@@ -9,7 +9,7 @@
 #include "operators.h"
 #include "tensorbridge_backend.h"
 
-#define TBP_FORMAT_VERSION 2
+#define TBP_FORMAT_VERSION 3
 #define TBP_MAX_VIEW_RANK 16
 #define TBP_MAX_VIEWS 17
 #define TBP_MAX_LOOP_DEPTH 4

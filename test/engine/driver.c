@@ -216,7 +216,8 @@ static void answer_job(void) {
     get(plan, plan_bytes);
     tb_backend_description about = {0};
     tb_error error;
-    tb_status status = engine->open(&(tb_backend_request){NULL, plan, plan_bytes, &options}, &model, &about, &error);
+    tb_status status =
+        engine->open(&(tb_backend_request){NULL, plan, plan_bytes, &options, NULL}, &model, &about, &error);
     free(plan);
     void *entry = model;
     if (status == TB_OK && entry_name) {

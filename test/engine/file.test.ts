@@ -39,7 +39,7 @@ describe('a plan file', { timeout: 600_000 }, () => {
   });
 
   test.each([
-    ['newer', edited(sample, (file) => file.writeUInt32LE(3, HEADER.version)), /format version 3, .*Upgrade/],
+    ['newer', edited(sample, (file) => file.writeUInt32LE(4, HEADER.version)), /format version 4, .*Upgrade/],
     ['of another kind', Buffer.alloc(100, 'text'), /not a \.tbm plan|no proper header/],
     ['too long', Buffer.concat([sample, Buffer.of(0)]), /damaged: it.* (too long|length)/],
     ['changed', edited(sample, (file) => file.fill(1, 200, 201), false), /damaged: its checksum.*tensorbridge compile/],

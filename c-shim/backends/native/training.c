@@ -123,23 +123,13 @@ static tb_status refuse_no_optimizer(tb_error *error) {
     return tb_fail(error, TB_ERROR_ARGUMENT, "the model has no optimizer. Call set_optimizer first.");
 }
 
-static tb_status begin(void *opaque, const int64_t *counts, tb_error *error) {
-    const tbn_model *model = opaque;
-    tbn_training *training = model->training;
-    const tbp_entry *predict = model->predict.entry;
-    if (counts && training->optimizer.method == NO_METHOD) return refuse_no_optimizer(error);
-    for (uint32_t i = 0; counts && i < predict->output_count; i++) {
-        const tbp_storage *output = &predict->storages[predict->input_count + i];
-        if (counts[i] > 0 || output->dtype > TB_FLOAT64) continue;
-        return tb_fail(error, TB_ERROR_ARGUMENT,
-                       "the plan's loss includes output '%s', which has no target. Compile the plan with the same "
-                       "--output flags as the module.",
-                       output->name);
-    }
+static tb_status begin(void *model, bool is_train, tb_error *error) {
+    tbn_training *training = ((tbn_model *)model)->training;
+    if (is_train && training->optimizer.method == NO_METHOD) return refuse_no_optimizer(error);
     memset(training->sums, 0, (size_t)training->bytes);
     training->loss = 0;
     training->rows = 0;
-    training->takes_mean = counts;
+    training->takes_mean = is_train;
     return TB_OK;
 }
 
