@@ -4,32 +4,33 @@ import { MAX_RANK, type ModelFormat, type ModelSelection } from '../signature/ty
 import { derivativeEntries, trainingEntries } from './derive/entries.js';
 import { encodePlan } from './emit/tbm/encode.js';
 import { withAssumptions } from './graph/assumptions.js';
+import { withEffects } from './graph/effects.js';
 import type { Graph } from './graph/node.js';
 import { cannotCompile } from './import/common/gaps.js';
 import type { OpenModel } from './import/common/ports.js';
 import { openModel } from './import/open.js';
 import { LIMITS } from './limits.js';
-import { lower } from './lower/lower.js';
+import { lower, newStreams } from './lower/lower.js';
+import { chooseEffects, type EffectOptions } from './passes/choose-effects.js';
 import { chooseLayouts } from './passes/choose-layouts.js';
 import { dropRedundant } from './passes/drop-redundant.js';
 import { equateExtents } from './passes/equate-extents.js';
 import { expandFunctions } from './passes/expand-functions.js';
 import { foldConstants } from './passes/fold-constants.js';
-import { keepWeights } from './passes/keep-weights.js';
+import { keepWeights, type TrainingOptions } from './passes/keep-weights.js';
 import { mergeDuplicates } from './passes/merge-duplicates.js';
 import { hoistFromLoops, sinkFromLoops } from './passes/move-out-of-loops.js';
 import { proveRows } from './passes/prove-rows.js';
 import { widen } from './passes/set-precision.js';
+import { splitAssertions } from './passes/split-assertions.js';
 import type { Program } from './plan/steps.js';
 import { quoted, Refusal, refuse } from './refusal.js';
 
-export interface CompileOptions {
+export interface CompileOptions extends TrainingOptions, EffectOptions {
   readonly derivatives?: boolean;
   /** The inputs to differentiate by. All real ones, if there are none. */
   readonly wrt?: readonly string[];
   readonly trainable?: boolean;
-  /** Patterns for parameters that are not trained. */
-  readonly freeze?: readonly string[];
   readonly precision?: 'float64' | 'bfloat16';
   /** Sees the graph of each entry after each stage. */
   readonly observe?: (stage: string, graph: Graph) => void;
@@ -40,6 +41,7 @@ export interface CompileOptions {
 type Pass = (graph: Graph) => Graph;
 
 export const PASSES: readonly Pass[] = [
+  splitAssertions,
   expandFunctions,
   foldConstants,
   mergeDuplicates,
@@ -53,11 +55,11 @@ export const PASSES: readonly Pass[] = [
 
 function importGraph(model: OpenModel): Graph {
   const read = (aliases: ReadonlyMap<string, string>): Graph => {
-    const [ports, assumptions] = withAssumptions(() => model.toGraph(aliases));
-    return { ...ports, assumptions };
+    const [[ports, effects], assumptions] = withAssumptions(() => withEffects(() => model.toGraph(aliases)));
+    return { ...ports, assumptions, effects };
   };
   const first = read(new Map());
-  const aliases = equateExtents(first);
+  const aliases = equateExtents(splitAssertions(first));
   const graph = aliases.size > 0 ? read(aliases) : first;
   if (graph.outputs.length === 0) refuse('no output');
   if (graph.outputs.length > LIMITS.tensors) refuse(`over ${LIMITS.tensors} outputs`);
@@ -68,7 +70,7 @@ function importGraph(model: OpenModel): Graph {
 
 /** One for each entry of the graph's plan, with `predict` first. */
 export function compileGraph(imported: Graph, options: CompileOptions = {}): Program[] {
-  const { derivatives, wrt = [], trainable, freeze = [], precision, observe, note = () => {} } = options;
+  const { derivatives, wrt = [], trainable, precision, observe, note = () => {} } = options;
   const simplify = (name: string, graph: Graph): Graph => {
     observe?.(`${name}, at first`, graph);
     return PASSES.reduce((sofar, pass) => {
@@ -77,8 +79,9 @@ export function compileGraph(imported: Graph, options: CompileOptions = {}): Pro
       return result;
     }, graph);
   };
-  const wide = precision === 'float64' ? widen(imported) : imported;
-  const graph = trainable ? keepWeights(wide, freeze) : wide;
+  const chosen = chooseEffects(imported, options);
+  const wide = precision === 'float64' ? widen(chosen) : chosen;
+  const graph = trainable ? keepWeights(wide, options) : wide;
   const simple = simplify('predict', graph);
   // Derivatives of independent rows are independent too, so one proof serves all entries.
   const { extent: rowExtent, obstacle } = proveRows(simple);
@@ -88,9 +91,11 @@ export function compileGraph(imported: Graph, options: CompileOptions = {}): Pro
     ...(derivatives ? derivativeEntries(model, wrt, note) : []),
     ...(trainable ? trainingEntries(model) : []),
   ];
+  const streamOf = newStreams();
   return [model, ...derived].map((entry) =>
     lower(entry === model ? simple : simplify(entry.name, entry.graph), {
       ...entry,
+      streamOf,
       isBfloat16: precision === 'bfloat16',
     }),
   );

@@ -20,6 +20,8 @@ export interface Assumption {
   readonly left: Size;
   readonly relation: 'equal' | 'be at least' | 'differ from';
   readonly right: Size;
+  /** The model's own words for it. */
+  readonly message?: string;
 }
 
 let noted: Map<string, Assumption> | undefined;
@@ -42,8 +44,8 @@ export function breachOf({ left, relation, right }: Assumption): Size {
   return relation === 'be at least' ? min(excess, 0) : min(subtract(max(excess, subtract(0, excess)), 1), 0);
 }
 
-export function assumptionText({ left, relation, right }: Assumption): string {
-  return `${formatSize(left)} must ${relation} ${formatSize(right)}`;
+export function assumptionText({ left, relation, right, message }: Assumption): string {
+  return `${formatSize(left)} must ${relation} ${formatSize(right)}${message ? ` (${message})` : ''}`;
 }
 
 export function assume(assumption: Assumption): void {

@@ -6,6 +6,7 @@ import { countOf, type Shape, shapeText } from '../vocabulary/shapes.js';
 import { isFixed, sizeKey } from '../vocabulary/size.js';
 import type { PlanDType, Purpose } from '../vocabulary/types.js';
 import type { Assumption } from './assumptions.js';
+import type { Effect } from './effects.js';
 import type { Region } from './regions.js';
 import type { Rules } from './rules.js';
 
@@ -41,6 +42,7 @@ export interface Graph {
   readonly inputs: readonly NodeOf<'input'>[];
   readonly outputs: readonly Output[];
   readonly assumptions: readonly Assumption[];
+  readonly effects?: readonly Effect[];
 }
 
 export function checkShape(shape: Shape): void {

@@ -43,6 +43,7 @@ export function printGraph(graph: Graph): string {
   return [
     ...nodes.map(line),
     ...graph.outputs.map(({ name, node }) => `output ${quoted(name)} = ${names.get(node)}`),
+    ...(graph.effects ?? []).map(({ kind, text, node }) => `${kind} ${quoted(text)} = ${names.get(node)}`),
     ...graph.assumptions.map((assumption) => `check: ${assumptionText(assumption)}`),
   ]
     .map(printable)

@@ -6,17 +6,22 @@ export function ancestorsOf(roots: readonly Node[]): Node[] {
   return postOrder(roots, (node) => node.inputs);
 }
 
-/** The inputs, and then the nodes that an output needs. */
-export function liveNodes({ inputs, outputs }: Graph): Node[] {
-  return ancestorsOf([...inputs, ...outputs.map((output) => output.node)]);
+/** What a call must compute: the effects, so that an assertion fails before what it guards, and the outputs. */
+export function resultsOf({ effects = [], outputs }: Graph): Node[] {
+  return [...effects, ...outputs].map(({ node }) => node);
 }
 
-/** Who reads each node, once for each reading. `undefined` stands for the caller, who reads the outputs. */
+/** The inputs, and then the nodes that a result needs. */
+export function liveNodes(graph: Graph): Node[] {
+  return ancestorsOf([...graph.inputs, ...resultsOf(graph)]);
+}
+
+/** Who reads each node, once for each reading. `undefined` stands for the caller, who reads the results. */
 export function readersIn(graph: Graph): Map<Node, (Node | undefined)[]> {
   const nodes = liveNodes(graph);
   const readers = new Map<Node, (Node | undefined)[]>(nodes.map((node) => [node, []]));
   for (const node of nodes) for (const source of node.inputs) readers.get(source)?.push(node);
-  for (const { node } of graph.outputs) readers.get(node)?.push(undefined);
+  for (const node of resultsOf(graph)) readers.get(node)?.push(undefined);
   return readers;
 }
 
@@ -36,12 +41,13 @@ export function rewriteNodes(nodes: readonly Node[], replace: Replacer): (origin
   return current;
 }
 
-/** The graph with `current(node)` for each input and output. */
+/** The graph with `current(node)` for each input and result. */
 export function withNodes(graph: Graph, current: (original: Node) => Node): Graph {
   return {
     ...graph,
     inputs: graph.inputs.map(current) as NodeOf<'input'>[],
     outputs: graph.outputs.map((output) => ({ ...output, node: current(output.node) })),
+    effects: graph.effects?.map((effect) => ({ ...effect, node: current(effect.node) })),
   };
 }
 

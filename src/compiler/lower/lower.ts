@@ -2,17 +2,21 @@
 
 import { assumptionText, breachOf } from '../graph/assumptions.js';
 import type { Graph, Node, NodeOf } from '../graph/node.js';
+import { scalar } from '../graph/ops/constant.js';
+import { map } from '../graph/ops/elementwise.js';
 import { backEdgesIn, type Region, type Scan, scansIn } from '../graph/regions.js';
 import { ancestorsOf, liveNodes } from '../graph/rewrite.js';
 import { ProgramBuilder } from '../plan/builder.js';
+import { gather } from '../plan/movement.js';
+import { reduce } from '../plan/products.js';
 import type { Program, View } from '../plan/steps.js';
 import { entryOf } from '../plan/view.js';
-import { X } from '../vocabulary/formula.js';
-import { postOrder } from '../vocabulary/order.js';
+import { less, where, X } from '../vocabulary/formula.js';
+import { memoised, postOrder } from '../vocabulary/order.js';
 import type { Size } from '../vocabulary/size.js';
 import { isFloat } from '../vocabulary/types.js';
 import { type Fused, fuseChains, fuseSums } from './fuse.js';
-import { lowerOperation } from './operations.js';
+import { lowerOperation, type Site } from './operations.js';
 
 export interface Target {
   /** The entry's name. */
@@ -20,6 +24,13 @@ export interface Target {
   /** The free extent along which rows are independent. */
   readonly rowExtent?: string;
   readonly isBfloat16?: boolean;
+  readonly streamOf?: Site['streamOf'];
+}
+
+/** Entries that share these draw the same numbers, so an adjoint sees the noise that its `predict` saw. */
+export function newStreams(): Site['streamOf'] {
+  let count = 0;
+  return memoised(() => count++);
 }
 
 /** An index that is out of range is reported by the input that it comes from. */
@@ -34,12 +45,10 @@ class Lowerer {
   readonly #factors: ReadonlyMap<Node, readonly Node[]>;
   readonly #scanOf: (output: NodeOf<'scanOutput'>) => Scan;
   readonly #iterations = new Map<Region, Size>();
-  #streams = 0;
 
   constructor(
     graph: Graph,
-    private readonly builder: ProgramBuilder,
-    private readonly rowExtent: string | undefined,
+    private readonly site: Omit<Site, 'epilogue'>,
   ) {
     this.#fused = fuseChains(graph);
     this.#factors = fuseSums(graph, this.#fused);
@@ -64,7 +73,7 @@ class Lowerer {
   }
 
   #lowerNode(node: Node, viewOf: (node: Node) => View): View {
-    const { builder, rowExtent } = this;
+    const { builder } = this.site;
     if (node.op === 'scanInput') return entryOf(viewOf(node.inputs[0]), 0, this.#iterations.get(node.region) as Size);
     const fused = this.#fused.get(node);
     const [main, inputs] = [fused?.product ?? node, fused?.sources.map(viewOf) ?? []];
@@ -74,16 +83,11 @@ class Lowerer {
     }
     const typed = inputs.map((view) => (view.storage.dtype === node.dtype ? view : builder.copy(view, node.dtype)));
     const epilogue = { formula: fused?.formula ?? X, inputs: typed };
-    return lowerOperation(main, this.#needsOf(main).map(viewOf), {
-      builder,
-      rowExtent,
-      epilogue,
-      newStream: () => this.#streams++,
-    });
+    return lowerOperation(main, this.#needsOf(main).map(viewOf), { ...this.site, epilogue });
   }
 
   #lowerScan({ outputs }: Scan, views: Map<Node, View>): void {
-    const { builder } = this;
+    const { builder } = this.site;
     const [{ region, label }] = outputs;
     const backEdges = backEdgesIn(outputs);
     builder.label = label;
@@ -112,11 +116,30 @@ class Lowerer {
   }
 }
 
-export function lower(graph: Graph, { name, rowExtent, isBfloat16 }: Target): Program {
+/** Looks up entry 0 of a table of one, or entry 1 if anything violates the assertion. */
+function lowerAssertion(builder: ProgramBuilder, violations: View, message: string): void {
+  const count = builder.reshape(reduce(builder, 'sum', violations, [...violations.shape.keys()]), [1]);
+  const index = builder.map(less(0, X), [count], 'float32', 'int32');
+  builder.label = message;
+  gather(builder, builder.constant('bool', [1], Uint8Array.of(1)), index, 0, 'assertion');
+}
+
+export function lower(given: Graph, { name, rowExtent, isBfloat16, streamOf = newStreams() }: Target): Program {
+  // Violations are counted as reals, which vectors add up fastest.
+  const effects = (given.effects ?? []).map((effect) =>
+    effect.kind === 'assertion'
+      ? { ...effect, node: map(where(X, 0, 1), [effect.node, scalar('float32', 0)]) }
+      : effect,
+  );
+  const graph = { ...given, effects };
   const builder = new ProgramBuilder(isBfloat16);
   const views = new Map<Node, View>(graph.inputs.map((x) => [x, builder.input(x.name, x.dtype, x.shape, x.purpose)]));
   for (const assumption of graph.assumptions) builder.checkEqual(breachOf(assumption), 0, assumptionText(assumption));
-  const results = new Lowerer(graph, builder, rowExtent).lower(
+  const lowerer = new Lowerer(graph, { builder, rowExtent, streamOf });
+  for (const { text, node } of effects.filter(({ kind }) => kind === 'assertion')) {
+    lowerAssertion(builder, lowerer.lower([node], views)[0], text);
+  }
+  const results = lowerer.lower(
     graph.outputs.map(({ node }) => node),
     views,
   );

@@ -19,8 +19,8 @@ export interface Site {
   readonly rowExtent: string | undefined;
   /** For a product. */
   readonly epilogue: Epilogue;
-  /** A number that no other draw of the entry has. */
-  newStream(): number;
+  /** The number of a draw's stream, by its identity. */
+  streamOf(identity: number): number;
 }
 
 type Lowered = Exclude<Op, 'input' | 'elementwise' | 'cast' | 'scanInput' | 'carried' | 'scanOutput'>;
@@ -33,7 +33,7 @@ function newStep(builder: ProgramBuilder, { dtype, shape }: Type, work: Work, in
 }
 
 /** Each row of the batch draws its own numbers, so the rows come first. */
-const lowerRandom: Lowering<'random'> = ({ dtype, shape }, _, { builder, rowExtent, newStream }) => {
+const lowerRandom: Lowering<'random'> = ({ dtype, shape, identity }, _, { builder, rowExtent, streamOf }) => {
   const axis = Math.max(
     0,
     shape.findIndex((extent) => extentsIn(extent).includes(rowExtent as string)),
@@ -43,7 +43,7 @@ const lowerRandom: Lowering<'random'> = ({ dtype, shape }, _, { builder, rowExte
   const draws = newStep(
     builder,
     { dtype, shape: [rows, quotient(shape, [rows])] },
-    { kind: 'random', stream: newStream() },
+    { kind: 'random', stream: streamOf(identity) },
   );
   return views.transpose(builder.reshape(draws, permuted(shape, order)), inverse(order));
 };

@@ -62,10 +62,15 @@ export function proveRows(graph: Graph): RowProof {
   const assumption = graph.assumptions.find((own) => !holdsOfBlocks(own, extent));
   if (assumption) return { obstacle: `${printable(assumptionText(assumption))}, which a block of rows may not` };
   const known = new Map<Node, Rows>();
-  for (const node of liveNodes(graph)) {
+  const computing = new Set(
+    liveNodes({ ...graph, effects: graph.effects?.filter(({ kind }) => kind !== 'assertion') }),
+  );
+  for (const node of new Set([...computing, ...liveNodes(graph)])) {
     const rows = rowsOf(node, extent, known);
-    if (typeof rows === 'string')
-      return { obstacle: `the ${node.op}${node.label && ` of ${quoted(node.label)}`} ${rows}` };
+    if (typeof rows === 'string') {
+      const purpose = computing.has(node) ? '' : ' for an assertion, which --no-asserts leaves out';
+      return { obstacle: `the ${node.op}${node.label && ` of ${quoted(node.label)}`} ${rows}${purpose}` };
+    }
     known.set(node, rows);
   }
   return { extent };

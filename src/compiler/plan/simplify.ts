@@ -15,7 +15,8 @@ export function dropDeadSteps(program: Program): Program {
   for (const { output, inputs } of steps) {
     sources.set(output.storage, [...(sources.get(output.storage) ?? []), ...inputs.map((input) => input.storage)]);
   }
-  const needed = new Set(program.outputs.map((port) => port.storage));
+  const assertions = steps.filter((step) => step.kind === 'gather' && step.indexing === 'assertion');
+  const needed = new Set([...program.outputs, ...assertions.map(({ output }) => output)].map((own) => own.storage));
   for (const storage of needed) for (const source of sources.get(storage) ?? []) needed.add(source);
   return { ...program, steps: steps.filter((step) => needed.has(step.output.storage)) };
 }

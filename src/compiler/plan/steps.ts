@@ -21,7 +21,7 @@ export interface View {
   readonly storage: Storage;
   readonly shape: Shape;
   readonly strides: Shape;
-  /** Inside a loop, it may depend on `turnOf` that loop's depth. */
+  /** Inside a loop, it may depend on `iterationOf` that loop's depth. */
   readonly offset: Size;
 }
 
@@ -35,7 +35,7 @@ export const MAX_MAP_INPUTS = 16;
 
 /** The size that counts the iterations of a loop, from 0. No free extent can have its name. */
 export function iterationOf(depth: number): string {
-  return `\0turn ${depth}`;
+  return `\0iteration ${depth}`;
 }
 
 /** Each kind of step, with its settings. docs/plan-format.md says which views each takes. */

@@ -35,8 +35,11 @@ export function boundsOf(dtype: PlanDType): [number, number] {
 
 // In each list, an item's place is its code in a .tbm file.
 export const COMBINATIONS = ['sum', 'product', 'min', 'max', 'replace'] as const;
-/** An index outside its axis fails the call; or may count from the end; or is clamped, and in a scatter dropped. */
-export const INDEXINGS = ['strict', 'fromEnd', 'lenient'] as const;
+/**
+ * An index outside its axis fails the call; or may count from the end; or is clamped, and in a scatter dropped; or
+ * fails the call with the step's label as the message.
+ */
+export const INDEXINGS = ['strict', 'fromEnd', 'lenient', 'assertion'] as const;
 export const ROLES = ['value', 'tangent', 'adjoint', 'jacobian', 'target', 'loss', 'gradient'] as const;
 
 export type Combination = (typeof COMBINATIONS)[number];

@@ -1,5 +1,6 @@
 import { fortranType } from '../../../fortran/types.js';
-import { FortranWriter, list } from '../../../fortran/writer.js';
+import { FortranWriter, list, literal } from '../../../fortran/writer.js';
+import { printable } from '../../../signature/text.js';
 import { BYTES_PER_ELEMENT, type PlanDType } from '../../vocabulary/types.js';
 import type { ModuleScope } from './scope.js';
 
@@ -57,6 +58,10 @@ export class Body {
 
   line(text: string): void {
     this.#code.statement(text.split(' '));
+  }
+
+  stop(message: string): void {
+    this.#code.statement(['error stop', ...literal(printable(message))]);
   }
 
   heading(text: string): void {

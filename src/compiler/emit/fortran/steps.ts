@@ -23,7 +23,7 @@ const LONGEST_PLAIN_SUM = 256;
 
 export class StepPrinter {
   readonly #names: Map<Storage, string>;
-  #tripCount: Indices = [];
+  #iterations: Indices = [];
   #label = '';
 
   /** `ports` has the names of the entry's inputs and outputs. Its only free extent is its rows. */
@@ -44,7 +44,7 @@ export class StepPrinter {
   }
 
   print(steps: readonly Step[]): void {
-    const depth = this.#tripCount.length;
+    const depth = this.#iterations.length;
     for (let at = 0; at < steps.length; ) {
       const loop = steps[at].loops[depth];
       const inside = loop ? steps.filter(({ loops }) => loops[depth] === loop) : [steps[at]];
@@ -53,18 +53,18 @@ export class StepPrinter {
       else {
         const iteration = this.body.scalar(`iteration${depth > 0 ? depth + 1 : ''}`, 'integer');
         this.body.heading('A loop of the model');
-        this.#tripCount = [...this.#tripCount, iteration];
+        this.#iterations = [...this.#iterations, iteration];
         this.body.block(`do ${iteration} = 0, ${inOneRow(loop.tripCount) - 1}`, 'end do', () => this.print(inside));
-        this.#tripCount = this.#tripCount.slice(0, -1);
+        this.#iterations = this.#iterations.slice(0, -1);
       }
     }
   }
 
   #element(view: View, indices: Indices, ...further: readonly Move[]): Expression {
     const { storage } = view;
-    const { start, loopStrides } = splitOffset(view.offset, this.#tripCount.length);
+    const { start, loopStrides } = splitOffset(view.offset, this.#iterations.length);
     const moves = [...loopStrides, ...view.strides].map(
-      (stride, at): Move => [[...this.#tripCount, ...indices][at], inOneRow(stride)],
+      (stride, at): Move => [[...this.#iterations, ...indices][at], inOneRow(stride)],
     );
     const name = this.#names.get(storage) ?? this.weights.nameOf(storage, this.#label);
     this.#names.set(storage, name);
@@ -192,10 +192,8 @@ export class StepPrinter {
     body.line(`${place} = ${this.#element(inputs[1], at).text}`);
     if (indexing === 'fromEnd') body.line(`if (${place} < 0) ${place} = ${place} + ${extent}`);
     if (indexing !== 'lenient') {
-      const name = label.replace(/[^\w./:-]/g, '?').slice(0, 40);
-      body.block(`if (${place} < 0 .or. ${place} >= ${extent}) then`, 'end if', () =>
-        body.line(`error stop 'An index from ${name} is out of range.'`),
-      );
+      const message = indexing === 'assertion' ? label : `An index from ${label} is out of range.`;
+      body.block(`if (${place} < 0 .or. ${place} >= ${extent}) then`, 'end if', () => body.stop(message));
     } else if (kind === 'gather') {
       body.line(
         `${place} = min(max(${place}, ${body.scope.number(0, 'int64')}), ${body.scope.number(extent - 1, 'int64')})`,

@@ -43,11 +43,8 @@ const GATHER: Rules<'gather'> = {
     const [lineAt, indexAt] = [locator(shape, strides.with(axis, 0)), reader(indices, shape)];
     return (at) => {
       const index = indexAt(at) as number;
-      const place = {
-        strict: index,
-        fromEnd: index < 0 ? index + extent : index,
-        lenient: Math.min(Math.max(index, 0), extent - 1),
-      }[indexing];
+      const wrapped = indexing === 'fromEnd' && index < 0 ? index + extent : index;
+      const place = indexing === 'lenient' ? Math.min(Math.max(index, 0), extent - 1) : wrapped;
       return place >= 0 && place < extent ? data.elements[lineAt(at) + place * strides[axis]] : undefined;
     };
   },
