@@ -3,7 +3,7 @@ import { TensorbridgeError } from '../errors.js';
 import { quotedList } from '../signature/text.js';
 import type { FoundSpec } from '../signature/types.js';
 import { type NdArray, toCArray } from './arrays.js';
-import { check, RECORD } from './checks.js';
+import { check, INTEGER, RECORD } from './checks.js';
 import { addressOf, type CArgument, type CCall } from './shim.js';
 import { handleOf, Tensor } from './tensor.js';
 
@@ -21,10 +21,24 @@ export interface Masks {
   readonly valid?: NdArray;
 }
 
-export const MASKS = { where: RECORD, valid: RECORD };
+export interface CallOptions extends Masks {
+  /** These come together. A row's random numbers then depend on the seed, the step and its id, and on nothing else. */
+  readonly step?: number;
+  /** Integers of the batch's shape. */
+  readonly rowIds?: NdArray;
+}
 
-export function maskArguments({ where, valid }: Masks): Pick<CCall, 'where' | 'valid'> {
-  return { where: where && toCArray(where, "the mask 'where'"), valid: valid && toCArray(valid, "the mask 'valid'") };
+export const CALL_OPTIONS = { where: RECORD, valid: RECORD, step: INTEGER, rowIds: RECORD };
+
+export function optionArguments({ where, valid, step, rowIds }: CallOptions): Partial<CCall> {
+  if ((typeof step === 'number') !== Boolean(rowIds))
+    throw new TensorbridgeError("'step' and 'rowIds' come together. Give both, or neither.");
+  return {
+    where: where && toCArray(where, "the mask 'where'"),
+    valid: valid && toCArray(valid, "the mask 'valid'"),
+    row_ids: rowIds && toCArray(rowIds, "'rowIds'"),
+    step: step ?? 0,
+  };
 }
 
 const ABSENT: CArgument = {};

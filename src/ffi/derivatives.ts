@@ -1,19 +1,19 @@
 import type { FoundSpec } from '../signature/types.js';
 import {
   type Arguments,
+  CALL_OPTIONS,
+  type CallOptions,
   everyArgument,
   type Jacobians,
   jacobianArguments,
-  MASKS,
-  type Masks,
-  maskArguments,
+  optionArguments,
   someArguments,
 } from './calls.js';
 import { checkOptions, RECORD, SWITCH } from './checks.js';
 import { shim } from './session.js';
 import type { CCall, Handle } from './shim.js';
 
-export interface DerivativeOptions extends Masks {
+export interface DerivativeOptions extends CallOptions {
   /** Any of the model's own outputs, to be filled by the same call. */
   readonly outputs?: Arguments;
 }
@@ -41,11 +41,11 @@ export function derivativesOf(
   const primal = (given: Arguments, options: DerivativeOptions): CCall => ({
     inputs: everyArgument('input', inputs, given),
     outputs: someArguments('output', outputs, options.outputs ?? {}),
-    ...maskArguments(options),
+    ...optionArguments(options),
   });
   return {
     tangent(given, inputTangents, outputTangents, options = {}) {
-      checkOptions(options, { ...MASKS, outputs: RECORD });
+      checkOptions(options, { ...CALL_OPTIONS, outputs: RECORD });
       shim().call(handle, 'tangent', {
         ...primal(given, options),
         input_tangents: someArguments('input tangent', inputs, inputTangents),
@@ -53,7 +53,7 @@ export function derivativesOf(
       });
     },
     adjoint(given, outputAdjoints, inputAdjoints, options = {}) {
-      checkOptions(options, { ...MASKS, outputs: RECORD, accumulate: SWITCH });
+      checkOptions(options, { ...CALL_OPTIONS, outputs: RECORD, accumulate: SWITCH });
       shim().call(handle, 'adjoint', {
         ...primal(given, options),
         output_adjoints: someArguments('output adjoint', outputs, outputAdjoints),
@@ -62,7 +62,7 @@ export function derivativesOf(
       });
     },
     jacobian(given, jacobians, options = {}) {
-      checkOptions(options, { ...MASKS, outputs: RECORD });
+      checkOptions(options, { ...CALL_OPTIONS, outputs: RECORD });
       shim().call(handle, 'jacobian', {
         ...primal(given, options),
         jacobians: jacobianArguments(inputs, outputs, jacobians),

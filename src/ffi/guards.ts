@@ -23,6 +23,8 @@ export interface RecordOptions {
 export interface Guards {
   /** Bounds are inclusive. Without `valid`, a call with a value outside them is refused. */
   setBounds(bounds: Bounds): void;
+  /** A line for each element that has been out of bounds since the load: how often, and its worst value. */
+  rejections(): string;
   /** Makes later calls append their rows to one .npy file for each tensor. `null` ends that. */
   record(folder: string | null, options?: RecordOptions): void;
 }
@@ -37,6 +39,7 @@ export function guardsOf(handle: Handle, inputs: readonly FoundSpec[], outputs: 
       ]);
       shim().setBounds(handle, lowest, highest);
     },
+    rejections: () => shim().text(handle, 'rejections'),
     record(folder, options = {}) {
       if (folder !== null) check('the folder', folder, TEXT);
       checkOptions(options, { every: SIZE, most: SIZE });

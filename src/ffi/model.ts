@@ -1,6 +1,6 @@
 import { ANY, decodeExtent, encodeExtent, wordsIn } from '../signature/extent-codes.js';
 import { DTYPES, type FoundSpec, type ModelSelection, type TensorSpec } from '../signature/types.js';
-import { type Arguments, everyArgument, MASKS, type Masks, maskArguments } from './calls.js';
+import { type Arguments, CALL_OPTIONS, type CallOptions, everyArgument, optionArguments } from './calls.js';
 import { check, checkOptions, INTEGER, SIZE, SPECS, SWITCH, TEXT, TEXTS } from './checks.js';
 import { type Derivatives, derivativesOf } from './derivatives.js';
 import { type Guards, guardsOf } from './guards.js';
@@ -59,9 +59,11 @@ export interface Model extends Derivatives, Guards, Training {
   /** It draws random numbers. */
   readonly stochastic: boolean;
   /** Fills every output: an array in place, or a tensor with the runtime's own buffer. */
-  predict(inputs: Arguments, outputs: Arguments, masks?: Masks): void;
+  predict(inputs: Arguments, outputs: Arguments, options?: CallOptions): void;
   /** `predict` into new tensors. */
-  run(inputs: Arguments): Record<string, Tensor>;
+  run(inputs: Arguments, options?: Pick<CallOptions, 'step' | 'rowIds'>): Record<string, Tensor>;
+  /** Where the model is from, what it states of itself, and what it runs on. */
+  describe(): string;
   stats(): Stats;
   /** Closing twice is harmless. */
   close(): void;
@@ -112,10 +114,11 @@ export function openModel(path: string, options: LoadOptions, handle: Handle = n
   const outputs = shim()
     .specs(handle, 'outputs')
     .map((spec) => fromCSpec(spec, []));
-  const predict = (given: Arguments, results: Arguments, masks: Masks = {}): void => {
-    checkOptions(masks, MASKS);
+  const predict = (given: Arguments, results: Arguments, options: CallOptions = {}): void => {
+    checkOptions(options, CALL_OPTIONS);
     const lists = { inputs: everyArgument('input', inputs, given), outputs: everyArgument('output', outputs, results) };
-    if (masks.where || masks.valid) shim().call(handle, 'predict', { ...lists, ...maskArguments(masks) });
+    const more = optionArguments(options);
+    if (more.where || more.valid || more.row_ids) shim().call(handle, 'predict', { ...lists, ...more });
     else shim().predict(handle, lists.inputs, lists.outputs);
   };
   return {
@@ -125,11 +128,12 @@ export function openModel(path: string, options: LoadOptions, handle: Handle = n
     signatures: listSignatures(handle),
     stochastic: shim().isStochastic(handle),
     predict,
-    run(given) {
+    run(given, options) {
       const results = Object.fromEntries(outputs.map(({ name }) => [name, new Tensor()]));
-      predict(given, results);
+      predict(given, results, options);
       return results;
     },
+    describe: () => shim().text(handle, 'describe'),
     ...derivativesOf(handle, inputs, outputs),
     ...guardsOf(handle, inputs, outputs),
     ...trainingOf(handle, inputs, outputs),

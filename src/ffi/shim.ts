@@ -63,9 +63,12 @@ export interface CCall extends Partial<Record<(typeof OPTIONAL_LISTS)[number], C
   loss?: bigint;
   accumulate?: boolean;
   output_axes_first?: boolean;
+  row_ids?: CArray;
+  step?: number;
+  loss_weights?: CArgument[];
 }
 
-const OPTIMIZER_AMOUNTS = ['rate', 'weight_decay', 'momentum', 'beta1', 'beta2', 'epsilon'] as const;
+const OPTIMIZER_AMOUNTS = ['rate', 'weight_decay', 'momentum', 'beta1', 'beta2', 'epsilon', 'clip'] as const;
 type COptimizer = { name: string } & Record<(typeof OPTIMIZER_AMOUNTS)[number], number>;
 
 type CStats = Record<
@@ -79,6 +82,7 @@ type CStats = Record<
   number
 >;
 
+const membersOf = (names: readonly string[], type: TypeSpec) => Object.fromEntries(names.map((name) => [name, type]));
 const extents = koffi.array('int64_t', MAX_RANK);
 const arrayType = koffi.struct({ data: 'void *', dtype: 'int32_t', rank: 'int32_t', shape: extents, strides: extents });
 const argumentType = koffi.struct({ array: arrayType, tensor: 'void *' });
@@ -100,14 +104,21 @@ const optionsType = koffi.struct({
   device: 'str',
   operators: koffi.pointer('str'),
   operator_count: 'size_t',
+  input_fields: 'void *',
+  input_field_count: 'size_t',
+  output_fields: 'void *',
+  output_field_count: 'size_t',
+  ...membersOf(['input_units', 'output_units', 'ranks'], 'void *'),
 });
-const membersOf = (names: readonly string[], type: TypeSpec) => Object.fromEntries(names.map((name) => [name, type]));
 const callType = koffi.struct({
   ...membersOf(['size', 'input_count', 'output_count'], 'size_t'),
   ...membersOf(['inputs', 'outputs', ...OPTIONAL_LISTS], koffi.pointer(argumentType)),
   ...membersOf(['where', 'valid'], koffi.pointer(arrayType)),
   loss: 'void *',
   ...membersOf(['accumulate', 'output_axes_first'], 'bool'),
+  row_ids: koffi.pointer(arrayType),
+  step: 'int64_t',
+  loss_weights: koffi.pointer(argumentType),
 });
 const optimizerType = koffi.struct({ size: 'size_t', name: 'str', ...membersOf(OPTIMIZER_AMOUNTS, 'double') });
 const statsType = koffi.struct({
@@ -157,6 +168,7 @@ export interface Shim {
   gradient(model: Handle): CArray;
   update(model: Handle): void;
   save(model: Handle, path: string): void;
+  text(model: Handle, subject: 'describe' | 'rejections'): string;
   isStochastic(model: Handle): boolean;
   plainGraph(model: Handle): { json: string; bytes: Uint8Array };
   /** Gives a function that reads the totals so far. */
@@ -199,6 +211,10 @@ function bind(folder: string): Shim {
   const gradient = checked('tb_model_gradient', id, koffi.out(koffi.pointer(arrayType)));
   const update = checked('tb_model_update', id);
   const save = checked('tb_model_save', id, 'str');
+  const texts = {
+    describe: checked('tb_model_describe', id, out(address)),
+    rejections: checked('tb_model_rejections', id, out(address)),
+  };
   const plainGraph = checked('tb_internal_plain_graph', id, out('str'), out(address), out('size_t'));
   const startProfile = checked('tb_internal_start_profile', id, out(address), out('size_t'));
   const traits = checked('tb_internal_traits', id, out('bool'), out('int32_t'));
@@ -251,6 +267,13 @@ function bind(folder: string): Shim {
     },
     update: (model) => update(model[0]),
     save: (model, path) => save(model[0], path),
+    text(model, subject) {
+      const text = [null];
+      texts[subject](model[0], text);
+      const copy = koffi.decode(text[0], 'char', -1);
+      library.func('tb_free', 'void', [address])(text[0]);
+      return copy;
+    },
     plainGraph(model) {
       const [json, first, size] = [[''], [0n], [0]];
       plainGraph(model[0], json, first, size);

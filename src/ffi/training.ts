@@ -1,8 +1,15 @@
 import { ANY } from '../signature/extent-codes.js';
 import type { FoundSpec } from '../signature/types.js';
 import type { NdArray } from './arrays.js';
-import { type Arguments, everyArgument, MASKS, type Masks, maskArguments, someArguments } from './calls.js';
-import { AMOUNT, check, checkOptions, TEXT } from './checks.js';
+import {
+  type Arguments,
+  CALL_OPTIONS,
+  type CallOptions,
+  everyArgument,
+  optionArguments,
+  someArguments,
+} from './calls.js';
+import { AMOUNT, check, checkOptions, RECORD, TEXT } from './checks.js';
 import { shim } from './session.js';
 import { addressOf, type CCall, type Handle } from './shim.js';
 import { handleOf, Tensor } from './tensor.js';
@@ -15,6 +22,13 @@ export interface OptimizerOptions {
   readonly beta1?: number;
   readonly beta2?: number;
   readonly epsilon?: number;
+  /** A gradient of a greater norm is scaled down to this one. */
+  readonly clip?: number;
+}
+
+export interface TrainOptions extends CallOptions {
+  /** The factor of an output's squared errors: a number, or an array of one row's shape. */
+  readonly weights?: Readonly<Record<string, number | NdArray>>;
 }
 
 const OPTIMIZER_OPTIONS = {
@@ -24,31 +38,32 @@ const OPTIMIZER_OPTIONS = {
   beta1: AMOUNT,
   beta2: AMOUNT,
   epsilon: AMOUNT,
+  clip: AMOUNT,
 };
 
-/** These need a plan from `compile --trainable`. */
+/** These need a plan from `compile --trainable`, but `save` also takes one that keeps state. */
 export interface Training {
   /** The optimiser keeps its state unless its name changes. */
   setOptimizer(name: 'sgd' | 'adam' | 'adamw', options?: OptimizerOptions): void;
   /** Takes one step on the sum of the outputs' mean squared errors, and gives that loss as it was before the step. */
-  train(inputs: Arguments, targets: Arguments, masks?: Masks): number;
+  train(inputs: Arguments, targets: Arguments, options?: TrainOptions): number;
   /** For a loss of your own: adds to the weights' gradient. */
-  backward(inputs: Arguments, outputAdjoints: Arguments, masks?: Masks): void;
+  backward(inputs: Arguments, outputAdjoints: Arguments, options?: CallOptions): void;
   /** A copy of the weights' gradient. */
   gradient(): NdArray;
   /** Takes one step, and sets the gradient to 0. */
   update(): void;
-  /** Writes a plan with the present weights and the optimiser's state. */
+  /** Writes a plan with the present weights, state and optimiser. */
   save(path: string): void;
 }
 
 export function trainingOf(handle: Handle, inputs: readonly FoundSpec[], outputs: readonly FoundSpec[]): Training {
-  const primal = (given: Arguments, masks: Masks): CCall => {
-    checkOptions(masks, MASKS);
+  const primal = (given: Arguments, options: CallOptions, more = {}): CCall => {
+    checkOptions(options, { ...CALL_OPTIONS, ...more });
     return {
       inputs: everyArgument('input', inputs, given),
       outputs: someArguments('output', outputs, {}),
-      ...maskArguments(masks),
+      ...optionArguments(options),
     };
   };
   return {
@@ -63,20 +78,27 @@ export function trainingOf(handle: Handle, inputs: readonly FoundSpec[], outputs
         beta1: options.beta1 ?? ANY,
         beta2: options.beta2 ?? ANY,
         epsilon: options.epsilon ?? ANY,
+        clip: options.clip ?? ANY,
       });
     },
-    train(given, targets, masks = {}) {
+    train(given, targets, options = {}) {
       const loss = new Float64Array(1);
+      const call = primal(given, options, { weights: RECORD });
+      const weights = Object.entries(options.weights ?? {}).map(([name, weight]) => [
+        name,
+        typeof weight === 'number' ? { data: Float64Array.of(weight), shape: [] } : weight,
+      ]);
       shim().call(handle, 'train', {
-        ...primal(given, masks),
+        ...call,
+        loss_weights: someArguments('weight', outputs, Object.fromEntries(weights)),
         targets: someArguments('target', outputs, targets),
         loss: addressOf(loss),
       });
       return loss[0];
     },
-    backward(given, outputAdjoints, masks = {}) {
+    backward(given, outputAdjoints, options = {}) {
       const output_adjoints = someArguments('output adjoint', outputs, outputAdjoints);
-      shim().call(handle, 'backward', { ...primal(given, masks), output_adjoints });
+      shim().call(handle, 'backward', { ...primal(given, options), output_adjoints });
     },
     gradient() {
       // A view would outlive `close`.

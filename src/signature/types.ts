@@ -24,6 +24,10 @@ export interface TensorSpec {
   readonly name: string;
   readonly dtype: DType;
   readonly shape: readonly Extent[];
+  /** As a plan states them. */
+  readonly units?: string;
+  /** Where rows are proven independent: the axis that holds them, or null for a tensor that all rows share. */
+  readonly batchAxis?: number | null;
 }
 
 export interface Signature {
