@@ -2,14 +2,10 @@
 
 #include "files/torch_files.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define FORMATS "a SavedModel folder, a frozen graph (.pb), TorchScript (.pt), .pt2, .onnx, .tflite or .tbm"
 
@@ -28,33 +24,42 @@ static bool has_ending(const char *path, const char *ending) {
 }
 
 static bool join(char *joined, const char *folder, const char *name) {
-    return snprintf(joined, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
+    return snprintf(joined, TB_PATH_MAX, "%s/%s", folder, name) < TB_PATH_MAX;
 }
 
 static bool holds(const char *folder, const char *name) {
-    char path[PATH_MAX];
-    return join(path, folder, name) && access(path, F_OK) == 0;
+    char path[TB_PATH_MAX];
+    return join(path, folder, name) && tb_os_exists(path);
 }
 
 static tb_status refuse_unreadable(int cause) {
-    char folder[PATH_MAX], text[128];
+    char folder[TB_PATH_MAX];
+    if (cause == TB_OS_NOT_PLAIN) return TB_FAIL(TB_ERROR_FILE, "it is not a plain file. Give " FORMATS ".");
     if (cause != ENOENT)
         return TB_FAIL(TB_ERROR_FILE, "it cannot be read (%s). Check the path and its permissions.",
-                       strerror_r(cause, text, sizeof text));
+                       tb_os_reason(cause));
     return TB_FAIL(TB_ERROR_FILE, "there is no such file or folder. Check the path; a relative one starts at %s.",
-                   getcwd(folder, sizeof folder) ? folder : "the working folder");
+                   tb_os_real_path(".", folder) == 0 ? folder : "the working folder");
+}
+
+static const char *packing_of(const file_head *head) {
+    static const struct {
+        const char *magic, *command;
+    } packings[] = {{"\x1f\x8b", "gunzip"}, {"BZh", "bunzip2"}, {"\3757zXZ", "unxz"}, {"\x28\xb5\x2f\xfd", "unzstd"}};
+    for (size_t i = 0; i < sizeof packings / sizeof *packings; i++)
+        if (has_at(head, 0, packings[i].magic)) return packings[i].command;
+    return has_at(head, 257, "ustar") ? "tar -xf" : NULL;
 }
 
 static tb_status read_head(const char *path, file_head *head) {
-    /* Opening a pipe would otherwise wait for ever. */
-    const int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (file < 0) return refuse_unreadable(errno);
-    struct stat status;
-    const bool regular = fstat(file, &status) == 0 && S_ISREG(status.st_mode);
-    const ssize_t size = regular ? read(file, head->bytes, sizeof head->bytes) : -1;
-    close(file);
-    if (size < 0) return TB_FAIL(TB_ERROR_FILE, "it is not a plain file. Give " FORMATS ".");
-    head->size = (size_t)size;
+    tb_os_file file;
+    int64_t size;
+    int cause = tb_os_open(path, &file, &size);
+    if (cause) return refuse_unreadable(cause);
+    head->size = (size_t)size < sizeof head->bytes ? (size_t)size : sizeof head->bytes;
+    cause = tb_os_read(file, head->bytes, head->size, 0);
+    tb_os_close(file);
+    if (cause) return refuse_unreadable(cause);
     if (size == 0) return TB_FAIL(TB_ERROR_FILE, "it is empty. Copy or export the model again.");
     if (has_at(head, 0, "version https://git-lfs"))
         return TB_FAIL(TB_ERROR_FILE, "it is a Git LFS pointer, not the data itself. Run 'git lfs pull'.");
@@ -62,35 +67,37 @@ static tb_status read_head(const char *path, file_head *head) {
 }
 
 static tb_status check_part(const char *folder, const char *name) {
-    char path[PATH_MAX];
+    char path[TB_PATH_MAX];
     file_head head;
     const tb_status status = join(path, folder, name) ? read_head(path, &head) : refuse_unreadable(ENAMETOOLONG);
     if (status) tb_error_prepend("%s: ", name);
     return status;
 }
 
-/* Moves to the highest numbered folder that holds a SavedModel, as TensorFlow Serving would. */
-static bool enter_newest_version(char *folder) {
-    DIR *listing = opendir(folder);
-    if (!listing) return false;
-    char newest[PATH_MAX] = "", path[PATH_MAX];
-    unsigned long long highest = 0;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (entry->d_name[strspn(entry->d_name, "0123456789")]) continue;
-        const unsigned long long version = strtoull(entry->d_name, NULL, 10);
-        if (version < highest || !join(path, folder, entry->d_name) || !holds(path, "saved_model.pb")) continue;
-        highest = version;
-        strcpy(newest, path);
-    }
-    closedir(listing);
-    if (*newest) strcpy(folder, newest);
-    return *newest;
+typedef struct versions {
+    const char *folder;
+    unsigned long long highest;
+    char newest[TB_PATH_MAX];
+} versions;
+
+/* Finds the highest numbered folder that holds a SavedModel, as TensorFlow Serving would. */
+static void consider_version(const char *name, void *context) {
+    versions *found = context;
+    char path[TB_PATH_MAX];
+    const unsigned long long version = strtoull(name, NULL, 10);
+    if (name[strspn(name, "0123456789")] || version < found->highest) return;
+    if (!join(path, found->folder, name) || !holds(path, "saved_model.pb")) return;
+    found->highest = version;
+    strcpy(found->newest, path);
 }
 
 static tb_status identify_folder(tb_model_file *file) {
     char *folder = file->path;
-    if (access(folder, R_OK | X_OK) != 0) return refuse_unreadable(errno);
-    if (!holds(folder, "saved_model.pb") && !enter_newest_version(folder)) {
+    versions found = {.folder = folder};
+    const int cause = holds(folder, "saved_model.pb") ? 0 : tb_os_list(folder, consider_version, &found);
+    if (cause) return refuse_unreadable(cause);
+    if (*found.newest) strcpy(folder, found.newest);
+    if (!holds(folder, "saved_model.pb")) {
         if (holds(folder, "model.weights.h5")) {
             file->format = TB_FORMAT_KERAS;
             return TB_OK;
@@ -124,7 +131,12 @@ static tb_status identify_file(tb_model_file *file) {
         file->format = TB_FORMAT_KERAS;
     else if (has_at(&head, 4, "TFL3"))
         file->format = TB_FORMAT_TFLITE;
-    else if (has_at(&head, 0, "\x89TBM") || has_ending(file->path, ".tbm"))
+    else if (has_at(&head, 0, "\x89TBM"))
+        file->format = TB_FORMAT_PLAN;
+    else if (packing_of(&head))
+        return TB_FAIL(TB_ERROR_FILE, "it is compressed or archived. Unpack it with '%s', and give the model in it.",
+                       packing_of(&head));
+    else if (!zip && has_ending(file->path, ".tbm"))
         file->format = TB_FORMAT_PLAN;
     else if (zip || first == PICKLE)
         return tb_identify_torch_file(file->path, &file->format);
@@ -147,9 +159,7 @@ tb_status tb_identify(const char *path, tb_model_file *file) {
     while (length > 1 && path[length - 1] == '/') length--;
     memcpy(file->path, path, length);
     file->path[length] = '\0';
-    struct stat status;
-    if (stat(file->path, &status) != 0) return refuse_unreadable(errno);
-    if (S_ISDIR(status.st_mode)) return identify_folder(file);
+    if (tb_os_is_folder(file->path)) return identify_folder(file);
     char *slash = strrchr(file->path, '/');
     if (strcmp(slash ? slash + 1 : file->path, "saved_model.pb") != 0) return identify_file(file);
     if (slash)

@@ -3,6 +3,7 @@
 #define TB_IDENTIFY_H
 
 #include "error.h"
+#include "platform/platform.h"
 
 #include <limits.h>
 
@@ -20,7 +21,7 @@ typedef enum tb_format {
 
 typedef struct tb_model_file {
     tb_format format;
-    char path[PATH_MAX]; /* the file, or a SavedModel's own folder */
+    char path[TB_PATH_MAX]; /* the file, or a SavedModel's own folder */
 } tb_model_file;
 
 tb_status tb_identify(const char *path, tb_model_file *file);

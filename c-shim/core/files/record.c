@@ -9,11 +9,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <strings.h>
 
 enum { MOST_NAME_BYTES = 200 };
 
@@ -25,12 +23,13 @@ typedef struct recorded {
 
 struct tb_recorder {
     pthread_mutex_t lock;
-    char folder[PATH_MAX];
+    char folder[TB_PATH_MAX];
     uint32_t forks;
     int64_t every;
     _Atomic int64_t calls, room; /* rows that may still be written */
     int64_t set, rows;           /* the open set's number, from 1, and its rows */
     size_t count, open_count;
+    tb_os_file *growing; /* room for each tensor's, after them */
     recorded tensors[];
 };
 
@@ -42,17 +41,17 @@ static void path_of(const tb_recorder *recorder, const recorded *tensor, char *p
 }
 
 static void close_set(tb_recorder *recorder, bool remove) {
-    char path[2 * PATH_MAX];
+    char path[2 * TB_PATH_MAX];
     for (; recorder->open_count; recorder->open_count--) {
         const recorded *tensor = &recorder->tensors[recorder->open_count - 1];
-        close(tensor->file.descriptor);
+        tb_os_close(tensor->file.handle);
         path_of(recorder, tensor, path, sizeof path);
-        if (remove) unlink(path);
+        if (remove) tb_os_remove(path);
     }
 }
 
 static int open_set(tb_recorder *recorder) {
-    char path[2 * PATH_MAX];
+    char path[2 * TB_PATH_MAX];
     int cause;
     do {
         recorder->set++;
@@ -109,16 +108,17 @@ static int append(const tb_loaded *model, tb_recorder *recorder, const tb_array 
         for (recorded *tensor = first; tensor < end; tensor++)
             tensor->file = form_for(model, tensor->variable, &arrays[tensor->variable], stacks);
         if ((cause = open_set(recorder))) return cause;
-        for (const recorded *tensor = first; tensor < end && !cause; tensor++)
-            cause = tb_npy_set_rows(&tensor->file, 0);
     }
     for (const recorded *tensor = first; tensor < end && !cause; tensor++) {
         tb_array array = arrays[tensor->variable];
         if (tensor->file.grows && !stacks) array.shape[0] = rows;
         if (tensor->file.grows || !recorder->rows) cause = tb_npy_write(&tensor->file, recorder->rows, &array);
     }
-    for (const recorded *tensor = first; tensor < end && !cause; tensor++)
-        cause = tb_npy_set_rows(&tensor->file, recorder->rows + rows);
+    size_t growing = 0;
+    for (const recorded *tensor = first; tensor < end; tensor++)
+        if (tensor->file.grows) recorder->growing[growing++] = tensor->file.handle;
+    if (!cause && (cause = tb_npy_set_rows(recorder->growing, growing, recorder->rows + rows)))
+        tb_npy_set_rows(recorder->growing, growing, recorder->rows);
     for (const recorded *tensor = first; tensor < end && cause; tensor++) tb_npy_cut(&tensor->file, recorder->rows);
     if (cause) close_set(recorder, recorder->rows == 0);
     recorder->rows += rows;
@@ -143,12 +143,11 @@ tb_status tb_record(const tb_loaded *model, const tb_array *arrays) {
     const int cause = append(model, recorder, arrays);
     if (cause) recorder->room = 0;
     pthread_mutex_unlock(&recorder->lock);
-    char text[128];
     if (!cause) return TB_OK;
     return TB_FAIL(TB_ERROR_FILE,
                    "cannot record in '%.800s' (%s). The earlier rows are safe, and the recording has ended. Make room, "
                    "and call record again.",
-                   recorder->folder, strerror_r(cause, text, sizeof text));
+                   recorder->folder, tb_os_reason(cause));
 }
 
 static bool name_is_used(const tb_recorder *recorder, const char *name) {
@@ -173,14 +172,16 @@ static void add_tensor(tb_recorder *recorder, size_t variable, const char *given
 }
 
 static int make_folder(const char *folder, char *resolved) {
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/", folder) >= PATH_MAX) return ENAMETOOLONG;
+    char path[TB_PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/", folder) >= TB_PATH_MAX) return ENAMETOOLONG;
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        if (access(path, F_OK) != 0 && mkdir(path, 0777) != 0 && errno != EEXIST) return errno;
+        const int cause = tb_os_exists(path) ? 0 : tb_os_make_folder(path);
+        if (cause && cause != EEXIST) return cause;
         *slash = '/';
     }
-    return realpath(path, resolved) && access(resolved, W_OK | X_OK) == 0 ? 0 : errno;
+    const int cause = tb_os_real_path(path, resolved);
+    return cause ? cause : tb_os_check_writable(resolved);
 }
 
 static tb_status create_recorder(const tb_loaded *model, const char *folder, int64_t every, int64_t most,
@@ -188,14 +189,15 @@ static tb_status create_recorder(const tb_loaded *model, const char *folder, int
     if (!*folder) return TB_FAIL(TB_ERROR_ARGUMENT, "record was given an empty name. Give a folder.");
     if (every < 1 || most < TB_ANY)
         return TB_FAIL(TB_ERROR_ARGUMENT, "record needs 'every' to be 1 or more, and 'most' to be 0 or more.");
-    tb_recorder *recorder = calloc(1, sizeof *recorder + tb_variable_count(model) * sizeof(recorded));
+    tb_recorder *recorder =
+        calloc(1, sizeof *recorder + tb_variable_count(model) * (sizeof(recorded) + sizeof(tb_os_file)));
     if (!recorder) return TB_OUT_OF_MEMORY();
+    recorder->growing = (tb_os_file *)(recorder->tensors + tb_variable_count(model));
     const int cause = make_folder(folder, recorder->folder);
     if (cause) {
-        char text[128];
         free(recorder);
         return TB_FAIL(TB_ERROR_FILE, "cannot record in '%.800s' (%s). Give a folder that you may write to.", folder,
-                       strerror_r(cause, text, sizeof text));
+                       tb_os_reason(cause));
     }
     pthread_mutex_init(&recorder->lock, NULL);
     recorder->forks = tb_fork_count();

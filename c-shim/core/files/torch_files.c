@@ -1,9 +1,7 @@
 #include "files/torch_files.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define EXPORT                                                                                                         \
     "\n  program = torch.export.export(model.eval(), (x,), dynamic_shapes=({0: torch.export.Dim.AUTO},))\n"            \
@@ -19,15 +17,23 @@ typedef struct part {
     size_t size;
 } part;
 
+/* The first place at or after `from` that has these words, or null. */
+static const char *find(part text, const char *from, const char *words) {
+    const size_t length = strlen(words);
+    for (const char *end = text.bytes + text.size; (from = memchr(from, *words, (size_t)(end - from))); from++)
+        if ((size_t)(end - from) >= length && memcmp(from, words, length) == 0) return from;
+    return NULL;
+}
+
 static bool holds(part text, const char *words) {
-    return memmem(text.bytes, text.size, words, strlen(words)) != NULL;
+    return find(text, text.bytes, words);
 }
 
 /* Whether a name in the archive's list holds these words. */
 static bool lists(part tail, const char *words) {
     enum { NAME_LENGTH = 28, NAME = 46 };
     const char *end = tail.bytes + tail.size;
-    for (const char *at = tail.bytes; (at = memmem(at, (size_t)(end - at), "PK\1\2", 4)) && end - at > NAME; at++) {
+    for (const char *at = tail.bytes; (at = find(tail, at, "PK\1\2")) && end - at > NAME; at++) {
         const size_t length = (unsigned char)at[NAME_LENGTH] + 256u * (unsigned char)at[NAME_LENGTH + 1];
         if (length <= (size_t)(end - at - NAME) && holds((part){at + NAME, length}, words)) return true;
     }
@@ -35,13 +41,21 @@ static bool lists(part tail, const char *words) {
 }
 
 static tb_status classify(part head, part tail, tb_format *format) {
+    const bool is_zip = holds((part){head.bytes, 2}, "PK");
     *format = TB_FORMAT_TORCHSCRIPT;
     if (lists(tail, "data/aotinductor/"))
         *format = TB_FORMAT_AOT_INDUCTOR;
     else if (lists(tail, "archive_format") || lists(tail, "serialized_exported_program"))
         *format = TB_FORMAT_EXPORTED_PROGRAM;
-    else if (lists(tail, "/constants.pkl") || (holds((part){head.bytes, 2}, "PK") && !lists(tail, "/data.pkl")))
+    else if (lists(tail, "/constants.pkl") || (is_zip && !holds(tail, "PK\5\6"))) /* LibTorch tells of a cut */
         return TB_OK;
+    else if (lists(tail, "/model.json") && lists(tail, "/version"))
+        return TB_FAIL(TB_ERROR_FILE,
+                       "it is TorchScript from PyTorch 1.2 or older, which LibTorch no longer reads. Save "
+                       "it again with a version from 1.3 to 1.13:\n"
+                       "  torch.jit.save(torch.jit.load(FILE), 'model.pt')");
+    else if (is_zip && !lists(tail, "/data.pkl") && !lists(tail, "/version"))
+        return TB_FAIL(TB_ERROR_FILE, "it is a zip archive. Unpack it with 'unzip', and give the model in it.");
     else if (holds(head, "_forward_hooks"))
         return TB_FAIL(TB_ERROR_FILE, "it is a pickled Python module, which only Python can run. Export it where its "
                                       "class is defined:\n"
@@ -54,19 +68,19 @@ static tb_status classify(part head, part tail, tb_format *format) {
     return TB_OK;
 }
 
-static part read_part(int file, char *bytes, off_t offset) {
-    const ssize_t size = pread(file, bytes, END_BYTES, offset);
-    return (part){bytes, size > 0 ? (size_t)size : 0};
-}
-
 tb_status tb_identify_torch_file(const char *path, tb_format *format) {
-    char *bytes = calloc(2, END_BYTES);
+    tb_os_file file;
+    int64_t size;
+    const int cause = tb_os_open(path, &file, &size);
+    if (cause) return TB_FAIL(TB_ERROR_FILE, "it cannot be read (%s).", tb_os_reason(cause));
+    const size_t count = size < END_BYTES ? (size_t)size : END_BYTES;
+    char *bytes = calloc(2, count + 1);
+    /* What cannot be read stays 0, and is left for LibTorch to explain. */
+    if (bytes) tb_os_read(file, bytes, count, 0);
+    if (bytes) tb_os_read(file, bytes + count, count, size - (int64_t)count);
+    tb_os_close(file);
     if (!bytes) return TB_OUT_OF_MEMORY();
-    const int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    const off_t size = lseek(file, 0, SEEK_END);
-    const part head = read_part(file, bytes, 0);
-    const part tail = size > END_BYTES ? read_part(file, bytes + END_BYTES, size - END_BYTES) : head;
-    if (file >= 0) close(file);
+    const part head = {bytes, count}, tail = {bytes + count, count};
     const tb_status status = classify(head, tail, format);
     free(bytes);
     return status;

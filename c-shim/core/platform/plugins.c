@@ -1,11 +1,6 @@
 #include "platform/plugins.h"
 
-#include <dlfcn.h>
-#include <link.h>
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define CXX_LIBRARY "libstdc++.so.6"
 
@@ -38,46 +33,17 @@ static plugin *const plugins[] = {[TB_FORMAT_SAVED_MODEL] = &tensorflow, [TB_FOR
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 
-static bool find_in(const char *folder, size_t length, const char *name, char *path) {
-    return snprintf(path, PATH_MAX, "%.*s/tensorbridge/%s", (int)length, folder, name) < PATH_MAX &&
-           access(path, F_OK) == 0;
-}
-
-/* Looks in the folder "tensorbridge" beside the shared library or, after a static link, along the program's run path.
- */
-static bool find_companion(const char *name, char *path) {
-    Dl_info self;
-    struct link_map *map = NULL;
-    if (dladdr1(&opening, &self, (void **)&map, RTLD_DL_LINKMAP)) {
-        const char *slash = strrchr(map->l_name, '/');
-        if (slash) return find_in(map->l_name, (size_t)(slash - map->l_name), name, path);
-    }
-    void *program = dlopen(NULL, RTLD_LAZY);
-    Dl_serinfo size, *search = NULL;
-    bool found = false;
-    if (program && dlinfo(program, RTLD_DI_SERINFOSIZE, &size) == 0 && (search = malloc(size.dls_size))) {
-        *search = size;
-        const Dl_serpath *folders = search->dls_serpath;
-        if (dlinfo(program, RTLD_DI_SERINFO, search) == 0)
-            for (unsigned i = 0; i < search->dls_cnt && !found; i++)
-                found = find_in(folders[i].dls_name, strlen(folders[i].dls_name), name, path);
-    }
-    free(search);
-    if (program) dlclose(program);
-    return found;
-}
-
 /* A process gets one libstdc++, and the first back end must not settle on one that is too old for the next. */
 static void load_newest_cxx_library(void) {
-    char path[PATH_MAX];
-    if (!dlopen(CXX_LIBRARY, RTLD_LAZY | RTLD_NOLOAD) && find_companion(CXX_LIBRARY, path)) dlopen(path, RTLD_LAZY);
+    char path[TB_PATH_MAX];
+    if (!tb_os_has_loaded(CXX_LIBRARY) && tb_os_find_companion(CXX_LIBRARY, path)) tb_os_open_library(path);
 }
 
 static void explain_failure(const plugin *wanted) {
     const char *cause = tb_last_error()->message;
     const bool clash = strstr(cause, "CXXABI_") || strstr(cause, "GLIBCXX_");
-    char path[PATH_MAX], real[PATH_MAX];
-    if (clash && find_companion(CXX_LIBRARY, path) && realpath(path, real))
+    char path[TB_PATH_MAX], real[TB_PATH_MAX];
+    if (clash && tb_os_find_companion(CXX_LIBRARY, path) && tb_os_real_path(path, real) == 0)
         tb_error_prepend("%s needs a newer libstdc++ than this program has loaded. Start the program with\n"
                          "  LD_PRELOAD='%s'\nin its environment. The loader said: ",
                          wanted->title, real);
@@ -86,22 +52,19 @@ static void explain_failure(const plugin *wanted) {
 }
 
 static tb_status open_plugin(plugin *wanted) {
-    char name[64], path[PATH_MAX];
+    char name[64], path[TB_PATH_MAX];
     snprintf(name, sizeof name, "libtensorbridge_%s.so", wanted->name);
-    if (!find_companion(name, path))
+    if (!tb_os_find_companion(name, path))
         return TB_FAIL(TB_ERROR_NO_RUNTIME, "it needs %s, which was not found when tensorbridge was built. %s",
                        wanted->title, wanted->remedy);
     load_newest_cxx_library();
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    void *symbol = library ? dlsym(library, "tb_backend_entry") : NULL;
-    if (!symbol) {
-        tb_fail(tb_last_error(), TB_ERROR_NO_RUNTIME, "%s", dlerror());
+    const tb_os_function entry = tb_os_find_function(tb_os_open_library(path), "tb_backend_entry");
+    if (!entry) {
+        tb_fail(tb_last_error(), TB_ERROR_NO_RUNTIME, "%s", tb_os_library_error());
         explain_failure(wanted);
         return TB_ERROR_NO_RUNTIME;
     }
-    const tb_backend *(*entry)(void);
-    memcpy(&entry, &symbol, sizeof entry);
-    const tb_backend *backend = entry();
+    const tb_backend *backend = ((const tb_backend *(*)(void))entry)();
     if (backend->abi != TB_BACKEND_ABI)
         return TB_FAIL(TB_ERROR_NO_RUNTIME, "%s is from another version of tensorbridge. Install both anew.", path);
     wanted->backend = backend;
