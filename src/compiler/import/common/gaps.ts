@@ -87,12 +87,15 @@ export interface Origin {
   readonly remedy?: string;
 }
 
+/** The model may be sound, but the compiler cannot take it. */
+export class CannotCompile extends TensorbridgeError {}
+
 export function cannotCompile(origin: Origin, reasons: readonly string[]): TensorbridgeError {
   const { path, runtime } = origin;
   const remedy =
     origin.remedy ?? `Load the model itself in place of a plan: the ${runtime} back end needs no compiling.`;
   const lines = reasons.map((reason) => `  ${reason}`);
-  return new TensorbridgeError([`the native engine cannot run ${quoted(path)}:`, ...lines, remedy].join('\n'));
+  return new CannotCompile([`the native engine cannot run ${quoted(path)}:`, ...lines, remedy].join('\n'));
 }
 
 const MOST_REASONS = 20;

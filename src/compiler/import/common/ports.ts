@@ -22,10 +22,17 @@ export interface DeclaredInput {
 /** A model that has been read. `toGraph` may be called again, to give some free extents the names of others. */
 export interface OpenModel {
   readonly origin: Origin;
+  /** What the file says of the selected tensors and its signatures, whether or not the model compiles. */
+  readonly declared?: {
+    readonly inputs: readonly DeclaredInput[];
+    readonly outputs: readonly DeclaredInput[];
+    readonly signature?: string;
+    readonly signatures?: readonly string[];
+  };
   toGraph(aliases: ReadonlyMap<string, string>): Pick<Graph, 'inputs' | 'outputs'>;
 }
 
-function mergedShape(declared: DeclaredInput, given: TensorSpec | undefined): readonly Extent[] {
+export function mergedShape(declared: DeclaredInput, given: TensorSpec | undefined): readonly Extent[] {
   const { name, dtype, shape } = declared;
   if (!given) {
     if (shape) return shape;
@@ -46,7 +53,7 @@ function mergedShape(declared: DeclaredInput, given: TensorSpec | undefined): re
   );
 }
 
-function givenFor(declared: readonly DeclaredInput[], given: readonly TensorSpec[]): (TensorSpec | undefined)[] {
+export function givenFor(declared: readonly DeclaredInput[], given: readonly TensorSpec[]): (TensorSpec | undefined)[] {
   if (declared.length === 1 && given.length === 1) return [...given];
   const names = declared.map(({ name }) => name);
   const stray = given.find(({ name }) => !names.includes(name));

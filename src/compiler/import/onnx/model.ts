@@ -46,8 +46,6 @@ export function openDecodedOnnx(
   const { graph } = model;
   if (!graph || model.operatorSets.length === 0)
     throw new DamagedModel(path, 'it lacks its graph or its operator sets');
-  if (graph.sparseInitialisers.length > 0) throw cannotCompile(origin, ['it has sparse weights']);
-  checkVersions(origin, model);
   const stored = new Set(graph.initialisers.map((tensor) => tensor.name));
   const declared = graph.inputs.filter(({ name }) => !stored.has(name)).map(declaredInput);
   const wanted = selectOutputs(
@@ -57,7 +55,13 @@ export function openDecodedOnnx(
   const readConstant = constantReader(path, files, weightsIn(graph));
   return {
     origin,
+    declared: {
+      inputs: declared,
+      outputs: wanted.map((name) => declaredInput(graph.outputs.find((own) => own.name === name) as OnnxValue)),
+    },
     toGraph: (aliases) => {
+      if (graph.sparseInitialisers.length > 0) throw cannotCompile(origin, ['it has sparse weights']);
+      checkVersions(origin, model);
       const inputs = makeInputs(origin, declared, selection, aliases);
       const values = translate(
         { ...model, graph },

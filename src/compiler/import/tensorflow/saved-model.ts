@@ -5,7 +5,7 @@ import { DamagedModel, quoted, quotedList } from '../../refusal.js';
 import { ModelFiles } from '../common/files.js';
 import { cannotCompile, type Origin } from '../common/gaps.js';
 import { inOrder, makeInputs, type OpenModel, selectOutputs } from '../common/ports.js';
-import { decodeSavedModel, type TfMetaGraph, type TfSignature } from './schema.js';
+import { decodeSavedModel, type TfMetaGraph } from './schema.js';
 import { declaredInput } from './tensors.js';
 import { translate } from './translate.js';
 import { variableReader } from './variables.js';
@@ -20,10 +20,9 @@ function chooseMetaGraph(all: readonly TfMetaGraph[], wanted: readonly string[] 
   );
 }
 
-function chooseSignature({ signatures }: TfMetaGraph, wanted: string | undefined): TfSignature {
-  const names = Object.keys(signatures).filter((name) => !name.startsWith('__saved_model_'));
+function chooseSignature(names: string[], wanted: string | undefined): string {
   const name = wanted ?? (names.length === 1 ? names[0] : 'serving_default');
-  if (names.includes(name)) return signatures[name];
+  if (names.includes(name)) return name;
   if (names.length === 0) throw new TensorbridgeError('the model has no signature. Export it again with one.');
   throw new TensorbridgeError(
     `the model has no signature ${quoted(name)}. Give --signature one of ${quotedList(names.sort())}.`,
@@ -40,7 +39,9 @@ export function openSavedModel(path: string, selection: ModelSelection): OpenMod
   const metaGraph = chooseMetaGraph(metaGraphs, selection.tags);
   const { graph } = metaGraph;
   if (!graph) throw new DamagedModel(file, 'it holds no graph');
-  const { inputs, outputs } = chooseSignature(metaGraph, selection.signature);
+  const signatures = Object.keys(metaGraph.signatures).filter((name) => !name.startsWith('__saved_model_'));
+  const signature = chooseSignature(signatures, selection.signature);
+  const { inputs, outputs } = metaGraph.signatures[signature];
   const declared = inOrder(Object.keys(inputs)).map((name) =>
     declaredInput(name, inputs[name].dtype, inputs[name].shape),
   );
@@ -54,6 +55,12 @@ export function openSavedModel(path: string, selection: ModelSelection): OpenMod
   const readVariable = variableReader({ ...metaGraph, graph }, origin, files);
   return {
     origin,
+    declared: {
+      inputs: declared,
+      outputs: fetches.map(([name]) => declaredInput(name, outputs[name].dtype, outputs[name].shape)),
+      signature,
+      signatures,
+    },
     toGraph: (aliases) => {
       const nodes = makeInputs(origin, declared, selection, aliases);
       const feeds = nodes.map((node) => [inputs[node.name].name, node] as const);
