@@ -1,6 +1,7 @@
 import { withLength } from '../vocabulary/shapes.js';
 import type { Size } from '../vocabulary/size.js';
 import { assumeAtLeast, assumeEqual } from './assumptions.js';
+import { addEffects, withEffects } from './effects.js';
 import { type Node, remake } from './node.js';
 import { carried } from './ops/carried.js';
 import { iota } from './ops/iota.js';
@@ -59,6 +60,13 @@ export class Loop {
   /** What is carried out of the last iteration. */
   final(state: Node): Node {
     return scanOutput(this.#region, 'final', state, this.#backEdges);
+  }
+
+  /** Runs `build`, which makes the body and gives each carried value its `next`. What it asserts must hold in every iteration. */
+  body<Result>(build: () => Result): Result {
+    const [result, effects] = withEffects(build);
+    addEffects(effects.map((own) => (own.kind === 'assertion' ? { ...own, node: this.stacked(own.node) } : own)));
+    return result;
   }
 
   #inOrder(x: Node): Node {
