@@ -1,4 +1,4 @@
-/** Complex tensors, as pairs of real ones. The machine sees only the parts, so views and writes work as for any tensor. */
+/** Complex tensors, as pairs of real ones. The interpreter sees only the parts, so views and writes work as for any tensor. */
 
 import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
@@ -9,7 +9,7 @@ import { refuse } from '../../../refusal.js';
 import { range } from '../../../vocabulary/shapes.js';
 import { add } from '../../../vocabulary/size.js';
 import { lookUp } from '../../common/operands.js';
-import type { Arguments, Machine, Value } from '../common/machine.js';
+import type { Arguments, AtenInterpreter, Value } from '../common/interpreter.js';
 import { Int, isNode, type Operand } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { Args } from './arguments.js';
@@ -81,26 +81,26 @@ function paired(re: Value, im: Value): AnyValue {
   return new Complex(re as Tensor, im as Tensor);
 }
 
-function byParts(machine: Machine, name: string, overload: string, args: AnyArguments): AnyValue {
+function byParts(aten: AtenInterpreter, name: string, overload: string, args: AnyArguments): AnyValue {
   const imaginaryPart = (value: AnyValue, key: string): Value => {
     if (value instanceof Complex) return value.im;
     if (!ELEMENTS.has(key) || value === null) return value as Value;
-    return value instanceof Tensor ? machine.tensor(zerosLike(value.form)) : 0;
+    return value instanceof Tensor ? aten.tensor(zerosLike(value.form)) : 0;
   };
   if (args.get('alpha') instanceof Complex || args.has('reduce') || (name === 'view' && args.has('dtype')))
     refuse('complex numbers');
-  const re = machine.apply(name, overload, realArguments(args, realPart));
+  const re = aten.apply(name, overload, realArguments(args, realPart));
   const takesOthersType = /^(to|type_as)$/.test(name) && args.has('other');
   const becomesReal = takesOthersType
     ? !(args.get('other') instanceof Complex)
     : (args.get('dtype') ?? null) !== null && !isComplexType(args.get('dtype'));
   if (becomesReal || (/^(copy|fill|(view|reshape|expand)_as)/.test(name) && !(args.get('self') instanceof Complex)))
     return re;
-  return paired(re, machine.apply(name, overload, realArguments(args, imaginaryPart)));
+  return paired(re, aten.apply(name, overload, realArguments(args, imaginaryPart)));
 }
 
 /** One real product for each choice of a part from each complex operand. */
-function expanded(machine: Machine, name: string, overload: string, args: AnyArguments): Pair {
+function expanded(aten: AtenInterpreter, name: string, overload: string, args: AnyArguments): Pair {
   const count = complexIn([...args.values()]).length;
   if (count > MOST_FACTORS) refuse(`over ${MOST_FACTORS} complex operands`);
   const terms: Node[][] = [[], []];
@@ -112,43 +112,43 @@ function expanded(machine: Machine, name: string, overload: string, args: AnyArg
       tripCount += isImaginary;
       return isImaginary ? value.im : value.re;
     };
-    const term = (machine.apply(name, overload, realArguments(args, pick)) as Tensor).read();
+    const term = (aten.apply(name, overload, realArguments(args, pick)) as Tensor).read();
     terms[tripCount % 2].push(tripCount % 4 < 2 ? term : compute('negate', term));
   }
   return { re: sumOf(terms[0]) as Node, im: sumOf(terms[1]) };
 }
 
 /** Operators that give views of the parts, or that are other operators in disguise. */
-const ON_TENSORS: Readonly<Record<string, (machine: Machine, self: AnyValue, args: AnyArguments) => AnyValue>> = {
+const ON_TENSORS: Readonly<Record<string, (aten: AtenInterpreter, self: AnyValue, args: AnyArguments) => AnyValue>> = {
   real: (_, self) => realPart(self),
   imag: (_, self) => (self instanceof Complex ? self.im : refuse('a real operand')),
-  view_as_complex: (machine, self) =>
+  view_as_complex: (aten, self) =>
     paired(
-      ...([0, 1].map((part) => applied(machine, 'select', { self, dim: new Int(-1), index: new Int(part) })) as [
+      ...([0, 1].map((part) => applied(aten, 'select', { self, dim: new Int(-1), index: new Int(part) })) as [
         Tensor,
         Tensor,
       ]),
     ),
-  view_as_real(machine, self) {
+  view_as_real(aten, self) {
     const { re, im } = self instanceof Complex ? self : refuse('a real operand');
-    return (applied(machine, 'stack', { tensors: [re, im], dim: new Int(-1) }) as Tensor)
+    return (applied(aten, 'stack', { tensors: [re, im], dim: new Int(-1) }) as Tensor)
       .mayShare(re as Tensor)
       .mayShare(im as Tensor);
   },
-  mH: (machine, self) => applied(machine, 'conj', { self: applied(machine, 'mT', { self }) }),
-  square: (machine, self) => applied(machine, 'mul', { self, other: self }),
-  linear(machine, self, args) {
-    const y = applied(machine, 'matmul', { self, other: applied(machine, 't', { self: args.get('weight') ?? null }) });
-    return args.get('bias') ? applied(machine, 'add', { self: y, other: args.get('bias') ?? null }) : y;
+  mH: (aten, self) => applied(aten, 'conj', { self: applied(aten, 'mT', { self }) }),
+  square: (aten, self) => applied(aten, 'mul', { self, other: self }),
+  linear(aten, self, args) {
+    const y = applied(aten, 'matmul', { self, other: applied(aten, 't', { self: args.get('weight') ?? null }) });
+    return args.get('bias') ? applied(aten, 'add', { self: y, other: args.get('bias') ?? null }) : y;
   },
 };
 
-function applied(machine: Machine, name: string, args: Readonly<Record<string, AnyValue>>): AnyValue {
-  return applyToAny(machine, name, '', new Map(Object.entries(args)));
+function applied(aten: AtenInterpreter, name: string, args: Readonly<Record<string, AnyValue>>): AnyValue {
+  return applyToAny(aten, name, '', new Map(Object.entries(args)));
 }
 
-function onPairs(machine: Machine, name: string, overload: string, args: AnyArguments): Pair | Node {
-  if (MULTILINEAR.has(name)) return expanded(machine, name, overload, args);
+function onPairs(aten: AtenInterpreter, name: string, overload: string, args: AnyArguments): Pair | Node {
+  if (MULTILINEAR.has(name)) return expanded(aten, name, overload, args);
   const read = (value: Value): Operand =>
     Array.isArray(value) ? value.map(read) : value instanceof Tensor ? value.read() : (value as Operand);
   const reals = realArguments(args, realPart);
@@ -167,30 +167,30 @@ const isAlwaysComplex = (name: string): boolean =>
   /^(view_as_(complex|real)|imag)$/.test(name) || (complexFunction(name) !== undefined && !lookUpOperator(name));
 
 /** Whether `applyToAny` has this operator. */
-export function knowsAny(machine: Machine, name: string): boolean {
-  return machine.knows(name) || isAlwaysComplex(name);
+export function knowsAny(aten: AtenInterpreter, name: string): boolean {
+  return aten.knows(name) || isAlwaysComplex(name);
 }
 
-/** `machine.apply`, for operands and results that may be complex. */
-export function applyToAny(machine: Machine, name: string, overload: string, args: AnyArguments): AnyValue {
+/** `aten.apply`, for operands and results that may be complex. */
+export function applyToAny(aten: AtenInterpreter, name: string, overload: string, args: AnyArguments): AnyValue {
   const [self] = args.values();
   const isComplex = complexIn([...args.values()]).length > 0 || isComplexType(args.get('dtype'));
-  if (!isComplex && !isAlwaysComplex(name)) return machine.apply(name, overload, args as Arguments);
+  if (!isComplex && !isAlwaysComplex(name)) return aten.apply(name, overload, args as Arguments);
   const pure = name.replace(/(?<=[^_])_$/, '');
-  if (name.startsWith('sym_')) return machine.apply(name, overload, realArguments(args, realPart));
-  if (LINEAR.has(pure) || LINEAR.has(pure.replace(/_copy$/, ''))) return byParts(machine, name, overload, args);
-  if (pure !== name) return applied(machine, 'copy_', { self, src: applyToAny(machine, pure, overload, args) });
+  if (name.startsWith('sym_')) return aten.apply(name, overload, realArguments(args, realPart));
+  if (LINEAR.has(pure) || LINEAR.has(pure.replace(/_copy$/, ''))) return byParts(aten, name, overload, args);
+  if (pure !== name) return applied(aten, 'copy_', { self, src: applyToAny(aten, pure, overload, args) });
   const special = lookUp(ON_TENSORS, name);
-  if (special) return special(machine, self, args);
-  const made = (): Node => (machine.apply(name, overload, realArguments(args, realPart)) as Tensor).read();
+  if (special) return special(aten, self, args);
+  const made = (): Node => (aten.apply(name, overload, realArguments(args, realPart)) as Tensor).read();
   const noise = (): Node => (name.startsWith('randn') ? compute('multiply', made(), Math.SQRT1_2) : made());
   const result = REAL_MAKERS.has(name)
     ? { re: made() }
     : /^randn?(_like)?$/.test(name)
       ? { re: noise(), im: noise() }
-      : onPairs(machine, name, overload, args);
-  if (isNode(result)) return machine.tensor(machine.finish(result));
+      : onPairs(aten, name, overload, args);
+  if (isNode(result)) return aten.tensor(aten.finish(result));
   const parts = [result.re, result.im ?? zerosLike(result.re)];
-  const [re, im] = parts.map((part) => machine.tensor(machine.finish(broadcast(part, broadcastShape(parts)))));
+  const [re, im] = parts.map((part) => aten.tensor(aten.finish(broadcast(part, broadcastShape(parts)))));
   return new Complex(re, im);
 }

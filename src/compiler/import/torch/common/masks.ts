@@ -11,13 +11,13 @@ import { subscriptsOf } from '../../../graph/tensors.js';
 import { refuse } from '../../../refusal.js';
 import { axisIn, fixed } from '../../../vocabulary/shapes.js';
 import { isFloat } from '../../../vocabulary/types.js';
-import type { Arguments, Machine, Value } from './machine.js';
+import type { Arguments, AtenInterpreter, Value } from './interpreter.js';
 import { Int } from './operands.js';
 import { commonMask, maskAlong, putWhere, sameValue, selectFrom } from './selections.js';
 import { type Selection, Tensor } from './tensors.js';
 
 /** Nothing for a call that has no part in this. */
-type MaskRule = (machine: Machine, call: { name: string; overload: string; args: Arguments }) => Value | undefined;
+type MaskRule = (aten: AtenInterpreter, call: { name: string; overload: string; args: Arguments }) => Value | undefined;
 
 function tensorIn(args: Arguments, key: string): Tensor {
   const value = args.get(key);
@@ -25,16 +25,16 @@ function tensorIn(args: Arguments, key: string): Tensor {
 }
 
 /** The subscripts, on each axis, of the elements that are not 0. */
-function placesIn(machine: Machine, mask: Tensor): Tensor[] {
-  const known = machine.evaluator.valueOf(mask.read());
+function placesIn(aten: AtenInterpreter, mask: Tensor): Tensor[] {
+  const known = aten.evaluator.valueOf(mask.read());
   if (!known) {
     if (mask.form.shape.length !== 1) refuse('the places of a mask with several axes; use the mask as a subscript');
     const { whole, selection } = selectFrom(iota(mask.form.shape[0]), 0, cast(mask.read(), 'bool'));
-    return [Tensor.of(machine.heap, whole, { selection })];
+    return [Tensor.of(aten.heap, whole, { selection })];
   }
   const places = [...known.elements].flatMap((element, at) => (element === 0 ? [] : [subscriptsOf(known.shape, at)]));
   return known.shape.map((_, axis) =>
-    machine.tensor(
+    aten.tensor(
       vector(
         'int64',
         places.map((place) => place[axis]),
@@ -70,25 +70,25 @@ function maskIn(index: Value): Node | undefined {
     : undefined;
 }
 
-const subscripted: MaskRule = (machine, { name, overload, args }) => {
+const subscripted: MaskRule = (aten, { name, overload, args }) => {
   const indices = args.get('indices') as readonly Value[];
   const axis = indices.findIndex(maskIn);
   if (axis < 0) return undefined;
   const mask = maskIn(indices[axis]) as Node;
-  if (machine.evaluator.valueOf(mask)) {
-    const places = placesIn(machine, machine.tensor(mask));
-    return machine.apply(name, overload, new Map(args).set('indices', indices.toSpliced(axis, 1, ...places)));
+  if (aten.evaluator.valueOf(mask)) {
+    const places = placesIn(aten, aten.tensor(mask));
+    return aten.apply(name, overload, new Map(args).set('indices', indices.toSpliced(axis, 1, ...places)));
   }
   if (indices.some((index, at) => at !== axis && index !== null)) refuse('a mask together with other subscripts');
-  if (name === 'index_put' && machine.emptyMasks.some((empty) => sameValue(bare(empty), bare(mask))))
+  if (name === 'index_put' && aten.emptyMasks.some((empty) => sameValue(bare(empty), bare(mask))))
     return args.get('self');
   const x = tensorIn(args, 'self').read();
   if (name === 'index') {
     const { whole, selection } = selectFrom(x, axis, mask);
-    return Tensor.of(machine.heap, whole, { selection });
+    return Tensor.of(aten.heap, whole, { selection });
   }
   const [values, adds] = [tensorIn(args, 'values'), args.get('accumulate') === true];
-  return machine.tensor(putWhere(x, axis, mask, cast(values.readWhole(), x.dtype), values.layout.selection, adds));
+  return aten.tensor(putWhere(x, axis, mask, cast(values.readWhole(), x.dtype), values.layout.selection, adds));
 };
 
 /** The selection that the call adds up, if it does. */
@@ -101,7 +101,7 @@ function summedIn(args: Arguments, key: string): Selection | undefined {
 
 /** A sum over a selection is one over all rows, with 0 for those that are left out. `keys` starts with the terms. */
 function summed(...keys: readonly string[]): MaskRule {
-  return (machine, { name, overload, args }) => {
+  return (aten, { name, overload, args }) => {
     const selection = summedIn(args, keys[0]);
     if (!selection) return undefined;
     const whole = new Map(args);
@@ -109,29 +109,29 @@ function summed(...keys: readonly string[]): MaskRule {
       const own = tensorIn(args, key).layout.selection ?? refuse('a selection, and indices that are none');
       const x = tensorIn(args, key).readWhole();
       commonMask([selection, own]);
-      whole.set(key, machine.tensor(select(maskAlong(own, x.shape), x, 0)));
+      whole.set(key, aten.tensor(select(maskAlong(own, x.shape), x, 0)));
     }
-    return machine.apply(name, overload, whole);
+    return aten.apply(name, overload, whole);
   };
 }
 
-const averaged: MaskRule = (machine, { overload, args }) => {
+const averaged: MaskRule = (aten, { overload, args }) => {
   const selection = summedIn(args, 'self');
   if (!selection) return undefined;
   const { dtype, shape } = tensorIn(args, 'self').form;
-  const ones = Tensor.of(machine.heap, filled(dtype, shape, 1), { selection });
+  const ones = Tensor.of(aten.heap, filled(dtype, shape, 1), { selection });
   const [total, count] = [args, new Map(args).set('self', ones)].map((own) =>
-    (machine.apply('sum', overload && 'dim_IntList', own) as Tensor).read(),
+    (aten.apply('sum', overload && 'dim_IntList', own) as Tensor).read(),
   );
-  return machine.tensor(compute('divide', total, cast(count, total.dtype)));
+  return aten.tensor(compute('divide', total, cast(count, total.dtype)));
 };
 
-const nonzero: MaskRule = (machine, { args }) =>
-  machine.apply(
+const nonzero: MaskRule = (aten, { args }) =>
+  aten.apply(
     'stack',
     '',
     new Map<string, Value>([
-      ['tensors', placesIn(machine, tensorIn(args, 'self'))],
+      ['tensors', placesIn(aten, tensorIn(args, 'self'))],
       ['dim', new Int(1)],
     ]),
   );
@@ -139,10 +139,10 @@ const nonzero: MaskRule = (machine, { args }) =>
 export const MASK_RULES: Readonly<Record<string, MaskRule>> = {
   index: subscripted,
   index_put: subscripted,
-  masked_select(machine, { args }) {
+  masked_select(aten, { args }) {
     const x = tensorIn(args, 'self');
-    const mask = machine.tensor(broadcast(tensorIn(args, 'mask').read(), x.form.shape));
-    return machine.apply(
+    const mask = aten.tensor(broadcast(tensorIn(args, 'mask').read(), x.form.shape));
+    return aten.apply(
       'index',
       'Tensor',
       new Map<string, Value>([
@@ -153,8 +153,8 @@ export const MASK_RULES: Readonly<Record<string, MaskRule>> = {
   },
   nonzero,
   argwhere: nonzero,
-  nonzero_numpy: (machine, { args }) => placesIn(machine, tensorIn(args, 'self')),
-  where: (machine, { args }) => (args.size === 1 ? placesIn(machine, tensorIn(args, 'condition')) : undefined),
+  nonzero_numpy: (aten, { args }) => placesIn(aten, tensorIn(args, 'self')),
+  where: (aten, { args }) => (args.size === 1 ? placesIn(aten, tensorIn(args, 'condition')) : undefined),
   sum: summed('self'),
   index_add: summed('source', 'index'),
   scatter_add: summed('src', 'index'),

@@ -1,4 +1,4 @@
-/** What the table of ATen operators takes and gives. It sees values only: the machine deals with views and writes. */
+/** What the table of ATen operators takes and gives. It sees values only: the interpreter deals with views and writes. */
 
 import type { Node } from '../../../graph/node.js';
 import type { Size } from '../../../vocabulary/size.js';

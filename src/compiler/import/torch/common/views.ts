@@ -3,17 +3,16 @@
 import { type Node, remake } from '../../../graph/node.js';
 import { broadcast } from '../../../graph/ops/broadcast.js';
 import { concat } from '../../../graph/ops/concat.js';
-import { vector } from '../../../graph/ops/constant.js';
-import { select } from '../../../graph/ops/elementwise.js';
 import { input } from '../../../graph/ops/input.js';
-import { reshape, withRank } from '../../../graph/ops/reshape.js';
-import { reverse, slice } from '../../../graph/ops/slice.js';
+import { reshape } from '../../../graph/ops/reshape.js';
 import { transpose } from '../../../graph/ops/transpose.js';
 import { ancestorsOf } from '../../../graph/rewrite.js';
-import { alongAxis, repeat } from '../../../layers/axes.js';
+import { piecesOf, withSliceSet } from '../../../layers/overwrite.js';
 import { refuse } from '../../../refusal.js';
-import { fixed, inverse, permuted, product, range, type Shape } from '../../../vocabulary/shapes.js';
-import { add, isFixed, multiply, type Size, sameSize, sameSizes, subtract } from '../../../vocabulary/size.js';
+import { inverse, permuted, product, type Shape } from '../../../vocabulary/shapes.js';
+import { multiply, type Size, sameSize, sameSizes } from '../../../vocabulary/size.js';
+
+export { either, type Overwrite, overwriteIn, withSliceSet } from '../../../layers/overwrite.js';
 
 export interface View {
   /** Stands for the tensor that is viewed. */
@@ -21,40 +20,8 @@ export interface View {
   readonly result: Node;
 }
 
-/** `whole` with `part` in place of its entries from `start` on. */
-export interface Overwrite {
-  readonly whole: Node;
-  readonly axis: number;
-  readonly start: Size;
-  readonly part: Node;
-}
-
-const overwrites = new WeakMap<Node, Overwrite>();
-
-/** The write that made this node, if one did. */
-export function overwriteIn(node: Node): Overwrite | undefined {
-  return overwrites.get(node);
-}
-
 export function placeholder({ dtype, shape }: Pick<Node, 'dtype' | 'shape'>): Node {
   return input('', dtype, shape);
-}
-
-/** A slice that looks through earlier writes, so that a row of them leaves no chain of copies. */
-function piecesOf(x: Node, axis: number, start: Size, count: Size): Node[] {
-  if (count === 0) return [];
-  const joins = x.op === 'concat' && x.axis === axis && x.inputs.every(({ shape }) => isFixed(shape[axis]));
-  if (x.op === 'slice' && x.axis === axis && x.step === 1 && isFixed(x.start) && isFixed(start)) {
-    return piecesOf(x.inputs[0], axis, add(x.start, start), count);
-  }
-  if (!joins || !isFixed(start) || !isFixed(count)) return [slice(x, axis, start, count)];
-  let end = 0;
-  return x.inputs.flatMap((part) => {
-    const begin = end;
-    end += fixed(part.shape[axis]);
-    const [from, to] = [Math.max(start, begin), Math.min(start + count, end)];
-    return from < to ? piecesOf(part, axis, from - begin, to - from) : [];
-  });
 }
 
 function applied(step: Node, inputs: readonly Node[]): Node {
@@ -72,64 +39,6 @@ export function readThrough({ source, result }: View, viewed: Node): Node {
     if (inputs.some((node, at) => node !== step.inputs[at])) made.set(step, applied(step, inputs));
   }
   return made.get(result) ?? result;
-}
-
-function isSamePlace(write: Overwrite | undefined, other: Omit<Overwrite, 'whole'>): write is Overwrite {
-  return (
-    write?.axis === other.axis && sameSize(write.start, other.start) && sameSizes(write.part.shape, other.part.shape)
-  );
-}
-
-function overwritten(given: Node, axis: number, start: Size, part: Node): Node {
-  const earlier = overwriteIn(given);
-  const whole = isSamePlace(earlier, { axis, start, part }) ? earlier.whole : given;
-  const end = add(start, part.shape[axis]);
-  const [before, after] = [
-    piecesOf(whole, axis, 0, start),
-    piecesOf(whole, axis, end, subtract(whole.shape[axis], end)),
-  ];
-  const result = concat([...before, part, ...after], axis);
-  if (result !== part) overwrites.set(result, { whole, axis, start, part });
-  return result;
-}
-
-/** One or the other. Where they differ only in a part that was written, just that is picked. */
-export function either(condition: Node, whereTrue: Node, whereFalse: Node): Node {
-  const write = [whereTrue, whereFalse].map(overwriteIn).find((own) => {
-    const isBased = (x: Node): boolean =>
-      x === own?.whole ||
-      (own !== undefined && isSamePlace(overwriteIn(x), own) && overwriteIn(x)?.whole === own.whole);
-    return isBased(whereTrue) && isBased(whereFalse);
-  });
-  if (!write) return select(condition, whereTrue, whereFalse);
-  const { whole, axis, start, part } = write;
-  const [a, b] = [whereTrue, whereFalse].map((x) =>
-    x === whole ? slice(x, axis, start, part.shape[axis]) : (overwriteIn(x) as Overwrite).part,
-  );
-  return overwritten(whole, axis, start, select(condition, a, b));
-}
-
-/** Entries `step` apart are spread out, and then picked by a mask. */
-export function withSliceSet(whole: Node, axis: number, start: Size, step: number, part: Node): Node {
-  const count = part.shape[axis];
-  if (count === 0) return whole;
-  if (step === 1 || count === 1) return overwritten(whole, axis, start, part);
-  const span = add(multiply(subtract(count, 1), Math.abs(step)), 1);
-  if (step < 0) return withSliceSet(whole, axis, add(subtract(start, span), 1), -step, reverse(part, axis));
-  const spread = (x: Node): Node => slice(x, axis, 0, span);
-  const period = alongAxis(
-    vector(
-      'bool',
-      range(0, step).map((at) => Number(at === 0)),
-    ),
-    whole,
-    axis,
-  );
-  const [mask, values] = [
-    repeat(withRank(period, whole.shape.length), axis, count, true),
-    repeat(part, axis, step, false),
-  ].map(spread);
-  return overwritten(whole, axis, start, select(mask, values, slice(whole, axis, start, span)));
 }
 
 /** From the viewed tensor outwards, where the view is a chain. */
