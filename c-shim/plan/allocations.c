@@ -39,3 +39,12 @@ void tbp_free_all(void *allocations) {
         free(block);
     }
 }
+
+bool tbp_grow(tbp_scratch *scratch, int64_t bytes) {
+    if (scratch->data && bytes <= scratch->bytes) return true;
+    tbp_scratch larger = {.bytes = bytes};
+    if (!(larger.data = tbp_allocate_aligned(&larger.allocation, (size_t)bytes))) return false;
+    tbp_free_all(scratch->allocation);
+    *scratch = larger;
+    return true;
+}

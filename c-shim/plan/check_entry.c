@@ -55,6 +55,9 @@ const char *tbp_check_entry(const tbp_plan *plan, tbp_entry *entry) {
     }
     const char *fault = NULL;
     for (uint32_t i = 0; i < entry->port_count && !fault; i++) fault = fault_of_port(plan, entry, &entry->storages[i]);
-    for (uint32_t i = 0; i < entry->step_count && !fault; i++) fault = tbp_check_step(plan, entry, &entry->steps[i]);
+    for (tbp_step *step = entry->steps; step < entry->steps + entry->step_count && !fault; step++) {
+        fault = tbp_check_step(plan, entry, step);
+        entry->can_fail |= step->can_fail;
+    }
     return fault;
 }

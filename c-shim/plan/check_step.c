@@ -143,6 +143,34 @@ static bool is_valid(const tbp_plan *plan, const tbp_entry *entry, tbp_step *ste
     }
 }
 
+/* Constant indices into a fixed axis are checked here, once. */
+static bool may_miss(const tbp_plan *plan, const tbp_entry *entry, const tbp_step *step) {
+    const tbp_view *indexed = &step->views[step->kind == TBP_GATHER];
+    const tbp_storage *storage = &entry->storages[step->views[2].storage];
+    const int64_t entries = entry->fixed[indexed->shape[indexed->rank - 1]];
+    if (step->lookup.indexing == TBP_LENIENT) return step->kind == TBP_GATHER && entries <= 0;
+    if (storage->place != TBP_CONSTANT || entries <= 0) return true;
+    const tbp_constant *indices = &plan->constants[storage->constant];
+    for (int64_t at = 0; at < indices->length; at++) {
+        union {
+            int32_t narrow;
+            int64_t wide;
+        } index;
+        tbp_decode(plan, indices, at, 1, &index);
+        if (!tbp_is_in_range(step, indices->dtype == TB_INT64 ? index.wide : index.narrow, entries)) return true;
+    }
+    return false;
+}
+
+static bool may_divide_by_zero(const tbp_step *step) {
+    for (const tbp_term *term = step->terms; term < step->terms + step->term_count; term++) {
+        if (term->kind != TBP_TERM_OPERATOR || term->index != TBP_DIVIDE || step->dtype != TB_INT64) continue;
+        const tbp_term *divisor = &step->terms[term->operands[1]];
+        if (divisor->kind != TBP_TERM_CONSTANT || divisor->integer == 0) return true;
+    }
+    return false;
+}
+
 static bool is_fixed_step(const tbp_entry *entry, const tbp_step *step) {
     for (const tbp_view *view = step->views; view < step->views + step->view_count; view++) {
         if (!tbp_is_fixed_view(entry, step, view) || !entry->sizes[entry->storages[view->storage].length].is_fixed)
@@ -160,5 +188,6 @@ const char *tbp_check_step(const tbp_plan *plan, const tbp_entry *entry, tbp_ste
     const bool compares = (step->kind == TBP_SORT || step->kind == TBP_TREES) && step->view_count > 1;
     step->dtype = step->kind == TBP_MAP ? (int32_t)step->map.dtype : tbp_dtype_of(entry, &step->views[compares]);
     if (!is_valid(plan, entry, step)) return misfit;
+    step->can_fail = tbp_is_lookup(step) ? may_miss(plan, entry, step) : may_divide_by_zero(step);
     return is_fixed_step(entry, step) ? tbp_prove_step(entry, step, entry->fixed) : NULL;
 }

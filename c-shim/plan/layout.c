@@ -59,7 +59,7 @@ static const char *place_storages(const tbp_selection *selection, tbp_layout *la
              below++) {
             if (layout->ends[*below] > offset) offset = layout->ends[*below];
         }
-        const int64_t end = offset + ((length * tb_dtype_size(storage->dtype) + TB_ALIGNMENT - 1) & -TB_ALIGNMENT);
+        const int64_t end = offset + tbp_aligned(length * tb_dtype_size(storage->dtype));
         if (end > 8 * TBP_MAX_ELEMENTS) return "the intermediate results would be too large";
         layout->offsets[i] = offset;
         layout->ends[i] = end;

@@ -128,8 +128,9 @@ typedef enum tbp_step_kind {
 /* How a reduce or a scatter combines values. Only a scatter replaces. */
 typedef enum tbp_combiner { TBP_BY_SUM, TBP_BY_PRODUCT, TBP_BY_MIN, TBP_BY_MAX, TBP_BY_REPLACING } tbp_combiner;
 
-/* What an index outside its axis means. A lenient gather takes the nearest entry, and a lenient scatter drops it. */
-typedef enum tbp_indexing { TBP_STRICT, TBP_NEGATIVE_FROM_END, TBP_LENIENT } tbp_indexing;
+/* What an index outside its axis means. A lenient gather takes the nearest entry, and a lenient scatter drops it.
+ * A gather that asserts is strict, and its label is the model's message. */
+typedef enum tbp_indexing { TBP_STRICT, TBP_NEGATIVE_FROM_END, TBP_LENIENT, TBP_ASSERTS } tbp_indexing;
 
 /* The views of a product before its epilogue's. Input i of the epilogue, from 1, is view TBP_RIGHT + i. */
 enum { TBP_LEFT = 1, TBP_RIGHT = 2 };
@@ -173,6 +174,7 @@ typedef struct tbp_step {
     tbp_term *terms;
     uint32_t loop_depth;                     /* how many loops lie around it */
     uint32_t trip_count[TBP_MAX_LOOP_DEPTH]; /* their sizes, from the outermost */
+    bool can_fail;                           /* on a bad index, an assertion or an integer division by 0 */
     bool starts_with_bias; /* a product of version 1: each sum starts with its last view, which no term reads */
     int64_t features_used; /* of trees: one more than the highest feature that a node reads */
 } tbp_step;
@@ -183,7 +185,7 @@ typedef struct tbp_entry {
     uint32_t input_count, output_count, sum_count, port_count;
     uint32_t row_size; /* the extent along which rows are independent, or TBP_NONE */
     uint32_t zero;     /* a size that is 0 */
-    bool is_stochastic;
+    bool is_stochastic, can_fail;
     tbp_size *sizes;
     int64_t *fixed; /* the values of the fixed sizes; 0 for the others */
     tbp_check *checks;
@@ -235,7 +237,7 @@ typedef struct tbp_selection {
     bool *is_needed;        /* for each step */
 } tbp_selection;
 
-/* Takes the arguments of a back end's `select_outputs`. Sums are always wanted. */
+/* Takes the arguments of a back end's `select_outputs`. Sums and assertions are always wanted. */
 tb_status tbp_select(tbp_plan *plan, const tbp_entry *entry, const size_t *indices, size_t count,
                      tbp_selection *selection, tb_error *error);
 
@@ -264,6 +266,10 @@ tb_status tbp_lay_out(const tbp_selection *selection, const int64_t *extents, in
 tb_status tbp_confirm_inputs(const tbp_entry *entry, const tb_backend_input *inputs, const int64_t *sizes,
                              tb_error *error);
 
+static inline int64_t tbp_aligned(int64_t bytes) {
+    return (bytes + TB_ALIGNMENT - 1) & -TB_ALIGNMENT;
+}
+
 static inline bool tbp_is_in_arena(const tbp_selection *selection, uint32_t storage) {
     return storage < selection->entry->port_count ? !selection->is_borrowed[storage]
                                                   : selection->entry->storages[storage].place == TBP_INTERMEDIATE;
@@ -275,6 +281,18 @@ static inline bool tbp_has_rows(const tbp_entry *entry, const tbp_storage *port)
 
 static inline int32_t tbp_dtype_of(const tbp_entry *entry, const tbp_view *view) {
     return entry->storages[view->storage].dtype;
+}
+
+static inline bool tbp_is_lookup(const tbp_step *step) {
+    return step->kind == TBP_GATHER || step->kind == TBP_SCATTER;
+}
+
+static inline bool tbp_asserts(const tbp_step *step) {
+    return step->kind == TBP_GATHER && step->lookup.indexing == TBP_ASSERTS;
+}
+
+static inline bool tbp_is_in_range(const tbp_step *step, int64_t index, int64_t entries) {
+    return index < entries && index >= (step->lookup.indexing == TBP_NEGATIVE_FROM_END ? -entries : 0);
 }
 
 /* The number of elements, or -1 if an extent is negative or there are too many. */

@@ -25,6 +25,8 @@ tb_status tbp_describe(tbp_plan *plan, const tbp_entry *entry, tb_backend_descri
     description->output_count = entry->output_count;
     description->writes_outputs = true;
     description->stochastic = entry->is_stochastic;
+    description->can_refuse = entry->can_fail;
+    description->plan = plan;
     if (entry->row_size == TBP_NONE) return TB_OK;
     description->rows = TB_ROWS_INDEPENDENT;
     description->batch_symbol = symbol_of(entry, entry->row_size);
@@ -69,6 +71,9 @@ tb_status tbp_select(tbp_plan *plan, const tbp_entry *entry, const size_t *indic
     for (size_t i = 0; i < count; i++) {
         const uint32_t port = selection->result_ports[i] = entry->input_count + (uint32_t)indices[i];
         selection->is_borrowed[port] = is_read[port] = true;
+    }
+    for (const tbp_step *step = entry->steps; step < entry->steps + entry->step_count; step++) {
+        if (tbp_asserts(step)) is_read[step->views->storage] = true;
     }
     tbp_mark_needed(entry, is_read, selection->is_needed);
     return TB_OK;

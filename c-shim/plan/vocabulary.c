@@ -29,6 +29,7 @@ const char *tbp_step_name(tbp_step_kind kind) {
 }
 
 tb_status tbp_bad_index(const tbp_step *step, int64_t index, int64_t extent, tb_error *error) {
+    if (tbp_asserts(step)) return tb_fail(error, TB_ERROR_VALUE, "the model refuses these inputs: %s", step->label);
     const bool has_label = *step->label;
     return tb_fail(error, TB_ERROR_RUN,
                    "the model looked up index %lld among %lld entries, which count from 0%s%.1000s%s. Check its "

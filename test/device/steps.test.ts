@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { expectAssertionsToHold } from '../engine/assertions.js';
 import { runJobs } from '../engine/engine.js';
 import { codeOf, whole, writePlan } from '../engine/handwritten.js';
 import { KINDS, makeStepCase } from '../engine/step-cases.js';
@@ -121,6 +122,10 @@ describe('arithmetic', () => {
     expect(calls[0].error).toMatch(/divided an integer by 0/);
     expect(calls[1].outputs[0].data).toEqual(BigInt64Array.of(7n, -3n));
   });
+});
+
+test("an assertion fails the call with the model's message, in any block", () => {
+  expectAssertionsToHold((jobs) => runOnDevice(jobs, { TENSORBRIDGE_DEVICE_ARENA_MIB: '1' }));
 });
 
 test("a seed gives the CPU's random numbers, in loops, blocks and later calls", () => {

@@ -153,7 +153,8 @@ static void answer_call(const tb_backend_description *about, const size_t *chose
     else
         callers->status = tb_fail(&callers->error, TB_ERROR_MEMORY, "too large for this test");
     memcpy(owned, callers->outputs, count * sizeof *owned);
-    if (callers->status == TB_ERROR_RUN && !leaves_outputs_alone(callers, owned, count))
+    if ((callers->status == TB_ERROR_RUN || callers->status == TB_ERROR_VALUE) &&
+        !leaves_outputs_alone(callers, owned, count))
         tb_fail(&callers->error, TB_ERROR_RUN, "a call that failed changed an output");
     if (put_status(callers->status, &callers->error)) {
         for (caller *own = callers; own < callers + caller_count; own++) {

@@ -102,7 +102,7 @@ export function writePlan(entries) {
     list([[text('unknown to any reader'), long(4), 0]]),
   ]);
   const checked = join([long(24 + content.length), content]);
-  return join([Buffer.from('\x89TBM\r\n\x1a\n', 'latin1'), 2, crc32(checked), checked]);
+  return join([Buffer.from('\x89TBM\r\n\x1a\n', 'latin1'), 3, crc32(checked), checked]);
 }
 
 /** The whole of a storage, in row-major order. */

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { expectAssertionsToHold } from './assertions.js';
 import { ALL_SETS, runJobs } from './engine.js';
 import { codeOf, whole, writePlan } from './handwritten.js';
 import { KINDS, makeStepCase } from './step-cases.js';
@@ -59,6 +60,11 @@ describe('an index out of range', () => {
     expect(calls[0].error).toMatch(/index 4 among 4 entries.*'senders'/);
     expect(calls[1].outputs.at(-1).data.slice(-2)).toEqual(Float32Array.of(4 * rows - 8, 4 * rows - 1));
   });
+});
+
+test("an assertion fails the call with the model's message, and only a late one makes it hold its results", () => {
+  const bytes = expectAssertionsToHold((jobs) => runJobs(jobs, 'sanitized'));
+  expect(bytes.map((own) => own > 30_000 * 16)).toEqual([false, true, true]);
 });
 
 describe.each(['float32', 'float64'])('random numbers in %s', (dtype) => {

@@ -100,6 +100,7 @@ static void free_model(tbd_model *model) {
     }
     if (model->session) model->driver->close(model->session);
     pthread_mutex_destroy(&model->lock);
+    tbp_free_all(model->held.allocation);
     tbp_close(&model->plan);
     free(model);
 }
@@ -142,7 +143,7 @@ static tb_status select_outputs(void *opaque, const size_t *indices, size_t coun
     const tbp_entry *plan = entry->plan;
     TB_TRY(tbp_select(&entry->model->plan, plan, indices, count, &entry->selection, error));
     for (uint32_t i = 0; i < plan->step_count; i++)
-        entry->can_fail |= entry->selection.is_needed[i] && tbd_form_of(&plan->steps[i]).can_fail;
+        entry->can_fail |= entry->selection.is_needed[i] && plan->steps[i].can_fail;
     /* Where the rows are the only free extent, a plan that cannot run is refused at its load. */
     return plan->extent_count > (plan->row_size != TBP_NONE) ? TB_OK : tbd_lay_out(entry, 1, error);
 }

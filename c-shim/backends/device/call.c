@@ -2,6 +2,7 @@
 #include "model.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static tb_status locate(tbd_entry *entry, uint32_t port, const tb_array *array, tb_error *error) {
     const tbd_model *model = entry->model;
@@ -89,7 +90,7 @@ static tb_status copy_ports(tbd_entry *entry, tbp_place kind, int64_t first_row,
     return TB_OK;
 }
 
-static tb_status run_blocks(tbd_entry *entry, tb_backend_call *call, int64_t rows, int64_t block_rows, bool delivers,
+static tb_status run_blocks(tbd_entry *entry, tb_backend_call *call, int64_t rows, int64_t block_rows,
                             tb_error *error) {
     for (int64_t first = 0; first < rows; first += block_rows) {
         TB_TRY(tbd_place_block(entry, first, rows - first < block_rows ? rows - first : block_rows, error));
@@ -97,7 +98,32 @@ static tb_status run_blocks(tbd_entry *entry, tb_backend_call *call, int64_t row
         TB_TRY(copy_ports(entry, TBP_INPUT, first, &call->copied_in, error));
         TB_TRY(tbd_queue_steps(entry, error));
         if (entry->can_fail) TB_TRY(check_fault(entry, error));
-        if (delivers) TB_TRY(copy_ports(entry, TBP_OUTPUT, first, &call->copied_out, error));
+        TB_TRY(copy_ports(entry, TBP_OUTPUT, first, &call->copied_out, error));
+    }
+    return TB_OK;
+}
+
+/* A late block may fail, and the device has no room for all the results, so they wait on the host. */
+static tb_status run_holding(tbd_entry *entry, tb_backend_call *call, int64_t rows, int64_t block_rows,
+                             tb_error *error) {
+    tbd_model *model = entry->model;
+    const tbp_selection *selection = &entry->selection;
+    int64_t bytes = 0;
+    for (uint32_t i = 0; i < selection->result_count; i++) bytes += tb_byte_count(&call->outputs[i].array);
+    if (!tbp_grow(&model->held, bytes)) return tb_out_of_memory(error);
+    for (uint32_t i = 0; i < selection->result_count; i++)
+        entry->arrays[selection->result_ports[i]] =
+            model->held.data + (bytes -= tb_byte_count(&call->outputs[i].array));
+    TB_TRY(run_blocks(entry, call, rows, block_rows, error));
+    TB_TRY(model->driver->wait(model->session, error));
+    for (uint32_t i = 0; i < selection->result_count; i++) {
+        const tb_array *array = &call->outputs[i].array;
+        const char *result = entry->arrays[selection->result_ports[i]];
+        if (!(bytes = tb_byte_count(array))) continue;
+        if (model->driver->residence_of(model->session, array->data) == TBD_ON_HOST)
+            memcpy(array->data, result, (size_t)bytes);
+        else
+            TB_TRY(model->driver->write(model->session, (uintptr_t)array->data, 0, result, bytes, error));
     }
     return TB_OK;
 }
@@ -123,9 +149,7 @@ static tb_status run_entered(tbd_entry *entry, tb_backend_call *call, tb_error *
     if (rows == 0) return TB_OK;
     entry->first_draw = entry->model->rows_drawn;
     if (plan->is_stochastic) entry->model->rows_drawn += rows;
-    /* A rehearsal, so that a bad index in a late block is met before an early one is delivered. */
-    if (entry->can_fail && block_rows < rows) TB_TRY(run_blocks(entry, call, rows, block_rows, false, error));
-    TB_TRY(run_blocks(entry, call, rows, block_rows, true, error));
+    TB_TRY((entry->can_fail && block_rows < rows ? run_holding : run_blocks)(entry, call, rows, block_rows, error));
     flag_copies(entry, call);
     return TB_OK;
 }

@@ -2,7 +2,7 @@
 
 tbd_form tbd_form_of(const tbp_step *step) {
     tbd_form form = {.extras = TBD_FIXED_EXTRAS};
-    form.can_fail = step->kind == TBP_GATHER || step->kind == TBP_SCATTER;
+    form.can_fail = tbp_is_lookup(step);
     for (const tbp_term *term = step->terms; term < step->terms + step->term_count; term++) {
         form.extras += term->kind == TBP_TERM_SIZE;
         form.can_fail |= term->kind == TBP_TERM_OPERATOR && term->index == TBP_DIVIDE && step->dtype == TB_INT64;

@@ -56,10 +56,10 @@ tb_status tbd_upload_constants(tbd_model *model, tb_error *error) {
     tbp_plan *plan = &model->plan;
     if (!(model->constant_offsets = tbp_allocate(&plan->allocations, plan->constant_count, sizeof(int64_t))))
         return tb_out_of_memory(error);
-    int64_t bytes = tbd_aligned(sizeof(tbd_fault));
+    int64_t bytes = tbp_aligned(sizeof(tbd_fault));
     for (uint32_t i = 0; i < plan->constant_count; i++) {
         model->constant_offsets[i] = bytes;
-        bytes += tbd_aligned(plan->constants[i].length * tb_dtype_size(plan->constants[i].dtype));
+        bytes += tbp_aligned(plan->constants[i].length * tb_dtype_size(plan->constants[i].dtype));
     }
     tb_status status = model->driver->allocate(model->session, bytes, &model->constants, error);
     if (status == TB_ERROR_MEMORY)
@@ -102,7 +102,7 @@ static bool needs_slot(const tbd_entry *entry, uint32_t port) {
 static int64_t needed_bytes(const tbd_entry *entry) {
     int64_t bytes = entry->layout.arena_bytes;
     for (uint32_t port = 0; port < entry->plan->port_count; port++)
-        if (needs_slot(entry, port)) bytes += tbd_aligned(tbd_port_bytes(entry, port));
+        if (needs_slot(entry, port)) bytes += tbp_aligned(tbd_port_bytes(entry, port));
     return bytes ? bytes : TB_ALIGNMENT;
 }
 
@@ -164,7 +164,7 @@ tb_status tbd_place_block(tbd_entry *entry, int64_t first_row, int64_t rows, tb_
             entry->places[i] = (tbd_place){(uintptr_t)tbd_port_address(entry, i, first_row), 0};
         } else {
             entry->places[i] = (tbd_place){model->arena, top};
-            top += tbd_aligned(tbd_port_bytes(entry, i));
+            top += tbp_aligned(tbd_port_bytes(entry, i));
         }
     }
     return TB_OK;

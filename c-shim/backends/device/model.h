@@ -61,12 +61,9 @@ struct tbd_model {
     tbd_buffer arena;
     int64_t arena_bytes;
     int64_t block_bytes; /* independent rows run in blocks that need no more */
+    tbp_scratch held;    /* on the host: results that wait for the end of the call */
     int64_t rows_drawn;
 };
-
-static inline int64_t tbd_aligned(int64_t bytes) {
-    return (bytes + TB_ALIGNMENT - 1) & -TB_ALIGNMENT;
-}
 
 /* Leaves the session after work that ended with `status`, and gives the first failure. */
 static inline tb_status tbd_leave(const tbd_model *model, tb_status status, tb_error *error) {

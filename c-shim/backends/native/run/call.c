@@ -2,6 +2,10 @@
 #include "../model.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* A trial that costs more than this share of the call is slower than holding the results. */
+#define MOST_TRIAL_SHARE 0.05
 
 /* Stands in for the null address of an array with no elements. */
 static char nothing[1];
@@ -88,16 +92,39 @@ static __attribute__((noinline)) tbn_worker *start_worker(const tbn_program *pro
     return worker;
 }
 
-static __attribute__((noinline)) tb_status run_passes(const tbn_program *program, tbn_worker *worker, int64_t rows,
+static tb_status run_holding(tbn_team *team, tbn_worker *worker, tb_backend_output *outputs, int64_t rows,
+                             tb_error *error) {
+    const tbp_selection *selection = worker->program->passes;
+    int64_t bytes = 0;
+    for (uint32_t i = 0; i < selection->result_count; i++) bytes += tbp_aligned(tb_byte_count(&outputs[i].array));
+    if (!tbp_grow(&worker->held, bytes)) return tb_out_of_memory(error);
+    for (uint32_t i = 0; i < selection->result_count; i++) {
+        bytes -= tbp_aligned(tb_byte_count(&outputs[i].array));
+        worker->ports[selection->result_ports[i]] = worker->held.data + bytes;
+    }
+    TB_TRY(tbn_run_pass(team, worker, TBN_MAIN, rows, error));
+    for (uint32_t i = 0; i < selection->result_count; i++) {
+        const tb_array *array = &outputs[i].array;
+        memcpy(address_of(array), worker->ports[selection->result_ports[i]], (size_t)tb_byte_count(array));
+        outputs[i].copied = true;
+    }
+    return TB_OK;
+}
+
+static __attribute__((noinline)) tb_status run_passes(const tbn_program *program, tb_backend_call *call, int64_t rows,
                                                       tb_error *error) {
+    tbn_worker *worker = call->worker;
     tbn_model *model = program->model;
     if (program->entry->is_stochastic)
         worker->context.place.call_row = atomic_fetch_add(&model->rows_drawn, (uint64_t)rows);
     tbn_team *team = program->profile ? NULL : model->team;
     if (program->profile) worker->context.dispatch = tbn_time_task, worker->context.dispatcher = program->profile;
     const bool is_in_pieces = rows > worker->block_rows || (rows > 1 && team);
-    if (program->can_fail && (is_in_pieces || program->writes_before_failing))
+    if (program->can_fail && (is_in_pieces || program->writes_before_failing)) {
+        if (worker->whole_block[TBN_TRIAL].cost > MOST_TRIAL_SHARE * worker->whole_block[TBN_MAIN].cost)
+            return run_holding(team, worker, call->outputs, rows, error);
         TB_TRY(tbn_run_pass(team, worker, TBN_TRIAL, rows, error));
+    }
     return tbn_run_pass(team, worker, TBN_MAIN, rows, error);
 }
 
@@ -111,8 +138,8 @@ tb_status tbn_run_call(void *opaque, tb_backend_call *call, tb_error *error) {
         status = adopt_extents(program->entry, worker, call->inputs, &rows, error);
     if (status == TB_OK) status = place_outputs(program->passes, worker, call->outputs, rows, error);
     if (status == TB_OK)
-        status = program->is_plain ? tbn_run_rows(worker, TBN_MAIN, 0, rows, error)
-                                   : run_passes(program, worker, rows, error);
+        status =
+            program->is_plain ? tbn_run_rows(worker, TBN_MAIN, 0, rows, error) : run_passes(program, call, rows, error);
     call->worker_bytes = tbn_worker_bytes(worker) + worker->helper_bytes;
     return status;
 }

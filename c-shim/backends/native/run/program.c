@@ -16,6 +16,7 @@ static const tbn_kind *kind_of(const tbp_step *planned, const tbn_preparation *w
 static bool prepare_step(tbn_step *step, tbn_preparation *with) {
     const tbp_step *planned = step->planned;
     const tbn_kind *kind = step->kind = kind_of(planned, with);
+    step->checks_indices = tbp_is_lookup(planned) && planned->can_fail && planned->lookup.indexing != TBP_LENIENT;
     if (kind->prepare && !kind->prepare(step, with)) return false;
     for (uint32_t i = 1; i < planned->view_count; i++) {
         const tbp_storage *storage = &with->entry->storages[planned->views[i].storage];
@@ -23,6 +24,10 @@ static bool prepare_step(tbn_step *step, tbn_preparation *with) {
         if (is_read && !tbn_keep_constant(with->weights, storage->constant)) return false;
     }
     return true;
+}
+
+static bool divides(const tbn_step *step) {
+    return step->planned->kind == TBP_MAP && step->planned->can_fail;
 }
 
 static void find_failures(tbn_program *program) {
@@ -33,11 +38,10 @@ static void find_failures(tbn_program *program) {
         if (entry->steps[i].loop_depth == 0) loop_can_fail = false;
         if (!program->passes[TBN_MAIN].is_needed[i] || entry->steps[i].kind == TBP_LOOP) continue;
         const bool writes = entry->storages[step->planned->views->storage].place == TBP_OUTPUT;
-        const bool can_fail = step->checks_indices || step->may_divide_by_zero;
+        const bool can_fail = step->checks_indices || divides(step);
         loop_can_fail |= can_fail && step->planned->loop_depth > 0;
         program->can_fail |= can_fail;
-        program->writes_before_failing |=
-            (can_fail && has_written) || (writes && (loop_can_fail || step->may_divide_by_zero));
+        program->writes_before_failing |= (can_fail && has_written) || (writes && (loop_can_fail || divides(step)));
         has_written |= writes;
     }
 }
@@ -54,7 +58,7 @@ static bool select_trial(tbn_program *program, void **allocations) {
     memset(trial->is_borrowed, true, entry->input_count);
     for (const tbn_step *step = program->steps; step < program->steps + entry->step_count; step++) {
         if (step->checks_indices) is_read[step->planned->views[TBN_INDICES].storage] = true;
-        if (step->may_divide_by_zero) is_read[step->planned->views->storage] = true;
+        if (divides(step)) is_read[step->planned->views->storage] = true;
     }
     tbp_mark_needed(entry, is_read, trial->is_needed);
     for (uint32_t i = 0; i < entry->step_count; i++) {

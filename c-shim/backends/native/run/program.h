@@ -8,7 +8,8 @@ typedef struct tbn_model tbn_model;
 typedef struct tbn_profile tbn_profile;
 
 /* A call that fails must leave the caller's outputs alone. So where a step can fail after some output is written, a
- * trial comes first: it runs only what leads to such steps, and keeps the outputs in the arena. */
+ * trial comes first: it runs only what leads to such steps, and keeps the outputs in the arena. If that would be much
+ * of the work, there is no trial, and the results are held until all have been computed. */
 typedef enum tbn_pass { TBN_MAIN, TBN_TRIAL, TBN_PASS_COUNT } tbn_pass;
 
 typedef struct tbn_program {

@@ -187,7 +187,7 @@ static tb_status run_with_team(tbn_team *team, tbn_worker *caller, batch *work, 
     if (!has_sums(caller, work->pass)) work->share = tbn_min(work->share, tbn_divide_up(work->rows, threads));
     if (!has_enough_shares(tbn_divide_up(work->rows, work->share), threads)) {
         work->crew = &crew;
-        crew.workspace_bytes = caller->workspace_bytes;
+        crew.workspace_bytes = caller->workspace.bytes;
         work->share = caller->block_rows;
     }
     work->vacancies = threads - 1;

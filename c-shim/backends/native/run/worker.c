@@ -42,35 +42,24 @@ tbn_worker *tbn_create_worker(const tbn_program *program) {
 
 void tbn_free_worker(tbn_worker *worker) {
     if (!worker) return;
-    tbp_free_all(worker->arena_allocation);
-    tbp_free_all(worker->workspace_allocation);
+    tbp_free_all(worker->arena.allocation);
+    tbp_free_all(worker->workspace.allocation);
+    tbp_free_all(worker->held.allocation);
     tbp_free_all(worker->allocations);
     free(worker);
 }
 
-/* Memory only grows, so a binding that fitted it once always will. */
-static bool grow(char **memory, void **allocation, int64_t *bytes, int64_t wanted) {
-    if (*memory && wanted <= *bytes) return true;
-    void *fresh = NULL;
-    char *larger = tbp_allocate_aligned(&fresh, (size_t)wanted);
-    if (!larger) return false;
-    tbp_free_all(*allocation);
-    *allocation = fresh;
-    *bytes = wanted;
-    *memory = larger;
-    return true;
-}
-
 bool tbn_reserve_workspace(tbn_worker *worker, int64_t bytes) {
-    return grow(&worker->context.workspace, &worker->workspace_allocation, &worker->workspace_bytes, bytes);
+    const bool fits = tbp_grow(&worker->workspace, bytes);
+    worker->context.workspace = worker->workspace.data;
+    return fits;
 }
 
 static tb_status bind_and_reserve(tbn_worker *worker, tbn_binding *binding, int64_t rows, tb_error *error) {
     TB_TRY(tbn_bind(worker, binding, rows, error));
-    char **arena = &worker->bases[worker->program->entry->storage_count];
-    if (grow(arena, &worker->arena_allocation, &worker->arena_bytes, binding->layout.arena_bytes) &&
-        tbn_reserve_workspace(worker, binding->workspace_bytes))
-        return TB_OK;
+    const bool fits = tbp_grow(&worker->arena, binding->layout.arena_bytes);
+    worker->bases[worker->program->entry->storage_count] = worker->arena.data;
+    if (fits && tbn_reserve_workspace(worker, binding->workspace_bytes)) return TB_OK;
     binding->rows = -1;
     return tb_out_of_memory(error);
 }

@@ -24,9 +24,10 @@ typedef struct tbn_worker {
     tbn_binding whole_block[TBN_PASS_COUNT], last_block[TBN_PASS_COUNT];
     char **bases; /* of the ports in this block, of the constants, and last of the arena */
     tbn_context context;
-    int64_t arena_bytes, workspace_bytes, chunk_bytes;
+    tbp_scratch arena, workspace, held; /* the last has results that wait for the end of the call */
+    int64_t chunk_bytes;
     int64_t helper_bytes; /* what other threads allocated while they helped this one */
-    void *allocations, *arena_allocation, *workspace_allocation;
+    void *allocations;
     const tbn_program *program;
 } tbn_worker;
 
@@ -35,7 +36,7 @@ tbn_worker *tbn_create_worker(const tbn_program *program);
 void tbn_free_worker(tbn_worker *worker);
 
 static inline int64_t tbn_worker_bytes(const tbn_worker *worker) {
-    return worker->arena_bytes + worker->workspace_bytes + worker->chunk_bytes;
+    return worker->arena.bytes + worker->workspace.bytes + worker->held.bytes + worker->chunk_bytes;
 }
 
 /* Chooses `block_rows` for the worker's extents, and makes its memory large enough for a block. */

@@ -54,4 +54,4 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     if (tbn_bind_lookup((tbn_lookup_task *)task, views, memory)) task->run = run;
 }
 
-const tbn_kind tbn_gather = {tbn_prepare_lookup, sizeof(tbn_lookup_task), bind};
+const tbn_kind tbn_gather = {NULL, sizeof(tbn_lookup_task), bind};

@@ -1,28 +1,5 @@
 #include "lookup.h"
 
-#include "../weights.h"
-
-static bool is_in_range(const tbp_step *planned, int64_t index, int64_t entries) {
-    return index < entries && index >= (planned->lookup.indexing == TBP_NEGATIVE_FROM_END ? -entries : 0);
-}
-
-/* Constant indices into a fixed axis are checked once. */
-bool tbn_prepare_lookup(tbn_step *step, tbn_preparation *with) {
-    const tbp_step *planned = step->planned;
-    const tbp_view *indexed = &planned->views[planned->kind == TBP_GATHER];
-    const tbp_storage *storage = &with->entry->storages[planned->views[TBN_INDICES].storage];
-    const int64_t *fixed = with->entry->fixed, entries = fixed[indexed->shape[indexed->rank - 1]];
-    step->checks_indices = planned->lookup.indexing != TBP_LENIENT;
-    if (!step->checks_indices || storage->place != TBP_CONSTANT || entries <= 0) return true;
-    const char *indices = tbn_keep_constant(with->weights, storage->constant);
-    int64_t at = 0;
-    while (indices && at < fixed[storage->length] &&
-           is_in_range(planned, tbn_index_at(indices, storage->dtype == TB_INT64, at), entries))
-        at++;
-    step->checks_indices = at < fixed[storage->length];
-    return indices;
-}
-
 bool tbn_bind_lookup(tbn_lookup_task *lookup, tbn_shape *views, char *memory) {
     const tbp_step *planned = lookup->task.step->planned;
     const tbn_shape *indexed = &views[planned->kind == TBP_GATHER];
@@ -69,7 +46,7 @@ static tb_status check_indices(const tbn_task *task, tbn_context *context, int64
         const char *indices = tbn_address(operand, *at.offsets);
         for (int64_t i = 0; i < count; i++) {
             const int64_t index = tbn_index_at(indices, operand->dtype == TB_INT64, i * stride);
-            if (!is_in_range(task->step->planned, index, check->entries))
+            if (!tbp_is_in_range(task->step->planned, index, check->entries))
                 return tbp_bad_index(task->step->planned, index, check->entries, context->error);
         }
     }

@@ -20,8 +20,6 @@ typedef struct tbn_lookup_task {
     int64_t wrap;                  /* what a negative index gains */
 } tbn_lookup_task;
 
-bool tbn_prepare_lookup(tbn_step *step, tbn_preparation *with);
-
 /* False if there is nothing to look up. */
 bool tbn_bind_lookup(tbn_lookup_task *lookup, tbn_shape *views, char *memory);
 

@@ -95,4 +95,4 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     task->run = run;
 }
 
-const tbn_kind tbn_scatter = {tbn_prepare_lookup, sizeof(tbn_lookup_task), bind};
+const tbn_kind tbn_scatter = {NULL, sizeof(tbn_lookup_task), bind};

@@ -95,7 +95,7 @@ static inline char *tbn_address(const tbn_operand *operand, int64_t element) {
 /* Takes some of the workspace for a task, and says where it starts. */
 static inline int64_t tbn_reserve(tbn_task *task, int64_t bytes) {
     const int64_t at = task->workspace_bytes;
-    task->workspace_bytes += (bytes + TB_ALIGNMENT - 1) & -TB_ALIGNMENT;
+    task->workspace_bytes += tbp_aligned(bytes);
     return at;
 }
 
