@@ -1,5 +1,6 @@
 /** The stages from a model's file to a plan. */
 
+import { UsageError } from '../errors.js';
 import { MAX_RANK, type ModelFormat, type ModelSelection } from '../signature/types.js';
 import { derivativeEntries, trainingEntries } from './derive/entries.js';
 import { encodePlan } from './emit/tbm/encode.js';
@@ -53,7 +54,7 @@ export const PASSES: readonly Pass[] = [
   mergeDuplicates,
 ];
 
-function importGraph(model: OpenModel): Graph {
+function readGraph(model: OpenModel): Graph {
   const read = (aliases: ReadonlyMap<string, string>): Graph => {
     const [[ports, effects], assumptions] = withAssumptions(() => withEffects(() => model.toGraph(aliases)));
     return { ...ports, assumptions, effects };
@@ -68,6 +69,19 @@ function importGraph(model: OpenModel): Graph {
   return deep ? refuse(`the output ${quoted(deep.name)} of a rank above ${MAX_RANK}`) : graph;
 }
 
+function inWordsFor<Result>({ origin }: OpenModel, attempt: () => Result): Result {
+  try {
+    return attempt();
+  } catch (error) {
+    throw error instanceof Refusal ? cannotCompile(origin, [`it has ${error.message}`]) : error;
+  }
+}
+
+/** The model's graph, before any pass. */
+export function importGraph(model: OpenModel): Graph {
+  return inWordsFor(model, () => readGraph(model));
+}
+
 /** One for each entry of the graph's plan, with `predict` first. */
 export function compileGraph(imported: Graph, options: CompileOptions = {}): Program[] {
   const { derivatives, wrt = [], trainable, precision, observe, note = () => {} } = options;
@@ -80,6 +94,12 @@ export function compileGraph(imported: Graph, options: CompileOptions = {}): Pro
     }, graph);
   };
   const chosen = chooseEffects(imported, options);
+  if ((derivatives || trainable) && chosen.effects?.some(({ kind }) => kind === 'update')) {
+    throw new UsageError(
+      'a model that keeps state has no derivatives or training, which would have to reach back into earlier calls. ' +
+        'Have it take its state as an input, and give the next one as an output.',
+    );
+  }
   const wide = precision === 'float64' ? widen(chosen) : chosen;
   const graph = trainable ? keepWeights(wide, options) : wide;
   const simple = simplify('predict', graph);
@@ -96,6 +116,7 @@ export function compileGraph(imported: Graph, options: CompileOptions = {}): Pro
     lower(entry === model ? simple : simplify(entry.name, entry.graph), {
       ...entry,
       streamOf,
+      drawnRows: rowExtent,
       isBfloat16: precision === 'bfloat16',
     }),
   );
@@ -103,11 +124,7 @@ export function compileGraph(imported: Graph, options: CompileOptions = {}): Pro
 
 /** The programs of a model that has been read, for `encodePlan`. They depend on the model and the options alone. */
 export function programsOf(model: OpenModel, options?: CompileOptions): Program[] {
-  try {
-    return compileGraph(importGraph(model), options);
-  } catch (error) {
-    throw error instanceof Refusal ? cannotCompile(model.origin, [`it has ${error.message}`]) : error;
-  }
+  return inWordsFor(model, () => compileGraph(readGraph(model), options));
 }
 
 /** The bytes of a .tbm file. */

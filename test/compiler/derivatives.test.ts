@@ -126,3 +126,17 @@ describe('tensorbridge compile', () => {
     expect([status, stderr]).toEqual([2, expect.stringMatching(message)]);
   });
 });
+
+describe.each([
+  ['forwards', (x) => compute('square', x), [2, 2, 2], [2, 0, 0, 6, 4, 0, 0, 8]],
+  ['backwards', (x) => reduce('sum', compute('square', x), [0]), [2, 2, 1], [2, 6, 4, 8]],
+])('with the batch on axis 1, and the Jacobian taken %s', (_, build, shape, values) => {
+  it('rows are independent, and the batch comes first', () => {
+    const x = input('x', 'float32', [2, 'n']);
+    const graph = { inputs: [x], outputs: [{ name: 'y', node: build(x) }], assumptions: [] };
+    const [predict, , adjoint, program] = compileGraph(graph, { derivatives: true });
+    expect([predict.rowExtent, adjoint.rowExtent]).toEqual(['n', 'n']);
+    const [result] = runPrograms([{ predict, program, inputs: { x: { ...row([1, 2, 3, 4]), shape: [2, 2] } } }]);
+    expect(differences(result, { dy_dx: { ...row(values), shape } })).toEqual([]);
+  });
+});

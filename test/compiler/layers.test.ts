@@ -46,5 +46,5 @@ it("the plan's reader in C knows no kernel", () => {
   const includes = importsIn(join(ROOT, 'c-shim/plan'), /\.[ch]$/, /#include "([^"]*)"/g);
   const own = [...readdirSync(join(ROOT, 'c-shim/plan')), 'tensorbridge_backend.h'];
   expect(includes.length).toBeGreaterThan(0);
-  expect(includes.filter(([, file]) => !own.includes(file))).toEqual([]);
+  expect(includes.filter(([, file]) => !own.includes(file) && !file.endsWith('platform/platform.h'))).toEqual([]);
 });

@@ -14,7 +14,7 @@ import { input } from '../../src/compiler/graph/ops/input.js';
 import { reshape } from '../../src/compiler/graph/ops/reshape.js';
 import { PRIMITIVES, SCALAR_OPERATORS } from '../../src/compiler/vocabulary/scalar-operators.js';
 import { MOVES } from '../compiler/moves.js';
-import { data, port, step, writeOnnx } from '../compiler/onnx-writer.js';
+import { data, list, port, step, writeOnnx } from '../compiler/onnx-writer.js';
 import { differences, evaluateGraph } from '../compiler/plans.js';
 import { seeded } from '../engine/tensors.js';
 import { attempt, attemptCli, cli, ROOT, scratch, succeed } from '../support/commands.js';
@@ -182,6 +182,28 @@ describe('generate --standalone', () => {
     const model = writeOnnx({ input: [port('x', ['n', 1])], steps, data: [data('w', [2], [1, 2])], output: ['y'] });
     const folder = build(model, [], ['real :: y(1)', 'call net_predict([2.], y)']);
     expect(attempt(join(folder, 'main')).stderr).toContain('An index from x is out of range');
+  });
+
+  it('takes an input that the model never reads, whatever its extents', () => {
+    const ports = [port('x', ['n', 1]), port('unused', [null, 'levels', 2])];
+    const model = writeOnnx({ input: ports, steps: [step('Neg', ['x'], 'y')], output: ['y'] });
+    const main = ['real :: y(1), other(2, 7) = 0', 'call net_predict(x=[2.], unused=other, y=y)', 'print *, y'];
+    expect(numbersFrom(build(model, [], main))).toEqual([-2]);
+  });
+
+  it('drops the batch from whichever axis has it', () => {
+    const steps = [step('ReduceMax', ['x', 'first'], 'y')];
+    const model = writeOnnx({ input: [port('x', [2, 'n', 3])], steps, data: [list('first', [0])], output: ['y'] });
+    const main = ['real :: y(3, 1)', 'call net_predict(reshape([1., 5., 3., 4., 2., 6.], [3, 2]), y)', 'print *, y'];
+    expect(numbersFrom(build(model, [], main))).toEqual([4, 5, 6]);
+  });
+
+  it('does not offer a GPU a procedure that would overflow its stack', () => {
+    const cwd = scratch();
+    const model = scaling(['n', 2e4, 2], step('Softmax', ['x'], 'y'));
+    const { stderr } = attemptCli(['generate', model, '--name', 'net', '--standalone'], { cwd });
+    expect(stderr).toContain('net_predict is for the CPU alone');
+    expect(readFileSync(join(cwd, 'net_mod.f90'), 'utf8')).not.toMatch(/subroutine predict_row.*\n.*acc routine/);
   });
 
   it.each([

@@ -126,7 +126,7 @@ export function derivativeEntries(
     results('adjoint', xs, gradientsOf(paired(ys, adjoints), nodesOf(xs))),
   );
   // The adjoint of an input that all rows share is a sum over them.
-  const isShared = xs.some(({ node }) => node.shape[0] !== model.rowExtent);
+  const isShared = xs.some(({ node }) => !node.shape.includes(model.rowExtent as string));
   const entries = [
     extended(model, 'tangent', changes, results('tangent', ys, tangents)),
     isShared ? { ...adjoint, rowExtent: undefined } : adjoint,
@@ -155,7 +155,7 @@ export function trainingEntries(model: EntryGraph): EntryGraph[] {
   const [adjoints, targets] = [given('adjoint', ys), given('target', ys)];
   const errors = ys.map(({ node }, at) => compute('subtract', node, targets[at]));
   const perRow = (x: Node, like: Node): Node =>
-    compute('divide', x, scalar(x.dtype, product(like.shape.slice(model.rowExtent === undefined ? 0 : 1))));
+    compute('divide', x, scalar(x.dtype, product(like.shape.filter((extent) => extent !== model.rowExtent))));
   const losses = errors.map((error) =>
     reshape(perRow(reduce('sum', compute('square', error), range(0, error.shape.length)), error), []),
   );

@@ -8,7 +8,7 @@ import { iota } from '../graph/ops/iota.js';
 import { reshape } from '../graph/ops/reshape.js';
 import { slice } from '../graph/ops/slice.js';
 import { moveAxis } from '../graph/ops/transpose.js';
-import { product, type Shape, withLeadingOnes } from '../vocabulary/shapes.js';
+import { product, type Shape } from '../vocabulary/shapes.js';
 import { add, evaluateSize, type Size, subtract, TYPICAL_EXTENT } from '../vocabulary/size.js';
 import { gradientsOf } from './gradient.js';
 import { tangentsOf } from './tangent.js';
@@ -24,8 +24,9 @@ export function jacobiansOf(
   rowExtent: string | undefined,
 ): Node[][] {
   const batch = rowExtent === undefined ? [] : [rowExtent];
-  const isShared = (x: Node): boolean => x.shape[0] !== rowExtent;
-  const rowOf = (x: Node): Shape => (isShared(x) ? x.shape : x.shape.slice(1));
+  const axisOf = (x: Node): number => x.shape.indexOf(rowExtent as string);
+  const isShared = (x: Node): boolean => axisOf(x) < 0;
+  const rowOf = (x: Node): Shape => x.shape.filter((extent) => extent !== rowExtent);
   const widthOf = (side: readonly Node[]): Size => add(...side.map((x) => product(rowOf(x))));
   const isCheaperForwards = evaluateSize(subtract(widthOf(inputs), widthOf(outputs)), () => TYPICAL_EXTENT) <= 0;
   // Backwards, the rows' derivatives by an input that they share would be added up.
@@ -43,7 +44,10 @@ export function jacobiansOf(
     const units = cast(compute('equal', reshape(iota(count), [count, 1]), places), seed.dtype);
     return [
       seed,
-      broadcast(reshape(units, [count, ...withLeadingOnes(rowOf(seed), seed.shape.length)]), [count, ...seed.shape]),
+      broadcast(reshape(units, [count, ...seed.shape.map((extent) => (extent === rowExtent ? 1 : extent))]), [
+        count,
+        ...seed.shape,
+      ]),
     ] as const;
   });
   const stacks = vectorise(
@@ -56,7 +60,8 @@ export function jacobiansOf(
     inputs.map((x, own) => {
       const [from, to] = isForwards ? [own, output] : [output, own];
       const block = slice(stacks[to], 0, startOf(from), product(rowOf(seeded[from])));
-      const flat = reshape(block, [block.shape[0], ...batch, product(rowOf(reached[to]))]);
+      const rowsFirst = isShared(reached[to]) ? block : moveAxis(block, axisOf(reached[to]) + 1, 1);
+      const flat = reshape(rowsFirst, [block.shape[0], ...batch, product(rowOf(reached[to]))]);
       const ordered = moveAxis(flat, 0, isForwards ? -2 : -1);
       return cast(reshape(ordered, [...batch, ...rowOf(x), ...rowOf(y)]), y.dtype);
     }),

@@ -66,7 +66,11 @@ class Transposer {
   }
 
   /** Passes the terms back through the linear nodes, as far as those that are `edges`. */
-  sweep(terms: Terms, replay: Replay, isEdge: (node: Node) => boolean = (node) => this.sources.includes(node)): void {
+  passBack(
+    terms: Terms,
+    replay: Replay,
+    isEdge: (node: Node) => boolean = (node) => this.sources.includes(node),
+  ): void {
     const inputsOf = (node: Node): readonly Node[] =>
       node.op === 'scanOutput' ? this.#scanOf(node).operands : node.inputs;
     const isLinear = (node: Node): boolean => this.#linear.has(node);
@@ -74,13 +78,13 @@ class Transposer {
       isEdge(node) ? [] : inputsOf(node).filter(isLinear),
     );
     // A scan is transposed at the first of its outputs, when all of them have their adjoints.
-    const firstExits = new Map(
+    const firstOutputs = new Map(
       order.toReversed().flatMap((node) => (node.op === 'scanOutput' ? [[this.#scanOf(node), node]] : [])),
     );
     for (const node of order.toReversed().filter((own) => !isEdge(own))) {
       labelled(node.label, () => {
         if (node.op !== 'scanOutput') this.#transposeNode(node, terms, replay);
-        else if (firstExits.get(this.#scanOf(node)) === node) this.#transposeScan(this.#scanOf(node), terms, replay);
+        else if (firstOutputs.get(this.#scanOf(node)) === node) this.#transposeScan(this.#scanOf(node), terms, replay);
       });
     }
   }
@@ -122,7 +126,7 @@ class Transposer {
       const adjoint = own.keeps === 'all' ? totalOf(terms, own) : undefined;
       addTerm(inner, own.inputs[0], adjoint && loop.scanInput(adjoint));
     }
-    this.sweep(inner, replay, (node) => enters(node) || operands.includes(node));
+    this.passBack(inner, replay, (node) => enters(node) || operands.includes(node));
 
     for (const { state, adjoint } of states) loop.next(adjoint, totalOf(inner, state) ?? zerosLike(state));
     for (const { state, adjoint } of states) addTerm(terms, state.inputs[0], loop.final(adjoint));
@@ -145,6 +149,6 @@ export function adjointsOf(
 ): (Node | undefined)[] {
   const terms: Terms = new Map();
   for (const [node, adjoint] of given) addTerm(terms, node, adjoint);
-  new Transposer(ancestorsOf([...terms.keys()]), sources, computed).sweep(terms, (node) => node);
+  new Transposer(ancestorsOf([...terms.keys()]), sources, computed).passBack(terms, (node) => node);
   return sources.map((source) => totalOf(terms, source));
 }

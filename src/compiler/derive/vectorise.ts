@@ -6,7 +6,7 @@ import { ancestorsOf } from '../graph/rewrite.js';
 import type { Some } from '../graph/rules.js';
 import type { Size } from '../vocabulary/size.js';
 
-function inTurns(node: Node, stacks: Some, count: Size): Node {
+function oneByOne(node: Node, stacks: Some, count: Size): Node {
   const loop = new Loop(count);
   return loop.stacked(
     remake(
@@ -24,7 +24,7 @@ export function vectorise(results: readonly Node[], given: ReadonlyMap<Node, Nod
     const own = node.inputs.map((x) => stacks.get(x));
     stacks.set(
       node,
-      labelled(node.label, () => rulesOf(node).batch(node, own, count) ?? inTurns(node, own, count)),
+      labelled(node.label, () => rulesOf(node).batch(node, own, count) ?? oneByOne(node, own, count)),
     );
   }
   return results.map((result) => stacks.get(result) ?? broadcast(result, [count, ...result.shape]));

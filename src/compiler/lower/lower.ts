@@ -1,7 +1,7 @@
 /** Turns a graph into the engine's steps. */
 
 import { assumptionText, breachOf } from '../graph/assumptions.js';
-import type { Graph, Node, NodeOf } from '../graph/node.js';
+import type { Graph, Node, NodeOf, Output } from '../graph/node.js';
 import { scalar } from '../graph/ops/constant.js';
 import { map } from '../graph/ops/elementwise.js';
 import { backEdgesIn, type Region, type Scan, scansIn } from '../graph/regions.js';
@@ -24,6 +24,8 @@ export interface Target {
   /** The free extent along which rows are independent. */
   readonly rowExtent?: string;
   readonly isBfloat16?: boolean;
+  /** The rows of `predict`. Each draws its own numbers, even in an entry that runs whole. */
+  readonly drawnRows?: string;
   readonly streamOf?: Site['streamOf'];
 }
 
@@ -124,7 +126,10 @@ function lowerAssertion(builder: ProgramBuilder, violations: View, message: stri
   gather(builder, builder.constant('bool', [1], Uint8Array.of(1)), index, 0, 'assertion');
 }
 
-export function lower(given: Graph, { name, rowExtent, isBfloat16, streamOf = newStreams() }: Target): Program {
+export function lower(
+  given: Graph,
+  { name, rowExtent, drawnRows = rowExtent, isBfloat16, streamOf = newStreams() }: Target,
+): Program {
   // Violations are counted as reals, which vectors add up fastest.
   const effects = (given.effects ?? []).map((effect) =>
     effect.kind === 'assertion'
@@ -135,14 +140,19 @@ export function lower(given: Graph, { name, rowExtent, isBfloat16, streamOf = ne
   const builder = new ProgramBuilder(isBfloat16);
   const views = new Map<Node, View>(graph.inputs.map((x) => [x, builder.input(x.name, x.dtype, x.shape, x.purpose)]));
   for (const assumption of graph.assumptions) builder.checkEqual(breachOf(assumption), 0, assumptionText(assumption));
-  const lowerer = new Lowerer(graph, { builder, rowExtent, streamOf });
+  const lowerer = new Lowerer(graph, { builder, drawnRows, streamOf });
   for (const { text, node } of effects.filter(({ kind }) => kind === 'assertion')) {
     lowerAssertion(builder, lowerer.lower([node], views)[0], text);
   }
+  const updates = effects.filter(({ kind }) => kind === 'update');
+  const outputs = [
+    ...graph.outputs,
+    ...updates.map(({ text, node }): Output => ({ name: text, node, purpose: { role: 'state' } })),
+  ];
   const results = lowerer.lower(
-    graph.outputs.map(({ node }) => node),
+    outputs.map(({ node }) => node),
     views,
   );
-  for (const [at, output] of graph.outputs.entries()) builder.output(output.name, results[at], output.purpose);
+  for (const [at, output] of outputs.entries()) builder.output(output.name, results[at], output.purpose);
   return builder.finish(rowExtent, name);
 }

@@ -16,14 +16,14 @@ import { lowerConstant } from './constants.js';
 
 export interface Site {
   readonly builder: ProgramBuilder;
-  readonly rowExtent: string | undefined;
+  readonly drawnRows: string | undefined;
   /** For a product. */
   readonly epilogue: Epilogue;
   /** The number of a draw's stream, by its identity. */
   streamOf(identity: number): number;
 }
 
-type Lowered = Exclude<Op, 'input' | 'elementwise' | 'cast' | 'scanInput' | 'carried' | 'scanOutput'>;
+type Lowered = Exclude<Op, 'input' | 'composite' | 'elementwise' | 'cast' | 'scanInput' | 'carried' | 'scanOutput'>;
 type Lowering<Name extends Op> = (node: NodeOf<Name>, inputs: readonly View[], site: Site) => View;
 
 function newStep(builder: ProgramBuilder, { dtype, shape }: Type, work: Work, inputs: readonly View[] = []): View {
@@ -33,13 +33,13 @@ function newStep(builder: ProgramBuilder, { dtype, shape }: Type, work: Work, in
 }
 
 /** Each row of the batch draws its own numbers, so the rows come first. */
-const lowerRandom: Lowering<'random'> = ({ dtype, shape, identity }, _, { builder, rowExtent, streamOf }) => {
+const lowerRandom: Lowering<'random'> = ({ dtype, shape, identity }, _, { builder, drawnRows, streamOf }) => {
   const axis = Math.max(
     0,
-    shape.findIndex((extent) => extentsIn(extent).includes(rowExtent as string)),
+    shape.findIndex((extent) => extentsIn(extent).includes(drawnRows as string)),
   );
   const order = [axis, ...range(0, shape.length).toSpliced(axis, 1)].slice(0, shape.length);
-  const rows = rowExtent ?? 1;
+  const rows = drawnRows ?? 1;
   const draws = newStep(
     builder,
     { dtype, shape: [rows, quotient(shape, [rows])] },

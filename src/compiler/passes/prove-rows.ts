@@ -40,7 +40,6 @@ function rowsOf(node: Node, batch: string, known: ReadonlyMap<Node, Rows>): Rows
   });
   if (axis < 0 && node.op === 'random') return 'draws numbers that all rows share';
   if (axis < 0) return rounds.length > 0 ? 'combines rows' : NO_ROWS;
-  if (node.op === 'input' && axis > 0) return 'has the batch on another axis than 0';
   if (rounds.length === 0 && !rules.makesRows) return 'numbers the rows';
   const [first] = [...rounds, 1];
   const agree = first !== undefined && rounds.every((own) => own !== undefined && sameSize(own, first));
@@ -54,11 +53,7 @@ function holdsOfBlocks({ left, relation, right }: Assumption, batch: string): bo
   return !extentsIn(excess).includes(batch) || (relation === 'be at least' && provablyAtLeast(excess, 0));
 }
 
-export function proveRows(graph: Graph): RowProof {
-  const [extent] = graph.outputs[0].node.shape;
-  if (typeof extent !== 'string' || graph.outputs.some(({ node }) => node.shape[0] !== extent)) {
-    return { obstacle: 'the outputs do not all have one free extent as axis 0' };
-  }
+function proveAlong(graph: Graph, extent: string): RowProof {
   const assumption = graph.assumptions.find((own) => !holdsOfBlocks(own, extent));
   if (assumption) return { obstacle: `${printable(assumptionText(assumption))}, which a block of rows may not` };
   const known = new Map<Node, Rows>();
@@ -74,4 +69,19 @@ export function proveRows(graph: Graph): RowProof {
     known.set(node, rows);
   }
   return { extent };
+}
+
+/** The batch may lie on any axis, as in `[layers, batch, width]`. Of several that would do, it is one that comes first. */
+export function proveRows(graph: Graph): RowProof {
+  const shapes = graph.outputs.map(({ node }) => node.shape);
+  const proofs = shapes[0]
+    .filter((extent) => typeof extent === 'string')
+    .filter((extent) => shapes.every((shape) => shape.includes(extent)))
+    .map((extent) => proveAlong(graph, extent));
+  const proven = proofs.filter(({ extent }) => extent !== undefined);
+  const leading = [...shapes, ...graph.inputs.map(({ shape }) => shape)].flatMap(([first]) =>
+    proven.filter(({ extent }) => extent === first),
+  );
+  if (proven.length > 1 && leading.length === 0) return { obstacle: 'more than one later axis could be the batch' };
+  return leading[0] ?? proven[0] ?? proofs[0] ?? { obstacle: 'the outputs share no free extent' };
 }

@@ -193,7 +193,7 @@ export class ProgramBuilder {
   }
 
   /**
-   * `rowExtent` promises that rows along it are independent. It must be axis 0 of every output, and of every input that
+   * `rowExtent` promises that rows along it are independent. It must be one axis of every output, and of every input that
    * has it, and no other extent of theirs may depend on it.
    */
   finish(rowExtent?: string, name = 'predict'): Program {

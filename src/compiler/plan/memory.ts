@@ -23,7 +23,7 @@ export interface Lifetime {
   readonly last: number;
 }
 
-export interface Region extends Lifetime {
+export interface Allocation extends Lifetime {
   readonly storage: Storage;
   readonly offset: number;
   readonly bytes: number;
@@ -192,7 +192,7 @@ export function planProgram(built: Program): Entry {
 }
 
 /** The arena as the engine lays it out for these extents. */
-export function layOut(program: Program, placements: readonly Placement[], extentOf: ExtentOf): Region[] {
+export function layOut(program: Program, placements: readonly Placement[], extentOf: ExtentOf): Allocation[] {
   const lifetimes = lifetimesOf(program);
   const ends = new Map<Storage, number>();
   return placements.map(({ storage, above }) => {
@@ -203,14 +203,14 @@ export function layOut(program: Program, placements: readonly Placement[], exten
   });
 }
 
-export function arenaBytes(regions: readonly Region[]): number {
-  return regions.reduce((highest, region) => Math.max(highest, region.offset + region.bytes), 0);
+export function arenaBytes(allocations: readonly Allocation[]): number {
+  return allocations.reduce((highest, allocation) => Math.max(highest, allocation.offset + allocation.bytes), 0);
 }
 
 /** The bytes that hold live values during each step. An update in place counts once. */
-export function liveBytes(regions: readonly Region[], stepCount: number): number[] {
+export function liveBytes(allocations: readonly Allocation[], stepCount: number): number[] {
   const live = Array.from({ length: stepCount }, () => new Map<number, number>());
-  for (const { first, last, offset, bytes } of regions) {
+  for (const { first, last, offset, bytes } of allocations) {
     for (let at = first; at <= last && at < stepCount && bytes > 0; at++) live[at].set(offset, bytes);
   }
   return live.map((held) => [...held.values()].reduce((sum, bytes) => sum + bytes, 0));

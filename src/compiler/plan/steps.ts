@@ -1,9 +1,18 @@
 /** What the native engine runs: steps over strided views of flat memory. See docs/plan-format.md. */
 
-import type { Formula } from '../vocabulary/formula.js';
+import { type Formula, partsOf } from '../vocabulary/formula.js';
 import type { Shape } from '../vocabulary/shapes.js';
 import type { Size } from '../vocabulary/size.js';
-import type { Arithmetic, Combination, Indexing, PlanDType, Purpose, Reduction, Weight } from '../vocabulary/types.js';
+import {
+  type Arithmetic,
+  type Combination,
+  type Indexing,
+  isSum,
+  type PlanDType,
+  type Purpose,
+  type Reduction,
+  type Weight,
+} from '../vocabulary/types.js';
 
 /** Flat memory, known by its identity. */
 export interface Storage {
@@ -67,6 +76,16 @@ export function viewsOf(step: Step): View[] {
   return [step.output, ...step.inputs];
 }
 
+/** Every size on which the step's work depends. */
+export function sizesIn(step: Step): Size[] {
+  const terms = 'formula' in step ? partsOf(step.formula) : [];
+  return [
+    ...viewsOf(step).flatMap(({ shape, strides, offset }) => [...shape, ...strides, offset]),
+    ...step.loops.map(({ tripCount }) => tripCount),
+    ...terms.flatMap((term) => ('size' in term ? [term.size] : [])),
+  ];
+}
+
 /** How many loops the two are in together. */
 export function sharedDepth(a: readonly StepLoop[], b: readonly StepLoop[]): number {
   return a.filter((loop, depth) => loop === b[depth]).length;
@@ -95,6 +114,11 @@ export interface Program {
   readonly checks: readonly Check[];
   /** The free extent along which rows are independent, so that a call may run in blocks and on several threads. */
   readonly rowExtent?: string;
+}
+
+/** The outputs that go to the caller. */
+export function givenOutputs({ outputs }: Program): Port[] {
+  return outputs.filter(({ purpose }) => !isSum(purpose));
 }
 
 export function portStorages({ inputs, outputs }: Program): Set<Storage> {

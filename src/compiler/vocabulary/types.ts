@@ -40,7 +40,17 @@ export const COMBINATIONS = ['sum', 'product', 'min', 'max', 'replace'] as const
  * fails the call with the step's label as the message.
  */
 export const INDEXINGS = ['strict', 'fromEnd', 'lenient', 'assertion'] as const;
-export const ROLES = ['value', 'tangent', 'adjoint', 'jacobian', 'target', 'loss', 'gradient'] as const;
+export const ROLES = [
+  'value',
+  'tangent',
+  'adjoint',
+  'jacobian',
+  'target',
+  'loss',
+  'gradient',
+  'weight',
+  'state',
+] as const;
 
 export type Combination = (typeof COMBINATIONS)[number];
 export type Reduction = Exclude<Combination, 'replace'>;
@@ -53,9 +63,9 @@ export interface Purpose {
   readonly output?: number;
 }
 
-/** Outputs of these roles have no rows: the engine adds them up over blocks. */
+/** Outputs of these roles have no rows, and go to the engine itself. It adds up a loss or a gradient over blocks. */
 export function isSum(purpose: Purpose | undefined): boolean {
-  return purpose?.role === 'loss' || purpose?.role === 'gradient';
+  return purpose?.role === 'loss' || purpose?.role === 'gradient' || purpose?.role === 'state';
 }
 
 /** A stored tensor's name in the model. Training changes parameters, and leaves buffers as they are. */

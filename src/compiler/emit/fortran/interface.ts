@@ -2,7 +2,7 @@
 
 import { meaningOf } from '../../../fortran/dummies.js';
 import type { Dummy } from '../../../fortran/procedures.js';
-import { type Axes, fortranShape, fortranType } from '../../../fortran/types.js';
+import { type Axes, deferredShape, fortranShape, fortranType } from '../../../fortran/types.js';
 import { type FortranWriter, list } from '../../../fortran/writer.js';
 import type { Port } from '../../plan/steps.js';
 import { countOf, permuted } from '../../vocabulary/shapes.js';
@@ -15,19 +15,26 @@ import { type ModuleScope, writePure } from './scope.js';
 export interface Binding {
   readonly dummy: Dummy;
   readonly port: Port;
-  /** One row's, in the plan's order. */
-  readonly shape: readonly number[];
+  /** One row's, in the plan's order. Only an input that is never read has a free extent. */
+  readonly shape: readonly (number | null)[];
   /** Which of those axes each of Python's subscripts is. Only a Jacobian's differ. */
   readonly order: readonly number[];
 }
 
+type Passed = Omit<Binding, 'shape'> & { readonly shape: readonly number[] };
+
+export function isPassed(binding: Binding): binding is Passed {
+  return !binding.shape.includes(null);
+}
+
 export interface Call {
   readonly name: string;
-  /** It takes one flat array for each binding. */
+  /** It takes one flat array for each binding that is passed. */
   readonly worker: string;
   readonly bindings: readonly Binding[];
   readonly dummies: readonly Dummy[];
   readonly axes: Axes;
+  readonly isForDevices: boolean;
 }
 
 /** The types in which a caller may hold the reals: as the plan has them, and then all in one other kind. */
@@ -46,7 +53,8 @@ export function writeSpecific(
   call: Call,
   heldAs: (dtype: PlanDType) => PlanDType,
 ): void {
-  const { worker, bindings, dummies, axes } = call;
+  const { worker, dummies, axes, isForDevices } = call;
+  const bindings = call.bindings.filter(isPassed);
   const body = new Body(scope);
   const accumulate = dummies.find(({ role }) => role === 'accumulate')?.name;
   const adds = ({ role, intent }: Dummy): boolean => accumulate !== undefined && role === 'adjoint' && intent !== 'in';
@@ -57,7 +65,7 @@ export function writeSpecific(
     const isDirect = isAsItLies && heldAs(storage.dtype) === storage.dtype && !dummy.isOptional && !adds(dummy);
     return isDirect ? dummy.name : body.array(`flat${at + 1}`, storage.dtype, countOf(shape));
   });
-  const copy = (binding: Binding, array: string): void => {
+  const copy = (binding: Passed, array: string): void => {
     const { dummy, port, shape } = binding;
     const { dtype } = port.storage;
     body.over(shape, (indices) => {
@@ -108,10 +116,11 @@ export function writeSpecific(
     () => {
       writer.annotated(
         dummies.map((dummy) => {
-          const binding = bindings.find((own) => own.dummy === dummy);
+          const binding = call.bindings.find((own) => own.dummy === dummy);
           const type = binding ? fortranType(heldAs(binding.port.storage.dtype)) : 'logical';
           const intent = dummy.intent === 'in' ? 'in' : adds(dummy) ? 'inout' : 'out';
-          const shape = binding ? fortranShape(permuted(binding.shape, subscriptsOf(binding)), 'same') : '';
+          const extents = binding ? permuted(binding.shape, subscriptsOf(binding)) : [];
+          const shape = extents.includes(null) ? deferredShape(extents.length) : fortranShape(extents, 'same');
           return [
             [`${type}, intent(${intent})${dummy.isOptional ? ', optional' : ''} ::`, dummy.name + shape],
             meaningOf(dummy),
@@ -120,5 +129,7 @@ export function writeSpecific(
       );
       body.write(writer);
     },
+    '',
+    isForDevices,
   );
 }

@@ -8,13 +8,14 @@ import { fortranType } from '../../../fortran/types.js';
 import { FortranWriter, list } from '../../../fortran/writer.js';
 import { printable } from '../../../signature/text.js';
 import type { Entry } from '../../plan/memory.js';
-import type { Port, Program } from '../../plan/steps.js';
+import { type Port, type Program, sizesIn, viewsOf } from '../../plan/steps.js';
 import { quoted, Refusal, refuse } from '../../refusal.js';
 import { countOf, range } from '../../vocabulary/shapes.js';
 import { extentsIn, isFixed } from '../../vocabulary/size.js';
+import { BYTES_PER_ELEMENT } from '../../vocabulary/types.js';
 import type { Plan } from '../tbm/decode.js';
 import { Body } from './body.js';
-import { type Binding, type Call, realKindsOf, writeSpecific } from './interface.js';
+import { type Binding, type Call, isPassed, realKindsOf, writeSpecific } from './interface.js';
 import { ModuleScope, writePure } from './scope.js';
 import { inOneRow, StepPrinter } from './steps.js';
 import { Weights } from './weights.js';
@@ -22,11 +23,15 @@ import { Weights } from './weights.js';
 /** docs/standalone.md states the same figures. */
 const MOST_WEIGHTS = 4_000_000;
 const MOST_STACK_BYTES = 2 ** 20;
+/** libgomp gives a warp 128 KiB, of which the user's kernel needs some. */
+const MOST_DEVICE_STACK_BYTES = 96 * 1024;
 
 export interface StandaloneOptions extends Pick<ModuleSpec, 'name' | 'axes' | 'derivatives' | 'wrt'> {
   readonly renames?: ReadonlyMap<string, string>;
   /** Lines for the head of the module, that say what it was made from. */
   readonly origin: readonly string[];
+  /** By the tensor's name. */
+  readonly units?: ReadonlyMap<string, string>;
   readonly note?: (text: string) => void;
 }
 
@@ -36,10 +41,17 @@ export interface Standalone {
   readonly calls: readonly { readonly name: string; readonly dummies: readonly string[] }[];
 }
 
-/** How many leading axes of each port are the batch, which a procedure for one row drops. */
-function batchRanksOf({ inputs, outputs, rowExtent, checks }: Program): (port: Port) => number {
-  const ports = [...inputs, ...outputs];
-  const free = ports.flatMap(({ shape }) => shape.flatMap(extentsIn)).filter((name) => name !== rowExtent);
+/**
+ * The shape of one row of each port. An input that no step reads may have free extents of its own, which are null, and
+ * a batch of its own.
+ */
+function rowShapesOf({ inputs, outputs, rowExtent, checks, steps }: Program): (port: Port) => (number | null)[] {
+  const read = new Set(steps.flatMap(viewsOf).map(({ storage }) => storage));
+  const ports = [...inputs.filter(({ storage }) => read.has(storage)), ...outputs];
+  const sizes = [...ports.flatMap(({ shape }) => shape), ...steps.flatMap(sizesIn), ...checks.map(({ size }) => size)];
+  const free = sizes
+    .flatMap(extentsIn)
+    .filter((name) => name !== rowExtent && inputs.some(({ shape }) => shape.includes(name)));
   if (free.length > 0 && rowExtent === undefined && ports.every(({ shape }) => shape[0] === free[0])) {
     refuse('has rows that are not known to be independent; `tensorbridge compile` says why');
   }
@@ -47,7 +59,15 @@ function batchRanksOf({ inputs, outputs, rowExtent, checks }: Program): (port: P
   for (const { size, message } of checks)
     if (inOneRow(size) !== 0) refuse(`cannot take one row: ${printable(message)}`);
   const isOneRow = rowExtent === undefined && ports.every(({ shape }) => shape[0] === 1);
-  return ({ shape }) => Number(isOneRow || (shape.length > 0 && shape[0] === rowExtent));
+  return ({ shape }) => {
+    const hasOwnBatch = (isOneRow || rowExtent !== undefined) && !isFixed(shape[0] ?? 0);
+    const axis = shape.includes(rowExtent as string)
+      ? shape.indexOf(rowExtent as string)
+      : hasOwnBatch || (isOneRow && shape[0] === 1)
+        ? 0
+        : -1;
+    return shape.filter((_, own) => own !== axis).map((extent) => (isFixed(extent) ? extent : null));
+  };
 }
 
 function bindingsOf(
@@ -56,8 +76,7 @@ function bindingsOf(
   spec: ModuleSpec,
   dummies: readonly Dummy[],
 ): Binding[] {
-  const batchRankOf = batchRanksOf(predict);
-  const rowRankOf = (port?: Port): number => (port ? port.shape.length - batchRankOf(port) : 0);
+  const rowOf = rowShapesOf(predict);
   return [...inputs, ...outputs].map((port) => {
     const { role, input = -1, output = -1 } = port.purpose;
     const [x, y] = [spec.inputs[input], spec.outputs[output]];
@@ -65,12 +84,12 @@ function bindingsOf(
       (own) => own.role === role && own.field?.tensor === (y ?? x) && (!own.by || own.by.tensor === x),
     );
     if (!dummy) refuse('has derivatives by other inputs than these. Give generate the same --wrt as compile');
-    const [across, down] = [rowRankOf(predict.inputs[input]), rowRankOf(predict.outputs[output])];
-    // A model that is fixed at one row has that axis twice in its Jacobian.
-    const shape = [predict.inputs[input], predict.outputs[output]]
-      .flatMap((own) => own?.shape.slice(batchRankOf(own)) ?? [])
-      .map(inOneRow);
-    return { dummy, port, shape, order: [...range(across, across + down), ...range(0, across)] };
+    const [across, down] = [predict.inputs[input], predict.outputs[output]].map((own) => (own ? rowOf(own) : []));
+    const shape = [...across, ...down];
+    if (shape.includes(null) && dummy.intent !== 'in') {
+      refuse(`has derivatives by ${quoted(x.name)}, which it does not read. Name the other inputs with --wrt`);
+    }
+    return { dummy, port, shape, order: [...range(across.length, shape.length), ...range(0, across.length)] };
   });
 }
 
@@ -78,8 +97,9 @@ function workerOf(
   scope: ModuleScope,
   weights: Weights,
   entry: Entry,
-  { worker, bindings }: Call,
-): (writer: FortranWriter) => void {
+  { worker, bindings: all }: Omit<Call, 'isForDevices'>,
+): { isForDevices: boolean; writeWorker: (writer: FortranWriter) => void } {
+  const bindings = all.filter(isPassed);
   const body = new Body(scope);
   new StepPrinter(body, weights, entry, new Map(bindings.map(({ port, dummy }) => [port.storage, dummy.name]))).print(
     entry.program.steps,
@@ -89,7 +109,13 @@ function workerOf(
       `needs ${body.stackBytes} bytes of stack for one row of ${entry.program.name}, and the limit is ${MOST_STACK_BYTES}`,
     );
   }
-  return (writer) =>
+  // The procedure that a user calls may hold a copy of each argument.
+  const copied = bindings.reduce(
+    (sum, { port, shape }) => sum + countOf(shape) * BYTES_PER_ELEMENT[port.storage.dtype],
+    0,
+  );
+  const isForDevices = body.stackBytes + copied <= MOST_DEVICE_STACK_BYTES;
+  const writeWorker = (writer: FortranWriter): void =>
     writePure(
       writer,
       'subroutine',
@@ -105,18 +131,28 @@ function workerOf(
         }
         body.write(writer);
       },
+      '',
+      isForDevices,
     );
+  return { isForDevices, writeWorker };
 }
 
-function moduleOf({ entries, constants }: Plan, { renames, origin, note, ...options }: StandaloneOptions): Standalone {
+function moduleOf(
+  { entries, constants }: Plan,
+  { renames, origin, units, note, ...options }: StandaloneOptions,
+): Standalone {
   const tooMany = (count: number): unknown =>
     count > MOST_WEIGHTS && refuse(`needs ${count} weights in the source, and the limit is ${MOST_WEIGHTS}`);
   tooMany(constants.reduce((sum, { length }) => sum + (length as number), 0));
   const predict = entries[0].program;
+  if (constants.some(({ weight }) => weight?.isState)) {
+    refuse('keeps state from call to call, which a pure procedure cannot. Pass the state as an input and an output');
+  }
   const [inputs, outputs] = [predict.inputs, predict.outputs].map((side) =>
     side.map(({ name, storage, shape }) => ({
       name,
       dtype: storage.dtype,
+      units: units?.get(name),
       shape: shape.map((extent) => (isFixed(extent) ? extent : null)),
     })),
   );
@@ -145,7 +181,9 @@ function moduleOf({ entries, constants }: Plan, { renames, origin, note, ...opti
         dummies,
         axes: spec.axes,
       };
-      return [{ call, writeWorker: workerOf(scope, weights, entry, call) }];
+      const { isForDevices, writeWorker } = workerOf(scope, weights, entry, call);
+      if (!isForDevices) note?.(`${call.name} is for the CPU alone: one row needs more stack than a GPU kernel has.`);
+      return [{ call: { ...call, isForDevices }, writeWorker }];
     } catch (error) {
       if (name !== 'jacobian' || !(error instanceof Refusal)) throw error;
       note?.(`There is no ${publicName(procedure)}: the model ${error.message}.`);

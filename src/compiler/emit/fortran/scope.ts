@@ -79,14 +79,14 @@ export function writePure(
   dummies: readonly string[],
   body: () => void,
   result = '',
+  isForDevices = true,
 ): void {
   writer.blank();
   writer.block(
     [`pure recursive ${kind}`, ...list(`${name}(`, dummies, `)${result && ` result(${result})`}`)],
     `end ${kind} ${name}`,
     () => {
-      writer.statement('!$acc routine seq');
-      writer.statement('!$omp declare target');
+      if (isForDevices) for (const line of ['!$acc routine seq', '!$omp declare target']) writer.statement(line);
       body();
     },
   );

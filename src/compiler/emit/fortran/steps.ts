@@ -19,7 +19,7 @@ type Indices = readonly (string | undefined)[];
 
 const COMBINERS = { sum: plus(X, Y), product: times(X, Y), min: call('min', X, Y), max: call('max', X, Y), replace: Y };
 /** A sum of more terms is added up in float64, as the engine's order of adding would also keep it accurate. */
-const LONGEST_PLAIN_SUM = 256;
+const LONGEST_PLAIN_SUM = 32;
 
 export class StepPrinter {
   readonly #names: Map<Storage, string>;

@@ -9,8 +9,7 @@ import { extentsIn, formatSize, multiply, TYPICAL_EXTENT } from '../../vocabular
 import type { Plan } from '../tbm/decode.js';
 
 export interface StepDescription {
-  /** A product with constant weights is a `dense` one. */
-  readonly kind: Step['kind'] | 'dense';
+  readonly kind: Step['kind'];
   readonly layer: string;
   /** The iterations of each loop around it. */
   readonly loops: readonly string[];
@@ -44,6 +43,8 @@ export interface PlanDescription {
   readonly bfloat16: boolean;
   /** Of a trainable plan. */
   readonly weights: readonly { readonly name: string; readonly shape: readonly number[]; readonly trained: boolean }[];
+  /** What it keeps from call to call. */
+  readonly state: readonly { readonly name: string; readonly shape: readonly number[] }[];
 }
 
 function operatorsOf(formula: Formula): string[] {
@@ -70,36 +71,39 @@ function detailOf(step: Step): string {
       const terms = formatSize(multiply(...inputs[0].shape.slice(output.shape.length)));
       return `${step.reduction} of ${terms}${inputs.length > 1 ? ' products' : ''} ${shape}`;
     }
+    case 'gather':
+      return step.indexing === 'assertion' ? 'assertion' : shape;
     default:
       return shape;
   }
 }
 
 /** Independent rows are counted as one, since the engine chooses its own block; other free extents get a typical value. */
-export function describePlan({ entries, constants }: Plan): PlanDescription {
+export function describePlan({ entries, constants }: Omit<Plan, 'sections'>): PlanDescription {
   const [{ program, placements }] = entries;
   const extentOf = (name: string): number => (name === program.rowExtent ? 1 : TYPICAL_EXTENT);
-  const regions = layOut(program, placements, extentOf);
-  const live = liveBytes(regions, program.steps.length);
+  const allocations = layOut(program, placements, extentOf);
+  const live = liveBytes(allocations, program.steps.length);
   const names = new Map<Storage, string>(
     [...program.inputs, ...program.outputs].map((port) => [port.storage, port.name]),
   );
-  const tensors = regions
+  const tensors = allocations
     .toSorted((a, b) => a.first - b.first)
     .map(({ storage, offset, bytes, first, last }, index) => {
       names.set(storage, `%${index}`);
       return { name: `%${index}`, offset, bytes, firstStep: first, lastStep: last };
     });
+  const named = constants.flatMap(({ weight }) => weight ?? []);
   return {
     independentRows: program.rowExtent !== undefined,
     extents: Object.fromEntries(
       program.inputs.flatMap((port) => port.shape.flatMap(extentsIn)).map((name) => [name, extentOf(name)]),
     ),
     constantBytes: constants.reduce((sum, storage) => sum + (storage.bytes?.length ?? 0), 0),
-    arenaBytes: arenaBytes(regions),
+    arenaBytes: arenaBytes(allocations),
     peakLiveBytes: live.reduce((peak, bytes) => Math.max(peak, bytes), 0),
     steps: program.steps.map((step, index) => ({
-      kind: step.kind === 'product' && step.inputs[1].storage.bytes ? 'dense' : step.kind,
+      kind: step.kind,
       layer: step.label,
       loops: step.loops.map(({ tripCount }) => formatSize(tripCount)),
       detail: detailOf(step),
@@ -110,9 +114,10 @@ export function describePlan({ entries, constants }: Plan): PlanDescription {
     tensors,
     entries: entries.map((entry) => entry.program.name),
     bfloat16: program.steps.some((step) => step.kind === 'product' && step.isBfloat16),
-    weights: constants.flatMap(({ weight }) =>
-      weight ? [{ name: weight.name, shape: weight.shape, trained: weight.isParameter }] : [],
-    ),
+    weights: named
+      .filter(({ isState }) => !isState)
+      .map(({ name, shape, isParameter }) => ({ name, shape, trained: isParameter })),
+    state: named.filter(({ isState }) => isState).map(({ name, shape }) => ({ name, shape })),
   };
 }
 
@@ -142,7 +147,10 @@ export function planSummary(plan: PlanDescription): string {
   const weights = plan.weights.map(
     ({ name, shape, trained }) => `${trained ? 'Trained' : 'Not trained'}: ${printable(name)} ${shapeText(shape)}`,
   );
-  return [`Constants: ${plan.constantBytes} bytes.`, arenaSummary(plan), rows, ...entries, ...weights].join('\n');
+  const state = plan.state.map(({ name, shape }) => `State: ${printable(name)} ${shapeText(shape)}`);
+  return [`Constants: ${plan.constantBytes} bytes.`, arenaSummary(plan), rows, ...entries, ...weights, ...state].join(
+    '\n',
+  );
 }
 
 /** A table of the steps, with its heading. */

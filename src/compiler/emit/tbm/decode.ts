@@ -37,6 +37,7 @@ import { damaged, Reader } from './reader.js';
 export interface Plan {
   readonly entries: readonly Entry[];
   readonly constants: readonly Storage[];
+  readonly sections: ReadonlyMap<string, Buffer>;
 }
 
 const SIZE_OPERATIONS = { add, multiply, floorDivide, min, max };
@@ -49,7 +50,8 @@ function readConstant(file: Reader): Storage {
   const [length, encoding] = [countOf(shape), code === 0 ? undefined : file.pick(ENCODINGS, code - 1)];
   if (encoding && encoding.dtype !== dtype) damaged('a constant has the wrong encoding');
   const stored = file.take((length * BYTES_PER_ELEMENT[dtype]) / (encoding ? 2 : 1));
-  const weight = use === 'unnamed' ? undefined : { name, shape, isParameter: use === 'parameter' };
+  const weight =
+    use === 'unnamed' ? undefined : { name, shape, isParameter: use === 'parameter', isState: use === 'state' };
   return { dtype, length, bytes: encoding ? bytesOfArray(encoding.decode(stored)) : stored, weight };
 }
 
@@ -204,7 +206,7 @@ export function decodePlan(bytes: Uint8Array): Plan {
   if (version === 1) {
     const entry = new EntryReader(body).entry('predict');
     const storages = new Set(entry.program.steps.flatMap(viewsOf).map((view) => view.storage));
-    return { entries: [entry], constants: [...storages].filter((storage) => storage.bytes) };
+    return { entries: [entry], constants: [...storages].filter((storage) => storage.bytes), sections: new Map() };
   }
   const file = new Reader(body);
   const constants = file.list(() => readConstant(file));
@@ -212,7 +214,7 @@ export function decodePlan(bytes: Uint8Array): Plan {
     const name = file.text();
     return new EntryReader(file.block(), constants).entry(name);
   });
-  file.list(() => [file.text(), file.block()]);
+  const sections = new Map(file.list(() => [file.text(), file.block()] as const));
   file.end();
-  return entries.length > 0 ? { entries, constants } : damaged('it has no entry');
+  return entries.length > 0 ? { entries, constants, sections } : damaged('it has no entry');
 }

@@ -44,7 +44,7 @@ class ConstantTable extends Writer {
       this.indices.set(key, this.indices.size);
       const code = weight ? -1 : ENCODINGS.findIndex((encoding) => encoding.dtype === dtype);
       const encoded = ENCODINGS[code]?.encode(bytes);
-      const use = weight ? (weight.isParameter ? 'parameter' : 'buffer') : 'unnamed';
+      const use = weight ? (weight.isState ? 'state' : weight.isParameter ? 'parameter' : 'buffer') : 'unnamed';
       this.words(TYPES.indexOf(dtype), encoded ? code + 1 : 0, USES.indexOf(use));
       this.text(weight?.name ?? '');
       this.list(weight?.shape ?? [length as number]);
@@ -104,7 +104,10 @@ class EntryWriter extends Writer {
     this.#storage(place, storage);
     this.text(name);
     this.list(shape.map((extent) => this.sizes.indexOf(extent)));
-    const input = purpose.role === 'gradient' ? this.constants.indices.get(`name ${name}`) : purpose.input;
+    const input =
+      purpose.role === 'gradient' || purpose.role === 'state'
+        ? this.constants.indices.get(`name ${name}`)
+        : purpose.input;
     this.words(ROLES.indexOf(purpose.role), optional(input), optional(purpose.output));
   }
 
@@ -186,8 +189,12 @@ class EntryWriter extends Writer {
   }
 }
 
-/** The bytes of a .tbm file, whose first entry is `predict`. The same programs give the same bytes. */
 export function encodePlan(...programs: readonly Program[]): Uint8Array {
+  return encodeWithSections(programs, new Map());
+}
+
+/** The bytes of a .tbm file, whose first entry is `predict`. The same programs give the same bytes. */
+export function encodeWithSections(programs: readonly Program[], named: ReadonlyMap<string, Uint8Array>): Uint8Array {
   const [constants, entries] = [new ConstantTable(), new Writer()];
   entries.words(programs.length);
   for (const program of programs) {
@@ -199,7 +206,11 @@ export function encodePlan(...programs: readonly Program[]): Uint8Array {
   }
   const [head, sections] = [new Writer(), new Writer()];
   head.words(FORMAT_VERSION, 0, 0, 0, constants.indices.size);
-  sections.list([]);
+  sections.words(named.size);
+  for (const [name, bytes] of named) {
+    sections.text(name);
+    sections.block([bytes]);
+  }
   const file = Buffer.concat([MAGIC, ...head.parts, ...constants.parts, ...entries.parts, ...sections.parts]);
   file.writeBigUInt64LE(BigInt(file.length), HEADER.fileBytes);
   file.writeUInt32LE(checksumOf(file), HEADER.checksum);

@@ -6,7 +6,7 @@ import type { Step } from '../../plan/steps.js';
 import { BYTES_PER_ELEMENT, COMBINATIONS, INDEXINGS, type PlanDType } from '../../vocabulary/types.js';
 
 export const MAGIC = Uint8Array.of(0x89, 0x54, 0x42, 0x4d, 0x0d, 0x0a, 0x1a, 0x0a);
-export const FORMAT_VERSION = 2;
+export const FORMAT_VERSION = 3;
 
 /** Byte offsets. The checksum covers all that follows it. */
 export const HEADER = { version: 8, checksum: 12, fileBytes: 16, end: 24 } as const;
@@ -16,7 +16,7 @@ export const MAX_VIEW_RANK = 16;
 // In each list, an item's place is its code.
 export const SIZE_KINDS = ['literal', 'extent', 'add', 'multiply', 'floorDivide', 'min', 'max'] as const;
 export const PLACES = ['input', 'output', 'constant', 'arena', 'sum'] as const;
-export const USES = ['unnamed', 'parameter', 'buffer'] as const;
+export const USES = ['unnamed', 'parameter', 'buffer', 'state'] as const;
 export const TERM_KINDS = ['input', 'constant', 'size', 'operator'] as const;
 export const TYPES = [undefined, ...DTYPES.filter((dtype): dtype is PlanDType => dtype in BYTES_PER_ELEMENT)];
 // biome-ignore format: a list of names reads best in rows
