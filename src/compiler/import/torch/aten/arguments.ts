@@ -9,7 +9,7 @@ import type { PlanDType } from '../../../vocabulary/types.js';
 import { lookUp } from '../../common/operands.js';
 import { dtypeNamed } from '../../common/stored-tensors.js';
 import { type Call, Int, isNode, type Operand, Scalar } from '../common/operands.js';
-import { SCALAR_TYPES } from './types.js';
+import { realType, SCALAR_TYPES } from './types.js';
 
 /** A key is an operator's name, or several names for one operator with spaces between them. */
 export type Table = Readonly<Record<string, (args: Args) => Operand>>;
@@ -138,12 +138,17 @@ export class Args {
     return lookUp(choices, word) ?? refuse(`the ${key.split(' ')[0]} ${quoted(word)}`);
   }
 
-  dtype(fallback: PlanDType): PlanDType {
+  dtype(fallback = realType()): PlanDType {
     return this.has('dtype') ? dtypeNamed(SCALAR_TYPES[this.number('dtype')]) : fallback;
   }
 
   axis(key = 'dim', fallback?: number, rank = this.rank): number {
     return axisIn(Math.max(rank, 1), this.number(key, fallback));
+  }
+
+  /** An empty list, which a few operators take to mean no axes. */
+  get hasEmptyDim(): boolean {
+    return this.has('dim') && this.list('dim').length === 0;
   }
 
   /** All axes, if none is given. */

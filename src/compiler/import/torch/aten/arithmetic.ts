@@ -1,5 +1,7 @@
 /** Element-wise arithmetic, comparisons and logic. */
 
+import { assertThat } from '../../../graph/effects.js';
+import { Evaluator } from '../../../graph/evaluate.js';
 import type { Node } from '../../../graph/node.js';
 import { filled } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
@@ -15,6 +17,7 @@ import {
   not,
   over,
   plus,
+  type Term,
   times,
   where,
   X,
@@ -23,7 +26,7 @@ import {
 } from '../../../vocabulary/formula.js';
 import type { Operator } from '../../../vocabulary/scalar-operators.js';
 import { isFixed } from '../../../vocabulary/size.js';
-import { isFloat } from '../../../vocabulary/types.js';
+import { boundsOf, isFloat } from '../../../vocabulary/types.js';
 import type { Operand } from '../common/operands.js';
 import { type Args, knownValue, type Table } from './arguments.js';
 import { asReals, inCommonType, nodeAs } from './types.js';
@@ -75,18 +78,39 @@ function sum(operator: Operator, [first, second]: readonly Operand[], alpha: Ope
 
 const truncated = (term: Formula): Formula => where(less(term, 0), call('ceil', term), call('floor', term));
 
+function checkedDivision(args: Args): [Node, Node] {
+  const [x, y] = inCommonType(pair(args));
+  if (!isFloat(y.dtype)) assertThat(compute('notEqual', y, 0), 'ZeroDivisionError');
+  return [x, y];
+}
+
 /** Python's `//`, which agrees with its `%` even where the quotient rounds up to a whole number. */
 function floorQuotient(x: Node, y: Node): Node {
   if (!isFloat(x.dtype)) return flooredQuotient(x, y);
-  const whole = compute('round', compute('divide', compute('subtract', x, remainder(x, y, true)), y));
-  return select(compute('isFinite', whole), whole, flooredQuotient(x, y));
+  const rest = call('fmod', X, Y);
+  const whole = minus(over(minus(X, rest), Y), less(times(call('sign', rest), call('sign', Y)), 0));
+  return map(call('round', where(not(Y), over(X, Y), whole)), [x, y]);
 }
 
 function divide(args: Args): Node {
   if (!args.has('rounding_mode')) return ofReals(over(X, Y))(args);
-  const [x, y] = inCommonType(pair(args));
+  const [x, y] = checkedDivision(args);
   if (args.choice('rounding_mode', { floor: true, trunc: false })) return floorQuotient(x, y);
   return map(isFloat(x.dtype) ? truncated(over(X, Y)) : over(X, Y), [x, y]);
+}
+
+/** By repeated squaring, which is exact and wraps round. A negative power is 0, but for those of 1 and -1. */
+function wholePower(x: Node, y: Node): Node {
+  const known = new Evaluator().valueOf(y)?.elements;
+  const most = [...(known ?? [Infinity])].reduce<number>((a, b) => Math.max(a, isFixed(b) ? Math.abs(b) : Infinity), 1);
+  let [base, rest, result]: Term[] = [X, call('abs', Y), 1];
+  for (let bit = 1; bit <= Math.min(most, boundsOf(y.dtype)[1], 2 ** 62); bit *= 2) {
+    result = times(result, where(call('bitAnd', rest, 1), base, 1));
+    rest = call('shiftRight', rest, 1);
+    // A square that is not needed could overflow, and the power would then not be known at compile time.
+    base = times(base, where(rest, base, 1));
+  }
+  return map(where(call('and', less(Y, 0), call('notEqual', call('abs', X), 1)), 0, result), [x, y]);
 }
 
 export function raise(x: Node, y: Node): Node {
@@ -96,7 +120,7 @@ export function raise(x: Node, y: Node): Node {
   if (isFloat(x.dtype))
     return exponent === -2 ? map(call('reciprocal', call('square', X)), [x]) : power(x, y, exponent);
   if (exponent !== undefined && exponent >= 1 && exponent <= 4) return power(x, y, exponent);
-  return cast(compute('round', compute('power', cast(x, 'float64'), cast(y, 'float64'))), x.dtype);
+  return x.dtype === 'bool' ? compute('lessOrEqual', y, x) : wholePower(x, y);
 }
 
 function clamp(args: Args): Node {
@@ -159,11 +183,8 @@ export const ARITHMETIC: Table = {
   rsub: (args) => sum('subtract', pair(args).reverse(), args.get('alpha')),
   'mul multiply': (args) => combine('multiply', 'and', pair(args)),
   'div divide true_divide': divide,
-  floor_divide: (args) => floorQuotient(...(inCommonType(pair(args)) as [Node, Node])),
-  'remainder fmod'(args) {
-    const [x, y] = inCommonType(pair(args));
-    return remainder(x, y, args.name === 'remainder');
-  },
+  floor_divide: (args) => floorQuotient(...checkedDivision(args)),
+  'remainder fmod': (args) => remainder(...checkedDivision(args), args.name === 'remainder'),
   pow: (args) => raise(...(inCommonType(pair(args)) as [Node, Node])),
   float_power: (args) => raise(nodeAs(args.at(0), 'float64'), nodeAs(args.at(1), 'float64')),
   'neg negative': ({ x }) => compute('negate', x),

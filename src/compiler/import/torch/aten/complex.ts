@@ -7,7 +7,7 @@ import { compute, sumOf } from '../../../graph/ops/elementwise.js';
 import type { Pair } from '../../../layers/complex.js';
 import { refuse } from '../../../refusal.js';
 import { range } from '../../../vocabulary/shapes.js';
-import { add } from '../../../vocabulary/size.js';
+import { add, floorDivide, multiply } from '../../../vocabulary/size.js';
 import { lookUp } from '../../common/operands.js';
 import type { Arguments, AtenInterpreter, Value } from '../common/interpreter.js';
 import { Int, isNode, type Operand } from '../common/operands.js';
@@ -34,13 +34,13 @@ const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/
 const LINEAR = words(`
   add alias cat chunk clone concat concatenate constant_pad_nd contiguous copy cpu cumsum detach diag diag_embed diagonal
   diff empty empty_like expand expand_as fft_fftshift fft_ifftshift fill flatten flip full full_like gather hstack index
-  index_add index_copy index_put index_select lift_fresh lift_fresh_copy masked_fill mean moveaxis movedim mT narrow neg
-  new_empty new_full new_zeros numpy_T pad permute repeat repeat_interleave reshape reshape_as resolve_conj resolve_neg
+  index_add index_copy index_put index_select lift_fresh lift_fresh_copy linalg_diagonal masked_fill mean moveaxis movedim mT narrow neg
+  new_empty new_full new_zeros numpy_T pad permute repeat repeat_interleave reshape reshape_as
   roll rsub scalar_tensor scatter scatter_add select select_scatter slice slice_scatter split split_with_sizes squeeze
   stack sub sum swapaxes t T tile to trace transpose tril triu unbind unflatten unfold unsqueeze view view_as vstack where
-  zero zeros zeros_like _to_copy _unsafe_view convert_element_type empty_strided empty_permuted type_as`);
+  zero zeros zeros_like _to_copy _unsafe_view convert_element_type empty_strided empty_permuted type_as positive resolve_neg ravel swapdims broadcast_to`);
 /** The arguments of those that hold elements, as against indices, masks and sizes. */
-const ELEMENTS = words('self input other tensors src source values value fill_value s a');
+const ELEMENTS = words('self input other tensors src source values value fill_value s a A prepend append');
 /** They are linear in each tensor. */
 const MULTILINEAR = words('bmm dot einsum kron matmul mm mul multiply mv outer tensordot');
 /** They make real numbers, of any type. */
@@ -94,6 +94,13 @@ function byParts(aten: AtenInterpreter, name: string, overload: string, args: An
   const becomesReal = takesOthersType
     ? !(args.get('other') instanceof Complex)
     : (args.get('dtype') ?? null) !== null && !isComplexType(args.get('dtype'));
+  if (re instanceof Tensor && re.form.dtype === 'bool') {
+    // A complex number is true if either part is.
+    const truths = realArguments(args, (own) =>
+      own instanceof Complex ? (applied(aten, 'logical_or', { self: own.re, other: own.im }) as Tensor) : own,
+    );
+    return aten.apply(name, overload, truths);
+  }
   if (becomesReal || (/^(copy|fill|(view|reshape|expand)_as)/.test(name) && !(args.get('self') instanceof Complex)))
     return re;
   return paired(re, aten.apply(name, overload, realArguments(args, imaginaryPart)));
@@ -105,37 +112,58 @@ function expanded(aten: AtenInterpreter, name: string, overload: string, args: A
   if (count > MOST_FACTORS) refuse(`over ${MOST_FACTORS} complex operands`);
   const terms: Node[][] = [[], []];
   for (const choice of range(0, 2 ** count)) {
-    let [seen, tripCount] = [0, 0];
+    let [seen, imaginaries] = [0, 0];
     const pick = (value: AnyValue): Value => {
       if (!(value instanceof Complex)) return value as Value;
       const isImaginary = (choice >> seen++) & 1;
-      tripCount += isImaginary;
+      imaginaries += isImaginary;
       return isImaginary ? value.im : value.re;
     };
     const term = (aten.apply(name, overload, realArguments(args, pick)) as Tensor).read();
-    terms[tripCount % 2].push(tripCount % 4 < 2 ? term : compute('negate', term));
+    terms[imaginaries % 2].push(imaginaries % 4 < 2 ? term : compute('negate', term));
   }
   return { re: sumOf(terms[0]) as Node, im: sumOf(terms[1]) };
 }
 
+/** The parts lie in turns in memory, so that neither is contiguous. */
+function partOf(z: AnyValue, key: 're' | 'im'): Tensor {
+  const part = z instanceof Complex && z[key] instanceof Tensor ? z[key] : refuse('a real operand');
+  return part.restrided(part.layout.strides?.map((stride) => multiply(stride, 2)));
+}
+
+function conjugated(aten: AtenInterpreter, z: AnyValue): Complex {
+  const [re, im] = [
+    applied(aten, 'alias', { self: (z as Complex).re }),
+    applied(aten, '_neg_view', { self: (z as Complex).im }),
+  ];
+  return new Complex(re as Tensor, im as Tensor);
+}
+
+const adjoint = (aten: AtenInterpreter, self: AnyValue): Complex => conjugated(aten, applied(aten, 'mT', { self }));
+
 /** Operators that give views of the parts, or that are other operators in disguise. */
 const ON_TENSORS: Readonly<Record<string, (aten: AtenInterpreter, self: AnyValue, args: AnyArguments) => AnyValue>> = {
-  real: (_, self) => realPart(self),
-  imag: (_, self) => (self instanceof Complex ? self.im : refuse('a real operand')),
-  view_as_complex: (aten, self) =>
-    paired(
-      ...([0, 1].map((part) => applied(aten, 'select', { self, dim: new Int(-1), index: new Int(part) })) as [
-        Tensor,
-        Tensor,
-      ]),
-    ),
+  real: (_, self) => partOf(self, 're'),
+  imag: (_, self) => partOf(self, 'im'),
+  conj: conjugated,
+  _conj: conjugated,
+  resolve_conj: (aten, self) => (partOf(self, 'im').layout.isNegated ? applied(aten, 'clone', { self }) : self),
+  view_as_complex(aten, self) {
+    const [re, im] = [0, 1].map((at) => {
+      const part = applied(aten, 'select', { self, dim: new Int(-1), index: new Int(at) }) as Tensor;
+      return part.restrided(part.layout.strides?.map((stride) => floorDivide(stride, 2)));
+    });
+    return new Complex(re, im);
+  },
   view_as_real(aten, self) {
     const { re, im } = self instanceof Complex ? self : refuse('a real operand');
     return (applied(aten, 'stack', { tensors: [re, im], dim: new Int(-1) }) as Tensor)
       .mayShare(re as Tensor)
       .mayShare(im as Tensor);
   },
-  mH: (aten, self) => applied(aten, 'conj', { self: applied(aten, 'mT', { self }) }),
+  mH: adjoint,
+  adjoint,
+  matrix_H: adjoint,
   square: (aten, self) => applied(aten, 'mul', { self, other: self }),
   linear(aten, self, args) {
     const y = applied(aten, 'matmul', { self, other: applied(aten, 't', { self: args.get('weight') ?? null }) });
@@ -178,7 +206,8 @@ export function applyToAny(aten: AtenInterpreter, name: string, overload: string
   if (!isComplex && !isAlwaysComplex(name)) return aten.apply(name, overload, args as Arguments);
   const pure = name.replace(/(?<=[^_])_$/, '');
   if (name.startsWith('sym_')) return aten.apply(name, overload, realArguments(args, realPart));
-  if (LINEAR.has(pure) || LINEAR.has(pure.replace(/_copy$/, ''))) return byParts(aten, name, overload, args);
+  const isLone = name === 'einsum' && !`${args.get('equation')}`.includes(',');
+  if (isLone || LINEAR.has(pure) || LINEAR.has(pure.replace(/_copy$/, ''))) return byParts(aten, name, overload, args);
   if (pure !== name) return applied(aten, 'copy_', { self, src: applyToAny(aten, pure, overload, args) });
   const special = lookUp(ON_TENSORS, name);
   if (special) return special(aten, self, args);

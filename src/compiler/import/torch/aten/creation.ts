@@ -13,14 +13,14 @@ import { refuse } from '../../../refusal.js';
 import { type Formula, less, minus, over, plus, times, where, X, Y, Z } from '../../../vocabulary/formula.js';
 import { axisIn, fixed, product, range } from '../../../vocabulary/shapes.js';
 import { add, ceilDivide, floorDivide, isFixed, max, subtract } from '../../../vocabulary/size.js';
-import { isFloat, type PlanDType } from '../../../vocabulary/types.js';
+import { isFloat } from '../../../vocabulary/types.js';
 import { Int, isNode, type Operand, Scalar } from '../common/operands.js';
 import { type Args, knownValue, type Table } from './arguments.js';
 import { weighted } from './arithmetic.js';
-import { nodeAs, resultType } from './types.js';
+import { nodeAs, realType, resultType } from './types.js';
 
 /** The type and shape of a new tensor: those that are asked for, or else those of the tensor that it is modelled on. */
-export function formOf(args: Args, fallback: PlanDType = 'float32'): Type {
+export function formOf(args: Args, fallback = realType()): Type {
   const model = isNode(args.first) ? args.first : undefined;
   return {
     dtype: args.dtype(model?.dtype ?? fallback),
@@ -35,14 +35,17 @@ function full({ dtype, shape }: Type, value: Operand): Node {
 function arange(args: Args): Node {
   const bounds = [args.get('start') ?? new Int(0), args.need('end'), args.get('step') ?? new Int(1)];
   const dtype = args.dtype(resultType(bounds));
-  const [start, end, step] = [args.size('start', 0), args.size('end'), args.number('step', 1)];
+  const given = [args.size('start', 0), args.size('end'), args.number('step', 1)];
+  // Bounds lose their fractions before they make integers, and for int64 before they are counted too.
+  const whole = isFloat(dtype) ? given : given.map((bound) => (isFixed(bound) ? Math.trunc(bound) : bound));
+  const [start, end, step] = dtype === 'int64' ? whole : given;
   const isWhole = [start, end, step].every((bound) => !isFixed(bound) || Number.isInteger(bound));
-  const span = step < 0 ? subtract(start, end) : subtract(end, start);
-  if (step === 0) refuse('a step of 0');
-  const count = isWhole ? ceilDivide(span, Math.abs(step)) : Math.ceil(fixed(span) / Math.abs(step));
+  const [span, stride] = [fixed(step) < 0 ? subtract(start, end) : subtract(end, start), Math.abs(fixed(step))];
+  if (stride === 0) refuse('a step of 0');
+  const count = isWhole ? ceilDivide(span, stride) : Math.ceil(fixed(span) / stride);
   const wide = isWhole ? 'int64' : 'float64';
-  const places = weighted(cast(iota(count), wide), step);
-  return cast(start === 0 ? places : compute('add', places, scalar(wide, start)), dtype);
+  const places = weighted(cast(iota(count), wide), fixed(whole[2]));
+  return cast(start === 0 ? places : compute('add', places, scalar(wide, whole[0])), dtype);
 }
 
 /** In float64, and exact at both ends. */
@@ -61,13 +64,13 @@ function frequencies(args: Args): Node {
   const places = cast(iota(isHalf ? add(floorDivide(count, 2), 1) : count), 'float64');
   const signed = isHalf ? X : where(less(plus(X, X), { size: count }), X, minus(X, { size: count }));
   const spacing = nodeAs(args.get('d') ?? 1, 'float64');
-  return cast(map(over(signed, times(Y, { size: count })), [places, spacing]), args.dtype('float32'));
+  return cast(map(over(signed, times(Y, { size: count })), [places, spacing]), args.dtype());
 }
 
 function taper(args: Args, weights: readonly number[]): Node {
   const count = args.size('window_length');
   const values = count === 1 ? literal('float64', [1], [1]) : cosineWindow(count, args.flag('periodic', true), weights);
-  return cast(values, args.dtype('float32'));
+  return cast(values, args.dtype());
 }
 
 function triangleIndices(args: Args): Node {
@@ -101,13 +104,13 @@ export const CREATION: Table = {
     const value = args.need('fill_value value');
     return full(formOf(args, resultType([value])), value);
   },
-  scalar_tensor: (args) => nodeAs(args.first, args.dtype('float32')),
+  scalar_tensor: (args) => nodeAs(args.first, args.dtype()),
   arange,
-  linspace: (args) => cast(evenlySpaced(args), args.dtype('float32')),
-  logspace: (args) => cast(compute('power', args.number('base', 10), evenlySpaced(args)), args.dtype('float32')),
+  linspace: (args) => cast(evenlySpaced(args), args.dtype()),
+  logspace: (args) => cast(compute('power', args.number('base', 10), evenlySpaced(args)), args.dtype()),
   eye(args) {
     const shape = [args.size('n'), args.size('m n')];
-    return cast(compute('equal', placesAlong(shape, 0), placesAlong(shape, 1)), args.dtype('float32'));
+    return cast(compute('equal', placesAlong(shape, 0), placesAlong(shape, 1)), args.dtype());
   },
   'triu_indices tril_indices': triangleIndices,
   'fft_fftfreq fft_rfftfreq': frequencies,

@@ -18,7 +18,7 @@ import { axesIn, axisIn, range, withLeadingOnes, withLength } from '../../../voc
 import { multiply } from '../../../vocabulary/size.js';
 import { type Args, knownValue, type Table, tensorOf } from './arguments.js';
 import { combine, weighted } from './arithmetic.js';
-import { vectorNorm } from './reductions.js';
+import { accumulated, vectorNorm } from './reductions.js';
 import { asReals, inCommonType } from './types.js';
 
 const productOf = (x: Node, y: Node): Node => compute('multiply', x, y);
@@ -158,7 +158,7 @@ export const PRODUCTS: Table = {
   kron: onPair(kronecker),
   linalg_cross: onPair((x, y, args) => crossProduct(x, y, args.number('dim', -1))),
   cross: onPair((x, y, args) => crossProduct(x, y, args.number('dim', x.shape.indexOf(3)))),
-  trace: ({ x }) => summedOver(diagonalOf(x, 0, 0, 1), 0),
+  trace: (args) => summedOver(diagonalOf(accumulated(args), 0, 0, 1), 0),
   'cdist _cdist_forward _euclidean_dist': onPair((x, y, args) =>
     distances(insertAxes(x, [-2]), insertAxes(y, [-3]), args.number('p', 2)),
   ),

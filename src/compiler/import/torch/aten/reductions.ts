@@ -99,8 +99,10 @@ export const REDUCTIONS: Table = {
     return reshape(sumTo(args.x, withLeadingOnes(shape, args.rank)), shape);
   },
   count_nonzero: by('sum', (args) => cast(truths(args), 'int64')),
-  any: by('max', truths),
-  all: by('min', truths),
+  'any all'(args) {
+    const found = args.hasEmptyDim ? truths(args) : by(args.name === 'any' ? 'max' : 'min', truths)(args);
+    return args.x.dtype === 'uint8' ? cast(found, 'uint8') : found;
+  },
   amax: by('max', itself),
   amin: by('min', itself),
   aminmax: (args) => [by('min', itself)(args), by('max', itself)(args)],

@@ -12,7 +12,7 @@ import { alongAxis, repeat } from '../../../layers/axes.js';
 import { affineGrid, cubicWeight, type Interpolation, neighboursOf, sampleGrid } from '../../../layers/sampling.js';
 import { call, type Formula, less, minus, over, plus, times, where, X, Y } from '../../../vocabulary/formula.js';
 import { exactQuotient, fixed, range, withLength } from '../../../vocabulary/shapes.js';
-import { floorDivide, isFixed, max, multiply, type Size, sameSize, subtract } from '../../../vocabulary/size.js';
+import { add, floorDivide, isFixed, max, multiply, type Size, sameSize, subtract } from '../../../vocabulary/size.js';
 import { type Args, inEachRank, type Table } from './arguments.js';
 
 /** One axis of a resizing. */
@@ -45,18 +45,40 @@ function spacingOf(x: Node, { axis, count, factor }: Stretch, alignCorners: bool
   return factor ? { constant: 1 / factor } : over({ size: x.shape[axis] }, { size: count });
 }
 
-function nearest(x: Node, stretch: Stretch, isExact: boolean): Node {
-  const { axis, count, factor } = stretch;
-  const copies = exactQuotient(count, x.shape[axis]);
-  if (copies === 1 || (copies !== undefined && isFixed(copies) && (factor ?? copies) === copies))
-    return repeat(x, axis, copies, false);
-  const position = times(isExact ? plus(X, 0.5) : X, spacingOf(x, stretch, false));
-  return take(x, cast(map(position, [cast(iota(count), 'float32')]), 'int64'), axis, 'lenient');
+/** With the factor's spacing, unless `keepsSizes` holds: then PyTorch goes by the sizes. */
+function spacingUnless(keepsSizes: Formula, x: Node, stretch: Stretch, alignCorners: boolean): Formula {
+  const bySizes = spacingOf(x, { ...stretch, factor: undefined }, alignCorners);
+  return stretch.factor ? where(keepsSizes, bySizes, spacingOf(x, stretch, alignCorners)) : bySizes;
+}
+
+const grows = (x: Node, { axis, count }: Stretch, times: number): Formula =>
+  call('equal', { size: count }, { size: multiply(x.shape[axis], times) });
+
+function nearest(args: Args): Node {
+  const [stretches, isExact] = [stretchesOf(args), args.name.includes('exact')];
+  // PyTorch's kernel for small images ignores a factor that happens to keep or double an extent.
+  const isSmall = less(
+    { size: add(...stretches.map(({ count }) => count)) },
+    stretches.length === 2 && !isExact ? 129 : 0,
+  );
+  return stretches.reduce((x, stretch) => {
+    const { axis, count, factor } = stretch;
+    const copies = exactQuotient(count, x.shape[axis]);
+    if (copies !== undefined && isFixed(copies) && (factor ?? copies) === copies) return repeat(x, axis, copies, false);
+    const keepsSizes = call('and', isSmall, call('or', grows(x, stretch, 1), grows(x, stretch, 2)));
+    const position = times(isExact ? plus(X, 0.5) : X, spacingUnless(keepsSizes, x, stretch, false));
+    return take(x, cast(map(position, [cast(iota(count), 'float32')]), 'int64'), axis, 'lenient');
+  }, args.x);
 }
 
 function interpolated(x: Node, stretch: Stretch, interpolation: Interpolation, alignCorners: boolean): Node {
   if (interpolation === 'linear' && sameSize(stretch.count, x.shape[stretch.axis])) return x;
-  const spacing = spacingOf(x, stretch, alignCorners);
+  const spacing = spacingUnless(
+    interpolation === 'linear' ? grows(x, stretch, 1) : { constant: 0 },
+    x,
+    stretch,
+    alignCorners,
+  );
   const position = alignCorners ? times(X, spacing) : minus(times(plus(X, 0.5), spacing), 0.5);
   const terms = neighboursOf(map(position, [cast(iota(stretch.count), x.dtype)]), interpolation).map(
     ({ place, weight }) =>
@@ -72,7 +94,8 @@ function interpolated(x: Node, stretch: Stretch, interpolation: Interpolation, a
 /** The filter widens as the axis shrinks, so that no entry is skipped. */
 function antialiased(x: Node, stretch: Stretch, interpolation: Interpolation, alignCorners: boolean): Node {
   const { axis, count } = stretch;
-  const spacing = spacingOf(x, stretch, alignCorners);
+  if (sameSize(count, x.shape[axis])) return x;
+  const spacing = spacingUnless(grows(x, stretch, 1), x, stretch, alignCorners);
   const d = over(call('abs', minus(plus(X, 0.5), times(plus(Y, 0.5), spacing))), call('max', spacing, 1));
   const cubic = where(less(d, 1), cubicWeight(d, true, -0.5), where(less(d, 2), cubicWeight(d, false, -0.5), 0));
   const places = [0, 1].map((own) => cast(placesAlong([x.shape[axis], count], own), x.dtype));
@@ -86,8 +109,7 @@ function resizing(layer: typeof interpolated, interpolation: Interpolation): Tab
 }
 
 export const RESAMPLING: Table = {
-  [inEachRank('upsample_nearest#d', '_upsample_nearest_exact#d')]: (args) =>
-    stretchesOf(args).reduce((x, stretch) => nearest(x, stretch, args.name.includes('exact')), args.x),
+  [inEachRank('upsample_nearest#d', '_upsample_nearest_exact#d')]: nearest,
   'upsample_linear1d upsample_bilinear2d upsample_trilinear3d': resizing(interpolated, 'linear'),
   upsample_bicubic2d: resizing(interpolated, 'cubic'),
   _upsample_bilinear2d_aa: resizing(antialiased, 'linear'),

@@ -24,12 +24,30 @@ function promoted(a: PlanDType, b: PlanDType): PlanDType {
 
 const kindOf = (dtype: PlanDType): number => (isFloat(dtype) ? 2 : Number(dtype !== 'bool'));
 
+let defaultDtype: PlanDType = 'float32';
+
+/** As under `torch.set_default_dtype`, which PyTorch's files do not record. */
+export function withDefaultDtype<Result>(dtype: PlanDType, build: () => Result): Result {
+  const outer = defaultDtype;
+  defaultDtype = dtype;
+  try {
+    return build();
+  } finally {
+    defaultDtype = outer;
+  }
+}
+
+/** The type itself if it is real, and otherwise the default one. */
+export function realType(dtype: PlanDType = defaultDtype): PlanDType {
+  return isFloat(dtype) ? dtype : defaultDtype;
+}
+
 function typeOfOperand(operand: Operand): PlanDType {
   if (isNode(operand)) return operand.dtype;
-  if (operand instanceof Scalar) return isFloat(operand.node.dtype) ? 'float32' : operand.node.dtype;
+  if (operand instanceof Scalar) return isFloat(operand.node.dtype) ? defaultDtype : operand.node.dtype;
   if (operand instanceof Int) return 'int64';
   if (typeof operand === 'boolean') return 'bool';
-  return typeof operand === 'number' ? 'float32' : refuse('an operand that is neither a tensor nor a number');
+  return typeof operand === 'number' ? defaultDtype : refuse('an operand that is neither a tensor nor a number');
 }
 
 /** Tensors with axes outrank those without, which outrank numbers. A lower rank counts only if its kind is higher. */
@@ -42,10 +60,6 @@ export function resultType(operands: readonly Operand[]): PlanDType {
   return types.reduce((higher, lower) => (kindOf(lower) > kindOf(higher) ? lower : higher));
 }
 
-export function realType(dtype: PlanDType): PlanDType {
-  return isFloat(dtype) ? dtype : 'float32';
-}
-
 /** A tensor or a number, converted as PyTorch converts it. */
 export function nodeAs(operand: Operand, dtype: PlanDType): Node {
   if (isNode(operand)) return cast(operand, dtype);
@@ -53,6 +67,7 @@ export function nodeAs(operand: Operand, dtype: PlanDType): Node {
   typeOfOperand(operand);
   const value = operand instanceof Int ? operand.size : Number(operand);
   if (isFloat(dtype)) return scalar(dtype, value);
+  if (dtype === 'bool' && isFixed(value)) return scalar(dtype, Number(value !== 0));
   return cast(scalar('int64', isFixed(value) ? Math.trunc(value) : value), dtype);
 }
 
@@ -61,7 +76,7 @@ export function inCommonType(operands: readonly Operand[]): Node[] {
   return operands.map((operand) => nodeAs(operand, dtype));
 }
 
-/** In their common type or, if that holds integers, in float32. */
+/** In their common type or, if that holds integers, in the default one. */
 export function asReals(operands: readonly Operand[]): Node[] {
   const dtype = realType(resultType(operands));
   return operands.map((operand) => nodeAs(operand, dtype));

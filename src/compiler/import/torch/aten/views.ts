@@ -105,9 +105,9 @@ export function atLeastRank(x: Node, rank: number): Node {
   return rank === 3 ? insertAxes(withRank(x, 2), [2]) : withRank(x, rank);
 }
 
-/** The two axes go, and the diagonal is a new last one. */
 export const VIEWS: Table = {
   'alias lift_fresh positive resolve_conj resolve_neg conj _conj conj_physical real contiguous': ({ x }) => x,
+  _neg_view: ({ x }) => compute('negate', x),
   'detach data': ({ x }) => (isFloat(x.dtype) ? compute('detach', x) : x),
   'view reshape _unsafe_view _reshape_alias'(args) {
     if (args.has('dtype')) return args.dtype('bool') === args.x.dtype ? args.x : refuse('bits read as another type');
@@ -118,7 +118,7 @@ export const VIEWS: Table = {
   unflatten,
   unsqueeze: (args) => insertAxes(args.x, [args.number('dim')]),
   squeeze(args) {
-    const axes = Array.isArray(args.get('dim')) && args.list('dim').length === 0 ? [] : args.axes();
+    const axes = args.hasEmptyDim ? [] : args.axes();
     return dropAxes(
       args.x,
       axes.filter((axis) => args.x.shape[axis] === 1),

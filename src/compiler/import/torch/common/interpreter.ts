@@ -3,15 +3,17 @@
 import { withAssumptions } from '../../../graph/assumptions.js';
 import { Evaluator } from '../../../graph/evaluate.js';
 import type { Node } from '../../../graph/node.js';
-import { broadcast } from '../../../graph/ops/broadcast.js';
+import { broadcast, filled } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { Refusal, refuse } from '../../../refusal.js';
+import { isRising, range, type Shape } from '../../../vocabulary/shapes.js';
+import { SCALAR_TYPES } from '../aten/types.js';
 import { Heap } from './heap.js';
 import { MASK_RULES } from './masks.js';
-import { type Call, type Int, isNode, type Lowering, type Operand, type Scalar } from './operands.js';
+import { type Call, Int, isNode, type Lowering, type Operand, type Scalar } from './operands.js';
 import { commonMask, probeFor, selectedAxisOf } from './selections.js';
 import { type Selection, Tensor } from './tensors.js';
-import { isDense, placeholder, stridesThrough } from './views.js';
+import { denseStrides, isDense, placeholder, stridesThrough, type View } from './views.js';
 
 /** An operand, with a tensor for each node. */
 export type Value = Tensor | Int | number | Scalar | boolean | string | null | readonly Value[];
@@ -21,19 +23,49 @@ export class MissingOperator extends Refusal {}
 
 const names = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
 
+/** Each result is a view of the first operand or, if that is a list, of its own item. */
 const VIEWS = names(`
-  alias as_strided atleast_1d atleast_2d atleast_3d broadcast_to chunk data detach diagonal dsplit expand expand_as
-  hsplit H mH moveaxis movedim mT narrow numpy_T permute positive resolve_conj resolve_neg select slice split
-  split_with_sizes squeeze swapaxes swapdims t T tensor_split transpose unbind unflatten unfold unsafe_chunk unsafe_split
-  unsafe_split_with_sizes unsqueeze view view_as vsplit _unsafe_view`);
+  adjoint alias atleast_1d atleast_2d atleast_3d broadcast_tensors broadcast_to chunk conj conj_physical data detach
+  diagonal dsplit expand expand_as hsplit H linalg_diagonal matrix_H meshgrid mH moveaxis movedim mT narrow numpy_T permute
+  positive real select slice split split_with_sizes squeeze swapaxes swapdims t T tensor_split transpose unbind unflatten
+  unfold unsafe_chunk unsafe_split unsafe_split_with_sizes unsqueeze view view_as vsplit _conj _neg_view _reshape_alias
+  _unsafe_view`);
 /** Views where the strides allow, and otherwise copies. */
 const RESHAPES = names('flatten ravel reshape reshape_as');
 /** They give their very operand when there is nothing to do. */
 const CONVERSIONS = names(`
-  alpha_dropout cpu dropout feature_alpha_dropout feature_dropout lift_fresh sum_to_size to to_dense type_as`);
+  alpha_dropout cartesian_prod contiguous cpu dropout feature_alpha_dropout feature_dropout lift_fresh resolve_conj
+  resolve_neg sum_to_size to to_dense type_as`);
 /** Their results are dense whatever their operands' strides, or may not be even if those are. */
 const MAKE_DENSE = names('addmm bmm linear matmul mm');
 const MAKE_STRIDED = names('einsum gru index lstm rnn_relu rnn_tanh scaled_dot_product_attention tensordot');
+/** The overloads whose last arguments take their results. */
+const WRITES_LAST = /(^|_)(out|values|values_stable|dim_max|dim_min|grad_input|output|result|sign|eig\w+|L|inverse)$/;
+/** They work in the type of the tensor that takes their result. */
+const ACCUMULATE = names('cumprod cumsum mean nanmean nansum prod sum');
+
+/** An `einsum` that sums nothing only picks and orders. */
+function isView(name: string, args: Arguments): boolean {
+  if (name !== 'einsum') return VIEWS.has(name);
+  const [source, target] = `${args.get('equation')}`.replaceAll(' ', '').split('->');
+  const stays = (label: string): boolean =>
+    target ? target.includes(label) : label === '.' || source.split(label).length === 2;
+  return !source.includes(',') && (target !== '' || source === '') && [...source].every(stays);
+}
+
+/** The axes from the slowest to the fastest, if the call asks for a `memory_format`. */
+function orderAsked(name: string, args: Arguments, rank: number): number[] | undefined {
+  const format = args.get('memory_format');
+  const code = format instanceof Int ? format.size : Number(name !== 'contiguous');
+  if (code === 0) return range(0, rank);
+  return code === 1 || rank < 2 ? undefined : [0, ...range(2, rank), 1];
+}
+
+function layoutIn(order: number[], shape: Shape): Pick<Tensor['layout'], 'strides' | 'inOrder'> {
+  return { strides: denseStrides(shape, order), inOrder: isRising(order) };
+}
+
+const UNKNOWN_ORDER = { strides: undefined, inOrder: false };
 
 export function tensorsIn(value: Value): Tensor[] {
   if (Array.isArray(value)) return value.flatMap(tensorsIn);
@@ -74,8 +106,8 @@ export class AtenInterpreter {
 
   constructor(private readonly lookUp: (name: string) => Lowering | undefined) {}
 
-  tensor(node: Node): Tensor {
-    return Tensor.of(this.heap, node);
+  tensor(node: Node, isDense = true): Tensor {
+    return Tensor.of(this.heap, node, isDense ? {} : UNKNOWN_ORDER);
   }
 
   /** Whether `apply` has this operator. */
@@ -85,20 +117,35 @@ export class AtenInterpreter {
 
   /** `name` has no namespace. */
   apply(name: string, overload: string, args: Arguments): Value {
-    const [pure, out] = [pureName(name), args.get('out')];
+    const pure = pureName(name);
     if (pure && VIEWS.has(pure)) {
       firstTensor(args).become(this.apply(pure, overload, args) as Tensor);
       return firstTensor(args);
     }
     if (pure) return this.write(firstTensor(args), this.apply(pure, overload, args));
-    if (out instanceof Tensor) {
-      const others = new Map([...args].filter(([key]) => key !== 'out'));
-      return this.write(out, this.apply(name, overload.replace(/_?out$/, ''), others));
-    }
+    if (WRITES_LAST.test(overload) || args.get('out') instanceof Tensor) return this.applyInto(name, overload, args);
     const rule = Object.hasOwn(MASK_RULES, name) ? MASK_RULES[name] : undefined;
     const result = rule?.(this, { name, overload, args }) ?? this.compute(name, overload, args);
     this.observe?.(name, args, result);
     return result;
+  }
+
+  private applyInto(name: string, overload: string, args: Arguments): Value {
+    const [others, out] = [new Map(args), args.get('out')];
+    others.delete('out');
+    if (out instanceof Tensor && ACCUMULATE.has(name))
+      others.set('dtype', new Int(SCALAR_TYPES.indexOf(out.form.dtype)));
+    const result = this.apply(name, overload.replace(WRITES_LAST, ''), others);
+    const results = [result].flat();
+    const targets = [...args.values()].flat().slice(-results.length);
+    const written = results.map((own, at) => {
+      const target = targets[at] instanceof Tensor ? targets[at] : refuse('no tensor for a result');
+      // PyTorch gives an empty tensor the shape that is needed.
+      if (own instanceof Tensor && target.form.shape.includes(0))
+        target.become(this.tensor(filled(target.form.dtype, own.form.shape, 0)));
+      return own instanceof Tensor ? this.write(target, own) : refuse('a result that it does not compute');
+    });
+    return Array.isArray(result) ? written : written[0];
   }
 
   private write(target: Tensor, result: Value): Tensor {
@@ -137,35 +184,46 @@ export class AtenInterpreter {
     const [probes, assumptions] = withAssumptions(() => this.probe(name, overload, args));
     const selectionIn = (probe: Node): Selection | undefined =>
       selections.length > 0 ? { mask: commonMask(selections), axis: selectedAxisOf(probe, assumptions) } : undefined;
-    if (VIEWS.has(name) || RESHAPES.has(name) || name === 'contiguous') {
-      const viewed = firstTensor(args);
-      const source = placeholder(viewed.form);
-      const results = this.lower(name, overload, args, (tensor) => (tensor === viewed ? source : tensor.readWhole()));
-      return withTensors(results, probes ?? results, (result, probe) =>
-        this.viewOf(name, viewed, source, result, selectionIn(probe)),
-      );
+    if (isView(name, args) || RESHAPES.has(name)) {
+      const viewed = tensorsIn(args.get('tensors') ?? firstTensor(args));
+      const sources = viewed.map(({ form }) => placeholder(form));
+      const unread = [...sources];
+      const results = this.lower(name, overload, args, (tensor) => unread.shift() ?? tensor.readWhole());
+      let count = 0;
+      return withTensors(results, probes ?? results, (result, probe) => {
+        const at = count++ % viewed.length;
+        return this.viewOf(name, viewed[at], { source: sources[at], result: this.finish(result) }, selectionIn(probe));
+      });
     }
     const results = this.lower(name, overload, args, (tensor) => tensor.readWhole());
-    if (CONVERSIONS.has(name) && args.get('copy') !== true && results === operands[0].readWhole()) return operands[0];
+    const isSame = CONVERSIONS.has(name) && args.get('copy') !== true && results === operands[0].readWhole();
+    if (isSame && !(name.startsWith('resolve') && operands[0].layout.isNegated))
+      return this.unconverted(name, args, operands[0]);
     if (selections.length > 0 && !isNode(results) && !Array.isArray(results)) operands.map((tensor) => tensor.read());
     const inOrder = MAKE_DENSE.has(name) || (!MAKE_STRIDED.has(name) && operands.every(({ layout }) => layout.inOrder));
     return withTensors(results, probes ?? results, (result, probe) => {
-      const layout = { selection: selectionIn(probe), ...(inOrder ? {} : { inOrder, strides: undefined }) };
-      return Tensor.of(this.heap, this.finish(result), layout);
+      const order = orderAsked(name, args, result.shape.length);
+      const layout = order ? layoutIn(order, result.shape) : inOrder ? {} : UNKNOWN_ORDER;
+      return Tensor.of(this.heap, this.finish(result), { selection: selectionIn(probe), ...layout });
     });
   }
 
-  private viewOf(name: string, viewed: Tensor, source: Node, result: Node, selection?: Selection): Tensor {
-    const view = { source, result: this.finish(result) };
-    const { strides } = viewed.layout;
-    const shares =
-      name === 'contiguous'
-        ? strides && isDense(source.shape, strides)
-        : VIEWS.has(name) || stridesThrough(view, strides);
-    if (shares) return viewed.view(view, selection);
-    const isCopy = name === 'contiguous';
-    const layout = { selection, ...(isCopy ? {} : { strides: undefined, inOrder: viewed.layout.inOrder }) };
-    const copy = Tensor.of(this.heap, viewed.view(view).readWhole(), layout);
-    return isCopy && strides ? copy : copy.mayShare(viewed);
+  /** The operand itself, unless its elements must lie in another order. */
+  private unconverted(name: string, args: Arguments, x: Tensor): Tensor {
+    const [{ shape }, { strides, selection }] = [x.form, x.layout];
+    const order = orderAsked(name, args, shape.length);
+    if (!order) return x;
+    const fits = strides && isDense(shape, strides, order);
+    // `to` goes by the format that the strides suggest, which only dense ones make plain.
+    const isSure = strides && (name === 'contiguous' || (isDense(shape, strides) && (isRising(order) || !fits)));
+    if (isSure && fits) return x;
+    const copy = Tensor.of(this.heap, this.finish(x.readWhole()), { selection, ...layoutIn(order, shape) });
+    return isSure ? copy : copy.mayShare(x);
+  }
+
+  private viewOf(name: string, viewed: Tensor, view: View, selection?: Selection): Tensor {
+    if (!RESHAPES.has(name) || stridesThrough(view, viewed.layout.strides)) return viewed.view(view, selection);
+    const layout = { selection, strides: undefined, inOrder: viewed.layout.inOrder };
+    return Tensor.of(this.heap, viewed.view(view).readWhole(), layout).mayShare(viewed);
   }
 }

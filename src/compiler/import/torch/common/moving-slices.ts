@@ -42,7 +42,9 @@ export function withMovingSliceFirst(source: Node, steps: readonly Node[]): Node
   return steps.reduce(
     (x, step, own) => {
       if (own === at || (own < at && step.op === 'slice' && step.axis === axes[own])) return x;
-      return own < at && step.op === 'reshape' ? reshape(x, step.shape.with(axes[own + 1], 1)) : remake(step, [x]);
+      return own < at && step.op === 'reshape'
+        ? reshape(x, step.shape.with(axes[own + 1], 1))
+        : remake(step, step.inputs.with(0, x));
     },
     slice(source, axes[0], start, 1),
   );

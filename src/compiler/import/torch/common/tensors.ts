@@ -7,6 +7,7 @@ import { isMoving, withMovingSliceFirst } from './moving-slices.js';
 import {
   denseStrides,
   keepsOrder,
+  negates,
   readThrough,
   type Strides,
   stepsOf,
@@ -34,6 +35,8 @@ interface Layout {
   /** No axes have been swapped, so an element-wise result is dense. */
   readonly inOrder: boolean;
   readonly selection?: Selection;
+  /** It reads as the negative of its memory, as the imaginary part of `z.conj()` does. */
+  readonly isNegated?: boolean;
 }
 
 interface Place extends Layout {
@@ -110,8 +113,14 @@ export class Tensor {
       strides: stridesThrough(view, place.strides),
       inOrder: place.inOrder && keepsOrder(view),
       selection,
+      isNegated: negates(view.result) !== Boolean(place.isNegated),
     };
     return new Tensor(this.heap, { storage: place.storage, viewed: normalised(place, view), ...layout });
+  }
+
+  /** The same elements, with the strides that they have when counted in complex numbers, or in their parts. */
+  restrided(strides: Strides): Tensor {
+    return new Tensor(this.heap, { ...this.place.get(), strides });
   }
 
   /** `value` has this tensor's type and shape. */

@@ -5,11 +5,12 @@ import { broadcast } from '../../../graph/ops/broadcast.js';
 import { concat } from '../../../graph/ops/concat.js';
 import { input } from '../../../graph/ops/input.js';
 import { reshape } from '../../../graph/ops/reshape.js';
+import { scatter } from '../../../graph/ops/scatter.js';
 import { transpose } from '../../../graph/ops/transpose.js';
 import { ancestorsOf } from '../../../graph/rewrite.js';
 import { piecesOf, withSliceSet } from '../../../layers/overwrite.js';
 import { refuse } from '../../../refusal.js';
-import { inverse, permuted, product, type Shape } from '../../../vocabulary/shapes.js';
+import { inverse, permuted, product, range, type Shape } from '../../../vocabulary/shapes.js';
 import { multiply, type Size, sameSize, sameSizes } from '../../../vocabulary/size.js';
 
 export { either, type Overwrite, overwriteIn, withSliceSet } from '../../../layers/overwrite.js';
@@ -45,15 +46,22 @@ export function readThrough({ source, result }: View, viewed: Node): Node {
 export function stepsOf({ source, result }: View): Node[] | undefined {
   const steps: Node[] = [];
   for (let step = result; step !== source; step = step.inputs[0]) {
-    if (step.inputs.length !== 1) return undefined;
+    if (step.inputs.length !== (step.op === 'gather' ? 2 : 1)) return undefined;
     steps.unshift(step);
   }
   return steps;
 }
 
+export function negates(step: Node): boolean {
+  return step.op === 'elementwise' && step.operator === 'negate';
+}
+
 function writtenBack(step: Node, whole: Node, part: Node): Node {
   if (step.op === 'transpose') return transpose(part, inverse(step.order));
   if (step.op === 'slice') return withSliceSet(whole, step.axis, step.start, step.step, part);
+  // A diagonal of a free extent.
+  if (step.op === 'gather') return scatter('replace', whole, step.inputs[1], part, step.axis, step.indexing);
+  if (negates(step)) return remake(step, [part]);
   if (step.dtype === whole.dtype && (step.op === 'reshape' || sameSize(product(step.shape), product(whole.shape)))) {
     return reshape(part, whole.shape);
   }
@@ -64,7 +72,7 @@ function writtenBack(step: Node, whole: Node, part: Node): Node {
 export function writeThrough(view: View, viewed: Node, value: Node): Node {
   const steps = stepsOf(view) ?? refuse('a write through this kind of view');
   const wholes = [viewed];
-  for (const step of steps) wholes.push(applied(step, wholes.slice(-1)));
+  for (const step of steps) wholes.push(applied(step, step.inputs.with(0, wholes[wholes.length - 1])));
   return steps.reduceRight(
     (part, step, at) => writtenBack(step, wholes[at], part),
     broadcast(value, view.result.shape),
@@ -74,16 +82,17 @@ export function writeThrough(view: View, viewed: Node, value: Node): Node {
 /** In elements, as PyTorch has them. They decide whether `reshape` and `contiguous` copy. Nothing if not known. */
 export type Strides = readonly Size[] | undefined;
 
-export function denseStrides(shape: Shape): Size[] {
-  return shape.map((_, axis) => product(shape.slice(axis + 1)));
+/** `order` has the axes from the slowest to the fastest. */
+export function denseStrides(shape: Shape, order = range(0, shape.length)): Size[] {
+  return inverse(order).map((place) => product(permuted(shape, order).slice(place + 1)));
 }
 
 function withoutUnitAxes(sizes: readonly Size[], shape: Shape): Size[] {
   return sizes.filter((_, axis) => shape[axis] !== 1);
 }
 
-export function isDense(shape: Shape, strides: readonly Size[]): boolean {
-  return sameSizes(withoutUnitAxes(strides, shape), withoutUnitAxes(denseStrides(shape), shape));
+export function isDense(shape: Shape, strides: readonly Size[], order = range(0, shape.length)): boolean {
+  return sameSizes(withoutUnitAxes(strides, shape), withoutUnitAxes(denseStrides(shape, order), shape));
 }
 
 function stridesAfter(step: Node, strides: readonly Size[]): Strides {
@@ -91,6 +100,7 @@ function stridesAfter(step: Node, strides: readonly Size[]): Strides {
   if (step.op === 'transpose') return permuted(strides, step.order);
   if (step.op === 'slice') return strides.with(step.axis, multiply(strides[step.axis], step.step));
   if (step.op === 'broadcast') return strides.map((stride, axis) => (shape[axis] === 1 ? 0 : stride));
+  if (step.op === 'gather' || step.op === 'windows') return undefined;
   if (isDense(shape, strides)) return denseStrides(step.shape);
   if (!sameSizes(withoutUnitAxes(shape, shape), withoutUnitAxes(step.shape, step.shape))) return undefined;
   const kept = withoutUnitAxes(strides, shape);
@@ -102,5 +112,5 @@ export function stridesThrough(view: View, strides: Strides): Strides {
 }
 
 export function keepsOrder(view: View): boolean {
-  return stepsOf(view)?.every(({ op }) => op !== 'transpose') ?? false;
+  return stepsOf(view)?.every(({ op }) => op !== 'transpose' && op !== 'windows') ?? false;
 }
