@@ -84,7 +84,7 @@ function everyOperator(x) {
   const whole = cast(wide, 'int32');
   const results = [...PRIMITIVES.values()].flatMap((name) => {
     const { types, slopes } = SCALAR_OPERATORS[name];
-    const first = ['sqrt', 'log', 'log1p'].includes(name) ? compute('abs', wide) : name.startsWith('exp') ? x : wide;
+    const first = /^(sqrt|log)/.test(name) ? compute('abs', wide) : name.startsWith('exp') ? x : wide;
     const operands = [...(types === 'integers' ? [] : [first]), ...(types === 'reals' ? [] : [whole])];
     return name === 'select' ? [] : operands.map((own) => compute(name, own, ...[3].slice(0, slopes.length - 1)));
   });

@@ -1,6 +1,7 @@
 /** What a model does besides giving its outputs: it asserts things of values, and it changes its own state. */
 
 import type { Node } from './node.js';
+import { scalar } from './ops/constant.js';
 import { compute } from './ops/elementwise.js';
 import { namedWeight } from './ops/weight.js';
 import type { Tensor } from './tensors.js';
@@ -9,9 +10,9 @@ export interface Effect {
   /**
    * An `assertion` fails the call with the message `text`, unless every element of the bool `node` is true. In an
    * `update`, `node` is the next call's value of the state that is named `text`. `training` says that the layer `text`
-   * gave `node` as it does in training.
+   * gave `node` as it does in training. `unchecked` is an assertion that cannot be compiled.
    */
-  readonly kind: 'assertion' | 'update' | 'training';
+  readonly kind: 'assertion' | 'update' | 'training' | 'unchecked';
   readonly text: string;
   readonly node: Node;
 }
@@ -36,6 +37,10 @@ export function addEffects(effects: readonly Effect[]): void {
 /** Fails each call in which an element of `holds` is false. */
 export function assertThat(holds: Node, message: string): void {
   addEffects([{ kind: 'assertion', text: message, node: holds }]);
+}
+
+export function cannotAssert(reason: string): void {
+  addEffects([{ kind: 'unchecked', text: reason, node: scalar('bool', 1) }]);
 }
 
 /** For a branch that is always computed, and then selected: its assertions count only where `condition` is true. */

@@ -13,6 +13,8 @@ export interface EffectOptions {
 /** Keeps the effects that a plan has. A layer in training mode is most often a forgotten `eval()`. */
 export function chooseEffects(graph: Graph, { keepDropout, asserts = true }: EffectOptions): Graph {
   const { effects = [] } = graph;
+  const unchecked = asserts && effects.find(({ kind }) => kind === 'unchecked');
+  if (unchecked) refuse(`an assertion that cannot be compiled: ${unchecked.text}. --no-asserts leaves it out`);
   const kept = {
     ...graph,
     effects: effects.filter(({ kind }) => kind === 'update' || (kind === 'assertion' && asserts)),
