@@ -42,7 +42,14 @@
     X(BIT_OR, bit_or, 34, 2, TBP_INTEGERS) \
     X(BIT_XOR, bit_xor, 35, 2, TBP_INTEGERS) \
     X(SHIFT_LEFT, shift_left, 36, 2, TBP_INTEGERS) \
-    X(SHIFT_RIGHT, shift_right, 37, 2, TBP_INTEGERS)
+    X(SHIFT_RIGHT, shift_right, 37, 2, TBP_INTEGERS) \
+    X(LOG2, log2, 38, 1, TBP_REALS) \
+    X(LOG10, log10, 39, 1, TBP_REALS) \
+    X(HYPOT, hypot, 40, 2, TBP_REALS) \
+    X(GELU, gelu, 41, 1, TBP_REALS) \
+    X(SILU, silu, 42, 1, TBP_REALS) \
+    X(SIGMOID_SLOPE, sigmoid_slope, 43, 1, TBP_REALS) \
+    X(TANH_SLOPE, tanh_slope, 44, 1, TBP_REALS)
 // clang-format on
 
 #endif

@@ -101,7 +101,7 @@ function faultsIn(builders, order) {
 const repeated = (list, count) => Array.from({ length: count * ROUNDS }, () => list).flat();
 
 /** Where each operand is taken from, for those that are not defined on all of -1 to 1. */
-const POSITIVE = ['sqrt', 'log', 'rsqrt', 'rootOfSquares', 'acosh', 'power', 'reciprocal'];
+const POSITIVE = ['sqrt', 'log', 'log2', 'log10', 'rsqrt', 'rootOfSquares', 'acosh', 'power', 'reciprocal'];
 
 function applying(name) {
   return (x) => {

@@ -33,12 +33,12 @@ function extended(
   const positive = where(less(X, 0), minus(1, X), X);
   const isSmall = less(positive, LARGE);
   const value = minus(large(where(isSmall, plus(positive, LARGE), positive)), where(isSmall, drop(positive), 0));
-  return where(less(X, 0), reflected(value, times(Math.PI, minus(X, call('floor', X)))), value);
+  return where(less(X, 0), reflected(value, times(Math.PI, minus(X, call('round', X)))), value);
 }
 
 const risingFrom = (x: Formula): Formula[] => range(0, LARGE).map((at) => plus(x, at));
 
-const LOG_GAMMA = extended(
+const STIRLING = extended(
   (z) =>
     plus(
       plus(minus(times(minus(z, 0.5), log(z)), z), Math.log(2 * Math.PI) / 2),
@@ -48,8 +48,11 @@ const LOG_GAMMA = extended(
       ),
     ),
   (x) => log(risingFrom(x).reduce((a, b) => times(a, b))),
-  (value, angle) => minus(log(over(Math.PI, call('sin', angle))), value),
+  (value, angle) => minus(log(over(Math.PI, call('abs', call('sin', angle)))), value),
 );
+const isRoot = call('or', call('equal', X, 1), call('equal', X, 2));
+/** Taking away the rounding error at the roots leaves their slopes. */
+const LOG_GAMMA = where(call('isInfinite', X), Infinity, minus(STIRLING, where(isRoot, call('detach', STIRLING), 0)));
 
 const DIGAMMA = extended(
   (z) =>
@@ -61,7 +64,7 @@ const DIGAMMA = extended(
     risingFrom(x)
       .map((term) => over(1, term))
       .reduce((a, b) => plus(a, b)),
-  (value, angle) => minus(value, over(times(Math.PI, call('cos', angle)), call('sin', angle))),
+  (value, angle) => where(not(angle), NaN, minus(value, over(Math.PI, call('tan', angle)))),
 );
 
 /** The y at which erf is `value`, given that and 1 - |value|, of which the smaller is the more exact. */
@@ -73,8 +76,14 @@ function inverseOfErf(value: Formula, rest: Formula): Formula {
   const square = minus(call('sqrt', minus(times(middle, middle), scaled)), middle);
   const root = range(0, NEWTON_STEPS).reduce(
     (y) => {
-      const excess = where(less(rest, 0.5), minus(rest, call('erfc', y)), minus(call('erf', y), times(sign, value)));
-      return minus(y, times(times(excess, Math.sqrt(Math.PI) / 2), call('exp', times(y, y))));
+      // In the tail, the steps solve for the logarithm, which is nearly straight.
+      const [tail, growth] = [call('erfc', y), call('exp', times(times(y, y), 0.5))];
+      const excess = where(
+        less(rest, 0.5),
+        times(log(over(rest, tail)), tail),
+        minus(call('erf', y), times(sign, value)),
+      );
+      return minus(y, times(times(times(excess, growth), growth), Math.sqrt(Math.PI) / 2));
     },
     call('detach', call('sqrt', call('max', square, 0))),
   );

@@ -7,14 +7,18 @@ import { call, type Formula, less, minus, not, over, plus, type Term, times, whe
 import { erf, erfc } from './special-functions.js';
 
 // biome-ignore format: a list of names reads best in rows
-export type Operator =
+export type PrimitiveName =
   | 'negate' | 'abs' | 'sign' | 'relu' | 'add' | 'subtract' | 'multiply' | 'divide' | 'min' | 'max' | 'equal' | 'less'
   | 'lessOrEqual' | 'select' | 'floor' | 'ceil' | 'round' | 'sqrt' | 'exp' | 'expm1' | 'log' | 'log1p' | 'tanh'
   | 'sigmoid' | 'softplus' | 'erf' | 'erfc' | 'sin' | 'cos' | 'power' | 'atan2' | 'scale' | 'fmod' | 'bitAnd' | 'bitOr'
-  | 'bitXor' | 'shiftLeft' | 'shiftRight' | 'acos' | 'acosh' | 'asin' | 'asinh' | 'atan' | 'atanh' | 'cosh' | 'sinh'
-  | 'tan' | 'gelu' | 'geluByTanh' | 'silu' | 'mish' | 'hardSwish' | 'hardTanh' | 'softsign' | 'square' | 'reciprocal'
-  | 'rsqrt' | 'rootOfSquares' | 'atLeast' | 'atMost' | 'detach' | 'floorDivide' | 'floorDivideIntegers' | 'and' | 'or'
-  | 'not' | 'notEqual' | 'greater' | 'greaterOrEqual' | 'isNan' | 'isFinite' | 'isInfinite';
+  | 'bitXor' | 'shiftLeft' | 'shiftRight' | 'log2' | 'log10' | 'hypot' | 'gelu' | 'silu' | 'sigmoidSlope' | 'tanhSlope';
+
+// biome-ignore format: a list of names reads best in rows
+export type Operator =
+  | PrimitiveName | 'acos' | 'acosh' | 'asin' | 'asinh' | 'atan' | 'atanh' | 'cosh' | 'sinh' | 'tan' | 'normalCdf'
+  | 'geluByTanh' | 'mish' | 'hardSwish' | 'hardTanh' | 'softsign' | 'square' | 'reciprocal' | 'rsqrt' | 'rootOfSquares'
+  | 'atLeast' | 'atMost' | 'detach' | 'floorDivide' | 'floorDivideIntegers' | 'and' | 'or' | 'not' | 'notEqual'
+  | 'greater' | 'greaterOrEqual' | 'isNan' | 'isFinite' | 'isInfinite';
 
 /** In a slope: the operator's own result, and the change in one operand. */
 export const [RESULT, CHANGE]: readonly Formula[] = [{ input: 3 }, { input: 4 }];
@@ -26,25 +30,30 @@ const FLAT = undefined;
 /** A `test` takes any type, and gives bool. */
 type Types = 'any' | 'reals' | 'integers' | 'test';
 
+interface Differentiable {
+  readonly types: Types;
+  /** One for each operand. */
+  readonly slopes: readonly Slope[];
+}
+
 /** The engine computes it. */
-interface Primitive {
+interface Primitive extends Differentiable {
   readonly code: number;
   readonly value: (x: number, y: number, z: number) => number;
 }
 
 /** It keeps its name until derivatives have been taken. */
-interface Named {
+interface Named extends Differentiable {
   readonly expansion: Formula;
 }
 
-/** There is one slope for each operand. */
-export type ScalarOperator = (Primitive | Named) & { readonly types: Types; readonly slopes: readonly Slope[] };
+type Table = { readonly [Name in Operator]: Name extends PrimitiveName ? Primitive : Named };
 
-function primitive(code: number, types: Types, value: Primitive['value'], ...slopes: Slope[]): ScalarOperator {
+function primitive(code: number, types: Types, value: Primitive['value'], ...slopes: Slope[]): Primitive {
   return { code, types, value, slopes };
 }
 
-function named(types: Types, expansion: Formula, ...slopes: Slope[]): ScalarOperator {
+function named(types: Types, expansion: Formula, ...slopes: Slope[]): Named {
   return { types, expansion, slopes };
 }
 
@@ -61,13 +70,16 @@ const onBits =
   (operation: (x: bigint, y: bigint) => bigint) =>
   (x: number, y: number): number =>
     Number(BigInt.asIntN(64, operation(BigInt(x), BigInt(y))));
+const sigmoid = (x: number): number => Math.exp(Math.min(x, 0)) / (1 + Math.exp(-Math.abs(x)));
 const shiftBy = (count: bigint): bigint => (count < 0n || count > 64n ? 64n : count);
 
 const square = times(X, X);
 const magnitude = call('abs', X);
 const logistic = call('sigmoid', X);
 const bell = times(call('exp', negated(square)), 2 / Math.sqrt(Math.PI));
-const radiusSquared = plus(square, times(Y, Y));
+const radius = call('hypot', X, Y);
+const overRadiusSquared = (side: Formula): Formula => where(not(radius), 0, over(over(side, radius), radius));
+const overResult = (side: Formula): Formula => where(not(RESULT), 0, over(side, RESULT));
 const cosineOfAsin = call('sqrt', times(minus(1, X), plus(1, X)));
 const sinhOfAcosh = times(call('sqrt', minus(X, 1)), call('sqrt', plus(X, 1)));
 /** Beyond this, `1 + x * x` is `x * x` in either precision. */
@@ -76,16 +88,17 @@ const logOfTwice = plus(call('log', magnitude), Math.LN2);
 const coshOfAsinh = call('sqrt', plus(1, square));
 const halfExp = call('exp', times(magnitude, 0.5));
 const halfOfExp = times(times(halfExp, 0.5), halfExp);
-const twiceNormalCdf = call('erfc', times(X, -Math.SQRT1_2));
+const normalDensity = times(call('exp', times(square, -0.5)), 1 / Math.sqrt(2 * Math.PI));
 const [GELU_SLOPE, GELU_CUBE] = [Math.sqrt(8 / Math.PI), 0.044715];
-const geluGate = call('sigmoid', times(plus(X, times(times(square, X), GELU_CUBE)), GELU_SLOPE));
+const geluLogit = times(plus(X, times(times(square, X), GELU_CUBE)), GELU_SLOPE);
+const geluGate = call('sigmoid', geluLogit);
 const mishGate = call('tanh', call('softplus', X));
 const truncated = over(X, Y);
 const remainder = minus(X, times(truncated, Y));
 const isRoundedUp = call('and', call('notEqual', remainder, 0), call('notEqual', less(remainder, 0), less(Y, 0)));
 
 // biome-ignore format: one operator to a line, where it fits
-export const SCALAR_OPERATORS: Readonly<Record<Operator, ScalarOperator>> = {
+export const SCALAR_OPERATORS: Table = {
   negate: primitive(0, 'any', (x) => -x, negated(CHANGE)),
   abs: primitive(1, 'any', Math.abs, by(call('sign', X))),
   sign: primitive(2, 'any', Math.sign, FLAT),
@@ -108,8 +121,8 @@ export const SCALAR_OPERATORS: Readonly<Record<Operator, ScalarOperator>> = {
   expm1: primitive(19, 'reals', Math.expm1, by(call('exp', X))),
   log: primitive(20, 'reals', Math.log, by(over(1, X))),
   log1p: primitive(21, 'reals', Math.log1p, by(over(1, plus(X, 1)))),
-  tanh: primitive(22, 'reals', Math.tanh, by(minus(1, times(RESULT, RESULT)))),
-  sigmoid: primitive(23, 'reals', (x) => 1 / (1 + Math.exp(-x)), by(times(RESULT, minus(1, RESULT)))),
+  tanh: primitive(22, 'reals', Math.tanh, by(call('tanhSlope', X))),
+  sigmoid: primitive(23, 'reals', sigmoid, by(call('sigmoidSlope', X))),
   softplus: primitive(24, 'reals', (x) => Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x))), by(logistic)),
   erf: primitive(25, 'reals', erf, by(bell)),
   erfc: primitive(26, 'reals', erfc, by(negated(bell))),
@@ -118,8 +131,7 @@ export const SCALAR_OPERATORS: Readonly<Record<Operator, ScalarOperator>> = {
   power: primitive(29, 'reals', (x, y) => (x === 1 || (x === -1 && Math.abs(y) === Infinity) ? 1 : x ** y),
     by(call('scale', Y, call('power', X, minus(Y, 1)))),
     by(where(call('and', not(X), atMost(0, Y)), 0, times(RESULT, call('log', X))))),
-  atan2: primitive(30, 'reals', Math.atan2, by(call('scale', Y, over(1, radiusSquared))),
-    by(call('scale', negated(X), over(1, radiusSquared)))),
+  atan2: primitive(30, 'reals', Math.atan2, by(overRadiusSquared(Y)), by(overRadiusSquared(negated(X)))),
   scale: primitive(31, 'reals', (x, y) => (x === 0 ? 0 : x * y), by(Y), where(not(X), 0, by(X))),
   fmod: primitive(32, 'reals', (x, y) => x % y, CHANGE, by(call('round', over(minus(RESULT, X), Y)))),
   bitAnd: primitive(33, 'integers', onBits((x, y) => x & y), FLAT, FLAT),
@@ -127,6 +139,14 @@ export const SCALAR_OPERATORS: Readonly<Record<Operator, ScalarOperator>> = {
   bitXor: primitive(35, 'integers', onBits((x, y) => x ^ y), FLAT, FLAT),
   shiftLeft: primitive(36, 'integers', onBits((x, y) => x << shiftBy(y)), FLAT, FLAT),
   shiftRight: primitive(37, 'integers', onBits((x, y) => x >> shiftBy(y)), FLAT, FLAT),
+  log2: primitive(38, 'reals', Math.log2, by(over(Math.LOG2E, X))),
+  log10: primitive(39, 'reals', Math.log10, by(over(Math.LOG10E, X))),
+  hypot: primitive(40, 'reals', (x, y) => Math.hypot(x, y), by(overResult(X)), by(overResult(Y))),
+  gelu: primitive(41, 'reals', (x) => (x / 2) * erfc(-x * Math.SQRT1_2), by(plus(call('normalCdf', X), times(X, normalDensity)))),
+  silu: primitive(42, 'reals', (x) => x * sigmoid(x), by(times(logistic, plus(1, times(X, minus(1, logistic)))))),
+  /** A saturated result has lost the digits that its slope needs, so these two start from the operand. */
+  sigmoidSlope: primitive(43, 'reals', (x) => sigmoid(x) * sigmoid(-x), by(times(RESULT, call('tanh', times(X, -0.5))))),
+  tanhSlope: primitive(44, 'reals', (x) => Math.cosh(x) ** -2, by(times(RESULT, times(call('tanh', X), -2)))),
 
   acos: named('reals', call('atan2', cosineOfAsin, X), by(over(-1, cosineOfAsin))),
   asin: named('reals', call('atan2', X, cosineOfAsin), by(over(1, cosineOfAsin))),
@@ -143,14 +163,12 @@ export const SCALAR_OPERATORS: Readonly<Record<Operator, ScalarOperator>> = {
     where(less(magnitude, 40), times(minus(call('expm1', X), call('expm1', negated(X))), 0.5), times(call('sign', X), halfOfExp)),
     by(call('cosh', X))),
   tan: named('reals', over(call('sin', X), call('cos', X)), by(plus(1, times(RESULT, RESULT)))),
-  gelu: named('reals', times(times(X, 0.5), twiceNormalCdf),
-    by(plus(times(twiceNormalCdf, 0.5), times(times(X, 1 / Math.sqrt(2 * Math.PI)), call('exp', times(square, -0.5)))))),
+  normalCdf: named('reals', times(call('erfc', times(X, -Math.SQRT1_2)), 0.5), by(normalDensity)),
   geluByTanh: named('reals', times(X, geluGate),
-    by(plus(geluGate, call('scale', times(geluGate, minus(1, geluGate)),
+    by(plus(geluGate, call('scale', call('sigmoidSlope', geluLogit),
       times(X, plus(times(square, 3 * GELU_CUBE * GELU_SLOPE), GELU_SLOPE)))))),
-  silu: named('reals', times(X, logistic), by(times(logistic, plus(1, times(X, minus(1, logistic)))))),
-  mish: named('reals', times(X, mishGate), by(plus(mishGate, times(times(X, logistic), minus(1, times(mishGate, mishGate)))))),
-  hardSwish: named('reals', times(X, call('hardTanh', plus(times(X, 1 / 6), 0.5), 0, 1)),
+  mish: named('reals', times(X, mishGate), by(plus(mishGate, times(times(X, logistic), call('tanhSlope', call('softplus', X)))))),
+  hardSwish: named('reals', times(X, times(call('min', call('relu', plus(X, 3)), 6), 1 / 6)),
     by(where(atMost(X, -3), 0, where(atMost(3, X), 1, plus(times(X, 1 / 3), 0.5))))),
   /** Flat at its bounds, unlike `atLeast` and `atMost`. */
   hardTanh: named('any', call('min', call('max', X, Y), Z), unless(call('or', atMost(X, Y), atMost(Z, X))),
@@ -162,7 +180,7 @@ export const SCALAR_OPERATORS: Readonly<Record<Operator, ScalarOperator>> = {
   reciprocal: named('any', over(1, X), by(negated(times(RESULT, RESULT)))),
   rsqrt: named('reals', over(1, call('sqrt', X)), by(times(times(RESULT, -0.5), times(RESULT, RESULT)))),
   /** The last step of a norm, which is flat at 0. */
-  rootOfSquares: named('reals', call('sqrt', X), by(where(not(X), 0, over(0.5, RESULT)))),
+  rootOfSquares: named('reals', call('sqrt', X), by(overResult({ constant: 0.5 }))),
   detach: named('any', X, FLAT),
   floorDivide: named('reals', call('floor', truncated), FLAT, FLAT),
   floorDivideIntegers: named('integers', where(isRoundedUp, minus(truncated, 1), truncated), FLAT, FLAT),

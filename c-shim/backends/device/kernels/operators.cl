@@ -32,6 +32,13 @@
 #define REAL_atan2 atan2
 #define REAL_scale(a, b) a == 0 ? 0 : a * b
 #define REAL_fmod fmod
+#define REAL_log2 log2
+#define REAL_log10 log10
+#define REAL_hypot hypot
+#define REAL_gelu(a) a / 2 * erfc(-a * sqrt((NUMBER)0.5f))
+#define REAL_silu(a) a * (REAL_sigmoid(a))
+#define REAL_sigmoid_slope(a) exp(-fabs(a)) / ((1 + exp(-fabs(a))) * (1 + exp(-fabs(a))))
+#define REAL_tanh_slope(a) 4 * REAL_sigmoid_slope(2 * a)
 
 #define INTEGER_negate(a) WRAPPED(0, -, a)
 #define INTEGER_abs(a) a < 0 ? WRAPPED(0, -, a) : a

@@ -8,14 +8,18 @@ static const real ERF_REST[] = {0x1.4a569p-14f, -0x1.a45088p-11f, 0x1.54127p-8f,
 static const real ERFC_REST[] = {-0x1.1a12f6p-12f, -0x1.96cb3p-11f, 0x1.076d1ap-9f,  0x1.513c5ap-9f,
                                  -0x1.85f0aep-6f,  0x1.17ba22p-4f,  -0x1.e888a6p-4f, 0x1.09844ap-3f,
                                  -0x1.85a186p-5f,  -0x1.15c08cp-3f, 0x1.03148cp-2f};
-static const real SIN_REST[] = {-0x1.9dad9ap-26f, 0x1.71966ep-19f, -0x1.a01904p-13f, 0x1.11111p-7f, -0x1.555556p-3f};
+static const real SIN_REST[] = {-0x1.9ac6fcp-13f, 0x1.110c24p-7f, -0x1.555552p-3f};
+static const real COS_REST[] = {0x1.9a6c4ap-16f, -0x1.6c0ep-10f, 0x1.55554cp-5f, -0x1.p-1f};
 static const real COTH_REST[] = {-0x1.69eef8p-6f, 0x1.55551p-2f};
 static const real LN2_PIECES[] = {0x1.62e4p-1f, 0x1.7f7d1cp-20f};
 static const real PI_PIECES[] = {0x1.922p+1f, -0x1.2aep-17f, -0x1.deap-30f, 0x1.184698p-43f};
+static const real BASE_2[] = {0x1.p+0f, 0x0.p+0f, 0x1.716p+0f, -0x1.7135a8p-13f};
+static const real BASE_10[] = {0x1.344p-2f, 0x1.3509f8p-18f, 0x1.bccp-2f, -0x1.09d5b2p-15f};
 #define ERFC_LIMIT 11
 #define GELU_LIMIT 6
-static const real LOG2_OF_TAIL[] = {-0x1.83b53p-20f, 0x1.8ae93cp-16f, -0x1.e4562cp-14f, -0x1.3511dcp-12f,
-                                    0x1.db19b4p-8f,  -0x1.aef7a8p-5f, -0x1.d632bp-2f,   -0x1.26af02p+0f};
+#define GELU_TAIL -4.5f
+static const real LOG2_OF_TAIL[] = {-0x1.02a90ap-20f, 0x1.0bf76ep-16f, -0x1.29ec56p-14f, -0x1.b92f3cp-12f,
+                                    0x1.e72312p-8f,   -0x1.b010fap-5f, -0x1.d6274cp-2f,  -0x1.26af4cp+0f};
 static const real EXP2[] = {0x1.5ec866p-10f, 0x1.3cbf6p-7f, 0x1.c6afeep-5f, 0x1.ebfa4cp-3f, 0x1.62e43p-1f, 0x1.p+0f};
 #ifdef SET_AVX512
 static const real TANH_OF_HALVES[] = {
@@ -51,12 +55,20 @@ static const real ERFC_REST[] = {
     0x1.0659e72e395d3p-13,  -0x1.b912c1d9a5b2cp-14, -0x1.98db4ddd990b6p-11, 0x1.ef1bddf839cd2p-10,
     0x1.4b884e2ff996bp-9,   -0x1.8574c40cb92cdp-6,  0x1.17ca2877f9d8bp-4,   -0x1.e88b803a46b32p-4,
     0x1.098366a5b44f7p-3,   -0x1.85a15c58aa722p-5,  -0x1.15c084bb9e8efp-3,  0x1.03148b5f9261dp-2};
-static const real SIN_REST[] = {0x1.89a19d400e252p-49,  -0x1.ae512165ca336p-41, 0x1.612401122d89fp-33,
-                                -0x1.ae6455a0f523dp-26, 0x1.71de3a54550e7p-19,  -0x1.a01a01a018a8cp-13,
-                                0x1.1111111111107p-7,   -0x1.5555555555555p-3};
+static const real SIN_REST[] = {0x1.5e09858a97437p-33,  -0x1.ae60069ee3ecfp-26, 0x1.71de3792528abp-19,
+                                -0x1.a01a019e8069ap-13, 0x1.1111111110ba5p-7,   -0x1.5555555555555p-3};
+static const real COS_REST[] = {-0x1.8ff7fc6b81304p-37,
+                                0x1.1eea7c046d8f1p-29,
+                                -0x1.27e4f8e0aef56p-22,
+                                0x1.a01a019ddca37p-16,
+                                -0x1.6c16c16c15d53p-10,
+                                0x1.5555555555551p-5,
+                                -0x1.p-1};
 static const real COTH_REST[] = {-0x1.1d0c68a0d114p-19, 0x1.669cb9e194936p-16, -0x1.bbd76c8c63d6ep-13,
                                  0x1.1566abbd1aee2p-9,  -0x1.6c16c16c163f7p-6, 0x1.5555555555555p-2};
 static const real LN2_PIECES[] = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};
 static const real PI_PIECES[] = {0x1.921fb544p+1, 0x1.0b4611a6p-33, 0x1.3198a2ep-68, 0x1.b839a252049c1p-103};
+static const real BASE_2[] = {0x1.p+0, 0x0.p+0, 0x1.7154768p+0, -0x1.6a3e80f444178p-27};
+static const real BASE_10[] = {0x1.344135p-2, 0x1.3ef3fde623e25p-31, 0x1.bcb7b18p-2, -0x1.6c8d78e6acaa4p-29};
 #define ERFC_LIMIT 28
 #endif

@@ -142,14 +142,20 @@ FROM_LIBM(power, BY_TYPE(powf, pow))
 FROM_LIBM(atan2, BY_TYPE(atan2f, atan2))
 COMMON(scale, 2, (vec)((bits)(a *b) & (bits)(a != 0)))
 FROM_LIBM(fmod, BY_TYPE(fmodf, fmod))
+RARE(log2, 1, log_to_base(a, BASE_2))
+RARE(log10, 1, log_to_base(a, BASE_10))
+RARE(hypot, 2, hypot_of(a, b))
+COMMON(gelu, 1, gelu_of(a))
+COMMON(silu, 1, (a * sigmoid_of(a)))
+COMMON(sigmoid_slope, 1, sigmoid_slope_of(a))
+COMMON(tanh_slope, 1, 4 * sigmoid_slope_of(a + a))
 
 COMMON(multiply_then_add, 3, (a * b + c))
 COMMON(add_then_relu, 2, at_least(a + b, splat(0)))
-COMMON(silu, 1, (a * sigmoid_of(a)))
-COMMON(gelu, 1, gelu_of(a))
+COMMON(subtract_then_multiply, 3, (a - b) * c)
 #define FUSED_KERNELS                                                                                                  \
     [TBN_MULTIPLY_THEN_ADD] = apply_multiply_then_add, [TBN_ADD_THEN_RELU] = apply_add_then_relu,                      \
-    [TBN_SILU] = apply_silu, [TBN_GELU] = apply_gelu
+    [TBN_SUBTRACT_THEN_MULTIPLY] = apply_subtract_then_multiply
 
 #define IF_TBP_ANY_TYPE(kernel) kernel
 #define IF_TBP_REALS(kernel) kernel

@@ -5,6 +5,7 @@ import mpmath as mp
 mp.mp.dps = 60
 ERFC_PIVOT = 3
 GELU_LIMIT = 6
+GELU_TAIL = -4.5
 
 
 def expm1_rest(r):
@@ -28,15 +29,21 @@ def sin_rest(z):
     return (mp.sin(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
 
 
+def cos_rest(z):
+    return (mp.cos(mp.sqrt(z)) - 1) / z
+
+
 def coth_rest(z):
     return (mp.sqrt(z) * mp.coth(mp.sqrt(z)) - 1) / z
 
 
 def log2_of_tail(terms):
-    """log2(erfc(x / √2)) / x, fitted for the least largest error in GELU, by reweighted least squares."""
+    """log2(erfc(x / √2)) / x, fitted by reweighted least squares. Its error may grow as that of x² does."""
     places = [GELU_LIMIT * (1 - mp.cos(mp.pi * (n + 0.5) / 60)) / 2 for n in range(60)]
     tails = [mp.erfc(x / mp.sqrt(2)) for x in places]
-    scales = [max(tail * max(1, x), 2e-5) for x, tail in zip(places, tails)]
+    scales = [
+        max(tail * max(1, x), 0.2 / (1 + x * x) if x < 0.1 - GELU_TAIL else 2e-5) for x, tail in zip(places, tails)
+    ]
     rows = [
         [scale * x ** (terms - k) for k in range(terms)] + [scale * mp.log(tail, 2)]
         for x, tail, scale in zip(places, tails, scales)
@@ -73,26 +80,31 @@ def print_tables(bits, terms, erfc_limit, ln2_bits, pi_bits):
         "LOG_REST": (log_rest, [0, (3 - 2 * mp.sqrt(2)) ** 2 * 1.001]),
         "ERF_REST": (erf_rest, [0, 1]),
         "ERFC_REST": (erfc_rest, [-1, mp.mpf(erfc_limit - ERFC_PIVOT) / (erfc_limit + ERFC_PIVOT)]),
-        "SIN_REST": (sin_rest, [0, (mp.pi / 2) ** 2 * 1.001]),
+        "SIN_REST": (sin_rest, [0, (mp.pi / 4) ** 2 * 1.002]),
+        "COS_REST": (cos_rest, [0, (mp.pi / 4) ** 2 * 1.002]),
         "COTH_REST": (coth_rest, [0, 0.25**2]),
     }
     for (name, (function, interval)), count in zip(fits.items(), terms):
         print_table(name, mp.chebyfit(function, interval, count), bits)
     print_table("LN2_PIECES", pieces(mp.log(2), [ln2_bits, bits]), bits)
     print_table("PI_PIECES", pieces(+mp.pi, [pi_bits] * 3 + [bits]), bits)
+    for base in (2, 10):
+        logarithms = [piece for x in (2, mp.e) for piece in pieces(mp.log(x, base), [bits // 2, bits])]
+        print_table(f"BASE_{base}", logarithms, bits)
     print(f"#define ERFC_LIMIT {erfc_limit}")
 
 
 print("/* Written by fit_coefficients.py. Polynomials start with their highest power. */")
 print(f"#define ERFC_PIVOT {ERFC_PIVOT}")
 print("#if REAL_BYTES == 4")
-print_tables(24, [5, 3, 7, 11, 5, 2], 11, 15, 12)
+print_tables(24, [5, 3, 7, 11, 3, 4, 2], 11, 15, 12)
 print(f"#define GELU_LIMIT {GELU_LIMIT}")
+print(f"#define GELU_TAIL {GELU_TAIL}f")
 print_table("LOG2_OF_TAIL", log2_of_tail(8), 24)
 print_table("EXP2", [*mp.chebyfit(lambda f: mp.expm1(f * mp.log(2)) / f if f else mp.log(2), [-0.5, 0.5], 5), 1], 24)
 print("#ifdef SET_AVX512")
 print_table("TANH_OF_HALVES", [mp.tanh(mp.mpf(n) / 2) for n in range(32)], 24)
 print("#endif")
 print("#else")
-print_tables(53, [11, 7, 13, 24, 8, 6], 28, 41, 32)
+print_tables(53, [11, 7, 13, 24, 6, 7, 6], 28, 41, 32)
 print("#endif")

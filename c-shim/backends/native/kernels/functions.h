@@ -9,6 +9,7 @@
 /* Adding this rounds to a whole number, and leaves that number's biased exponent in the lowest bits. */
 #define ROUNDER (ALL_WHOLE * (real)1.5 + EXPONENT_BIAS)
 #define LN2 ((real)0.69314718055994530942)
+#define ROOT_HALF ((real)0.70710678118654752440)
 #define POLYNOMIAL(coefficients, x) polynomial(coefficients, sizeof coefficients / sizeof(real), x)
 
 INLINE vec polynomial(const real *coefficients, int count, vec x) {
@@ -119,22 +120,23 @@ INLINE vec sigmoid_of(vec x) {
     return WHERE(x < 0, small, splat(1)) / (1 + small);
 }
 
-/* x times the normal distribution of x, whose logarithm is a polynomial. */
-INLINE vec gelu_of(vec x) {
-#if REAL_BYTES == 4
-    const vec size = (vec)((bits)magnitude(x) & (bits)(magnitude(x) < GELU_LIMIT));
-    const vec exponent = POLYNOMIAL(LOG2_OF_TAIL, size) * size, rounded = exponent + (ROUNDER - 1);
-    const vec fraction = exponent - (rounded - (ROUNDER - 1));
-    return multiply_add(-(size * power_of_two(rounded)), POLYNOMIAL(EXP2, fraction), at_least(x, splat(0)));
-#else
-    return x; /* it is fused only in float32 */
-#endif
+INLINE vec sigmoid_slope_of(vec x) {
+    vec small = exp_of_minus_size(x);
+    return small / multiply_add(small, small + 2, splat(1));
 }
 
-/* log(x) + extra, where `extra` is tiny. */
-INLINE vec log_plus(vec x, vec extra) {
+INLINE vec leading_half(vec x) {
+    return (vec)((bits)x & (~(real_bits)0 << (FRACTION_BITS / 2 + 1)));
+}
+
+/* log(x) = n ln 2 + f + s * rest */
+typedef struct log_parts {
+    vec n, f, s, rest;
+} log_parts;
+
+INLINE log_parts split_log(vec x) {
     bits is_subnormal = (bits)(x < (real)BY_TYPE(0x1p-126, 0x1p-1022));
-    bits root_half = (bits)splat((real)0.70710678118654752440);
+    bits root_half = (bits)splat(ROOT_HALF);
     /* x = 2^n (1 + f), with 1 + f between the roots of a half and of 2. */
     bits moved = (bits)blend(is_subnormal, x * ALL_WHOLE, x) + ((bits)splat(1) - root_half);
     vec f = (vec)((moved & (((real_bits)1 << FRACTION_BITS) - 1)) + root_half) - 1;
@@ -142,11 +144,39 @@ INLINE vec log_plus(vec x, vec extra) {
             blend(is_subnormal, splat(ALL_WHOLE + EXPONENT_BIAS + FRACTION_BITS), splat(ALL_WHOLE + EXPONENT_BIAS));
     /* log(1 + f) = 2 atanh(s), and 2s = f - s f. */
     vec s = f / (2 + f), z = s * s;
-    vec small =
-        multiply_add(s, multiply_add(z, POLYNOMIAL(LOG_REST, z), -f), multiply_add(n, splat(LN2_PIECES[1]), extra));
-    vec result = multiply_add(n, splat(LN2_PIECES[0]), f + small);
+    return (log_parts){n, f, s, multiply_add(z, POLYNOMIAL(LOG_REST, z), -f)};
+}
+
+INLINE vec with_log_limits(vec x, vec result) {
     vec special = WHERE(x == 0, splat(-INFINITY), WHERE(x < 0, splat(NAN), x));
     return WHERE((x > 0) & (x < (real)INFINITY), result, special);
+}
+
+/* log(x) + extra, where `extra` is tiny. */
+INLINE vec log_plus(vec x, vec extra) {
+    log_parts of = split_log(x);
+    vec small = multiply_add(of.s, of.rest, multiply_add(of.n, splat(LN2_PIECES[1]), extra));
+    return with_log_limits(x, multiply_add(of.n, splat(LN2_PIECES[0]), of.f + small));
+}
+
+/* `base` has the logarithms of 2 and of e, each in two pieces. The large terms are exact, and so a power of the base
+ * gives a whole number. */
+INLINE vec log_to_base(vec x, const real *base) {
+    log_parts of = split_log(x);
+    vec high = leading_half(multiply_add(of.s, of.rest, of.f)), low = multiply_add(of.s, of.rest, of.f - high);
+    vec whole = of.n * base[0], part = high * base[2], sum = whole + part;
+    vec small = of.n * base[1] + (high + low) * base[3] + low * base[2];
+    return with_log_limits(x, sum + (whole - sum + part + small));
+}
+
+/* The sides are scaled by a power of two, so that their squares stay in range and keep their digits. */
+INLINE vec hypot_of(vec x, vec y) {
+    const real far = BY_TYPE(0x1p90f, 0x1p600);
+    vec size = magnitude(x) + magnitude(y);
+    vec scale = WHERE(size > (real)BY_TYPE(0x1p50, 0x1p400), splat(1 / far), splat(1));
+    scale = WHERE(size < (real)BY_TYPE(0x1p-40, 0x1p-400), splat(far), scale);
+    vec a = x * scale, b = y * scale, length = square_root(multiply_add(a, a, b * b)) / scale;
+    return WHERE((magnitude(x) == (real)INFINITY) | (magnitude(y) == (real)INFINITY), splat(INFINITY), length);
 }
 
 INLINE vec log_of(vec x) {
@@ -166,7 +196,7 @@ INLINE vec softplus_of(vec x) {
 INLINE vec erfc_of_size(vec x) {
     x = at_most(x, splat(ERFC_LIMIT));
     /* The square of `high` is exact, so exp(-x^2) loses nothing to the rounding of x^2. */
-    vec high = (vec)((bits)x & (~(real_bits)0 << (FRACTION_BITS / 2 + 1)));
+    vec high = leading_half(x);
     vec rounded = count_doublings(-(x * x));
     vec rest = small_expm1(multiply_add(high - x, high + x, remove_doublings(-(high * high), rounded)));
     vec scaled = (1 + POLYNOMIAL(ERFC_REST, (x - ERFC_PIVOT) / (x + ERFC_PIVOT))) / (1 + x + x);
@@ -185,20 +215,41 @@ INLINE vec erf_of(vec x) {
     return with_sign_of(WHERE(size < 1, near_zero, 1 - erfc_of_size(at_most(size, splat(6)))), x);
 }
 
+/* x times the normal distribution of x. */
+static __attribute__((noinline)) vec gelu_by_erfc(vec x) {
+    return x / 2 * erfc_of(x * -ROOT_HALF);
+}
+
+/* In float32 the distribution's logarithm is a polynomial, but for the far negative tail, which few inputs reach. */
+INLINE vec gelu_of(vec x) {
+#if REAL_BYTES == 4
+    const vec size = at_most(magnitude(x), splat(GELU_LIMIT)), rate = POLYNOMIAL(LOG2_OF_TAIL, size);
+    const vec rounded = multiply_add(rate, size, splat(ROUNDER - 1));
+    const vec tail = POLYNOMIAL(EXP2, multiply_add(rate, size, ROUNDER - 1 - rounded));
+    const vec near = multiply_add(-(size * power_of_two(rounded)), tail, at_least(x, splat(0)));
+    if (__builtin_expect(!is_anywhere((bits)(x < GELU_TAIL)), 1)) return near;
+    return WHERE(x < GELU_TAIL, gelu_by_erfc(x), near);
+#else
+    return gelu_by_erfc(x);
+#endif
+}
+
 /* Up to here, the multiples of the pieces of pi are exact. */
 #define LARGEST_ANGLE BY_TYPE(4096, 1048576)
 
 INLINE vec sin_or_cos_of(vec x, bool is_cos) {
     vec size = magnitude(x);
-    real shift = is_cos ? 0.5 : 0;
-    vec rounded = multiply_add(size, splat((real)0.31830988618379067154), splat(shift)) + ALL_WHOLE;
-    vec half_turns = rounded - ALL_WHOLE - shift, r = size;
-    UNROLLED for (int piece = 0; piece < 4; piece++) r = multiply_add(half_turns, splat(-PI_PIECES[piece]), r);
-    vec sine = at_least(at_most(multiply_add(r * r * r, POLYNOMIAL(SIN_REST, r * r), r), splat(1)), splat(-1));
-    bits flip = (bits)rounded << (8 * REAL_BYTES - 1);
-    vec result = (vec)((bits)sine ^ flip ^ (is_cos ? (bits){0} : (bits)x & SIGN_BIT));
+    /* |r| <= pi / 4, where the cosine's own polynomial starts from exactly 1. */
+    vec rounded = multiply_add(size, splat((real)0.63661977236758134308), splat(ALL_WHOLE)), r = size;
+    UNROLLED for (int piece = 0; piece < 4; piece++) r =
+        multiply_add(rounded - ALL_WHOLE, splat(-PI_PIECES[piece] / 2), r);
+    vec z = r * r, sine = multiply_add(z * r, POLYNOMIAL(SIN_REST, z), r);
+    vec cosine = multiply_add(z, POLYNOMIAL(COS_REST, z), splat(1));
+    bits quadrant = (bits)rounded + (real_bits)is_cos,
+         flip = quadrant << (8 * REAL_BYTES - 2) ^ (is_cos ? (bits){0} : (bits)x);
+    vec result = (vec)((bits)blend(-(quadrant & 1), cosine, sine) ^ (flip & SIGN_BIT));
     bits is_large = (bits)(size > LARGEST_ANGLE);
-    if (memcmp(&is_large, &(bits){0}, sizeof is_large) == 0) return result;
+    if (!is_anywhere(is_large)) return result;
     for (int lane = 0; lane < LANES; lane++) {
         if (is_large[lane]) result[lane] = (real)(is_cos ? cos(x[lane]) : sin(x[lane]));
     }

@@ -26,7 +26,7 @@ static inline int64_t tbn_divide_up(int64_t a, int64_t b) {
 }
 
 /* Operators that no file has: each stands for several of a formula's. */
-enum { TBN_MULTIPLY_THEN_ADD = TBP_OPERATOR_COUNT, TBN_ADD_THEN_RELU, TBN_SILU, TBN_GELU, TBN_OPERATOR_COUNT };
+enum { TBN_MULTIPLY_THEN_ADD = TBP_OPERATOR_COUNT, TBN_SUBTRACT_THEN_MULTIPLY, TBN_ADD_THEN_RELU, TBN_OPERATOR_COUNT };
 
 /* Rows and columns of elements. Strides are in elements. */
 typedef struct tbn_tile {
@@ -101,6 +101,7 @@ typedef struct tbn_reduce_job {
     bool continues;  /* the outputs hold the result of earlier runs */
     const void *factors[2];
     void *output;
+    void *errors; /* null, or what each output's sum has lost to rounding so far: a dense line for each of theirs */
     int64_t line_count, line_stride, line_strides[2];
     int64_t output_count, output_stride, output_strides[2];
     int64_t run_count, run_length, term_strides[2];

@@ -30,20 +30,31 @@ INLINE vec load_strided(const real *from, int64_t stride, int64_t count) {
 
 /* Where a line's outputs and terms start. */
 typedef struct line {
-    real *output;
+    real *output, *errors;
     const real *a, *b;
 } line;
 
-static void write_scattered(const tbn_reduce_job *job, real *to, vec results, int64_t count) {
-    if (job->continues) results = combine(job->combiner, load_strided(to, job->output_stride, count), results);
-    for (int lane = 0; lane < LANES && lane < count; lane++) to[lane * job->output_stride] = results[lane];
+static void write_slowly(const tbn_reduce_job *job, real *to, real *errors, vec results, int64_t count) {
+    const vec earlier = job->continues ? load_strided(to, job->output_stride, count) : splat(0);
+    if (job->continues && job->errors) {
+        /* Kahan's summation. A sum that is not finite has no error. */
+        const vec added = results + load_first(errors, count);
+        results = earlier + added;
+        store_first(errors, WHERE(magnitude(results) < (real)INFINITY, added - (results - earlier), splat(0)), count);
+    } else if (job->continues) {
+        results = combine(job->combiner, earlier, results);
+    }
+    if (job->output_stride == 1) store_first(to, results, count);
+    for (int lane = 0; job->output_stride != 1 && lane < LANES && lane < count; lane++)
+        to[lane * job->output_stride] = results[lane];
 }
 
-INLINE void write_outputs(const tbn_reduce_job *job, real *to, vec results, int64_t count) {
+INLINE void write_outputs(const tbn_reduce_job *job, line at, int64_t first, vec results, int64_t count) {
     if (job->continues || job->output_stride != 1)
-        write_scattered(job, to, results, count);
+        write_slowly(job, at.output + first * job->output_stride, job->errors ? at.errors + first : NULL, results,
+                     count);
     else
-        store_first(to, results, count);
+        store_first(at.output + first, results, count);
 }
 
 /* `chains` vectors of outputs from `first` on. Only a lone vector may be partly full. */
@@ -71,9 +82,7 @@ INLINE void reduce_across(const tbn_reduce_job *job, line at, int64_t first, con
             }
         }
     }
-    UNROLLED for (int c = 0; c < chains; c++) {
-        write_outputs(job, at.output + (first + c * LANES) * job->output_stride, results[c], count);
-    }
+    UNROLLED for (int c = 0; c < chains; c++) write_outputs(job, at, first + c * LANES, results[c], count);
 }
 
 /* LINES lines of one vector of neighbouring outputs. A second factor is the same for every line. */
@@ -200,6 +209,7 @@ INLINE void reduce_as(const tbn_reduce_job *job, const int kind) {
         /* The last group of lines overlaps the one before. */
         if (takes_lines) i = tbn_min(i, job->line_count - group);
         const line at = {(real *)job->output + i * job->line_stride,
+                         job->errors ? (real *)job->errors + i * count : NULL,
                          (const real *)job->factors[0] + i * job->line_strides[0],
                          (const real *)job->factors[1] + i * job->line_strides[1]};
         int64_t first = 0;
@@ -210,15 +220,9 @@ INLINE void reduce_as(const tbn_reduce_job *job, const int kind) {
             continue;
         }
         if (job->along_runs) {
-            for (; count - first > LANES / 4; first += LANES) {
-                const vec results = reduce_several_along(job, at, first, count - first, kind);
-                write_outputs(job, at.output + first * job->output_stride, results, count - first);
-            }
-            for (; first < count; first++) {
-                real *to = at.output + first * job->output_stride;
-                const vec result = reduce_along(job, at, first, kind);
-                *to = (job->continues ? combine(kind, splat(*to), result) : result)[0];
-            }
+            for (; count - first > LANES / 4; first += LANES)
+                write_outputs(job, at, first, reduce_several_along(job, at, first, count - first, kind), count - first);
+            for (; first < count; first++) write_outputs(job, at, first, reduce_along(job, at, first, kind), 1);
         } else if (is_dense) {
             for (; first + CHAINS * LANES <= count; first += CHAINS * LANES)
                 reduce_across(job, at, first, kind, CHAINS, true);

@@ -238,6 +238,15 @@ INLINE uint64_t lanes_in_use(bits v) {
 #endif
 }
 
+/* Of the result of a comparison. */
+INLINE bool is_anywhere(bits condition) {
+#ifdef SET_AVX2
+    return !X86(testz)((vec)condition, (vec)condition);
+#else
+    return lanes_in_use(condition) != 0;
+#endif
+}
+
 /* These two keep a NaN in either operand. */
 INLINE vec greater_of(vec a, vec b) {
     return (vec)((bits)at_least(a, b) | (bits)(b != b));

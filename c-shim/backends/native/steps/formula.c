@@ -7,15 +7,6 @@
 /* An input that is read across its lines is taken in bands this wide, so that whole squares can be transposed. */
 #define BAND_COLUMNS 64
 
-/* The terms with `known` as an input, and with fused operators. Some may no longer be read. */
-static void restate_terms(const tbp_step *planned, uint32_t known, bool keeps_bits, uint32_t *uses, tbp_term *terms) {
-    for (const tbp_term *term = planned->terms; term < planned->terms + planned->term_count; term++) {
-        for (int k = 0; term->kind == TBP_TERM_OPERATOR && k < tbp_arity(term->index); k++) uses[term->operands[k]]++;
-    }
-    for (uint32_t i = 0; i < planned->term_count; i++)
-        terms[i] = i == known ? (tbp_term){.kind = TBP_TERM_INPUT} : tbn_fuse(planned, uses, known, i, keeps_bits);
-}
-
 /* Sets last_use[i] to the last term that reads term i, or to 0 if none that counts does. */
 static void find_last_uses(const tbp_term *terms, uint32_t count, uint32_t *last_use) {
     last_use[count - 1] = count;
@@ -40,7 +31,7 @@ bool tbn_prepare_formula(tbn_formula *formula, tbn_step *step, uint32_t first_vi
     if (!terms) return false;
     uint32_t *last_use = (uint32_t *)(terms + count);
     uint32_t *numbers = last_use + count, *unused = numbers + count, unused_count = 0, chunk_count = 0;
-    restate_terms(planned, known, with->plan->version == 1, numbers, terms);
+    tbn_fuse_terms(planned, known, numbers, terms);
     find_last_uses(terms, planned->term_count, last_use);
     for (uint32_t i = 0; i < count; i++) {
         if (!last_use[i]) continue;

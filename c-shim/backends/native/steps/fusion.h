@@ -4,8 +4,8 @@
 
 #include "steps.h"
 
-/* Restates term `at` with a fused operator, if one fits. `uses` counts the readers of each term, and no fusion looks
- * inside term `known`. With `keeps_bits`, the result is the same to the last bit. */
-tbp_term tbn_fuse(const tbp_step *planned, const uint32_t *uses, uint32_t known, uint32_t at, bool keeps_bits);
+/* Writes the step's terms with `known` as an input, and with fused operators. Some may no longer be read. `uses` is
+ * zeroed scratch memory, one for each term. */
+void tbn_fuse_terms(const tbp_step *planned, uint32_t known, uint32_t *uses, tbp_term *terms);
 
 #endif

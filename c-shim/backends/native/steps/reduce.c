@@ -1,7 +1,12 @@
-/* Reduce steps. Terms are taken in batches, whose results are then combined: a long sum loses far less that way. */
+/* Reduce steps. Terms are taken in batches, whose results are then combined. A long sum carries what that
+ * loses to rounding, so its error is that of one batch. */
 #include "steps.h"
 
-#define TERMS_PER_LANE 256
+#include <string.h>
+
+#define TERMS_PER_LANE 64
+/* For all but sums, and for a convolution's window, which is fastest whole. */
+#define MOST_TERMS_PER_LANE 256
 #define MOST_RUNS 64
 /* A run that is shorter than this is better reduced across many outputs than along itself. */
 #define SHORTEST_VECTOR_RUN 8
@@ -10,7 +15,7 @@ typedef struct reduce_task {
     tbn_task task;
     tbn_walk lines, runs;
     tbn_reduce_job job; /* all that does not change from run to run */
-    int64_t run_length;
+    int64_t run_length, batch_terms;
 } reduce_task;
 
 /* The choice sets the order of a sum, so it may rest on fixed sizes only, and never on the batch. */
@@ -29,6 +34,7 @@ static void reduce_lines(const reduce_task *reduce, tbn_reduce_job *job, int64_t
     const tbn_operand *operands = reduce->task.operands;
     const uint32_t second = reduce->lines.view_count - 1;
     tbn_cursor at;
+    char *const errors = job->errors;
     tbn_seek(&reduce->lines, first, &at);
     TBN_EACH_LINE(count, &reduce->lines, &at, end - first) {
         job->line_count = count;
@@ -36,19 +42,22 @@ static void reduce_lines(const reduce_task *reduce, tbn_reduce_job *job, int64_t
         job->factors[0] = tbn_address(operands + 1, at.offsets[1]);
         job->factors[1] = tbn_address(operands + second, at.offsets[second]);
         reduce->task.step->kernels->reduce(job);
+        if (errors) job->errors = (char *)job->errors + count * job->output_count * operands->element_bytes;
     }
+    job->errors = errors;
     job->continues = true;
     job->run_count = 0;
 }
 
 static tb_status run(const tbn_task *task, tbn_context *context, int64_t first_line, int64_t end_line) {
-    (void)context;
     const reduce_task *reduce = (const reduce_task *)task;
     int64_t run_offsets[MOST_RUNS][2];
     tbn_reduce_job job = reduce->job;
     job.run_offsets = (const int64_t(*)[2])run_offsets;
-    const int64_t length = reduce->run_length;
-    const int64_t most_terms = TERMS_PER_LANE * (job.along_runs ? task->step->kernels->lanes : 1);
+    const int64_t length = reduce->run_length, most_terms = reduce->batch_terms;
+    if (task->workspace_bytes > 0)
+        job.errors = memset(context->workspace, 0,
+                            (size_t)((end_line - first_line) * job.output_count * task->operands->element_bytes));
     tbn_cursor at;
     tbn_seek(&reduce->runs, 0, &at);
     for (int64_t left = length ? reduce->runs.count : 0; left > 0; left--, tbn_advance(&reduce->runs, &at, 1)) {
@@ -87,6 +96,13 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
         .output_strides = {outputs.strides[1], outputs.strides[factor_count]},
         .term_strides = {terms.strides[0], terms.strides[factor_count - 1]},
     };
+    const bool is_sum = planned->reduce.combiner == TBP_BY_SUM && task->operands->dtype != TB_INT64;
+    const int64_t count = reduce->runs.count * terms.extent;
+    const bool is_window = factor_count == 2 && !reduce->job.along_runs && count <= MOST_TERMS_PER_LANE;
+    reduce->batch_terms = (is_sum && !is_window ? TERMS_PER_LANE : MOST_TERMS_PER_LANE) *
+                          (reduce->job.along_runs ? task->step->kernels->lanes : 1);
+    if (is_sum && (count > 2 * reduce->batch_terms || reduce->runs.count > 2 * MOST_RUNS))
+        tbn_reserve(task, reduce->lines.count * outputs.extent * task->operands->element_bytes);
     task->units = reduce->lines.count;
     task->run = run;
 }

@@ -6,7 +6,7 @@ import { type Operator, SCALAR_OPERATORS } from '../../vocabulary/scalar-operato
 import type { Size } from '../../vocabulary/size.js';
 import { type Arithmetic, arithmeticOf, isFloat, type PlanDType } from '../../vocabulary/types.js';
 import type { Body } from './body.js';
-import { functionFor, truncation } from './functions.js';
+import { type Spelled, spellingOf, truncation } from './functions.js';
 import { kindOf, type ModuleScope } from './scope.js';
 
 /** A `bool` one is logical, and a `uint8` one is stored as int8. */
@@ -36,17 +36,9 @@ export function converted(scope: ModuleScope, x: Expression, dtype: PlanDType): 
   return as(`int(${whole}, ${kindOf(dtype)})`);
 }
 
-const INFIX: Readonly<Partial<Record<Operator, string>>> = {
-  add: '+',
-  subtract: '-',
-  multiply: '*',
-  equal: '==',
-  less: '<',
-  lessOrEqual: '<=',
-};
 const ON_LOGICALS: Readonly<Partial<Record<Operator, string>>> = { min: '.and.', max: '.or.', equal: '.eqv.' };
 /** These may raise an exception on finite operands, so a branch that has one is computed only where it is taken. */
-const MAY_TRAP: readonly Operator[] = ['divide', 'sqrt', 'exp', 'expm1', 'log', 'log1p', 'power', 'fmod'];
+const MAY_TRAP = /^(divide|sqrt|exp|log|power|fmod)/;
 
 /** Writes any statements that the formula needs, and gives its value. */
 export function expressionOf(
@@ -67,9 +59,7 @@ export function expressionOf(
   function choice([condition, ...branches]: readonly Formula[], known: Map<Formula, Expression>): Expression {
     const test = converted(scope, written(condition, known), 'bool').text;
     if (
-      !branches
-        .flatMap(partsOf)
-        .some((part) => 'operator' in part && MAY_TRAP.includes(part.operator) && !known.has(part))
+      !branches.flatMap(partsOf).some((part) => 'operator' in part && MAY_TRAP.test(part.operator) && !known.has(part))
     ) {
       return {
         text: `merge(${branches.map((branch) => converted(scope, written(branch, known), type).text).join(', ')}, ${test})`,
@@ -96,11 +86,11 @@ export function expressionOf(
       return { text: values.map(bracketed).join(` ${ON_LOGICALS[operator]} `), dtype: 'bool', isCompound: true };
     }
     const numbers = values.map((value) => converted(scope, value, type));
-    const infix = INFIX[operator] ?? (operator === 'divide' && isFloat(type) ? '/' : undefined);
+    const spelling = spellingOf(scope, operator as Spelled, type);
     const dtype = SCALAR_OPERATORS[operator].types === 'test' ? 'bool' : type;
-    if (infix) return { text: numbers.map(bracketed).join(` ${infix} `), dtype, isCompound: true };
-    if (operator === 'negate') return { text: `-${bracketed(numbers[0])}`, dtype };
-    return { text: `${functionFor(scope, operator, type)}(${numbers.map(({ text }) => text).join(', ')})`, dtype };
+    if (/^\w/.test(spelling)) return { text: `${spelling}(${numbers.map(({ text }) => text).join(', ')})`, dtype };
+    if (operator === 'negate') return { text: spelling + bracketed(numbers[0]), dtype };
+    return { text: numbers.map(bracketed).join(` ${spelling} `), dtype, isCompound: true };
   }
 
   function held(value: Expression): Expression {

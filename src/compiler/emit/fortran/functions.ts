@@ -1,12 +1,23 @@
 /** The engine's functions that Fortran lacks. None overflows on the way to a finite result, so traps may be on. */
 
 import { fortranType } from '../../../fortran/types.js';
-import { arityOf, type Operator } from '../../vocabulary/scalar-operators.js';
+import { arityOf, type PrimitiveName } from '../../vocabulary/scalar-operators.js';
 import { type Arithmetic, isFloat } from '../../vocabulary/types.js';
 import { type ModuleScope, writePure } from './scope.js';
 
-/** In these, `@` is the kind. The arguments are `x` and `y`, and the result is `z`. */
-const FUNCTIONS: Readonly<Partial<Record<Operator, readonly string[]>>> = {
+/** A sign, an intrinsic, or a function's lines. In those, `@` is the kind, the arguments are `x` and `y`, and the result is `z`. */
+type Spelling = string | readonly string[];
+
+/** The other two are choices, which expressions.ts writes. */
+export type Spelled = Exclude<PrimitiveName, 'select' | 'scale'>;
+
+const TAIL = 'z = exp(-abs(x))';
+
+// biome-ignore format: the short ones read best in rows
+const SPELLINGS: Readonly<Record<Spelled, Spelling>> = {
+  negate: '-', add: '+', subtract: '-', multiply: '*', divide: '/', equal: '==', less: '<', lessOrEqual: '<=',
+  abs: 'abs', sqrt: 'sqrt', exp: 'exp', log: 'log', log10: 'log10', tanh: 'tanh', erf: 'erf', erfc: 'erfc', sin: 'sin',
+  cos: 'cos', atan2: 'atan2', hypot: 'hypot', fmod: 'mod', bitAnd: 'iand', bitOr: 'ior', bitXor: 'ieor',
   relu: ['z = merge(0.0@, x, x < 0)'],
   sign: ['z = merge(1.0@, merge(-1.0@, x, x < 0), x > 0)'],
   min: ['z = merge(x, y, x < y .or. x /= x)'],
@@ -16,27 +27,25 @@ const FUNCTIONS: Readonly<Partial<Record<Operator, readonly string[]>>> = {
   round: ['z = anint(x)', 'if (abs(x) < 1e16@) z = merge(2 * anint(x / 2), z, abs(z - x) == 0.5@)'],
   expm1: ['z = tanh(max(min(x, 1.0@), -1.0@) / 2)', 'z = merge(2 * z / (1 - z), exp(x) - 1, abs(x) < 1)'],
   log1p: ['z = max(min(x, 0.5@), -0.5@)', 'z = merge(2 * atanh(z / (2 + z)), log(1 + x), abs(x) < 0.5@)'],
-  sigmoid: ['z = exp(-abs(x))', 'z = merge(z, 1.0@, x < 0) / (1 + z)'],
-  softplus: ['z = exp(-abs(x))', 'z = merge(0.0@, x, x < 0) + 2 * atanh(z / (2 + z))'],
-  power: [
-    'z = merge(abs(x), x, y == aint(y))**y',
-    'if (x < 0 .and. abs(y) < 1e16@) z = merge(-z, z, abs(mod(y, 2.0@)) == 1)',
-  ],
-};
-
-const INTEGER_FUNCTIONS: Readonly<Partial<Record<Operator, readonly string[]>>> = {
-  relu: ['z = max(x, 0@)'],
-  sign: ['z = max(min(x, 1@), -1@)'],
-  divide: ["if (y == 0) error stop 'The model divided an integer by 0. Check its integer inputs.'", 'z = x / y'],
+  log2: ['z = anint(log(x) / log(2.0@))', 'if (abs(z) < 2000) z = z + log(scale(x, -int(z))) / log(2.0@)'],
+  sigmoid: [TAIL, 'z = merge(z, 1.0@, x < 0) / (1 + z)'],
+  sigmoidSlope: [TAIL, 'z = z / (1 + z)**2'],
+  tanhSlope: [TAIL, 'z = (2 * z / (1 + z * z))**2'],
+  softplus: [TAIL, 'z = merge(0.0@, x, x < 0) + 2 * atanh(z / (2 + z))'],
+  silu: [TAIL, 'z = x * (merge(z, 1.0@, x < 0) / (1 + z))'],
+  gelu: ['z = x / 2 * erfc(-x * sqrt(0.5@))'],
+  power: ['z = merge(abs(x), x, y == aint(y))**y', 'if (x < 0 .and. abs(y) < 1e16@) z = merge(-z, z, abs(mod(y, 2.0@)) == 1)'],
   shiftLeft: ['z = shiftl(x, merge(y, 64@, y >= 0 .and. y < 64))'],
   shiftRight: ['z = shifta(x, merge(y, 63@, y >= 0 .and. y < 64))'],
 };
 
-const INTRINSICS: Readonly<Partial<Record<Operator, string>>> = {
-  fmod: 'mod',
-  bitAnd: 'iand',
-  bitOr: 'ior',
-  bitXor: 'ieor',
+/** Where integers differ from reals. */
+const ON_INTEGERS: Readonly<Partial<Record<Spelled, Spelling>>> = {
+  min: 'min',
+  max: 'max',
+  relu: ['z = max(x, 0@)'],
+  sign: ['z = max(min(x, 1@), -1@)'],
+  divide: ["if (y == 0) error stop 'The model divided an integer by 0. Check its integer inputs.'", 'z = x / y'],
 };
 
 function declared(
@@ -57,10 +66,10 @@ function declared(
   });
 }
 
-/** The name of the function that computes an operator. */
-export function functionFor(scope: ModuleScope, operator: Operator, type: Arithmetic): string {
-  const lines = (isFloat(type) ? FUNCTIONS : INTEGER_FUNCTIONS)[operator];
-  return lines ? declared(scope, operator, [type, type], arityOf(operator), lines) : (INTRINSICS[operator] ?? operator);
+/** An operator's sign, or the name of the function that computes it. */
+export function spellingOf(scope: ModuleScope, operator: Spelled, type: Arithmetic): string {
+  const own = (!isFloat(type) && ON_INTEGERS[operator]) || SPELLINGS[operator];
+  return typeof own === 'string' ? own : declared(scope, operator, [type, type], arityOf(operator), own);
 }
 
 /** As on the engine, NaN and what is out of range give the lowest integer. */

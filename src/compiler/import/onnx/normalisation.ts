@@ -1,19 +1,22 @@
 import type { Node } from '../../graph/node.js';
 import { cast } from '../../graph/ops/cast.js';
+import { scalar } from '../../graph/ops/constant.js';
 import { compute, map } from '../../graph/ops/elementwise.js';
 import { reduce } from '../../graph/ops/reduce.js';
 import { reshape } from '../../graph/ops/reshape.js';
-import { mean, sumOfSquares } from '../../layers/arithmetic.js';
+import { sumOfSquares } from '../../layers/arithmetic.js';
 import { onChannelsFirst } from '../../layers/axes.js';
 import { BINARY } from '../../layers/formulas.js';
+import { inRange, moments } from '../../layers/moments.js';
 import {
   batchNormalise,
-  inverseDeviation,
+  normaliseByRms,
   normaliseLocally,
   scaleAndShift,
   standardise,
 } from '../../layers/normalisation.js';
 import { refuse } from '../../refusal.js';
+import { minus, over, plus, X, Y, Z } from '../../vocabulary/formula.js';
 import { axisIn, product, range } from '../../vocabulary/shapes.js';
 import { floorDivide } from '../../vocabulary/size.js';
 import type { Lowerings } from '../common/operands.js';
@@ -41,8 +44,7 @@ function layerNormalisation(call: OnnxCall): Node[] {
 }
 
 function rmsNormalisation(call: OnnxCall): Node {
-  const factor = inverseDeviation(mean(compute('square', call.x), trailingAxes(call)), epsilonOf(call));
-  return compute('multiply', compute('multiply', call.x, factor), call.input(1));
+  return compute('multiply', normaliseByRms(call.x, trailingAxes(call), epsilonOf(call)).y, call.input(1));
 }
 
 /** Version 18 has a scale and an offset for each group, and version 21 for each channel. */
@@ -63,16 +65,17 @@ function instanceNormalisation(call: OnnxCall): Node {
 function meanVariance(call: OnnxCall): Node {
   const given = call.ints('axes', [0, 2, 3]);
   const axes = given.length > 0 ? given : range(0, call.x.shape.length);
-  const centred = compute('subtract', call.x, mean(call.x, axes));
-  return compute(
-    'divide',
-    centred,
-    compute('add', compute('sqrt', mean(compute('square', centred), axes)), call.float('epsilon', 1e-9)),
+  const { centre, deviation } = moments(
+    call.x,
+    axes,
+    scalar(call.x.dtype, product(axes.map((axis) => call.x.shape.at(axis) ?? 1))),
   );
+  return map(over(minus(X, Y), plus(Z, call.float('epsilon', 1e-9))), [call.x, centre, deviation]);
 }
 
 function lpNormalisation(call: OnnxCall): Node {
-  const [x, axes, order] = [call.x, [call.int('axis', -1)], call.int('p', 2)];
+  const [axes, order] = [[call.int('axis', -1)], call.int('p', 2)];
+  const [x] = inRange(call.x, axes);
   if (order !== 1 && order !== 2) refuse(`p = ${order}`);
   const norm = order === 1 ? reduce('sum', compute('abs', x), axes) : compute('rootOfSquares', sumOfSquares(x, axes));
   return map(BINARY.divideOrZero, [x, norm]);

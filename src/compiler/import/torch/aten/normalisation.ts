@@ -6,9 +6,8 @@ import { cast } from '../../../graph/ops/cast.js';
 import { scalar } from '../../../graph/ops/constant.js';
 import { compute } from '../../../graph/ops/elementwise.js';
 import { dropAxes, reshape } from '../../../graph/ops/reshape.js';
-import { mean } from '../../../layers/arithmetic.js';
 import { alongAxis } from '../../../layers/axes.js';
-import { batchNormalise, inverseDeviation, standardise } from '../../../layers/normalisation.js';
+import { batchNormalise, normaliseByRms, standardise } from '../../../layers/normalisation.js';
 import { refuse } from '../../../refusal.js';
 import { axisIn, quotient, range, repeated } from '../../../vocabulary/shapes.js';
 import type { Args, Table } from './arguments.js';
@@ -60,8 +59,8 @@ const batchNorm = (args: Args): Node[] => channelNorm(args, [0, ...range(2, args
 
 function rmsNorm(args: Args): Node[] {
   const epsilon = args.number('eps', args.x.dtype === 'float32' ? 2 ** -23 : Number.EPSILON);
-  const factor = inverseDeviation(mean(compute('square', args.x), trailingAxes(args)), epsilon);
-  return [affine(compute('multiply', args.x, factor), args, (values) => values), factor];
+  const { y, factor } = normaliseByRms(args.x, trailingAxes(args), epsilon);
+  return [affine(y, args, (values) => values), factor];
 }
 
 /** The norm over all axes but one, or over all if that is -1. */
