@@ -31,11 +31,11 @@ endif()
 
 add_library(tensorbridge_align STATIC align/align_allocate.c)
 install(TARGETS tensorbridge_align ARCHIVE DESTINATION lib COMPONENT core)
-install(FILES include/tensorbridge.h DESTINATION include COMPONENT core)
+install(DIRECTORY include DESTINATION . COMPONENT core PATTERN tensorbridge_backend.h EXCLUDE)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(tensorbridge-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/tensorbridge-config.cmake cmake/tensorbridge-generate.cmake
-  "${PROJECT_BINARY_DIR}/tensorbridge-config-version.cmake" DESTINATION lib/cmake/tensorbridge COMPONENT packages)
+  "${PROJECT_BINARY_DIR}/tensorbridge-config-version.cmake" DESTINATION lib/cmake/tensorbridge COMPONENT core)
 configure_file(cmake/tensorbridge-c.pc.in tensorbridge-c.pc @ONLY)
-install(FILES "${PROJECT_BINARY_DIR}/tensorbridge-c.pc" DESTINATION lib/pkgconfig COMPONENT packages)
+install(FILES "${PROJECT_BINARY_DIR}/tensorbridge-c.pc" DESTINATION lib/pkgconfig COMPONENT core)

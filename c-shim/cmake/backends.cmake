@@ -60,5 +60,5 @@ endforeach()
 
 if(newest_cxx_library)
   file(CREATE_LINK "${newest_cxx_library}" "${PROJECT_BINARY_DIR}/libstdc++.so.6" SYMBOLIC)
-  install(FILES "${PROJECT_BINARY_DIR}/libstdc++.so.6" DESTINATION lib/tensorbridge COMPONENT packages)
+  install(FILES "${PROJECT_BINARY_DIR}/libstdc++.so.6" DESTINATION lib/tensorbridge)
 endif()

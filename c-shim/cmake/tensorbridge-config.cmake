@@ -35,4 +35,8 @@ ${_tensorbridge_major}. Install it again, into the same prefix, with ${CMAKE_For
     IMPORTED_LOCATION "${_tensorbridge_modules}/libtensorbridge_fortran.a"
     INTERFACE_INCLUDE_DIRECTORIES "${_tensorbridge_modules}"
     INTERFACE_LINK_LIBRARIES tensorbridge::c)
+  if(_tensorbridge_modules MATCHES "LLVMFlang-19$")
+    set_target_properties(tensorbridge::fortran PROPERTIES
+      INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:Fortran>:SHELL:-mmlir -allow-assumed-rank>")
+  endif()
 endif()

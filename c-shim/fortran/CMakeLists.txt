@@ -7,7 +7,8 @@ set(expanded tensorbridge_arguments.f90 tensorbridge_memory.f90 tensorbridge_vie
 list(TRANSFORM expanded PREPEND "templates/" OUTPUT_VARIABLE templates)
 list(TRANSFORM templates APPEND ".in")
 add_custom_command(OUTPUT ${expanded} DEPENDS expand.cmake ${templates} VERBATIM
-  COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/expand.cmake")
+  COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}" "-DCOMPILER=${COMPILER}"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/expand.cmake")
 
 add_library(tensorbridge_fortran STATIC ${expanded}
   tensorbridge.f90 tensorbridge_c.f90 tensorbridge_errors.f90 tensorbridge_generated.f90 tensorbridge_requests.f90
@@ -24,11 +25,15 @@ elseif(CMAKE_Fortran_COMPILER_ID STREQUAL "LLVMFlang")
   set_source_files_properties(tensorbridge_memory.f90 tensorbridge_views.f90 PROPERTIES COMPILE_OPTIONS -O0)
 endif()
 
+if(COMPILER STREQUAL "LLVMFlang-19")
+  set(MODULE_FLAGS "-mmlir -allow-assumed-rank") # for a generated module's `train`
+endif()
+
 configure_file(../cmake/tensorbridge.pc.in tensorbridge.pc @ONLY)
 install(TARGETS tensorbridge_fortran ARCHIVE DESTINATION "${destination}" COMPONENT fortran)
 install(DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/modules/" DESTINATION "${destination}" COMPONENT fortran
   FILES_MATCHING PATTERN "*.mod")
 foreach(name tensorbridge "tensorbridge-${COMPILER}")
   install(FILES "${CMAKE_CURRENT_BINARY_DIR}/tensorbridge.pc" DESTINATION lib/pkgconfig RENAME "${name}.pc"
-    COMPONENT packages)
+    COMPONENT fortran)
 endforeach()

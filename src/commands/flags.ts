@@ -8,10 +8,12 @@ interface FlagsFlags {
   cflags?: boolean;
   libs?: boolean;
   alignAllocate?: boolean;
+  shared?: boolean;
+  plansOnly?: boolean;
 }
 
-function flags({ fc, cflags, libs, alignAllocate }: FlagsFlags): void {
-  const { compile, link } = buildFlags({ compiler: fortranCompiler(fc), alignAllocate, progress: tell });
+function flags({ fc, cflags, libs, ...options }: FlagsFlags): void {
+  const { compile, link } = buildFlags({ ...options, compiler: fortranCompiler(fc), progress: tell });
   print(flagLine([...(cflags || !libs ? compile : []), ...(libs || !cflags ? link : [])]));
 }
 
@@ -23,6 +25,8 @@ export function addFlagsCommand(program: Command): void {
     .option('--fc <compiler>', 'the Fortran compiler (default: $FC, or gfortran)')
     .option('--cflags', 'only the flags for compiling')
     .option('--libs', 'only the flags for linking')
+    .option('--plans-only', 'for a program that loads only plans, on the CPU: build no plug-in')
+    .option('--shared', "link the library's shared copy in the cache, and not its static one")
     .option('--align-allocate', "align the program's plain allocate, so that TensorFlow can borrow its arrays")
     .action(flags);
 }

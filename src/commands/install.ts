@@ -1,17 +1,26 @@
-import { accessSync, constants, mkdirSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import type { Command } from 'commander';
-import { messageOf, TensorbridgeError } from '../errors.js';
-import { buildShim } from '../toolchain/cmake.js';
+import { accessSync, constants, cpSync, mkdirSync, rmSync } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
+import { Argument, type Command } from 'commander';
+import { messageOf, TensorbridgeError, UsageError } from '../errors.js';
+import { CXX_LIBRARY, newestCxxLibrary } from '../toolchain/cxx-library.js';
 import { link } from '../toolchain/library.js';
 import { installedNvrtc, NVRTC_LINK } from '../toolchain/nvrtc.js';
+import { backendPart, corePart, devicePart, ensurePart, filesUnder, fortranPart } from '../toolchain/parts.js';
 import { fortranCompiler } from '../toolchain/programs.js';
-import { findRuntimes, RUNTIMES } from '../toolchain/runtimes.js';
+import {
+  findRuntimes,
+  RUNTIME_NAMES,
+  RUNTIMES,
+  type Runtime,
+  type RuntimeName,
+  requireRuntime,
+} from '../toolchain/runtimes.js';
 import { print, tell } from './output.js';
 
 interface InstallFlags {
   prefix: string;
   fc?: string;
+  plansOnly?: boolean;
 }
 
 /** Finds out before the build, which takes a while. */
@@ -26,15 +35,33 @@ function requireWritable(prefix: string): void {
   }
 }
 
-function install(flags: InstallFlags): void {
-  const [prefix, compiler, runtimes] = [resolve(flags.prefix), fortranCompiler(flags.fc), findRuntimes()];
+/** Those that the user chose, and not those that an active environment happens to hold. */
+function chosenRuntimes(): Runtime[] {
+  return findRuntimes().filter(({ name, origin, root }) => {
+    if (origin === 'setup' || origin === 'setting') return true;
+    tell(`leaving out ${RUNTIMES[name].title} in ${root}. To have it, name it: tensorbridge install ${name}`);
+    return false;
+  });
+}
+
+function install(named: RuntimeName[], { plansOnly, ...flags }: InstallFlags): void {
+  if (plansOnly && named.length) throw new UsageError(`--plans-only and ${named[0]} do not combine. Leave one out.`);
+  const [prefix, compiler] = [resolve(flags.prefix), fortranCompiler(flags.fc)];
+  const runtimes = plansOnly || named.length ? [...new Set(named)].map(requireRuntime) : chosenRuntimes();
   requireWritable(prefix);
-  const backends = ['the native engine', ...runtimes.map(({ name }) => RUNTIMES[name].title)].join(', ');
-  tell(`building for ${compiler}, with ${backends}`);
-  buildShim({ purpose: 'build and install the library', prefix, runtimes, fortranCompiler: compiler });
-  const nvrtc = installedNvrtc();
+  const parts = [corePart(), fortranPart(compiler), ...(plansOnly ? [] : [devicePart()]), ...runtimes.map(backendPart)];
+  for (const folder of parts.map((part) => ensurePart(part, tell))) {
+    for (const file of filesUnder(folder)) {
+      const copy = join(prefix, relative(folder, file));
+      rmSync(copy, { force: true }); // a running program may have the old file mapped
+      cpSync(file, copy, { verbatimSymlinks: true });
+    }
+  }
+  const [cxxLibrary, nvrtc] = [runtimes.length && newestCxxLibrary(runtimes), !plansOnly && installedNvrtc()];
+  if (cxxLibrary) link(cxxLibrary, join(prefix, 'lib', 'tensorbridge', CXX_LIBRARY));
   if (nvrtc) link(nvrtc, join(prefix, 'lib', NVRTC_LINK));
-  print(`Installed into ${prefix}, with ${backends}.`);
+  const backends = ['the native engine', ...runtimes.map(({ name }) => RUNTIMES[name].title)];
+  print(`Installed into ${prefix}, with ${backends.join(', ')}.`);
   print('For CMake, add it to CMAKE_PREFIX_PATH. For pkg-config, add its lib/pkgconfig to PKG_CONFIG_PATH.');
 }
 
@@ -42,7 +69,9 @@ export function addInstallCommand(program: Command): void {
   program
     .command('install')
     .description('install the library, for builds that have no Node')
+    .addArgument(new Argument('[runtime...]', 'default: those from setup, or a setting').choices(RUNTIME_NAMES))
     .requiredOption('--prefix <folder>', 'where to install; it can be moved afterwards')
     .option('--fc <compiler>', 'the Fortran compiler (default: $FC, or gfortran); install again for another')
+    .option('--plans-only', 'for programs that load only plans, on the CPU: build no plug-in')
     .action(install);
 }

@@ -1,11 +1,12 @@
 // Looks over this machine. Runtimes are really loaded, each in a child process.
-import { readFileSync, realpathSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { messageOf } from '../errors.js';
 import { library } from '../ffi/session.js';
 import { inChildProcess } from '../isolated/parent.js';
 import { shellWord } from '../signature/text.js';
 import { cxxLibraryRevision } from '../toolchain/cxx-library.js';
+import { backendPart, devicePart } from '../toolchain/parts.js';
 import {
   cCompiler,
   cmakeProgram,
@@ -51,12 +52,16 @@ function loadTogether(runtimes: readonly Runtime[]): Promise<string[]> {
   return inChildProcess('versions', formats, LOADING);
 }
 
-async function checkRuntime(name: RuntimeName): Promise<Finding> {
+const howToTry = (name: string): string => `'tensorbridge doctor ${name}' builds the plug-in, and tries it.`;
+
+async function checkRuntime(name: RuntimeName, isNamed: boolean): Promise<Finding> {
   const subject = RUNTIMES[name].title;
   const runtime = library().runtimes.find((found) => found.name === name);
   if (!runtime) return { verdict: 'absent', subject, detail: howToGet(name) };
   const place = `${runtime.library} (from ${runtime.origin})`;
   try {
+    if (!isNamed && runtime.origin !== 'setting' && !existsSync(backendPart(runtime).folder))
+      return { verdict: 'note', subject, detail: `${place}. ${howToTry(name)}` };
     library().addBackend(name);
     const [version] = await loadTogether([runtime]);
     return { verdict: 'ok', subject, detail: `${version}: ${place}` };
@@ -102,7 +107,9 @@ function checkCxxLibrary(): Finding[] {
 }
 
 /** Each line of the plug-in's list has a name, 1 if that device can be used, and what it is or lacks. */
-async function checkDevices(): Promise<Finding[]> {
+async function checkDevices(isNamed: boolean): Promise<Finding[]> {
+  if (!isNamed && !existsSync(devicePart().folder))
+    return [{ verdict: 'note', subject: 'Devices', detail: howToTry('devices') }];
   try {
     library().addDevices();
     const [list] = await inChildProcess('versions', ['plan'], { ...LOADING, subject: 'listing the devices' });
@@ -116,7 +123,8 @@ async function checkDevices(): Promise<Finding[]> {
   }
 }
 
-export async function examine(): Promise<Finding[]> {
+/** A plug-in takes up to a minute to build, so one is built only if it is named, here or by a setting. */
+export async function examine(named: readonly string[]): Promise<Finding[]> {
   const findings = checkPrograms();
   try {
     findings.push({ verdict: 'ok', subject: 'Library', detail: `with the native engine: ${library().folder}` });
@@ -125,9 +133,10 @@ export async function examine(): Promise<Finding[]> {
   }
   const working: Runtime[] = [];
   for (const name of RUNTIME_NAMES) {
-    const finding = await checkRuntime(name);
+    const finding = await checkRuntime(name, named.includes(name));
     findings.push(finding);
     if (finding.verdict === 'ok') working.push(...library().runtimes.filter((runtime) => runtime.name === name));
   }
-  return [...findings, ...(await checkCompany(working)), ...checkCxxLibrary(), ...(await checkDevices())];
+  findings.push(...(await checkCompany(working)), ...checkCxxLibrary());
+  return [...findings, ...(await checkDevices(named.includes('devices')))];
 }

@@ -16,8 +16,11 @@ interface FlagOptions {
   /** The Fortran compiler's path; without one, the flags are for C. */
   readonly compiler?: string;
   readonly alignAllocate?: boolean;
+  /** Links the core's shared library, which then must stay in the cache. */
+  readonly shared?: boolean;
+  readonly plansOnly?: boolean;
   readonly progress?: Progress;
-  /** One that is set up already. */
+  /** One that is set up already, with the plug-ins that the program needs. */
   readonly library?: Library;
 }
 
@@ -25,6 +28,12 @@ const ALIGN_FLAGS = [
   '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--undefined=__wrap_malloc',
   '-ltensorbridge_align',
 ];
+
+// Threads keep pointers to the core's functions, so a shared library that takes it in must never be unloaded.
+const STATIC_CORE = ['-l:libtensorbridge.a', '-lm', '-ldl', '-lpthread', '-Wl,-z,nodelete'];
+
+// A generated module's `train` needs assumed rank, which Flang 19 has only on request.
+const ASSUMED_RANK = ['-mmlir', '-allow-assumed-rank'];
 
 const MPI_WRAPPER = /^(mpi|ftn$)/;
 // MPI_Init can load the system's libstdc++ with a plug-in. Linking it has the run path's newer one loaded first.
@@ -39,22 +48,32 @@ function moduleFolder(compiler: string, progress?: Progress): string {
   return join(parent, readdirSync(parent)[0]);
 }
 
+function pluginFlags({ folder, cxxLibrary }: Library, compiler = ''): string[] {
+  return [
+    ...(cxxLibrary && MPI_WRAPPER.test(basename(compiler)) ? [EARLY_CXX_LIBRARY] : []),
+    ...runPath(folder),
+    // A program that links libstdc++ itself finds the runtimes' newer one here.
+    ...runPath(join(folder, 'tensorbridge')),
+  ];
+}
+
 /** Builds what is missing, and gives the flags as separate arguments. */
 export function buildFlags(options: FlagOptions): BuildFlags {
-  const { compiler, alignAllocate, progress, library = new Library(progress) } = options;
+  const { compiler, alignAllocate, shared, plansOnly, progress, library = new Library(progress) } = options;
   const modules = compiler && moduleFolder(compiler, progress);
-  library.addEveryBackend();
+  if (!plansOnly && !options.library) library.addEveryBackend();
   return {
-    compile: [...(modules ? [`-I${modules}`] : []), `-I${library.includeFolder}`],
+    compile: [
+      ...(modules ? [`-I${modules}`] : []),
+      `-I${library.includeFolder}`,
+      ...(modules?.endsWith('LLVMFlang-19') ? ASSUMED_RANK : []),
+    ],
     link: [
       ...(modules ? [`-L${modules}`, '-ltensorbridge_fortran'] : []),
-      `-L${library.folder}`,
-      '-ltensorbridge',
+      `-L${library.coreFolder}`,
+      ...(shared ? ['-ltensorbridge'] : STATIC_CORE),
       ...(alignAllocate ? ALIGN_FLAGS : []),
-      ...(library.cxxLibrary && MPI_WRAPPER.test(basename(compiler ?? '')) ? [EARLY_CXX_LIBRARY] : []),
-      ...runPath(library.folder),
-      // A program that links libstdc++ itself finds the runtimes' newer one here.
-      ...runPath(join(library.folder, 'tensorbridge')),
+      ...(library.hasPlugins ? pluginFlags(library, compiler) : shared ? runPath(library.coreFolder) : []),
     ],
   };
 }

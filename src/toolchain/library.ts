@@ -1,7 +1,7 @@
 // The folder that programs link to: symbolic links to the core, and to a plug-in for each runtime.
-import { existsSync, realpathSync, renameSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync, renameSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { messageOf, TensorbridgeError } from '../errors.js';
+import { messageOf } from '../errors.js';
 import { temporarySibling } from '../files.js';
 import { CXX_LIBRARY, newestCxxLibrary } from './cxx-library.js';
 import { installedNvrtc, NVRTC_LINK } from './nvrtc.js';
@@ -16,17 +16,9 @@ import {
   type Progress,
 } from './parts.js';
 import { cacheFolder, homeFolder } from './places.js';
-import {
-  findRuntimes,
-  howToGet,
-  RUNTIME_NAMES,
-  RUNTIMES,
-  type Runtime,
-  type RuntimeName,
-  settingFor,
-} from './runtimes.js';
+import { findRuntimes, RUNTIME_NAMES, type Runtime, type RuntimeName, requireRuntime, settingFor } from './runtimes.js';
 
-export const CORE_FILE = 'libtensorbridge.so.1';
+export const CORE_FILE = 'libtensorbridge.so';
 
 export function link(target: string, path: string): void {
   if (existsSync(path) && realpathSync(path) === realpathSync(target)) return;
@@ -36,44 +28,61 @@ export function link(target: string, path: string): void {
   renameSync(temporary, path);
 }
 
+/** Runtimes are looked for only when they are asked about, as that starts Python. */
 export class Library {
-  readonly runtimes: readonly Runtime[] = findRuntimes();
-  /** Holds libtensorbridge.so, and under tensorbridge/ its plug-ins. */
-  readonly folder: string;
+  /** Holds the core alone, which is all that plans on the CPU need. */
+  readonly coreFolder: string;
   readonly includeFolder: string;
-  /** The libstdc++ that a process needs in order to load every runtime. */
-  readonly cxxLibrary: string | undefined = newestCxxLibrary(this.runtimes);
+  hasPlugins = false;
+  #runtimes?: readonly Runtime[];
+  #folder?: string;
 
   constructor(private readonly progress?: Progress) {
     const core = ensurePart(corePart(), progress);
+    this.coreFolder = join(core, 'lib');
+    this.includeFolder = join(core, 'include');
+  }
+
+  get runtimes(): readonly Runtime[] {
+    this.#runtimes ??= findRuntimes();
+    return this.#runtimes;
+  }
+
+  /** The libstdc++ that a process needs in order to load every runtime. */
+  get cxxLibrary(): string | undefined {
+    return newestCxxLibrary(this.runtimes);
+  }
+
+  /** Holds the core, and under tensorbridge/ its plug-ins. */
+  get folder(): string {
+    if (this.#folder) return this.#folder;
     // What `setup` installs is left out of the name, so that programs linked earlier get a later runtime too.
     const own = this.runtimes.filter(({ origin }) => origin !== 'setup').map(({ name, root }) => [name, root]);
     const settings = RUNTIME_NAMES.map((name) => process.env[settingFor(name)]);
-    this.folder = join(cacheFolder(), `lib-${fingerprint(['backends'], [core, homeFolder(), own, settings])}`);
-    this.includeFolder = join(core, 'include');
-    for (const file of [CORE_FILE, 'libtensorbridge.so', 'libtensorbridge_align.a']) {
-      link(join(core, 'lib', file), join(this.folder, file));
-    }
-    if (this.cxxLibrary) link(this.cxxLibrary, join(this.folder, 'tensorbridge', CXX_LIBRARY));
+    const facts = [this.coreFolder, homeFolder(), own, settings];
+    const [folder, cxxLibrary] = [join(cacheFolder(), `lib-${fingerprint(['backends'], facts)}`), this.cxxLibrary];
+    for (const file of readdirSync(this.coreFolder))
+      if (file.startsWith('lib')) link(join(this.coreFolder, file), join(folder, file));
+    if (cxxLibrary) link(cxxLibrary, join(folder, 'tensorbridge', CXX_LIBRARY));
+    this.#folder = folder;
+    return folder;
   }
 
   addBackend(name: RuntimeName): void {
-    const runtime = this.runtimes.find((found) => found.name === name);
-    if (!runtime)
-      throw new TensorbridgeError(`it needs ${RUNTIMES[name].title}, which was not found. ${howToGet(name)}`);
-    this.addPlugin(name, backendPart(runtime));
+    this.addPlugin(backendPart(requireRuntime(name)));
   }
 
   /** The plug-in that runs plans on CUDA and OpenCL. It needs neither in order to build. */
   addDevices(): void {
-    this.addPlugin('device', devicePart());
+    this.addPlugin(devicePart());
     const nvrtc = installedNvrtc();
     if (nvrtc) link(nvrtc, join(this.folder, NVRTC_LINK));
   }
 
-  private addPlugin(name: string, part: Part): void {
-    const file = join('tensorbridge', `libtensorbridge_${name}.so`);
+  private addPlugin(part: Part): void {
+    const file = join('tensorbridge', `libtensorbridge_${part.name}.so`);
     link(join(ensurePart(part, this.progress), 'lib', file), join(this.folder, file));
+    this.hasPlugins = true;
   }
 
   /** A runtime whose plug-in does not build must not stop those who use another. */

@@ -5,21 +5,19 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, renameS
 import { basename, dirname, join } from 'node:path';
 import { messageOf, TensorbridgeError } from '../errors.js';
 import { temporarySibling } from '../files.js';
-import { buildShim, type ShimBuild } from './cmake.js';
+import { buildComponent, type Component } from './cmake.js';
 import { cacheFolder, SHIM_SOURCE } from './places.js';
 import { cCompiler, versionOf } from './programs.js';
 import { RUNTIMES, type Runtime } from './runtimes.js';
 
 export type Progress = (message: string) => void;
 
-export interface Part {
+export interface Part extends Component {
   /** The prefix that it is, or will be, installed in. */
   readonly folder: string;
-  readonly title: string;
-  readonly build: Omit<ShimBuild, 'prefix' | 'purpose'>;
 }
 
-function filesUnder(path: string): string[] {
+export function filesUnder(path: string): string[] {
   if (!statSync(path).isDirectory()) return [path];
   return readdirSync(path)
     .sort()
@@ -39,47 +37,35 @@ function identityOf(file: string): unknown {
   return [realpathSync(file), size, mtimeMs];
 }
 
-function partFolder(name: string, sources: readonly string[], facts: readonly unknown[]): string {
-  return join(cacheFolder(), 'parts', `${name}-${fingerprint(['CMakeLists.txt', ...sources], facts)}`);
+function partOf(component: Component, sources: readonly string[], facts: readonly unknown[]): Part {
+  const hash = fingerprint(['CMakeLists.txt', 'cmake', ...sources], facts);
+  return { ...component, folder: join(cacheFolder(), 'parts', `${component.name}-${hash}`) };
 }
 
 export function corePart(): Part {
-  return {
-    folder: partFolder('core', ['include', 'core', 'align', 'plan', 'backends/native'], [identityOf(cCompiler())]),
-    title: 'the C library',
-    build: {
-      only: { component: 'core', targets: ['tensorbridge_shared', 'tensorbridge_static', 'tensorbridge_align'] },
-    },
-  };
+  const targets = ['tensorbridge_shared', 'tensorbridge_static', 'tensorbridge_align'];
+  const sources = ['include', 'core', 'align', 'plan', 'backends/native'];
+  return partOf({ name: 'core', title: 'the C library', targets }, sources, [identityOf(cCompiler())]);
 }
 
 export function backendPart(runtime: Runtime): Part {
   const { name, root, library } = runtime;
   const shared = readdirSync(join(SHIM_SOURCE, 'backends')).filter((file) => file.includes('.'));
-  const sources = ['include', 'cmake/backends.cmake', ...[name, ...shared].map((entry) => `backends/${entry}`)];
-  return {
-    folder: partFolder(name, sources, [identityOf(cCompiler()), process.env.CXX, root, identityOf(library)]),
-    title: `the ${RUNTIMES[name].title} back end`,
-    build: { runtimes: [runtime], only: { component: name, targets: [`tensorbridge_${name}`] } },
-  };
+  const sources = ['include', ...[name, ...shared].map((entry) => `backends/${entry}`)];
+  const facts = [identityOf(cCompiler()), process.env.CXX, root, identityOf(library)];
+  return partOf({ name, title: `the ${RUNTIMES[name].title} back end`, runtime }, sources, facts);
 }
 
 export function devicePart(): Part {
-  const sources = ['include', 'plan', 'cmake/backends.cmake', 'backends/device'];
-  return {
-    folder: partFolder('device', sources, [identityOf(cCompiler())]),
-    title: 'the back end for devices',
-    build: { only: { component: 'device', targets: ['tensorbridge_device'] } },
-  };
+  const sources = ['include', 'plan', 'core/platform', 'backends/device'];
+  return partOf({ name: 'device', title: 'the back end for devices' }, sources, [identityOf(cCompiler())]);
 }
 
-export function fortranPart(compiler: string): Part {
-  return {
-    // A wrapper such as mpif90 stays the same file when the compiler behind it changes.
-    folder: partFolder('fortran', ['fortran'], [identityOf(compiler), versionOf(compiler)]),
-    title: `module tensorbridge for ${basename(compiler)}`,
-    build: { fortranCompiler: compiler, only: { component: 'fortran', targets: ['tensorbridge_fortran'] } },
-  };
+export function fortranPart(fortranCompiler: string): Part {
+  const title = `module tensorbridge for ${basename(fortranCompiler)}`;
+  // A wrapper such as mpif90 stays the same file when the compiler behind it changes.
+  const facts = [identityOf(fortranCompiler), versionOf(fortranCompiler)];
+  return partOf({ name: 'fortran', title, fortranCompiler }, ['fortran'], facts);
 }
 
 export function makeCacheFolder(folder: string): void {
@@ -99,7 +85,7 @@ export function ensurePart(part: Part, progress?: Progress): string {
   progress?.(`building ${part.title}, once`);
   const prefix = temporarySibling(part.folder);
   try {
-    buildShim({ ...part.build, prefix, purpose: `build ${part.title}` });
+    buildComponent(part, prefix);
     renameSync(prefix, part.folder);
   } catch (error) {
     if (!existsSync(part.folder)) throw error; // otherwise another process got there first

@@ -128,3 +128,9 @@ export function findRuntime(name: RuntimeName): Runtime | undefined {
 export function findRuntimes(): Runtime[] {
   return RUNTIME_NAMES.flatMap((name) => findRuntime(name) ?? []);
 }
+
+export function requireRuntime(name: RuntimeName): Runtime {
+  const runtime = findRuntime(name);
+  if (runtime) return runtime;
+  throw new TensorbridgeError(`it needs ${RUNTIMES[name].title}, which was not found. ${howToGet(name)}`);
+}

@@ -7,7 +7,7 @@ import { cli, ROOT, scratch, succeed } from './commands.js';
 const flagsByCompiler = new Map();
 
 function flagsFor(compiler) {
-  if (!flagsByCompiler.has(compiler)) flagsByCompiler.set(compiler, buildFlags({ compiler }));
+  if (!flagsByCompiler.has(compiler)) flagsByCompiler.set(compiler, buildFlags({ compiler, shared: !compiler }));
   const { compile, link } = flagsByCompiler.get(compiler);
   return [...compile, ...link];
 }
