@@ -8,11 +8,13 @@
  * but not subtract them. */
 TB_API tb_status tb_internal_predict(tb_model model, tb_argument *arguments, size_t input_count, size_t output_count);
 /* The same for any entry. The arguments are the inputs, the outputs, the entry's own, the two masks, and
- * `accumulate` or `loss`. Its own are one for each input and then each output or, for a Jacobian, for each pair. */
-TB_API tb_status tb_internal_call(tb_model model, int32_t entry, tb_argument *arguments, size_t input_count,
-                                  size_t output_count, bool output_axes_first);
+ * `accumulate` or `loss`. Its own are one for each input and then each output or, for a Jacobian, for each pair. If
+ * `count` leaves room, `step` and `row_ids` follow, and then the outputs' loss weights. */
+TB_API tb_status tb_internal_call(tb_model model, int32_t entry, tb_argument *arguments, size_t count,
+                                  size_t input_count, size_t output_count, bool output_axes_first);
 /* The lowest bounds, and then the highest. */
 TB_API tb_status tb_internal_set_bounds(tb_model model, tb_argument *arguments, size_t count);
+TB_API tb_status tb_internal_describe(tb_model model, bool lists_rejections, char **text);
 TB_API tb_status tb_internal_gradient(tb_model model, int32_t dtype, tb_array *gradient);
 /* tb_alloc and tb_free for pointer arrays, where a second free or a foreign pointer is an error and not a crash. */
 TB_API tb_status tb_internal_allocate(int32_t dtype, int32_t rank, const int64_t *extents, void **memory);
@@ -34,16 +36,26 @@ tb_status tb_internal_predict(tb_model model, tb_argument *arguments, size_t inp
     return tb_model_predict(model, arguments, input_count, arguments + input_count, output_count);
 }
 
-tb_status tb_internal_call(tb_model model, int32_t entry, tb_argument *arguments, size_t input_count,
+static tb_status read_draws(const tb_array *step, const tb_array *row_ids, tb_call *call) {
+    if (!step->dtype != !row_ids->dtype)
+        return TB_FAIL(TB_ERROR_ARGUMENT, "step and row_ids come together. Give both, or neither.");
+    if (!step->dtype) return TB_OK;
+    call->step = step->dtype == TB_INT64 ? *(const int64_t *)step->data : *(const int32_t *)step->data;
+    call->row_ids = row_ids;
+    return TB_OK;
+}
+
+tb_status tb_internal_call(tb_model model, int32_t entry, tb_argument *arguments, size_t count, size_t input_count,
                            size_t output_count, bool output_axes_first) {
     const size_t values = input_count + output_count;
     const size_t own = entry == TB_PREDICT ? 0 : entry == TB_JACOBIAN ? input_count * output_count : values;
-    find_strides(arguments, values + own + 2);
+    find_strides(arguments, count);
     const tb_argument *of_inputs = arguments + values, *of_outputs = of_inputs + (own ? input_count : 0),
                       *masks = of_inputs + own;
     const tb_array *extra = &masks[2].array;
-    const bool has_extra = model.id && extra->dtype; /* with no model, the counts are 0 and say nothing */
-    const tb_call call = {
+    const size_t last = model.id ? count - values - own : 0; /* with no model, the counts are 0 and say nothing */
+    const bool has_extra = last && extra->dtype;
+    tb_call call = {
         .input_count = input_count,
         .output_count = output_count,
         .inputs = arguments,
@@ -59,13 +71,21 @@ tb_status tb_internal_call(tb_model model, int32_t entry, tb_argument *arguments
         .loss = has_extra && entry == TB_TRAIN ? extra->data : NULL,
         .accumulate = has_extra && entry == TB_ADJOINT && *(const char *)extra->data,
         .output_axes_first = output_axes_first,
+        .loss_weights = last > 5 ? &masks[5] : NULL,
     };
+    if (last > 3) TB_TRY(read_draws(&masks[3].array, &masks[4].array, &call));
     return tb_call_model(model, (tb_entry)entry, &call, true);
 }
 
 tb_status tb_internal_set_bounds(tb_model model, tb_argument *arguments, size_t count) {
     find_strides(arguments, 2 * count);
     return tb_model_set_bounds(model, arguments, arguments + count, count);
+}
+
+#pragma weak tb_model_describe
+#pragma weak tb_model_rejections
+tb_status tb_internal_describe(tb_model model, bool lists_rejections, char **text) {
+    return lists_rejections ? tb_model_rejections(model, text) : tb_model_describe(model, text);
 }
 
 tb_status tb_internal_gradient(tb_model model, int32_t dtype, tb_array *gradient) {

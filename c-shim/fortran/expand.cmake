@@ -18,6 +18,7 @@ set(TYPE_complex64 "complex(c_float)")
 set(TYPE_complex128 "complex(c_double)")
 set(TYPE_logical32 "logical(logical32)")
 set(TYPE_logical64 "logical(logical64)")
+set(TYPE_unused "real(16)")
 set(all_dtypes float32 float64 int8 int16 int32 int64 bool complex64 complex128)
 set(KINDS "c_bool, c_double, c_float, c_int8_t, c_int16_t, c_int32_t, c_int64_t")
 list(JOIN all_dtypes ", tb_" DTYPES)
@@ -110,6 +111,10 @@ endfunction()
 
 # A default logical can be passed, as one of two sizes, but no tensor is made of them.
 set(DTYPES_arguments ${all_dtypes} logical32 logical64)
+# Under gfortran's -freal-4-real-8, a generated module gives its real32 procedures a kind that no tensor has.
+if(COMPILER MATCHES "^GNU")
+  list(APPEND DTYPES_arguments unused)
+endif()
 set(DTYPES_memory ${all_dtypes})
 set(DTYPES_views ${all_dtypes})
 foreach(name arguments memory views)

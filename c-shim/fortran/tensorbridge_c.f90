@@ -1,21 +1,22 @@
 !> The C library, as Fortran sees it. tensorbridge.h and core/fortran.c describe each item.
 !> A handle is a struct of one 64-bit integer, which is passed as that integer is.
 module tensorbridge_c
-  use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_double, c_int, c_int8_t, c_int32_t, c_int64_t, c_null_ptr, c_ptr, &
-    c_size_t
+  use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_double, c_funptr, c_int, c_int8_t, c_int32_t, c_int64_t, c_null_ptr, &
+    c_ptr, c_size_t
   implicit none
   private
 
-  public :: c_array, c_spec, c_field, c_options, c_optimizer, c_stats, tb_argument
+  public :: c_array, c_spec, c_field, c_options, c_optimizer, c_ranks, c_stats, tb_argument
   public :: c_error_message, c_strlen, c_fail, c_allocate, c_deallocate
-  public :: c_load, c_load_bytes, c_close, c_predict, c_model_stats
+  public :: c_load, c_load_bytes, c_close, c_predict, c_model_stats, c_describe, c_free
   public :: c_call, c_set_bounds, c_record, c_set_optimizer, c_gradient, c_update, c_save
   public :: c_view, c_typed_view, c_from_array, c_release
   public :: c_to_dlpack, c_to_legacy_dlpack, c_from_dlpack, c_from_legacy_dlpack
 
   integer, parameter, public :: max_rank = 7
   integer(c_int32_t), parameter, public :: tb_float32 = 1, tb_float64 = 2, tb_int8 = 3, tb_int16 = 4, tb_int32 = 5, &
-    tb_int64 = 6, tb_uint8 = 7, tb_bool = 8, tb_complex64 = 9, tb_complex128 = 10, tb_logical32 = 101, tb_logical64 = 102
+    tb_int64 = 6, tb_uint8 = 7, tb_bool = 8, tb_complex64 = 9, tb_complex128 = 10, tb_logical32 = 101, tb_logical64 = 102, &
+    tb_unused = -1
 
   type, bind(c) :: c_array
     type(c_ptr) :: data
@@ -48,8 +49,13 @@ module tensorbridge_c
   type, bind(c) :: c_optimizer
     integer(c_size_t) :: size
     type(c_ptr) :: name
-    real(c_double) :: rate, weight_decay, momentum, beta1, beta2, epsilon
+    real(c_double) :: rate, weight_decay, momentum, beta1, beta2, epsilon, clip
   end type c_optimizer
+
+  type, bind(c) :: c_ranks
+    integer(c_int) :: comm
+    type(c_funptr) :: functions(5)
+  end type c_ranks
 
   type, bind(c) :: c_options
     integer(c_size_t) :: size
@@ -68,6 +74,8 @@ module tensorbridge_c
     integer(c_size_t) :: input_field_count = 0
     type(c_ptr) :: output_fields = c_null_ptr
     integer(c_size_t) :: output_field_count = 0
+    type(c_ptr) :: input_units, output_units
+    type(c_ptr) :: ranks = c_null_ptr
   end type c_options
 
   type, bind(c) :: c_stats
@@ -142,14 +150,15 @@ module tensorbridge_c
       integer(c_size_t), value :: input_count, output_count
     end function c_predict
 
-    integer(c_int) function c_call(model, entry_code, arguments, inputs, outputs, same_axes) bind(c, name='tb_internal_call')
+    integer(c_int) function c_call(model, entry_code, arguments, count, inputs, outputs, same_axes) &
+      bind(c, name='tb_internal_call')
       import
       implicit none
       integer(c_int64_t), value :: model
       integer(c_int32_t), value :: entry_code
       ! allow(assumed-size)
       type(tb_argument), intent(inout) :: arguments(*)
-      integer(c_size_t), value :: inputs, outputs
+      integer(c_size_t), value :: count, inputs, outputs
       logical(c_bool), value :: same_axes
     end function c_call
 
@@ -206,6 +215,20 @@ module tensorbridge_c
       integer(c_int64_t), value :: model
       type(c_stats), intent(inout) :: stats
     end function c_model_stats
+
+    integer(c_int) function c_describe(model, lists_rejections, text) bind(c, name='tb_internal_describe')
+      import
+      implicit none
+      integer(c_int64_t), value :: model
+      logical(c_bool), value :: lists_rejections
+      type(c_ptr), intent(out) :: text
+    end function c_describe
+
+    subroutine c_free(memory) bind(c, name='tb_free')
+      import
+      implicit none
+      type(c_ptr), value :: memory
+    end subroutine c_free
 
     integer(c_int) function c_view(tensor, writable, view) bind(c, name='tb_tensor_view')
       import

@@ -2,13 +2,13 @@
 !> Nothing here has a default kind, as a generated module may be compiled with other defaults than this library.
 module tensorbridge_generated
   use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_double, c_f_pointer, c_float, c_int, c_int8_t, c_int32_t, c_int64_t, &
-    c_loc, c_null_char, c_size_t, c_sizeof
+    c_loc, c_null_char, c_ptr, c_size_t, c_sizeof
   use tensorbridge_arguments, only: tb_omit, tb_pass, tb_pass_number
-  use tensorbridge_c, only: c_array, c_call, c_close, c_gradient, c_load, c_load_bytes, c_model_stats, c_optimizer, &
-    c_options, c_predict, c_record, c_save, c_set_bounds, c_set_optimizer, c_stats, c_update, tb_argument, tb_bool, &
-    tb_complex64, tb_complex128, tb_float32, tb_float64, tb_int8, tb_int16, tb_int32, tb_int64, tb_uint8
+  use tensorbridge_c, only: c_array, c_call, c_close, c_describe, c_free, c_gradient, c_load, c_load_bytes, c_model_stats, &
+    c_optimizer, c_options, c_predict, c_record, c_save, c_set_bounds, c_set_optimizer, c_stats, c_strlen, c_update, tb_argument, &
+    tb_bool, tb_complex64, tb_complex128, tb_float32, tb_float64, tb_int8, tb_int16, tb_int32, tb_int64, tb_uint8
   use tensorbridge_errors, only: report, tb_get_message, tb_stop
-  use tensorbridge_requests, only: prepare, tb_request
+  use tensorbridge_requests, only: count_from, prepare, tb_request
   implicit none
   private
 
@@ -19,6 +19,7 @@ module tensorbridge_generated
   !> C's tb_entry.
   integer(c_int32_t), parameter, public :: tb_prediction = 0, tb_tangent = 1, tb_adjoint = 2, tb_jacobian = 3, tb_backward = 4, &
     tb_train = 5
+  integer(c_int64_t), parameter, public :: tb_batch = -1000000  !< C's TB_BATCH
 
   !> Totals since `load`, over all threads; `arena_bytes` is the scratch memory held now.
   type :: tb_stats
@@ -32,9 +33,10 @@ module tensorbridge_generated
     integer(c_int64_t) :: id = 0
     integer(c_size_t) :: input_count = 0, output_count = 0  !< of arguments
     logical(c_bool) :: same_axes = .false.
+    logical(c_bool) :: padding(7) = .false.  !< which -fpack-derived would otherwise drop
   contains
-    procedure :: record
-    procedure :: stats
+    procedure :: describe, record, rejections, stats
+    procedure :: save => save_model
     procedure :: close => close_model
   end type tb_base
 
@@ -42,7 +44,6 @@ module tensorbridge_generated
   type, abstract, extends(tb_base) :: tb_trainable
   contains
     procedure :: set_optimizer, update
-    procedure :: save => save_model
     generic :: gradient => gradient_real32, gradient_real64
     procedure, private :: gradient_real32, gradient_real64
   end type tb_trainable
@@ -103,10 +104,10 @@ contains
   recursive integer(c_int) function tb_call(model, entry_code, arguments) result(status)
     class(tb_base), intent(in) :: model
     integer(c_int32_t), intent(in) :: entry_code
-    ! allow(assumed-size)
-    type(tb_argument), intent(inout) :: arguments(*)
+    type(tb_argument), intent(inout), contiguous :: arguments(:)
 
-    status = c_call(model%id, entry_code, arguments, model%input_count, model%output_count, model%same_axes)
+    status = c_call(model%id, entry_code, arguments, size(arguments, kind=c_size_t), model%input_count, model%output_count, &
+      model%same_axes)
   end function tb_call
 
   recursive integer(c_int) function tb_set_bounds(model, arguments) result(status)
@@ -116,23 +117,6 @@ contains
 
     status = c_set_bounds(model%id, arguments, model%input_count + model%output_count)
   end function tb_set_bounds
-
-  !> An integer of either usual kind, or `absent`; and below -1 for one that is negative or of another type.
-  recursive integer(c_int64_t) function count_from(given, absent) result(number)
-    class(*), intent(in), optional :: given
-    integer(c_int64_t), intent(in) :: absent
-
-    number = absent
-    if (.not. present(given)) return
-    number = -1
-    select type (given)
-    type is (integer(c_int32_t))
-      number = given
-    type is (integer(c_int64_t))
-      number = given
-    end select
-    if (number < 0) number = -2
-  end function count_from
 
   !> Makes one call in `every` append its rows to an .npy file for each tensor, until they hold `most` rows.
   recursive subroutine record(self, folder, every, most, stat, errmsg)
@@ -148,17 +132,25 @@ contains
 
   !> C takes -1 for the default, so a negative number becomes one that it refuses.
   recursive real(c_double) function setting(given)
-    real(c_double), intent(in), optional :: given
+    class(*), intent(in), optional :: given
 
     setting = -1
-    if (present(given)) setting = given
-    if (present(given) .and. transfer(setting, 0_c_int64_t) == transfer(-1.0_c_double, 0_c_int64_t)) setting = -2
+    if (.not. present(given)) return
+    select type (given)
+    type is (real(c_float))
+      setting = given
+    type is (real(c_double))
+      setting = given
+    class default
+      setting = real(count_from(given, 0_c_int64_t), c_double)
+    end select
+    if (transfer(setting, 0_c_int64_t) == transfer(-1.0_c_double, 0_c_int64_t)) setting = -2
   end function setting
 
-  recursive subroutine set_optimizer(self, name, rate, weight_decay, momentum, beta1, beta2, epsilon, stat, errmsg)
+  recursive subroutine set_optimizer(self, name, rate, weight_decay, momentum, beta1, beta2, epsilon, stat, errmsg, clip)
     class(tb_trainable), intent(in) :: self
     character(*), intent(in) :: name
-    real(c_double), intent(in), optional :: rate, weight_decay, momentum, beta1, beta2, epsilon
+    class(*), intent(in), optional :: rate, weight_decay, momentum, beta1, beta2, epsilon, clip
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     character(len_trim(name) + 1, c_char), target :: text
@@ -166,7 +158,7 @@ contains
 
     text = trim(name)//c_null_char
     optimizer = c_optimizer(c_sizeof(optimizer), c_loc(text(1:1)), setting(rate), setting(weight_decay), setting(momentum), &
-      setting(beta1), setting(beta2), setting(epsilon))
+      setting(beta1), setting(beta2), setting(epsilon), setting(clip))
     call report(c_set_optimizer(self%id, optimizer), stat, errmsg)
   end subroutine set_optimizer
 
@@ -207,13 +199,50 @@ contains
   end subroutine update
 
   recursive subroutine save_model(self, path, stat, errmsg)
-    class(tb_trainable), intent(in) :: self
+    class(tb_base), intent(in) :: self
     character(*), intent(in) :: path
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
     call report(c_save(self%id, trim(path)//c_null_char), stat, errmsg)
   end subroutine save_model
+
+  !> Leaves out the last line's end, as `print` adds one.
+  recursive integer(c_int) function fetch_text(model, lists_rejections, text) result(status)
+    class(tb_base), intent(in) :: model
+    logical(c_bool), intent(in) :: lists_rejections
+    character(:), allocatable, intent(out) :: text
+    character(kind=c_char), pointer :: letters(:)
+    type(c_ptr) :: address
+
+    text = ''
+    status = c_describe(model%id, lists_rejections, address)
+    if (status /= 0) return
+    call c_f_pointer(address, letters, [c_strlen(address)])
+    if (size(letters) > 0) text = transfer(letters, repeat(' ', size(letters)))
+    text = text(:verify(text, new_line(text), back=.true.))
+    call c_free(address)
+  end function fetch_text
+
+  !> Where the model is from, what it states of itself, and what it runs on.
+  recursive function describe(self, stat, errmsg) result(text)
+    class(tb_base), intent(in) :: self
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: text
+
+    call report(fetch_text(self, .false._c_bool, text), stat, errmsg)
+  end function describe
+
+  !> A line for each argument and element that has been out of bounds since `load`.
+  recursive function rejections(self, stat, errmsg) result(text)
+    class(tb_base), intent(in) :: self
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: text
+
+    call report(fetch_text(self, .true._c_bool, text), stat, errmsg)
+  end function rejections
 
   !> All zero when no model is loaded.
   recursive type(tb_stats) function stats(self, stat, errmsg)

@@ -4,13 +4,12 @@ import type { Command } from 'commander';
 import { differentiatedInputs } from '../compiler/emit/report/describe.js';
 import { decodePlan } from '../compiler/emit/tbm/decode.js';
 import { TensorbridgeError, UsageError } from '../errors.js';
-import { writeFileAtomically } from '../files.js';
+import { type Ownership, writeFileAtomically } from '../files.js';
 import { assignArguments, isFortranName, MAX_NAME_LENGTH } from '../fortran/arguments.js';
 import { isReal } from '../fortran/fields.js';
-import { moduleText, omissionText } from '../fortran/module.js';
+import { moduleText, omissionText, WRITTEN_BY } from '../fortran/module.js';
 import { proceduresOf } from '../fortran/procedures.js';
 import type { ModuleSpec } from '../fortran/spec.js';
-import { isCurrent } from '../fortran/staleness.js';
 import { usageText } from '../fortran/usage.js';
 import { readSignature } from '../isolated/models.js';
 import { shellWord } from '../signature/text.js';
@@ -24,7 +23,13 @@ interface GenerateFlags extends ModuleFlags, FeatureFlags {
   out: string;
   check?: boolean;
   standalone?: boolean;
+  mpi?: boolean;
 }
+
+const GENERATED: Ownership = {
+  kind: 'a module that tensorbridge wrote',
+  isOurs: (present) => present.toString('utf8', 0, 100).trimStart().startsWith(`!> ${WRITTEN_BY}`),
+};
 
 function contentOf(file: string): string | undefined {
   try {
@@ -40,6 +45,8 @@ function compileCommand(path: string, plan: string, flags: GenerateFlags): strin
     (flag) =>
       [flags[flag] ?? []].flat().flatMap((value) => (typeof value === 'string' ? [`--${flag}`, value] : [`--${flag}`])),
   );
+  if (flags.keepDropout) shared.push('--keep-dropout');
+  if (flags.asserts === false) shared.push('--no-asserts');
   return ['tensorbridge', 'compile', path, '-o', plan, ...shared].map(shellWord).join(' ');
 }
 
@@ -56,20 +63,20 @@ function shortfallOf(path: string, { derivatives, wrt, trainable, inputs }: Modu
 }
 
 /** With --check, it fails if the file is stale. True if the file was to be written. */
-function deliver(file: string, text: string, { check, standalone }: GenerateFlags): boolean {
+function deliver(file: string, text: string, { check }: GenerateFlags): boolean {
   const present = contentOf(file);
   if (check) {
-    if (present !== undefined && (standalone ? present === text : isCurrent(present, text))) return false;
+    if (present === text) return false;
     throw new TensorbridgeError(
       `${file} is ${present === undefined ? 'missing' : 'stale'}. Run this again without --check.`,
     );
   }
   // An unchanged file keeps its date, so that nothing is rebuilt.
-  if (present !== text) writeFileAtomically(file, text);
+  if (present !== text) writeFileAtomically(file, text, GENERATED);
   return true;
 }
 
-const NOT_STANDALONE = ['grid', 'split', 'as', 'guards', 'trainable', 'operators'];
+const NOT_STANDALONE = ['grid', 'split', 'as', 'guards', 'trainable', 'operators', 'mpi'];
 
 async function generateStandalone(path: string, file: string, flags: GenerateFlags): Promise<void> {
   const { name, axes, derivatives, wrt } = flags;
@@ -113,6 +120,7 @@ async function generate(path: string, flags: GenerateFlags): Promise<void> {
     axes,
     ...tensors,
     ...features,
+    mpi: flags.mpi,
     chosenNames: [...renames.values()],
     signature: selection.signature,
     tags: selection.tags,
@@ -125,11 +133,17 @@ async function generate(path: string, flags: GenerateFlags): Promise<void> {
   if (shortfall) tell(`'${path}' was compiled ${shortfall}, so it cannot serve all of this module.`);
   const needsPlan = isPlan
     ? shortfall
-    : flags.derivatives || flags.trainable || model.format === 'keras' || model.loaded.file.format === 'plan';
+    : flags.derivatives ||
+      flags.trainable ||
+      flags.keepDropout ||
+      flags.asserts === false ||
+      model.format === 'keras' ||
+      model.loaded.file.format === 'plan';
   const plan = `${name}.tbm`;
   print(`Wrote ${file}. Call it like this:\n\n${usageText(spec, needsPlan ? plan : path).replace(/^(?=.)/gm, '  ')}`);
   if (needsPlan) print(`Make the plan with:\n\n  ${compileCommand(isPlan ? 'MODEL' : path, plan, flags)}\n`);
-  print(`Build with:\n\n  gfortran ${shellWord(file)} sim.f90 $(tensorbridge flags)`);
+  const [compiler, option] = flags.mpi ? ['mpif90', ' --fc mpif90'] : ['gfortran', ''];
+  print(`Build with:\n\n  ${compiler} ${shellWord(file)} sim.f90 $(tensorbridge flags${option})`);
 }
 
 export function addGenerateCommand(program: Command): void {
@@ -140,6 +154,7 @@ export function addGenerateCommand(program: Command): void {
     .requiredOption('--name <name>', 'the module is NAME_mod, and its type NAME_model')
     .option('--out <folder>', 'where to write NAME_mod.f90', '.')
     .option('--standalone', 'write pure source that holds the weights')
+    .option('--mpi', 'let load take comm, so that ranks share weights and train as one')
     .option('--check', 'write nothing, and fail if the file is stale');
   withFeatureOptions(withModuleOptions(command)).action(generate);
 }

@@ -1,11 +1,12 @@
-// Which tensors carry the batch. core/find_batch.c decides the same at the load, and knows the model's own names too.
+// Which tensors carry the batch, and on which axis. Where that is not certain, core/model/find_batch.c decides the
+// same at the load, and knows the model's own names too.
 import { UsageError } from '../errors.js';
 import type { Argument, ModuleSpec } from './spec.js';
 
 export interface Batch {
-  readonly tensors: ReadonlySet<Argument>;
-  /** What --input calls it, if anything. */
-  readonly word?: string;
+  readonly axes: ReadonlyMap<Argument, number>;
+  /** The compiler proved it, --input named it, or only one input could have it. */
+  readonly isCertain: boolean;
   readonly isFixed: boolean;
 }
 
@@ -13,8 +14,9 @@ const isFree = ({ shape }: Argument): boolean => shape.length > 0 && typeof shap
 
 function batchWord({ inputs, outputs }: ModuleSpec, needed: boolean): string | undefined {
   const words = [...new Set(inputs.flatMap(({ shape: [first] }) => (typeof first === 'string' ? [first] : [])))];
+  if (inputs.some(({ shape }) => shape.includes('batch'))) return 'batch';
   if (words.length < 2) return words[0];
-  const word = ['batch', ...outputs.map(({ shape }) => shape[0])].find((each) => words.includes(each as string));
+  const word = outputs.map(({ shape }) => shape[0]).find((each) => words.includes(each as string));
   if (word || !needed) return word as string | undefined;
   throw new UsageError(`the batch could be any of ${words.join(', ')}. In --input, call its extent 'batch'.`);
 }
@@ -23,22 +25,28 @@ function batchWord({ inputs, outputs }: ModuleSpec, needed: boolean): string | u
 export function batchOf(spec: ModuleSpec): Batch {
   const { inputs, outputs, grids, guards } = spec;
   const flag = grids ? '--grid' : guards ? '--guards' : undefined;
-  const word = batchWord(spec, flag !== undefined);
-  const isFixed = flag !== undefined && !inputs.some(isFree);
-  const size = isFixed ? outputs[0].shape[0] : undefined;
-  const isBatched = (tensor: Argument): boolean => {
-    const [first] = tensor.shape;
-    if (isFixed) return typeof size === 'number' && first === size;
-    return inputs.some(isFree) && isFree(tensor) && (!word || first === null || first === word);
+  const isProven = inputs.some(({ batchAxis }) => typeof batchAxis === 'number');
+  const word = isProven ? undefined : batchWord(spec, flag !== undefined);
+  const isFixed = flag !== undefined && !isProven && !word && !inputs.some(isFree);
+  const axisOf = (tensor: Argument): number => {
+    const { shape, batchAxis } = tensor;
+    if (isProven) return batchAxis ?? -1;
+    if (isFixed) return typeof shape[0] === 'number' && shape[0] === outputs[0].shape[0] ? 0 : -1;
+    if (word) return shape.indexOf(shape.includes(word) || shape[0] !== null ? word : null);
+    return inputs.some(isFree) && isFree(tensor) ? 0 : -1;
   };
-  if (flag && !inputs.some(isBatched)) {
+  const found = [...inputs, ...outputs].map((tensor) => [tensor, axisOf(tensor)] as const);
+  const axes = new Map(found.filter(([, axis]) => axis >= 0));
+  const batched = inputs.filter((input) => axes.has(input));
+  if (flag && !batched.length) {
     throw new UsageError(`${flag} needs a batch, and no input shares its first axis with the outputs. Leave it out.`);
   }
-  const rowless = outputs.find((output) => !isBatched(output));
+  const rowless = outputs.find((output) => !axes.has(output));
   if (flag && rowless) {
     throw new UsageError(
       `${flag} needs a row of each output for each row of the batch, which '${rowless.name}' lacks. Pick others with --output.`,
     );
   }
-  return { tensors: new Set([...inputs, ...outputs].filter(isBatched)), word, isFixed };
+  const isNamed = batched.every(({ shape }) => word && shape.includes(word));
+  return { axes, isFixed, isCertain: !isFixed && (isProven || isNamed || batched.length === 1) };
 }

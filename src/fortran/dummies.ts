@@ -20,20 +20,24 @@ const HELD_TYPES: Readonly<Record<Holding, string>> = {
   index: 'integer',
 };
 
+const OTHER_TYPES: Partial<Record<Dummy['role'], string>> = {
+  ...{ min: 'class(*)', max: 'class(*)', weight: 'class(*)' },
+  ...{ loss: 'real(c_double)', step: 'integer', row_ids: 'integer' },
+};
+
 export function typeOf({ role, field }: Dummy, kind: Kind): string {
-  if (role === 'min' || role === 'max') return 'class(*)';
-  if (!field) return role === 'loss' ? 'real(c_double)' : 'logical';
+  if (!field || OTHER_TYPES[role]) return OTHER_TYPES[role] ?? 'logical';
   if (field.holding) return HELD_TYPES[field.holding];
   return kind ? fortranType(kind(field.tensor.dtype)) : TENSOR_TYPE;
 }
 
-/** In the model's axis order. With no `grid`, the batch is as the model has it. */
+/** In the model's axis order. With no `grid`, the batch is as the model has it. A Jacobian has the batch first. */
 export function shapeOf({ role, field, by }: Dummy, axes: Axes, grid?: number): Extent[] {
-  const cells = (first: Extent): Extent[] => (grid === undefined ? [first] : Array(grid).fill(null));
-  if (!field) return role === 'where' || role === 'valid' ? cells(null) : [];
-  const rows = field.isBatched && role !== 'min' && role !== 'max' ? cells(field.tensor.shape[0]) : [];
-  const parts = axes === 'same' ? [field, by] : [by, field];
-  return [...rows, ...parts.flatMap((part) => part?.row ?? [])];
+  const cells = (batch: Extent): Extent[] => (grid === undefined ? [batch] : Array(grid).fill(null));
+  if (!field) return ['where', 'valid', 'row_ids'].includes(role) ? cells(null) : [];
+  const rows = field.isBatched && !OTHER_TYPES[role] ? cells(field.batch) : [];
+  if (!by) return field.row.toSpliced(field.batchAt, 0, ...rows);
+  return [...rows, ...(axes === 'same' ? [field, by] : [by, field]).flatMap(({ row }) => row)];
 }
 
 /** `real(c_float) :: wind(40, :)` */
@@ -53,8 +57,9 @@ export function meaningOf({ role, field, by }: Dummy): string {
   switch (role) {
     case 'value': {
       const { tensor, holding } = field as Field;
+      const units = tensor.units ? ` in ${tensor.units}` : '';
       const counted = holding === 'index' ? ', counted from 1' : '';
-      return `${placeText(field as Field)}'${tensor.name}' ${tensor.dtype} ${formatShape(tensor.shape)}${counted}`;
+      return `${placeText(field as Field)}'${tensor.name}' ${tensor.dtype} ${formatShape(tensor.shape)}${units}${counted}`;
     }
     case 'jacobian':
       return `the derivative of ${of} by ${by?.argument}`;
@@ -66,6 +71,12 @@ export function meaningOf({ role, field, by }: Dummy): string {
       return "add to the inputs' adjoints";
     case 'loss':
       return 'before the step';
+    case 'step':
+      return 'which, with row_ids, fixes the random numbers';
+    case 'row_ids':
+      return "each row's number in the whole simulation";
+    case 'weight':
+      return `the factor of ${of}'s squared errors: a real scalar, or one row`;
     case 'min':
     case 'max':
       return `the ${role === 'min' ? 'lowest' : 'highest'} valid ${of}`;

@@ -10,6 +10,9 @@ export interface Field {
   readonly argument: string;
   readonly tensor: Argument;
   readonly isBatched: boolean;
+  /** The batch's extent, and how many of `row`'s axes come before it. */
+  readonly batch: Extent;
+  readonly batchAt: number;
   /** Its shape in the model's axis order, without the batch. */
   readonly row: readonly Extent[];
   /** Its place among the tensor's features, from 0, if the tensor is split. */
@@ -28,11 +31,12 @@ const isInteger = (dtype: DType): boolean => /int\d/.test(dtype);
 
 function splitFields(whole: Field, split: Split): Field[] {
   const { name, shape } = whole.tensor;
-  const lead = Number(whole.isBatched);
+  const batch = whole.isBatched ? whole.batchAt : shape.length;
   const given = split.axis ?? -1;
   const axis = given < 0 ? shape.length + given : given;
-  if (axis < lead || axis >= shape.length) {
-    const others = shape.length > lead ? `Choose one from ${lead} to ${shape.length - 1}.` : 'Leave it whole.';
+  const possible = [...shape.keys()].filter((each) => each !== batch);
+  if (!possible.includes(axis)) {
+    const others = possible.length ? `Choose one of ${possible.join(', ')}.` : 'Leave it whole.';
     throw new UsageError(`--split: '${name}' is ${formatShape(shape)}, and axis ${given} holds no features. ${others}`);
   }
   const widths = split.parts.map(({ width }) => width ?? 1);
@@ -46,7 +50,8 @@ function splitFields(whole: Field, split: Split): Field[] {
   return split.parts.map(({ name: argument, width }, i) => ({
     ...whole,
     argument,
-    row: whole.row.toSpliced(axis - lead, 1, ...(width === undefined ? [] : [width])),
+    batchAt: whole.batchAt - Number(axis < whole.batchAt && width === undefined),
+    row: whole.row.toSpliced(possible.indexOf(axis), 1, ...(width === undefined ? [] : [width])),
     features: { axis, first: sumOf(i), width },
   }));
 }
@@ -103,8 +108,9 @@ export function fieldsOf(spec: ModuleSpec): Fields {
     splits.set(tensor, split);
   }
   const plain = tensors.flatMap((tensor) => {
-    const isBatched = batch.tensors.has(tensor);
-    const whole: Field = { argument: tensor.argument, tensor, isBatched, row: tensor.shape.slice(Number(isBatched)) };
+    const [isBatched, batchAt] = [batch.axes.has(tensor), batch.axes.get(tensor) ?? 0];
+    const row = tensor.shape.toSpliced(batchAt, Number(isBatched));
+    const whole: Field = { argument: tensor.argument, tensor, isBatched, batch: tensor.shape[batchAt], batchAt, row };
     const split = splits.get(tensor);
     return split ? splitFields(whole, split) : [whole];
   });

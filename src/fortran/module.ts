@@ -1,15 +1,18 @@
 // A signature, as the text of a Fortran module.
 import { encodeExtent, wordsIn } from '../signature/extent-codes.js';
+import type { Batch } from './batch.js';
 import { declarationOf } from './dummies.js';
 import type { Field } from './fields.js';
-import { type Procedures, proceduresOf } from './procedures.js';
+import { RANK_FUNCTIONS, RANK_PROCEDURES } from './mpi.js';
+import { namer, type Procedures, proceduresOf } from './procedures.js';
 import { type Argument, hasFields, type ModuleSpec } from './spec.js';
-import { declareStatus, importsOf, type Specific, specificsFor, writeSpecific } from './specifics.js';
+import { declareStatus, importsOf, type Specific, specificsFor, writeAnyRank, writeSpecific } from './specifics.js';
 import { FortranWriter, list, literal } from './writer.js';
 
-const LOAD_OPTIONS = ['threads', 'independent_rows', 'zero_copy'];
-// After `stat` and `errmsg`, so that a released call with no keywords keeps its meaning.
-const LATER_LOAD_OPTIONS = ['seed', 'device', 'operators'];
+/** Starts every file that `generate` writes. */
+export const WRITTEN_BY = 'Written by `tensorbridge generate';
+
+const LOAD_OPTIONS = ['threads', 'independent_rows', 'zero_copy', 'stat', 'errmsg', 'seed', 'device', 'operators'];
 const LOADERS = [
   {
     name: 'load_file',
@@ -38,7 +41,7 @@ function writeHeader(
   { name, axes, grids }: ModuleSpec,
   { procedures, omitted }: Procedures,
 ): void {
-  writer.comment('Written by `tensorbridge generate`; do not edit. It holds a signature, and no weights.');
+  writer.comment(`${WRITTEN_BY}\`; do not edit. It holds a signature, and no weights.`);
   writer.comment('');
   writer.comment(`  type(${name}_model) :: net`);
   for (const dummy of procedures[0].dummies) writer.comment(`  ${declarationOf(dummy, axes, grids?.at(-1))}`);
@@ -55,16 +58,27 @@ function parentOf({ trainable }: ModuleSpec): string {
   return trainable ? 'tb_trainable' : 'tb_base';
 }
 
-function writeImports(writer: FortranWriter, spec: ModuleSpec, specifics: readonly Specific[]): void {
-  const types = specifics.flatMap((specific) => specific.types);
-  const kinds = types.flatMap((type) => type.match(/c_\w+/) ?? []);
+/** Whether the request says where the batch is. A plain module leaves the usual place, a free axis 0, unsaid. */
+function statesBatch({ grids, guards, inputs }: ModuleSpec, { isCertain }: Batch): boolean {
+  const isUnusual = ({ batchAxis, shape: [first = 0] }: Argument): boolean =>
+    batchAxis !== undefined && batchAxis !== (typeof first === 'number' ? null : 0);
+  return isCertain && Boolean(grids || guards || inputs.some(isUnusual));
+}
+
+const kindsIn = (type: string): string[] =>
+  type.match(/\bc_\w+/) ?? (type.startsWith('real') ? ['c_double', 'c_float'] : []);
+
+function writeImports(writer: FortranWriter, spec: ModuleSpec, specifics: readonly Specific[], batch: Batch): void {
+  const kinds = specifics.flatMap(({ types }) => types.flatMap((type) => kindsIn(type)));
+  kinds.push('c_int8_t', 'c_int64_t');
+  if (spec.mpi) kinds.push('c_bool', 'c_funloc', 'c_int', 'c_ptr');
   if ([...(spec.holdings?.values() ?? [])].includes('index')) kinds.push('c_bool');
   const support = ['tb_argument', parentOf(spec), 'tb_get_message', 'tb_load', 'tb_request', 'tb_stop'];
+  if (spec.trainable) support.push('tb_pass_number');
+  if (statesBatch(spec, batch)) support.push('tb_batch');
   const called = specifics.flatMap((specific) => importsOf(spec, specific));
   const codes = [...spec.inputs, ...spec.outputs].map(({ dtype }) => `tb_${dtype}`);
-  writer.statement(
-    list('use, intrinsic :: iso_c_binding, only: ', sortedOnce([...kinds, 'c_int', 'c_int8_t', 'c_int64_t'])),
-  );
+  writer.statement(list('use, intrinsic :: iso_c_binding, only: ', sortedOnce(kinds)));
   if (!hasFields(spec)) writer.statement('use tensorbridge, only: tb_tensor');
   writer.statement(list('use tensorbridge_generated, only: ', sortedOnce([...support, ...called, ...codes])));
 }
@@ -74,8 +88,12 @@ function writeType(writer: FortranWriter, spec: ModuleSpec, specifics: readonly 
   for (const { name, procedure } of specifics) {
     if (name !== procedure.name) generics.set(procedure.name, [...(generics.get(procedure.name) ?? []), name]);
   }
-  const training = spec.trainable ? '`set_optimizer`, `gradient`, `update`, `save`, ' : '';
-  writer.comment(`Also has ${training}\`record\`, \`stats\` and \`close\`.`);
+  const inherited = [
+    ...(spec.trainable ? ['set_optimizer', 'gradient', 'update'] : []),
+    ...(spec.trainable || spec.stateful ? ['save'] : []),
+    ...(spec.guards ? ['rejections'] : []),
+  ];
+  writer.comment(`Also has ${[...inherited, 'describe', 'record', 'stats'].join(', ')} and close.`);
   writer.block([`type, extends(${parentOf(spec)}) ::`, `${spec.name}_model`], `end type ${spec.name}_model`, () => {
     writer.divider('contains');
     for (const [generic, names] of generics) writer.statement(list(`generic :: ${generic} => `, names));
@@ -84,41 +102,48 @@ function writeType(writer: FortranWriter, spec: ModuleSpec, specifics: readonly 
   });
 }
 
-function declareLoadOptions(writer: FortranWriter): void {
-  writer.statement('integer, intent(in), optional :: threads, seed');
+function loadOptionsOf({ mpi }: ModuleSpec): string[] {
+  return mpi ? [...LOAD_OPTIONS, 'comm'] : LOAD_OPTIONS;
+}
+
+function requestDummiesOf(spec: ModuleSpec): string[] {
+  return ['request', ...loadOptionsOf(spec).filter((name) => name !== 'stat' && name !== 'errmsg')];
+}
+
+function declareLoadOptions(writer: FortranWriter, { mpi }: ModuleSpec): void {
+  writer.statement(`integer, intent(in), optional :: threads, seed${mpi ? ', comm' : ''}`);
   writer.statement('logical, intent(in), optional :: independent_rows, zero_copy');
   writer.statement('character(*), intent(in), optional :: device, operators(:)');
 }
 
 function writeField(writer: FortranWriter, { argument, features, holding }: Field): void {
-  const place = features
-    ? [`axis=${features.axis}_c_int`, ...(features.width ? [`width=${features.width}_c_int`] : [])]
-    : [];
+  const place = features ? [`axis=${features.axis}`, ...(features.width ? [`width=${features.width}`] : [])] : [];
   const counting = holding === 'index' ? ['from_one=.true._c_bool'] : [];
   writer.statement(list('call request%add_field(', [`'${argument}'`, ...place, ...counting], ')'));
 }
 
 function writeRequest(writer: FortranWriter, spec: ModuleSpec, { batch, ...sides }: Procedures): void {
-  const { axes, inputs, outputs, signature, tags, grids, guards } = spec;
+  const { axes, inputs, outputs, signature, tags, grids, mpi } = spec;
   const fields = hasFields(spec) ? [...sides.inputs, ...sides.outputs] : [];
   const words = wordsIn(inputs);
+  const batchAxes = statesBatch(spec, batch) ? batch.axes : undefined;
   const add = (binding: string, tensor: Argument): void => {
-    const { name, dtype } = tensor;
-    // The batch's word on the outputs too tells the library which inputs are tables.
-    const shape =
-      (grids || guards) && batch.word && batch.tensors.has(tensor) ? tensor.shape.with(0, batch.word) : tensor.shape;
-    const codes = shape.map((extent) => encodeExtent(extent, words));
-    const extents = codes.map((code) => (code < 2 ** 31 ? `${code}` : `${code}_c_int64_t`));
+    const { name, dtype, shape, units } = tensor;
+    const extents = shape.map((extent, axis) => {
+      const code = encodeExtent(extent, words);
+      return axis === batchAxes?.get(tensor) ? 'tb_batch' : code < 2 ** 31 ? `${code}` : `${code}_c_int64_t`;
+    });
     const constructed = list(`[integer(c_int64_t) ::${extents.length ? ' ' : ''}`, extents, ']');
-    writer.statement(list(`call request%${binding}(`, [literal(name), `tb_${dtype}`, constructed], ')'));
+    const stated = [literal(name), `tb_${dtype}`, constructed, ...(units ? [literal(units)] : [])];
+    writer.statement(list(`call request%${binding}(`, stated, ')'));
     for (const field of fields) if (field.tensor === tensor) writeField(writer, field);
   };
   writer.comment(
     `What \`load\` checks a model against, in Python's axis order. Negative extents are free${words.length ? '; those below -1 must agree' : ''}.`,
   );
-  writer.subroutine('describe', ['request', ...LOAD_OPTIONS, ...LATER_LOAD_OPTIONS], () => {
+  writer.subroutine('make_request', requestDummiesOf(spec), () => {
     writer.statement('type(tb_request), intent(out) :: request');
-    declareLoadOptions(writer);
+    declareLoadOptions(writer, spec);
     writer.blank();
     for (const input of inputs) add('add_input', input);
     for (const output of outputs) add('add_output', output);
@@ -126,25 +151,30 @@ function writeRequest(writer: FortranWriter, spec: ModuleSpec, { batch, ...sides
     if (tags !== undefined) writer.statement(['request%tags =', ...literal(tags.join(','))]);
     writer.statement(`request%reversed_axes = .${axes === 'reversed'}.`);
     if (grids || batch.isFixed) writer.statement('request%independent_rows = .true.');
-    for (const option of [...LOAD_OPTIONS, 'seed'])
+    for (const option of ['threads', 'independent_rows', 'zero_copy', 'seed'])
       writer.statement(`if (present(${option})) request%${option} = ${option}`);
     writer.statement('if (present(device)) request%device = trim(device)');
     writer.statement('if (present(operators)) call request%set_operators(operators)');
+    const functions = list(
+      '[',
+      RANK_FUNCTIONS.map((name) => `c_funloc(${name})`),
+      '])',
+    );
+    if (mpi) writer.statement(['if (present(comm)) call request%set_ranks(int(comm, c_int),', ...functions]);
   });
 }
 
-function writeLoader(writer: FortranWriter, loader: (typeof LOADERS)[number], type: string): void {
-  const dummies = ['self', loader.source, ...LOAD_OPTIONS, 'stat', 'errmsg', ...LATER_LOAD_OPTIONS];
+function writeLoader(writer: FortranWriter, loader: (typeof LOADERS)[number], spec: ModuleSpec): void {
   writer.comment(loader.about);
-  writer.subroutine(loader.name, dummies, () => {
-    writer.statement(`class(${type}), intent(inout) :: self`);
+  writer.subroutine(loader.name, ['self', loader.source, ...loadOptionsOf(spec)], () => {
+    writer.statement(`class(${spec.name}_model), intent(inout) :: self`);
     writer.statement(loader.type);
-    declareLoadOptions(writer);
+    declareLoadOptions(writer, spec);
     declareStatus(writer);
     writer.statement('type(tb_request) :: request');
     writer.blank();
-    writer.statement(list('call describe(', ['request', ...LOAD_OPTIONS, ...LATER_LOAD_OPTIONS], ')'));
-    writer.statement(`call report(tb_load(self, request, ${loader.source}), stat, errmsg)`);
+    writer.statement(list('call make_request(', requestDummiesOf(spec), ')'));
+    writer.statement(`call report(int(tb_load(self, request, ${loader.source})), stat, errmsg)`);
   });
 }
 
@@ -153,7 +183,7 @@ function writeReport(writer: FortranWriter): void {
     "As `allocate` does. It is here, and not in the library, so that `stat` has this program's default kind.",
   );
   writer.subroutine('report', ['status', 'stat', 'errmsg'], () => {
-    writer.statement('integer(c_int), intent(in) :: status');
+    writer.statement('integer, intent(in) :: status');
     declareStatus(writer);
     writer.blank();
     writer.statement('if (present(stat)) stat = status');
@@ -167,21 +197,39 @@ export function moduleText(spec: ModuleSpec): string {
   const writer = new FortranWriter();
   const type = `${spec.name}_model`;
   const found = proceduresOf(spec);
-  const specifics = found.procedures.flatMap((procedure) => specificsFor(spec, procedure));
+  const single = namer([...found.inputs, ...found.outputs])('single');
+  const specifics = found.procedures.flatMap((procedure) => specificsFor(spec, procedure, single));
   const procedures: (() => void)[] = [
     () => writeRequest(writer, spec, found),
     ...specifics.map((specific) => () => writeSpecific(writer, spec, specific)),
-    ...LOADERS.map((loader) => () => writeLoader(writer, loader, type)),
+    ...LOADERS.map((loader) => () => writeLoader(writer, loader, spec)),
     () => writeReport(writer),
+    ...(spec.trainable
+      ? [
+          () =>
+            writeAnyRank(
+              writer,
+              found.outputs.map(({ row }) => row.length),
+            ),
+        ]
+      : []),
+    ...(spec.mpi ? [() => writer.verbatim(RANK_PROCEDURES)] : []),
   ];
   writeHeader(writer, spec, found);
   writer.block(`module ${spec.name}_mod`, `end module ${spec.name}_mod`, () => {
-    writeImports(writer, spec, specifics);
+    writeImports(writer, spec, specifics, found.batch);
     writer.statement('implicit none');
     writer.statement('private');
     writer.blank();
     writer.statement(`public :: ${type}`);
     writer.blank();
+    if (specifics.some(({ types }) => types.includes(`real(${single})`))) {
+      writer.comment(
+        'c_float; or, where -freal-4-real-8 has made that c_double, a kind that keeps the procedures distinct.',
+      );
+      writer.statement(`integer, parameter :: ${single} = merge(c_float, 16, kind(0.0_c_float) /= c_double)`);
+      writer.blank();
+    }
     writeType(writer, spec, specifics);
     writer.blank();
     writer.divider('contains');

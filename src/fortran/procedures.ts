@@ -9,8 +9,10 @@ import type { ModuleSpec } from './spec.js';
 
 type Entry = 'predict' | 'tangent' | 'adjoint' | 'jacobian' | 'backward' | 'train';
 
-type Role =
-  'value' | 'tangent' | 'adjoint' | 'jacobian' | 'target' | 'where' | 'valid' | 'accumulate' | 'loss' | 'min' | 'max';
+/** Dummies that belong to no tensor. */
+type Option = 'where' | 'valid' | 'accumulate' | 'loss' | 'step' | 'row_ids';
+
+type Role = 'value' | 'tangent' | 'adjoint' | 'jacobian' | 'target' | 'weight' | 'min' | 'max' | Option;
 
 export interface Dummy {
   readonly name: string;
@@ -37,10 +39,10 @@ export interface Procedures extends Fields {
   readonly omitted: readonly string[];
 }
 
-const SUFFIXES = { tangent: 'tl', adjoint: 'ad', target: 'target', min: 'min', max: 'max' } as const;
+const SUFFIXES = { tangent: 'tl', adjoint: 'ad', target: 'target', weight: 'weight', min: 'min', max: 'max' } as const;
 
-/** Names for the new dummies of one procedure, which give way to the fields' and to each other. */
-function namer(fields: readonly Field[]): (wanted: string) => string {
+/** Gives new names, which give way to the fields' and to each other. */
+export function namer(fields: readonly Field[]): (wanted: string) => string {
   const used = new Set(fields.map(({ argument }) => argument.toLowerCase()));
   return (wanted) => {
     for (let n = 1; ; n++) {
@@ -94,7 +96,8 @@ export function proceduresOf(spec: ModuleSpec): Procedures {
   }
 
   type Draft = Omit<Dummy, 'isOptional'> & { isOptional?: boolean };
-  const placeOf = (field: Field): number => fields.indexOf(field) + 1;
+  const places = new Map(fields.map((field, at) => [field, at + 1]));
+  const placeOf = (field: Field): number => places.get(field) as number;
   const values = (side: readonly Field[], intent: Dummy['intent'], isOptional = false): Draft[] =>
     side.map((field) => ({ name: field.argument, role: 'value', field, intent, isOptional, slot: placeOf(field) }));
   const twins = (role: keyof typeof SUFFIXES, side: readonly Field[], intent: Dummy['intent']): Draft[] =>
@@ -115,16 +118,29 @@ export function proceduresOf(spec: ModuleSpec): Procedures {
     return { name, dummies, slots };
   };
   const entry = (name: Entry, drafts: readonly Draft[], own: number, extra?: 'accumulate' | 'loss'): Procedure => {
-    const option = (role: Role, intent: Dummy['intent'], place: number): Draft => ({
+    const last = fields.length + own;
+    const option = (role: Option, intent: Dummy['intent'], place: number): Draft => ({
       name: role,
       role,
       intent,
       isOptional: true,
-      slot: fields.length + own + place,
+      slot: last + place,
     });
-    const extras = extra ? [option(extra, extra === 'loss' ? 'inout' : 'in', 3)] : [];
-    const masks = spec.guards ? [option('where', 'in', 1), option('valid', 'inout', 2)] : [];
-    return finish(name, [...values(inputs, 'in'), ...drafts, ...extras, ...masks], fields.length + own + 3);
+    const weights = twins('weight', name === 'train' ? results : [], 'in').map(
+      (weight): Draft => ({
+        ...weight,
+        isOptional: true,
+        slot: weight.slot - fields.length - inputs.length + last + 5,
+      }),
+    );
+    const options = [
+      ...(extra ? [option(extra, extra === 'loss' ? 'inout' : 'in', 3)] : []),
+      ...(spec.guards ? [option('where', 'in', 1), option('valid', 'inout', 2)] : []),
+      ...(spec.stochastic ? [option('step', 'in', 4), option('row_ids', 'in', 5)] : []),
+      ...weights,
+    ];
+    const slots = last + (weights.length ? 5 + outputs.length : spec.stochastic ? 5 : 3);
+    return finish(name, [...values(inputs, 'in'), ...drafts, ...options], slots);
   };
 
   const procedures = [entry('predict', values(outputs, 'inout'), 0)];

@@ -29,6 +29,7 @@ export interface ModuleFeatures {
   /** The inputs that derivatives are taken by; by default each real one. */
   readonly wrt?: readonly string[];
   readonly trainable?: boolean;
+  readonly mpi?: boolean;
 }
 
 export interface ModuleSpec extends ModuleFeatures {
@@ -39,6 +40,8 @@ export interface ModuleSpec extends ModuleFeatures {
   readonly outputs: readonly Argument[];
   readonly signature?: string;
   readonly tags?: readonly string[];
+  readonly stochastic?: boolean;
+  readonly stateful?: boolean;
   /** The names that --rename gave. */
   readonly chosenNames?: readonly string[];
 }

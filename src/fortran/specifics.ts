@@ -6,8 +6,6 @@ import { hasFields, type ModuleSpec } from './spec.js';
 import { deferredShape } from './types.js';
 import type { FortranWriter } from './writer.js';
 
-export type { Argument } from './spec.js';
-
 export interface Specific {
   readonly name: string;
   readonly procedure: Procedure;
@@ -22,13 +20,25 @@ const KINDS: readonly [string, Kind][] = [
   ['own', OWN_KIND],
 ];
 
-/** A plain `predict` takes tb_tensors too, and has a shorter way through the library. */
-function isPlain(spec: ModuleSpec, { name }: Procedure): boolean {
+/** These have no place in the documented order of arguments, so they are passed by keyword. */
+const AFTER_STATUS: readonly Dummy['role'][] = ['step', 'row_ids', 'weight'];
+const PASSERS: Partial<Record<Dummy['role'], string>> = {
+  min: 'tb_pass_number',
+  max: 'tb_pass_number',
+  weight: 'pass_any_rank',
+};
+
+function takesTensors(spec: ModuleSpec, { name }: Procedure): boolean {
   return name === 'predict' && !hasFields(spec);
 }
 
+/** A plain `predict` has no slot to leave empty. */
+function isPlain(spec: ModuleSpec, procedure: Procedure): boolean {
+  return takesTensors(spec, procedure) && !spec.stochastic;
+}
+
 /** Those that a compiler could not tell apart are listed once. */
-export function specificsFor(spec: ModuleSpec, procedure: Procedure): Specific[] {
+export function specificsFor(spec: ModuleSpec, procedure: Procedure, single: string): Specific[] {
   const { name, dummies } = procedure;
   const typesFor = (input: Kind, output: Kind): string[] =>
     dummies.map((dummy) => typeOf(dummy, dummy.intent === 'in' ? input : output));
@@ -36,8 +46,10 @@ export function specificsFor(spec: ModuleSpec, procedure: Procedure): Specific[]
   const keyOf = (types: readonly string[]): string => types.filter((_, i) => !dummies[i].isOptional).join();
   const kindsDiffer = new Set(KINDS.map(([, kind]) => keyOf(typesFor(kind, kind)))).size > 1;
   const kinds = KINDS.filter(([label]) => kindsDiffer || label === 'own');
+  const kindOf = (type: string, i: number): string =>
+    kindsDiffer && !dummies[i].field?.holding ? type.replace('real(c_float)', `real(${single})`) : type;
   const forms = kinds.map(([label, kind]): [string, string[]] => [label, typesFor(kind, kind)]);
-  if (isPlain(spec, procedure)) {
+  if (takesTensors(spec, procedure)) {
     forms.push(['tensors', typesFor(null, null)]);
     for (const [label, kind] of kinds) forms.push([`${label}_to_tensors`, typesFor(kind, null)]);
     for (const [label, kind] of kinds) forms.push([`${label}_from_tensors`, typesFor(null, kind)]);
@@ -49,7 +61,7 @@ export function specificsFor(spec: ModuleSpec, procedure: Procedure): Specific[]
       name: `${name}_${label}${grid === undefined ? '' : `_${grid}d`}`,
       procedure,
       grid,
-      types,
+      types: types.map(kindOf),
     })),
   );
 }
@@ -69,18 +81,18 @@ function body(spec: ModuleSpec, { procedure, types }: Specific): string[][] {
   const passes = dummies.flatMap((dummy, i) => {
     const guard = dummy.isOptional ? [`if (present(${dummy.name}))`] : [];
     const slot = `arguments(${dummy.slot})`;
-    const pass = [...guard, `call tb_pass${name === 'set_bounds' ? '_number' : ''}(${dummy.name}, ${slot})`];
+    const pass = [...guard, `call ${PASSERS[dummy.role] ?? 'tb_pass'}(${dummy.name}, ${slot})`];
     return isUnsigned(dummy, types[i]) ? [pass, [...guard, `call tb_mark_unsigned(${slot})`]] : [pass];
   });
   const general = `tb_call(self, tb_${name === 'predict' ? 'prediction' : name}, arguments)`;
   const call = plain || name === 'set_bounds' ? `tb_${name}(self, arguments)` : general;
-  return [...(plain ? [] : [['call tb_omit(arguments)']]), ...passes, [`call report(${call}, stat, errmsg)`]];
+  return [...(plain ? [] : [['call tb_omit(arguments)']]), ...passes, [`call report(int(${call}), stat, errmsg)`]];
 }
 
 /** What a specific takes from the library's module. */
 export function importsOf(spec: ModuleSpec, specific: Specific): string[] {
   return body(spec, specific).flatMap(
-    (words) => words.at(-1)?.match(/(?<=^call |^call report\(|\(self, )tb_\w+/g) ?? [],
+    (words) => words.at(-1)?.match(/(?<=^call |^call report\(int\(|\(self, )tb_\w+/g) ?? [],
   );
 }
 
@@ -90,6 +102,8 @@ export function writeSpecific(writer: FortranWriter, spec: ModuleSpec, specific:
   const names = dummies.map((dummy) => dummy.name);
   const needed = [
     name,
+    'int',
+    ...(procedure.name === 'train' ? ['pass_any_rank'] : []),
     ...importsOf(spec, specific),
     ...(dummies.some(({ isOptional }) => isOptional) ? ['present'] : []),
   ];
@@ -97,16 +111,41 @@ export function writeSpecific(writer: FortranWriter, spec: ModuleSpec, specific:
   if (clash)
     throw new UsageError(`with these flags, the module uses the name '${clash}' itself. Choose another with --rename.`);
   const declare = (dummy: Dummy, i: number): [string[], string] => {
-    const colons = types[i] === TENSOR_TYPE ? '' : deferredShape(shapeOf(dummy, spec.axes, grid).length);
+    const rank = types[i] === TENSOR_TYPE ? 0 : shapeOf(dummy, spec.axes, grid).length;
+    const colons = dummy.role === 'weight' ? '(..)' : deferredShape(rank);
     const attributes = `${types[i]}, intent(${dummy.intent})${dummy.isOptional ? ', optional' : ''}, target ::`;
     return [[attributes, dummy.name + colons], remarkOn(dummy, types[i], spec.axes, grid)];
   };
-  writer.subroutine(name, ['self', ...names, 'stat', 'errmsg'], () => {
+  const early = dummies.filter(({ role }) => !AFTER_STATUS.includes(role)).length;
+  const mayBeOnDevice = dummies.filter(({ field }, i) => field && /^(?!type|class)/.test(types[i]));
+  writer.subroutine(name, ['self', ...names.toSpliced(early, 0, 'stat', 'errmsg')], () => {
     writer.statement(`class(${spec.name}_model), intent(in) :: self`);
     writer.annotated(dummies.map(declare));
+    // CUDA Fortran's compilers then take `device` arrays too.
+    writer.directive(
+      'ignore_tkr',
+      mayBeOnDevice.map((dummy) => `(d) ${dummy.name}`),
+    );
     declareStatus(writer);
     writer.statement(`type(tb_argument) :: arguments(${isPlain(spec, procedure) ? dummies.length : procedure.slots})`);
     writer.blank();
     for (const words of body(spec, specific)) writer.statement(words);
+  });
+}
+
+/** It is not in the library, which must build with compilers that have no assumed rank. */
+export function writeAnyRank(writer: FortranWriter, ranks: readonly number[]): void {
+  writer.subroutine('pass_any_rank', ['weight', 'argument'], () => {
+    writer.statement('class(*), intent(in), target :: weight(..)');
+    writer.statement('type(tb_argument), intent(inout) :: argument');
+    writer.blank();
+    writer.block('select rank (weight)', 'end select', () => {
+      for (const rank of new Set([0, ...ranks])) {
+        writer.divider(`rank (${rank})`);
+        writer.statement('call tb_pass_number(weight, argument)');
+      }
+      writer.divider('rank default');
+      writer.statement("call tb_pass_number('is refused', argument)");
+    });
   });
 }

@@ -74,6 +74,18 @@ export class FortranWriter {
     for (const line of lines) this.#lines.push(`${this.#margin}${mark} ${line}`.trimEnd());
   }
 
+  /** A compiler directive for these items. It is repeated where it is too long, as compilers continue one differently. */
+  directive(words: string, items: readonly string[]): void {
+    const start = `${this.#margin}!dir$ ${words} `;
+    const lines = items.join(', ').match(new RegExp(`[^, ].{0,${COLUMNS - start.length - 1}}(?=,|$)`, 'g')) ?? [];
+    for (const line of lines) this.#lines.push(start + line);
+  }
+
+  /** Lines that are already laid out. */
+  verbatim(text: string): void {
+    for (const line of text.split('\n')) this.#lines.push(line && this.#margin + line);
+  }
+
   /** Statements with a remark beside each, lined up; a remark that does not fit goes above. */
   annotated(rows: readonly (readonly [statement: readonly string[], remark: string])[]): void {
     const width = Math.max(...rows.map(([words]) => words.join(' ').length));

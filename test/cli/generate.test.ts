@@ -1,7 +1,7 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { attemptCli, cli, fixture, scratch } from '../support/commands.js';
+import { attemptCli, cli, fixture, ROOT, scratch, twin } from '../support/commands.js';
 
 const model = fixture('tensorflow/keras3');
 
@@ -56,4 +56,18 @@ test('an output folder that cannot be made is named', () => {
 test("a model's names stay text in a report", () => {
   const report = cli(['inspect', fixture('tensorflow/names')]);
   expect(report).toContain('it\'s "odd" \\ /* &\\u{a}!');
+});
+
+test.each([[[]], [['--standalone']]])('only a generated module is replaced, with the flags %j', (flags) => {
+  const [out, mine] = [scratch(), '! Not written by `tensorbridge generate`.\nmodule drag_mod\nend module\n'];
+  const file = join(out, 'drag_mod.f90');
+  const generate = () => attemptCli(['generate', twin('model.onnx'), '--name', 'drag', '--out', out, ...flags]);
+  writeFileSync(file, mine);
+  expect(generate()).toMatchObject({ status: 1, stderr: expect.stringContaining('not a module that tensorbridge') });
+  expect(readFileSync(file, 'utf8')).toBe(mine);
+  for (const old of ['fields_mod.f90', 'inline_mod.f90']) {
+    copyFileSync(join(ROOT, 'test/released/0.2', old), file);
+    expect(generate().status).toBe(0);
+    expect(readFileSync(file, 'utf8')).toContain('module drag_mod');
+  }
 });

@@ -1,7 +1,9 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { attempt, cli, fixture } from '../support/commands.js';
-import { COMPILERS } from '../support/compilers.js';
+import { buildFlags } from '../../src/toolchain/flags.js';
+import { attempt, cli, compiledPlan, fixture, QUIET_SUCCESS, scratch } from '../support/commands.js';
+import { COMPILERS, FLANG } from '../support/compilers.js';
 import { buildFortran } from '../support/programs.js';
 
 const model = (name) => fixture('tensorflow', name);
@@ -36,6 +38,26 @@ for (const { title, path: compiler } of COMPILERS) {
     });
   });
 }
+
+describe("gfortran's flags that change kinds and layouts", () => {
+  const line = () => compiledPlan(fixture('fields/line.onnx'));
+
+  test.each(['-fpack-derived', '-freal-4-real-8', '-finteger-4-integer-8'])('%s works', (flag) => {
+    const modules = { plain: [line()], guarded: [line(), '--guards', '--split', 'y=second:1'] };
+    const sources = [join(import.meta.dirname, 'awkward_flags.f90')];
+    expect(attempt(buildFortran({ modules, sources, options: [flag] }), [line()])).toEqual(QUIET_SUCCESS);
+  });
+});
+
+test.skipIf(!FLANG)("CUDA Fortran's device arrays pass Flang's check of arguments", () => {
+  const cwd = scratch();
+  cli(['generate', fixture('fields/line.onnx'), '--name', 'net', '--derivatives'], { cwd });
+  const caller = `use net_mod\ntype(net_model) :: net\nreal, device :: x(2, 3), y(1, 3)\nreal :: on_host(1, 3)
+call net%predict(x, y)\ncall net%tangent(x=x, x_tl=x, y_tl=on_host)\nend\n`;
+  writeFileSync(join(cwd, 'main.cuf'), readFileSync(join(cwd, 'net_mod.f90'), 'utf8') + caller);
+  const { compile } = buildFlags({ compiler: FLANG, plansOnly: true });
+  expect(attempt(FLANG, ['-fc1', '-fsyntax-only', ...compile, 'main.cuf'], { cwd })).toEqual(QUIET_SUCCESS);
+});
 
 describe('a load without stat', () => {
   const text = `use checks\nuse net_mod\ntype(net_model) :: net\ncall net%load(argument(1))\nprint '(a)', 'went on'\nend\n`;

@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
@@ -12,7 +12,7 @@ import { proceduresOf } from '../../src/fortran/procedures.js';
 import { parseInputSpec } from '../../src/signature/text.js';
 import { buildFlags } from '../../src/toolchain/flags.js';
 import { fortranCompiler } from '../../src/toolchain/programs.js';
-import { attemptCli, cli, fixture, ROOT, scratch, succeed } from '../support/commands.js';
+import { cli, fixture, scratch, succeed } from '../support/commands.js';
 
 const side = (text) => text.split(' ').map(parseInputSpec);
 const specOf = (flags, inputs = 'x=float32:?,11', outputs = 'y=float32:?,10') => ({
@@ -139,15 +139,4 @@ describe('flags in pairs', () => {
 test('inspect shows the declarations that the flags give', () => {
   const printed = cli(['inspect', fixture('fields/mixer.onnx'), '--grid', '2', '--split', 'x=a,b:6']);
   expect(printed).toMatch(/b\(6, 3, :, :\) +features 2:7 of x/);
-});
-
-test("--check takes release 0.1's module while its signature holds", () => {
-  const [frozen, out] = [join(ROOT, 'test/released/0.1'), scratch()];
-  const check = (...flags) =>
-    attemptCli(['generate', join(frozen, 'pair/pair.tbm'), '--name', 'pair', '--check', '--out', out, ...flags]).status;
-  const text = readFileSync(join(frozen, 'pair_mod.f90'), 'utf8');
-  writeFileSync(join(out, 'pair_mod.f90'), text);
-  expect([check(), check('--axes', 'same'), check('--rename', 'wind=u'), check('--derivatives')]).toEqual([0, 1, 1, 1]);
-  writeFileSync(join(out, 'pair_mod.f90'), text.replace('-1, 3, 4]', '-1, 3, 5]'));
-  expect(check()).toBe(1);
 });
