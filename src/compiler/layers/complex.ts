@@ -1,9 +1,14 @@
 /** Arithmetic on complex tensors, which are pairs of real ones. */
 
+import { broadcastShape } from '../graph/assumptions.js';
 import type { Node } from '../graph/node.js';
-import { zerosLike } from '../graph/ops/broadcast.js';
+import { broadcast, zerosLike } from '../graph/ops/broadcast.js';
+import { scalar } from '../graph/ops/constant.js';
 import { compute, map, sumOf } from '../graph/ops/elementwise.js';
-import { call, type Formula, over, plus, times, X, Y } from '../vocabulary/formula.js';
+import { call, type Formula, less, over, plus, times, where, X, Y } from '../vocabulary/formula.js';
+import type { Operator } from '../vocabulary/scalar-operators.js';
+import { repeated } from '../vocabulary/shapes.js';
+import type { Size } from '../vocabulary/size.js';
 
 /** An absent imaginary part is 0. */
 export interface Pair {
@@ -15,15 +20,15 @@ const squared = (re: Formula, im: Formula): Formula => plus(call('square', re), 
 /** Parts are divided by this, so that their squares neither overflow nor vanish. */
 const SIZE = call('detach', call('hardTanh', call('max', call('abs', X), call('abs', Y)), 1e-30, 1e30));
 
-/** These take the real part as X, and the imaginary one as Y. */
+/** Formulas take the real part as X, and the imaginary one as Y. */
 export const MODULUS = times(call('rootOfSquares', squared(over(X, SIZE), over(Y, SIZE))), SIZE);
-export const PHASE = call('atan2', Y, X);
+const PHASE = call('atan2', Y, X);
 
 export function imaginary({ re, im }: Pair): Node {
   return im ?? zerosLike(re);
 }
 
-export function ofParts(formula: Formula, z: Pair): Node {
+function ofParts(formula: Formula, z: Pair): Node {
   return map(formula, [z.re, imaginary(z)]);
 }
 
@@ -31,13 +36,26 @@ export function eachPart({ re, im }: Pair, layer: (part: Node) => Node): Pair {
   return { re: layer(re), im: im && layer(im) };
 }
 
-/** The complex form of any product of two real tensors. */
+/** The complex form of a function that is linear in each operand: one real term for each choice of parts. */
+export function multilinear<Part>(
+  [first, ...rest]: readonly { readonly re: Part; readonly im?: Part }[],
+  term: (parts: Part[]) => Node,
+): Pair {
+  if (!first) return { re: term([]) };
+  const having = (part: Part): Pair => multilinear(rest, (parts) => term([part, ...parts]));
+  const [a, b] = [having(first.re), first.im === undefined ? undefined : having(first.im)];
+  return { re: b?.im ? compute('subtract', a.re, b.im) : a.re, im: sumOf([a.im, b?.re]) };
+}
+
 export function complexProduct(a: Pair, b: Pair, times = (x: Node, y: Node): Node => compute('multiply', x, y)): Pair {
-  const direct = times(a.re, b.re);
-  return {
-    re: a.im && b.im ? compute('subtract', direct, times(a.im, b.im)) : direct,
-    im: sumOf([b.im && times(a.re, b.im), a.im && times(a.im, b.re)]),
-  };
+  return multilinear([a, b], ([x, y]) => times(x, y));
+}
+
+/** Both parts, in one shape. */
+export function completed(z: Pair): Required<Pair> {
+  const parts = [z.re, imaginary(z)];
+  const [re, im] = parts.map((part) => broadcast(part, broadcastShape(parts)));
+  return { re, im };
 }
 
 export function conjugate({ re, im }: Pair): Pair {
@@ -53,11 +71,44 @@ export function complexQuotient(a: Pair, b: Pair): Pair {
   });
 }
 
-export function complexExponential(z: Pair): Pair {
-  const [re, im] = (['cos', 'sin'] as const).map((wave) => ofParts(call('scale', call(wave, Y), call('exp', X)), z));
-  return { re, im };
+const byFormulas =
+  (re: Formula, im: Formula) =>
+  (z: Pair): Pair => ({ re: ofParts(re, z), im: ofParts(im, z) });
+const ofBoth = (first: Operator, second: Operator): Formula => times(call(first, X), call(second, Y));
+const exponential = byFormulas(times(call('cos', Y), call('exp', X)), call('scale', call('sin', Y), call('exp', X)));
+const logarithm = byFormulas(call('log', MODULUS), PHASE);
+const tanhDivisor = plus(call('cosh', times(X, 2)), call('cos', times(Y, 2)));
+
+export function polar(radius: Node, angle: Node): Pair {
+  return complexProduct({ re: radius }, { re: compute('cos', angle), im: compute('sin', angle) });
 }
 
-export function complexLogarithm(z: Pair): Pair {
-  return { re: ofParts(call('log', MODULUS), z), im: ofParts(PHASE, z) };
+/** `known` is the exponent's value, if that is one real number. */
+export function complexPower(base: Pair, exponent: Pair, known?: Size): Pair {
+  if (known === 1 || known === 2 || known === 3 || known === 4)
+    return repeated(base, known).reduce((a, b) => complexProduct(a, b));
+  if (exponent.im) return exponential(complexProduct(logarithm(base), exponent));
+  return polar(
+    compute('power', ofParts(MODULUS, base), exponent.re),
+    compute('multiply', ofParts(PHASE, base), exponent.re),
+  );
 }
+
+/** A result that is a plain node is real. */
+export const COMPLEX_FUNCTIONS = {
+  abs: (z) => ofParts(MODULUS, z),
+  angle: (z) => ofParts(PHASE, z),
+  conj_physical: conjugate,
+  cos: byFormulas(ofBoth('cos', 'cosh'), call('negate', ofBoth('sin', 'sinh'))),
+  exp: exponential,
+  log: logarithm,
+  reciprocal: (z) => complexQuotient({ re: scalar(z.re.dtype, 1) }, z),
+  sgn: byFormulas(call('scale', X, over(1, MODULUS)), call('scale', Y, over(1, MODULUS))),
+  sin: byFormulas(ofBoth('sin', 'cosh'), ofBoth('cos', 'sinh')),
+  sqrt: (z) => complexPower(z, { re: scalar(z.re.dtype, 0.5) }),
+  square: (z) => complexProduct(z, z),
+  tanh: byFormulas(
+    where(less(call('abs', X), 20), over(call('sinh', times(X, 2)), tanhDivisor), call('sign', X)),
+    over(call('sin', times(Y, 2)), tanhDivisor),
+  ),
+} satisfies Record<string, (z: Pair) => Pair | Node>;

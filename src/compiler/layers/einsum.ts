@@ -2,14 +2,13 @@ import { assumeEqual, commonShape } from '../graph/assumptions.js';
 import type { Node } from '../graph/node.js';
 import { broadcast } from '../graph/ops/broadcast.js';
 import { compute } from '../graph/ops/elementwise.js';
-import { gather } from '../graph/ops/gather.js';
-import { placesAlong } from '../graph/ops/iota.js';
 import { matmul } from '../graph/ops/matmul.js';
 import { reduce } from '../graph/ops/reduce.js';
 import { dropAxes, reshape } from '../graph/ops/reshape.js';
 import { transpose } from '../graph/ops/transpose.js';
 import { refuse } from '../refusal.js';
 import { product, range, type Shape, withLength } from '../vocabulary/shapes.js';
+import { diagonalOf } from './matrices.js';
 
 /** A tensor with a label for each axis. The axes of an ellipsis have digits, counted from the back. */
 interface Labelled {
@@ -28,8 +27,8 @@ function withDistinctLabels({ node, labels }: Labelled): Labelled {
   if (second < 0) return { node, labels };
   const first = labels.indexOf(labels[second]);
   assumeEqual(node.shape[first], node.shape[second]);
-  const diagonal = dropAxes(gather(node, placesAlong(node.shape, first), second, 'lenient'), [second]);
-  return withDistinctLabels({ node: diagonal, labels: labels.toSpliced(second, 1) });
+  const others = labels.filter((_, axis) => axis !== first && axis !== second);
+  return withDistinctLabels({ node: diagonalOf(node, 0, first, second), labels: [...others, labels[first]] });
 }
 
 /** Orders the axes as `wanted`, with an axis of 1 for a label that the tensor lacks. */

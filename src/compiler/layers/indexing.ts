@@ -4,25 +4,29 @@ import { broadcastShape } from '../graph/assumptions.js';
 import type { Node } from '../graph/node.js';
 import { broadcast, filled } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
-import { scalar } from '../graph/ops/constant.js';
-import { compute, select } from '../graph/ops/elementwise.js';
+import { literal, scalar } from '../graph/ops/constant.js';
+import { compute, map, select } from '../graph/ops/elementwise.js';
 import { gather, take } from '../graph/ops/gather.js';
 import { iota, placesAlong } from '../graph/ops/iota.js';
-import { identityOf } from '../graph/ops/reduce.js';
-import { dropAxes, reshape, withRank } from '../graph/ops/reshape.js';
+import { identityOf, reduce } from '../graph/ops/reduce.js';
+import { dropAxes, insertAxes, reshape, withRank } from '../graph/ops/reshape.js';
 import { scatter } from '../graph/ops/scatter.js';
 import { slice } from '../graph/ops/slice.js';
 import { sortOrder } from '../graph/ops/sort.js';
 import { moveAxis, transpose } from '../graph/ops/transpose.js';
+import { subscriptsOf } from '../graph/tensors.js';
 import { refuse } from '../refusal.js';
+import { less, minus, where, X, Y } from '../vocabulary/formula.js';
 import { axisIn, fixed, inverse, permuted, product, range, type Shape, withLength } from '../vocabulary/shapes.js';
 import { isFixed, type Size, sameSize, sameSizes } from '../vocabulary/size.js';
 import type { Combination, Indexing, Reduction } from '../vocabulary/types.js';
+import { arithmeticOf, isFloat } from '../vocabulary/types.js';
+import { alongAxis } from './axes.js';
 
 const withoutOnes = (shape: Shape): Size[] => shape.filter((extent) => extent !== 1);
 
 /** The node before it was broadcast, in its own rank. */
-function compact(x: Node): Node {
+export function compact(x: Node): Node {
   const [source] = x.inputs;
   if (x.op === 'broadcast') return compact(source);
   if (x.op === 'cast') return cast(compact(source), x.dtype);
@@ -166,7 +170,7 @@ export function takeInBatches(data: Node, indices: Node, along: number, batchAxe
 const mayBeShorter = (own: Size, whole: Size): boolean => !sameSize(own, whole) && (isFixed(own) || isFixed(whole));
 
 /** The corner of `x` that has the extents of `shape`, other than along `except`. */
-function cornerOf(x: Node, shape: Shape, except?: number): Node {
+export function cornerOf(x: Node, shape: Shape, except?: number): Node {
   return withLength(shape, x.shape.length, 'axes of indices').reduce<Node>(
     (part, extent, axis) =>
       axis !== except && mayBeShorter(extent, x.shape[axis]) ? slice(part, axis, 0, extent) : part,
@@ -219,9 +223,58 @@ export function reduceSegments(
   return empty === undefined ? scaled : select(compute('equal', sizes, 0), empty, scaled);
 }
 
-/** The `count` largest or smallest entries of an axis in order, and their places. Of equal ones, the first leads. */
-export function topK(x: Node, count: Size, along: number, largest: boolean): [values: Node, places: Node] {
+/** `count` entries of a sorted axis from `start` on, and their places. Of equal ones, the first leads. */
+export function topK(
+  x: Node,
+  count: Size,
+  along: number,
+  largest: boolean,
+  start: Size = 0,
+): [values: Node, places: Node] {
   const axis = axisIn(x.shape.length, along);
-  const places = slice(sortOrder(x, axis, largest), axis, 0, count);
+  const places = slice(sortOrder(x, axis, largest), axis, start, count);
   return [gather(x, places, axis, 'lenient'), places];
+}
+
+/**
+ * A scatter, which `onto` does, that may take the mean, and may leave the base out wherever an update lands. `thinned`
+ * gives extent 1 to axes along which the indices do not vary, so that counting is cheap.
+ */
+export function reducedOnto(
+  reduction: Combination | 'mean',
+  [base, updates]: readonly Node[],
+  onto: (combination: Combination, base: Node, updates: Node) => Node,
+  keepsBase = true,
+  thinned = (shape: Shape): Shape => shape,
+): Node {
+  if (reduction === 'replace' || (keepsBase && reduction !== 'mean')) return onto(reduction, base, updates);
+  const [combination, dtype] = [reduction === 'mean' ? 'sum' : reduction, arithmeticOf(base.dtype)];
+  const counts = onto(
+    'sum',
+    filled(dtype, thinned(base.shape), Number(keepsBase)),
+    filled(dtype, thinned(updates.shape), 1),
+  );
+  const start = keepsBase ? base : select(compute('equal', counts, 0), base, identityOf(combination, base.dtype));
+  if (reduction !== 'mean') return onto(reduction, start, updates);
+  const total = onto('sum', cast(start, dtype), cast(updates, dtype));
+  return cast(compute(isFloat(dtype) ? 'divide' : 'floorDivideIntegers', total, compute('max', counts, 1)), base.dtype);
+}
+
+/** For each value, how many entries of the sorted last axis are less than it or, with `isRight`, not greater. NaN is last. */
+export function insertionPlaces(sorted: Node, values: Node, isRight: boolean): Node {
+  const row = sorted.shape.length > 1 ? insertAxes(sorted, [-2]) : sorted;
+  const isBeyond = compute('not', compute(isRight ? 'greater' : 'greaterOrEqual', row, insertAxes(values, [-1])));
+  return dropAxes(reduce('sum', cast(isBeyond, 'int64'), [-1]), [-1]);
+}
+
+/** Reverses the start of an axis. Each entry of the axis `batch` has its own length. */
+export function reverseSequences(x: Node, lengths: Node, along: number, batch: number): Node {
+  const operands = [placesAlong(x.shape, axisIn(x.shape.length, along)), alongAxis(cast(lengths, 'int64'), x, batch)];
+  return gather(x, map(where(less(X, Y), minus(minus(Y, 1), X), X), operands), along, 'strict');
+}
+
+/** NumPy's `argwhere`, given the row-major places of the elements. */
+export function subscriptsAt(shape: Shape, places: readonly number[]): Node {
+  const subscripts = places.flatMap((place) => subscriptsOf(shape.map(fixed), place));
+  return literal('int64', [places.length, shape.length], subscripts);
 }

@@ -1,26 +1,33 @@
 /** Gathering, scattering and sorting. */
 
 import type { Node } from '../../graph/node.js';
-import { filled } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
-import { literal, scalar, vector } from '../../graph/ops/constant.js';
+import { scalar, vector } from '../../graph/ops/constant.js';
 import { compute, select } from '../../graph/ops/elementwise.js';
-import { gather, take } from '../../graph/ops/gather.js';
+import { take } from '../../graph/ops/gather.js';
 import { placesAlong } from '../../graph/ops/iota.js';
 import { reshape } from '../../graph/ops/reshape.js';
 import { scanInput } from '../../graph/ops/scan-input.js';
 import { scatter } from '../../graph/ops/scatter.js';
 import { reverse } from '../../graph/ops/slice.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
-import { subscriptsOf } from '../../graph/tensors.js';
 import { remainder } from '../../layers/arithmetic.js';
 import { alongAxis } from '../../layers/axes.js';
-import { gatherElements, gatherTuples, scatterElements, scatterTuples, topK } from '../../layers/indexing.js';
-import { oneHot } from '../../layers/places.js';
+import {
+  gatherElements,
+  gatherTuples,
+  reducedOnto,
+  reverseSequences,
+  scatterElements,
+  scatterTuples,
+  subscriptsAt,
+  topK,
+} from '../../layers/indexing.js';
+import { besideDiagonal, oneHot } from '../../layers/places.js';
 import { entryAt } from '../../layers/python-slice.js';
-import { axisIn, fixed, product, withLength } from '../../vocabulary/shapes.js';
+import { axisIn, product, withLength } from '../../vocabulary/shapes.js';
 import { isFixed, type Size, sameSize } from '../../vocabulary/size.js';
-import { type Combination, isFloat } from '../../vocabulary/types.js';
+import type { Combination } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
 import type { OnnxCall } from './call.js';
 
@@ -57,14 +64,8 @@ type Scattering = (call: OnnxCall, combination: Combination, base: Node, updates
 
 function scattering(scatterOnto: Scattering): (call: OnnxCall) => Node {
   return (call) => {
-    const [base, updates] = [call.x, call.input(2)];
     const kinds = { none: 'replace', add: 'sum', mul: 'product', max: 'max', min: 'min', mean: 'mean' } as const;
-    const kind = call.choice('reduction', 'none', kinds);
-    if (kind !== 'mean') return scatterOnto(call, kind, base, updates);
-    const dtype = isFloat(base.dtype) ? base.dtype : 'int64';
-    const total = scatterOnto(call, 'sum', cast(base, dtype), cast(updates, dtype));
-    const count = scatterOnto(call, 'sum', filled(dtype, base.shape, 1), filled(dtype, updates.shape, 1));
-    return cast(compute(isFloat(dtype) ? 'divide' : 'floorDivideIntegers', total, count), base.dtype);
+    return reducedOnto(call.choice('reduction', 'none', kinds), [call.x, call.input(2)], scatterOnto.bind(null, call));
   };
 }
 
@@ -81,25 +82,13 @@ function oneHotOf(call: OnnxCall): Node {
 }
 
 function reversedSequences(call: OnnxCall): Node {
-  const { x } = call;
-  const [time, batch] = [call.int('time_axis', 0), call.int('batch_axis', 1)].map((axis) =>
-    axisIn(x.shape.length, axis),
-  );
-  if (isFilledWith(call, 1, x.shape[time])) return reverse(x, time);
-  const [places, lengths] = [placesAlong(x.shape, time), alongAxis(call.input(1), x, batch)];
-  const mirrored = compute('subtract', compute('subtract', lengths, 1), places);
-  return gather(x, select(compute('less', places, lengths), mirrored, places), time, 'strict');
+  const [{ x }, time, batch] = [call, axisIn(call.x.shape.length, call.int('time_axis', 0)), call.int('batch_axis', 1)];
+  return isFilledWith(call, 1, x.shape[time]) ? reverse(x, time) : reverseSequences(x, call.input(1), time, batch);
 }
 
 function compressed(call: OnnxCall): Node {
   const x = call.attribute('axis') ? call.x : reshape(call.x, [product(call.x.shape)]);
   return take(x, vector('int64', call.placesOfTruths(1)), call.int('axis', 0), 'strict');
-}
-
-function nonZero(call: OnnxCall): Node {
-  const found = call.placesOfTruths(0).map((place) => subscriptsOf(call.x.shape.map(fixed), place));
-  const rows = call.x.shape.flatMap((_, axis) => found.map((subscripts) => subscripts[axis]));
-  return literal('int64', [call.x.shape.length, found.length], rows);
 }
 
 /** Writes a run of entries into a cache, from a place that each row has for itself. */
@@ -113,19 +102,14 @@ function cached(call: OnnxCall): Node {
   return scatter('replace', cache, wrapped, update, axis, 'strict');
 }
 
-function identityLike(call: OnnxCall): Node {
-  const shape = withLength(call.x.shape, 2, 'axes');
-  const isOne = compute('equal', compute('add', placesAlong(shape, 0), call.int('k', 0)), placesAlong(shape, 1));
-  return cast(isOne, call.type('dtype', call.x.dtype));
-}
-
 export const INDEXING: Lowerings<OnnxCall> = {
   Compress: compressed,
-  EyeLike: identityLike,
+  EyeLike: (call) =>
+    cast(besideDiagonal(withLength(call.x.shape, 2, 'axes'), call.int('k', 0)), call.type('dtype', call.x.dtype)),
   Gather: gathered,
   GatherElements: (call) => gatherElements(call.x, call.input(1), call.int('axis', 0), 'fromEnd'),
   GatherND: (call) => gatherTuples(call.x, call.input(1), call.int('batch_dims', 0), 'fromEnd'),
-  NonZero: nonZero,
+  NonZero: (call) => moveAxis(subscriptsAt(call.x.shape, call.placesOfTruths(0)), 0, 1),
   OneHot: oneHotOf,
   ReverseSequence: reversedSequences,
   Scatter: scatteredElements,

@@ -1,23 +1,17 @@
 /** Complex tensors, as pairs of real ones, and Fourier transforms. */
 
 import type { Node } from '../../graph/node.js';
-import { broadcast, filled } from '../../graph/ops/broadcast.js';
+import { filled } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
-import { scalar } from '../../graph/ops/constant.js';
-import { compute } from '../../graph/ops/elementwise.js';
 import { transpose } from '../../graph/ops/transpose.js';
 import {
-  complexExponential,
-  complexLogarithm,
+  COMPLEX_FUNCTIONS,
+  completed,
   complexProduct,
   complexQuotient,
   conjugate,
   eachPart,
-  imaginary,
-  MODULUS,
-  ofParts,
   type Pair,
-  PHASE,
 } from '../../layers/complex.js';
 import { fourierOnAxes } from '../../layers/fourier.js';
 import { refuse } from '../../refusal.js';
@@ -33,7 +27,11 @@ import { MATRICES } from './matrices.js';
 import { constantOf, dtypeOf, partTypeOf } from './tensors.js';
 import { asTensor, Complex, mapTensors, type Whole } from './values.js';
 
-const complete = (z: Pair): Complex => new Complex(z.re, imaginary(z));
+function complete(z: Pair): Complex {
+  const { re, im } = completed(z);
+  return new Complex(re, im);
+}
+
 const wholeOf = (value: Pair | Node): Whole => ('re' in value ? complete(value) : value);
 
 function complexAt(call: TfCall, at: number): Complex {
@@ -72,7 +70,10 @@ function castTo(call: TfCall): Whole {
   const [value, code] = [call.value(0), call.read('DstT', ({ type }) => type)];
   const [dtype, z] = [partTypeOf(code), value instanceof Complex ? value : { re: asTensor(value) }];
   if (dtype) return complete(eachPart(z, (part) => cast(part, dtype)));
-  return cast(dtypeOf(code) === 'bool' && value instanceof Complex ? ofParts(MODULUS, value) : z.re, dtypeOf(code));
+  return cast(
+    dtypeOf(code) === 'bool' && value instanceof Complex ? COMPLEX_FUNCTIONS.abs(value) : z.re,
+    dtypeOf(code),
+  );
 }
 
 const LINEAR =
@@ -96,14 +97,14 @@ export const ON_COMPLEX: TfLowerings = {
   BatchMatMulV2: productBy('BatchMatMulV2', 'adj_x', 'adj_y'),
   Div: divide,
   Einsum: productBy('Einsum'),
-  Exp: unary(complexExponential),
-  Log: unary(complexLogarithm),
+  Exp: unary(COMPLEX_FUNCTIONS.exp),
+  Log: unary(COMPLEX_FUNCTIONS.log),
   MatMul: productBy('MatMul'),
   Mul: productBy('Mul'),
   OnesLike: unary(({ re }) => ({ re: filled(re.dtype, re.shape, 1) })),
   RealDiv: divide,
-  Reciprocal: unary((z) => complexQuotient({ re: scalar(z.re.dtype, 1) }, z)),
-  Square: unary((z) => complexProduct(z, z)),
+  Reciprocal: unary(COMPLEX_FUNCTIONS.reciprocal),
+  Square: unary(COMPLEX_FUNCTIONS.square),
 };
 
 /** Of the last `count` axes. `half` is the side that holds half a spectrum, where the other is real. */
@@ -114,11 +115,6 @@ function transform(count: number, isInverse: boolean, half?: 'operand' | 'result
     const lengths = half ? withLength(call.shape(1), count, 'lengths') : z.re.shape.slice(-count);
     return wholeOf(fourierOnAxes(z, { axes, lengths, isInverse, half, exponent: Number(isInverse) }));
   };
-}
-
-function fromParts(call: TfCall): Complex {
-  const { shape } = compute('add', call.x, call.input(1));
-  return new Complex(broadcast(call.x, shape), broadcast(call.input(1), shape));
 }
 
 function conjugateTranspose(call: TfCall): Whole {
@@ -137,10 +133,10 @@ export const COMPLEX: TfLowerings = {
       [`IRFFT${suffix}`, transform(at + 1, true, 'operand')],
     ]),
   ),
-  Angle: unary((z) => ofParts(PHASE, z)),
+  Angle: unary(COMPLEX_FUNCTIONS.angle),
   Cast: castTo,
-  Complex: fromParts,
-  ComplexAbs: unary((z) => ofParts(MODULUS, z)),
+  Complex: (call) => complete({ re: call.x, im: call.input(1) }),
+  ComplexAbs: unary(COMPLEX_FUNCTIONS.abs),
   Conj: unary(conjugate),
   ConjugateTranspose: conjugateTranspose,
   Const: (call) => constantOf(call.read('value', (attribute) => attribute.tensor ?? undefined)),

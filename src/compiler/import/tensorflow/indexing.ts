@@ -4,22 +4,27 @@ import type { Node } from '../../graph/node.js';
 import { broadcast, filled } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
 import { concat } from '../../graph/ops/concat.js';
-import { literal, scalar, vector } from '../../graph/ops/constant.js';
-import { compute, map, select } from '../../graph/ops/elementwise.js';
-import { gather, take } from '../../graph/ops/gather.js';
-import { placesAlong } from '../../graph/ops/iota.js';
-import { reduce } from '../../graph/ops/reduce.js';
-import { dropAxes, insertAxes } from '../../graph/ops/reshape.js';
+import { scalar, vector } from '../../graph/ops/constant.js';
+import { compute, select } from '../../graph/ops/elementwise.js';
+import { take } from '../../graph/ops/gather.js';
+import { insertAxes } from '../../graph/ops/reshape.js';
 import { scatter } from '../../graph/ops/scatter.js';
 import { slice } from '../../graph/ops/slice.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
-import { subscriptsOf } from '../../graph/tensors.js';
-import { alongAxis } from '../../layers/axes.js';
-import { gatherTuples, reduceSegments, scatterAt, scatterTuples, takeInBatches, topK } from '../../layers/indexing.js';
+import {
+  gatherTuples,
+  insertionPlaces,
+  reduceSegments,
+  reverseSequences,
+  scatterAt,
+  scatterTuples,
+  subscriptsAt,
+  takeInBatches,
+  topK,
+} from '../../layers/indexing.js';
 import { entryAt } from '../../layers/python-slice.js';
-import { less, minus, where, X, Y } from '../../vocabulary/formula.js';
 import type { Operator } from '../../vocabulary/scalar-operators.js';
-import { axisIn, fixed, product, range, withLength } from '../../vocabulary/shapes.js';
+import { axisIn, product, range, withLength } from '../../vocabulary/shapes.js';
 import { add, max, type Size, sameSize } from '../../vocabulary/size.js';
 import { type Combination, type Indexing, isFloat, type PlanDType, type Reduction } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
@@ -124,25 +129,17 @@ function largest(call: TfCall): Node[] {
   return [values, cast(places, call.type('index_type', 'int32'))];
 }
 
-/** For each value, how many of the bounds along the last axis it has passed. */
-function countPassed(test: Operator, bounds: Node, values: Node, dtype: PlanDType): Node {
-  const passed = cast(compute(test, bounds, insertAxes(values, [-1])), dtype);
-  return dropAxes(reduce('sum', passed, [-1]), [-1]);
-}
-
-function search(test: Operator): (call: TfCall) => Node {
-  return (call) => countPassed(test, insertAxes(call.x, [1]), call.input(1), call.type('out_type', 'int32'));
+function search(isRight: boolean): (call: TfCall) => Node {
+  return (call) => {
+    const places = insertionPlaces(call.x, call.input(1), isRight);
+    // TensorFlow's lower bound of NaN is 0.
+    return cast(isRight ? places : select(compute('isNan', call.input(1)), 0, places), call.type('out_type', 'int32'));
+  };
 }
 
 function bucketize(call: TfCall): Node {
   const dtype = isFloat(call.x.dtype) ? call.x.dtype : 'float64';
-  const bounds = vector(dtype, call.floats('boundaries', []));
-  return compute('subtract', bounds.shape[0] as number, countPassed('greater', bounds, cast(call.x, dtype), 'int32'));
-}
-
-function subscriptsOfTruths(call: TfCall): Node {
-  const found = call.placesOfTruths(0).map((place) => subscriptsOf(call.x.shape.map(fixed), place));
-  return literal('int64', [found.length, call.x.shape.length], found.flat());
+  return cast(insertionPlaces(vector(dtype, call.floats('boundaries', [])), cast(call.x, dtype), true), 'int32');
 }
 
 /** `bincount` clips the count that its data need, which fixes it if `minlength` and `maxlength` are equal. */
@@ -164,13 +161,6 @@ function countInBins(call: TfCall): Node {
   return slice(scatter(isBinary ? 'max' : 'sum', zeros, places, amounts, last, 'strict'), last, 0, bins);
 }
 
-function reverseSequences(call: TfCall): Node {
-  const { x } = call;
-  const [along, batch] = [call.int('seq_dim'), call.int('batch_dim', 0)].map((axis) => axisIn(x.shape.length, axis));
-  const [places, lengths] = [placesAlong(x.shape, along), alongAxis(cast(call.input(1), 'int64'), x, batch)];
-  return gather(x, map(where(less(X, Y), minus(minus(Y, 1), X), X), [places, lengths]), along, 'strict');
-}
-
 /** The adjoint of a slice puts values in its places. */
 function updateSlice(call: TfCall): Node {
   const { x } = call;
@@ -189,11 +179,11 @@ export const INDEXING: Lowerings<TfCall> = {
   Gather: (call) => entries(call, 0),
   GatherNd: gatherNd,
   GatherV2: (call) => entries(call, call.number(2)),
-  LowerBound: search('less'),
+  LowerBound: search(false),
   ParallelDynamicStitch: stitch,
   ResourceGather: (call) => entries(call, call.int('batch_dims', 0)),
   ResourceGatherNd: gatherNd,
-  ReverseSequence: reverseSequences,
+  ReverseSequence: (call) => reverseSequences(call.x, call.input(1), call.int('seq_dim'), call.int('batch_dim', 0)),
   ScatterNd: scatterOnZeros,
   SegmentMax: sortedSegments('max'),
   SegmentMean: sortedSegments('mean'),
@@ -212,6 +202,6 @@ export const INDEXING: Lowerings<TfCall> = {
   UnsortedSegmentMin: unsortedSegments('min'),
   UnsortedSegmentProd: unsortedSegments('product'),
   UnsortedSegmentSum: unsortedSegments('sum'),
-  UpperBound: search('lessOrEqual'),
-  Where: subscriptsOfTruths,
+  UpperBound: search(true),
+  Where: (call) => subscriptsAt(call.x.shape, call.placesOfTruths(0)),
 };

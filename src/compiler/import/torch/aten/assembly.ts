@@ -5,17 +5,18 @@ import type { Node } from '../../../graph/node.js';
 import { broadcast } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { concat } from '../../../graph/ops/concat.js';
-import { compute, select } from '../../../graph/ops/elementwise.js';
+import { select } from '../../../graph/ops/elementwise.js';
 import { take } from '../../../graph/ops/gather.js';
-import { iota, placesAlong } from '../../../graph/ops/iota.js';
+import { iota } from '../../../graph/ops/iota.js';
 import { pad, padAxis } from '../../../graph/ops/pad.js';
 import { reduce } from '../../../graph/ops/reduce.js';
 import { insertAxes, reshape, withRank } from '../../../graph/ops/reshape.js';
 import { reverse } from '../../../graph/ops/slice.js';
 import { moveAxis, transpose } from '../../../graph/ops/transpose.js';
 import { depthToSpace, onChannelsFirst, repeat, rolled, spaceToDepth, stack, tile } from '../../../layers/axes.js';
+import { insertionPlaces } from '../../../layers/indexing.js';
 import { diagonalOf } from '../../../layers/matrices.js';
-import { triangle } from '../../../layers/places.js';
+import { besideDiagonal, triangle } from '../../../layers/places.js';
 import { entryAt } from '../../../layers/python-slice.js';
 import { cumulative } from '../../../layers/running.js';
 import { refuse } from '../../../refusal.js';
@@ -34,7 +35,6 @@ import { isFloat, type Padding } from '../../../vocabulary/types.js';
 import { isNode } from '../common/operands.js';
 import { placeholder, writeThrough } from '../common/views.js';
 import { type Args, inEachRank, knownValue, type Table, tensorOf } from './arguments.js';
-import { insertionPlaces } from './indexing.js';
 import { inCommonType, nodeAs } from './types.js';
 import { atLeastRank, sliced } from './views.js';
 
@@ -81,8 +81,7 @@ function meshgrid(args: Args): Node[] {
 
 function embedDiagonal(x: Node, offset: number, first: number, second: number): Node {
   const [line, rank] = [padAxis(x, axisIn(x.shape.length, -1), 0, Math.abs(offset), 0), x.shape.length + 1];
-  const shape = [...line.shape, ...line.shape.slice(-1)];
-  const isOn = compute('equal', compute('add', placesAlong(shape, rank - 2), offset), placesAlong(shape, rank - 1));
+  const isOn = besideDiagonal([...line.shape, ...line.shape.slice(-1)], offset);
   const matrices = select(isOn, insertAxes(line, [offset < 0 ? -2 : -1]), 0);
   const plane = [first, second].map((axis) => axisIn(rank, axis));
   return transpose(matrices, inverse([...range(0, rank).filter((axis) => !plane.includes(axis)), ...plane]));
@@ -164,8 +163,7 @@ export const ASSEMBLY: Table = {
   diag: (args) => (args.rank === 1 ? embedDiagonal : diagonalOf)(args.x, args.number('diagonal', 0), 0, 1),
   fill_diagonal(args) {
     if (args.rank !== 2 || args.flag('wrap')) refuse('anything but the diagonal of a matrix');
-    const isOn = compute('equal', placesAlong(args.x.shape, 0), placesAlong(args.x.shape, 1));
-    return select(isOn, nodeAs(args.need('fill_value'), args.x.dtype), args.x);
+    return select(besideDiagonal(args.x.shape), nodeAs(args.need('fill_value'), args.x.dtype), args.x);
   },
   slice_scatter: writtenThrough(sliced),
   select_scatter: writtenThrough((x, args) => entryAt(x, args.axis(), args.size('index'))),

@@ -1,15 +1,15 @@
 /** Complex tensors, as pairs of real ones. The interpreter sees only the parts, so views and writes work as for any tensor. */
 
-import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
-import { broadcast, zerosLike } from '../../../graph/ops/broadcast.js';
-import { compute, sumOf } from '../../../graph/ops/elementwise.js';
+import { zerosLike } from '../../../graph/ops/broadcast.js';
+import { compute } from '../../../graph/ops/elementwise.js';
 import type { Pair } from '../../../layers/complex.js';
+import { completed, multilinear } from '../../../layers/complex.js';
 import { refuse } from '../../../refusal.js';
-import { range } from '../../../vocabulary/shapes.js';
 import { add, floorDivide, multiply } from '../../../vocabulary/size.js';
 import { lookUp } from '../../common/operands.js';
 import type { Arguments, AtenInterpreter, Value } from '../common/interpreter.js';
+import { names, operandOf } from '../common/interpreter.js';
 import { Int, isNode, type Operand } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { Args } from './arguments.js';
@@ -28,10 +28,8 @@ export class Complex {
 export type AnyValue = Exclude<Value, readonly Value[]> | Complex | readonly AnyValue[];
 type AnyArguments = ReadonlyMap<string, AnyValue>;
 
-const words = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
-
 /** They do the same to each part, as they only move or add up their operands' elements. */
-const LINEAR = words(`
+const LINEAR = names(`
   add alias cat chunk clone concat concatenate constant_pad_nd contiguous copy cpu cumsum detach diag diag_embed diagonal
   diff empty empty_like expand expand_as fft_fftshift fft_ifftshift fill flatten flip full full_like gather hstack index
   index_add index_copy index_put index_select lift_fresh lift_fresh_copy linalg_diagonal masked_fill mean moveaxis movedim mT narrow neg
@@ -40,11 +38,11 @@ const LINEAR = words(`
   stack sub sum swapaxes t T tile to trace transpose tril triu unbind unflatten unfold unsqueeze view view_as vstack where
   zero zeros zeros_like _to_copy _unsafe_view convert_element_type empty_strided empty_permuted type_as positive resolve_neg ravel swapdims broadcast_to`);
 /** The arguments of those that hold elements, as against indices, masks and sizes. */
-const ELEMENTS = words('self input other tensors src source values value fill_value s a A prepend append');
+const ELEMENTS = names('self input other tensors src source values value fill_value s a A prepend append');
 /** They are linear in each tensor. */
-const MULTILINEAR = words('bmm dot einsum kron matmul mm mul multiply mv outer tensordot');
+const MULTILINEAR = names('bmm dot einsum kron matmul mm mul multiply mv outer tensordot');
 /** They make real numbers, of any type. */
-const REAL_MAKERS = words('eye linspace new_ones ones ones_like');
+const REAL_MAKERS = names('eye linspace new_ones ones ones_like');
 const MOST_FACTORS = 6;
 
 const [COMPLEX64, FLOAT32] = ['complex64', 'float32'].map((name) => SCALAR_TYPES.indexOf(name));
@@ -106,23 +104,13 @@ function byParts(aten: AtenInterpreter, name: string, overload: string, args: An
   return paired(re, aten.apply(name, overload, realArguments(args, imaginaryPart)));
 }
 
-/** One real product for each choice of a part from each complex operand. */
 function expanded(aten: AtenInterpreter, name: string, overload: string, args: AnyArguments): Pair {
-  const count = complexIn([...args.values()]).length;
-  if (count > MOST_FACTORS) refuse(`over ${MOST_FACTORS} complex operands`);
-  const terms: Node[][] = [[], []];
-  for (const choice of range(0, 2 ** count)) {
-    let [seen, imaginaries] = [0, 0];
-    const pick = (value: AnyValue): Value => {
-      if (!(value instanceof Complex)) return value as Value;
-      const isImaginary = (choice >> seen++) & 1;
-      imaginaries += isImaginary;
-      return isImaginary ? value.im : value.re;
-    };
-    const term = (aten.apply(name, overload, realArguments(args, pick)) as Tensor).read();
-    terms[imaginaries % 2].push(imaginaries % 4 < 2 ? term : compute('negate', term));
-  }
-  return { re: sumOf(terms[0]) as Node, im: sumOf(terms[1]) };
+  const operands = complexIn([...args.values()]);
+  if (operands.length > MOST_FACTORS) refuse(`over ${MOST_FACTORS} complex operands`);
+  return multilinear(operands, (parts) => {
+    const reals = realArguments(args, (value) => (value instanceof Complex ? (parts.shift() as Value) : value));
+    return (aten.apply(name, overload, reals) as Tensor).read();
+  });
 }
 
 /** The parts lie in turns in memory, so that neither is contiguous. */
@@ -164,7 +152,6 @@ const ON_TENSORS: Readonly<Record<string, (aten: AtenInterpreter, self: AnyValue
   mH: adjoint,
   adjoint,
   matrix_H: adjoint,
-  square: (aten, self) => applied(aten, 'mul', { self, other: self }),
   linear(aten, self, args) {
     const y = applied(aten, 'matmul', { self, other: applied(aten, 't', { self: args.get('weight') ?? null }) });
     return args.get('bias') ? applied(aten, 'add', { self: y, other: args.get('bias') ?? null }) : y;
@@ -177,8 +164,7 @@ function applied(aten: AtenInterpreter, name: string, args: Readonly<Record<stri
 
 function onPairs(aten: AtenInterpreter, name: string, overload: string, args: AnyArguments): Pair | Node {
   if (MULTILINEAR.has(name)) return expanded(aten, name, overload, args);
-  const read = (value: Value): Operand =>
-    Array.isArray(value) ? value.map(read) : value instanceof Tensor ? value.read() : (value as Operand);
+  const read = (value: Value): Operand => operandOf(value, (tensor) => tensor.read());
   const reals = realArguments(args, realPart);
   const call = new Args({ name, overload, args: new Map([...reals].map(([key, value]) => [key, read(value)])) });
   const rule = complexFunction(name) ?? refuse('complex numbers');
@@ -219,7 +205,6 @@ export function applyToAny(aten: AtenInterpreter, name: string, overload: string
       ? { re: noise(), im: noise() }
       : onPairs(aten, name, overload, args);
   if (isNode(result)) return aten.tensor(aten.finish(result));
-  const parts = [result.re, result.im ?? zerosLike(result.re)];
-  const [re, im] = parts.map((part) => aten.tensor(aten.finish(broadcast(part, broadcastShape(parts)))));
-  return new Complex(re, im);
+  const { re, im } = completed(result);
+  return new Complex(aten.tensor(aten.finish(re)), aten.tensor(aten.finish(im)));
 }

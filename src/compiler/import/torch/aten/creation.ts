@@ -5,9 +5,10 @@ import { broadcast } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { literal, scalar } from '../../../graph/ops/constant.js';
 import { compute, map } from '../../../graph/ops/elementwise.js';
-import { iota, placesAlong } from '../../../graph/ops/iota.js';
+import { iota } from '../../../graph/ops/iota.js';
 import { reshape } from '../../../graph/ops/reshape.js';
 import { cosineWindow } from '../../../layers/fourier.js';
+import { besideDiagonal } from '../../../layers/places.js';
 import { LIMITS } from '../../../limits.js';
 import { refuse } from '../../../refusal.js';
 import { type Formula, less, minus, over, plus, times, where, X, Y, Z } from '../../../vocabulary/formula.js';
@@ -108,10 +109,7 @@ export const CREATION: Table = {
   arange,
   linspace: (args) => cast(evenlySpaced(args), args.dtype()),
   logspace: (args) => cast(compute('power', args.number('base', 10), evenlySpaced(args)), args.dtype()),
-  eye(args) {
-    const shape = [args.size('n'), args.size('m n')];
-    return cast(compute('equal', placesAlong(shape, 0), placesAlong(shape, 1)), args.dtype());
-  },
+  eye: (args) => cast(besideDiagonal([args.size('n'), args.size('m n')]), args.dtype()),
   'triu_indices tril_indices': triangleIndices,
   'fft_fftfreq fft_rfftfreq': frequencies,
   hann_window: (args) => taper(args, [0.5, -0.5]),

@@ -2,29 +2,37 @@
 
 import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
-import { broadcast, filled } from '../../../graph/ops/broadcast.js';
+import { broadcast } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { scalar } from '../../../graph/ops/constant.js';
 import { compute, select } from '../../../graph/ops/elementwise.js';
 import { gather, take } from '../../../graph/ops/gather.js';
 import { iota } from '../../../graph/ops/iota.js';
 import { padAxis } from '../../../graph/ops/pad.js';
-import { identityOf, reduce } from '../../../graph/ops/reduce.js';
+import { reduce } from '../../../graph/ops/reduce.js';
 import { dropAxes, insertAxes, reshape, withRank } from '../../../graph/ops/reshape.js';
 import { scatter } from '../../../graph/ops/scatter.js';
-import { slice } from '../../../graph/ops/slice.js';
 import { transpose } from '../../../graph/ops/transpose.js';
-import { gatherAt, reduceSegments, scatterAt } from '../../../layers/indexing.js';
+import {
+  compact,
+  cornerOf,
+  gatherAt,
+  gatherElements,
+  insertionPlaces,
+  reducedOnto,
+  reduceSegments,
+  scatterAt,
+} from '../../../layers/indexing.js';
 import { oneHot } from '../../../layers/places.js';
 import { cumulative } from '../../../layers/running.js';
 import { refuse } from '../../../refusal.js';
-import { inverse, product, range, repeated, withLength } from '../../../vocabulary/shapes.js';
+import { inverse, product, range, repeated, type Shape } from '../../../vocabulary/shapes.js';
 import { type Size, subtract } from '../../../vocabulary/size.js';
-import { type Combination, type Indexing, isFloat, type Reduction } from '../../../vocabulary/types.js';
+import type { Combination, Indexing } from '../../../vocabulary/types.js';
 import { placeholder, writeThrough } from '../common/views.js';
 import { type Args, type Table, tensorOf } from './arguments.js';
 import { weighted } from './arithmetic.js';
-import { inCommonType, nodeAs, resultType } from './types.js';
+import { inCommonType, nodeAs } from './types.js';
 
 interface Subscripts {
   readonly indices: readonly Node[];
@@ -74,23 +82,6 @@ function indexPut(args: Args): Node {
   return transpose(scatterAt(combination, base, subscripts.indices, updates, 'fromEnd'), inverse(subscripts.order));
 }
 
-/** The corner of `x` that `indices` covers, on all axes but one. */
-function corner(x: Node, indices: Node, except?: number): Node {
-  const extents = withLength(indices.shape, x.shape.length, 'axes of indices');
-  return extents.reduce<Node>((y, extent, axis) => (axis === except ? y : slice(y, axis, 0, extent)), x);
-}
-
-/** An index is often a broadcast vector, which is faster as it was. */
-function unexpanded(indices: Node): Node {
-  return indices.op === 'broadcast' ? indices.inputs[0] : indices;
-}
-
-function gatherAlong(args: Args): Node {
-  const [indices, axis] = [args.tensor('index'), args.axis()];
-  const found = gather(corner(args.x, indices, axis), unexpanded(indices), axis, 'strict');
-  return broadcast(found, indices.shape);
-}
-
 const COMBINING = {
   sum: 'sum',
   add: 'sum',
@@ -105,27 +96,20 @@ const COMBINING = {
 /** A scatter with `reduce` and `include_self`. The indices broadcast to the updates. */
 function scattered(args: Args, base: Node, indices: Node, updates: Node, indexing: Indexing = 'strict'): Node {
   const how = args.choice('reduce', COMBINING, args.name.endsWith('add') ? 'sum' : 'replace');
-  const [axis, { dtype }] = [args.axis(), base];
-  const combination = how === 'mean' ? 'sum' : how;
-  const into = (own: Combination, start: Node, terms: Node): Node =>
+  const axis = args.axis();
+  const onto = (own: Combination, start: Node, terms: Node): Node =>
     scatter(own, start, indices, terms, axis, indexing);
-  const keepsBase = args.flag('include_self', true) || combination === 'replace';
-  if (keepsBase && how !== 'mean') return into(combination, base, updates);
-  const ones = filled(dtype, indices.shape.with(axis, updates.shape[axis]), 1);
-  const counts = into('sum', filled(dtype, ones.shape.with(axis, base.shape[axis]), Number(keepsBase)), ones);
-  const neutral = identityOf(combination as Reduction, dtype);
-  const total = into(combination, keepsBase ? base : select(compute('equal', counts, 0), base, neutral), updates);
-  if (how !== 'mean') return total;
-  return compute(isFloat(dtype) ? 'divide' : 'floorDivideIntegers', total, compute('max', counts, 1));
+  const thinned = (shape: Shape): Shape => indices.shape.with(axis, shape[axis]);
+  return reducedOnto(how, [base, updates], onto, args.flag('include_self', true), thinned);
 }
 
 function scatterAlong(args: Args): Node {
   const [{ x }, indices, axis] = [args, args.tensor('index'), args.axis()];
   const source = nodeAs(args.need('src value'), x.dtype);
-  const updates = source.shape.length === 0 ? broadcast(source, indices.shape) : corner(source, indices);
-  const [view, base] = [placeholder(x), corner(x, indices, axis)];
-  const result = scattered(args, base, unexpanded(indices), updates);
-  return base === x ? result : writeThrough({ source: view, result: corner(view, indices, axis) }, x, result);
+  const updates = source.shape.length === 0 ? broadcast(source, indices.shape) : cornerOf(source, indices.shape);
+  const [view, base] = [placeholder(x), cornerOf(x, indices.shape, axis)];
+  const result = scattered(args, base, compact(indices), updates);
+  return base === x ? result : writeThrough({ source: view, result: cornerOf(view, indices.shape, axis) }, x, result);
 }
 
 function scatterSlices(args: Args): Node {
@@ -146,17 +130,9 @@ function embedding(args: Args): Node {
     : select(insertAxes(compute('equal', indices, ignored), [-1]), compute('detach', rows), rows);
 }
 
-/** For each value, how many entries of the sorted last axis are less than it or, with `isRight`, not greater. */
-export function insertionPlaces(sorted: Node, values: Node, isRight: boolean): Node {
-  const [edges, points] = inCommonType([sorted, values]);
-  const row = edges.shape.length > 1 ? insertAxes(edges, [-2]) : edges;
-  const isBeyond = compute('not', compute(isRight ? 'greater' : 'greaterOrEqual', row, insertAxes(points, [-1])));
-  return dropAxes(reduce('sum', cast(isBeyond, 'int64'), [-1]), [-1]);
-}
-
 function searchSorted(args: Args): Node {
-  const [given, sorter] = [args.tensor('sorted_sequence boundaries'), args.optional('sorter')];
-  const values = nodeAs(args.need('self'), resultType([given, args.need('self')]));
+  const [given, values] = inCommonType([args.need('sorted_sequence boundaries'), args.need('self')]);
+  const sorter = args.optional('sorter');
   const isRight = args.flag('right') || args.get('side') === 'right';
   const places = insertionPlaces(sorter ? gather(given, sorter, -1, 'strict') : given, values, isRight);
   return cast(places, args.flag('out_int32') ? 'int32' : 'int64');
@@ -168,7 +144,7 @@ function segmentReduce(args: Args): Node {
   const offsets =
     args.optional('offsets') ?? padAxis(cumulative('sum', args.tensor('lengths'), 0, false, false), 0, 1, 0, 0);
   const count = subtract(offsets.shape[0], 1);
-  const ids = compute('subtract', insertionPlaces(offsets, iota(x.shape[0]), true), 1);
+  const ids = compute('subtract', insertionPlaces(cast(offsets, 'int64'), iota(x.shape[0]), true), 1);
   const how = args.choice('reduce', { sum: 'sum', prod: 'product', max: 'max', min: 'min', mean: 'mean' } as const);
   if (args.has('initial')) refuse('an initial value');
   return reduceSegments(how, x, ids, count, 'lenient', how === 'mean' ? Number.NaN : undefined);
@@ -184,7 +160,7 @@ export const INDEXING: Table = {
     const [x, indices] = args.has('dim') ? operands : operands.map((own) => reshape(own, [-1]));
     return gather(x, indices, args.number('dim', 0), 'fromEnd');
   },
-  gather: gatherAlong,
+  gather: (args) => gatherElements(args.x, args.tensor('index'), args.axis(), 'strict'),
   'scatter scatter_add scatter_reduce': scatterAlong,
   'index_add index_copy index_fill index_reduce': scatterSlices,
   masked_scatter(args) {

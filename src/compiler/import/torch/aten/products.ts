@@ -44,26 +44,6 @@ function added(multiplied: (x: Node, y: Node) => Node): Table[string] {
   };
 }
 
-/** A label that repeats within an operand picks a diagonal. */
-function withDiagonals(equation: string, operands: readonly Node[]): Node {
-  const [sources, target] = equation.replaceAll(' ', '').split('->');
-  const terms = withLength(sources.split(','), operands.length, 'terms');
-  const at = terms.findIndex((term) => /([a-z]).*\1/i.test(term));
-  if (at < 0) return einsum(equation, operands);
-  const term = terms[at];
-  const label = [...term].find((own, place) => own !== '.' && term.indexOf(own) < place);
-  if (!label) return einsum(equation, operands);
-  const places = [term.indexOf(label), term.lastIndexOf(label)];
-  const [first, second] = places.map((place) => (term.slice(0, place).includes('.') ? place - term.length : place));
-  const rest = [...term].filter((_, place) => !places.includes(place)).join('') + label;
-  const once = [...sources].filter((own) => /[a-z]/i.test(own) && sources.indexOf(own) === sources.lastIndexOf(own));
-  const result = target ?? `...${once.sort().join('')}`;
-  return withDiagonals(
-    `${terms.with(at, rest)}->${result}`,
-    operands.with(at, diagonalOf(operands[at], 0, first, second)),
-  );
-}
-
 function tensordot(x: Node, y: Node, ownAxes: readonly number[], otherAxes: readonly number[]): Node {
   const [left, right] = [x, y].map(({ shape }, side) =>
     shape.map((_, axis) => String.fromCharCode([65, 97][side] + axis)),
@@ -148,7 +128,7 @@ export const PRODUCTS: Table = {
   linalg_vecdot: onPair((x, y, args) => summedOver(productOf(x, y), args.number('dim', -1))),
   'linalg_multi_dot chain_matmul': (args) =>
     inCommonType(args.tensors('tensors matrices')).reduce((x, y) => matmul(x, y)),
-  einsum: (args) => withDiagonals(args.text('equation'), inCommonType(args.tensors('tensors'))),
+  einsum: (args) => einsum(args.text('equation'), inCommonType(args.tensors('tensors'))),
   tensordot: onPair((x, y, args) => tensordot(x, y, args.numbers('dims_self'), args.numbers('dims_other'))),
   bilinear: onPair((x, y, args) => {
     const [result, bias] = [einsum('...i,oij,...j->...o', [x, args.tensor('weight'), y]), args.optional('bias')];

@@ -5,31 +5,24 @@ import { compute, map, select } from '../../../graph/ops/elementwise.js';
 import { gather, take } from '../../../graph/ops/gather.js';
 import { reduce } from '../../../graph/ops/reduce.js';
 import { reshape } from '../../../graph/ops/reshape.js';
-import { slice } from '../../../graph/ops/slice.js';
-import { sortOrder } from '../../../graph/ops/sort.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
 import { alongAxis, keeping } from '../../../layers/axes.js';
+import { topK } from '../../../layers/indexing.js';
 import { placeOfExtreme } from '../../../layers/places.js';
 import { minus, plus, times, X, Y, Z } from '../../../vocabulary/formula.js';
-import { floorDivide, type Size, subtract } from '../../../vocabulary/size.js';
+import { floorDivide, subtract } from '../../../vocabulary/size.js';
 import type { Operand } from '../common/operands.js';
 import type { Args, Table } from './arguments.js';
 import { nodeAs } from './types.js';
 
-/** The values and places of `count` entries of the sorted axis. */
-function ranked(x: Node, axis: number, isFalling: boolean, start: Size, count: Size): Node[] {
-  const places = slice(sortOrder(x, axis, isFalling), axis, start, count);
-  return [gather(x, places, axis, 'lenient'), places];
-}
-
 function sorted(args: Args): Node[] {
   const axis = args.axis('dim', -1);
-  return ranked(args.x, axis, args.flag('descending'), 0, args.x.shape[axis]);
+  return topK(args.x, args.x.shape[axis], axis, args.flag('descending'));
 }
 
 function median(args: Args): Operand {
   const [x, axis] = args.has('dim') ? [args.x, args.axis()] : [reshape(args.x, [-1]), 0];
-  const [, middle] = ranked(x, axis, false, floorDivide(subtract(x.shape[axis], 1), 2), 1);
+  const [, middle] = topK(x, 1, axis, false, floorDivide(subtract(x.shape[axis], 1), 2));
   const isNan = compute('isNan', x);
   const place = select(reduce('max', isNan, [axis]), placeOfExtreme('max', isNan, axis, false), middle);
   const results = [gather(x, place, axis, 'lenient'), place].map((own) => keeping(args.flag('keepdim'), own, [axis]));
@@ -49,7 +42,7 @@ function quantile(args: Args): Node {
   const [x, axis] = args.has('dim') ? [args.x, args.axis()] : [reshape(args.x, [-1]), 0];
   const shares = nodeAs(args.need('q'), x.dtype);
   const place = compute('multiply', reshape(shares, [-1]), scalar(x.dtype, subtract(x.shape[axis], 1)));
-  const [rising] = ranked(x, axis, false, 0, x.shape[axis]);
+  const [rising] = topK(x, x.shape[axis], axis, false);
   const [low, high] = args
     .choice('interpolation', SIDES, 'linear')
     .map((side) => take(rising, cast(compute(side, place), 'int64'), axis, 'strict'));
@@ -69,10 +62,10 @@ function quantile(args: Args): Node {
 export const SORTING: Table = {
   sort: sorted,
   argsort: (args) => sorted(args)[1],
-  topk: (args) => ranked(args.x, args.axis('dim', -1), args.flag('largest', true), 0, args.size('k')),
+  topk: (args) => topK(args.x, args.size('k'), args.axis('dim', -1), args.flag('largest', true)),
   kthvalue(args) {
     const axis = args.axis('dim', -1);
-    return ranked(args.x, axis, false, subtract(args.size('k'), 1), 1).map((x) =>
+    return topK(args.x, 1, axis, false, subtract(args.size('k'), 1)).map((x) =>
       keeping(args.flag('keepdim'), x, [axis]),
     );
   },

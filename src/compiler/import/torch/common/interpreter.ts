@@ -21,7 +21,7 @@ export type Arguments = ReadonlyMap<string, Value>;
 
 export class MissingOperator extends Refusal {}
 
-const names = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
+export const names = (text: string): ReadonlySet<string> => new Set(text.trim().split(/\s+/));
 
 /** Each result is a view of the first operand or, if that is a list, of its own item. */
 const VIEWS = names(`
@@ -72,7 +72,7 @@ export function tensorsIn(value: Value): Tensor[] {
   return value instanceof Tensor ? [value] : [];
 }
 
-function operandOf(value: Value, read: (tensor: Tensor) => Node): Operand {
+export function operandOf(value: Value, read: (tensor: Tensor) => Node): Operand {
   if (Array.isArray(value)) return value.map((part) => operandOf(part, read));
   return value instanceof Tensor ? read(value) : (value as Operand);
 }
