@@ -17,11 +17,9 @@ export interface Pair {
 }
 
 const squared = (re: Formula, im: Formula): Formula => plus(call('square', re), call('square', im));
-/** Parts are divided by this, so that their squares neither overflow nor vanish. */
-const SIZE = call('detach', call('hardTanh', call('max', call('abs', X), call('abs', Y)), 1e-30, 1e30));
 
 /** Formulas take the real part as X, and the imaginary one as Y. */
-export const MODULUS = times(call('rootOfSquares', squared(over(X, SIZE), over(Y, SIZE))), SIZE);
+const MODULUS = call('hypot', X, Y);
 const PHASE = call('atan2', Y, X);
 
 export function imaginary({ re, im }: Pair): Node {

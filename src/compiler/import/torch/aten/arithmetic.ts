@@ -7,7 +7,6 @@ import { filled } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { compute, map, select } from '../../../graph/ops/elementwise.js';
 import { flooredQuotient, power, remainder } from '../../../layers/arithmetic.js';
-import { MODULUS } from '../../../layers/complex.js';
 import { digamma, inverseErf, logGamma, normalQuantile } from '../../../layers/special-functions.js';
 import {
   call,
@@ -158,10 +157,7 @@ function logit(args: Args): Node {
   return ofReal(call('log', over(p, minus(1, p))))(args);
 }
 
-const logAddExp = (x: Formula, y: Formula): Formula => {
-  const gap = where(call('equal', x, y), 0, call('abs', minus(x, y)));
-  return plus(call('max', x, y), call('log1p', call('exp', call('negate', gap))));
-};
+const negatedGap = where(call('equal', X, Y), 0, call('negate', call('abs', minus(X, Y))));
 const timesUnlessZero = (factor: Formula): Formula => where(call('isNan', Y), Y, call('scale', X, factor));
 /** The sign bit, which -0 has too. */
 const isNegative = (term: Formula): Formula => call('or', less(term, 0), less(over(1, term), 0));
@@ -174,6 +170,7 @@ const REAL_FUNCTIONS: Readonly<Record<string, Operator>> = {
   'atanh arctanh': 'atanh', cos: 'cos', cosh: 'cosh', 'erf special_erf': 'erf', 'erfc special_erfc': 'erfc', exp: 'exp',
   'expm1 special_expm1': 'expm1', log: 'log', 'log1p special_log1p': 'log1p', reciprocal: 'reciprocal', rsqrt: 'rsqrt',
   'sigmoid special_expit': 'sigmoid', sin: 'sin', sinh: 'sinh', sqrt: 'sqrt', tan: 'tan', tanh: 'tanh',
+  log2: 'log2', log10: 'log10', special_ndtr: 'normalCdf',
 };
 
 export const ARITHMETIC: Table = {
@@ -199,8 +196,6 @@ export const ARITHMETIC: Table = {
     const scale = 10 ** args.number('decimals', 0);
     return rounding(scale === 1 ? call('round', X) : over(call('round', times(X, scale)), scale))(args);
   },
-  log2: ofReal(over(call('log', X), Math.LN2)),
-  log10: ofReal(over(call('log', X), Math.LN10)),
   'exp2 special_exp2': ofReal(call('power', 2, X)),
   ldexp: ofReals(times(X, call('power', 2, Y))),
   deg2rad: ofReal(times(X, Math.PI / 180)),
@@ -208,16 +203,15 @@ export const ARITHMETIC: Table = {
   angle: ofReal(where(call('isNan', X), X, where(less(X, 0), Math.PI, 0))),
   'sinc special_sinc': ofReal(where(not(X), 1, over(call('sin', halfTurns), halfTurns))),
   'logit special_logit': logit,
-  special_ndtr: ofReal(times(call('erfc', times(X, -Math.SQRT1_2)), 0.5)),
   special_ndtri: normalQuantile,
   'erfinv special_erfinv': inverseErf,
   'lgamma special_gammaln': logGamma,
   'digamma special_digamma special_psi': digamma,
   special_entr: ofReal(where(less(X, 0), -Infinity, call('negate', call('scale', X, call('log', X))))),
   'atan2 arctan2': ofReals(call('atan2', X, Y)),
-  hypot: ofReals(MODULUS),
-  logaddexp: ofReals(logAddExp(X, Y)),
-  logaddexp2: ofReals(over(logAddExp(times(X, Math.LN2), times(Y, Math.LN2)), Math.LN2)),
+  hypot: ofReals(call('hypot', X, Y)),
+  logaddexp: ofReals(plus(call('max', X, Y), call('log1p', call('exp', negatedGap)))),
+  logaddexp2: ofReals(plus(call('max', X, Y), times(call('log1p', call('power', 2, negatedGap)), Math.LOG2E))),
   'xlogy special_xlogy': ofReals(timesUnlessZero(call('log', Y))),
   special_xlog1py: ofReals(timesUnlessZero(call('log1p', Y))),
   copysign: ofReals(times(call('abs', X), where(isNegative(Y), -1, 1))),

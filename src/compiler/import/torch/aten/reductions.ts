@@ -8,6 +8,7 @@ import { reduce, sumTo } from '../../../graph/ops/reduce.js';
 import { reshape } from '../../../graph/ops/reshape.js';
 import { mean, sumOfSquares } from '../../../layers/arithmetic.js';
 import { keeping } from '../../../layers/axes.js';
+import { moments } from '../../../layers/moments.js';
 import { placeOfExtreme } from '../../../layers/places.js';
 import { logSumExp } from '../../../layers/softmax.js';
 import { refuse } from '../../../refusal.js';
@@ -51,11 +52,10 @@ function placeOf(kind: 'min' | 'max', args: Args): Node {
 
 function spread(args: Args): Operand {
   const [{ x, name }, axes] = [args, args.axes()];
-  const centre = mean(x, axes);
   const count = scalar(x.dtype, product(permuted(x.shape, axes)));
   const freedom = compute('relu', compute('subtract', count, args.number('correction unbiased', 1)));
-  const variance = compute('divide', sumOfSquares(compute('subtract', x, centre), axes), freedom);
-  const result = shaped(args, name.startsWith('std') ? compute('rootOfSquares', variance) : variance);
+  const { centre, variance, deviation } = moments(x, axes, freedom);
+  const result = shaped(args, name.startsWith('std') ? deviation : variance);
   return name.endsWith('mean') ? [result, shaped(args, centre)] : result;
 }
 
