@@ -22,6 +22,7 @@ import { keepWeights, type TrainingOptions } from './passes/keep-weights.js';
 import { mergeDuplicates } from './passes/merge-duplicates.js';
 import { hoistFromLoops, sinkFromLoops } from './passes/move-out-of-loops.js';
 import { proveRows } from './passes/prove-rows.js';
+import { recogniseFunctions } from './passes/recognise-functions.js';
 import { widen } from './passes/set-precision.js';
 import { splitAssertions } from './passes/split-assertions.js';
 import type { Program } from './plan/steps.js';
@@ -49,6 +50,7 @@ export const PASSES: readonly Pass[] = [
   hoistFromLoops,
   sinkFromLoops,
   dropRedundant,
+  recogniseFunctions,
   chooseLayouts,
   foldConstants,
   mergeDuplicates,
