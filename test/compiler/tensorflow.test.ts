@@ -57,7 +57,7 @@ describe('a loop', () => {
 
   it('is refused if it runs until its values converge', () => {
     expect(() => compileCase('tf-converging')).toThrow(
-      /While with a number of tripCount that does not follow from shapes/,
+      /While with a number of iterations that does not follow from shapes/,
     );
   });
 });

@@ -19,8 +19,8 @@ export interface Site {
   readonly readConstant: ConstantReader;
   readonly evaluator: Evaluator;
   readonly problem: Problem;
-  /** The outputs of a subgraph, or those at some places. */
-  readonly run: (graph: OnnxGraph, inputs: readonly Item[], wanted?: readonly number[]) => Item[];
+  /** The outputs of a subgraph. */
+  readonly run: (graph: OnnxGraph, inputs: readonly Item[]) => Item[];
 }
 
 /** These concern training, memory, or types that the engine does not have. */

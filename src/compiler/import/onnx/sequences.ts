@@ -2,6 +2,7 @@
 import type { Node } from '../../graph/node.js';
 import { concat } from '../../graph/ops/concat.js';
 import { scalar } from '../../graph/ops/constant.js';
+import { take } from '../../graph/ops/gather.js';
 import { insertAxes, reshape } from '../../graph/ops/reshape.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
 import { split } from '../../layers/axes.js';
@@ -11,10 +12,9 @@ import { axisIn, fixed } from '../../vocabulary/shapes.js';
 import { add, floorDivide, isFixed, multiply, type Size } from '../../vocabulary/size.js';
 import type { Value } from '../common/gaps.js';
 import type { OnnxCall } from './call.js';
-import { entriesAt } from './indexing.js';
 
 export class Sequence {
-  /** Each stack holds a run of entries along its axis 0. In a loop, entries of earlier iterations may be `hidden` before them. */
+  /** Each stack holds some entries along its axis 0. In a loop, entries of earlier iterations may be `hidden` before them. */
   constructor(
     readonly stacks: readonly Node[],
     readonly hidden?: Sequence,
@@ -67,7 +67,7 @@ function cutAt(stacks: readonly Node[], given: number): [Node[], Node[]] {
 function entry(call: OnnxCall, stacks: readonly Node[]): Node {
   const place = call.knownNumber(1);
   if (place === undefined || !isFixed(lengthOf(stacks)))
-    return entriesAt(concat(stacks, 0), reshape(call.input(1), []), 0);
+    return take(concat(stacks, 0), reshape(call.input(1), []), 0, 'fromEnd');
   return entryAt(cutAt(stacks, place)[1][0] ?? refuse(`the position ${place}`), 0, 0);
 }
 

@@ -2,7 +2,6 @@ import { Evaluator } from '../../graph/evaluate.js';
 import type { Node } from '../../graph/node.js';
 import { LIMITS } from '../../limits.js';
 import { DamagedModel, quoted, refuse } from '../../refusal.js';
-import { permuted } from '../../vocabulary/shapes.js';
 import {
   attempt,
   cannotCompile,
@@ -152,7 +151,7 @@ class Translator {
       readConstant: this.readConstant,
       evaluator: this.#evaluator,
       problem: problemAt(node),
-      run: (graph, given, wanted) => this.#runGraph(graph, given, scope, wanted),
+      run: (graph, given) => this.#runGraph(graph, given, scope),
     };
     let results: Item[] | undefined;
     const translate = (own: NonNullable<typeof lower>): Value[] => {
@@ -179,12 +178,12 @@ class Translator {
     return [new Gap(gapsAmong([first, ...inner]))];
   }
 
-  #runGraph(graph: OnnxGraph, given: readonly Item[], scope: Scope, wanted?: readonly number[]): Item[] {
+  #runGraph(graph: OnnxGraph, given: readonly Item[], scope: Scope): Item[] {
     if (given.length !== graph.inputs.length) this.#damaged('a subgraph gets the wrong number of inputs');
     const bound = new Map(graph.inputs.map(({ name }, at) => [name, given[at]]));
     const names = graph.outputs.map(({ name }) => name);
     const inner = { ...scope, outer: (name: string) => bound.get(name) ?? scope.outer(name) };
-    return this.#effort.nested(() => this.run(graph, wanted ? permuted(names, wanted) : names, inner));
+    return this.#effort.nested(() => this.run(graph, names, inner));
   }
 
   /** A function's input that its caller leaves out is absent. */

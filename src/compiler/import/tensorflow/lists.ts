@@ -2,24 +2,22 @@
 
 import { assumeAtLeast } from '../../graph/assumptions.js';
 import type { Node } from '../../graph/node.js';
-import { concat } from '../../graph/ops/concat.js';
 import { scalar, vector } from '../../graph/ops/constant.js';
-import { compute, sumOf } from '../../graph/ops/elementwise.js';
+import { sumOf } from '../../graph/ops/elementwise.js';
 import { take } from '../../graph/ops/gather.js';
-import { iota } from '../../graph/ops/iota.js';
 import { padAxis } from '../../graph/ops/pad.js';
 import { dropAxes, insertAxes, reshape } from '../../graph/ops/reshape.js';
-import { reverse, slice } from '../../graph/ops/slice.js';
+import { slice } from '../../graph/ops/slice.js';
 import { scatterAt } from '../../layers/indexing.js';
+import { withSliceSet } from '../../layers/overwrite.js';
 import { entryAt } from '../../layers/python-slice.js';
 import { refuse } from '../../refusal.js';
 import { product, type Shape } from '../../vocabulary/shapes.js';
-import { add, max, multiply, type Size, sameSize, sameSizes, subtract } from '../../vocabulary/size.js';
-import type { Sweep } from '../common/turns.js';
+import { add, max, multiply, type Size, sameSizes, subtract } from '../../vocabulary/size.js';
+import type { Progression } from '../common/iterations.js';
 import type { TfCall, TfLowerings } from './call.js';
 import { extentsOf } from './tensors.js';
-import { entryPicked } from './turns.js';
-import { asList, DONE, SweptList, TensorList, type Whole } from './values.js';
+import { asList, DONE, GrowingList, TensorList, type Whole } from './values.js';
 
 const listOf = (items: Node): TensorList =>
   new TensorList({ dtype: items.dtype, length: items.shape[0] ?? refuse('a scalar as a list'), items });
@@ -42,33 +40,21 @@ function lengthened(items: Node, length: Size): Node {
   return padAxis(items, 0, 0, max(subtract(length, items.shape[0]), 0), 0);
 }
 
-/** The list after each entry of `entries` is set at its place in the sweep. */
-export function withEntries(list: TensorList, { start, step }: Sweep, entries: Node, grows: boolean): TensorList {
-  const count = entries.shape[0];
-  const lowest = step > 0 ? start : add(start, multiply(subtract(count, 1), step));
-  const end = add(lowest, multiply(subtract(count, 1), Math.abs(step)), 1);
-  const rising = step > 0 ? entries : reverse(entries, 0);
-  const length = grows ? max(list.fields.length, end) : list.fields.length;
-  if (lowest === 0 && Math.abs(step) === 1 && sameSize(count, length)) return list.with(rising);
-  const old = lengthened(list.stacked(entries.shape.slice(1)), length);
-  if (Math.abs(step) > 1) {
-    const places = compute('add', compute('multiply', iota(count), step), scalar('int64', start));
-    return list.with(scatterAt('replace', old, [places], entries, 'strict'));
-  }
-  const joined = concat([slice(old, 0, 0, lowest), rising, slice(old, 0, end, subtract(length, end))], 0);
-  return list.with(reshape(joined, old.shape));
+/** The list after each of `entries` is set at its place. */
+export function withEntries(list: TensorList, { start, step }: Progression, entries: Node, grows: boolean): TensorList {
+  const end = add(start, multiply(subtract(entries.shape[0], 1), Math.max(step, 0)), 1);
+  const old = lengthened(list.stacked(entries.shape.slice(1)), grows ? end : 0);
+  const items = reshape(withSliceSet(old, 0, start, step, entries), old.shape);
+  return new TensorList({ ...list.with(items).fields, grows: grows || list.fields.grows });
 }
 
-function setItem(call: TfCall, list: Whole, index: number, item: Node): Whole {
-  const grows =
-    call.flag('resize_if_index_out_of_bounds') || !!asList(list instanceof SweptList ? list.start : list).fields.grows;
-  if (list instanceof SweptList) {
-    return list.after({ kind: 'set', sweep: list.iteration.sweepOf(call.input(index)) ?? list.giveUp(), item, grows });
-  }
-  const [whole, [start]] = [asList(list), call.knownSizes(index) ?? []];
+function setItem(call: TfCall, list: Whole, item: Node): Whole {
+  if (list instanceof GrowingList) return list.with(call.input(1), item);
+  const [whole, [start]] = [asList(list), call.knownSizes(1) ?? []];
+  const grows = call.flag('resize_if_index_out_of_bounds') || !!whole.fields.grows;
   if (start !== undefined) return withEntries(whole, { start, step: 1 }, insertAxes(item, [0]), grows);
   if (grows) refuse('a list whose length is not known until a call');
-  return whole.with(scatterAt('replace', whole.stacked(item.shape), [call.input(index)], item, 'strict'));
+  return whole.with(scatterAt('replace', whole.stacked(item.shape), [call.input(1)], item, 'strict'));
 }
 
 function itemAt(items: Node, place: Size): Node {
@@ -78,31 +64,21 @@ function itemAt(items: Node, place: Size): Node {
 
 function getItem(call: TfCall, items: Node): Node {
   const [place] = call.knownSizes(1) ?? [];
-  return place === undefined ? entryPicked(items, 0, call.input(1), 'strict') : itemAt(items, place);
+  return place === undefined ? take(items, reshape(call.input(1), []), 0, 'strict') : itemAt(items, place);
 }
 
 function push(call: TfCall): Whole {
   const [list, item] = [call.value(0), call.input(1)];
-  const atEnd = ({ fields }: TensorList): Sweep => ({ start: fields.length, step: 1 });
-  if (list instanceof SweptList) return list.after({ kind: 'set', sweep: atEnd(list.start), item, grows: true });
-  return withEntries(asList(list), atEnd(asList(list)), insertAxes(item, [0]), true);
-}
-
-/** The list without its last `count` items. */
-export function shortened(list: TensorList, count: Size): TensorList {
-  const [items, left] = [list.stacked(), subtract(list.fields.length, count)];
-  return list.with(slice(items, 0, 0, left));
+  if (list instanceof GrowingList) return list.with(scalar('int64', list.end), item);
+  return withEntries(asList(list), { start: asList(list).fields.length, step: 1 }, insertAxes(item, [0]), true);
 }
 
 function pop(call: TfCall): Whole[] {
-  const list = call.value(0);
-  const items = asList(list instanceof SweptList ? list.start : list).stacked();
-  const last = subtract(items.shape[0], 1);
-  if (!(list instanceof SweptList)) return [shortened(asList(list), 1), itemAt(items, last)];
+  const list = asList(call.value(0));
+  const [items, last] = [list.fields.items ?? list.stacked(), subtract(list.fields.length, 1)];
   // A loop saves even the shapes that its gradient needs, and these must stay known.
   const isRepeated = items.op === 'broadcast' && sameSizes(items.inputs[0].shape, items.shape.with(0, 1));
-  const item = isRepeated ? dropAxes(items.inputs[0], [0]) : list.iteration.entry(items, 0, { start: last, step: -1 });
-  return [list.after({ kind: 'pop' }), item];
+  return [list.cutTo(last), isRepeated ? dropAxes(items.inputs[0], [0]) : itemAt(items, last)];
 }
 
 /** True if the operand is `0, 1, 2, …`, as it is where a whole array is stacked or unstacked. */
@@ -117,7 +93,7 @@ function gatherItems(call: TfCall, items: Node): Node {
 }
 
 function scatterItems(call: TfCall, list: TensorList, placesAt: number, entries: Node): TensorList {
-  if (isRange(call, placesAt)) return withEntries(list, { start: 0, step: 1 }, entries, true);
+  if (isRange(call, placesAt)) return list.with(withEntries(list, { start: 0, step: 1 }, entries, true).stacked());
   return list.with(
     scatterAt('replace', list.stacked(entries.shape.slice(1)), [call.input(placesAt)], entries, 'strict'),
   );
@@ -129,13 +105,12 @@ function joinItems(items: Node): Node {
 
 function resize(call: TfCall): TensorList {
   const [list, length] = [asList(call.value(0)), call.size(1)];
-  const { items } = list.fields;
-  return items ? list.with(slice(lengthened(items, length), 0, 0, length)) : new TensorList({ ...list.fields, length });
+  return (list.fields.items ? list.with(lengthened(list.stacked(), length)) : list).cutTo(length);
 }
 
 function itemShape(call: TfCall): Node {
   const list = call.value(0);
-  const { items, itemShape } = asList(list instanceof SweptList ? list.start : list).fields;
+  const { items, itemShape } = asList(list instanceof GrowingList ? list.first : list).fields;
   const [shape, dtype] = [items?.shape.slice(1) ?? itemShape, call.type('shape_type')];
   return shape ? vector(dtype, shape) : scalar(dtype, -1);
 }
@@ -157,7 +132,7 @@ export const LISTS: TfLowerings = {
   TensorArrayScatterV3: (call) => scatterItems(call, asList(call.value(3)), 1, call.input(2)),
   TensorArraySizeV3: (call) => lengthOf(call.value(1)),
   TensorArrayV3: newArray,
-  TensorArrayWriteV3: (call) => setItem(call, call.value(3), 1, call.input(2)),
+  TensorArrayWriteV3: (call) => setItem(call, call.value(3), call.input(2)),
   TensorListConcatV2: (call) => joinItems(itemsOf(call, 0, 1)),
   TensorListElementShape: itemShape,
   TensorListFromTensor: ({ x }) => listOf(x),
@@ -170,13 +145,13 @@ export const LISTS: TfLowerings = {
   TensorListResize: resize,
   TensorListScatterIntoExistingList: (call) => scatterItems(call, asList(call.value(0)), 2, call.input(1)),
   TensorListScatterV2: (call) => scatterItems(call, reserve(call, max(call.size(3), 0), 2), 1, call.x),
-  TensorListSetItem: (call) => setItem(call, call.value(0), 1, call.input(2)),
+  TensorListSetItem: (call) => setItem(call, call.value(0), call.input(2)),
   TensorListStack: (call) => itemsOf(call, 0, 1),
 };
 
 function addLists(call: TfCall): TensorList {
   const lists = call.values.map(asList);
-  const total = sumOf(lists.map(({ fields }) => fields.items));
+  const total = sumOf(lists.map((list) => list.fields.items && list.stacked()));
   return total ? lists[0].with(total) : lists[0];
 }
 

@@ -14,7 +14,6 @@ import { refuse } from '../../refusal.js';
 import { axisIn, fixed, range, withLength } from '../../vocabulary/shapes.js';
 import { add, ceilDivide, isFixed, max, type Size, subtract } from '../../vocabulary/size.js';
 import type { TfCall } from './call.js';
-import { entryPicked } from './turns.js';
 
 /** A bound is a known size, added to a scalar if it is not known. */
 interface Bound {
@@ -56,7 +55,7 @@ function sliceFrom(x: Node, axis: number, { base, offset }: Bound, count: Size, 
   if (!base) return slice(x, axis, offset, count, step);
   if (isFixed(count) && count > 0) {
     const all = windows(x, { axis, taps: count, stride: 1, dilation: step });
-    return moveAxis(entryPicked(all, axis, placeAt(base, offset), 'strict'), -1, axis);
+    return moveAxis(take(all, placeAt(base, offset), axis, 'strict'), -1, axis);
   }
   return take(x, compute('add', compute('multiply', iota(count), step), placeAt(base, offset)), axis, 'strict');
 }
@@ -83,7 +82,7 @@ export function stridedSlice(call: TfCall, whole = call.x): Node {
       x = insertAxes(x, [axis++]);
     } else if (has('shrink_axis', at)) {
       const [{ base, offset }, own] = [starts[at], axisIn(x.shape.length, axis)];
-      x = base ? entryPicked(x, own, placeAt(base, offset), 'fromEnd') : entryAt(x, own, offset);
+      x = base ? take(x, placeAt(base, offset), own, 'fromEnd') : entryAt(x, own, offset);
     } else {
       const [start, stop] = [has('begin', at) ? undefined : starts[at], has('end', at) ? undefined : stops[at]];
       x = sliceBetween(x, axisIn(x.shape.length, axis++), start, stop, step);

@@ -31,7 +31,7 @@ import type { TfGraph, TfNode } from './schema.js';
 import { Complex, DONE, isNode, type TfValue, tensorOrGap, tryTo, type Whole } from './values.js';
 import { VARIABLE_OPERATORS } from './variables.js';
 import { type Interpreter, tensorKey, Walker, writesVariable } from './walk.js';
-import { whileLoop } from './while.js';
+import { runWhile } from './while.js';
 import { WINDOWS } from './windows.js';
 
 const LOWERINGS: TfLowerings = {
@@ -157,8 +157,8 @@ class Translator implements Interpreter<TfValue> {
         const results = callOwn('body', given);
         return given.map((_, at) => resultAt(node, results, at));
       };
-      const condition = (given: readonly TfValue[]): TfValue => resultAt(node, callOwn('cond', given), 0);
-      return whileLoop({ problem, starts: inputs, evaluator: this.#evaluator, body, condition });
+      const condition = (given: readonly TfValue[]): Value => tensorOrGap(problem, resultAt(node, callOwn('cond', given), 0));
+      return tryTo(problem, [], () => runWhile(inputs, condition, body) as Whole[]);
     }
     if (SEED_SPLITTERS.includes(node.op)) return repeated(inputs[0] ?? DONE, 3);
     const seeded = lookUp(SEEDED, node.op);

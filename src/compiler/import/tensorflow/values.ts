@@ -3,13 +3,12 @@
 import type { Node } from '../../graph/node.js';
 import { filled } from '../../graph/ops/broadcast.js';
 import { scalar } from '../../graph/ops/constant.js';
+import { slice } from '../../graph/ops/slice.js';
 import { refuse } from '../../refusal.js';
 import type { Shape } from '../../vocabulary/shapes.js';
 import type { Size } from '../../vocabulary/size.js';
 import type { PlanDType } from '../../vocabulary/types.js';
 import { attempt, Gap, gapsAmong, type Problem, type Value } from '../common/gaps.js';
-import type { Sweep } from '../common/turns.js';
-import type { Iteration } from './turns.js';
 
 export class Complex {
   constructor(
@@ -22,7 +21,7 @@ export class Complex {
 interface ListFields {
   readonly dtype: PlanDType;
   readonly length: Size;
-  /** The items along axis 0, once one is set. */
+  /** The items along axis 0, once one is set. Those that were popped are still there. */
   readonly items?: Node;
   /** The shape of an item, if the model states all of it. */
   readonly itemShape?: Shape;
@@ -37,33 +36,33 @@ export class TensorList {
     return new TensorList({ ...this.fields, length: items.shape[0], items });
   }
 
+  cutTo(length: Size): TensorList {
+    return new TensorList({ ...this.fields, length });
+  }
+
   stacked(itemShape = this.fields.itemShape): Node {
     const { dtype, length, items } = this.fields;
-    return items ?? filled(dtype, [length, ...(itemShape ?? refuse('a list whose items have no known shape'))], 0);
+    if (items) return slice(items, 0, 0, length);
+    return filled(dtype, [length, ...(itemShape ?? refuse('a list whose items have no known shape'))], 0);
   }
 }
 
-/** What one iteration does to a list. */
-type ListChange =
-  | { readonly kind: 'set'; readonly sweep: Sweep; readonly item: Node; readonly grows: boolean }
-  | { readonly kind: 'pop' };
-
-/** In a loop's body, a list that each iteration changes once, at a place that follows from the iteration. It need not be carried. */
-export class SweptList {
+/** In a loop's body, a list that each iteration makes longer. It cannot be read there. */
+export class GrowingList {
   constructor(
-    readonly start: TensorList,
-    readonly iteration: Iteration,
-    /** Tells the loop that the body does more with the list. */
-    readonly giveUp: () => never,
-    readonly change?: ListChange,
+    readonly first: TensorList,
+    /** Where a pushed item goes. */
+    readonly end: Size,
+    readonly change?: { readonly place: Node; readonly item: Node },
   ) {}
 
-  after(change: ListChange): SweptList {
-    return this.change ? this.giveUp() : new SweptList(this.start, this.iteration, this.giveUp, change);
+  with(place: Node, item: Node): GrowingList {
+    if (this.change) refuse('a list that grows twice in an iteration');
+    return new GrowingList(this.first, this.end, { place, item });
   }
 }
 
-export type Whole = Node | Complex | TensorList | SweptList;
+export type Whole = Node | Complex | TensorList | GrowingList;
 export type TfValue = Whole | Gap;
 
 export function isNode(value: TfValue | undefined): value is Node {
@@ -75,21 +74,13 @@ export function asTensor(value: Whole): Node {
 }
 
 export function asList(value: Whole): TensorList {
-  if (value instanceof SweptList) value.giveUp();
+  if (value instanceof GrowingList) refuse('a list that a loop both extends and reads');
   return value instanceof TensorList ? value : refuse('a tensor where a list is needed');
-}
-
-/** The real tensors that a value is made of. */
-export function tensorsIn(value: Whole): Node[] {
-  if (value instanceof Complex) return [value.re, value.im];
-  return [isNode(value) ? value : asList(value).stacked()];
 }
 
 /** A value of the same kind, with other tensors. */
 export function mapTensors(value: Whole, change: (part: Node) => Node): Whole {
-  const [first, second] = tensorsIn(value).map(change);
-  if (value instanceof Complex) return new Complex(first, second);
-  return isNode(value) ? first : asList(value).with(first);
+  return value instanceof Complex ? new Complex(change(value.re), change(value.im)) : change(asTensor(value));
 }
 
 /** Stands for a result that nothing may use as a number. */

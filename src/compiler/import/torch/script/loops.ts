@@ -1,17 +1,18 @@
-/** `for` and `while`. A loop whose iterations are alike stays one; any other is written out, iteration by iteration. */
+/** `for` and `while`. A loop whose iterations are alike stays one; any other is run iteration by iteration. */
 
-import { assume, assumeAtLeast, withAssumptions } from '../../../graph/assumptions.js';
+import { assumeAtLeast } from '../../../graph/assumptions.js';
 import { Refusal, refuse } from '../../../refusal.js';
 import { add, formatSize, isFixed, type Size, subtract } from '../../../vocabulary/size.js';
+import { trial } from '../../common/while.js';
 import { Int } from '../common/operands.js';
 import { bothBranches, Raised } from './branches.js';
 import { Blocked, type Context } from './context.js';
 import { isEndless } from './numbers.js';
-import { type Body, rolled, type State } from './rolling.js';
+import { asOneLoop, type Iterate, type State } from './rolling.js';
 
-/** A loop with no more iterations than this is written out. */
+/** A loop with no more iterations than this is unrolled. */
 const FEW_ITERATIONS = 4;
-/** The iterations at the start and at the end to write out, as a boundary or a first value often makes them differ. */
+/** The iterations at the start and at the end to unroll, as a boundary or a first value often makes them differ. */
 const PEELINGS = [
   [0, 0],
   [1, 0],
@@ -21,50 +22,54 @@ const PEELINGS = [
 /** Iterations that a call may or may not need. All of them run. */
 const MOST_DOUBTS = 100;
 
-/** Once only a call can tell whether to go on, the rest of the loop is a branch. */
-function writtenOut(context: Context, body: Body, first: Size, count: number, start: State, doubts = 0): State {
-  let [state, iteration] = [start, 0];
-  for (; iteration < count && state[0] === true; iteration++) state = body(new Int(add(first, iteration)), state);
-  if (iteration >= count || state[0] === false) return state;
-  if (doubts >= MOST_DOUBTS)
-    refuse(
-      `an end that depends on the data or on a free extent; use for, with at most ${MOST_DOUBTS} iterations, and break`,
-    );
+/** Leaves nothing behind unless it succeeds. */
+function attempt({ machine: { heap } }: Context, build: () => State): State | Error {
+  try {
+    const { result, changes } = trial(() => heap.tryOut(build)).adopt();
+    heap.commit(changes);
+    return result;
+  } catch (error) {
+    if (error instanceof Refusal || error instanceof Raised || error instanceof Blocked) return error;
+    throw error;
+  }
+}
+
+/** Once only a call can tell whether to go on, the rest is one loop or, failing that, a branch. */
+function unrolled(context: Context, iterate: Iterate, first: Size, count: Size, start: State, doubts = 0): State {
+  let [state, done] = [start, 0];
+  for (; isFixed(count) && done < count && state[0] === true; done++) state = iterate(new Int(add(first, done)), state);
+  const [next, left] = [add(first, done), subtract(count, done)];
+  if ((isFixed(left) && left <= 0) || state[0] === false) return state;
+  const asLoop = doubts < 2 ? attempt(context, () => [false, ...asOneLoop(context, iterate, next, left, state)]) : undefined;
+  if (Array.isArray(asLoop)) return asLoop;
+  if (!isFixed(count)) throw asLoop;
+  if (doubts >= MOST_DOUBTS) refuse(`over ${MOST_DOUBTS} iterations that are not alike, and that the data may end`);
   const [goesOn, ...variables] = state;
-  const rest = (): State =>
-    writtenOut(context, body, add(first, iteration), count - iteration, [true, ...variables], doubts + 1);
+  const rest = (): State => unrolled(context, iterate, next, left, [true, ...variables], doubts + 1);
   return bothBranches(context, goesOn, rest, () => [false, ...variables]);
 }
 
-function peeled(context: Context, body: Body, count: Size, start: State, [before, after]: readonly number[]): State {
+function peeled(context: Context, iterate: Iterate, count: Size, start: State, [before, after]: readonly number[]): State {
+  const toTheEnd: Iterate = (iteration, state) => {
+    const next = iterate(iteration, state);
+    return next[0] === true ? next : refuse('it may end early');
+  };
   const middle = subtract(count, before + after);
   assumeAtLeast(middle, 0);
-  const state = rolled(context, body, before, middle, writtenOut(context, body, 0, before, start));
-  return writtenOut(context, body, subtract(count, after), after, state);
+  const variables = asOneLoop(context, toTheEnd, before, middle, unrolled(context, toTheEnd, 0, before, start));
+  return unrolled(context, iterate, subtract(count, after), after, [true, ...variables]);
 }
 
-/** A state is whether to go on, and then the variables. */
-export function runLoop(context: Context, body: Body, count: Size, start: State): State {
-  const { heap } = context.machine;
-  let failure: Error = new Refusal('it may end early');
-  for (const peeling of start[0] === true && !(isFixed(count) && count <= FEW_ITERATIONS) && !isEndless(count)
-    ? PEELINGS
-    : []) {
-    try {
-      const [outcome, assumptions] = withAssumptions(() =>
-        heap.tryOut(() => peeled(context, body, count, start, peeling)),
-      );
-      assumptions.forEach(assume);
-      heap.commit(outcome.changes);
-      return outcome.result;
-    } catch (error) {
-      if (!(error instanceof Refusal || error instanceof Raised || error instanceof Blocked)) throw error;
-      failure = error;
-    }
+export function runLoop(context: Context, iterate: Iterate, count: Size, start: State): State {
+  const isLong = start[0] === true && !(isFixed(count) && count <= FEW_ITERATIONS) && !isEndless(count);
+  let outcome: State | Error | undefined;
+  for (const peeling of isLong ? PEELINGS : []) {
+    outcome = attempt(context, () => peeled(context, iterate, count, start, peeling));
+    if (Array.isArray(outcome)) return outcome;
   }
-  if (isFixed(count) || start[0] === false) return writtenOut(context, body, 0, isFixed(count) ? count : 0, start);
-  if (failure instanceof Blocked) throw failure;
-  return refuse(
-    `${formatSize(count)} iterations that are not alike (${failure.message}); fix their number with --input`,
-  );
+  if (isFixed(count)) return unrolled(context, iterate, 0, count, start);
+  outcome = attempt(context, () => unrolled(context, iterate, 0, count, start));
+  if (!(outcome instanceof Error)) return outcome;
+  if (outcome instanceof Blocked) throw outcome;
+  return refuse(`${formatSize(count)} iterations that are not alike (${outcome.message}); fix their number with --input`);
 }

@@ -1,25 +1,26 @@
-/**
- * Makes the graph's loop from a body that is run twice, with an extent for its iteration: once to see what it changes, and
- * then on stand-ins for those values.
- */
+/** Takes all that an iteration changes round the common loop: variables, the contents of cells, and lists that grow. */
 
-import { type Assumption, assume, withAssumptions } from '../../../graph/assumptions.js';
-import { Loop } from '../../../graph/loop.js';
 import type { Node } from '../../../graph/node.js';
 import { refuse } from '../../../refusal.js';
-import { add, type Size, sameSizes, subtract } from '../../../vocabulary/size.js';
-import { atIteration, sweepIn } from '../../common/turns.js';
+import { add, type Size, sameSizes } from '../../../vocabulary/size.js';
+import type { Body } from '../../common/scans.js';
+import { type Carrier, rolled } from '../../common/while.js';
 import type { Cell, Changes } from '../common/heap.js';
 import { Int } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
-import { placeholder } from '../common/views.js';
 import { Blocked, type Context } from './context.js';
 import { joined } from './joins.js';
-import { closeLoop, type Slot } from './sweeps.js';
 import { type Held, Run, UNSET } from './values.js';
 
+/** Whether to go on, and then the variables. */
 export type State = readonly Held[];
-export type Body = (iteration: Int, state: State) => State;
+export type Iterate = (iteration: Int, state: State) => State;
+
+/** The variables, and what the loop has made of the heap. */
+interface Snapshot {
+  readonly result: State;
+  readonly changes: Changes;
+}
 
 /** The tensor that an iteration appended, if that is all that it did to the list. */
 function appended(before: unknown, after: unknown): Tensor | undefined {
@@ -28,105 +29,89 @@ function appended(before: unknown, after: unknown): Tensor | undefined {
   return last instanceof Tensor && before.every((item, at) => item === after[at]) ? last : undefined;
 }
 
-let loops = 0;
-
 function isAlike(a: Held | undefined, b: Tensor): a is Tensor {
   return a instanceof Tensor && a.form.dtype === b.form.dtype && sameSizes(a.form.shape, b.form.shape);
 }
 
-/** An assumption that is linear in the iteration holds in all iterations if it does in the first and the last. */
-function assumeInEachIteration(assumptions: readonly Assumption[], iteration: string, count: Size): void {
-  for (const { left, relation, right } of assumptions) {
-    const slope = sweepIn(subtract(left, right), iteration)?.step;
-    if (slope === undefined || (slope !== 0 && relation !== 'be at least'))
-      refuse('sizes that change with the iteration');
-    const worst = slope < 0 ? subtract(count, 1) : 0;
-    assume({ left: atIteration(left, iteration, worst), relation, right: atIteration(right, iteration, worst) });
-  }
+function within<Result>({ machine: { heap } }: Context, { changes }: Snapshot, action: () => Result) {
+  return heap.tryOut(() => {
+    heap.commit(changes);
+    return action();
+  });
 }
 
 /** The variables, the contents of the cells that change, and the last element of each list that grows. */
 type Carried = readonly [State, readonly unknown[], readonly Held[]];
 
-function roll(context: Context, body: (state: State) => State, iteration: string, count: Size, start: State): State {
-  const { heap } = context.machine;
-  const tryBody = <Result>(action: () => Result): [{ result: Result; changes: Changes }, Assumption[]] =>
-    withAssumptions(() => heap.tryOut(action));
-  const [seen] = tryBody(() => body(start));
-  const gaps = context.gapsOf(seen);
-  if (gaps.length > 0) throw new Blocked(gaps);
-  if (start.includes(UNSET)) refuse('it may end early');
-
+function carrierOf(context: Context, body: Body, start: State, seen: Snapshot): Carrier<Snapshot> {
   const grown = (cell: Cell<unknown>): Tensor | undefined => appended(cell.peek(), seen.changes.get(cell));
   const lists = [...seen.changes.keys()].filter(grown) as Cell<readonly (Held | Run)[]>[];
   const cells = [...seen.changes.keys()].filter((cell) => !grown(cell));
   const lasts = lists
     .map((cell) => cell.get().at(-1) as Held)
     .map((last, at) => (isAlike(last, grown(lists[at]) as Tensor) ? last : UNSET));
-  const ifCarried = (tensors: readonly Held[]): Held[] =>
-    tensors.map((tensor, at) => (lasts[at] === UNSET ? UNSET : tensor));
+  const carriedIn = ({ result, changes }: Snapshot, added: readonly Tensor[]): Carried => [
+    result,
+    cells.map((cell) => (changes.has(cell) ? changes.get(cell) : cell.peek())),
+    added.map((tensor, at) => (lasts[at] === UNSET ? UNSET : tensor)),
+  ];
   const checkApart = (...tensors: readonly Tensor[]): void => {
     if (tensors.some(({ storage }) => seen.changes.has(storage.cell)))
       refuse('it keeps a tensor that it also writes to');
   };
-
-  const slots = new Map<Node, Slot>();
   const standIns = joined<Carried>(
     context,
     [start, cells.map((cell) => cell.get()), lasts],
-    [seen.result, cells.map((cell) => seen.changes.get(cell)), ifCarried(lists.map(grown) as Tensor[])],
-    (first) => {
-      const standIn = placeholder(first);
-      slots.set(standIn, { standIn, first });
-      return standIn;
-    },
+    carriedIn(seen, lists.map(grown) as Tensor[]),
+    (first) => body.carry(first),
     (_, a, b) => checkApart(a, b),
   );
-  if (standIns[0][0] !== true) refuse('it may end early');
+  const openings = lists.map((_, at): Held[] => [UNSET, standIns[2][at]]);
+  const changesTo = (contents: readonly unknown[]): Changes => new Map([...cells, ...lists].map((cell, at) => [cell, contents[at]]));
 
-  const loop = new Loop(count);
-  const [outcome, assumptions] = tryBody(() => {
-    const openings = lists.map((_, at): Held[] => [UNSET, standIns[2][at]]);
-    for (const [at, cell] of cells.entries()) cell.set(standIns[1][at]);
-    for (const [at, cell] of lists.entries()) cell.set(openings[at]);
-    const state = body(standIns[0]);
-    const added = lists.map((cell, at) => appended(openings[at], cell.peek()) ?? refuse('a list grows unevenly'));
-    const next: Carried = [state, cells.map((cell) => cell.get()), ifCarried(added)];
-    if (context.gapsOf({ result: next, changes: new Map() }).length > 0)
-      refuse('it needs to know a value that changes');
+  const next: Carrier<Snapshot>['next'] = (value) => {
+    if ([...value.changes.keys()].some((cell) => !seen.changes.has(cell))) refuse('a carried tensor is written in place');
+    const added = lists.map((cell, at) => appended(openings[at], value.changes.get(cell)) ?? refuse('a list grows unevenly'));
     checkApart(...added);
-    joined(context, standIns, next, (standIn, value) => {
-      (slots.get(standIn) ?? refuse('its iterations change different values')).next = value;
-      return standIn;
+    const nexts = carriedIn(value, added);
+    const { result: rows } = within(context, value, () => {
+      joined(context, standIns, nexts, (state, own) => {
+        body.next(body.firsts.has(state) ? state : refuse('its iterations change different values'), own);
+        return state;
+      });
+      return added.map((tensor) => tensor.read());
     });
-    return { next, added, rows: added.map((tensor) => tensor.read()) };
-  });
-  if ([...outcome.changes.keys()].some((cell) => !seen.changes.has(cell)))
-    refuse('a carried tensor is written in place');
-  const { next, added, rows } = outcome.result;
-  assumeInEachIteration(assumptions, iteration, count);
-
-  const { finals, stacks } = closeLoop(loop, iteration, [...slots.values()], rows);
-  const ends = joined(
-    context,
-    standIns,
-    next,
-    (standIn) => finals.get(standIn) as Node,
-    (made, _, last) => made.mayShare(last),
-  );
-  for (const [at, cell] of cells.entries()) cell.set(ends[1][at]);
-  for (const [at, cell] of lists.entries()) {
-    cell.set([...cell.get(), new Run(context.machine.tensor(stacks[at]).mayShare(added[at]), 0)]);
-  }
-  return ends[0];
+    if (body.nexts.size < body.firsts.size) refuse('its iterations change different values');
+    body.rows.push(...rows);
+    return (results) => {
+      const final = (state: Node): Node => results.final(state);
+      const [result, contents] = joined(context, standIns, nexts, final, (made, _, last) => made.mayShare(last));
+      const stacks = rows.map((row, at) => new Run(context.machine.tensor(results.stacked(row)).mayShare(added[at]), 0));
+      return { result, changes: changesTo([...contents, ...lists.map((cell, at) => [...cell.get(), stacks[at]])]) };
+    };
+  };
+  return { state: { result: standIns[0], changes: changesTo([...standIns[1], ...openings]) }, next };
 }
 
-export function rolled(context: Context, body: Body, first: Size, count: Size, start: State): State {
-  const iteration = `#iteration${loops++}`;
-  context.tripCount.set(iteration, count);
-  try {
-    return roll(context, (state) => body(new Int(add(first, iteration)), state), iteration, count, start);
-  } finally {
-    context.tripCount.delete(iteration);
-  }
+/** The variables after at `most` so many iterations from the number `first` on, as one loop of the graph. */
+export function asOneLoop(context: Context, iterate: Iterate, first: Size, most: Size, [enters, ...start]: State): State {
+  if (start.includes(UNSET)) refuse('a variable that has no value yet');
+  const [end] = rolled<Snapshot>({
+    starts: [{ result: start, changes: new Map() }],
+    most,
+    enters: context.nodeOf(enters),
+    carrierOf: (body, _, seen) => carrierOf(context, body, start, seen),
+    body([state], iteration) {
+      context.tripCount.set(iteration as string, most);
+      const { result, changes } = within(context, state as Snapshot, () =>
+        iterate(new Int(add(first, iteration)), [true, ...(state as Snapshot).result]),
+      );
+      const gaps = context.gapsOf({ result, changes });
+      if (gaps.length > 0 && (state as Snapshot).result === start) throw new Blocked(gaps);
+      if (gaps.length > 0) refuse('it needs to know a value that changes');
+      return { goesOn: context.nodeOf(result[0]), nexts: [{ result: result.slice(1), changes }] };
+    },
+  }) as Snapshot[];
+  context.machine.heap.commit(end.changes);
+  return end.result;
 }

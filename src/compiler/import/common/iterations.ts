@@ -1,0 +1,144 @@
+/** What the integers of a loop's body are in each iteration, and from that, how many iterations there are. */
+
+import { assumeAtLeast } from '../../graph/assumptions.js';
+import { Evaluator } from '../../graph/evaluate.js';
+import type { Node } from '../../graph/node.js';
+import { makeTensor } from '../../graph/tensors.js';
+import { product } from '../../vocabulary/shapes.js';
+import {
+  add,
+  ceilDivide,
+  isFixed,
+  max,
+  min,
+  multiply,
+  type Size,
+  sameSize,
+  substituteExtents,
+  subtract,
+  termsOf,
+} from '../../vocabulary/size.js';
+import { lookUp } from './operands.js';
+import type { Body } from './scans.js';
+
+/** The values `start`, `start + step`, … in the iterations of a loop. */
+export interface Progression {
+  readonly start: Size;
+  readonly step: number;
+}
+
+export function atIteration(size: Size, iteration: string, value: Size): Size {
+  return substituteExtents(size, (name) => (name === iteration ? value : name));
+}
+
+/** How a size changes with the extent `iteration`, if that is by a fixed step. */
+export function progressionIn(size: Size, iteration: string): Progression | undefined {
+  const start = atIteration(size, iteration, 0);
+  const step = subtract(atIteration(size, iteration, 1), start);
+  return isFixed(step) && sameSize(size, add(start, multiply(step, iteration))) ? { start, step } : undefined;
+}
+
+/** A node's one whole number, in terms of the iteration and the free extents. Nothing if only a call can tell. */
+export type SizeOf = (node: Node) => Size | undefined;
+
+export function sizesGiven(known: readonly (readonly [Node, Size])[]): SizeOf {
+  const evaluator = new Evaluator(new Map(known.map(([x, size]) => [x, makeTensor(x.dtype, x.shape as number[], [size])])));
+  return (node) => {
+    const value = product(node.shape) === 1 ? evaluator.valueOf(node)?.elements[0] : undefined;
+    return typeof value === 'number' && !Number.isInteger(value) ? undefined : value;
+  };
+}
+
+/** Knows the states that are counters. Each one's step is guessed from the first iteration, and then proved by induction. */
+export function withCounters({ iteration, firsts, nexts }: Body): SizeOf {
+  const outside = sizesGiven([]);
+  const starts = [...firsts].flatMap(([state, first]) => {
+    const start = /^int(32|64)$/.test(state.dtype) ? outside(first) : undefined;
+    return start === undefined ? [] : [[state, start] as const];
+  });
+  const atFirst = sizesGiven(starts);
+  let guesses = starts.flatMap(([state, start]) => {
+    const step = subtract(atIteration(atFirst(nexts.get(state) as Node) ?? start, iteration, 0), start);
+    return isFixed(step) ? [[state, add(start, multiply(step, iteration))] as const] : [];
+  });
+  for (;;) {
+    const sizeOf = sizesGiven(guesses);
+    const proved = guesses.filter(([state, size]) => {
+      const next = sizeOf(nexts.get(state) as Node);
+      return next !== undefined && sameSize(next, atIteration(size, iteration, add(iteration, 1)));
+    });
+    if (proved.length === guesses.length) return sizeOf;
+    guesses = proved;
+  }
+}
+
+/** For each comparison: the sign of `right - left` while it holds, and 1 if it still holds at 0. */
+const COMPARISONS = { less: [1, 0], lessOrEqual: [1, 1], greater: [-1, 0], greaterOrEqual: [-1, 1] };
+
+/** Sizes that are all positive exactly when the test gives `truth`, with `undefined` for a part that the data decide. */
+function marginsOf(test: Node, sizeOf: SizeOf, truth = true): (Size | undefined)[] {
+  const known = sizeOf(test);
+  if (typeof known === 'number') return Boolean(known) === truth ? [] : [0];
+  const [[x, y, z], operator] = [test.inputs, test.op === 'elementwise' ? test.operator : test.op];
+  const comparison = lookUp(COMPARISONS, operator);
+  if (comparison) {
+    const [left, right] = [x, y].map(sizeOf);
+    if (left === undefined || right === undefined) return [undefined];
+    const margin = add(multiply(subtract(right, left), comparison[0]), comparison[1]);
+    return [truth ? margin : subtract(1, margin)];
+  }
+  if (x?.dtype !== 'bool') return [undefined];
+  if (['cast', 'reshape', 'not'].includes(operator)) return marginsOf(x, sizeOf, truth !== (operator === 'not'));
+  if (operator === 'and' || operator === 'or') {
+    const [a, b] = [x, y].map((own) => marginsOf(own, sizeOf, truth));
+    if ((operator === 'and') === truth) return [...a, ...b];
+    if (a.length === 0 || b.length === 0) return [];
+    return [a.length === 1 && b.length === 1 && a[0] !== undefined && b[0] !== undefined ? max(a[0], b[0]) : undefined];
+  }
+  // Python's `and`, and `break`, are branches of which one is false.
+  const failing = operator === 'select' ? [y, z].findIndex((branch) => sizeOf(branch) === Number(!truth)) : -1;
+  return failing < 0 ? [undefined] : [...marginsOf(x, sizeOf, failing === 1), ...marginsOf([z, y][failing], sizeOf, truth)];
+}
+
+/** How many iterations pass before the margin is used up, or less than 0 if it is from the start. */
+function iterationsWithin(margin: Size, iteration: string): Size | undefined {
+  const own = progressionIn(margin, iteration);
+  if (own) return own.step < 0 ? ceilDivide(own.start, -own.step) : margin === 0 ? 0 : undefined;
+  const [factor] = termsOf(margin)[0].factors;
+  if (typeof factor !== 'object' || !sameSize(margin, max(factor.left, factor.right))) return undefined;
+  const [a, b] = [factor.left, factor.right].map((side) => iterationsWithin(side, iteration));
+  return a === undefined || b === undefined ? undefined : max(a, b);
+}
+
+/** Exporters write "no limit" as a count at least this large. */
+const ENDLESS = 10 ** 9;
+
+export interface Ending {
+  /** The loop takes no more iterations than this. */
+  readonly tripCount: Size;
+  /** Nor, if it takes any, than one of these. They are simpler to reason with. */
+  readonly bounds: readonly Size[];
+  /** Nor does it take fewer. */
+  readonly isExact: boolean;
+}
+
+/** For a loop that begins if `enters` holds, and repeats while `goesOn` does, for at `most` so many iterations. */
+export function endingOf(iteration: string, sizeOf: SizeOf, most: Size, enters: Node, goesOn: Node): Ending {
+  const firsts = marginsOf(enters, sizeOf);
+  if (firsts.includes(0)) return { tripCount: 0, bounds: [0], isExact: true };
+  const untested = new Set(firsts);
+  const counts = marginsOf(goesOn, sizeOf).map((after) => {
+    if (after === undefined) return undefined;
+    const before = atIteration(after, iteration, subtract(iteration, 1));
+    const count = iterationsWithin(before, iteration);
+    const twins = firsts.filter((first) => first !== undefined && sameSize(first, atIteration(before, iteration, 0)));
+    for (const twin of twins) untested.delete(twin);
+    return count === undefined || twins.length > 0 ? count : max(count, 1);
+  });
+  const bounds = [most, ...counts].filter((count): count is Size => count !== undefined && !(isFixed(count) && count >= ENDLESS));
+  const isExact = bounds.length > 0 && ![...firsts, ...counts].includes(undefined);
+  if (isExact) for (const first of untested) assumeAtLeast(first as Size, 1);
+  const tripCount = bounds.length === 1 && bounds[0] === most ? most : max(bounds.reduce(min, bounds[0] ?? 0), 0);
+  return { tripCount, bounds, isExact };
+}
+

@@ -1,0 +1,170 @@
+/**
+ * The one way in which a model's loop becomes the graph's. An importer says how to run the body, on values of its own
+ * kinds. A loop whose iterations are alike stays a loop, and a short one whose iterations are not is unrolled.
+ */
+
+import { type Assumption, assume, assumeAll, assumeAtLeast, assumeEqual, withAssumptions } from '../../graph/assumptions.js';
+import { addEffects, withEffects } from '../../graph/effects.js';
+import type { Node } from '../../graph/node.js';
+import { scalar } from '../../graph/ops/constant.js';
+import { stack } from '../../layers/axes.js';
+import { entryAt } from '../../layers/python-slice.js';
+import { Refusal, refuse } from '../../refusal.js';
+import { range } from '../../vocabulary/shapes.js';
+import { isFixed, type Size, subtract } from '../../vocabulary/size.js';
+import { Gap, gapsAmong, type Value } from './gaps.js';
+import { atIteration, endingOf, progressionIn, sizesGiven, withCounters } from './iterations.js';
+import { Body, type Results, recogniseScans } from './scans.js';
+
+/** How a value goes round a loop: `state` stands for it in the body. */
+export interface Carrier<Item> {
+  readonly state: Item;
+  /** Tells the body what the value has become. The result gives the value after the loop. */
+  next(value: Item): (results: Results) => Item;
+}
+
+export interface While<Item> {
+  readonly starts: readonly (Item | Gap)[];
+  /** The trip count, unless the loop ends sooner. It is not negative. */
+  readonly most?: Size;
+  /** Whether there is a first iteration. */
+  readonly enters?: Value;
+  /** Gives whether there is another iteration, the states for it, and this one's entry of each scan output. */
+  body(
+    states: readonly (Item | Gap)[],
+    iteration: Size,
+  ): { readonly goesOn?: Value; readonly nexts: readonly (Item | Gap)[]; readonly rows?: readonly Value[] };
+  /** For a value that is no node. `second` is what an iteration makes of `first`. */
+  carrierOf?(body: Body, first: Item, second: Item): Carrier<Item>;
+}
+
+/** The last states, and then the scan outputs. */
+type Outcome<Item> = (Item | Value)[];
+
+const MOST_UNROLLED = 256;
+const TRUE = scalar('bool', 1);
+
+/** What `build` assumes and asserts counts only once the trial is adopted. */
+export function trial<Result>(build: () => Result): { result: Result | Refusal; adopt(): Result } {
+  const caught = (): Result | Refusal => {
+    try {
+      return build();
+    } catch (error) {
+      if (error instanceof Refusal) return error;
+      throw error;
+    }
+  };
+  const [[result, effects], assumptions] = withAssumptions(() => withEffects(caught));
+  const adopt = (): Result => {
+    if (result instanceof Refusal) throw result;
+    assumeAll(assumptions);
+    addEffects(effects);
+    return result;
+  };
+  return { result, adopt };
+}
+
+export function nodeCarrier(body: Body, first: Node): Carrier<Node> {
+  const state = body.carry(first);
+  const next = (value: Node) => {
+    body.next(state, 'op' in value ? value : refuse('a state that changes its type or shape'));
+    return (results: Results) => results.final(state);
+  };
+  return { state, next };
+}
+
+/** What is linear in the iteration holds in all iterations if it does in the first and the last. */
+function assumeInEachIteration(assumption: Assumption, iteration: string, tripCount: Size): void {
+  const { left, relation, right } = assumption;
+  const slope = progressionIn(subtract(left, right), iteration)?.step;
+  if (slope === undefined || (slope !== 0 && relation !== 'be at least')) refuse('sizes that change with the iteration');
+  const [least, most] = [left, right].map((side) => atIteration(side, iteration, slope < 0 ? subtract(tripCount, 1) : 0));
+  if (slope !== 0) assumeAtLeast(least, most);
+  else assume({ ...assumption, left: least, right: most });
+}
+
+/** The body on stand-ins for the states that have `seconds`, which are their values in the second iteration. */
+function traced<Item extends object>(loop: While<Item>, seconds: readonly (Item | Gap | undefined)[]) {
+  const body = new Body();
+  const carriers = loop.starts.map((first, at) => {
+    const second = seconds[at];
+    if (!second || second instanceof Gap) return undefined;
+    return ('op' in first ? nodeCarrier(body, first as unknown as Node) : loop.carrierOf?.(body, first as Item, second)) as Carrier<Item>;
+  });
+  const states = carriers.map((carrier, at) => carrier?.state ?? seconds[at] ?? loop.starts[at]);
+  const { goesOn = TRUE, nexts, rows = [] } = loop.body(states, body.iteration);
+  const surprises = states.map((state, at) => {
+    const isExpected = state instanceof Gap || (carriers[at] ? !(nexts[at] instanceof Gap) : nexts[at] === state);
+    return isExpected ? undefined : nexts[at];
+  });
+  const exits = surprises.some(Boolean)
+    ? []
+    : states.map((state, at) => {
+        const isLost = state instanceof Gap && state !== nexts[at];
+        return carriers[at]?.next(nexts[at] as Item) ?? (() => (isLost ? new Gap(gapsAmong([state, nexts[at]])) : state));
+      });
+  return { body, surprises, exits, goesOn, rows, gaps: gapsAmong([...states, ...nexts, ...rows]) };
+}
+
+/**
+ * One body for all iterations. At first no state is taken to change, so that what a loop only passes on stays known.
+ * The body is run again until it shows no more that do, and no more that cannot be compiled.
+ */
+export function rolled<Item extends object>(loop: While<Item>, seconds: readonly (Item | Gap | undefined)[] = []): Outcome<Item> {
+  const [[run, effects], assumptions] = withAssumptions(() => withEffects(() => traced(loop, seconds)));
+  const [{ body, surprises, exits, goesOn, rows, gaps }, { enters = TRUE, most = Infinity }] = [run, loop];
+  if (surprises.some(Boolean)) return rolled(loop, surprises.map((value, at) => value ?? seconds[at]));
+  if (enters instanceof Gap || goesOn instanceof Gap) return [new Gap([...gapsAmong([enters, goesOn]), ...gaps])];
+
+  const sizeOf = withCounters(body);
+  const ending = endingOf(body.iteration, sizeOf, most, enters, goesOn);
+  if (!ending.isExact) refuse('a number of iterations that does not follow from shapes and constants');
+  const assertions = effects.filter(({ kind }) => kind === 'assertion');
+  body.rows.push(...(rows.filter((row) => !(row instanceof Gap)) as Node[]), ...assertions.map(({ node }) => node));
+  const results = recogniseScans(body, sizeOf, ending);
+  for (const assumption of assumptions) assumeInEachIteration(assumption, body.iteration, results.tripCount);
+  addEffects(effects.filter(({ kind }) => kind === 'unchecked'));
+  addEffects(assertions.map((own) => ({ ...own, node: results.stacked(own.node) })));
+  const outcome = [...exits.map((exit) => exit(results)), ...rows.map((row) => (row instanceof Gap ? row : results.stacked(row)))];
+  // The body's nodes were made anew, so a layer in training mode marks all that leaves the loop.
+  const mode = effects.find(({ kind }) => kind === 'training');
+  if (mode) addEffects(results.taken.map((node) => ({ ...mode, node })));
+  return outcome;
+}
+
+/** One copy of the body for each iteration. It gives up once it has `mostGaps` gaps. */
+function unrolled<Item extends object>(loop: While<Item>, mostGaps: number): Outcome<Item> {
+  const [sizeOf, { most = Infinity }, entries] = [sizesGiven([]), loop, [] as (readonly Value[])[]];
+  let [goesOn, states] = [loop.enters ?? TRUE, loop.starts];
+  for (;;) {
+    const truth = goesOn instanceof Gap || !isFixed(most) ? undefined : sizeOf(goesOn);
+    if (gapsAmong([...states, ...(entries.at(-1) ?? [])]).length >= mostGaps) refuse('gaps');
+    if (truth === 0 || (isFixed(most) && entries.length >= most)) break;
+    if (truth === undefined || entries.length === MOST_UNROLLED) refuse('too many iterations');
+    const next = loop.body(states, entries.length);
+    [goesOn, states] = [next.goesOn ?? TRUE, next.nexts];
+    entries.push(next.rows ?? []);
+  }
+  const columns = range(0, entries[0]?.length ?? 0).map((at) => entries.map((rows) => rows[at]));
+  return [...states, ...columns.map((column) => gapsAmong(column)[0] ?? stack(column as Node[], 0))];
+}
+
+/** A lone gap stands for all of the results. */
+export function whileLoop<Item extends object>(loop: While<Item>): Outcome<Item> {
+  const asLoop = trial(() => rolled(loop));
+  const isLost = asLoop.result instanceof Refusal || (asLoop.result.length === 1 && asLoop.result[0] instanceof Gap);
+  const gapCount = isLost ? Math.max(loop.starts.length, 1) : gapsAmong(asLoop.result as Outcome<Item>).length;
+  const asCopies = gapCount > 0 ? trial(() => unrolled(loop, gapCount)) : asLoop;
+  return (asCopies.result instanceof Refusal ? asLoop : asCopies).adopt();
+}
+
+/** A loop over axis 0 of the `inputs`. `step` takes the states and an entry of each, and gives the next states and its rows. */
+export function scan(starts: readonly Node[], inputs: readonly Node[], step: (given: Value[]) => readonly Value[]): Value[] {
+  const most = inputs[0]?.shape[0] ?? refuse('nothing to loop over');
+  for (const { shape } of inputs) assumeEqual(shape[0] ?? refuse('a loop over a scalar'), most);
+  const body: While<Node>['body'] = (states, iteration) => {
+    const results = step([...states, ...inputs.map((x) => entryAt(x, 0, iteration))]);
+    return { nexts: results.slice(0, starts.length), rows: results.slice(starts.length) };
+  };
+  return whileLoop({ starts, most, body });
+}
