@@ -70,19 +70,10 @@ describe('a call is checked where the plan takes a free extent', () => {
     ['to be split', [step('Split', ['x', 'parts'], ['y', 'rest'], { axis: 1 })]],
     [
       'to be a multiple',
-      [
-        step('SplitToSequence', ['x', 'each'], 's', { axis: 1 }),
-        step('ConcatFromSequence', ['s'], 'y', { axis: 0 }),
-      ],
+      [step('SplitToSequence', ['x', 'each'], 's', { axis: 1 }), step('ConcatFromSequence', ['s'], 'y', { axis: 0 })],
     ],
   ])('%s', (_, steps) => {
-    const stored = [
-      whole('two', 2),
-      whole('each', 3),
-      list('one', [1]),
-      list('three', [3]),
-      list('parts', [1, 2]),
-    ];
+    const stored = [whole('two', 2), whole('each', 3), list('one', [1]), list('three', [3]), list('parts', [1, 2])];
     const { error } = runProgram(planOf(port('x', [1, 'm']), steps, { data: stored }), { x: reals([1, 2], [1, 2]) });
     expect(error).toMatch(/m.* must /);
   });
@@ -118,8 +109,12 @@ describe('a Loop', () => {
 
   it('is refused if only the values can end it', () => {
     const test = [step('ReduceMax', ['b'], 'top', { keepdims: 0 }), step('Less', ['top', 'big'], 'on')];
-    expect(() => looping(test)).toThrow("Loop with a number of iterations that does not follow from shapes and constants (node 'count node')");
-    expect(() => looping([step('Identity', ['going'], 'on')])).toThrow('a number of iterations that does not follow from shapes and constants');
+    expect(() => looping(test)).toThrow(
+      "Loop with a number of iterations that does not follow from shapes and constants (node 'count node')",
+    );
+    expect(() => looping([step('Identity', ['going'], 'on')])).toThrow(
+      'a number of iterations that does not follow from shapes and constants',
+    );
   });
 
   it('has the operators that its body lacks named with the others', () => {

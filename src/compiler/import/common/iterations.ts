@@ -42,7 +42,9 @@ export function progressionIn(size: Size, iteration: string): Progression | unde
 export type SizeOf = (node: Node) => Size | undefined;
 
 export function sizesGiven(known: readonly (readonly [Node, Size])[]): SizeOf {
-  const evaluator = new Evaluator(new Map(known.map(([x, size]) => [x, makeTensor(x.dtype, x.shape as number[], [size])])));
+  const evaluator = new Evaluator(
+    new Map(known.map(([x, size]) => [x, makeTensor(x.dtype, x.shape as number[], [size])])),
+  );
   return (node) => {
     const value = product(node.shape) === 1 ? evaluator.valueOf(node)?.elements[0] : undefined;
     return typeof value === 'number' && !Number.isInteger(value) ? undefined : value;
@@ -97,7 +99,9 @@ function marginsOf(test: Node, sizeOf: SizeOf, truth = true): (Size | undefined)
   }
   // Python's `and`, and `break`, are branches of which one is false.
   const failing = operator === 'select' ? [y, z].findIndex((branch) => sizeOf(branch) === Number(!truth)) : -1;
-  return failing < 0 ? [undefined] : [...marginsOf(x, sizeOf, failing === 1), ...marginsOf([z, y][failing], sizeOf, truth)];
+  return failing < 0
+    ? [undefined]
+    : [...marginsOf(x, sizeOf, failing === 1), ...marginsOf([z, y][failing], sizeOf, truth)];
 }
 
 /** How many iterations pass before the margin is used up, or less than 0 if it is from the start. */
@@ -135,10 +139,11 @@ export function endingOf(iteration: string, sizeOf: SizeOf, most: Size, enters: 
     for (const twin of twins) untested.delete(twin);
     return count === undefined || twins.length > 0 ? count : max(count, 1);
   });
-  const bounds = [most, ...counts].filter((count): count is Size => count !== undefined && !(isFixed(count) && count >= ENDLESS));
+  const bounds = [most, ...counts].filter(
+    (count): count is Size => count !== undefined && !(isFixed(count) && count >= ENDLESS),
+  );
   const isExact = bounds.length > 0 && ![...firsts, ...counts].includes(undefined);
   if (isExact) for (const first of untested) assumeAtLeast(first as Size, 1);
   const tripCount = bounds.length === 1 && bounds[0] === most ? most : max(bounds.reduce(min, bounds[0] ?? 0), 0);
   return { tripCount, bounds, isExact };
 }
-

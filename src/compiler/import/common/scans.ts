@@ -21,7 +21,16 @@ import { ancestorsOf } from '../../graph/rewrite.js';
 import { overwriteIn, withSliceSet } from '../../layers/overwrite.js';
 import { refuse } from '../../refusal.js';
 import { memoised, postOrder } from '../../vocabulary/order.js';
-import { add, extentsIn, isFixed, multiply, provablyAtLeast, type Size, sameSize, subtract } from '../../vocabulary/size.js';
+import {
+  add,
+  extentsIn,
+  isFixed,
+  multiply,
+  provablyAtLeast,
+  type Size,
+  sameSize,
+  subtract,
+} from '../../vocabulary/size.js';
 import { atIteration, type Ending, type Progression, progressionIn, type SizeOf } from './iterations.js';
 
 let bodyCount = 0;
@@ -110,7 +119,10 @@ class Scans implements Results {
       return entry ? [entry] : this.#inside.has(node) ? node.inputs : [];
     };
     for (const node of postOrder([...roots, ...body.rows], needsOf).filter((own) => this.#inside.has(own))) {
-      this.#made.set(node, labelled(node.label, () => this.#remake(node)));
+      this.#made.set(
+        node,
+        labelled(node.label, () => this.#remake(node)),
+      );
     }
     for (const [state, next] of states) this.#loop.next(this.#of(state), this.#of(next));
     for (const [{ part }, previous] of this.#previous) this.#loop.next(previous, this.#of(part));
@@ -127,7 +139,9 @@ class Scans implements Results {
   }
 
   stacked(row: Node): Node {
-    return this.#inside.has(row) ? this.#take(this.#loop.stacked(this.#of(row))) : broadcast(row, [this.tripCount, ...row.shape]);
+    return this.#inside.has(row)
+      ? this.#take(this.#loop.stacked(this.#of(row)))
+      : broadcast(row, [this.tripCount, ...row.shape]);
   }
 
   progressionOf(index: Node): Progression | undefined {
@@ -174,7 +188,9 @@ class Scans implements Results {
   #writeIn(node: Node): Write | undefined {
     const written = overwriteIn(node);
     const own = written && this.#moving(written.start);
-    const access = own ? { ...written, ...own } : node.op === 'scatter' && node.combination === 'replace' && this.#accessBy(node);
+    const access = own
+      ? { ...written, ...own }
+      : node.op === 'scatter' && node.combination === 'replace' && this.#accessBy(node);
     const part = written?.part ?? node.inputs[2];
     return access && part.shape[access.axis] === 1 ? { ...access, part } : undefined;
   }
@@ -217,7 +233,11 @@ class Scans implements Results {
   }
 
   #remake(node: Node): Node {
-    const [entry, first, inputs] = [this.#entryFor(node), this.body.firsts.get(node), node.inputs.map((x) => this.#of(x))];
+    const [entry, first, inputs] = [
+      this.#entryFor(node),
+      this.body.firsts.get(node),
+      node.inputs.map((x) => this.#of(x)),
+    ];
     if (entry) return this.#of(entry);
     if (this.#fills.has(node)) this.neededWhole.push(node);
     if (first) return this.#countOf(node) ? this.#numberFor(this.#countOf(node), node) : this.#loop.carry(first);
@@ -232,5 +252,7 @@ class Scans implements Results {
 
 export function recogniseScans(body: Body, sizeOf: SizeOf, ending: Ending, carried: readonly Node[] = []): Results {
   const scans = new Scans(body, sizeOf, ending, carried);
-  return scans.neededWhole.length > 0 ? recogniseScans(body, sizeOf, ending, [...carried, ...scans.neededWhole]) : scans;
+  return scans.neededWhole.length > 0
+    ? recogniseScans(body, sizeOf, ending, [...carried, ...scans.neededWhole])
+    : scans;
 }

@@ -3,7 +3,14 @@
  * kinds. A loop whose iterations are alike stays a loop, and a short one whose iterations are not is unrolled.
  */
 
-import { type Assumption, assume, assumeAll, assumeAtLeast, assumeEqual, withAssumptions } from '../../graph/assumptions.js';
+import {
+  type Assumption,
+  assume,
+  assumeAll,
+  assumeAtLeast,
+  assumeEqual,
+  withAssumptions,
+} from '../../graph/assumptions.js';
 import { addEffects, withEffects } from '../../graph/effects.js';
 import type { Node } from '../../graph/node.js';
 import { scalar } from '../../graph/ops/constant.js';
@@ -77,8 +84,11 @@ export function nodeCarrier(body: Body, first: Node): Carrier<Node> {
 function assumeInEachIteration(assumption: Assumption, iteration: string, tripCount: Size): void {
   const { left, relation, right } = assumption;
   const slope = progressionIn(subtract(left, right), iteration)?.step;
-  if (slope === undefined || (slope !== 0 && relation !== 'be at least')) refuse('sizes that change with the iteration');
-  const [least, most] = [left, right].map((side) => atIteration(side, iteration, slope < 0 ? subtract(tripCount, 1) : 0));
+  if (slope === undefined || (slope !== 0 && relation !== 'be at least'))
+    refuse('sizes that change with the iteration');
+  const [least, most] = [left, right].map((side) =>
+    atIteration(side, iteration, slope < 0 ? subtract(tripCount, 1) : 0),
+  );
   if (slope !== 0) assumeAtLeast(least, most);
   else assume({ ...assumption, left: least, right: most });
 }
@@ -89,7 +99,9 @@ function traced<Item extends object>(loop: While<Item>, seconds: readonly (Item 
   const carriers = loop.starts.map((first, at) => {
     const second = seconds[at];
     if (!second || second instanceof Gap) return undefined;
-    return ('op' in first ? nodeCarrier(body, first as unknown as Node) : loop.carrierOf?.(body, first as Item, second)) as Carrier<Item>;
+    return (
+      'op' in first ? nodeCarrier(body, first as unknown as Node) : loop.carrierOf?.(body, first as Item, second)
+    ) as Carrier<Item>;
   });
   const states = carriers.map((carrier, at) => carrier?.state ?? seconds[at] ?? loop.starts[at]);
   const { goesOn = TRUE, nexts, rows = [] } = loop.body(states, body.iteration);
@@ -101,7 +113,9 @@ function traced<Item extends object>(loop: While<Item>, seconds: readonly (Item 
     ? []
     : states.map((state, at) => {
         const isLost = state instanceof Gap && state !== nexts[at];
-        return carriers[at]?.next(nexts[at] as Item) ?? (() => (isLost ? new Gap(gapsAmong([state, nexts[at]])) : state));
+        return (
+          carriers[at]?.next(nexts[at] as Item) ?? (() => (isLost ? new Gap(gapsAmong([state, nexts[at]])) : state))
+        );
       });
   return { body, surprises, exits, goesOn, rows, gaps: gapsAmong([...states, ...nexts, ...rows]) };
 }
@@ -110,10 +124,17 @@ function traced<Item extends object>(loop: While<Item>, seconds: readonly (Item 
  * One body for all iterations. At first no state is taken to change, so that what a loop only passes on stays known.
  * The body is run again until it shows no more that do, and no more that cannot be compiled.
  */
-export function rolled<Item extends object>(loop: While<Item>, seconds: readonly (Item | Gap | undefined)[] = []): Outcome<Item> {
+export function rolled<Item extends object>(
+  loop: While<Item>,
+  seconds: readonly (Item | Gap | undefined)[] = [],
+): Outcome<Item> {
   const [[run, effects], assumptions] = withAssumptions(() => withEffects(() => traced(loop, seconds)));
   const [{ body, surprises, exits, goesOn, rows, gaps }, { enters = TRUE, most = Infinity }] = [run, loop];
-  if (surprises.some(Boolean)) return rolled(loop, surprises.map((value, at) => value ?? seconds[at]));
+  if (surprises.some(Boolean))
+    return rolled(
+      loop,
+      surprises.map((value, at) => value ?? seconds[at]),
+    );
   if (enters instanceof Gap || goesOn instanceof Gap) return [new Gap([...gapsAmong([enters, goesOn]), ...gaps])];
 
   const sizeOf = withCounters(body);
@@ -125,7 +146,10 @@ export function rolled<Item extends object>(loop: While<Item>, seconds: readonly
   for (const assumption of assumptions) assumeInEachIteration(assumption, body.iteration, results.tripCount);
   addEffects(effects.filter(({ kind }) => kind === 'unchecked'));
   addEffects(assertions.map((own) => ({ ...own, node: results.stacked(own.node) })));
-  const outcome = [...exits.map((exit) => exit(results)), ...rows.map((row) => (row instanceof Gap ? row : results.stacked(row)))];
+  const outcome = [
+    ...exits.map((exit) => exit(results)),
+    ...rows.map((row) => (row instanceof Gap ? row : results.stacked(row))),
+  ];
   // The body's nodes were made anew, so a layer in training mode marks all that leaves the loop.
   const mode = effects.find(({ kind }) => kind === 'training');
   if (mode) addEffects(results.taken.map((node) => ({ ...mode, node })));
@@ -159,7 +183,11 @@ export function whileLoop<Item extends object>(loop: While<Item>): Outcome<Item>
 }
 
 /** A loop over axis 0 of the `inputs`. `step` takes the states and an entry of each, and gives the next states and its rows. */
-export function scan(starts: readonly Node[], inputs: readonly Node[], step: (given: Value[]) => readonly Value[]): Value[] {
+export function scan(
+  starts: readonly Node[],
+  inputs: readonly Node[],
+  step: (given: Value[]) => readonly Value[],
+): Value[] {
   const most = inputs[0]?.shape[0] ?? refuse('nothing to loop over');
   for (const { shape } of inputs) assumeEqual(shape[0] ?? refuse('a loop over a scalar'), most);
   const body: While<Node>['body'] = (states, iteration) => {

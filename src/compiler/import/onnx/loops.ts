@@ -40,7 +40,8 @@ function sequenceCarrier(body: Body, start: Sequence): Carrier<Sequence> {
 function looped(call: OnnxCall, items: readonly (Item | undefined)[]): readonly Item[] {
   const [graph, sizeOf] = [bodyOf(call), sizesGiven([])];
   const starts = items.slice(2).map((item) => item ?? refuse('a state missing'));
-  if (graph.inputs.length !== starts.length + 2 || graph.outputs.length <= starts.length) refuse('a body of other states');
+  if (graph.inputs.length !== starts.length + 2 || graph.outputs.length <= starts.length)
+    refuse('a body of other states');
   const most = call.has(0) ? sizeOf(call.x) : undefined;
   const andBelowLimit = (holds: Node, count: Node): Node =>
     call.has(0) && most === undefined ? compute('and', holds, compute('less', count, call.x)) : holds;
@@ -77,8 +78,11 @@ function scanned(call: OnnxCall): readonly Value[] {
   );
   const directed = (x: Node, isBackwards: number): Node => (isBackwards ? reverse(x, 0) : x);
   const inputs = call.all.slice(stateCount).map((x, at) => directed(moveAxis(x, axesIn[at], 0), backwardsIn[at]));
-  return scan(call.all.slice(0, stateCount), inputs, (given) => call.site.run(body, given).map(tensorIn)).map((own, at) =>
-    at < stateCount || own instanceof Gap ? own : moveAxis(directed(own, backwardsOut[at - stateCount]), 0, axesOut[at - stateCount]),
+  return scan(call.all.slice(0, stateCount), inputs, (given) => call.site.run(body, given).map(tensorIn)).map(
+    (own, at) =>
+      at < stateCount || own instanceof Gap
+        ? own
+        : moveAxis(directed(own, backwardsOut[at - stateCount]), 0, axesOut[at - stateCount]),
   );
 }
 

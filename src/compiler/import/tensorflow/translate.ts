@@ -157,7 +157,8 @@ class Translator implements Interpreter<TfValue> {
         const results = callOwn('body', given);
         return given.map((_, at) => resultAt(node, results, at));
       };
-      const condition = (given: readonly TfValue[]): Value => tensorOrGap(problem, resultAt(node, callOwn('cond', given), 0));
+      const condition = (given: readonly TfValue[]): Value =>
+        tensorOrGap(problem, resultAt(node, callOwn('cond', given), 0));
       return tryTo(problem, [], () => runWhile(inputs, condition, body) as Whole[]);
     }
     if (SEED_SPLITTERS.includes(node.op)) return repeated(inputs[0] ?? DONE, 3);

@@ -29,7 +29,8 @@ function growingCarrier(body: Body, first: TensorList, length: Size): Carrier<Wh
     next(value) {
       const { place, item } = (value instanceof GrowingList && value.first === first && value.change) || refuse(UNEVEN);
       body.rows.push(item);
-      return (results) => withEntries(first, results.progressionOf(place) ?? refuse(UNEVEN), results.stacked(item), true);
+      return (results) =>
+        withEntries(first, results.progressionOf(place) ?? refuse(UNEVEN), results.stacked(item), true);
     },
   };
 }
@@ -37,7 +38,8 @@ function growingCarrier(body: Body, first: TensorList, length: Size): Carrier<Wh
 function listCarrier(body: Body, first: TensorList, second: TensorList): Carrier<Whole> {
   const step = subtract(second.fields.length, first.fields.length);
   const lengthIn = (iteration: Size): Size => add(first.fields.length, multiply(step, iteration));
-  if (second.fields.grows && second.fields.items !== first.fields.items) return growingCarrier(body, first, add(first.fields.length, body.iteration));
+  if (second.fields.grows && second.fields.items !== first.fields.items)
+    return growingCarrier(body, first, add(first.fields.length, body.iteration));
   if (step === 0) {
     const items = nodeCarrier(body, first.stacked(second.stacked().shape.slice(1)));
     const next = (value: Whole): Node => asList(value).stacked(items.state.shape.slice(1));
@@ -54,7 +56,8 @@ function listCarrier(body: Body, first: TensorList, second: TensorList): Carrier
     state: first.cutTo(lengthIn(body.iteration)),
     next(value) {
       const { items, length } = asList(value).fields;
-      if (!isFixed(step) || items !== first.fields.items || !sameSize(length, lengthIn(add(body.iteration, 1)))) refuse(UNEVEN);
+      if (!isFixed(step) || items !== first.fields.items || !sameSize(length, lengthIn(add(body.iteration, 1))))
+        refuse(UNEVEN);
       return ({ tripCount }) => first.cutTo(lengthIn(tripCount));
     },
   };

@@ -9,8 +9,8 @@ import { reshape } from '../../../graph/ops/reshape.js';
 import { refuse } from '../../../refusal.js';
 import { sameSizes } from '../../../vocabulary/size.js';
 import { isFloat } from '../../../vocabulary/types.js';
-import { lookUp } from '../../common/operands.js';
 import type { Value } from '../../common/gaps.js';
+import { lookUp } from '../../common/operands.js';
 import { scan, whileLoop } from '../../common/while.js';
 import { knownValue } from '../aten/arguments.js';
 import type { AnyValue } from '../aten/complex.js';
@@ -38,10 +38,7 @@ function nodeOf(value: Given): Node {
 
 /** A graph as a function of nodes. The `others` follow them as its arguments. */
 function onNodes(interpreter: Interpreter, body: Given, others: Given): (nodes: readonly Value[]) => Node[] {
-  return (nodes) =>
-    interpreter
-      .call(bodyOf(body), [...tensorsOf(interpreter, nodes), ...listOf(others)])
-      .map(nodeOf);
+  return (nodes) => interpreter.call(bodyOf(body), [...tensorsOf(interpreter, nodes), ...listOf(others)]).map(nodeOf);
 }
 
 /** No gap comes this way, as `call` throws them. */

@@ -40,7 +40,8 @@ function unrolled(context: Context, iterate: Iterate, first: Size, count: Size, 
   for (; isFixed(count) && done < count && state[0] === true; done++) state = iterate(new Int(add(first, done)), state);
   const [next, left] = [add(first, done), subtract(count, done)];
   if ((isFixed(left) && left <= 0) || state[0] === false) return state;
-  const asLoop = doubts < 2 ? attempt(context, () => [false, ...asOneLoop(context, iterate, next, left, state)]) : undefined;
+  const asLoop =
+    doubts < 2 ? attempt(context, () => [false, ...asOneLoop(context, iterate, next, left, state)]) : undefined;
   if (Array.isArray(asLoop)) return asLoop;
   if (!isFixed(count)) throw asLoop;
   if (doubts >= MOST_DOUBTS) refuse(`over ${MOST_DOUBTS} iterations that are not alike, and that the data may end`);
@@ -49,7 +50,13 @@ function unrolled(context: Context, iterate: Iterate, first: Size, count: Size, 
   return bothBranches(context, goesOn, rest, () => [false, ...variables]);
 }
 
-function peeled(context: Context, iterate: Iterate, count: Size, start: State, [before, after]: readonly number[]): State {
+function peeled(
+  context: Context,
+  iterate: Iterate,
+  count: Size,
+  start: State,
+  [before, after]: readonly number[],
+): State {
   const toTheEnd: Iterate = (iteration, state) => {
     const next = iterate(iteration, state);
     return next[0] === true ? next : refuse('it may end early');
@@ -71,5 +78,7 @@ export function runLoop(context: Context, iterate: Iterate, count: Size, start: 
   outcome = attempt(context, () => unrolled(context, iterate, 0, count, start));
   if (!(outcome instanceof Error)) return outcome;
   if (outcome instanceof Blocked) throw outcome;
-  return refuse(`${formatSize(count)} iterations that are not alike (${outcome.message}); fix their number with --input`);
+  return refuse(
+    `${formatSize(count)} iterations that are not alike (${outcome.message}); fix their number with --input`,
+  );
 }

@@ -67,11 +67,15 @@ function carrierOf(context: Context, body: Body, start: State, seen: Snapshot): 
     (_, a, b) => checkApart(a, b),
   );
   const openings = lists.map((_, at): Held[] => [UNSET, standIns[2][at]]);
-  const changesTo = (contents: readonly unknown[]): Changes => new Map([...cells, ...lists].map((cell, at) => [cell, contents[at]]));
+  const changesTo = (contents: readonly unknown[]): Changes =>
+    new Map([...cells, ...lists].map((cell, at) => [cell, contents[at]]));
 
   const next: Carrier<Snapshot>['next'] = (value) => {
-    if ([...value.changes.keys()].some((cell) => !seen.changes.has(cell))) refuse('a carried tensor is written in place');
-    const added = lists.map((cell, at) => appended(openings[at], value.changes.get(cell)) ?? refuse('a list grows unevenly'));
+    if ([...value.changes.keys()].some((cell) => !seen.changes.has(cell)))
+      refuse('a carried tensor is written in place');
+    const added = lists.map(
+      (cell, at) => appended(openings[at], value.changes.get(cell)) ?? refuse('a list grows unevenly'),
+    );
     checkApart(...added);
     const nexts = carriedIn(value, added);
     const { result: rows } = within(context, value, () => {
@@ -86,7 +90,9 @@ function carrierOf(context: Context, body: Body, start: State, seen: Snapshot): 
     return (results) => {
       const final = (state: Node): Node => results.final(state);
       const [result, contents] = joined(context, standIns, nexts, final, (made, _, last) => made.mayShare(last));
-      const stacks = rows.map((row, at) => new Run(context.machine.tensor(results.stacked(row)).mayShare(added[at]), 0));
+      const stacks = rows.map(
+        (row, at) => new Run(context.machine.tensor(results.stacked(row)).mayShare(added[at]), 0),
+      );
       return { result, changes: changesTo([...contents, ...lists.map((cell, at) => [...cell.get(), stacks[at]])]) };
     };
   };
@@ -94,7 +100,13 @@ function carrierOf(context: Context, body: Body, start: State, seen: Snapshot): 
 }
 
 /** The variables after at `most` so many iterations from the number `first` on, as one loop of the graph. */
-export function asOneLoop(context: Context, iterate: Iterate, first: Size, most: Size, [enters, ...start]: State): State {
+export function asOneLoop(
+  context: Context,
+  iterate: Iterate,
+  first: Size,
+  most: Size,
+  [enters, ...start]: State,
+): State {
   if (start.includes(UNSET)) refuse('a variable that has no value yet');
   const [end] = rolled<Snapshot>({
     starts: [{ result: start, changes: new Map() }],
