@@ -96,6 +96,7 @@ class Splitter {
             [other.value.elements[0], other.value.elements[0]].with(at, count),
             'float64',
           ) === Number(truth);
+        if ([0, 2 ** 40].every(isMet) && node.operator in GREATER_OPERAND) return [];
         if (isMet(0) && ![1, 2, 2 ** 40].some(isMet)) return this.termsOf(counted, false);
         if (!isMet(0) && isMet(1) && product(counted.shape) === product(own.shape)) return this.termsOf(counted, true);
       }
@@ -114,7 +115,7 @@ class Splitter {
 }
 
 /** What a term says of the free extents, if it compares nothing else. */
-function assumptionsOf(term: Node, truth = true): Assumption[] | undefined {
+export function assumptionsOf(term: Node, truth = true): Assumption[] | undefined {
   if (term.op !== 'elementwise') return undefined;
   if (term.operator === 'not') return assumptionsOf(term.inputs[0], !truth);
   const sides = term.inputs.flatMap((x) => (x.op === 'constant' && !isFloat(x.dtype) ? [x.value] : []));
