@@ -14,7 +14,7 @@ import { addRunCommand } from './commands/run.js';
 import { addSetupCommand } from './commands/setup.js';
 import { addVerifyCommand } from './commands/verify.js';
 import { addWeightsCommand } from './commands/weights.js';
-import { messageOf, TensorbridgeError, UsageError } from './errors.js';
+import { failureText, UsageError } from './errors.js';
 import { reportBuildsTo } from './ffi/session.js';
 import { PACKAGE_ROOT } from './toolchain/places.js';
 
@@ -22,7 +22,7 @@ const [DONE, FAILED, WRONG_USAGE] = [0, 1, 2];
 
 function exitCodeFor(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? DONE : WRONG_USAGE;
-  tell(error instanceof TensorbridgeError ? error.message : `unexpected failure: ${messageOf(error)}`);
+  tell(failureText(error));
   return error instanceof UsageError ? WRONG_USAGE : FAILED;
 }
 

@@ -1,7 +1,7 @@
 // A fast wrong answer must not count.
 import type { TensorSpec } from '../signature/types.js';
 import { compare } from '../verify/compare.js';
-import type { Values } from '../verify/values.js';
+import { partsOf, type Values } from '../verify/values.js';
 
 /** Relative to a tensor's largest value: room for another order of summation, and for little else. */
 const TOLERANCE = 1e-3;
@@ -10,10 +10,10 @@ const TOLERANCE = 1e-3;
 function withoutSharedNaNs(values: Values, other: Values): Values {
   const data = values.data.slice();
   for (let i = 0; i < data.length; i++) if (Number.isNaN(data[i]) && Number.isNaN(other.data[i])) data[i] = 0;
-  return { ...values, data };
+  return { ...values, shape: [values.data.length / partsOf(values)], data };
 }
 
-/** How flat outputs differ from the expected ones, if they do. */
+/** How the outputs, taken flat, differ from the expected ones, if they do. */
 export function disagreement(
   specs: readonly TensorSpec[],
   got: readonly Values[],

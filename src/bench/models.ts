@@ -2,23 +2,20 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { messageOf, TensorbridgeError, UsageError } from '../errors.js';
-import { identifyModel } from '../ffi/identify.js';
-import type { LoadOptions } from '../ffi/model.js';
-import { compilerSource, onItsRuntime, temporaryPlan } from '../isolated/loadable.js';
-import { type KnownModel, readSignature } from '../isolated/models.js';
+import { type ModelOptions, onItsRuntime, optionsFor, sourceOf, temporaryPlan } from '../models/loadable.js';
+import { type KnownModel, type LoadedModel, loadSignature } from '../models/signature.js';
 import type { NamedFile } from '../signature/named-files.js';
-import type { ModelFormat } from '../signature/types.js';
 import { type RuntimeName, runtimeFor } from '../toolchain/runtimes.js';
-import { givenInputs, seededInputs, signatureFor } from '../verify/inputs.js';
-import { settingsArguments } from '../verify/load-settings.js';
+import { givenInputs, seededFor, signatureFor } from '../verify/inputs.js';
 import type { Values } from '../verify/values.js';
 import { buildCaller } from './caller.js';
 import { type Entrant, type Network, runRace } from './race.js';
+import { settingsArguments } from './session.js';
 
 const LAUNCHES = 3;
 
 export interface BenchOptions {
-  readonly selection: LoadOptions;
+  readonly selection: ModelOptions;
   readonly seed?: number;
   /** For the native engine. */
   readonly device?: string;
@@ -56,34 +53,18 @@ export interface Omission extends Place {
 
 interface Opened {
   readonly backend: Place['backend'];
-  readonly model: KnownModel;
+  readonly model: LoadedModel;
 }
 
 type Entry = Entrant & { readonly place: Place; readonly names: readonly string[] };
 
-const TAKES: Partial<Record<ModelFormat, readonly (keyof LoadOptions)[]>> = {
-  'saved-model': ['signature', 'tags'],
-  torchscript: ['signature'],
-};
-
-/** --signature and --tags are meant for the models that have such. If none has, they are passed on, and refused. */
-export function selectionFor(model: string, models: readonly string[], selection: LoadOptions): LoadOptions {
-  const takes = (path: string, key: keyof LoadOptions) => TAKES[identifyModel(path).format]?.includes(key);
-  const isMeant = (key: keyof LoadOptions) => takes(model, key) || !models.some((other) => takes(other, key));
-  return {
-    ...selection,
-    ...(!isMeant('signature') && { signature: undefined }),
-    ...(!isMeant('tags') && { tags: undefined }),
-  };
-}
-
 /** The model on its own runtime, and as a plan. */
 async function open(model: string, { selection, files }: BenchOptions, omissions: Omission[]): Promise<Opened[]> {
-  const source = await compilerSource(model, selection);
+  const source = await sourceOf(model, selection);
   const runtime = runtimeFor(source.format);
   const opened: Opened[] = [];
   const refused: Omission[] = [];
-  const attempt = async (backend: Place['backend'], describe: () => Promise<KnownModel>): Promise<void> => {
+  const attempt = async (backend: Place['backend'], describe: () => Promise<LoadedModel>): Promise<void> => {
     try {
       const found = await describe();
       if (found.loaded.refusal) throw new TensorbridgeError(found.loaded.refusal);
@@ -93,13 +74,14 @@ async function open(model: string, { selection, files }: BenchOptions, omissions
       refused.push({ model, backend, batch: null, reason: messageOf(error), wrong: false });
     }
   };
-  if (runtime) await attempt(runtime, () => signatureFor(onItsRuntime(source, selection).file.path, selection, files));
+  const asItIs = { ...selection, asserts: undefined };
+  if (runtime) await attempt(runtime, () => signatureFor(onItsRuntime(source, asItIs).file.path, asItIs, files));
   await attempt('native', async () => {
-    if (!runtime) return readSignature(model, selection);
+    if (!runtime) return loadSignature(model, selection);
     // TorchScript's inputs may have come from their files.
     const inputs = opened[0]?.model.loaded.options.inputs ?? selection.inputs;
     const { file, options } = await temporaryPlan(model, { ...selection, inputs });
-    return readSignature(file.path, options);
+    return loadSignature(file.path, options);
   });
   if (opened.length === 0) throw new TensorbridgeError(refused[0].reason);
   omissions.push(...refused);
@@ -107,12 +89,13 @@ async function open(model: string, { selection, files }: BenchOptions, omissions
 }
 
 export function inputsByBatch(
-  { inputs }: KnownModel,
+  model: KnownModel,
   { files, batches }: Pick<BenchOptions, 'files' | 'batches'>,
 ): Map<number, Values[]> {
+  const { inputs } = model;
   const isBatched = inputs.some(({ shape }) => shape.length && typeof shape[0] !== 'number');
-  if (isBatched && !files.length) return new Map(batches.map((batch) => [batch, seededInputs(inputs, 0, batch)]));
-  const fixed = files.length ? givenInputs(inputs, files) : seededInputs(inputs, 0, 1);
+  if (isBatched && !files.length) return new Map(batches.map((batch) => [batch, seededFor(model, 0, batch)]));
+  const fixed = files.length ? givenInputs(inputs, files) : seededFor(model, 0, 1);
   return new Map([[fixed.find(({ shape }) => shape.length)?.shape[0] ?? 1, fixed]]);
 }
 
@@ -144,7 +127,7 @@ export async function benchModels(
 ): Promise<{ results: Result[]; omitted: Omission[] }> {
   const [entrants, omitted]: [Entry[], Omission[]] = [[], []];
   for (const [index, model] of models.entries()) {
-    const selection = selectionFor(model, models, options.selection);
+    const selection = optionsFor(model, models, options.selection);
     entrants.push(...(await enter(model, index, { ...options, selection }, omitted)));
   }
   const { folder, threads } = options;

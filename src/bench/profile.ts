@@ -1,9 +1,10 @@
 // Where a model's time goes on the native engine. It needs no runtime, so it runs in this process.
-import { identifyModel } from '../ffi/identify.js';
+
 import { openModel } from '../ffi/model.js';
 import { shim } from '../ffi/session.js';
-import { temporaryPlan } from '../isolated/loadable.js';
-import { readSignature } from '../isolated/models.js';
+import { identifyModel } from '../models/identify.js';
+import { temporaryPlan } from '../models/loadable.js';
+import { readSignature } from '../models/signature.js';
 import { signatureFor } from '../verify/inputs.js';
 import type { Values } from '../verify/values.js';
 import { type BenchOptions, inputsByBatch } from './models.js';

@@ -1,11 +1,11 @@
-// Times contenders on the same inputs. They take short turns, so that a change in the machine's speed falls on all.
+// Times contenders on the same inputs. They run in short alternating bursts, so that a change in the machine's speed falls on all.
 import { messageOf } from '../errors.js';
 import type { TensorSpec } from '../signature/types.js';
 import type { Values } from '../verify/values.js';
 import { disagreement } from './agreement.js';
 import { type Contender, coresFor, Session } from './session.js';
 
-const TURN_SECONDS = 0.01;
+const BURST_SECONDS = 0.01;
 const WARM_UP_SECONDS = 0.05;
 /** TorchScript optimises a model during its first calls. */
 const WARM_UP_CALLS = 2;
@@ -39,7 +39,7 @@ interface Race {
 export interface Timing {
   readonly id: string;
   readonly batch: number;
-  /** The median over all turns. */
+  /** The median over all bursts. */
   readonly microseconds: number;
   /** Microseconds for a call in each round, so that entrants can be compared round by round. */
   readonly rounds: readonly number[];
@@ -87,10 +87,10 @@ async function whileAlive(lane: Lane, action: () => Promise<void>): Promise<void
   }
 }
 
-async function callsPerTurn(session: Session): Promise<number> {
+async function callsPerBurst(session: Session): Promise<number> {
   for (let calls = WARM_UP_CALLS; ; calls *= 2) {
     const seconds = await session.secondsPerCall(calls);
-    if (seconds * calls >= WARM_UP_SECONDS / 2) return Math.ceil(TURN_SECONDS / seconds);
+    if (seconds * calls >= WARM_UP_SECONDS / 2) return Math.ceil(BURST_SECONDS / seconds);
   }
 }
 
@@ -110,9 +110,9 @@ async function prepare(lanes: readonly Lane[], batch: number): Promise<Map<Lane,
   return wrong;
 }
 
-async function takeTurns(lanes: readonly Lane[], tallyOf: (lane: Lane) => Tally): Promise<void> {
+async function runRounds(lanes: readonly Lane[], tallyOf: (lane: Lane) => Tally): Promise<void> {
   const calls = new Map<Lane, number>();
-  for (const lane of lanes) await whileAlive(lane, async () => void calls.set(lane, await callsPerTurn(lane.session)));
+  for (const lane of lanes) await whileAlive(lane, async () => void calls.set(lane, await callsPerBurst(lane.session)));
   const deadline = performance.now() + 1000 * ROUNDS_SECONDS;
   for (let round = 0; round < FEWEST_ROUNDS || (round < MOST_ROUNDS && performance.now() < deadline); round++) {
     for (const lane of round % 2 ? lanes.toReversed() : lanes) {
@@ -132,7 +132,7 @@ async function timeBatch(all: readonly Lane[], batch: number, tallies: readonly 
     tallies.find((tally) => tally.id === entrant.id && tally.batch === batch) as Tally;
   const wrong = await prepare(lanes, batch);
   const right = lanes.filter((lane) => !wrong.has(lane));
-  await takeTurns(right, tallyOf);
+  await runRounds(right, tallyOf);
   for (const lane of lanes) {
     const [tally, reason] = [tallyOf(lane), lane.death ?? wrong.get(lane)];
     if (reason !== undefined) tally.failure = { id: tally.id, batch, reason, wrong: wrong.has(lane) };

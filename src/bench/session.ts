@@ -3,13 +3,16 @@
 // It is started as `PROGRAM PREFIX MODEL [ARGUMENT...]`, loads the model, and then takes orders on standard input:
 //   0, then a line of extents   read input-0, input-1... with these extents, fastest first; run; write PREFIX-0...
 //   N                           run N times
-// After loading, and after each order, it prints REPLY and the seconds that this took.
+//   -1, -2                      load the model anew; -2 is with `independent_rows`
+// After loading, and after each order, it prints REPLY and the seconds that this took, which the outputs' extents may
+// follow. If the seconds are negative, the file PREFIX-failure says what went wrong.
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { TensorbridgeError } from '../errors.js';
 import { elementBytes } from '../ffi/arrays.js';
+import type { LoadOptions } from '../ffi/model.js';
 import type { TensorSpec } from '../signature/types.js';
 import { findProgram } from '../toolchain/programs.js';
 import { bytesOf, type Values, zeros } from '../verify/values.js';
@@ -25,6 +28,13 @@ export interface Contender {
   readonly model: string;
   readonly args?: readonly string[];
   readonly env?: Readonly<Record<string, string>>;
+}
+
+export type LoadSettings = Pick<LoadOptions, 'seed' | 'device' | 'operators'>;
+
+/** The ARGUMENTs of our Fortran program. */
+export function settingsArguments({ seed, device, operators = [] }: LoadSettings): string[] {
+  return [`${seed ?? ''}`, device ?? '', ...operators];
 }
 
 function statusField(pid: number | 'self', field: string): string {
@@ -51,9 +61,9 @@ export class Session {
   constructor(
     private readonly contender: Contender,
     private readonly folder: string,
-    cores: readonly number[],
+    cores?: readonly number[],
   ) {
-    const taskset = findProgram('taskset');
+    const taskset = cores && findProgram('taskset');
     const pinning = taskset ? [taskset, '-c', cores.join()] : [];
     const [program, ...args] = [
       ...pinning,
@@ -75,37 +85,51 @@ export class Session {
     });
   }
 
-  async #reply(): Promise<number> {
+  async #reply(order = ''): Promise<number[]> {
+    if (order) this.#child.stdin.write(`${order}\n`);
     for (let line = await this.#lines.next(); !line.done; line = await this.#lines.next()) {
       // A model may print too.
-      if (line.value.includes(REPLY)) return Number(line.value.split(REPLY).at(-1));
+      if (!line.value.includes(REPLY)) continue;
+      const numbers = (line.value.split(REPLY).at(-1) as string).trim().split(/ +/).map(Number);
+      if (numbers[0] < 0) throw new TensorbridgeError(`${this.#read('failure')}`);
+      return numbers;
     }
     const ending = await this.#ended;
     const message = /tensorbridge: (.*)/s.exec(this.#errors)?.[1] ?? `it ended with ${ending}. ${this.#errors}`;
     throw new TensorbridgeError(message.trim());
   }
 
-  /** The seconds that loading took. Call this first. */
-  loaded(): Promise<number> {
-    return this.#reply();
+  #read(name: string | number): Buffer {
+    return readFileSync(join(this.folder, `${this.contender.id}-${name}`));
   }
 
-  /** Runs once on the inputs that later calls use too, and gives each output as a flat array. */
+  /** The seconds that loading took. Call this first. */
+  async loaded(): Promise<number> {
+    return (await this.#reply())[0];
+  }
+
+  async reload(inBlocks: boolean): Promise<void> {
+    await this.#reply(inBlocks ? '-2' : '-1');
+  }
+
+  /** Runs once on the inputs that later calls use too. An output is flat unless the program gives its extents. */
   async prepare(inputs: readonly Values[], outputs: readonly TensorSpec[]): Promise<Values[]> {
     for (const [i, { data }] of inputs.entries()) writeFileSync(join(this.folder, `input-${i}`), data);
-    this.#child.stdin.write(`0\n${inputs.flatMap(({ shape }) => shape.toReversed()).join(' ')}\n`);
-    await this.#reply();
-    return outputs.map(({ dtype }, i) => {
-      const bytes = readFileSync(join(this.folder, `${this.contender.id}-${i}`));
-      const values = zeros(dtype, [bytes.length / elementBytes(dtype)]);
+    const [, ...extents] = await this.#reply(`0\n${inputs.flatMap(({ shape }) => shape.toReversed()).join(' ')}`);
+    return outputs.map(({ dtype, shape }, i) => {
+      const bytes = this.#read(i);
+      const isFlat = extents.length < shape.length;
+      const values = zeros(
+        dtype,
+        isFlat ? [bytes.length / elementBytes(dtype)] : extents.splice(0, shape.length).reverse(),
+      );
       bytes.copy(bytesOf(values));
       return values;
     });
   }
 
   async secondsPerCall(calls: number): Promise<number> {
-    this.#child.stdin.write(`${calls}\n`);
-    return (await this.#reply()) / calls;
+    return (await this.#reply(`${calls}`))[0] / calls;
   }
 
   peakResidentBytes(): number {

@@ -3,6 +3,7 @@ import { threeFigures } from '../bench/figures.js';
 import type { Omission, Result } from '../bench/models.js';
 import type { Profile } from '../bench/profile.js';
 import { inTemporaryFolder } from '../files.js';
+import { optionsFor } from '../models/loadable.js';
 import { parseNamedFile } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
 import { fortranCompiler } from '../toolchain/programs.js';
@@ -68,13 +69,10 @@ function profileTable({ model, batch, steps }: Profile): string {
 async function profile(models: string[], flags: BenchFlags): Promise<void> {
   const { seed, batch: batches = USUAL_BATCHES } = flags;
   const files = (flags.in ?? []).map(parseNamedFile);
-  const [{ selectionFor }, { profileModel }] = await Promise.all([
-    import('../bench/models.js'),
-    import('../bench/profile.js'),
-  ]);
+  const { profileModel } = await import('../bench/profile.js');
   const profiles: Profile[] = [];
   for (const model of models) {
-    const selection = selectionFor(model, models, selectionFrom(flags));
+    const selection = optionsFor(model, models, selectionFrom(flags));
     profiles.push(...(await profileModel(model, { selection, files, batches, seed })));
   }
   print(flags.json ? JSON.stringify({ profiles }, null, 2) : profiles.map(profileTable).join('\n\n'));

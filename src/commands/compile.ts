@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import type { CompileOptions } from '../compiler/compile.js';
 import { UsageError } from '../errors.js';
 import { isSameFile, writeFileAtomically } from '../files.js';
-import { compilerSource } from '../isolated/loadable.js';
+import { planBytes } from '../models/loadable.js';
 import { type DerivativeFlags, withDerivativeOptions, wrtFrom } from './feature-options.js';
 import { collect, type ModelFlags, selectionFrom, withSelectionOptions } from './model-options.js';
 import { print } from './output.js';
@@ -27,12 +27,7 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
   }
   const pattern = (['train', 'freeze'] as const).find((flag) => flags[flag]);
   if (pattern && !flags.trainable) throw new UsageError(`--${pattern} is for --trainable. Add that, or leave it out.`);
-  const { format, path } = await compilerSource(model, selection);
-  // The other commands start faster without the compiler.
-  const [{ compileModel }, { printGraph }] = await Promise.all([
-    import('../compiler/compile.js'),
-    import('../compiler/graph/print.js'),
-  ]);
+  const { printGraph } = await import('../compiler/graph/print.js');
   const notes: string[] = [];
   let shown = '';
   const observe: CompileOptions['observe'] = (stage, graph) => {
@@ -40,7 +35,7 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
     print(text === shown ? `== ${stage}: unchanged\n` : `== ${stage}\n${text}\n`);
     shown = text;
   };
-  const plan = await compileModel(format, path, selection, {
+  const plan = await planBytes(model, selection, {
     ...flags,
     wrt,
     observe: flags.explain ? observe : undefined,

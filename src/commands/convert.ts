@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
-import { convertKeras, namingKerasFile } from '../convert/convert.js';
+import { convertKeras } from '../convert/convert.js';
 import { publish, refuseOccupied } from '../convert/destination.js';
 import { UsageError } from '../errors.js';
 import { folderUntilExit } from '../files.js';
+import { runModel } from '../models/loadable.js';
 import { printable, shellWord } from '../signature/text.js';
 import { print } from './output.js';
 
@@ -13,9 +14,9 @@ interface ConvertFlags {
 
 async function convert(file: string, { out, python }: ConvertFlags): Promise<void> {
   if (!out) throw new UsageError('-o is empty. Give it a folder.');
-  await namingKerasFile(file, () => refuseOccupied(out));
-  const { savedModel, keras, error } = await convertKeras(file, folderUntilExit('convert'), python);
-  await namingKerasFile(file, () => publish(savedModel, out));
+  refuseOccupied(out);
+  const { savedModel, keras, error } = await convertKeras(file, folderUntilExit('convert'), runModel, python);
+  publish(savedModel, out);
   const match = error ? `to ${error.toExponential(0)} of the largest value` : 'exactly';
   print(`Wrote ${printable(out)}. On seeded inputs it matches ${keras} ${match}. Next:\n`);
   print(`  tensorbridge generate ${shellWord(out)} --name NAME`);

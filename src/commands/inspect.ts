@@ -1,8 +1,6 @@
-import { readFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { describePlan, planSummary, stepRows } from '../compiler/emit/report/describe.js';
 import { drawPlan } from '../compiler/emit/report/svg.js';
-import { decodePlan } from '../compiler/emit/tbm/decode.js';
 import { UsageError } from '../errors.js';
 import { isSameFile, writeFileAtomically } from '../files.js';
 import { assignArguments, type WithArgument } from '../fortran/arguments.js';
@@ -10,7 +8,7 @@ import { declarationOf, placeText } from '../fortran/dummies.js';
 import { proceduresOf } from '../fortran/procedures.js';
 import type { ModuleSpec } from '../fortran/spec.js';
 import { type Axes, declaration } from '../fortran/types.js';
-import { describeModel, type ModelDescription, missingInputFlags } from '../isolated/models.js';
+import { describeModel, type ModelDescription, missingInputFlags } from '../models/signature.js';
 import { formatShape, printable } from '../signature/text.js';
 import type { FoundSpec } from '../signature/types.js';
 import { type FeatureFlags, featuresFrom, withFeatureOptions } from './feature-options.js';
@@ -78,7 +76,7 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
         chosenNames: [...renames.values()],
       } as ModuleSpec)
     : undefined;
-  const plan = model.format === 'plan' ? describePlan(decodePlan(readFileSync(model.path))) : undefined;
+  const plan = model.plan && describePlan(model.plan);
   if (flags.svg !== undefined) {
     if (!plan) throw new UsageError('--svg draws a .tbm plan. Make one with `tensorbridge compile`.');
     if (isSameFile(flags.svg, model.path)) throw new UsageError('--svg names the plan itself. Choose another file.');

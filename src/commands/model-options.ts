@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import { UsageError } from '../errors.js';
-import type { ModelOptions } from '../isolated/loadable.js';
+import type { ModelOptions } from '../models/loadable.js';
 import { parseInputSpec } from '../signature/text.js';
 
 export interface ModelFlags {

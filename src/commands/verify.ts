@@ -1,15 +1,17 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { UsageError } from '../errors.js';
-import { identifyModel } from '../ffi/identify.js';
+import { prepareDevice } from '../ffi/session.js';
 import { inTemporaryFolder } from '../files.js';
 import { assignArguments } from '../fortran/arguments.js';
 import type { ModuleSpec } from '../fortran/spec.js';
+import { identifyModel } from '../models/identify.js';
+import { optionsFor } from '../models/loadable.js';
 import { parseNamedFile } from '../signature/named-files.js';
 import type { DType } from '../signature/types.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import { buildCaller } from '../verify/caller.js';
 import { derivativeTestsFor } from '../verify/derived-plans.js';
-import { expectedOutputs, givenInputs, seededInputs, signatureFor } from '../verify/inputs.js';
+import { expectedOutputs, givenInputs, seededFor, signatureFor } from '../verify/inputs.js';
 import { hasPassed, type Report, reportJson, reportText } from '../verify/report.js';
 import { subjectsFor } from '../verify/subjects.js';
 import { verifyModels } from '../verify/verify.js';
@@ -45,14 +47,16 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
   const compiler = fortranCompiler(flags.fc);
   const paths = [first, ...others];
   paths.forEach(identifyModel);
-  const signature = await signatureFor(first, selection, inputFiles);
+  const { keepDropout, asserts } = optionsFor(first, paths, selection);
+  const signature = await signatureFor(first, { ...selection, keepDropout, asserts }, inputFiles);
   const seeded = !inputFiles.length && signature.inputs.length > 0;
   if (seeded && expectedFiles.length)
     throw new UsageError('--expect needs the inputs that gave it. Add --in NAME=FILE.');
 
   const { seed = 0, batch = USUAL_BATCH, device } = flags;
+  prepareDevice(device);
   const subjects = await subjectsFor(paths, signature, { ...selection, seed, device });
-  const inputs = seeded ? seededInputs(signature.inputs, seed, batch) : givenInputs(signature.inputs, inputFiles);
+  const inputs = seeded ? seededFor(signature, seed, batch) : givenInputs(signature.inputs, inputFiles);
   if (flags.batch !== undefined && !inputs.some(({ shape }) => shape[0] === batch))
     tell(`--batch does not apply, as ${seeded ? "the model's batch is fixed" : 'the inputs are given'}.`);
   const expected = expectedOutputs(signature.outputs, expectedFiles);

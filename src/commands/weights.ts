@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { TensorbridgeError, UsageError } from '../errors.js';
-import { identifyModel } from '../ffi/identify.js';
 import { isSameFile, writeFileAtomically } from '../files.js';
+import { identifyModel } from '../models/identify.js';
 import { shellWord } from '../signature/text.js';
 import { print } from './output.js';
 

@@ -1,33 +1,47 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { TensorbridgeError } from '../errors.js';
+import { naming, TensorbridgeError } from '../errors.js';
 import { report } from '../ffi/session.js';
-import { checkAgainstKeras } from './check.js';
+import type { RunResult } from '../models/tasks.js';
+import { matchFiles, type NamedFile, valuesOf } from '../signature/named-files.js';
+import { compare } from '../verify/compare.js';
 import { type Export, exportWithKeras, pythonWithKeras } from './python.js';
 
-interface Conversion extends Export {
-  /** The largest difference from Keras, relative to an output's largest value. */
-  readonly error: number;
+/** Relative to an output's largest value. */
+const TOLERANCE = { single: 1e-4, half: 2e-2 };
+
+/** The largest relative difference from Keras. */
+function checkAgainstKeras(exported: Export, { outputs }: RunResult): number {
+  const expected = matchFiles('output', outputs, exported.outputs).map(valuesOf);
+  const tolerance = exported.halfPrecision ? TOLERANCE.half : TOLERANCE.single;
+  const errors = outputs.map((output, i) => {
+    const { matches, error, worst } = compare(output, expected[i], tolerance);
+    if (matches) return error;
+    const how = worst ? `is ${worst.got} at [${worst.index}], and ${worst.expected} in Keras` : 'has another shape';
+    throw new TensorbridgeError(
+      `the result does not match Keras: output '${output.name}' ${how}. ` +
+        'Look for a layer that is random in inference too, or for weights that are NaN.',
+    );
+  });
+  return Math.max(0, ...errors);
 }
 
-export async function namingKerasFile<T>(file: string, action: () => T | Promise<T>): Promise<T> {
-  try {
-    return await action();
-  } catch (error) {
-    if (!(error instanceof TensorbridgeError)) throw error;
-    throw new TensorbridgeError(`cannot convert '${file}': ${error.message}`);
-  }
-}
-
-/** Has Keras write a SavedModel under `folder`, and checks that against Keras's own numbers. */
-export function convertKeras(file: string, folder: string, chosenPython?: string): Promise<Conversion> {
-  return namingKerasFile(file, async () => {
+/** Has Keras write a SavedModel under `folder`, and has `run` run that as a simulation would, to check it. */
+export async function convertKeras(
+  file: string,
+  folder: string,
+  run: (path: string, options: object, inputs: readonly NamedFile[]) => Promise<RunResult>,
+  chosenPython?: string,
+): Promise<Export & { readonly error: number }> {
+  const subject = `cannot convert '${file}'`;
+  const exported = naming(subject, () => {
     if (!existsSync(file)) throw new TensorbridgeError('there is no such file.');
     if (existsSync(join(file, 'saved_model.pb')))
       throw new TensorbridgeError('it is a SavedModel already. Load it as it is.');
     const python = pythonWithKeras(chosenPython);
     report(`reading '${file}' with Keras in ${python}`);
-    const exported = exportWithKeras(python, file, folder);
-    return { ...exported, error: await checkAgainstKeras(exported, folder) };
+    return exportWithKeras(python, file, folder);
   });
+  const result = await run(exported.savedModel, {}, exported.inputs);
+  return { ...exported, error: naming(subject, () => checkAgainstKeras(exported, result)) };
 }

@@ -1,10 +1,10 @@
+import { prepareModel } from '../models/identify.js';
 import { ANY, decodeExtent, encodeExtent, wordsIn } from '../signature/extent-codes.js';
 import { DTYPES, type FoundSpec, type ModelSelection, type TensorSpec } from '../signature/types.js';
 import { type Arguments, CALL_OPTIONS, type CallOptions, everyArgument, optionArguments } from './calls.js';
 import { check, checkOptions, INTEGER, SIZE, SPECS, SWITCH, TEXT, TEXTS } from './checks.js';
 import { type Derivatives, derivativesOf } from './derivatives.js';
 import { type Guards, guardsOf } from './guards.js';
-import { prepareModel } from './identify.js';
 import { prepareDevice, shim } from './session.js';
 import type { COptions, CSpec, Handle } from './shim.js';
 import { Tensor } from './tensor.js';

@@ -1,17 +1,9 @@
-// The command line uses runtimes in a child process: Node has loaded a libstdc++ that may be too old for them, and a
-// damaged model can make one abort, hang or eat all memory.
+// Supervises a child process, which may abort, hang or eat all memory.
 import { fork } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { totalmem } from 'node:os';
-import { join } from 'node:path';
 import { RuntimeRefusal, TensorbridgeError, UsageError } from '../errors.js';
-import { library } from '../ffi/session.js';
-import { CXX_LIBRARY } from '../toolchain/cxx-library.js';
-import { PACKAGE_ROOT } from '../toolchain/places.js';
-import type { Answer, Order } from './child.js';
-import type { TASKS } from './tasks.js';
-
-type Tasks = typeof TASKS;
+import type { Answer } from './child.js';
 
 export interface Supervision {
   /** What the child was working on, for the message if it dies. */
@@ -45,22 +37,15 @@ function loadLimits(fileBytes: number): { bytes: number; seconds: number } {
   return { bytes: scale * (2048 * MIB + 16 * fileBytes), seconds: scale * (20 + fileBytes / MIB) };
 }
 
-function childEnvironment(): NodeJS.ProcessEnv {
-  const { folder, cxxLibrary } = library();
-  if (!cxxLibrary) return process.env;
-  // LD_PRELOAD cannot hold a path with a space. This folder holds no other library that Node needs.
-  const searched = [join(folder, 'tensorbridge'), process.env.LD_LIBRARY_PATH].filter(Boolean).join(':');
-  const preloaded = [process.env.LD_PRELOAD, CXX_LIBRARY].filter(Boolean).join(' ');
-  return { ...process.env, LD_LIBRARY_PATH: searched, LD_PRELOAD: preloaded };
-}
-
-export function inChildProcess<Name extends keyof Tasks>(
-  task: Name,
-  input: Parameters<Tasks[Name]>[0],
+/** Gives `order` to the script, which calls `serve`. */
+export function supervise<Result>(
+  script: string,
+  env: NodeJS.ProcessEnv,
+  order: object,
   { subject, remedy, fileBytes }: Supervision,
-): Promise<Awaited<ReturnType<Tasks[Name]>>> {
-  const child = fork(join(PACKAGE_ROOT, 'dist', 'isolated', 'child.js'), {
-    env: childEnvironment(),
+): Promise<Result> {
+  const child = fork(script, {
+    env,
     execArgv: [],
     serialization: 'advanced',
     stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
@@ -93,9 +78,11 @@ export function inChildProcess<Name extends keyof Tasks>(
         last ? ` Its last words: ${last.slice(0, 400)}` : '',
       );
     });
-    child.send({ libraryFolder: library().folder, task, input } satisfies Order);
+    child.send(order);
   }).finally(() => {
     clearInterval(watchdog);
     child.kill('SIGKILL');
   });
 }
+
+export { inChildProcess } from '../models/runtime.js';

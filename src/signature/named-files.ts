@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { UsageError } from '../errors.js';
+import { type NpyArray, readNpy } from '../npy/read.js';
 import { quotedList } from './text.js';
 import type { TensorSpec } from './types.js';
 
@@ -7,6 +8,12 @@ export interface NamedFile {
   /** The tensor's name, which a lone one may leave out. */
   readonly name?: string;
   readonly path: string;
+  /** Values that are in no file. `path` then only names them in messages. */
+  readonly values?: NpyArray;
+}
+
+export function valuesOf({ path, values }: NamedFile): NpyArray {
+  return values ?? readNpy(path);
 }
 
 /** Reads `NAME=FILE` or `FILE`. Either part may hold `=` itself, so a file that exists decides. */
@@ -19,8 +26,12 @@ export function parseNamedFile(text: string): NamedFile {
 }
 
 /** The file for each tensor. */
-export function matchFiles(role: string, tensors: readonly { name: string }[], files: readonly NamedFile[]): string[] {
-  if (tensors.length === 1 && files.length === 1) return [files[0].path];
+export function matchFiles(
+  role: string,
+  tensors: readonly { name: string }[],
+  files: readonly NamedFile[],
+): NamedFile[] {
+  if (tensors.length === 1 && files.length === 1) return [files[0]];
   const listed = `The model's ${role}s: ${quotedList(tensors.map(({ name }) => name))}.`;
   for (const { name, path } of files) {
     if (name === undefined) throw new UsageError(`say which ${role} '${path}' is, as NAME=FILE. ${listed}`);
@@ -29,19 +40,17 @@ export function matchFiles(role: string, tensors: readonly { name: string }[], f
   }
   return tensors.map(({ name }) => {
     const given = files.filter((file) => file.name === name);
-    if (given.length === 1) return given[0].path;
+    if (given.length === 1) return given[0];
     throw new UsageError(`${role} '${name}' needs one file, as NAME=FILE, and has ${given.length}. ${listed}`);
   });
 }
 
 /** TorchScript does not describe its inputs, so their files do. */
-export function specsFromFiles(
-  files: readonly NamedFile[],
-  read: (path: string) => Omit<TensorSpec, 'name'>,
-): TensorSpec[] {
-  return files.map(({ name, path }) => {
-    if (name === undefined && files.length > 1) throw new UsageError(`say which input '${path}' is, as NAME=FILE`);
-    const { dtype, shape } = read(path);
-    return { name: name ?? 'input', dtype, shape };
+export function specsFromFiles(files: readonly NamedFile[]): TensorSpec[] {
+  return files.map((file) => {
+    if (file.name === undefined && files.length > 1)
+      throw new UsageError(`say which input '${file.path}' is, as NAME=FILE`);
+    const { dtype, shape } = valuesOf(file);
+    return { name: file.name ?? 'input', dtype, shape };
   });
 }

@@ -1,20 +1,15 @@
-// Builds the Fortran caller, and has it make calls.
-import { spawnSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { TensorbridgeError } from '../errors.js';
-import { library, report } from '../ffi/session.js';
-import { moduleText } from '../fortran/module.js';
-import type { ModuleSpec } from '../fortran/spec.js';
-import type { TensorSpec } from '../signature/types.js';
-import { buildFlags } from '../toolchain/flags.js';
-import { type LoadSettings, settingsArguments } from './load-settings.js';
-import { callerText, differentiated, MESSAGE_BYTES } from './program.js';
-import { bytesOf, type Values, zeros } from './values.js';
+// Has the Fortran program make the calls that `verify` wants.
+import { resolve } from 'node:path';
+import { buildProgram, callOf } from '../bench/caller.js';
+import { inputName, outputName, type Program } from '../bench/program.js';
+import { type LoadSettings, Session, settingsArguments } from '../bench/session.js';
+import { messageOf } from '../errors.js';
+import type { Argument, ModuleSpec } from '../fortran/spec.js';
+import { gather, transposition, type Values } from './values.js';
 
 export interface Call {
   readonly inputs: readonly Values[];
-  /** Load the model anew, so that earlier calls cannot matter. The first call always does. */
+  /** Load the model anew, so that earlier calls cannot matter. */
   readonly reload?: boolean;
 }
 
@@ -29,66 +24,82 @@ export interface Load {
 }
 
 /** Makes the calls in one run of the program. */
-export type Caller = (load: Load, calls: readonly Call[]) => Outcome[];
+export type Caller = (load: Load, calls: readonly Call[]) => Promise<Outcome[]>;
 
-function integers(values: readonly number[]): Buffer {
-  return Buffer.from(BigInt64Array.from(values, BigInt).buffer);
-}
-
-function encodeCalls(calls: readonly Call[], inBlocks: boolean): Buffer {
-  return Buffer.concat(
-    calls.flatMap(({ inputs, reload }, i) => [
-      integers([Number(i === 0 || reload === true), Number(inBlocks)]),
-      ...inputs.flatMap((input) => [integers(input.shape.toReversed()), bytesOf(input)]),
-    ]),
-  );
-}
-
-function decodeOutcomes(file: Buffer, count: number, outputs: readonly TensorSpec[]): Outcome[] {
-  let at = 0;
-  const take = (bytes: number): Buffer => {
-    at += bytes;
-    return file.subarray(at - bytes, at);
+/** The inputs and the outputs that have derivatives in this module. */
+export function differentiated({
+  inputs,
+  outputs,
+  derivatives,
+  wrt,
+}: ModuleSpec): Record<'sources' | 'results', Argument[]> {
+  const has = ({ dtype }: Argument): boolean => Boolean(derivatives) && dtype.startsWith('float');
+  return {
+    sources: inputs.filter((input) => has(input) && (wrt?.includes(input.name) ?? true)),
+    results: outputs.filter(has),
   };
-  const integer = (): number => Number(take(8).readBigInt64LE());
-  return Array.from({ length: count }, () => {
-    if (integer() !== 0) return take(MESSAGE_BYTES).toString().trimEnd();
-    return outputs.map(({ dtype, shape }) => {
-      const values = zeros(dtype, shape.map(integer).reverse());
-      take(values.data.byteLength).copy(bytesOf(values));
-      return values;
-    });
-  });
 }
 
-/** Why the program failed, or undefined. */
-function failureOf(program: string, args: readonly string[], cwd?: string): string | undefined {
-  const result = spawnSync(program, args, {
-    cwd,
-    encoding: 'utf8',
-    maxBuffer: 1 << 28,
-    stdio: ['ignore', 'ignore', 'pipe'],
-  });
-  if (result.status === 0) return undefined;
-  const said = result.error?.message ?? result.stderr.trim().slice(0, 600);
-  return `${result.signal ?? `exit code ${result.status}`}${said && `: ${said}`}`;
+/** With derivatives, a call also reads a tangent dx for each source, and also writes dy = J dx and then Jᵀ dy. */
+function programFor(spec: ModuleSpec): Program {
+  const { inputs, outputs } = spec;
+  const plain = { ...callOf(spec), hasScout: true };
+  if (!spec.derivatives) return plain;
+  const { sources, results } = differentiated(spec);
+  const x = inputs.map((_, i) => inputName(i));
+  const dx = sources.map((_, i) => inputName(inputs.length + i));
+  const written = [...results, ...sources].map((_, i) => outputName(outputs.length + i));
+  const like = (tensor: Argument, name: string) => ({ ...tensor, extents: `shape(${name})` });
+  return {
+    ...plain,
+    inputs: [...inputs, ...sources],
+    outputs: [
+      ...plain.outputs,
+      ...results.map((result) => like(result, outputName(outputs.indexOf(result)))),
+      ...sources.map((source, i) => like(source, dx[i])),
+    ],
+    // Predict comes last, as it may change the model's state.
+    calls: [
+      ['tangent', ...x, ...dx, ...written.slice(0, results.length)],
+      ['adjoint', ...x, ...written],
+      ...plain.calls,
+    ],
+  };
+}
+
+function withAxesReversed(values: Values): Values {
+  const { shape, from } = transposition(values.shape, [...values.shape.keys()].reverse());
+  return gather(values, shape, from);
 }
 
 /** Everything is written under `folder`. */
 export function buildCaller(spec: ModuleSpec, compiler: string, folder: string): Caller {
-  const { compile, link } = buildFlags({ compiler, progress: report, library: library() });
-  writeFileSync(join(folder, 'module.f90'), moduleText(spec));
-  writeFileSync(join(folder, 'caller.f90'), callerText(spec));
-  const failure = failureOf(compiler, ['module.f90', 'caller.f90', '-o', 'caller', ...compile, ...link], folder);
-  if (failure)
-    throw new TensorbridgeError(`could not build the Fortran caller (${failure}). Run 'tensorbridge doctor'.`);
-
-  const { sources, results } = differentiated(spec);
-  const [callsFile, resultsFile] = [join(folder, 'calls'), join(folder, 'results')];
-  return ({ loads, settings, inBlocks }, calls) => {
-    writeFileSync(callsFile, encodeCalls(calls, inBlocks));
-    const crash = failureOf(join(folder, 'caller'), [loads, callsFile, resultsFile, ...settingsArguments(settings)]);
-    if (crash) return calls.map(() => `the Fortran caller stopped (${crash})`);
-    return decodeOutcomes(readFileSync(resultsFile), calls.length, [...spec.outputs, ...results, ...sources]);
+  const text = programFor(spec);
+  const program = buildProgram(folder, spec, text, compiler);
+  const turned = (all: readonly Values[]) => (spec.axes === 'same' ? all.map(withAxesReversed) : all);
+  return async ({ loads, settings, inBlocks }, calls) => {
+    const session = new Session(
+      { id: 'result', program, model: resolve(loads), args: settingsArguments(settings) },
+      folder,
+    );
+    const outcomes: Outcome[] = [];
+    try {
+      // In blocks, a model may load that does not otherwise.
+      await (inBlocks
+        ? session
+            .loaded()
+            .catch(messageOf)
+            .then(() => session.reload(true))
+        : session.loaded());
+      for (const { inputs, reload } of calls) {
+        if (reload && outcomes.length) await session.reload(inBlocks);
+        outcomes.push(await session.prepare(turned(inputs), text.outputs).then(turned, messageOf));
+      }
+      return outcomes;
+    } catch (error) {
+      return calls.map((_, i) => outcomes[i] ?? messageOf(error));
+    } finally {
+      await session.close();
+    }
   };
 }

@@ -1,8 +1,7 @@
 // The two tests that an assimilation group would write. The Fortran caller gives y, dy = J dx and Jᵀ dy at each point.
 import type { ModuleSpec } from '../fortran/spec.js';
-import type { Outcome } from './caller.js';
+import { differentiated, type Outcome } from './caller.js';
 import { seededInputs } from './inputs.js';
-import { differentiated } from './program.js';
 import { type Values, zeros } from './values.js';
 
 /** `kink`: the test fails at the inputs and passes near them. `unresolved`: rounding hides the answer. */
@@ -27,7 +26,7 @@ export interface DerivativeTests {
 }
 
 /** Each point is the inputs, and then a tangent for each that is differentiated. */
-type Evaluate = (points: readonly (readonly Values[])[]) => Outcome[];
+type Evaluate = (points: readonly (readonly Values[])[]) => Promise<Outcome[]>;
 
 const LIMITS = {
   float32: { steps: 5, epsilon: 2 ** -23, taylor: 1e-2, dotProduct: 1e-4 },
@@ -86,12 +85,12 @@ function taylorAt(step: number, y: Values, dy: Values, moved: Values): { error: 
   };
 }
 
-export function testDerivatives(
+export async function testDerivatives(
   spec: ModuleSpec,
   inputs: readonly Values[],
   seed: number,
   evaluate: Evaluate,
-): DerivativeTests {
+): Promise<DerivativeTests> {
   const { sources, results } = differentiated(spec);
   const single = [...sources, ...results].some(({ dtype }) => dtype === 'float32');
   const precision = single ? 'float32' : 'float64';
@@ -103,9 +102,9 @@ export function testDerivatives(
       places.includes(i) ? mapped(x, (at) => read(x, at) + step * read(way[places.indexOf(i)], at)) : x,
     );
 
-  function testAt(point: readonly Values[]): { dotError: number; taylor: TaylorTest[] } | string {
+  async function testAt(point: readonly Values[]): Promise<{ dotError: number; taylor: TaylorTest[] } | string> {
     const dx = places.map((place) => directionFor(point[place], seed + 3 * place + 1));
-    const [centre, ...moved] = evaluate(
+    const [centre, ...moved] = await evaluate(
       [point, ...steps.map((step) => along(point, step, dx))].map((x) => [...x, ...dx]),
     );
     if (typeof centre === 'string') return centre;
@@ -127,11 +126,11 @@ export function testDerivatives(
     return { dotError: relative(Math.abs(forwards - backwards), Math.max(forwards, Math.abs(backwards))), taylor };
   }
 
-  const here = testAt(inputs);
+  const here = await testAt(inputs);
   if (typeof here === 'string') return { passed: false, failure: here, precision, dotProduct: null, steps, taylor: [] };
   // A fault is everywhere, and a kink is not.
   const nudges = places.map((place) => nudgeFor(inputs[place], seed + 3 * place + 3));
-  const near = here.taylor.some(({ slope }) => slope === 'wrong') ? testAt(along(inputs, NEARBY, nudges)) : here;
+  const near = here.taylor.some(({ slope }) => slope === 'wrong') ? await testAt(along(inputs, NEARBY, nudges)) : here;
   const second = typeof near === 'string' ? here : near;
   const taylor = here.taylor.map(
     (test, r): TaylorTest =>

@@ -1,15 +1,11 @@
 // Finds the plans whose derivatives `verify` tests, and builds a Fortran caller for each.
-
-import { readFileSync } from 'node:fs';
 import { differentiatedInputs } from '../compiler/emit/report/describe.js';
-import { decodePlan } from '../compiler/emit/tbm/decode.js';
-import { identifyModel } from '../ffi/identify.js';
-import type { LoadOptions } from '../ffi/model.js';
 import { inTemporaryFolder } from '../files.js';
 import { assignArguments } from '../fortran/arguments.js';
 import type { ModuleSpec } from '../fortran/spec.js';
-import { temporaryPlan } from '../isolated/loadable.js';
-import { readSignature } from '../isolated/models.js';
+import { identifyModel } from '../models/identify.js';
+import { type ModelOptions, temporaryPlan } from '../models/loadable.js';
+import { readSignature } from '../models/signature.js';
 import { convertForModel } from '../npy/convert.js';
 import { buildCaller } from './caller.js';
 import { type DerivativeTests, testDerivatives } from './derivatives.js';
@@ -20,7 +16,7 @@ interface DerivativeOrder {
   /** The first model's module, and the inputs in its order. */
   readonly spec: ModuleSpec;
   readonly inputs: readonly Values[];
-  readonly options: LoadOptions;
+  readonly options: ModelOptions;
   readonly wrt?: readonly string[];
   readonly seed: number;
   readonly compiler: string;
@@ -42,8 +38,8 @@ function obstacleIn({ stochastic, bfloat16 }: Subject): string | undefined {
 async function testPlan(subject: Subject, order: DerivativeOrder): Promise<DerivativeTests> {
   const plan = await planFor(subject, order);
   const { spec: first, options, seed, compiler } = order;
-  const wrt = order.wrt ?? differentiatedInputs(decodePlan(readFileSync(plan)));
   const signature = await readSignature(plan, { outputs: options.outputs });
+  const wrt = order.wrt ?? (signature.plan && differentiatedInputs(signature.plan));
   const inputs = signature.inputs.map((input) => {
     const place = first.inputs.findIndex(({ name }) => name === input.name);
     return convertForModel(order.inputs[Math.max(0, place)], input, input.name);
@@ -59,12 +55,12 @@ async function testPlan(subject: Subject, order: DerivativeOrder): Promise<Deriv
   return inTemporaryFolder('verify', (folder) => {
     const caller = buildCaller(spec, compiler, folder);
     const obstacle = obstacleIn(subject);
-    return testDerivatives(spec, inputs, seed, (points) =>
+    return testDerivatives(spec, inputs, seed, async (points) =>
       obstacle
         ? [obstacle]
         : caller(
             load,
-            points.map((point) => ({ inputs: point })),
+            points.map((point) => ({ inputs: point, reload: signature.stateful })),
           ),
     );
   });

@@ -1,12 +1,12 @@
 // The signature to verify, and the values to give it.
 import { TensorbridgeError } from '../errors.js';
 import { elementCount } from '../ffi/arrays.js';
-import { identifyModel } from '../ffi/identify.js';
-import type { LoadOptions } from '../ffi/model.js';
-import { type KnownModel, readSignature } from '../isolated/models.js';
+import { identifyModel } from '../models/identify.js';
+import type { ModelOptions } from '../models/loadable.js';
+import { type KnownModel, type LoadedModel, loadSignature } from '../models/signature.js';
 import { convertForModel } from '../npy/convert.js';
-import { type NpyArray, readNpy } from '../npy/read.js';
-import { matchFiles, type NamedFile, specsFromFiles } from '../signature/named-files.js';
+import type { NpyArray } from '../npy/read.js';
+import { matchFiles, type NamedFile, specsFromFiles, valuesOf } from '../signature/named-files.js';
 import { formatShape } from '../signature/text.js';
 import type { Extent, TensorSpec } from '../signature/types.js';
 import { gather, otherOrders, strided, type Values, zeros } from './values.js';
@@ -20,7 +20,7 @@ function dense(array: NpyArray): Values {
 
 /** What a TorchScript model may take, going by its files: a free batch first, and NumPy's float64 may be by chance. */
 function guessesFrom(files: readonly NamedFile[]): TensorSpec[][] {
-  const found = specsFromFiles(files, readNpy);
+  const found = specsFromFiles(files);
   const batch = found.find(({ shape }) => shape.length)?.shape[0];
   const free = found.map((spec) => ({ ...spec, shape: spec.shape.map((n, axis) => (!axis && n === batch ? 'n' : n)) }));
   const single = (specs: readonly TensorSpec[]): TensorSpec[] =>
@@ -30,16 +30,16 @@ function guessesFrom(files: readonly NamedFile[]): TensorSpec[][] {
 
 export async function signatureFor(
   path: string,
-  selection: LoadOptions,
+  selection: ModelOptions,
   files: readonly NamedFile[],
-): Promise<KnownModel> {
+): Promise<LoadedModel> {
   if (selection.inputs || !files.length || identifyModel(path).format !== 'torchscript') {
-    return readSignature(path, selection);
+    return loadSignature(path, selection);
   }
   let failure: unknown;
   for (const inputs of guessesFrom(files)) {
     try {
-      return await readSignature(path, { ...selection, inputs });
+      return await loadSignature(path, { ...selection, inputs });
     } catch (error) {
       failure ??= error;
     }
@@ -52,8 +52,9 @@ function fits(shape: readonly number[], wanted: readonly Extent[]): boolean {
 }
 
 export function givenInputs(specs: readonly TensorSpec[], files: readonly NamedFile[]): Values[] {
-  return matchFiles('input', specs, files).map((path, i) => {
-    const values = dense(convertForModel(readNpy(path), specs[i], path));
+  return matchFiles('input', specs, files).map((file, i) => {
+    const { path } = file;
+    const values = dense(convertForModel(valuesOf(file), specs[i], path));
     const { shape } = values;
     if (fits(shape, specs[i].shape)) return values;
     const order = otherOrders(shape.length).find((axes) =>
@@ -101,11 +102,15 @@ export function seededInputs(specs: readonly TensorSpec[], seed: number, batch: 
   });
 }
 
+export function seededFor({ named, inputs }: KnownModel, seed: number, batch: number): Values[] {
+  return seededInputs(named?.inputs ?? inputs, seed, batch);
+}
+
 /** The expected values of those outputs that have a file, in the file's own type. */
 export function expectedOutputs(specs: readonly TensorSpec[], files: readonly NamedFile[]): (Values | undefined)[] {
   if (!files.length) return specs.map(() => undefined);
   const known = files.every(({ name }) => specs.some((spec) => spec.name === name));
   const named = known ? specs.filter((spec) => files.some(({ name }) => name === spec.name)) : specs;
   const paths = matchFiles('output', named, files);
-  return specs.map((spec) => (named.includes(spec) ? dense(readNpy(paths[named.indexOf(spec)])) : undefined));
+  return specs.map((spec) => (named.includes(spec) ? dense(valuesOf(paths[named.indexOf(spec)])) : undefined));
 }

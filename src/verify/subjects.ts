@@ -1,12 +1,10 @@
 // What the Fortran caller loads for each of the user's models.
-import { readFileSync } from 'node:fs';
+import type { LoadSettings } from '../bench/session.js';
 import { describePlan } from '../compiler/emit/report/describe.js';
-import { decodePlan } from '../compiler/emit/tbm/decode.js';
 import { TensorbridgeError } from '../errors.js';
-import { identifyModel } from '../ffi/identify.js';
-import type { LoadOptions } from '../ffi/model.js';
-import { describeModel, type KnownModel, type ModelDescription } from '../isolated/models.js';
-import type { LoadSettings } from './load-settings.js';
+import { identifyModel } from '../models/identify.js';
+import type { ModelOptions } from '../models/loadable.js';
+import { type LoadedModel, loadSignature } from '../models/signature.js';
 
 export interface Subject {
   /** As the user gave it. */
@@ -22,17 +20,21 @@ export interface Subject {
 
 type Found = Omit<Subject, 'settings'>;
 
-function found(path: string, { loaded: { file }, stochastic }: ModelDescription): Found {
-  const isPlan = file.format === 'plan';
-  const bfloat16 = isPlan && describePlan(decodePlan(readFileSync(file.path))).bfloat16;
-  return { path, loads: file.path, isPlan, stochastic, bfloat16 };
+function found(path: string, { loaded, plan, stochastic }: LoadedModel): Found {
+  return {
+    path,
+    loads: loaded.file.path,
+    isPlan: Boolean(plan),
+    stochastic,
+    bfloat16: Boolean(plan && describePlan(plan).bfloat16),
+  };
 }
 
-async function findOther(path: string, first: KnownModel, options: LoadOptions): Promise<Found> {
+async function findOther(path: string, first: LoadedModel, options: ModelOptions): Promise<Found> {
   const { format } = identifyModel(path);
   const own = format === 'plan' ? {} : format === 'torchscript' ? { ...options, inputs: first.inputs } : options;
   try {
-    return found(path, await describeModel(path, own));
+    return found(path, await loadSignature(path, own));
   } catch (error) {
     if (!(error instanceof TensorbridgeError) || format === 'keras' || format === 'exported-program') throw error;
     // The caller will say why, as a simulation would.
@@ -43,8 +45,8 @@ async function findOther(path: string, first: KnownModel, options: LoadOptions):
 /** A device is for the plans, and operators are for the rest. Where there are none such, `load` refuses the option. */
 export async function subjectsFor(
   [firstPath, ...others]: readonly string[],
-  first: KnownModel,
-  { device, seed, ...options }: LoadOptions,
+  first: LoadedModel,
+  { device, seed, ...options }: ModelOptions,
 ): Promise<Subject[]> {
   const all = [found(firstPath, first)];
   for (const path of others) all.push(await findOther(path, first, options));

@@ -101,48 +101,54 @@ function hintFromOutputs(
   return findTransposition(outputs[o], wanted, tolerance);
 }
 
-function compareWith(
+async function compareWith(
   { signature, inputs, tolerance }: Experiment,
   outputs: readonly Values[],
   { against, outputs: wanted }: Reference,
   isRandom: readonly boolean[],
-  runAnew: (inputSets: readonly (readonly Values[])[]) => Outcome[],
-): Comparison[] {
+  runAnew: (inputSets: readonly (readonly Values[])[]) => Promise<Outcome[]>,
+): Promise<Comparison[]> {
   const names = signature.outputs.map(({ name }) => name);
   let tried: { hint: string; outcome: Outcome }[] | undefined;
-  const hintFromInputs = (o: number, values: Values): string | undefined => {
+  const hintFromInputs = async (o: number, values: Values): Promise<string | undefined> => {
     if (!tried) {
       const mistakes = likelyMistakes(
         signature.inputs.map(({ name }) => name),
         inputs,
       );
-      const outcomes = mistakes.length ? runAnew(mistakes.map((mistake) => mistake.inputs)) : [];
+      const outcomes = mistakes.length ? await runAnew(mistakes.map((mistake) => mistake.inputs)) : [];
       tried = mistakes.map(({ hint }, i) => ({ hint, outcome: outcomes[i] }));
     }
     return tried.find(({ outcome }) => typeof outcome !== 'string' && compare(outcome[o], values, tolerance).matches)
       ?.hint;
   };
-  return wanted.flatMap((values, o): Comparison[] => {
-    if (!values) return [];
+  const comparisonOf = async (o: number, values: Values): Promise<Comparison> => {
     const difference = compare(outputs[o], values, tolerance);
     const alike = sameShape(outputs[o].shape, values.shape) && partsOf(outputs[o]) === partsOf(values);
     const plain = { output: names[o], against, ...difference, hint: null, random: alike && isRandom[o], warning: null };
-    if (plain.random) return [plain];
-    if (difference.matches) return [{ ...plain, warning: worstAgainstSpread(outputs[o], values, tolerance) }];
+    if (plain.random) return plain;
+    if (difference.matches) return { ...plain, warning: worstAgainstSpread(outputs[o], values, tolerance) };
     const described = ({ dtype, shape }: Values): string => `${dtype} ${formatShape(shape)}`;
     const hints = [
       alike ? undefined : `it is ${described(outputs[o])}, and ${described(values)} was expected`,
-      hintFromOutputs(names, outputs, o, values, tolerance) ?? (alike ? hintFromInputs(o, values) : undefined),
+      hintFromOutputs(names, outputs, o, values, tolerance) ?? (alike ? await hintFromInputs(o, values) : undefined),
     ];
-    return [{ ...plain, hint: hints.filter(Boolean).join('; ') || null }];
-  });
+    return { ...plain, hint: hints.filter(Boolean).join('; ') || null };
+  };
+  const comparisons: Comparison[] = [];
+  for (const [o, values] of wanted.entries()) if (values) comparisons.push(await comparisonOf(o, values));
+  return comparisons;
 }
 
 /** The first way of loading under which the model runs, or else the plainest, with what the calls gave. */
-function firstThatRuns(caller: Caller, loads: readonly Load[], calls: readonly Call[]): [Load, Outcome[]] {
+async function firstThatRuns(
+  caller: Caller,
+  loads: readonly Load[],
+  calls: readonly Call[],
+): Promise<[Load, Outcome[]]> {
   let failure: [Load, Outcome[]] | undefined;
   for (const load of loads) {
-    const outcomes = caller(load, calls);
+    const outcomes = await caller(load, calls);
     if (typeof outcomes[0] !== 'string') return [load, outcomes];
     if (!load.inBlocks) failure = [load, outcomes];
   }
@@ -156,34 +162,36 @@ function waysToLoad({ loads, settings }: Subject, mayUseBlocks: boolean): Load[]
   );
 }
 
-function verifyModel(
+async function verifyModel(
   experiment: Experiment,
   subject: Subject,
   references: readonly Reference[],
   mayUseBlocks: boolean,
-): { verdict: Verdict; outputs?: readonly Values[] } {
+): Promise<{ verdict: Verdict; outputs?: readonly Values[] }> {
   const { signature, caller, inputs, tolerance } = experiment;
   const { path, stochastic, bfloat16 } = subject;
   const names = signature.outputs.map(({ name }) => name);
   const probes = rowProbes(signature, inputs);
   const calls = [{ inputs }, { inputs }, ...probes, ...(stochastic ? [{ inputs, reload: true }] : [])];
-  const [load, [outputs, again, ...later]] = firstThatRuns(caller, waysToLoad(subject, mayUseBlocks), calls);
+  const [load, [outputs, again, ...later]] = await firstThatRuns(caller, waysToLoad(subject, mayUseBlocks), calls);
   const about = { path, inBlocks: load.inBlocks, stochastic, bfloat16 };
   if (typeof outputs === 'string') {
     const nothing = { seedRepeats: null, comparisons: [], repeatable: NOT_RUN, independentRows: NOT_RUN };
     return { verdict: { ...about, passed: false, failure: outputs, ...nothing } };
   }
 
-  const runAnew = (sets: readonly (readonly Values[])[]): Outcome[] =>
+  const runAnew = (sets: readonly (readonly Values[])[]): Promise<Outcome[]> =>
     caller(
       load,
       sets.map((set) => ({ inputs: set, reload: true })),
     );
   const isRandom = whichChanged(outputs, again).map((changed) => changed && stochastic);
   const loosely = { ...experiment, tolerance: experiment.bfloat16Tolerance };
-  const comparisons = references.flatMap((reference) =>
-    compareWith(bfloat16 || reference.bfloat16 ? loosely : experiment, outputs, reference, isRandom, runAnew),
-  );
+  const comparisons: Comparison[] = [];
+  for (const reference of references) {
+    const own = bfloat16 || reference.bfloat16 ? loosely : experiment;
+    comparisons.push(...(await compareWith(own, outputs, reference, isRandom, runAnew)));
+  }
   const seedRepeats = stochastic ? judgeSeed(load, outputs, later[probes.length]) : null;
   const failure = findNaN(names, outputs);
   const repeatable = judgeRepeat(names, outputs, again, stochastic);
@@ -196,10 +204,12 @@ function verifyModel(
 }
 
 /** Each model is compared with the expected values, and each after the first with the first. */
-export function verifyModels(experiment: Experiment, [first, ...others]: readonly Subject[]): Verdict[] {
+export async function verifyModels(experiment: Experiment, [first, ...others]: readonly Subject[]): Promise<Verdict[]> {
   const expected: Reference = { against: null, bfloat16: false, outputs: experiment.expected };
-  const { verdict, outputs } = verifyModel(experiment, first, [expected], false);
+  const { verdict, outputs } = await verifyModel(experiment, first, [expected], false);
   const references = outputs ? [expected, { against: first.path, bfloat16: first.bfloat16, outputs }] : [expected];
   const mayUseBlocks = verdict.independentRows.holds === true;
-  return [verdict, ...others.map((other) => verifyModel(experiment, other, references, mayUseBlocks).verdict)];
+  const verdicts = [verdict];
+  for (const other of others) verdicts.push((await verifyModel(experiment, other, references, mayUseBlocks)).verdict);
+  return verdicts;
 }

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { disagreement } from '../../src/bench/agreement.js';
 import { buildCaller } from '../../src/bench/caller.js';
 import { runRace } from '../../src/bench/race.js';
+import { prepareModel } from '../../src/models/identify.js';
 import { seededInputs } from '../../src/verify/inputs.js';
 import { fixture, scratch } from '../support/commands.js';
 
@@ -13,6 +14,7 @@ const [inputs, outputs] = [[tensor('x')], [tensor('y')]];
 test('a wrong answer is not timed, and a contender that dies does not stop the others', async () => {
   const folder = scratch();
   writeFileSync(join(folder, 'damaged.tbm'), 'not a plan');
+  prepareModel(fixture('twin', 'model.onnx'));
   const program = buildCaller(folder, { inputs, outputs });
   const network = { inputs: new Map([[3, seededInputs(inputs, 0, 3)]]), outputs };
   const entrants = Object.entries({

@@ -58,23 +58,19 @@ test.each([
   ['an empty file', () => fileWith('model.pb', ''), 'it is empty'],
   ['a pipe', pipe, 'not a plain file'],
   ['some other file', () => fileWith('model.pb', '<html>'), 'not a model'],
-  ['a truncated graph', () => changed((at) => truncateSync(at('saved_model.pb'), 3000)), 'truncated or damaged'],
+  ['a truncated graph', () => changed((at) => truncateSync(at('saved_model.pb'), 3000)), 'damaged or cut short'],
   ['an LFS pointer', () => fileWith('model.onnx', LFS_POINTER), 'git lfs pull'],
   [
     'an LFS pointer for variables',
     () => changed((at) => writeFileSync(at('variables/variables.index'), LFS_POINTER)),
     'git lfs pull',
   ],
-  ['no variables', () => changed((at) => rmSync(at('variables'), { recursive: true })), 'variables are missing'],
-  [
-    'no variable data',
-    () => changed((at) => rmSync(at('variables/variables.data-00000-of-00001'))),
-    'variables are missing',
-  ],
+  ['no variables', () => changed((at) => rmSync(at('variables'), { recursive: true })), 'it is missing'],
+  ['no variable data', () => changed((at) => rmSync(at('variables/variables.data-00000-of-00001'))), 'it is missing'],
   [
     'truncated variables',
     () => changed((at) => truncateSync(at('variables/variables.data-00000-of-00001'), 50)),
-    'missing or damaged',
+    'damaged or cut short',
   ],
   ['a graph that is not frozen', () => fixture('tensorflow/frozen/not_frozen.pb'), 'not frozen'],
   ['a string tensor', () => fixture('tensorflow/string'), "output 'text' is a string tensor"],
@@ -90,10 +86,10 @@ test.each([
 });
 
 test.each([
-  [['signatures', '--signature', 'nope'], "no signature 'nope'. Choose with --signature among: 'halve', 'negate'"],
-  [['tf1', '--tags', 'serve'], /Choose with --tags among: (infer,cpu|cpu,infer)/],
-  [['doubler', '--output', 'z'], "no output 'z'; it has 'y'"],
-  [['doubler', '--input', 'x=float64:n,4'], 'float32 in the model'],
+  [['signatures', '--signature', 'nope'], "no signature 'nope'. Give --signature one of 'halve', 'negate'"],
+  [['tf1', '--tags', 'serve'], /Give --tags one of .*'cpu,infer'/],
+  [['doubler', '--output', 'z'], "no output 'z'. It has 'y'"],
+  [['doubler', '--input', 'x=float64:n,4'], 'the model has float32'],
 ])('lists the choices for %j', ([name, ...flags], message) => {
   const { status, stderr } = attemptCli(['inspect', fixture('tensorflow', name), ...flags]);
   expect(status).toBe(1);

@@ -4,12 +4,12 @@ import { testDerivatives } from '../../src/verify/derivatives.js';
 import { attemptCli, cli, compiledPlan, scratch, twin } from '../support/commands.js';
 
 /** Tests an element-wise function whose tangent and adjoint have these slopes. */
-function judge({ value, slope, backwards = slope, at = [0, 0.3, 2], dtype = 'float64' }) {
+async function judge({ value, slope, backwards = slope, at = [0, 0.3, 2], dtype = 'float64' }) {
   const Storage = dtype === 'float64' ? Float64Array : Float32Array;
   const values = (numbers) => ({ dtype, shape: [at.length], data: Storage.from(numbers) });
   const tensor = (name) => ({ name, argument: name, dtype, shape: [at.length] });
   const spec = { inputs: [tensor('x')], outputs: [tensor('y')], derivatives: true };
-  const { passed, dotProduct, taylor } = testDerivatives(spec, [values(at)], 0, (points) =>
+  const { passed, dotProduct, taylor } = await testDerivatives(spec, [values(at)], 0, async (points) =>
     points.map(([{ data: x }, { data: dx }]) => {
       const dy = dx.map((change, i) => change * slope(x[i]));
       return [x.map(value), dy, dy.map((change, i) => change * backwards(x[i]))].map(values);
@@ -33,7 +33,7 @@ test.each([
     { value: (x) => 1e5 + Math.sin(x), slope: Math.cos, dtype: 'float32' },
     [true, true, 'unresolved'],
   ],
-])('judges %s', (_, function_, verdict) => expect(judge(function_)).toEqual(verdict));
+])('judges %s', async (_, function_, verdict) => expect(await judge(function_)).toEqual(verdict));
 
 test('tests a float64 plan of a model that is not one, from Fortran', () => {
   const { models } = JSON.parse(cli(['verify', twin('pair/model.onnx'), '--derivatives', '--axes', 'same', '--json']));
