@@ -9,7 +9,7 @@ import { refuse } from '../../../refusal.js';
 import { add, floorDivide, multiply } from '../../../vocabulary/size.js';
 import { lookUp } from '../../common/operands.js';
 import type { Arguments, AtenInterpreter, Value } from '../common/interpreter.js';
-import { names, operandOf } from '../common/interpreter.js';
+import { names, operandOf, tensorsIn } from '../common/interpreter.js';
 import { Int, isNode, type Operand } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { Args } from './arguments.js';
@@ -169,6 +169,7 @@ function onPairs(aten: AtenInterpreter, name: string, overload: string, args: An
   const call = new Args({ name, overload, args: new Map([...reals].map(([key, value]) => [key, read(value)])) });
   const rule = complexFunction(name) ?? refuse('complex numbers');
   const operands = [...args.values()].slice(0, rule.arity);
+  if (complexIn([...args.values()].slice(rule.arity)).length > 0) refuse('complex numbers');
   const dtype = realType(resultType(operands.map((value) => read(realPart(value)))));
   const pairs = operands.map((value) => ({
     re: nodeAs(read(realPart(value)), dtype),
@@ -204,7 +205,10 @@ export function applyToAny(aten: AtenInterpreter, name: string, overload: string
     : /^randn?(_like)?$/.test(name)
       ? { re: noise(), im: noise() }
       : onPairs(aten, name, overload, args);
-  if (isNode(result)) return aten.tensor(aten.finish(result));
+  const operands = tensorsIn([...realArguments(args, realPart).values()]);
+  const isDense = !/[fs]t?ft|einsum|tensordot/.test(name) && operands.every(({ layout }) => layout.inOrder);
+  const tensorOf = (part: Node): Tensor => aten.tensor(aten.finish(part), isDense);
+  if (isNode(result)) return tensorOf(result);
   const { re, im } = completed(result);
-  return new Complex(aten.tensor(aten.finish(re)), aten.tensor(aten.finish(im)));
+  return new Complex(tensorOf(re), tensorOf(im));
 }

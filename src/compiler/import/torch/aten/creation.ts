@@ -49,14 +49,17 @@ function arange(args: Args): Node {
   return cast(start === 0 ? places : compute('add', places, scalar(wide, whole[0])), dtype);
 }
 
-/** In float64, and exact at both ends. */
+/** In float64, and exact at both ends. For integers, the ends lose their fractions first. */
 function evenlySpaced(args: Args): Node {
   const count = args.size('steps');
-  const ends = ['start', 'end'].map((key) => nodeAs(args.need(key), 'float64'));
+  const ends = ['start', 'end'].map((key) =>
+    cast(nodeAs(args.need(key), isFloat(args.dtype()) ? 'float64' : 'int64'), 'float64'),
+  );
   const last: Formula = { size: max(subtract(count, 1), 1) };
   const step = over(minus(Z, Y), last);
-  const formula = where(less(plus(X, X), last), plus(Y, times(X, step)), minus(Z, times(minus(last, X), step)));
-  return map(formula, [cast(iota(count), 'float64'), ...ends]);
+  const formula =
+    count === 1 ? Y : where(less(plus(X, X), last), plus(Y, times(X, step)), minus(Z, times(minus(last, X), step)));
+  return broadcast(map(formula, [cast(iota(count), 'float64'), ...ends]), [count]);
 }
 
 function frequencies(args: Args): Node {

@@ -87,7 +87,11 @@ function kronecker(x: Node, y: Node): Node {
 }
 
 function distances(x: Node, y: Node, order: number): Node {
-  return dropAxes(vectorNorm(compute('subtract', x, y), [-1], order), [-1]);
+  const gaps = compute('subtract', x, y);
+  // Unlike the norm of order 0, this keeps a NaN.
+  return order === 0
+    ? summedOver(map(call('abs', call('sign', X)), [gaps]), -1)
+    : dropAxes(vectorNorm(gaps, [-1], order), [-1]);
 }
 
 function cosineSimilarity(args: Args): Node {
