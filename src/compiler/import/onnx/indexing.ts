@@ -7,7 +7,6 @@ import { compute, select } from '../../graph/ops/elementwise.js';
 import { take } from '../../graph/ops/gather.js';
 import { placesAlong } from '../../graph/ops/iota.js';
 import { reshape } from '../../graph/ops/reshape.js';
-import { scanInput } from '../../graph/ops/scan-input.js';
 import { scatter } from '../../graph/ops/scatter.js';
 import { reverse } from '../../graph/ops/slice.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
@@ -40,23 +39,11 @@ export function isFilledWith(call: OnnxCall, at: number, size: Size): boolean {
   return elements !== undefined && [...elements].every((own) => sameSize(own, size));
 }
 
-/** NumPy's `take`. A loop that reads an axis by its iteration's number scans it, which copies nothing. */
-export function entriesAt(x: Node, indices: Node, axis: number): Node {
-  const iteration = indices.op === 'cast' && indices.dtype === 'int32' ? indices.inputs[0] : indices;
-  const isScan =
-    iteration.op === 'scanInput' &&
-    iteration.inputs[0].op === 'iota' &&
-    sameSize(iteration.region.tripCount, x.shape[axis]);
-  return isScan && !x.regions.includes(iteration.region)
-    ? scanInput(iteration.region, moveAxis(x, axis, 0))
-    : take(x, indices, axis, 'fromEnd');
-}
-
 /** One known entry is a slice, which costs nothing. */
 function gathered(call: OnnxCall): Node {
   const [axis, indices] = [axisIn(call.x.shape.length, call.int('axis', 0)), call.input(1)];
   const place = call.knownNumber(1);
-  if (place === undefined) return entriesAt(call.x, indices, axis);
+  if (place === undefined) return take(call.x, indices, axis, 'fromEnd');
   return reshape(entryAt(call.x, axis, place), call.x.shape.toSpliced(axis, 1, ...indices.shape));
 }
 

@@ -31,13 +31,12 @@ import type { Lowerings } from '../common/operands.js';
 import type { TfCall } from './call.js';
 import { adjointThrough } from './gradients.js';
 import { stridedSlice } from './slices.js';
-import { entryPicked } from './turns.js';
 
 function entries(call: TfCall, along: number): Node {
   const [{ x }, indices, given] = [call, call.input(1), call.int('batch_dims', 0)];
   const [axis, batchAxes] = [axisIn(x.shape.length, along), given < 0 ? given + indices.shape.length : given];
   if (batchAxes > 0) return takeInBatches(x, indices, axis, batchAxes, 'strict');
-  return indices.shape.length === 0 ? entryPicked(x, axis, indices, 'strict') : take(x, indices, axis, 'strict');
+  return take(x, indices, axis, 'strict');
 }
 
 /** Out of range is an error, unless the model asks for something else. */
