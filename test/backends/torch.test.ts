@@ -74,12 +74,10 @@ describe('the signature', () => {
     expect(valuesOf(calls[0]).output_0).toHaveLength(3 * rows);
   });
 
-  test('is not blamed for a float32 tensor that a float64 model makes', async () => {
-    const options = taking('x=float64:n,3');
-    const { error } = await torch('doubles', options);
-    expect(error).toMatch('torch.eye gives float32. Add dtype=torch.float64 there');
-    expect(error).not.toMatch('--input');
-    expect((await once('mended-doubles', { ...X, dtype: 'float64' }, options)).outputs.output_0.shape).toEqual([2, 3]);
+  test('of a float64 model is not spoilt by tensors of the default type, nor is that of the next model', async () => {
+    const { outputs } = await torch('doubles', taking('x=float64:n,3'));
+    expect(outputs[0]).toMatchObject({ dtype: 'float64', shape: [null, 3] });
+    expect((await torch('on-gpu', ROWS)).outputs[0].dtype).toBe('float32');
   });
 
   test('tells free extents from fixed ones through pooling', async () => {

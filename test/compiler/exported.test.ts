@@ -67,7 +67,7 @@ describe('the zoo', () => {
 });
 
 const zeros = (...shape) => reals(shape, new Array(shape.reduce((a, b) => a * b)).fill(0));
-const run = (name, x) => runProgram(compiled(name)[0], { x });
+const run = (name, x) => runProgram(compiled(name, { keepDropout: name === 'draws' })[0], { x });
 const namesOf = (tensors) => tensors.map(({ name }) => name);
 
 describe('arguments and results', () => {
@@ -146,8 +146,6 @@ describe('a refusal', () => {
   });
 
   it.each([
-    ['stateful', /stateful: each call changes 'total'/],
-    ['stateful-decomposed', /stateful: each call changes 'total'/],
     ['half', /the type float16/],
     ['complex', /return torch\.view_as_real/],
   ])('says what is wrong with %s', (name, message) => {

@@ -206,9 +206,7 @@ tb_status run(void *model, tb_backend_call *call, tb_error *error) {
         });
 }
 
-constexpr tb_backend backend{
-    TB_BACKEND_ABI, version, open,   select_outputs<Model>, run, free_worker<Worker>, close_model<Model>, TB_OBEYS_SEED,
-    nullptr,        nullptr, nullptr};
+constexpr tb_backend backend = table_of<Model, Worker>(version, open, run, TB_OBEYS_SEED);
 
 } // namespace
 } // namespace tb

@@ -100,6 +100,11 @@ static tb_status find_file(const copier *c, tb_bytes name, size_t *index) {
     snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - c->path) : 0, c->path, source->names[*index]);
     const tb_status status =
         tb_read_whole_file(path, SIZE_MAX, &source->contents[*index], &source->sizes[*index], c->error);
+    static const char pointer[] = "version https://git-lfs";
+    if (!status && source->sizes[*index] >= sizeof pointer &&
+        memcmp(source->contents[*index], pointer, sizeof pointer - 1) == 0)
+        return tb_fail(c->error, TB_ERROR_FILE, "'%.*s' is a Git LFS pointer, not the data itself. Run 'git lfs pull'.",
+                       TB_BYTES_TEXT(name));
     if (status != TB_ERROR_FILE) return status;
     return tb_fail(c->error, status, "'%.*s' cannot be read. " KEEP_BESIDE, TB_BYTES_TEXT(name));
 }

@@ -9,6 +9,7 @@
 /* Quotes the first cause and its node, without the chain of calls and the build's details that follow. */
 static tb_status quote(const TF_Status *status, tb_error *error, tb_status kind, const char *summary) {
     const char *text = tf.Message(status), *first = strstr(text, "(0) "), *node = strstr(text, "{{node ");
+    if (tf.GetCode(status) == TF_RESOURCE_EXHAUSTED) return tb_out_of_memory(error);
     if (first && strstr(text, "root error(s) found")) text = first + strlen("(0) ");
     if (strncmp(text, "{{", 2) == 0 && strstr(text, "}} ")) text = strstr(text, "}} ") + strlen("}} ");
     size_t length = strlen(text);

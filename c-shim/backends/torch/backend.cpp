@@ -76,12 +76,9 @@ void describe(Model &model, tb_backend_description &description) {
     description.input_count = program.inputs.size();
     description.outputs = model.described_outputs.data();
     description.output_count = model.outputs.size();
-    // A module that has only `forward` has no signatures, as in release 0.1.
-    if (program.methods.size() > 1 || program.method != "forward") {
-        description.signature = program.methods.empty() ? nullptr : program.method.c_str();
-        description.signatures = model.methods.data();
-        description.signature_count = model.methods.size();
-    }
+    description.signature = program.methods.empty() ? nullptr : program.method.c_str();
+    description.signatures = model.methods.data();
+    description.signature_count = model.methods.size();
     description.takes_strides = !program.traits.needs_dense_inputs;
     description.stochastic = program.traits.draws_numbers;
 }
@@ -161,17 +158,8 @@ tb_status run(void *model, tb_backend_call *call, tb_error *error) {
     return guarded(error, TB_ERROR_RUN, [&] { return run_model(*static_cast<Model *>(model), *call); }, run_failure);
 }
 
-constexpr tb_backend backend{TB_BACKEND_ABI,
-                             version,
-                             open,
-                             select_outputs<Model>,
-                             run,
-                             free_worker<Worker>,
-                             close_model<Model>,
-                             TB_OBEYS_SIGNATURE | TB_OBEYS_SEED | TB_OBEYS_OPERATORS,
-                             nullptr,
-                             nullptr,
-                             nullptr};
+constexpr tb_backend backend =
+    table_of<Model, Worker>(version, open, run, TB_OBEYS_SIGNATURE | TB_OBEYS_SEED | TB_OBEYS_OPERATORS);
 
 } // namespace
 } // namespace tb

@@ -119,7 +119,9 @@ class Writer {
                         {"start", std::to_string(bytes.size())},
                         {"end", std::to_string(bytes.size() + dense.nbytes())},
                         {"name", name.empty() ? "" : json_string(name)},
-                        {"parameter", is_parameter ? "true" : ""}}));
+                        {"parameter", is_parameter ? "true" : ""},
+                        {"frozen", held.requires_grad() ? "" : "true"},
+                        {"strided", plain.is_contiguous() ? "" : "true"}}));
             bytes.append(static_cast<const char *>(dense.const_data_ptr()), dense.nbytes());
         }
         return object({{"tensor", std::to_string(found->second)}});
@@ -176,6 +178,7 @@ PlainGraph plain_graph_of(const Script &script) {
     Writer writer;
     std::string json =
         object({{"inputs", array(script.inputs, [](const Input &each) { return json_string(each.name); })},
+                {"real", json_string(script.traits.defaults_to_float64 ? "float64" : "float32")},
                 {"self", writer.value(script.module._ivalue())},
                 {"arguments", array(script.arguments, [&](const auto &each) { return writer.argument(each); })},
                 {"body", writer.block(script.graph->block())},

@@ -1,8 +1,10 @@
 #include "script.hpp"
 
 #include "../guarded.hpp"
+#include "default_type.hpp"
 #include "effects.hpp"
 #include "file.hpp"
+#include "forgiving.hpp"
 #include "specs.hpp"
 
 #include <set>
@@ -13,18 +15,6 @@ namespace {
 bool has_any(torch::jit::Graph &graph, std::initializer_list<std::string_view> names) {
     const std::vector<torch::jit::Node *> nodes = nodes_of(graph.block());
     return std::any_of(nodes.begin(), nodes.end(), [&](const auto *node) { return is_one_of(node, names); });
-}
-
-// Operators such as torch.zeros, where nothing says which type they are to make.
-std::string untyped_factories(torch::jit::Graph &graph) {
-    std::string names;
-    for (const torch::jit::Node *node : nodes_of(graph.block())) {
-        const torch::jit::Value *dtype = argument_of(node, "dtype");
-        const std::string name = std::string("torch.") + node->kind().toUnqualString();
-        if (!dtype || !dtype->mustBeNone() || !argument_of(node, "device") || argument_of(node, "self")) continue;
-        if (names.find(name + ",") == std::string::npos) names += name + ", ";
-    }
-    return names.substr(0, names.rfind(','));
 }
 
 } // namespace
@@ -63,6 +53,7 @@ Script::Script(const std::string &path, const tb_options &options) {
 
     const Effects effects = effects_of(*graph);
     traits = effects.traits;
+    traits.defaults_to_float64 = has_only_float64();
     for (size_t i = 0; i < arguments.size(); i++) {
         const char *reason = effects.keeps[i]    ? "the model can keep its input between calls"
                              : effects.writes[i] ? "the model can write to its input"
@@ -76,6 +67,7 @@ Script::Script(const std::string &path, const tb_options &options) {
 
 c10::IValue Script::run(std::vector<at::Tensor> &tensors, std::vector<c10::IValue> &stack) const {
     const c10::InferenceMode mode(!traits.differentiates);
+    const DefaultType real(traits.defaults_to_float64);
     for (size_t i = 0; caller_marks_inputs && i < tensors.size(); i++) {
         if (!tensors[i].is_floating_point()) continue;
         tensors[i].requires_grad_();
@@ -94,33 +86,54 @@ c10::IValue Script::run(std::vector<at::Tensor> &tensors, std::vector<c10::IValu
     return result;
 }
 
-std::string Script::remedy_for_mixed_types() const {
-    std::set<c10::ScalarType> weights;
+void Script::forgive_values() {
+    code = torch::jit::Code(forgiving_copy(*graph), method);
+}
+
+// Parameters first, then other attributes, then constants.
+std::vector<at::Tensor> Script::held_tensors() const {
+    std::vector<at::Tensor> tensors;
     const auto note = [&](const std::optional<c10::IValue> &value) {
-        if (value && value->isTensor() && value->toTensor().defined() && value->toTensor().is_floating_point() &&
-            value->toTensor().dim() > 0)
-            weights.insert(value->toTensor().scalar_type());
+        if (value && value->isTensor() && value->toTensor().defined()) tensors.push_back(value->toTensor());
     };
     for (const at::Tensor &parameter : module.parameters()) note(parameter);
-    if (weights.empty())
-        for (const c10::IValue &attribute : module.attributes()) note(attribute);
-    if (weights.empty())
-        for (torch::jit::Node *node : nodes_of(graph->block()))
-            if (node->kind() == c10::prim::Constant) note(torch::jit::toIValue(node->output()));
-    if (weights.size() != 1) return "";
+    for (const c10::IValue &attribute : module.attributes()) note(attribute);
+    for (torch::jit::Node *node : nodes_of(graph->block()))
+        if (node->kind() == c10::prim::Constant) note(torch::jit::toIValue(node->output()));
+    return tensors;
+}
 
-    const std::string type = tb_dtype_name(dtype_of(*weights.begin())), factories = untyped_factories(*graph);
+// Python's default type is not saved. Where all else is float64, constants must not be rounded through float32.
+bool Script::has_only_float64() const {
+    std::set<c10::ScalarType> types;
+    for (const Input &input : inputs)
+        if (input.spec.rank > 0) types.insert(c10::toRealValueType(scalar_type_of(input.spec.dtype)));
+    const bool has_real_arrays = types.count(c10::kFloat) || types.count(c10::kDouble);
+    for (const Input &input : inputs)
+        if (!has_real_arrays) types.insert(scalar_type_of(input.spec.dtype));
+    // A trace holds each Python number as a float64 of rank 0.
+    for (const at::Tensor &tensor : held_tensors())
+        if (tensor.dim() > 0 || tensor.scalar_type() == c10::kFloat)
+            types.insert(c10::toRealValueType(tensor.scalar_type()));
+    return types.count(c10::kDouble) && !types.count(c10::kFloat);
+}
+
+std::string Script::remedy_for_mixed_types() const {
+    const std::vector<at::Tensor> held = held_tensors();
+    const auto weight = std::find_if(held.begin(), held.end(), [](const at::Tensor &tensor) {
+        return tensor.is_floating_point() && tensor.dim() > 0;
+    });
+    if (weight == held.end()) return "";
+    const std::string type = tb_dtype_name(dtype_of(weight->scalar_type()));
     for (const Input &input : inputs) {
         const c10::ScalarType given = scalar_type_of(input.spec.dtype);
-        if (input.spec.rank > 0 && c10::isFloatingType(given) && !weights.count(given))
+        if (input.spec.rank > 0 && c10::isFloatingType(given) && given != weight->scalar_type())
             return "Its weights are " + type + ", so give '" + input.name + "' that type in --input.";
     }
-    const std::string agree = "Its weights and inputs are " + type + ", but it makes a tensor of another type inside";
-    if (factories.empty() || type == "float32")
-        return agree + ", or holds one that is no parameter or buffer. Convert that with .to(torch." + type +
-               ") in Python, and save the model again.";
-    return agree + ": Python's default type is not saved, so " + factories + " gives float32. Add dtype=torch." + type +
-           " there, and save the model again.";
+    return "Its weights and inputs are " + type +
+           ", but it makes a tensor of another type inside, or holds one that is "
+           "no parameter or buffer. Convert that with .to(torch." +
+           type + ") in Python, and save the model again.";
 }
 
 std::string Script::remedy_for(const std::string &reason) const {

@@ -15,6 +15,7 @@ class Script : public Program {
     Script(const std::string &path, const tb_options &options);
 
     c10::IValue run(std::vector<at::Tensor> &tensors, std::vector<c10::IValue> &stack) const override;
+    void forgive_values() override;
     std::string remedy_for(const std::string &reason) const override;
 
     torch::jit::Module module;
@@ -26,6 +27,8 @@ class Script : public Program {
     bool caller_marks_inputs = false; // with requires_grad_, as the model does not
 
     void choose_method(const char *wanted);
+    std::vector<at::Tensor> held_tensors() const;
+    bool has_only_float64() const;
     std::string remedy_for_mixed_types() const;
 };
 

@@ -12,11 +12,12 @@
 namespace tb {
 namespace {
 
-// Values are spread over [low, low + width), and rounded towards 0 for an integer type.
+// Values are spread over [low, low + width), and rounded towards 0 for an integer type or bool.
 struct Filling {
     double low, width;
 };
-// The first can be divided by and have logarithms; the second are probabilities, and the first index of any table.
+// The first can be divided by and have logarithms; the second are probabilities, the first index of any table, and a
+// mask that hides nothing.
 constexpr Filling usual_fillings[] = {{1, 1}, {0.1, 0.8}, {200, 100}};
 // These pass and fail most conditions by which a model picks elements.
 constexpr Filling odd_fillings[] = {{-1e4, 2e4}, {-2, 4}, {0, 0}};
@@ -30,7 +31,8 @@ at::Tensor made_up(const tb_spec &spec, Filling filling) {
     const c10::IntArrayRef shape = shape_of(spec);
     const int64_t count = c10::multiply_integers(shape), period = 251;
     const at::Tensor values = at::arange(period, c10::kDouble).mul(0.618).frac().mul(filling.width).add(filling.low);
-    return values.to(scalar_type_of(spec.dtype)).repeat({count / period + 1}).narrow(0, 0, count).view(shape).clone();
+    const at::Tensor typed = (spec.dtype == TB_BOOL ? values.trunc() : values).to(scalar_type_of(spec.dtype));
+    return typed.repeat({count / period + 1}).narrow(0, 0, count).view(shape).clone();
 }
 
 bool is_integer(const tb_spec &spec) {
@@ -109,6 +111,14 @@ class Trials {
         return true;
     }
 
+    // No made-up value may suit a table of elements, or a matrix that must be positive definite.
+    void forgive_values() {
+        forgiving = reload();
+        forgiving->forgive_values();
+        first_reason.clear();
+        vary_sizes();
+    }
+
     void require_success() const {
         if (!passed.empty()) return;
         std::string tried, remedy = program.remedy_for(first_reason);
@@ -138,6 +148,7 @@ class Trials {
     const Program &program;
     const std::function<ProgramPointer()> &reload;
     std::vector<Input> &inputs;
+    ProgramPointer forgiving;
     std::vector<tb_spec> first_failed;
     std::string first_reason;
     Fillings usual = Fillings(inputs.size(), usual_fillings[0]); // those that passed
@@ -175,12 +186,13 @@ class Trials {
 
     bool attempt(std::vector<tb_spec> sized, const Fillings &fillings) {
         const ProgramPointer fresh = program.traits.has_state ? reload() : nullptr;
+        if (fresh && forgiving) fresh->forgive_values();
         std::vector<at::Tensor> tensors;
         std::vector<c10::IValue> stack;
         c10::IValue result;
         try {
             for (size_t i = 0; i < inputs.size(); i++) tensors.push_back(made_up(sized[i], fillings[i]));
-            result = (fresh ? *fresh : program).run(tensors, stack);
+            result = (fresh ? *fresh : forgiving ? *forgiving : program).run(tensors, stack);
         } catch (const std::exception &exception) {
             if (first_reason.empty()) std::tie(first_failed, first_reason) = std::pair(sized, reason_of(exception));
             return false;
@@ -229,7 +241,12 @@ std::vector<Output> find_outputs(Program &program, const std::function<ProgramPo
                                  const tb_options &options) {
     Trials trials(program, reload);
     trials.vary_sizes();
-    const bool fixed_batch = trials.fix_batch(), follows_data = program.traits.shapes_follow_data;
+    bool fixed_batch = trials.fix_batch();
+    if (trials.passed.empty()) {
+        trials.forgive_values();
+        fixed_batch = trials.fix_batch();
+    }
+    const bool follows_data = program.traits.shapes_follow_data;
     trials.require_success();
     if (follows_data) trials.vary_values();
     std::vector<Trial> &passed = trials.passed;

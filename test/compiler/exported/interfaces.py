@@ -29,16 +29,6 @@ class Stored(nn.Module):
         return self.second(self.first(x)) + self.corner + self.offset + self.block[0, 1]
 
 
-class Stateful(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("total", torch.zeros(2))
-
-    def forward(self, x):
-        self.total += x.sum(0)
-        return x + self.total
-
-
 class Spectral(nn.Module):
     def forward(self, x):
         return torch.linalg.svdvals(x[:, :, None] * x[:, None]) + torch.special.airy_ai(x)
@@ -85,15 +75,13 @@ def draws(x):
 def save_interfaces(folder: Path) -> None:
     x, batch = torch.zeros(4, 2), ({0: Dim.DYNAMIC},)
 
-    def save(name: str, model: nn.Module, args: tuple = (x,), shapes: object = batch, **kwargs: object):
+    def save(name: str, model: nn.Module, args: tuple = (x,), shapes: object = batch, **kwargs: object) -> None:
         program = torch.export.export(model.eval(), args, kwargs, dynamic_shapes=shapes)
         torch.export.save(program, folder / f"{name}.pt2")
-        return program
 
     a, b, t, q, extra = (torch.zeros(2) for _ in range(5))
     save("nested", Nested(), (x, [a, b], {"t": t, "q": q}, 2.5, None), None, extra=extra)
     save("stored", Stored())
-    torch.export.save(save("stateful", Stateful()).run_decompositions(), folder / "stateful-decomposed.pt2")
     save("lacking", Lacking())
     save("partly-frozen", Of(partly_frozen))
     save("wholly-frozen", Of(torch.no_grad()(lambda x: x * x * 3)))

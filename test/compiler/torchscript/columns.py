@@ -334,15 +334,14 @@ class Potential(nn.Module):
         return {"energy": atoms.sum(), "forces": -slope if slope is not None else torch.zeros_like(positions)}
 
 
-@case(X, refusal="state: it changes 'last'")
-class Remembers(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("last", torch.zeros(6))
-
+@case(COLUMN, rows=True)
+class CountsTwoWays(nn.Module):
     def forward(self, x: Tensor):
-        self.last.add_(x.sum(0))
-        return x + self.last
+        y, i = x[:, 0], 0
+        while i + 1 < x.size(1) and i < 7:
+            y = y.sin() + i
+            i = 1 + i
+        return y * i
 
 
 @case(X, refusal="linalg_eigh with a result that it does not compute")
@@ -358,7 +357,7 @@ class Lacks(nn.Module):
         return torch.special.zeta(torch.linalg.svdvals(x.T @ x).abs() + 2, 1.0)
 
 
-@case(X, refusal="an end that depends on the data")
+@case(X, refusal="the data may end")
 class Converges(nn.Module):
     def forward(self, x: Tensor):
         while x.abs().max() > 0.1:

@@ -42,8 +42,8 @@ function onNodes(interpreter: Interpreter, body: Given, others: Given): (nodes: 
 }
 
 /** No gap comes this way, as `call` throws them. */
-const tensorsOf = ({ machine }: Interpreter, nodes: readonly Value[]): Tensor[] =>
-  nodes.map((node) => machine.tensor(node as Node));
+const tensorsOf = ({ aten }: Interpreter, nodes: readonly Value[]): Tensor[] =>
+  nodes.map((node) => aten.tensor(node as Node));
 
 const cond: Control = (interpreter, [test, whenTrue, whenFalse, operands]) => {
   const condition = cast(reshape(nodeOf(test), []), 'bool');
@@ -75,18 +75,18 @@ const looped: Control = (interpreter, [condition, body, carried, others]) => {
 };
 
 const gradientBlock: Control = (interpreter, [isEnabled, body, ...operands], around) => {
-  const { machine } = interpreter;
-  const outer = machine.finish;
+  const { aten } = interpreter;
+  const outer = aten.finish;
   // A block around the whole model is for inference, and to honour it would only make every derivative 0.
   const isWrapper =
     around.statements.filter(({ outputs }) =>
       outputs.some((own) => own.kind === 'name' && around.tensors.has(own.name)),
     ).length === 1;
-  machine.finish = (node) => (isEnabled || isWrapper || !isFloat(node.dtype) ? node : compute('detach', node));
+  aten.finish = (node) => (isEnabled || isWrapper || !isFloat(node.dtype) ? node : compute('detach', node));
   try {
     return interpreter.call(bodyOf(body), operands as AnyValue[]);
   } finally {
-    machine.finish = outer;
+    aten.finish = outer;
   }
 };
 

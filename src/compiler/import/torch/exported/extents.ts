@@ -21,8 +21,28 @@ const SYMBOL = /Symbol\('(\w+)'[^)]*\)/g;
 const NOMINAL_LEAST = 2;
 
 /** An extent that is more than a symbol, such as `2*s0`, has no name. */
-export function declaredExtent(size: Symbolic): Extent {
+function symbolIn(size: Symbolic): Extent {
   return typeof size === 'number' ? size : (new RegExp(`^${SYMBOL.source}$`).exec(size)?.[1] ?? null);
+}
+
+const LETTERS = [...'nmklpqr'];
+
+/**
+ * Gives extents as a signature has them. The file keeps no `Dim`'s name, only symbols such as `s15`, so they become n, m
+ * and so on, in the order of their first use. `taken` are the user's own words.
+ */
+export function extentNamer(taken: readonly Extent[]): (size: Symbolic) => Extent {
+  const names = new Map<string, string>();
+  let used = 0;
+  return (size) => {
+    const symbol = symbolIn(size);
+    if (typeof symbol !== 'string') return symbol;
+    for (; !names.has(symbol); used++) {
+      const name = LETTERS[used] ?? `n${used + 1}`;
+      if (!taken.includes(name)) names.set(symbol, name);
+    }
+    return names.get(symbol) as string;
+  };
 }
 
 interface Argued {
@@ -35,7 +55,7 @@ function valuesOfSymbols(inputs: readonly Argued[]): Map<string, Size> {
   const extents = inputs.flatMap(({ sizes, node }) => sizes.map((size, axis) => [size, node.shape[axis]] as const));
   const symbols = new Map<string, Size>();
   for (const [size, extent] of extents) {
-    const name = declaredExtent(size);
+    const name = symbolIn(size);
     if (typeof name === 'string' && !symbols.has(name)) symbols.set(name, extent);
   }
   for (const [size, extent] of extents) {

@@ -1,29 +1,28 @@
-/** Runs a program's statements on the machine. What cannot be compiled leaves a gap, so that all of it can be named. */
+/** Runs a program's statements on the interpreter. What cannot be compiled leaves a gap, so that all of it can be named. */
 
+import { TensorbridgeError } from '../../../../errors.js';
 import { labelled } from '../../../graph/node.js';
-import { quoted, Refusal, refuse } from '../../../refusal.js';
+import { quoted, Refusal } from '../../../refusal.js';
 import { shapeText } from '../../../vocabulary/shapes.js';
 import { isFixed } from '../../../vocabulary/size.js';
 import { Gap, gapsAmong, type Problem } from '../../common/gaps.js';
 import type { Effort } from '../../common/operands.js';
 import { type AnyValue, applyToAny, Complex, knowsAny } from '../aten/complex.js';
 import { lookUp } from '../aten/table.js';
-import { Machine, type Value } from '../common/machine.js';
+import { withDefaultDtype } from '../aten/types.js';
+import { AtenInterpreter, type Value } from '../common/interpreter.js';
 import { Int, type Operand, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
+import { ASSERTIONS, check, NEEDLESS, noteTraining } from './checks.js';
 import { controlNamed } from './control.js';
 import { type Names, sizeMeant } from './expressions.js';
-import { demand, isNominal } from './extents.js';
 import { malformed } from './json.js';
-import { Comparison, numberFunction } from './numbers.js';
+import { numberFunction } from './numbers.js';
 import type { Argument, Body, Statement, Symbolic, TensorMeta } from './schema.js';
 
 export type Held = AnyValue | Gap;
 /** An argument of a higher-order operator may be a graph. */
 export type Given = AnyValue | Body;
-
-/** They check what export has checked, or what only the data could tell. */
-const CHECKS = /^(_assert_(async|tensor_metadata)|sym_constrain_range(_for_size)?|_linalg_check_errors|_print)$/;
 
 /** The results of a statement that cannot be compiled, thrown out of a graph that it was in. */
 class Incomplete extends Error {
@@ -51,9 +50,11 @@ function disagreement(value: AnyValue, { dtype, sizes }: TensorMeta): string | u
 }
 
 export class Interpreter {
-  readonly machine = new Machine(lookUp);
+  readonly aten = new AtenInterpreter(lookUp);
   /** Writes in place that failed. Any result may depend on them. */
   readonly faults: Gap[] = [];
+  /** The file does not say what Python's default type was, but each real result does. */
+  #defaultType: 'float32' | 'float64' = 'float32';
 
   constructor(
     private readonly names: Names,
@@ -110,7 +111,7 @@ export class Interpreter {
       const compute = numberFunction(target.split('.').at(-1) ?? '');
       return compute && ((args) => compute(args as Operand[]) as Value);
     }
-    if (!(space === 'aten' || space === 'prims') || !knowsAny(this.machine, name)) return undefined;
+    if (!(space === 'aten' || space === 'prims') || !knowsAny(this.aten, name)) return undefined;
     if (space === 'prims' && name !== 'convert_element_type') return undefined;
     // Where a free extent is split, only the file knows into how many parts.
     const [first] = outputs;
@@ -118,7 +119,7 @@ export class Interpreter {
       /split$/.test(name) && first?.kind === 'list' ? [['parts', new Int(first.items.length)] as const] : [];
     return (args) => {
       const named = inputs.map(([key], at) => [key, args[at] as AnyValue] as const);
-      return applyToAny(this.machine, name, overload, new Map<string, AnyValue>([...named, ...parts]));
+      return applyToAny(this.aten, name, overload, new Map<string, AnyValue>([...named, ...parts]));
     };
   }
 
@@ -126,22 +127,26 @@ export class Interpreter {
     const { target, inputs, outputs, module, line } = statement;
     const operator = /^torch\.ops\.aten\.(\w+)/.exec(target)?.[1] ?? target.replace(/^torch\.ops\.|\.default$/g, '');
     const args = inputs.map(([, argument]) => this.#valueOf(argument, scope));
-    if (CHECKS.test(operator)) return;
+    if (NEEDLESS.test(operator)) return;
     const own = outputs[0]?.kind === 'name' ? outputs[0].name : '';
     const problem = { operator, node: module || own, place: line };
-    const action =
-      operator === '_assert_scalar' ? ([truth]: readonly Given[]) => asserted(truth) : this.#actionFor(statement, body);
-    const causes = gapsWithin(args);
+    if (ASSERTIONS.test(operator)) {
+      this.faults.push(...gapsWithin(attempted(problem, () => check(statement, args))));
+      return;
+    }
+    const { dtype = '' } = body.tensors.get(own) ?? {};
+    if (/^(float|complex)/.test(dtype)) this.#defaultType = /float64|128/.test(dtype) ? 'float64' : 'float32';
+    const [action, causes] = [this.#actionFor(statement, body), gapsWithin(args)];
     const result =
       !action || causes.length > 0
         ? new Gap(causes, action ? undefined : problem)
-        : attempted(problem, () => action(args as Given[]));
+        : attempted(problem, () => withDefaultDtype(this.#defaultType, () => action(args as Given[])));
+    noteTraining(statement, operator, args, result);
     const writes =
       /[^_]_$|^__i|^higher_order/.test(operator) ||
       inputs.some(([key]) => key === 'out') ||
       (!action && outputs.every(({ kind }) => kind === 'literal'));
-    if (result instanceof Gap && (writes || (operator === '_assert_scalar' && causes.length === 0)))
-      this.faults.push(result);
+    if (result instanceof Gap && writes) this.faults.push(result);
 
     const bind = (output: Argument, value: Held | undefined): void => {
       if (output.kind === 'list') {
@@ -167,21 +172,20 @@ export class Interpreter {
   }
 }
 
-function asserted(truth: Given): null {
-  if (truth === false) refuse('a condition that these sizes do not meet');
-  if (truth instanceof Comparison && !isNominal(truth.assumption)) demand(truth.assumption);
-  return null;
-}
-
 export function attempted(problem: Problem, action: () => AnyValue): Held {
   try {
     return labelled(problem.node, action);
   } catch (error) {
     if (error instanceof Incomplete) return new Gap(error.gaps);
     if (error instanceof Refusal) return new Gap([], { ...problem, reason: error.message });
-    // Only a damaged file has arguments that its operator's schema rules out, and the table does not test for each.
-    if (error instanceof TypeError || error instanceof RangeError)
-      return new Gap([], { ...problem, reason: 'arguments that do not fit it' });
+    // The table does not test for arguments that an operator's schema rules out, which only an edited file has.
+    if (error instanceof TypeError || error instanceof RangeError) {
+      throw new TensorbridgeError(
+        `tensorbridge failed while it compiled ${quoted(problem.operator)} (${error.message}). Unless the file has been ` +
+          "edited, the fault is ours and not the model's: please report it.",
+        { cause: error },
+      );
+    }
     throw error;
   }
 }

@@ -1,27 +1,30 @@
 /** What `torch.export.save` writes. */
 
-import { TensorbridgeError } from '../../../../errors.js';
+import { TensorbridgeError, UsageError } from '../../../../errors.js';
 import { printable } from '../../../../signature/text.js';
-import type { ModelSelection } from '../../../../signature/types.js';
+import type { Extent, ModelSelection } from '../../../../signature/types.js';
 import type { Assumption } from '../../../graph/assumptions.js';
+import { stateOf } from '../../../graph/effects.js';
 import type { Node, Output } from '../../../graph/node.js';
 import { constant } from '../../../graph/ops/constant.js';
-import { ancestorsOf } from '../../../graph/rewrite.js';
 import { proveRows } from '../../../passes/prove-rows.js';
 import { DamagedModel, quoted, quotedList, Refusal, refuse } from '../../../refusal.js';
 import { range, shapeText } from '../../../vocabulary/shapes.js';
 import { isFixed, sameSizes } from '../../../vocabulary/size.js';
 import { isFloat } from '../../../vocabulary/types.js';
-import { attempt, cannotCompile, type Origin, wholeOutputs } from '../../common/gaps.js';
+import { attempt, cannotCompile, type Origin, type Value, wholeOutputs } from '../../common/gaps.js';
 import { Effort } from '../../common/operands.js';
-import { type DeclaredInput, makeInputs, type OpenModel, selectOutputs } from '../../common/ports.js';
-import { applyToAny, Complex } from '../aten/complex.js';
+import { type DeclaredInput, givenFor, makeInputs, type OpenModel, selectOutputs } from '../../common/ports.js';
+import { Complex } from '../aten/complex.js';
 import { nodeAs, resultType } from '../aten/types.js';
 import { type Operand, Scalar } from '../common/operands.js';
+import { type Translated, withState } from '../common/state.js';
+import { asComplex } from '../common/stored.js';
 import { Tensor } from '../common/tensors.js';
+import { withUnitExtents } from '../common/unit-extents.js';
 import { Archive } from './archive.js';
 import type { Names } from './expressions.js';
-import { conditionsOf, declaredExtent, demand, namesIn } from './extents.js';
+import { conditionsOf, demand, extentNamer, namesIn } from './extents.js';
 import { attempted, type Held, Interpreter } from './interpreter.js';
 import { fieldsIn, Malformed, malformed, wholeIn } from './json.js';
 import { type Program, programIn, type Role, SCHEMA_MAJOR, type Symbolic } from './schema.js';
@@ -42,7 +45,10 @@ interface UserInput extends DeclaredInput {
 }
 
 /** The arguments that a call gives. Numbers and the like were fixed by exporting, unless declared dynamic. */
-function userInputsOf({ body, inputRoles, arguments: leaves }: Program): UserInput[] {
+function userInputsOf(
+  { body, inputRoles, arguments: leaves }: Program,
+  extentOf: (size: Symbolic) => Extent,
+): UserInput[] {
   const places = range(0, inputRoles.length).filter((place) => USER_INPUTS.includes(inputRoles[place].kind));
   if (places.length !== leaves.length) malformed('its arguments do not match its signature');
   return places.flatMap((place, at) => {
@@ -54,8 +60,21 @@ function userInputsOf({ body, inputRoles, arguments: leaves }: Program): UserInp
     };
     if (dtype.startsWith('complex'))
       refuse(`the complex input ${quoted(leaves[at].name)}; take its parts, and call torch.complex`);
-    return [{ ...leaves[at], place, dtype, sizes, shape: sizes.map(declaredExtent) }];
+    return [{ ...leaves[at], place, dtype, sizes, shape: sizes.map(extentOf) }];
   });
+}
+
+/** Exporting writes a fixed extent into the program, so no flag can free it. */
+function checkFreed(declared: readonly UserInput[], { inputs = [] }: ModelSelection): void {
+  for (const [at, given] of givenFor(declared, inputs).entries()) {
+    const { name, sizes } = declared[at];
+    const axis = sizes.findIndex((size, own) => typeof size === 'number' && typeof given?.shape[own] === 'string');
+    if (axis < 0) continue;
+    throw new UsageError(
+      `--input leaves axis ${axis} of ${quoted(name)} free, but exporting fixed it at ${sizes[axis]}. Export the model ` +
+        `again with dynamic_shapes, as in dynamic_shapes=({${axis}: torch.export.Dim('n')},), or give that size.`,
+    );
+  }
 }
 
 function outputNode(value: Held): Node {
@@ -66,7 +85,6 @@ function outputNode(value: Held): Node {
 
 /** One import of a program. */
 class Translation {
-  readonly #interpreter: Interpreter;
   /** Each stored tensor, as it is before a call, by what tells tied weights from others. */
   readonly #stored = new Map<string, { readonly name: string; readonly node: Node; readonly tensor: Tensor }>();
 
@@ -74,14 +92,13 @@ class Translation {
     private readonly origin: Origin,
     private readonly program: Program,
     private readonly weights: Weights,
-    names: Names,
-  ) {
-    this.#interpreter = new Interpreter(names, new Effort((reason) => cannotCompile(origin, [reason])));
-  }
+    private readonly interpreter: Interpreter,
+    private readonly states: ReadonlySet<string>,
+  ) {}
 
-  outputs(given: ReadonlyMap<number, Node>, selection: ModelSelection): Output[] {
+  run(given: ReadonlyMap<number, Node>, selection: ModelSelection): Translated {
     const { body, inputRoles, outputRoles, results } = this.program;
-    const values = this.#interpreter.run(
+    const values = this.interpreter.run(
       body,
       inputRoles.map((role, place) => this.#argument(role, place, given.get(place))),
     );
@@ -89,26 +106,33 @@ class Translation {
       results,
       values.filter((_, at) => outputRoles[at].kind === 'user_output'),
     );
-    const chosen = selectOutputs([...named.keys()], selection).map((name) => {
-      const [value, { faults }] = [named.get(name) as Held, this.#interpreter];
-      return [
+    const nodesOf = (names: readonly string[], find: (name: string) => Held | undefined): Output[] => {
+      const nodeOf = (name: string, value = find(name) ?? null): Value =>
+        attempt({ operator: 'an output', node: name }, [value, ...this.interpreter.faults], () => outputNode(value))[0];
+      return wholeOutputs(this.origin, new Map(names.map((name) => [name, nodeOf(name)])));
+    };
+    const outputs = nodesOf(selectOutputs([...named.keys()], selection), (name) => named.get(name));
+    // A functional program gives a new value as a result, where another writes in place.
+    const returned = new Map(
+      outputRoles.flatMap(({ stored }, at) => (stored ? [[this.weights.keyOf(stored), values[at]]] : [])),
+    );
+    const changes = [...this.#stored]
+      .filter(([key, { node, tensor }]) => returned.has(key) || tensor.storage.cell.peek() !== node)
+      .map(([key, { name, node, tensor }]) => ({
         name,
-        attempt({ operator: 'an output', node: name }, [value, ...faults], () => outputNode(value))[0],
-      ] as const;
-    });
-    const outputs = wholeOutputs(this.origin, new Map(chosen));
-    this.#checkStateless(outputs);
-    return outputs;
+        first: node,
+        last: () => nodesOf([name], () => returned.get(key) ?? tensor)[0].node,
+      }));
+    return { outputs, changes };
   }
 
   #argument({ kind, stored: name }: Role, place: number, node: Node | undefined): Held {
-    const [{ machine }, { body }] = [this.#interpreter, this.program];
+    const [{ aten }, { body }] = [this.interpreter, this.program];
     const argument = body.inputs[place];
-    if (node)
-      return argument.kind === 'name' && body.tensors.has(argument.name) ? machine.tensor(node) : new Scalar(node);
+    if (node) return argument.kind === 'name' && body.tensors.has(argument.name) ? aten.tensor(node) : new Scalar(node);
     if (name === undefined) return null;
     return attempted({ operator: `a ${kind.replace('tensor_', '')}`, node: name }, () => {
-      const [{ value, isComplex }, key] = [this.weights.get(name), this.weights.keyOf(name)];
+      const [{ value, isComplex, isDense, requiresGrad }, key] = [this.weights.get(name), this.weights.keyOf(name)];
       const { dtype, sizes } =
         (argument.kind === 'name' && body.tensors.get(argument.name)) || malformed('a weight has no type');
       if (
@@ -119,25 +143,13 @@ class Translation {
           `the weight ${quoted(name)} is ${value.dtype} ${shapeText(value.shape)}, and its program needs ${dtype} ${printable(shapeText(sizes))}`,
         );
       }
-      const own = constant(value, kind === 'tensor_constant' ? undefined : { name, isParameter: kind === 'parameter' });
-      const entry = this.#stored.get(key) ?? { name, node: own, tensor: machine.tensor(own) };
+      const weight =
+        kind === 'tensor_constant' ? undefined : { name, isParameter: kind === 'parameter' && requiresGrad };
+      const own = this.states.has(name) ? stateOf(name, value) : constant(value, weight);
+      const entry = this.#stored.get(key) ?? { name, node: own, tensor: aten.tensor(own, isDense) };
       this.#stored.set(key, entry);
-      return isComplex ? applyToAny(machine, 'view_as_complex', '', new Map([['self', entry.tensor]])) : entry.tensor;
+      return isComplex ? asComplex(aten, entry.tensor) : entry.tensor;
     });
-  }
-
-  /** A stored tensor that a call changes does no harm unless its old value reaches an output. */
-  #checkStateless(outputs: readonly Output[]): void {
-    const used = new Set(ancestorsOf(outputs.map(({ node }) => node)));
-    const declared = this.program.outputRoles.map(({ stored }) => stored);
-    const states = [...this.#stored.values()].filter(
-      ({ name, node, tensor }) => used.has(node) && (declared.includes(name) || tensor.storage.cell.peek() !== node),
-    );
-    if (states.length === 0) return;
-    throw cannotCompile(this.origin, [
-      `it is stateful: each call changes ${quotedList(states.map(({ name }) => name))}. ` +
-        'Call .eval() before exporting, or make the state an argument and a result',
-    ]);
   }
 }
 
@@ -168,7 +180,7 @@ function readProgram(archive: Archive): [Program, Weights] {
   if (archive.has(`data/weights/${model}.pt`))
     throw unreadable(`is from PyTorch 2.8, and keeps its weights in a pickle. ${SAVE_AGAIN}`);
   if (archive.has('byteorder') && archive.read('byteorder', 2 ** 20).toString() !== 'little')
-    throw unreadable('is big-endian. Export the model on a little-endian machine.');
+    throw unreadable('is big-endian. Export the model on a little-endian aten.');
   return [programIn(document), new Weights(archive, model)];
 }
 
@@ -184,16 +196,24 @@ export function openExported(path: string, selection: ModelSelection): OpenModel
   };
   const [program, weights] = reporting(() => readProgram(new Archive(path)));
   const toGraph: OpenModel['toGraph'] = (aliases) => {
-    const declared = userInputsOf(program);
+    const declared = userInputsOf(program, extentNamer(selection.inputs?.flatMap(({ shape }) => shape) ?? []));
     const inputs = makeInputs(origin, declared, selection, aliases);
-    const names = namesIn(declared.map((own, at) => ({ ...own, node: inputs[at] })));
-    const given = new Map(declared.map(({ place }, at) => [place, inputs[at]]));
-    const outputs = new Translation(origin, program, weights, names).outputs(given, selection);
+    checkFreed(declared, selection);
+    const namesFor = (nodes: readonly Node[]): Names =>
+      namesIn(declared.map((own, at) => ({ ...own, node: nodes[at] })));
+    const outputs = withUnitExtents(inputs, (nodes, observe) =>
+      withState((states) => {
+        const interpreter = new Interpreter(namesFor(nodes), new Effort((reason) => cannotCompile(origin, [reason])));
+        interpreter.aten.observe = observe;
+        const given = new Map(declared.map(({ place }, at) => [place, nodes[at]]));
+        return new Translation(origin, program, weights, interpreter, states).run(given, selection);
+      }),
+    );
     // Where rows are independent, a batch past the exporter's bound is just several smaller ones.
     const { extent: batch } = outputs.length > 0 ? proveRows({ inputs, outputs, assumptions: [] }) : {};
     const boundsBatch = ({ left, relation, right }: Assumption): boolean =>
       relation !== 'equal' && right === batch && isFixed(left);
-    for (const condition of conditionsOf(program, names)) if (!boundsBatch(condition)) demand(condition);
+    for (const condition of conditionsOf(program, namesFor(inputs))) if (!boundsBatch(condition)) demand(condition);
     return { inputs, outputs };
   };
   return { origin, toGraph: (aliases) => reporting(() => toGraph(aliases)) };

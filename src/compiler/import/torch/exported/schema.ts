@@ -27,6 +27,7 @@ export interface TensorMeta {
   readonly strides: readonly Symbolic[];
   readonly offset: Symbolic;
   readonly isStrided: boolean;
+  readonly requiresGrad: boolean;
 }
 
 export interface Statement {
@@ -37,6 +38,8 @@ export interface Statement {
   /** The module that it belongs to, and the line of the user's source. Either may be empty. */
   readonly module: string;
   readonly line: string;
+  /** That module's class, and the function of PyTorch that it called. */
+  readonly origin: string;
 }
 
 export interface Body {
@@ -71,6 +74,9 @@ function typeCode(value: unknown): number {
   return code === 13 ? SCALAR_TYPES.indexOf('bfloat16') : code > 13 ? -1 : code - 1;
 }
 
+/** c10's code for each of the file's: unknown, contiguous, channels last in two and three dimensions, and preserve. */
+const MEMORY_FORMATS = [0, 0, 2, 3, 1];
+
 function realIn(value: unknown): number {
   if (typeof value === 'number') return value;
   return ['Infinity', '-Infinity', 'NaN'].includes(value as string) ? Number(value) : malformed('a number is missing');
@@ -89,8 +95,9 @@ function argumentIn(value: unknown, depth: number): Argument {
   switch (tag) {
     case 'as_none':
     case 'as_layout':
-    case 'as_memory_format':
       return given(null);
+    case 'as_memory_format':
+      return given(new Int(MEMORY_FORMATS[wholeIn(content)] ?? 0));
     case 'as_int':
       return given(new Int(wholeIn(content)));
     case 'as_float':
@@ -128,13 +135,14 @@ function symbolicIn(value: unknown): Symbolic {
 const STRIDED_LAYOUT = 7;
 
 export function metaIn(value: unknown): TensorMeta {
-  const { dtype, sizes, strides, storage_offset, layout } = fieldsIn(value);
+  const { dtype, sizes, strides, storage_offset, layout, requires_grad } = fieldsIn(value);
   return {
     dtype: SCALAR_TYPES[typeCode(dtype)] ?? 'of an unknown code',
     sizes: itemsIn(sizes).map(symbolicIn),
     strides: itemsIn(strides).map(symbolicIn),
     offset: symbolicIn(storage_offset),
     isStrided: layout === STRIDED_LAYOUT,
+    requiresGrad: requires_grad === true,
   };
 }
 
@@ -149,12 +157,14 @@ function lineIn(trace: string): string {
 
 function statementIn(value: unknown, depth: number): Statement {
   const { target, inputs, outputs, metadata } = fieldsIn(value);
-  const { nn_module_stack = '', stack_trace = '' } = fieldsIn(metadata ?? {});
+  const { nn_module_stack = '', stack_trace = '', torch_fn = '' } = fieldsIn(metadata ?? {});
+  const [, module = '', type = ''] = textIn(nn_module_stack).split(';').at(-1)?.split(',') ?? [];
   return {
     target: textIn(target),
     inputs: itemsIn(inputs).map((input) => [textIn(fieldsIn(input).name), argumentIn(fieldsIn(input).arg, depth)]),
     outputs: itemsIn(outputs).map((output) => argumentIn(output, depth)),
-    module: textIn(nn_module_stack).split(';').at(-1)?.split(',')[1] ?? '',
+    module: module.startsWith('_empty_nn_module') ? '' : module,
+    origin: `${module && type.split('.').at(-1)} ${textIn(torch_fn)}`,
     line: lineIn(textIn(stack_trace)),
   };
 }
@@ -162,10 +172,14 @@ function statementIn(value: unknown, depth: number): Statement {
 function bodyIn(value: unknown, depth: number): Body {
   const { inputs, outputs, nodes, tensor_values, sym_int_values } = fieldsIn(value);
   if (itemsIn(nodes).length > LIMITS.nodes) refuse(`over ${LIMITS.nodes} nodes`);
+  // What export adds, as for `torch._check`, has no line, and follows what it is about.
+  const statements: Statement[] = [];
+  for (const own of itemsIn(nodes).map((node) => statementIn(node, depth)))
+    statements.push({ ...own, line: own.line || (statements.at(-1)?.line ?? '') });
   return {
     inputs: itemsIn(inputs).map((input) => argumentIn(input, depth)),
     outputs: itemsIn(outputs).map((output) => argumentIn(output, depth)),
-    statements: itemsIn(nodes).map((node) => statementIn(node, depth)),
+    statements,
     tensors: mapIn(tensor_values, metaIn),
     integers: mapIn(sym_int_values, symbolicIn),
   };

@@ -6,8 +6,8 @@ import { LIMITS } from '../../../limits.js';
 import { quoted, refuse } from '../../../refusal.js';
 import { countOf, locator } from '../../../vocabulary/shapes.js';
 import { BYTES_PER_ELEMENT } from '../../../vocabulary/types.js';
-import { lookUp } from '../../common/operands.js';
 import { dtypeNamed, tensorFromBytes } from '../../common/stored-tensors.js';
+import { COMPLEX_PARTS } from '../common/stored.js';
 import type { Archive } from './archive.js';
 import { type Fields, fieldsIn, malformed, textIn } from './json.js';
 import { metaIn, type Symbolic } from './schema.js';
@@ -16,9 +16,9 @@ import { metaIn, type Symbolic } from './schema.js';
 interface Stored {
   readonly value: Tensor;
   readonly isComplex: boolean;
+  readonly isDense: boolean;
+  readonly requiresGrad: boolean;
 }
-
-const COMPLEX_PARTS: Readonly<Record<string, string>> = { complex64: 'float32', complex128: 'float64' };
 
 function natural(size: Symbolic): number {
   return typeof size === 'number' && size >= 0 ? size : malformed('a weight has a size that is not a count');
@@ -64,14 +64,16 @@ export class Weights {
     if (use_pickle !== false) refuse('a pickle in the place of a plain tensor');
     const meta = metaIn(tensor_meta);
     if (!meta.isStrided) refuse('a sparse tensor; store its indices and values, and use index_add');
-    const part = lookUp(COMPLEX_PARTS, meta.dtype);
+    const part = COMPLEX_PARTS.get(meta.dtype);
     const [dtype, width] = [dtypeNamed(part ?? meta.dtype), part ? 2 : 1];
     const shape = [...meta.sizes.map(natural), ...(part ? [2] : [])];
     const strides = [...meta.strides.map((stride) => natural(stride) * width), ...(part ? [1] : [])];
     if (strides.length !== shape.length) malformed(`the weight ${quoted(name)} has strides of another rank`);
     checkShape(shape);
     const [count, each] = [countOf(shape), BYTES_PER_ELEMENT[dtype]];
-    if (count === 0) return { value: makeTensor(dtype, shape, []), isComplex: width === 2 };
+    const isDense = stridesOf(shape).every((stride, axis) => stride === 0 || stride === strides[axis]);
+    const traits = { isComplex: width === 2, isDense, requiresGrad: meta.requiresGrad };
+    if (count === 0) return { value: makeTensor(dtype, shape, []), ...traits };
     this.#elements += count;
     if (this.#elements * each > LIMITS.weightBytes) refuse(`over ${LIMITS.weightBytes / 2 ** 30} GiB of weights`);
 
@@ -84,9 +86,8 @@ export class Weights {
       malformed(`the weight ${quoted(name)} needs ${(first + span) * each} bytes, and has ${bytes.length}`);
     }
     const { elements } = tensorFromBytes(dtype, [span], bytes.subarray(first * each, (first + span) * each));
-    const isDense = stridesOf(shape).every((stride, axis) => stride === 0 || stride === strides[axis]);
     const locate = locator(shape, strides);
     const ordered = isDense ? elements : numericElements(dtype, count).map((_, at) => elements[locate(at)] as number);
-    return { value: makeTensor(dtype, shape, ordered), isComplex: width === 2 };
+    return { value: makeTensor(dtype, shape, ordered), ...traits };
   }
 }

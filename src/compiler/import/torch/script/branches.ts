@@ -1,13 +1,15 @@
 /** `if`. Where only a call can decide it, both branches run and each result is picked. */
 
 import { type Assumption, assume, assumeAtLeast, withAssumptions } from '../../../graph/assumptions.js';
+import { addEffects, assertThat, cannotAssert, type Effect, whenever, withEffects } from '../../../graph/effects.js';
 import type { Node } from '../../../graph/node.js';
-import { Refusal, refuse } from '../../../refusal.js';
+import { compute } from '../../../graph/ops/elementwise.js';
+import { either } from '../../../layers/overwrite.js';
+import { quoted, Refusal, refuse } from '../../../refusal.js';
 import { add, extentsIn, provablyAtLeast, substituteExtents, subtract } from '../../../vocabulary/size.js';
 import { Gap } from '../../common/gaps.js';
 import type { Changes } from '../common/heap.js';
 import { maskTestedBy } from '../common/masks.js';
-import { either } from '../common/views.js';
 import { Blocked, type Context } from './context.js';
 import { joined, type Relate } from './joins.js';
 import { holdsTypically, mentionsIteration } from './numbers.js';
@@ -22,35 +24,69 @@ interface Outcome {
   readonly result: readonly Held[];
   readonly changes: Changes;
   readonly assumptions: readonly Assumption[];
+  readonly effects: readonly Effect[];
 }
 
 function outcomeOf(context: Context, branch: Branch): Outcome | Raised {
   try {
-    const [outcome, assumptions] = withAssumptions(() => context.machine.heap.tryOut(branch));
-    return { ...outcome, assumptions };
+    const [[outcome, effects], assumptions] = withAssumptions(() =>
+      withEffects(() => context.aten.heap.tryOut(branch)),
+    );
+    return { ...outcome, assumptions, effects };
   } catch (error) {
     if (error instanceof Raised) return error;
     throw error;
   }
 }
 
-function taking(context: Context, { result, changes, assumptions }: Outcome, assumed?: Assumption): readonly Held[] {
+function taking(
+  context: Context,
+  { result, changes, assumptions, effects }: Outcome,
+  assumed?: Assumption,
+): readonly Held[] {
   for (const assumption of [...assumptions, ...(assumed ? [assumed] : [])]) assume(assumption);
-  context.machine.heap.commit(changes);
+  addEffects(effects);
+  context.aten.heap.commit(changes);
   return result;
 }
 
+/** The other branch raises, so each call checks that the condition is `truth`. */
+function insisting(
+  context: Context,
+  condition: Held,
+  truth: boolean,
+  { message }: Raised,
+  kept: Outcome,
+): readonly Held[] {
+  if (condition instanceof Condition)
+    return taking(context, kept, { ...(truth ? condition.whenTrue : condition.whenFalse), message });
+  if (condition instanceof Gap) cannotAssert(quoted(message));
+  else assertThat(truth ? context.nodeOf(condition) : compute('not', context.nodeOf(condition)), message);
+  return taking(context, kept);
+}
+
+const isTruth = (x: Node, truth: number): boolean =>
+  x.op === 'constant' && x.dtype === 'bool' && x.shape.length === 0 && x.value.elements[0] === truth;
+
 function merged(context: Context, condition: Node, whenTrue: Outcome, whenFalse: Outcome): Outcome {
-  const pick = (a: Node, b: Node): Node => either(condition, a, b);
+  const pick = (a: Node, b: Node): Node => {
+    // Python's `and` and `or` come as branches, but an assertion can be taken apart only as what it is.
+    if (isTruth(b, 0)) return compute('and', condition, a);
+    return isTruth(a, 1) ? compute('or', condition, b) : either(condition, a, b);
+  };
   const relate: Relate = (made, a, b) => made.mayShare(a).mayShare(b);
-  const outcome = context.machine.heap.tryOut(() => {
+  const outcome = context.aten.heap.tryOut(() => {
     for (const cell of new Set([...whenTrue.changes.keys(), ...whenFalse.changes.keys()])) {
       const [a, b] = [whenTrue, whenFalse].map(({ changes }) => (changes.has(cell) ? changes.get(cell) : cell.peek()));
       cell.set(joined(context, a, b, pick, relate));
     }
     return joined(context, whenTrue.result, whenFalse.result, pick, relate);
   });
-  return { ...outcome, assumptions: [...whenTrue.assumptions, ...whenFalse.assumptions] };
+  const [, effects] = withEffects(() => {
+    whenever(condition, () => addEffects(whenTrue.effects));
+    whenever(compute('not', condition), () => addEffects(whenFalse.effects));
+  });
+  return { ...outcome, assumptions: [...whenTrue.assumptions, ...whenFalse.assumptions], effects };
 }
 
 /** Decides a test for an empty batch, which the library deals with before a plan runs. */
@@ -71,7 +107,7 @@ function outcomeWithRows({ batch }: Context, { whenTrue, whenFalse }: Condition)
  * would make each row depend on all others.
  */
 function isNeedlessGuard(context: Context, condition: Held, ifTrue: Branch, ifFalse: Branch): boolean {
-  const { emptyMasks } = context.machine;
+  const { emptyMasks } = context.aten;
   const mask = maskTestedBy(context.nodeOf(condition));
   if (!mask) return false;
   emptyMasks.push(mask);
@@ -88,18 +124,17 @@ export function runIf(context: Context, condition: Held, ifTrue: Branch, ifFalse
   const known = condition instanceof Condition ? outcomeWithRows(context, condition) : condition;
   if (typeof known === 'boolean') return known ? ifTrue() : ifFalse();
   const isNeedless = !(condition instanceof Gap) && isNeedlessGuard(context, condition, ifTrue, ifFalse);
-  return isNeedless ? ifTrue() : bothBranches(context, condition, ifTrue, ifFalse);
+  return isNeedless ? whenever(context.nodeOf(condition), ifTrue) : bothBranches(context, condition, ifTrue, ifFalse);
 }
 
-/** A branch that raises is left out. If a size decides that, each call checks the size; values are not checked. */
 export function bothBranches(context: Context, condition: Held, ifTrue: Branch, ifFalse: Branch): readonly Held[] {
   const sizes = condition instanceof Condition ? condition : undefined;
   const [whenTrue, whenFalse] = [ifTrue, ifFalse].map((branch) => outcomeOf(context, branch));
   if (whenTrue instanceof Raised) {
     if (whenFalse instanceof Raised) throw whenTrue;
-    return taking(context, whenFalse, sizes?.whenFalse);
+    return insisting(context, condition, false, whenTrue, whenFalse);
   }
-  if (whenFalse instanceof Raised) return taking(context, whenTrue, sizes?.whenTrue);
+  if (whenFalse instanceof Raised) return insisting(context, condition, true, whenFalse, whenTrue);
   if (condition instanceof Gap)
     throw new Blocked([condition, ...context.gapsOf(whenTrue), ...context.gapsOf(whenFalse)]);
   const canAssume = sizes && !mentionsIteration(context, sizes.whenTrue.left, sizes.whenTrue.right);

@@ -93,14 +93,14 @@ function joined(stacks: boolean): Method<List> {
     const parts = list.cell.get().map((item) => {
       if (!(item instanceof Run)) {
         return stacks
-          ? context.call('unsqueeze', { self: context.forMachine(item), dim: context.forMachine(dim) })
-          : context.forMachine(item);
+          ? context.call('unsqueeze', { self: context.forAten(item), dim: context.forAten(dim) })
+          : context.forAten(item);
       }
       const axis = axisIn(item.tensor.form.shape.length - Number(!stacks), whole(dim));
       const self = moved(context, item.tensor, item.axis, axis);
       return stacks ? self : context.call('flatten', { self, start_dim: new Int(axis), end_dim: new Int(axis + 1) });
     });
-    return context.call('cat', { tensors: parts, dim: context.forMachine(dim) });
+    return context.call('cat', { tensors: parts, dim: context.forAten(dim) });
   };
 }
 

@@ -9,7 +9,7 @@ import { isFloat } from '../../../vocabulary/types.js';
 import type { Gap } from '../../common/gaps.js';
 import { type AnyValue, applyToAny, Complex } from '../aten/complex.js';
 import type { Cell, Changes } from '../common/heap.js';
-import type { Machine } from '../common/machine.js';
+import type { AtenInterpreter } from '../common/interpreter.js';
 import { Int, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { Dictionary, gapsIn, type Held, Instance, keyOf, List, Run, UNSET } from './values.js';
@@ -34,13 +34,13 @@ export class Context {
   readonly fault: Cell<Gap | null>;
 
   constructor(
-    readonly machine: Machine,
+    readonly aten: AtenInterpreter,
     /** Axis 0 of the first input. */
     readonly batch: Size | undefined,
   ) {
-    this.fault = machine.heap.cell<Gap | null>(null);
-    this.gradients = machine.heap.cell<ReadonlyMap<Node, Node>>(new Map());
-    this.recordsGradients = machine.heap.cell(true);
+    this.fault = aten.heap.cell<Gap | null>(null);
+    this.gradients = aten.heap.cell<ReadonlyMap<Node, Node>>(new Map());
+    this.recordsGradients = aten.heap.cell(true);
   }
 
   /** What kept a trial from being compiled whole. */
@@ -49,16 +49,16 @@ export class Context {
   }
 
   list(items: readonly (Held | Run)[]): List {
-    return new List(this.machine.heap.cell(items));
+    return new List(this.aten.heap.cell(items));
   }
 
   dictionary(entries: readonly (readonly [Held, Held])[]): Dictionary {
-    return new Dictionary(this.machine.heap.cell(new Map(entries.map((entry) => [keyOf(entry[0]), entry]))));
+    return new Dictionary(this.aten.heap.cell(new Map(entries.map((entry) => [keyOf(entry[0]), entry]))));
   }
 
   /** An ATen operator that gives one tensor. */
   call(name: string, args: Readonly<Record<string, AnyValue>>, overload = ''): Tensor {
-    return applyToAny(this.machine, name, overload, new Map(Object.entries(args))) as Tensor;
+    return applyToAny(this.aten, name, overload, new Map(Object.entries(args))) as Tensor;
   }
 
   entryOf({ tensor, axis }: Run, index: Size): Tensor {
@@ -75,9 +75,9 @@ export class Context {
     });
   }
 
-  /** As the machine takes it. */
-  forMachine(held: Held): AnyValue {
-    if (held instanceof List || Array.isArray(held)) return this.itemsOf(held).map((item) => this.forMachine(item));
+  /** As the interpreter takes it. */
+  forAten(held: Held): AnyValue {
+    if (held instanceof List || Array.isArray(held)) return this.itemsOf(held).map((item) => this.forAten(item));
     const isPlain = !(held instanceof Dictionary || held instanceof Instance || held === UNSET);
     return isPlain ? (held as AnyValue) : refuse('an operand that is neither a tensor nor a number');
   }
@@ -92,7 +92,7 @@ export class Context {
 
   /** The reverse, with the value itself where that is known. */
   numberIn(node: Node): Held {
-    const value = this.machine.evaluator.valueOf(node)?.elements[0];
+    const value = this.aten.evaluator.valueOf(node)?.elements[0];
     if (value === undefined) return new Scalar(node);
     if (node.dtype !== 'bool' && !isFloat(node.dtype)) return new Int(value);
     if (!isFixed(value)) return new Scalar(node);
@@ -101,7 +101,7 @@ export class Context {
 
   tensorOf(held: Held): Tensor {
     if (held instanceof Complex) refuse('complex numbers; return torch.view_as_real of them');
-    return held instanceof Tensor ? held : this.machine.tensor(this.nodeOf(held));
+    return held instanceof Tensor ? held : this.aten.tensor(this.nodeOf(held));
   }
 }
 

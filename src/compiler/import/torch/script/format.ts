@@ -1,5 +1,14 @@
 /** A TorchScript method as the LibTorch back end writes it out, in c-shim/backends/torch/plain_graph.cpp. */
 
+import type { FoundSpec } from '../../../../signature/types.js';
+
+export interface PlainScript {
+  readonly inputs: readonly FoundSpec[];
+  /** Of a `Method`. */
+  readonly json: string;
+  readonly bytes: Uint8Array;
+}
+
 /** Numbers are text, so that none is rounded and NaN can be written. */
 export type Literal =
   | null
@@ -16,7 +25,7 @@ export type Literal =
   | { readonly object: readonly (readonly [string, Literal])[] }
   | { readonly unsupported: string };
 
-interface StoredTensor {
+export interface StoredTensor {
   readonly dtype: string;
   readonly shape: readonly number[];
   /** Its place among the bytes. */
@@ -25,6 +34,10 @@ interface StoredTensor {
   /** As `state_dict` has it. */
   readonly name?: string;
   readonly parameter?: true;
+  /** It has `requires_grad=False`. */
+  readonly frozen?: true;
+  /** It is not contiguous. */
+  readonly strided?: true;
 }
 
 interface Schema {
@@ -59,6 +72,8 @@ export interface Block {
 /** The method is inlined and in evaluation mode. Its body takes `self` and then the arguments. */
 export interface Method {
   readonly inputs: readonly string[];
+  /** The type that Python's default is taken to have been. */
+  readonly real: 'float32' | 'float64';
   readonly self: Literal;
   readonly arguments: readonly Literal[];
   readonly body: Block;

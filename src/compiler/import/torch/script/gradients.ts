@@ -38,7 +38,7 @@ export const GRADIENTS: Readonly<Record<string, Builtin>> = {
     if (wanted !== true || context.marked.has(tensor.read())) return tensor;
     const node = distinct(tensor.read());
     context.marked.add(node);
-    tensor.become(context.machine.tensor(node).mayShare(tensor));
+    tensor.become(context.aten.tensor(node).mayShare(tensor));
     return tensor;
   },
   requires_grad: (context, [tensor]) =>
@@ -55,7 +55,7 @@ export const GRADIENTS: Readonly<Record<string, Builtin>> = {
   },
   /** The function, or with one operand the attribute that `backward` sets. */
   grad(context, [results, inputs, seeds]) {
-    const tensorFor = (gradient: Node | undefined): Held => (gradient ? context.machine.tensor(gradient) : null);
+    const tensorFor = (gradient: Node | undefined): Held => (gradient ? context.aten.tensor(gradient) : null);
     if (inputs === undefined) return tensorFor(context.gradients.get().get(expect(results, Tensor).read()));
     const nodes = context.itemsOf(inputs).map((x) => expect(x, Tensor).read());
     return context.list(gradientsIn(context, results, seeds, nodes).map(tensorFor));

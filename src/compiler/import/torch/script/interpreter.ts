@@ -4,8 +4,8 @@ import { labelled } from '../../../graph/node.js';
 import { LIMITS } from '../../../limits.js';
 import { quoted, Refusal, refuse } from '../../../refusal.js';
 import { Gap } from '../../common/gaps.js';
-import { applyToAny, Complex, knowsAny } from '../aten/complex.js';
-import { MissingOperator } from '../common/machine.js';
+import { type AnyValue, applyToAny, Complex, knowsAny } from '../aten/complex.js';
+import { MissingOperator } from '../common/interpreter.js';
 import { Int, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { Raised, runIf } from './branches.js';
@@ -39,9 +39,6 @@ const BASICS: Readonly<Record<string, Builtin>> = {
   Print: () => null,
   warn: () => null,
   is_scripting: () => true,
-  RaiseException(_, [message]) {
-    throw new Raised(typeof message === 'string' ? message : '');
-  },
 };
 
 const BUILTINS = [BASICS, METHODS, CONTAINERS, COMPLEX_NUMBERS, NUMBERS, PROPERTIES, GRADIENTS];
@@ -66,6 +63,16 @@ function isInstance(value: Held, tested: string): boolean {
   return tested === 'tuple' ? own === '(' : tested.startsWith(own);
 }
 
+/** A trace holds their Python numbers as constants of rank 0, which must not widen the result as tensors would. */
+const TAKE_NUMBERS = /^(add|sub|mul|div|floor_divide)_?$/;
+
+function asNumber(context: Context, value: AnyValue): AnyValue {
+  const isPlain = (part: AnyValue): part is Tensor =>
+    part instanceof Tensor && part.form.shape.length === 0 && /64|bool/.test(part.form.dtype);
+  if (!(value instanceof Complex)) return isPlain(value) ? (context.numberIn(value.read()) as AnyValue) : value;
+  return new Complex(...([value.re, value.im].map((part) => asNumber(context, part)) as [number, number]));
+}
+
 function hasEffect({ kind, blocks, schema, outputs }: Statement): boolean {
   const isKnown = /^(aten|prim)::/.test(kind) && !/^prim::Call/.test(kind);
   return (
@@ -78,6 +85,7 @@ function hasEffect({ kind, blocks, schema, outputs }: Statement): boolean {
 
 export class Interpreter {
   private readonly variables = new Map<number, Held>();
+  private readonly constants = new Set<number>();
   private statements = 0;
 
   constructor(
@@ -123,7 +131,7 @@ export class Interpreter {
 
   private gapFor({ kind, place = '', schema }: Statement, error: Refusal | Blocked): Gap {
     const [operator, name] = [kind.replace('prim::', ''), kind.replace(/^.*::/, '')];
-    const isKnown = knowsAny(this.context.machine, name) || BUILTINS.some((table) => Object.hasOwn(table, name));
+    const isKnown = knowsAny(this.context.aten, name) || BUILTINS.some((table) => Object.hasOwn(table, name));
     const problem = { operator: operator.replace(/^aten::/, '').replace('::', '.'), node: '', place };
     if (error instanceof Blocked) return new Gap(error.gaps, schema && !isKnown ? problem : undefined);
     return new Gap([], error instanceof MissingOperator ? problem : { ...problem, reason: error.message });
@@ -135,6 +143,7 @@ export class Interpreter {
     const [first, ...rest] = operands;
     switch (kind) {
       case 'prim::Constant':
+        this.constants.add(statement.outputs[0]);
         return [this.literals.read(statement.value ?? null)];
       case 'prim::If':
         return runIf(
@@ -150,12 +159,16 @@ export class Interpreter {
           sizeOf(first),
           rest,
         ).slice(1);
+      case 'prim::RaiseException': {
+        const said = typeof first === 'string' ? first.replace(/^AssertionError: /, '') : '';
+        throw new Raised(`${said || 'an assertion failed'}${statement.place ? ` (${statement.place})` : ''}`);
+      }
       case 'prim::GetAttr':
         return [(expect(first, Instance).attributes.get(name) ?? refuse(`no attribute ${quoted(name)}`)).get()];
       case 'prim::SetAttr': {
         const { attributes } = expect(first, Instance);
         if (attributes.has(name)) attributes.get(name)?.set(rest[0]);
-        else attributes.set(name, context.machine.heap.cell(rest[0]));
+        else attributes.set(name, context.aten.heap.cell(rest[0]));
         return [];
       }
       case 'prim::isinstance':
@@ -190,11 +203,13 @@ export class Interpreter {
     const name = kind.replace(/^aten::|^prim::(?=data$)/, '');
     const gaps = gapsIn(operands);
     if (gaps.length > 0) throw new Blocked(gaps);
-    if (!schema || !knowsAny(context.machine, name)) throw new MissingOperator(kind);
+    if (!schema || !knowsAny(context.aten, name)) throw new MissingOperator(kind);
     const args = new Map(
-      schema.parameters.map((parameter, at) => [parameter.name, context.forMachine(operands[at] ?? null)]),
+      schema.parameters.map((parameter, at) => [parameter.name, context.forAten(operands[at] ?? null)]),
     );
-    const result = applyToAny(context.machine, name, schema.overload, args);
+    if (TAKE_NUMBERS.test(name) && this.constants.has(statement.inputs[1]))
+      args.set(schema.parameters[1].name, asNumber(context, context.forAten(operands[1])));
+    const result = applyToAny(context.aten, name, schema.overload, args);
     const asList = (value: Held, type: string): Held =>
       type.endsWith('[]') && Array.isArray(value) ? context.list(value) : value;
     if (types.length <= 1) return { value: asList(result, types[0] ?? '') };

@@ -32,7 +32,7 @@ export function joined<Content>(context: Context, a: Content, b: Content, join: 
     if (isNumber(a) && isNumber(b)) return new Scalar(inner(context.nodeOf(a), context.nodeOf(b)));
     if (a instanceof Tensor && b instanceof Tensor) {
       const inOrder = a.layout.inOrder && b.layout.inOrder;
-      const made = Tensor.of(context.machine.heap, inner(a.read(), b.read()), { strides: undefined, inOrder });
+      const made = Tensor.of(context.aten.heap, inner(a.read(), b.read()), { strides: undefined, inOrder });
       relate?.(made, a, b);
       return made;
     }

@@ -23,7 +23,7 @@ const PEELINGS = [
 const MOST_DOUBTS = 100;
 
 /** Leaves nothing behind unless it succeeds. */
-function attempt({ machine: { heap } }: Context, build: () => State): State | Error {
+function attempt({ aten: { heap } }: Context, build: () => State): State | Error {
   try {
     const { result, changes } = trial(() => heap.tryOut(build)).adopt();
     heap.commit(changes);

@@ -1,36 +1,28 @@
 /** TorchScript, traced or scripted. LibTorch reads the file and inlines the method; the rest is done here. */
 
-import { TensorbridgeError } from '../../../../errors.js';
-import { readScript } from '../../../../isolated/script.js';
-import type { PlainScript } from '../../../../isolated/script-task.js';
 import type { ModelSelection } from '../../../../signature/types.js';
-import { assume, withAssumptions } from '../../../graph/assumptions.js';
 import type { Graph, Node, Output } from '../../../graph/node.js';
-import { constant } from '../../../graph/ops/constant.js';
 import { compute } from '../../../graph/ops/elementwise.js';
-import { input } from '../../../graph/ops/input.js';
+import type { Tensor as Stored } from '../../../graph/tensors.js';
 import { quoted } from '../../../refusal.js';
 import { isFloat } from '../../../vocabulary/types.js';
-import { attempt, cannotCompile, Gap, type Origin, wholeOutputs } from '../../common/gaps.js';
+import { attempt, cannotCompile, Gap, type Origin, type Value, wholeOutputs } from '../../common/gaps.js';
 import { makeInputs, type OpenModel, selectOutputs } from '../../common/ports.js';
 import { dtypeNamed, tensorFromBytes } from '../../common/stored-tensors.js';
-import { applyToAny } from '../aten/complex.js';
 import { lookUp } from '../aten/table.js';
-import { Machine } from '../common/machine.js';
+import { withDefaultDtype } from '../aten/types.js';
+import { AtenInterpreter } from '../common/interpreter.js';
 import { namedResults } from '../common/results.js';
+import { type Translated, withState } from '../common/state.js';
+import { COMPLEX_PARTS } from '../common/stored.js';
+import { withUnitExtents } from '../common/unit-extents.js';
 import { Raised } from './branches.js';
 import { Context } from './context.js';
-import { type Method, type Statement, statementsIn } from './format.js';
+import { type Method, type PlainScript, type Statement, statementsIn } from './format.js';
 import { distinct } from './gradients.js';
 import { Interpreter, TooLong } from './interpreter.js';
 import { Literals } from './literals.js';
-import { atOne, type Step, stepOf, withoutNeedless } from './unit-extents.js';
 import { Dictionary, gapsIn, type Held, List } from './values.js';
-
-const COMPLEX_PARTS = new Map([
-  ['complex64', 'float32'],
-  ['complex128', 'float64'],
-]);
 
 /**
  * Whether all of the method's work lies in one `torch.no_grad()`. That is a wrapper for inference, and to honour it
@@ -46,7 +38,7 @@ function isWrappedInNoGrad({ body }: Method): boolean {
 export class ScriptModel implements OpenModel {
   readonly origin: Origin;
   private readonly method: Method;
-  private readonly weights = new Map<number, Node>();
+  private readonly weights = new Map<number, Stored>();
 
   constructor(
     path: string,
@@ -64,67 +56,38 @@ export class ScriptModel implements OpenModel {
       {},
       aliases,
     );
-    const steps: Step[] = [];
-    const [outputs, assumed] = withAssumptions(() => this.run(inputs, steps));
-    const assumptions = withoutNeedless(assumed, steps, (extents) => {
-      const others: Step[] = [];
-      const single = inputs.map(({ name, dtype, shape }) =>
-        input(
-          name,
-          dtype,
-          shape.map((own) => atOne(own, extents)),
-        ),
-      );
-      try {
-        withAssumptions(() => this.run(single, others));
-        return others;
-      } catch (error) {
-        if (error instanceof TensorbridgeError) return undefined;
-        throw error;
-      }
-    });
-    assumptions.forEach(assume);
-    return { inputs, outputs };
+    const translate = (nodes: readonly Node[], observe: AtenInterpreter['observe']): Output[] =>
+      withState((states) => this.run(nodes, observe, states));
+    return { inputs, outputs: withDefaultDtype(this.method.real, () => withUnitExtents(inputs, translate)) };
   }
 
-  private weight(index: number): Node {
-    const { dtype, shape, start, end, name, parameter } = this.method.tensors[index];
-    if (!this.weights.has(index)) {
-      const part = COMPLEX_PARTS.get(dtype);
-      const value = tensorFromBytes(
-        dtypeNamed(part ?? dtype),
-        part ? [...shape, 2] : shape,
-        this.script.bytes.subarray(start, end),
-      );
-      this.weights.set(
-        index,
-        constant(value, name === undefined ? undefined : { name, isParameter: parameter === true }),
-      );
-    }
-    return this.weights.get(index) as Node;
+  /** A complex tensor has its two parts as one more axis. */
+  private stored(index: number): Stored {
+    const { dtype, shape, start, end } = this.method.tensors[index];
+    const part = COMPLEX_PARTS.get(dtype);
+    const value =
+      this.weights.get(index) ??
+      tensorFromBytes(dtypeNamed(part ?? dtype), part ? [...shape, 2] : shape, this.script.bytes.subarray(start, end));
+    this.weights.set(index, value);
+    return value;
   }
 
-  private run(inputs: readonly Node[], steps: Step[]): Output[] {
+  private run(inputs: readonly Node[], observe: AtenInterpreter['observe'], states: ReadonlySet<string>): Translated {
     const { method, origin } = this;
-    const machine = new Machine(lookUp);
-    const context = new Context(machine, inputs[0]?.shape[0]);
+    const aten = new AtenInterpreter(lookUp);
+    const context = new Context(aten, inputs[0]?.shape[0]);
     const kinds = new Set(statementsIn(method.body).map(({ kind }) => kind));
     const [differentiates, ignoresNoGrad] = [
       kinds.has('aten::grad') || kinds.has('aten::backward'),
       isWrappedInNoGrad(method),
     ];
-    machine.observe = (name, args, result) => steps.push(stepOf(name, args, result));
-    machine.finish = (node) => {
+    aten.observe = observe;
+    aten.finish = (node) => {
       if (!isFloat(node.dtype)) return node;
       if (!context.recordsGradients.peek() && !ignoresNoGrad) return compute('detach', node);
       return differentiates ? distinct(node) : node;
     };
-    const literals = new Literals(context, inputs, (index) => {
-      if (method.tensors[index].parameter) context.marked.add(this.weight(index));
-      const self = machine.tensor(this.weight(index));
-      if (!COMPLEX_PARTS.has(method.tensors[index].dtype)) return self;
-      return applyToAny(machine, 'view_as_complex', '', new Map([['self', self]]));
-    });
+    const literals = new Literals(context, inputs, states, method.tensors, (index) => this.stored(index));
     try {
       const self = literals.read(method.self, '');
       const [result] = new Interpreter(context, literals).run(method.body, [
@@ -132,8 +95,8 @@ export class ScriptModel implements OpenModel {
         ...method.arguments.map((own) => literals.read(own)),
       ]);
       const outputs = this.outputsIn(context, result);
-      literals.checkStateless();
-      return outputs;
+      const changes = literals.changes((name, value) => this.nodesOf(context, new Map([[name, value]]))[0].node);
+      return { outputs, changes };
     } catch (error) {
       if (error instanceof Raised) throw cannotCompile(origin, [`it raises ${quoted(error.message)}`]);
       throw error instanceof TooLong ? cannotCompile(origin, [error.message]) : error;
@@ -151,17 +114,13 @@ export class ScriptModel implements OpenModel {
     const isNamed = this.selection.outputs?.every((name) => named.has(name)) ?? true;
     if (fault || (gaps.length > 0 && !isNamed))
       wholeOutputs(this.origin, new Map([['', new Gap(gapsIn([fault, gaps]))]]));
-    const values = selectOutputs([...named.keys()], this.selection).map((name) => {
-      const value = named.get(name) as Held;
-      return [
-        name,
-        attempt({ operator: 'return', node: name }, [value], () => context.tensorOf(value).read())[0],
-      ] as const;
-    });
-    return wholeOutputs(this.origin, new Map(values));
+    const chosen = selectOutputs([...named.keys()], this.selection);
+    return this.nodesOf(context, new Map(chosen.map((name) => [name, named.get(name) as Held])));
   }
-}
 
-export async function openScript(path: string, selection: ModelSelection): Promise<OpenModel> {
-  return new ScriptModel(path, await readScript(path, selection), selection);
+  private nodesOf(context: Context, values: ReadonlyMap<string, Held>): Output[] {
+    const nodeOf = (name: string, value: Held): Value =>
+      attempt({ operator: 'return', node: name }, [value], () => context.tensorOf(value).read())[0];
+    return wholeOutputs(this.origin, new Map([...values].map(([name, value]) => [name, nodeOf(name, value)])));
+  }
 }

@@ -21,7 +21,7 @@ import {
   termsOf,
 } from '../../../vocabulary/size.js';
 import type { PlanDType } from '../../../vocabulary/types.js';
-import { sweepIn } from '../../common/turns.js';
+import { progressionIn } from '../../common/iterations.js';
 import { Int, Scalar } from '../common/operands.js';
 import type { Builtin, Context } from './context.js';
 import { Condition, type Held, List } from './values.js';
@@ -40,7 +40,7 @@ function knownNumber(value: Held): number | undefined {
 /** Whether the size is 0 or more in each iteration of the loops around it. */
 function isNatural({ tripCount }: Context, size: Size): boolean {
   const least = substituteExtents(size, (name) => {
-    const slope = tripCount.has(name) ? sweepIn(size, name)?.step : undefined;
+    const slope = tripCount.has(name) ? progressionIn(size, name)?.step : undefined;
     return slope !== undefined && slope < 0 ? subtract(tripCount.get(name) as Size, 1) : name;
   });
   return provablyAtLeast(least, 0);
@@ -60,7 +60,7 @@ function inCall(context: Context, name: string, operands: readonly Held[], type 
   const isReal = type === 'float' || operands.some((operand) => context.nodeOf(operand).dtype === 'float64');
   const [self, other] = operands.map((operand) => {
     const node = context.nodeOf(operand);
-    return context.machine.tensor(isReal ? cast(node, 'float64') : node);
+    return context.aten.tensor(isReal ? cast(node, 'float64') : node);
   });
   const result = context.call(name, other ? { self, [name === 'pow' ? 'exponent' : 'other']: other } : { self }).read();
   return context.numberIn(cast(result, NUMBER_TYPES[type] ?? result.dtype));

@@ -11,7 +11,7 @@ import { axisIn, fixed, type Shape } from '../../../vocabulary/shapes.js';
 import { isFloat, type PlanDType } from '../../../vocabulary/types.js';
 import { dtypeNamed } from '../../common/stored-tensors.js';
 import { Complex } from '../aten/complex.js';
-import { SCALAR_TYPES } from '../aten/types.js';
+import { realType, SCALAR_TYPES } from '../aten/types.js';
 import { Int, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { isDense } from '../common/views.js';
@@ -79,11 +79,11 @@ const fromData: Builtin = (context, [data, code]) => {
   if (data instanceof Tensor) {
     return code === null || dtypeFor(code) === data.form.dtype
       ? data
-      : context.machine.tensor(cast(data.read(), dtypeFor(code)));
+      : context.aten.tensor(cast(data.read(), dtypeFor(code)));
   }
   const { shape, numbers } = flattened(context, data);
   const nodes = numbers.map((number) => context.nodeOf(number));
-  const own = nodes.length === 0 || nodes[0].dtype === 'float64' ? 'float32' : nodes[0].dtype;
+  const own = nodes.length === 0 || nodes[0].dtype === 'float64' ? realType() : nodes[0].dtype;
   const elements = nodes.flatMap((node) => (node.op === 'constant' ? [node.value.elements[0]] : []));
   const flat: Node =
     elements.length === nodes.length
@@ -92,10 +92,12 @@ const fromData: Builtin = (context, [data, code]) => {
           nodes.map((node) => reshape(node, [1])),
           0,
         );
-  return context.machine.tensor(reshape(cast(flat, code === null ? own : dtypeFor(code)), shape));
+  return context.aten.tensor(reshape(cast(flat, code === null ? own : dtypeFor(code)), shape));
 };
 
 const NEVER = [
+  // So a transformer keeps to its plain way, without nested tensors.
+  '_nested_tensor_from_mask_left_aligned',
   'has_torch_function',
   'is_autocast_cpu_enabled',
   'is_autocast_enabled',
@@ -121,7 +123,7 @@ export const PROPERTIES: Readonly<Record<string, Builtin>> = {
   dtype: (_, [tensor]) => new Int(SCALAR_TYPES.indexOf(typeOf(tensor))),
   is_floating_point: (_, [tensor]) => typeOf(tensor).startsWith('float'),
   is_complex: (_, [tensor]) => tensor instanceof Complex,
-  get_default_dtype: () => new Int(SCALAR_TYPES.indexOf('float32')),
+  get_default_dtype: () => new Int(SCALAR_TYPES.indexOf(realType())),
   _shape_as_tensor: (context, [tensor]) => fromData(context, [size(context, [tensor], []) as Held, null], []),
   is_contiguous: ofTensor(({ form, layout }) => layout.strides !== undefined && isDense(form.shape, layout.strides)),
   layout: () => new Int(0),

@@ -33,7 +33,7 @@ function isAlike(a: Held | undefined, b: Tensor): a is Tensor {
   return a instanceof Tensor && a.form.dtype === b.form.dtype && sameSizes(a.form.shape, b.form.shape);
 }
 
-function within<Result>({ machine: { heap } }: Context, { changes }: Snapshot, action: () => Result) {
+function within<Result>({ aten: { heap } }: Context, { changes }: Snapshot, action: () => Result) {
   return heap.tryOut(() => {
     heap.commit(changes);
     return action();
@@ -90,9 +90,7 @@ function carrierOf(context: Context, body: Body, start: State, seen: Snapshot): 
     return (results) => {
       const final = (state: Node): Node => results.final(state);
       const [result, contents] = joined(context, standIns, nexts, final, (made, _, last) => made.mayShare(last));
-      const stacks = rows.map(
-        (row, at) => new Run(context.machine.tensor(results.stacked(row)).mayShare(added[at]), 0),
-      );
+      const stacks = rows.map((row, at) => new Run(context.aten.tensor(results.stacked(row)).mayShare(added[at]), 0));
       return { result, changes: changesTo([...contents, ...lists.map((cell, at) => [...cell.get(), stacks[at]])]) };
     };
   };
@@ -124,6 +122,6 @@ export function asOneLoop(
       return { goesOn: context.nodeOf(result[0]), nexts: [{ result: result.slice(1), changes }] };
     },
   }) as Snapshot[];
-  context.machine.heap.commit(end.changes);
+  context.aten.heap.commit(end.changes);
   return end.result;
 }

@@ -1,1 +1,0 @@
-export { progressionIn as sweepIn } from './iterations.js';
