@@ -1,15 +1,13 @@
 /** The stages from a model's file to a plan. */
 
 import { UsageError } from '../errors.js';
-import { MAX_RANK, type ModelFormat, type ModelSelection } from '../signature/types.js';
+import { MAX_RANK } from '../signature/types.js';
 import { derivativeEntries, trainingEntries } from './derive/entries.js';
-import { encodePlan } from './emit/tbm/encode.js';
 import { withAssumptions } from './graph/assumptions.js';
 import { withEffects } from './graph/effects.js';
 import type { Graph } from './graph/node.js';
 import { cannotCompile } from './import/common/gaps.js';
 import type { OpenModel } from './import/common/ports.js';
-import { openModel } from './import/open.js';
 import { LIMITS } from './limits.js';
 import { lower, newStreams } from './lower/lower.js';
 import { chooseEffects, type EffectOptions } from './passes/choose-effects.js';
@@ -127,14 +125,4 @@ export function compileGraph(imported: Graph, options: CompileOptions = {}): Pro
 /** The programs of a model that has been read, for `encodePlan`. They depend on the model and the options alone. */
 export function programsOf(model: OpenModel, options?: CompileOptions): Program[] {
   return inWordsFor(model, () => compileGraph(readGraph(model), options));
-}
-
-/** The bytes of a .tbm file. */
-export async function compileModel(
-  format: ModelFormat,
-  path: string,
-  selection: ModelSelection = {},
-  options?: CompileOptions,
-): Promise<Uint8Array> {
-  return encodePlan(...programsOf(await openModel(format, path, selection), options));
 }

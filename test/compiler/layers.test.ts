@@ -37,7 +37,7 @@ it("the compiler's layers import only those below them", () => {
   const isWrong = ([from, to]) =>
     depthOf(to) < depthOf(from) ||
     (from.startsWith('graph/') && to.startsWith('plan/')) ||
-    (IMPORTERS.test(to) && from !== 'import/open.ts' && from.match(IMPORTERS)?.[1] !== to.match(IMPORTERS)[1]);
+    (IMPORTERS.test(to) && from.match(IMPORTERS)?.[1] !== to.match(IMPORTERS)[1]);
   expect(imports.length).toBeGreaterThan(500);
   expect(imports.filter(isWrong)).toEqual([]);
 });
