@@ -241,8 +241,6 @@ typedef struct tb_backend_training {
     /* One step, then the gradient is 0. Fails, and changes nothing, with no optimiser, or if the gradient or what it
      * would make of the weights is not finite. With ranks, it is collective. */
     tb_status (*update)(void *model, tb_error *error);
-    /* Writes a whole .tbm. The core opens, checks, closes and renames the file. */
-    tb_status (*save)(void *model, FILE *file, tb_error *error);
 } tb_backend_training;
 
 typedef struct tb_backend {

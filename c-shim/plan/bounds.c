@@ -68,7 +68,7 @@ bool tbp_is_in_bounds(const tbp_entry *entry, const tbp_step *step, const tbp_vi
 
 bool tbp_is_fixed_constant(const tbp_entry *entry, const tbp_step *step, const tbp_view *view) {
     const tbp_storage *storage = &entry->storages[view->storage];
-    if (storage->place != TBP_CONSTANT || !tbp_is_fixed_view(entry, step, view)) return false;
+    if (storage->place != TBP_CONSTANT || storage->is_state || !tbp_is_fixed_view(entry, step, view)) return false;
     for (uint32_t loop = 0; loop < step->loop_depth; loop++) {
         if (entry->fixed[view->strides[view->rank + loop]] != 0) return false;
     }

@@ -138,7 +138,7 @@ static bool is_valid(const tbp_plan *plan, const tbp_entry *entry, tbp_step *ste
                same_shape(output, output + 1);
     case TBP_RANDOM:
         return step->view_count == 1 && tbp_is_real(step->dtype) && output->rank == 2 &&
-               (output->shape[0] == entry->row_size || entry->fixed[output->shape[0]] == 1);
+               (output->shape[0] == entry->drawn_rows || entry->fixed[output->shape[0]] == 1);
     default: return is_valid_lookup(entry, step);
     }
 }
@@ -149,7 +149,7 @@ static bool may_miss(const tbp_plan *plan, const tbp_entry *entry, const tbp_ste
     const tbp_storage *storage = &entry->storages[step->views[2].storage];
     const int64_t entries = entry->fixed[indexed->shape[indexed->rank - 1]];
     if (step->lookup.indexing == TBP_LENIENT) return step->kind == TBP_GATHER && entries <= 0;
-    if (storage->place != TBP_CONSTANT || entries <= 0) return true;
+    if (storage->place != TBP_CONSTANT || storage->is_state || entries <= 0) return true;
     const tbp_constant *indices = &plan->constants[storage->constant];
     for (int64_t at = 0; at < indices->length; at++) {
         union {

@@ -11,6 +11,8 @@ void tbp_read_elements(tbp_reader *in, tbp_constant *constant) {
         tbp_fail(in, "a constant's encoding does not fit its type");
     if (constant->use == TBP_PARAMETER && (constant->encoding != TBP_PLAIN || !tbp_is_real(constant->dtype)))
         tbp_fail(in, "a parameter is not stored as plain reals");
+    if (constant->use == TBP_STATE && constant->encoding != TBP_PLAIN) tbp_fail(in, "a state is encoded");
+    in->plan->is_stateful |= constant->use == TBP_STATE;
     if (constant->length < 0 || constant->length > TBP_MAX_ELEMENTS) tbp_fail(in, "a constant has no proper length");
     constant->at = (size_t)(in->at - in->plan->file);
     if (!in->fault) tbp_take(in, (uint64_t)(constant->length * stored_size(constant)));

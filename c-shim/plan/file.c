@@ -41,6 +41,15 @@ void tbp_seal(tbp_plan *plan) {
     memcpy(plan->file + CHECKSUM_AT, &checksum, sizeof checksum);
 }
 
+uint32_t tbp_state_checksum(const tbp_plan *plan) {
+    uint32_t checksum = 0;
+    for (const tbp_constant *own = plan->constants; own < plan->constants + plan->constant_count; own++) {
+        if (own->use == TBP_STATE)
+            checksum = 33 * checksum + checksum_of(plan->file + own->at, tbp_constant_bytes(own));
+    }
+    return checksum;
+}
+
 static tb_status check_header(const unsigned char *header, uint64_t file_bytes, tb_error *error) {
     static const char magic[] = "\x89TBM\r\n\x1a\n";
     if (file_bytes < HEADER_BYTES) return tbp_damaged(error, "it is truncated, with not even a whole header");
@@ -104,8 +113,16 @@ static tb_status fetch(const tb_backend_request *request, tbp_plan *plan, tb_err
         return status;
     }
     TB_TRY(check_header(request->bytes, plan->file_bytes = request->byte_count, error));
-    if (!(plan->file = malloc(plan->file_bytes))) return tb_out_of_memory(error);
-    memcpy(plan->file, request->bytes, plan->file_bytes);
+    plan->file = (unsigned char *)request->bytes;
+    plan->is_borrowed = true;
+    return TB_OK;
+}
+
+static tb_status copy_file(tbp_plan *plan, tb_error *error) {
+    unsigned char *copy = malloc(plan->file_bytes);
+    if (!copy) return tb_out_of_memory(error);
+    plan->file = memcpy(copy, plan->file, plan->file_bytes);
+    plan->is_borrowed = false;
     return TB_OK;
 }
 
@@ -163,7 +180,11 @@ tb_status tbp_open(const tb_backend_request *request, tbp_plan *plan, tb_error *
         *plan->entries = (tbp_entry){.name = "predict", .at = HEADER_BYTES, .bytes = plan->file_bytes - HEADER_BYTES};
     }
     TB_TRY(tbp_status_of(&in, error));
-    return tbp_parse_entry(plan, plan->entries, error);
+    TB_TRY(tbp_parse_entry(plan, plan->entries, error));
+    TB_TRY(tbp_read_statements(plan, error));
+    tbp_sha256(plan->file, plan->file_bytes, plan->sha256);
+    const bool may_borrow = request->ranks && !request->ranks->saves && !plan->is_stateful;
+    return plan->is_borrowed && !may_borrow ? copy_file(plan, error) : TB_OK;
 }
 
 tb_status tbp_read_entry(tbp_plan *plan, const char *name, const tbp_entry **entry, tb_error *error) {
@@ -178,7 +199,7 @@ tb_status tbp_read_entry(tbp_plan *plan, const char *name, const tbp_entry **ent
 }
 
 void tbp_drop_file(tbp_plan *plan) {
-    free(plan->file);
+    if (!plan->is_borrowed) free(plan->file);
     plan->file = NULL;
 }
 

@@ -26,7 +26,7 @@ typedef enum tbp_operator_types { TBP_ANY_TYPE, TBP_REALS, TBP_INTEGERS } tbp_op
 typedef enum tbp_operator { TBP_OPERATORS(TBP_AS_CONSTANT) TBP_OPERATOR_COUNT } tbp_operator;
 
 typedef enum tbp_encoding { TBP_PLAIN, TBP_AS_FLOAT32, TBP_AS_BFLOAT16, TBP_ENCODING_COUNT } tbp_encoding;
-typedef enum tbp_use { TBP_UNNAMED, TBP_PARAMETER, TBP_FROZEN, TBP_USE_COUNT } tbp_use;
+typedef enum tbp_use { TBP_UNNAMED, TBP_PARAMETER, TBP_FROZEN, TBP_STATE, TBP_USE_COUNT } tbp_use;
 
 typedef struct tbp_constant {
     int32_t dtype;
@@ -36,6 +36,15 @@ typedef struct tbp_constant {
     int64_t length;
     size_t at; /* where its elements lie in the file, with no alignment */
 } tbp_constant;
+
+static inline bool tbp_changes(const tbp_constant *constant) {
+    return constant->use == TBP_PARAMETER || constant->use == TBP_STATE;
+}
+
+/* Once it is decoded. */
+static inline size_t tbp_constant_bytes(const tbp_constant *constant) {
+    return (size_t)(constant->length * tb_dtype_size(constant->dtype));
+}
 
 typedef enum tbp_size_kind {
     TBP_LITERAL,
@@ -66,16 +75,17 @@ typedef struct tbp_check {
 typedef enum tbp_place { TBP_INPUT, TBP_OUTPUT, TBP_SUM, TBP_CONSTANT, TBP_INTERMEDIATE } tbp_place;
 
 /* The others are those of tb_role. */
-#define TBP_ROLE_GRADIENT 6
+enum { TBP_ROLE_GRADIENT = 6, TBP_ROLE_STATE = 8, TBP_ROLE_COUNT };
 
 typedef struct tbp_storage {
     tbp_place place;
     int32_t dtype;
     uint32_t length;
-    uint32_t constant; /* of a constant, or of the parameter whose gradient this is */
+    uint32_t constant; /* of a constant, or of the one whose gradient or next state this is */
+    bool is_state;     /* a constant whose values the load cannot rely on */
     /* Of a port. */
     const char *name;
-    uint32_t rank;
+    uint32_t rank, row_axis; /* the second is TBP_NONE if it has no rows */
     const uint32_t *shape;
     int32_t role;
     int32_t input, output; /* of `predict`, or -1 */
@@ -183,8 +193,9 @@ typedef struct tbp_entry {
     const char *name;
     uint32_t size_count, extent_count, check_count, storage_count, step_count;
     uint32_t input_count, output_count, sum_count, port_count;
-    uint32_t row_size; /* the extent along which rows are independent, or TBP_NONE */
-    uint32_t zero;     /* a size that is 0 */
+    uint32_t row_size;   /* the extent along which rows are independent, or TBP_NONE */
+    uint32_t drawn_rows; /* the extent that is the rows of `predict`, or TBP_NONE */
+    uint32_t zero;       /* a size that is 0 */
     bool is_stochastic, can_fail;
     tbp_size *sizes;
     int64_t *fixed; /* the values of the fixed sizes; 0 for the others */
@@ -194,13 +205,29 @@ typedef struct tbp_entry {
     size_t at, bytes; /* its place in the file */
 } tbp_entry;
 
+typedef struct tbp_fact {
+    const char *key, *value;
+} tbp_fact;
+
+typedef struct tbp_facts {
+    uint32_t count;
+    tbp_fact *items;
+} tbp_facts;
+
 typedef struct tbp_plan {
     uint32_t version, constant_count, entry_count;
     tbp_constant *constants;
     tbp_entry *entries;  /* the first is `predict`; another has only its name until tbp_read_entry */
     unsigned char *file; /* null after tbp_drop_file */
+    bool is_borrowed;    /* `file` is the request's own bytes, and is only read */
     size_t file_bytes, sections_at;
-    void *allocations; /* a back end may add its own */
+    /* What it stated of itself at the load. Each list has an array, or null, for each input and output of `predict`. */
+    tbp_facts about, meta, units;
+    tb_array **lowest, **highest, **example, **tolerance;
+    bool has_example, is_stateful;
+    char sha256[65];
+    uint64_t steps_taken; /* by an optimiser, since the load */
+    void *allocations;    /* a back end may add its own */
 } tbp_plan;
 
 /* Reads the request's path or bytes into a zeroed plan, and reads and checks `predict`. Close it after a failure too.
@@ -219,8 +246,21 @@ void tbp_decode(const tbp_plan *plan, const tbp_constant *constant, int64_t firs
 
 /* The content of a section, or null. */
 const unsigned char *tbp_find_section(const tbp_plan *plan, const char *name, size_t *bytes);
-/* The same, but a section of `bytes` is added if there is none. Null if memory is short, or it has another length. */
+/* Makes room for a section at the end of the file, in place of any of that name. Null if memory is short. */
 unsigned char *tbp_make_section(tbp_plan *plan, const char *name, size_t bytes);
+/* Each writes at `to`, and gives the end of what it wrote. */
+unsigned char *tbp_put(unsigned char *to, const void *from, size_t bytes);
+unsigned char *tbp_put_count(unsigned char *to, size_t count);
+unsigned char *tbp_put_text(unsigned char *to, const char *text);
+
+/* The value, or null. */
+const char *tbp_find_fact(const tbp_facts *facts, const char *key);
+/* These write sections, and are false if memory is short. `arrays` is a list like the plan's own. */
+bool tbp_write_example(tbp_plan *plan, const tb_array *const *arrays);
+bool tbp_write_descent(tbp_plan *plan);
+
+/* Of the state as the file's bytes have it. */
+uint32_t tbp_state_checksum(const tbp_plan *plan);
 
 /* Brings the length and the checksum in plan->file up to date, after parameters or sections were changed. */
 void tbp_seal(tbp_plan *plan);
@@ -275,9 +315,12 @@ static inline bool tbp_is_in_arena(const tbp_selection *selection, uint32_t stor
                                                   : selection->entry->storages[storage].place == TBP_INTERMEDIATE;
 }
 
-static inline bool tbp_has_rows(const tbp_entry *entry, const tbp_storage *port) {
-    return port->rank > 0 && port->shape[0] == entry->row_size;
-}
+/* A port's array is `slabs` parts, one for each place on the axes before its rows, and each has all the rows. */
+typedef struct tbp_slabs {
+    int64_t count, row_bytes; /* 1 and 0 if it has no rows */
+} tbp_slabs;
+
+tbp_slabs tbp_slabs_of(const tbp_storage *port, const int64_t *sizes);
 
 static inline int32_t tbp_dtype_of(const tbp_entry *entry, const tbp_view *view) {
     return entry->storages[view->storage].dtype;

@@ -18,6 +18,10 @@ tb_status tbp_describe(tbp_plan *plan, const tbp_entry *entry, tb_backend_descri
                                          .output = port->output};
         for (uint32_t axis = 0; axis < port->rank; axis++)
             tensors[i].spec.shape[axis] = symbol_of(entry, port->shape[axis]);
+        if (entry != plan->entries) continue;
+        tensors[i].units = tbp_find_fact(&plan->units, port->name);
+        tensors[i].lowest = plan->lowest[i];
+        tensors[i].highest = plan->highest[i];
     }
     description->inputs = tensors;
     description->input_count = entry->input_count;
@@ -26,6 +30,7 @@ tb_status tbp_describe(tbp_plan *plan, const tbp_entry *entry, tb_backend_descri
     description->writes_outputs = true;
     description->stochastic = entry->is_stochastic;
     description->can_refuse = entry->can_fail;
+    description->stateful = plan->is_stateful && entry == plan->entries;
     description->plan = plan;
     if (entry->row_size == TBP_NONE) return TB_OK;
     description->rows = TB_ROWS_INDEPENDENT;
@@ -105,9 +110,18 @@ tb_status tbp_confirm_inputs(const tbp_entry *entry, const tb_backend_input *inp
                              tb_error *error) {
     for (uint32_t i = 0; i < entry->input_count; i++) {
         const tbp_storage *port = &entry->storages[i];
-        for (uint32_t axis = tbp_has_rows(entry, port); axis < port->rank; axis++) {
-            if (inputs[i].array.shape[axis] != sizes[port->shape[axis]]) return refuse_input(port, error);
+        for (uint32_t axis = 0; axis < port->rank; axis++) {
+            if (axis != port->row_axis && inputs[i].array.shape[axis] != sizes[port->shape[axis]])
+                return refuse_input(port, error);
         }
     }
     return TB_OK;
+}
+
+tbp_slabs tbp_slabs_of(const tbp_storage *port, const int64_t *sizes) {
+    const uint32_t axis = port->row_axis;
+    if (axis == TBP_NONE) return (tbp_slabs){1, 0};
+    return (tbp_slabs){tbp_count_elements(port->shape, axis, sizes),
+                       tbp_count_elements(port->shape + axis + 1, port->rank - axis - 1, sizes) *
+                           tb_dtype_size(port->dtype)};
 }

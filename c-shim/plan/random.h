@@ -2,7 +2,7 @@
 #ifndef TBP_RANDOM_H
 #define TBP_RANDOM_H
 
-#include <stdint.h>
+#include "plan.h"
 
 /* Output `index` of the SplitMix64 generator that starts from `state`. */
 static inline uint64_t tbp_mix(uint64_t state, uint64_t index) {
@@ -12,9 +12,19 @@ static inline uint64_t tbp_mix(uint64_t state, uint64_t index) {
     return z ^ z >> 31;
 }
 
-/* A number's bits are tbp_mix(this, its place in the row). */
-static inline uint64_t tbp_row_state(uint64_t seed, uint32_t stream, uint64_t row) {
-    return tbp_mix(tbp_mix(tbp_mix(seed, 0), stream), row);
+/* A number's bits are tbp_mix(tbp_mix(this, its row's id), its place in the row). */
+static inline uint64_t tbp_stream_state(const tb_draws *draws, uint32_t stream) {
+    const uint64_t key = tbp_mix(draws->seed, draws->has_step);
+    return tbp_mix(draws->has_step ? tbp_mix(key, (uint64_t)draws->step) : key, stream);
+}
+
+static inline uint64_t tbp_row_id(const tb_draws *draws, int64_t row) {
+    return draws->ids ? (uint64_t)draws->ids[row] : (uint64_t)draws->first_id + (uint64_t)row;
+}
+
+/* For a step that has no rows. */
+static inline uint64_t tbp_shared_id(const tb_draws *draws, const tbp_entry *entry) {
+    return entry->drawn_rows == TBP_NONE ? tbp_row_id(draws, 0) : (uint64_t)draws->shared_id;
 }
 
 static inline float tbp_uniform_float32(uint64_t bits) {

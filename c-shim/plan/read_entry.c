@@ -42,13 +42,17 @@ static void read_port(tbp_reader *in, tbp_entry *entry, tbp_storage *port) {
     port->name = tbp_read_text(in);
     port->rank = tbp_read_below(in, TB_MAX_RANK + 1);
     port->shape = tbp_read_indices(in, port->rank, entry->size_count);
+    port->row_axis = TBP_NONE;
+    for (uint32_t axis = 0; axis < port->rank && port->place != TBP_SUM && !in->fault; axis++) {
+        if (port->shape[axis] == entry->row_size) port->row_axis = axis;
+    }
     if (in->plan->version == 1) {
         port->input = port->place == TBP_INPUT ? (int32_t)number : -1;
         port->output = port->place == TBP_OUTPUT ? (int32_t)number : -1;
         return;
     }
-    port->role = (int32_t)tbp_read_code(in, TBP_ROLE_GRADIENT + 1, "a role for a tensor");
-    if (port->role == TBP_ROLE_GRADIENT) {
+    port->role = (int32_t)tbp_read_code(in, TBP_ROLE_COUNT, "a role for a tensor");
+    if (port->role == TBP_ROLE_GRADIENT || port->role == TBP_ROLE_STATE) {
         port->constant = tbp_read_optional(in, in->plan->constant_count);
         port->input = -1;
     } else {
@@ -79,6 +83,7 @@ static void read_storage(tbp_reader *in, tbp_entry *entry, uint32_t index) {
     } else if (storage->place == TBP_CONSTANT) {
         storage->constant =
             is_version_1 ? read_own_constant(in, entry, storage) : tbp_read_below(in, in->plan->constant_count);
+        storage->is_state = !in->fault && in->plan->constants[storage->constant].use == TBP_STATE;
     } else {
         storage->below_count = tbp_read_count(in, 4);
         storage->below = tbp_read_indices(in, storage->below_count, index);

@@ -42,6 +42,10 @@ void tbp_read_elements(tbp_reader *in, tbp_constant *constant);
 tb_status tbp_parse_entry(tbp_plan *plan, tbp_entry *entry, tb_error *error);
 void tbp_read_steps(tbp_reader *in, tbp_entry *entry);
 
+tb_status tbp_read_statements(tbp_plan *plan, tb_error *error);
+/* Writes 64 digits and a null. */
+void tbp_sha256(const unsigned char *bytes, size_t count, char *digits);
+
 /* Each gives the fault, or null. */
 const char *tbp_check_entry(const tbp_plan *plan, tbp_entry *entry);
 const char *tbp_check_step(const tbp_plan *plan, const tbp_entry *entry, tbp_step *step);
@@ -51,7 +55,8 @@ const char *tbp_prove_step(const tbp_entry *entry, const tbp_step *step, const i
 bool tbp_is_in_bounds(const tbp_entry *entry, const tbp_step *step, const tbp_view *view, uint32_t loops,
                       const int64_t *sizes);
 
-/* Whether it is a fixed view of a constant that no loop moves, with some elements and no more than the constant has. */
+/* Whether it is a fixed view of a constant that is no state, which no loop moves, with some elements and no more than
+ * the constant has. */
 bool tbp_is_fixed_constant(const tbp_entry *entry, const tbp_step *step, const tbp_view *view);
 
 /* False if the result is undefined, or does not fit. */

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#define NAME_BYTES(name) (sizeof(uint32_t) + strlen(name))
+#define HEAD_BYTES(name) (sizeof(uint32_t) + strlen(name) + sizeof(uint64_t))
 
 const unsigned char *tbp_find_section(const tbp_plan *plan, const char *name, size_t *bytes) {
     if (plan->version == 1) return NULL;
@@ -17,22 +17,33 @@ const unsigned char *tbp_find_section(const tbp_plan *plan, const char *name, si
     return NULL;
 }
 
-static unsigned char *put(unsigned char *to, const void *from, size_t bytes) {
+unsigned char *tbp_put(unsigned char *to, const void *from, size_t bytes) {
     return (unsigned char *)memcpy(to, from, bytes) + bytes;
 }
 
+unsigned char *tbp_put_count(unsigned char *to, size_t count) {
+    return tbp_put(to, &(uint32_t){(uint32_t)count}, sizeof(uint32_t));
+}
+
+unsigned char *tbp_put_text(unsigned char *to, const char *text) {
+    return tbp_put(tbp_put_count(to, strlen(text)), text, strlen(text));
+}
+
 unsigned char *tbp_make_section(tbp_plan *plan, const char *name, size_t bytes) {
+    unsigned char *file = realloc(plan->file, plan->file_bytes + HEAD_BYTES(name) + bytes);
+    if (!file) return NULL;
+    plan->file = file;
     size_t old_bytes;
     const unsigned char *old = tbp_find_section(plan, name, &old_bytes);
-    if (old) return old_bytes == bytes ? plan->file + (old - plan->file) : NULL;
-    const size_t file_bytes = plan->file_bytes + NAME_BYTES(name) + sizeof(uint64_t) + bytes;
-    unsigned char *file = realloc(plan->file, file_bytes);
-    if (!file) return NULL;
+    if (old) {
+        const size_t end = (size_t)(old - file) + old_bytes, whole = HEAD_BYTES(name) + old_bytes;
+        memmove(file + end - whole, file + end, plan->file_bytes - end);
+        plan->file_bytes -= whole;
+    }
     uint32_t count;
     memcpy(&count, file + plan->sections_at, sizeof count);
-    put(file + plan->sections_at, &(uint32_t){count + 1}, sizeof count);
-    unsigned char *at = put(file + plan->file_bytes, &(uint32_t){(uint32_t)strlen(name)}, sizeof(uint32_t));
-    plan->file = file;
-    plan->file_bytes = file_bytes;
-    return put(put(at, name, strlen(name)), &(uint64_t){bytes}, sizeof(uint64_t));
+    tbp_put_count(file + plan->sections_at, count + !old);
+    unsigned char *head = file + plan->file_bytes;
+    plan->file_bytes += HEAD_BYTES(name) + bytes;
+    return tbp_put(tbp_put_text(head, name), &(uint64_t){bytes}, sizeof(uint64_t));
 }

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { expectAssertionsToHold } from '../engine/assertions.js';
+import { expectDrawsAsSpecified, expectRowsOnAnyAxis, expectStateToAdvanceOnce } from '../engine/calls.js';
 import { runJobs } from '../engine/engine.js';
 import { codeOf, whole, writePlan } from '../engine/handwritten.js';
 import { KINDS, makeStepCase } from '../engine/step-cases.js';
@@ -124,26 +125,14 @@ describe('arithmetic', () => {
   });
 });
 
-test("an assertion fails the call with the model's message, in any block", () => {
-  expectAssertionsToHold((jobs) => runOnDevice(jobs, { TENSORBRIDGE_DEVICE_ARENA_MIB: '1' }));
-});
-
-test("a seed gives the CPU's random numbers, in loops, blocks and later calls", () => {
-  const noises = ['float32', 'float64'].map((dtype) => storage('output', dtype, ['n', 2, 50]));
-  const common = storage('intermediate', 'float32', [1, 1]);
-  const [x, y] = ['input', 'output'].map((place) => storage(place, 'float32', ['n', 1]));
-  const draw = (stream, view) => ({ kind: 'random', options: [stream], views: [view] });
-  const body = noises.map((own, i) => draw(3 + i, { storage: own, shape: ['n', 50], strides: [100, 1], moves: [50] }));
-  const add = map('float32', ['add', 0, 1], y, x);
-  add.views.push({ storage: common, shape: ['n', 1], strides: [0, 1] });
-  const plan = writePlan({
-    predict: { rows: 'n', steps: [{ kind: 'loop', tripCount: 2, body }, draw(0, whole(common)), add] },
-  });
-  const calls = [{ freeExtent: 3 }, { freeExtent: 2001 }];
-  const [got, wanted] = onBoth({ plan, calls, seed: 7 }, { TENSORBRIDGE_DEVICE_ARENA_MIB: '1' }).map((all) =>
-    all.flat(),
+describe('in blocks', () => {
+  const run = (jobs) => runOnDevice(jobs, { TENSORBRIDGE_DEVICE_ARENA_MIB: '1' });
+  test("an assertion fails the call with the model's message", () => void expectAssertionsToHold(run));
+  test.each(['float32', 'float64'])('random numbers in %s are as specified', (dtype) =>
+    expectDrawsAsSpecified(run, dtype),
   );
-  expect(got.map((data, at) => sameBits(data, wanted[at]))).toEqual(Array(6).fill(true));
+  test('rows may lie on any axis', () => expectRowsOnAnyAxis(run));
+  test('state advances once in each call that succeeds', () => expectStateToAdvanceOnce(run));
 });
 
 test("a scatter into overlapping windows adds in the CPU's order", () => {

@@ -117,6 +117,18 @@ static bool get_inputs(const tb_backend_description *about, tb_backend_input *in
     return true;
 }
 
+static tb_draws get_draws(void) {
+    static int64_t ids[1 << 16];
+    tb_draws draws = {.seed = (uint64_t)get_number()};
+    draws.has_step = get_number();
+    draws.step = get_number();
+    draws.first_id = draws.shared_id = get_number();
+    const size_t count = (size_t)get_number();
+    get(ids, count * sizeof *ids);
+    draws.ids = count ? ids : NULL;
+    return draws;
+}
+
 static void *run(void *argument) {
     caller *own = argument;
     own->call.inputs = own->inputs;
@@ -142,6 +154,8 @@ static bool leaves_outputs_alone(caller *own, const tb_backend_output *owned, si
 /* A first run, into owned results, gives the shapes. Then every caller runs at once, into arrays of its own. */
 static void answer_call(const tb_backend_description *about, const size_t *chosen, size_t count, caller *callers,
                         int64_t caller_count) {
+    const tb_draws draws = get_draws();
+    for (int64_t k = 0; k < caller_count; k++) callers[k].call.draws = draws;
     const int64_t gap = get_number();
     tb_backend_output owned[MOST_TENSORS];
     for (size_t i = 0; i < count; i++) {
@@ -169,6 +183,7 @@ static void answer_call(const tb_backend_description *about, const size_t *chose
         for (int64_t k = 1; k < caller_count; k++) pthread_create(&threads[k], NULL, run, &callers[k]);
         run(callers);
         for (int64_t k = 1; k < caller_count; k++) pthread_join(threads[k], NULL);
+        if (about->stateful) BACKEND()->commit(callers->model, &callers->error);
         put_number(allocation_count);
         put_number(callers->call.worker_bytes);
         bool all_agree = true;
@@ -207,8 +222,6 @@ static void answer_job(void) {
     const tb_backend *engine = BACKEND();
     tb_options options = TB_DEFAULT_OPTIONS;
     options.threads = get_number();
-    options.seed = get_number();
-    options.has_seed = options.seed >= 0;
     options.device = getenv("DEVICE");
     const char *entry_name = (const char *[]){NULL, "tangent", "adjoint", "jacobian"}[get_number()];
     const int64_t caller_count = get_number(), only_output = get_number(), call_count = get_number();

@@ -75,9 +75,10 @@ function buildDriver(kind) {
 const ENTRIES = ['predict', 'tangent', 'adjoint', 'jacobian'];
 const numbers = (...values) => Buffer.from(BigInt64Array.from(values, BigInt).buffer);
 
-function encodeJob({ plan, calls = [], threads = 1, callers = 1, onlyOutput = -1, seed = -1, entry = 'predict' }) {
+function encodeJob({ plan, calls = [], threads = 1, callers = 1, onlyOutput = -1, entry = 'predict' }) {
   const encoded = Buffer.concat(
-    calls.flatMap(({ inputs = [], gap = 0, freeExtent = 0 }) => [
+    calls.flatMap(({ inputs = [], gap = 0, freeExtent = 0, draws: { seed = 0, step, firstId = 0, ids = [] } = {} }) => [
+      numbers(seed, step !== undefined, step ?? 0, firstId, ids.length, ...ids),
       numbers(gap, freeExtent, inputs.length),
       ...inputs.flatMap(({ shape, data }) => [
         numbers(...shape),
@@ -86,7 +87,7 @@ function encodeJob({ plan, calls = [], threads = 1, callers = 1, onlyOutput = -1
     ]),
   );
   return [
-    numbers(threads, seed, ENTRIES.indexOf(entry), callers, onlyOutput, calls.length, encoded.length, plan.length),
+    numbers(threads, ENTRIES.indexOf(entry), callers, onlyOutput, calls.length, encoded.length, plan.length),
     plan,
     encoded,
   ];
@@ -115,8 +116,8 @@ function decodeAnswers(output, jobs) {
 }
 
 /**
- * Each job is `{plan, calls, threads, callers, onlyOutput, seed, entry}`, and each call `{inputs, gap}` or `{freeExtent}`. Each answer
- * is `{error}` or `{calls}`. `set` is an instruction set, or 'sanitized'.
+ * Each job is `{plan, calls, threads, callers, onlyOutput, entry}`, and each call `{inputs, gap}` or `{freeExtent}`, with any
+ * `draws`. Each answer is `{error}` or `{calls}`. `set` is an instruction set, or 'sanitized'.
  */
 export function runJobs(jobs, set = HOST_SETS[0]) {
   const kind = set === 'sanitized' ? set : set === 'neon' && !HOST_SETS.includes(set) ? 'emulated' : 'host';

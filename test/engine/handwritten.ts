@@ -15,7 +15,8 @@ const KINDS = {
   trees: 10,
   loop: 11,
 };
-const PLACES = { input: 0, output: 1, constant: 2, intermediate: 3 };
+const PLACES = { input: 0, output: 1, sum: 4, constant: 2, intermediate: 3 };
+const ORDER = Object.keys(PLACES);
 const table = readFileSync(new URL('../../c-shim/plan/operators.h', import.meta.url), 'utf8');
 const CODES = Object.fromEntries([...table.matchAll(/X\(\w+, (\w+), (\d+)/g)].map(([, name, code]) => [name, +code]));
 
@@ -54,7 +55,7 @@ const flattened = (steps) => steps.flatMap((step) => [step, ...flattened(step.bo
 
 export function storagesOf(steps) {
   const used = new Set(flattened(steps).flatMap(({ views = [] }) => views.map((view) => view.storage)));
-  return [...used].sort((a, b) => PLACES[a.place] - PLACES[b.place]);
+  return [...used].sort((a, b) => ORDER.indexOf(a.place) - ORDER.indexOf(b.place));
 }
 
 function entryOf({ steps, rows }, constants) {
@@ -62,6 +63,7 @@ function entryOf({ steps, rows }, constants) {
   const storages = storagesOf(steps);
   const rest = (storage, at) =>
     ({
+      sum: () => [text('next'), list(storage.shape.map(index)), 8, 1 + constants.indexOf(storage.nextOf), 0],
       constant: () => constants.indexOf(storage),
       intermediate: () => list(storages[at - 1].place === 'intermediate' ? [at - 1] : []),
     })[storage.place]?.() ?? [text(`tensor${at}`), list(storage.shape.map(index)), 0, 0, 0];
@@ -87,19 +89,36 @@ function entryOf({ steps, rows }, constants) {
   return join([list(entries), parts]);
 }
 
-/** Each entry is `{steps, rows}`, and each storage `{place, dtype, shape}`, with `data` for a constant. */
-export function writePlan(entries) {
+const itemOf = (item) =>
+  Array.isArray(item) ? item.map(text) : [item.tensor, codeOf(item.dtype), list(item.shape), bytesOf(item.data)];
+
+/** Each entry is `{steps, rows}`, and each storage `{place, dtype, shape}`, with `data` for a constant. A sum is the
+ * `nextOf` a constant that `isState`. Each section is a list of texts or of `{tensor, dtype, shape, data}`. */
+export function writePlan(entries, sections = {}) {
   const constants = storagesOf(Object.values(entries).flatMap(({ steps }) => steps)).filter(
     ({ place }) => place === 'constant',
   );
   const content = join([
-    list(constants.map(({ dtype, data }) => [codeOf(dtype), 0, 0, text(''), list([data.length]), bytesOf(data)])),
+    list(
+      constants.map(({ dtype, data, isState }) => [
+        codeOf(dtype),
+        0,
+        isState ? 3 : 0,
+        text(''),
+        list([data.length]),
+        bytesOf(data),
+      ]),
+    ),
     list(
       Object.entries(entries)
         .map(([name, entry]) => [text(name), entryOf(entry, constants)])
         .map(([name, bytes]) => [name, long(bytes.length), bytes]),
     ),
-    list([[text('unknown to any reader'), long(4), 0]]),
+    list(
+      Object.entries({ 'unknown to any reader': [], ...sections })
+        .map(([name, items]) => [text(name), join(list(items.map(itemOf)))])
+        .map(([name, bytes]) => [name, long(bytes.length), bytes]),
+    ),
   ]);
   const checked = join([long(24 + content.length), content]);
   return join([Buffer.from('\x89TBM\r\n\x1a\n', 'latin1'), 3, crc32(checked), checked]);

@@ -23,7 +23,7 @@ test('inspect shows the steps, and the arena against the peak of live bytes', ()
     constantBytes: 4 * (9 * 32 + 33 * 48 + 49 * 4),
     arenaBytes: 320,
   });
-  expect(plan.steps.map((step) => step.kind)).toEqual(['dense', 'dense', 'dense']);
+  expect(plan.steps.map((step) => step.kind)).toEqual(['product', 'product', 'product']);
 }, 120_000);
 
 test('inspect draws the plan, with names as text, and never over the plan itself', () => {

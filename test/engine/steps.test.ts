@@ -1,9 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { expectAssertionsToHold } from './assertions.js';
+import { expectDrawsAsSpecified, expectRowsOnAnyAxis, expectStateToAdvanceOnce, mix } from './calls.js';
 import { ALL_SETS, runJobs } from './engine.js';
 import { codeOf, whole, writePlan } from './handwritten.js';
 import { KINDS, makeStepCase } from './step-cases.js';
-import { seeded, tabulate, tensorOf } from './tensors.js';
+import { seeded, tensorOf } from './tensors.js';
 
 const CASES_EACH = Number(process.env.ENGINE_CASES ?? 60);
 const cases = new Map();
@@ -63,47 +64,23 @@ describe('an index out of range', () => {
 });
 
 test("an assertion fails the call with the model's message, and only a late one makes it hold its results", () => {
-  const bytes = expectAssertionsToHold((jobs) => runJobs(jobs, 'sanitized'));
+  const bytes = expectAssertionsToHold(sanitized);
   expect(bytes.map((own) => own > 30_000 * 16)).toEqual([false, true, true]);
 });
 
-describe.each(['float32', 'float64'])('random numbers in %s', (dtype) => {
-  const [x, noise] = [storage('input', 'float32', ['n', 1]), storage('output', dtype, ['n', 2, 50])];
-  const iteration = { storage: noise, shape: ['n', 50], strides: [100, 1], moves: [50] };
-  const steps = [
-    { kind: 'loop', tripCount: 2, body: [{ kind: 'random', options: [3], views: [iteration] }] },
-    copy(storage('output', 'float32', ['n', 1]), x),
-  ];
-  const plan = writePlan({ predict: { steps, rows: 'n' } });
-  // The driver runs each call twice, and gives the second's results.
-  const drawn = (rows, options) =>
-    runJobs([{ plan, calls: [{ freeExtent: rows }], ...options }])[0].calls[0].outputs[0].data;
+const sanitized = (jobs) => runJobs(jobs, 'sanitized');
 
-  test("are SplitMix64's, as the page says, on any threads", () => {
-    const mix = (state, index) =>
-      [
-        [30n, 0xbf58476d1ce4e5b9n],
-        [27n, 0x94d049bb133111ebn],
-        [31n, 1n],
-      ].reduce(
-        (z, [shift, factor]) => BigInt.asUintN(64, (z ^ (z >> shift)) * factor),
-        BigInt.asUintN(64, state + BigInt(index + 1) * 0x9e3779b97f4a7c15n),
-      );
-    expect(mix(0n, 0)).toBe(0xe220a8397b1dcdafn);
-    const digits = dtype === 'float32' ? 24 : 53;
-    const numberAt = (row, place) =>
-      Number((mix(mix(mix(mix(7n, 0), 3), row), place) >> BigInt(64 - digits)) | 1n) / 2 ** digits;
-    const expected = tabulate(dtype, [700, 100], ([row, place]) => numberAt(700 + row, place)).data;
-    for (const threads of [1, 3])
-      expect(Buffer.compare(Buffer.from(drawn(700, { seed: 7, threads }).buffer), Buffer.from(expected.buffer))).toBe(
-        0,
-      );
-  });
-
-  test('differ from load to load without a seed', () => {
-    expect(drawn(1, {})).not.toEqual(drawn(1, {}));
-  });
+test.each([
+  ['float32', 1],
+  ['float64', 3],
+])("random numbers in %s are SplitMix64's, as the page says, on %i threads", (dtype, threads) => {
+  expect(mix(0n, 0)).toBe(0xe220a8397b1dcdafn);
+  expectDrawsAsSpecified(sanitized, dtype, threads);
 });
+
+test.each([1, 3])('rows may lie on any axis, on %i threads', (threads) => expectRowsOnAnyAxis(sanitized, threads));
+
+test('state advances once in each call that succeeds', () => expectStateToAdvanceOnce(sanitized));
 
 test('an entry runs on the constants that it shares with predict', () => {
   const weights = constant(tensorOf('float32', [6], [1, 2, 3, 4, 5, 6]));

@@ -77,8 +77,10 @@ static tb_status load(tbd_model *model, const tb_backend_request *request, tb_er
     if (options->threads > 1)
         return tb_fail(error, TB_ERROR_ARGUMENT, "the option 'threads' does not apply on a device. Leave it out.");
     int index;
-    TB_TRY(tbd_find_device(options->device, &model->driver, &index, &model->facts, error));
+    TB_TRY(tbd_find_device(options->device, request->ranks ? request->ranks->node_rank : -1, &model->driver, &index,
+                           &model->facts, error));
     snprintf(model->name, sizeof model->name, "%s", options->device);
+    snprintf(model->runs_on, sizeof model->runs_on, "%s:%d, %s", model->driver->name, index, model->facts.name);
     model->zero_copy = options->zero_copy;
     model->seed = options->has_seed ? (uint64_t)options->seed : tbp_fresh_seed();
     TB_TRY(tbd_read_memory_limit(model, error));
@@ -86,9 +88,7 @@ static tb_status load(tbd_model *model, const tb_backend_request *request, tb_er
     TB_TRY(read_entries(model, error));
     TB_TRY(model->driver->open(index, &model->session, error));
     TB_TRY(model->driver->enter(model->session, error));
-    TB_TRY(tbd_leave(model, fill_device(model, error), error));
-    tbp_drop_file(&model->plan);
-    return TB_OK;
+    return tbd_leave(model, fill_device(model, error), error);
 }
 
 static void free_model(tbd_model *model) {
@@ -112,6 +112,7 @@ static tb_status open_model(const tb_backend_request *request, void **opaque, tb
     pthread_mutex_init(&model->lock, NULL);
     tb_status status = load(model, request, error);
     if (status == TB_OK) status = tbp_describe(&model->plan, model->entries->plan, description, error);
+    description->runs_on = model->runs_on;
     if (status == TB_OK)
         *opaque = model->entries;
     else
@@ -171,6 +172,8 @@ const tb_backend *tb_backend_entry(void) {
         .obeys = TB_OBEYS_DEVICE | TB_OBEYS_SEED,
         .entry = find_entry,
         .is_device_memory = is_device_memory,
+        .commit = tbd_commit,
+        .store = tbd_store,
     };
     return &backend;
 }

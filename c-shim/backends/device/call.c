@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static tb_status locate(tbd_entry *entry, uint32_t port, const tb_array *array, tb_error *error) {
+static tb_status locate(tbd_entry *entry, uint32_t port, const tb_array *array, bool may_copy, tb_error *error) {
     const tbd_model *model = entry->model;
     const tbp_storage *storage = &entry->plan->storages[port];
     const bool is_input = storage->place == TBP_INPUT, has_data = array->data && tb_element_count(array);
@@ -12,7 +12,7 @@ static tb_status locate(tbd_entry *entry, uint32_t port, const tb_array *array, 
     if (residence == TBD_ON_OTHER_DEVICE)
         return tb_fail(error, TB_ERROR_ARGUMENT, "%s '%s' lies on another GPU than '%s'. Load the model on that one.",
                        is_input ? "input" : "output", storage->name, model->name);
-    if (model->zero_copy && is_input && has_data && residence == TBD_ON_HOST)
+    if (!may_copy && has_data && residence == TBD_ON_HOST)
         return tb_fail(error, TB_ERROR_COPY,
                        "zero_copy is set, but input '%s' would be copied from the host to '%s'. Pass an array that "
                        "lies on a CUDA device, or load without it.",
@@ -24,9 +24,11 @@ static tb_status locate(tbd_entry *entry, uint32_t port, const tb_array *array, 
 }
 
 static tb_status locate_arrays(tbd_entry *entry, const tb_backend_call *call, tb_error *error) {
-    for (uint32_t i = 0; i < entry->plan->input_count; i++) TB_TRY(locate(entry, i, &call->inputs[i].array, error));
+    const bool may_copy = !entry->model->zero_copy || call->is_self_check;
+    for (uint32_t i = 0; i < entry->plan->input_count; i++)
+        TB_TRY(locate(entry, i, &call->inputs[i].array, may_copy, error));
     for (uint32_t i = 0; i < entry->selection.result_count; i++)
-        TB_TRY(locate(entry, entry->selection.result_ports[i], &call->outputs[i].array, error));
+        TB_TRY(locate(entry, entry->selection.result_ports[i], &call->outputs[i].array, true, error));
     return TB_OK;
 }
 
@@ -51,7 +53,7 @@ static tb_status shape_outputs(tbd_entry *entry, tb_backend_output *outputs, int
         tb_array *array = &outputs[i].array;
         array->rank = (int32_t)port->rank;
         for (uint32_t axis = 0; axis < port->rank; axis++) array->shape[axis] = entry->layout.sizes[port->shape[axis]];
-        if (tbp_has_rows(entry->plan, port)) array->shape[0] = rows;
+        if (port->row_axis != TBP_NONE) array->shape[port->row_axis] = rows;
         if (outputs[i].use == TB_RESULT_OWNED)
             TB_TRY(allocate_result(&outputs[i], error));
         else if (!tb_same_shape(&given, array))
@@ -79,12 +81,15 @@ static tb_status copy_ports(tbd_entry *entry, tbp_place kind, int64_t first_row,
     for (uint32_t port = 0; port < entry->plan->port_count; port++) {
         if (entry->plan->storages[port].place != kind || !entry->selection.is_borrowed[port]) continue;
         const int64_t bytes = tbd_port_bytes(entry, port);
-        if (entry->is_lent[port] || bytes == 0) continue;
-        const tbd_place *place = &entry->places[port];
-        char *array = tbd_port_address(entry, port, first_row);
-        TB_TRY(kind == TBP_INPUT
-                   ? model->driver->write(model->session, place->buffer, place->offset, array, bytes, error)
-                   : model->driver->read(model->session, place->buffer, place->offset, array, bytes, error));
+        if (tbd_is_in_place(entry, port) || bytes == 0) continue;
+        const tbp_slabs slabs = tbp_slabs_of(&entry->plan->storages[port], entry->layout.sizes);
+        const int64_t parts = entry->laid_out_rows == entry->rows ? 1 : slabs.count, part_bytes = bytes / parts;
+        for (int64_t part = 0; part < parts; part++) {
+            const int64_t at = entry->places[port].offset + part * part_bytes;
+            char *array = entry->arrays[port] + (part * entry->rows + first_row) * slabs.row_bytes;
+            TB_TRY(kind == TBP_INPUT ? model->driver->write(model->session, model->arena, at, array, part_bytes, error)
+                                     : model->driver->read(model->session, model->arena, at, array, part_bytes, error));
+        }
         *total += bytes;
     }
     return TB_OK;
@@ -92,10 +97,14 @@ static tb_status copy_ports(tbd_entry *entry, tbp_place kind, int64_t first_row,
 
 static tb_status run_blocks(tbd_entry *entry, tb_backend_call *call, int64_t rows, int64_t block_rows,
                             tb_error *error) {
+    const tbd_model *model = entry->model;
     for (int64_t first = 0; first < rows; first += block_rows) {
         TB_TRY(tbd_place_block(entry, first, rows - first < block_rows ? rows - first : block_rows, error));
         entry->first_row = first;
         TB_TRY(copy_ports(entry, TBP_INPUT, first, &call->copied_in, error));
+        if (tbd_id_bytes(entry) > 0)
+            TB_TRY(model->driver->write(model->session, model->arena, entry->ids_at, entry->draws.ids + first,
+                                        tbd_id_bytes(entry), error));
         TB_TRY(tbd_queue_steps(entry, error));
         if (entry->can_fail) TB_TRY(check_fault(entry, error));
         TB_TRY(copy_ports(entry, TBP_OUTPUT, first, &call->copied_out, error));
@@ -142,13 +151,18 @@ static tb_status run_entered(tbd_entry *entry, tb_backend_call *call, tb_error *
     TB_TRY(tbp_match_inputs(plan, call->inputs, entry->extents, error));
     const int64_t rows = plan->row_size == TBP_NONE ? 1 : entry->extents[plan->sizes[plan->row_size].left];
     int64_t block_rows;
+    entry->rows = rows;
+    entry->draws = call->draws;
     TB_TRY(locate_arrays(entry, call, error));
     TB_TRY(tbd_choose_block(entry, rows ? rows : 1, &block_rows, error));
     TB_TRY(tbp_confirm_inputs(plan, call->inputs, entry->layout.sizes, error));
     TB_TRY(shape_outputs(entry, call->outputs, rows, error));
     if (rows == 0) return TB_OK;
-    entry->first_draw = entry->model->rows_drawn;
-    if (plan->is_stochastic) entry->model->rows_drawn += rows;
+    if (plan->is_stochastic && !call->is_self_check && !call->draws.seed && !call->draws.first_id && !call->draws.ids) {
+        entry->draws.seed = entry->model->seed;
+        entry->draws.first_id = entry->draws.shared_id = entry->model->rows_drawn;
+        entry->model->rows_drawn += rows;
+    }
     TB_TRY((entry->can_fail && block_rows < rows ? run_holding : run_blocks)(entry, call, rows, block_rows, error));
     flag_copies(entry, call);
     return TB_OK;
@@ -158,11 +172,13 @@ tb_status tbd_run_call(void *opaque, tb_backend_call *call, tb_error *error) {
     tbd_entry *entry = opaque;
     tbd_model *model = entry->model;
     pthread_mutex_lock(&model->lock);
-    const int64_t held = model->arena_bytes;
     tb_status status = model->driver->enter(model->session, error);
     if (status == TB_OK) status = tbd_leave(model, run_entered(entry, call, error), error);
-    /* Threads share the arena, so each reports what it added. */
-    call->worker_bytes += model->arena_bytes - held;
+    /* Threads share the arena, so each reports what no other has. */
+    if (!call->is_self_check) {
+        call->worker_bytes += model->arena_bytes - model->reported_bytes;
+        model->reported_bytes = model->arena_bytes;
+    }
     pthread_mutex_unlock(&model->lock);
     return status;
 }

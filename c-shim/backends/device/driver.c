@@ -35,12 +35,14 @@ static int index_in(const char *name, const tbd_driver *driver) {
     return count && count <= MOST_DIGITS && !digits[count] ? atoi(digits) : -1;
 }
 
-tb_status tbd_find_device(const char *name, const tbd_driver **driver, int *index, tbd_facts *facts, tb_error *error) {
+tb_status tbd_find_device(const char *name, int node_rank, const tbd_driver **driver, int *index, tbd_facts *facts,
+                          tb_error *error) {
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
         if ((*index = index_in(name, *driver = drivers[i])) < 0) continue;
         int count;
         const char *compiler;
         TB_TRY((*driver)->count(&count, error));
+        if (!strchr(name, ':') && node_rank >= 0) *index = node_rank % count;
         if (*index >= count)
             return tb_fail(error, TB_ERROR_ARGUMENT,
                            "there is no device '%s': they count from 0, and the last is '%s:%d'. 'tensorbridge doctor' "

@@ -65,8 +65,9 @@ const char *tbd_find_calls(void *library, const char *const *names, void *table)
 
 tb_status tbd_refuse_source(const char *log, tb_error *error);
 
-/* Reads "cuda", "opencl:1" and the like, and finds that device. */
-tb_status tbd_find_device(const char *name, const tbd_driver **driver, int *index, tbd_facts *facts, tb_error *error);
+/* Reads "cuda", "opencl:1" and the like, and finds that device. `node_rank` is -1 for a lone process. */
+tb_status tbd_find_device(const char *name, int node_rank, const tbd_driver **driver, int *index, tbd_facts *facts,
+                          tb_error *error);
 
 /* One line for each device, or for each driver that has none: a name, a tab, 1 if it can be used or else 0, a tab, and
  * what it is or what it lacks. */

@@ -1,7 +1,7 @@
 #include "form.h"
 
 tbd_form tbd_form_of(const tbp_step *step) {
-    tbd_form form = {.extras = TBD_FIXED_EXTRAS};
+    tbd_form form = {.extras = TBD_FIXED_EXTRAS, .draws = step->kind == TBP_RANDOM};
     form.can_fail = tbp_is_lookup(step);
     for (const tbp_term *term = step->terms; term < step->terms + step->term_count; term++) {
         form.extras += term->kind == TBP_TERM_SIZE;

@@ -121,21 +121,24 @@ static void arrange_scatter(launch *self) {
 static void arrange_random(launch *self, const int64_t *trip_count) {
     const tbd_entry *entry = self->entry;
     const tbp_step *step = self->step;
-    const bool has_rows = step->views->shape[0] == entry->plan->row_size;
+    const bool has_rows = step->views->shape[0] == entry->plan->drawn_rows, has_ids = has_rows && entry->draws.ids;
     uint64_t iteration = 0;
     for (uint32_t loop = 0; loop < step->loop_depth; loop++)
         iteration = iteration * (uint64_t)self->sizes[step->trip_count[loop]] + (uint64_t)trip_count[loop];
     arrange_plainly(self);
-    self->extra[2] = (int64_t)tbp_mix(tbp_mix(entry->model->seed, 0), step->random.stream);
-    self->extra[3] = entry->first_draw + (has_rows ? entry->first_row : 0);
+    self->extra[2] = (int64_t)tbp_stream_state(&entry->draws, step->random.stream);
+    self->extra[3] =
+        (int64_t)(has_rows ? tbp_row_id(&entry->draws, entry->first_row) : tbp_shared_id(&entry->draws, entry->plan));
     self->extra[4] = (int64_t)iteration;
+    self->extra[5] = has_ids ? entry->ids_at / (int64_t)sizeof(int64_t) : -1;
 }
 
 static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *trip_count, tb_error *error) {
     const tbd_model *model = entry->model;
     const tbp_step *step = &entry->plan->steps[index];
     launch self = {.entry = entry, .step = step, .sizes = entry->layout.sizes, .form = tbd_form_of(step)};
-    const size_t buffer_count = step->view_count + self.form.can_fail, word_count = tbd_word_count(step, &self.form);
+    const size_t buffer_count = step->view_count + self.form.can_fail + self.form.draws,
+                 word_count = tbd_word_count(step, &self.form);
     int64_t *words = memset(entry->words, 0, word_count * sizeof *words), *start = words + buffer_count;
     self.extent = start + step->view_count;
     self.stride = self.extent + self.form.axes;
@@ -161,6 +164,7 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *tri
         start[i] = (int64_t)(offset + (uint64_t)(place->offset / tb_dtype_size(tbp_dtype_of(entry->plan, view))));
     }
     if (self.form.can_fail) words[step->view_count] = (int64_t)model->constants;
+    if (self.form.draws) words[step->view_count] = (int64_t)model->arena;
     self.extra[0] = index;
     self.extra[1] = self.items;
     for (uint32_t i = 0, extra = TBD_FIXED_EXTRAS; i < step->term_count; i++)

@@ -54,12 +54,15 @@ static tb_status upload_through(tbd_model *model, void *scratch, tb_error *error
 
 tb_status tbd_upload_constants(tbd_model *model, tb_error *error) {
     tbp_plan *plan = &model->plan;
-    if (!(model->constant_offsets = tbp_allocate(&plan->allocations, plan->constant_count, sizeof(int64_t))))
+    if (!(model->constant_offsets = tbp_allocate(&plan->allocations, plan->constant_count, 2 * sizeof(int64_t))))
         return tb_out_of_memory(error);
+    model->next_offsets = model->constant_offsets + plan->constant_count;
     int64_t bytes = tbp_aligned(sizeof(tbd_fault));
     for (uint32_t i = 0; i < plan->constant_count; i++) {
         model->constant_offsets[i] = bytes;
-        bytes += tbp_aligned(plan->constants[i].length * tb_dtype_size(plan->constants[i].dtype));
+        const int64_t own = tbp_aligned((int64_t)tbp_constant_bytes(&plan->constants[i]));
+        model->next_offsets[i] = bytes + own;
+        bytes += plan->constants[i].use == TBP_STATE ? 2 * own : own;
     }
     tb_status status = model->driver->allocate(model->session, bytes, &model->constants, error);
     if (status == TB_ERROR_MEMORY)
@@ -72,6 +75,32 @@ tb_status tbd_upload_constants(tbd_model *model, tb_error *error) {
     status = scratch ? upload_through(model, scratch, error) : tb_out_of_memory(error);
     free(scratch);
     return status;
+}
+
+tb_status tbd_commit(void *opaque, tb_error *error) {
+    (void)error;
+    const tbd_model *model = ((tbd_entry *)opaque)->model;
+    const tbp_entry *predict = model->plan.entries;
+    for (uint32_t port = predict->port_count - predict->sum_count; port < predict->port_count; port++) {
+        const uint32_t i = predict->storages[port].constant;
+        const int64_t present = model->constant_offsets[i];
+        model->constant_offsets[i] = model->next_offsets[i];
+        model->next_offsets[i] = present;
+    }
+    return TB_OK;
+}
+
+tb_status tbd_store(void *opaque, tb_error *error) {
+    const tbd_model *model = ((tbd_entry *)opaque)->model;
+    tb_status status = TB_OK;
+    TB_TRY(model->driver->enter(model->session, error));
+    for (uint32_t i = 0; i < model->plan.constant_count && status == TB_OK; i++) {
+        const tbp_constant *constant = &model->plan.constants[i];
+        if (constant->use == TBP_STATE && constant->length > 0)
+            status = model->driver->read(model->session, model->constants, model->constant_offsets[i],
+                                         model->plan.file + constant->at, (int64_t)tbp_constant_bytes(constant), error);
+    }
+    return tbd_leave(model, status, error);
 }
 
 tb_status tbd_lay_out(tbd_entry *entry, int64_t rows, tb_error *error) {
@@ -89,18 +118,24 @@ int64_t tbd_port_bytes(const tbd_entry *entry, uint32_t port) {
     return entry->layout.sizes[storage->length] * tb_dtype_size(storage->dtype);
 }
 
-char *tbd_port_address(const tbd_entry *entry, uint32_t port, int64_t first_row) {
-    if (first_row == 0 || !tbp_has_rows(entry->plan, &entry->plan->storages[port])) return entry->arrays[port];
-    return entry->arrays[port] + first_row * (tbd_port_bytes(entry, port) / entry->laid_out_rows);
+int64_t tbd_id_bytes(const tbd_entry *entry) {
+    const tbp_entry *plan = entry->plan;
+    const bool has_ids = plan->is_stochastic && entry->draws.ids && plan->drawn_rows != TBP_NONE;
+    return has_ids ? entry->layout.sizes[plan->drawn_rows] * (int64_t)sizeof(int64_t) : 0;
+}
+
+bool tbd_is_in_place(const tbd_entry *entry, uint32_t port) {
+    return entry->is_lent[port] && (entry->laid_out_rows == entry->rows ||
+                                    tbp_slabs_of(&entry->plan->storages[port], entry->layout.sizes).count <= 1);
 }
 
 static bool needs_slot(const tbd_entry *entry, uint32_t port) {
-    return entry->selection.is_borrowed[port] && !entry->is_lent[port];
+    return entry->selection.is_borrowed[port] && !tbd_is_in_place(entry, port);
 }
 
 /* Never 0, as even a kernel that reads nothing of a view is given a buffer for it. */
 static int64_t needed_bytes(const tbd_entry *entry) {
-    int64_t bytes = entry->layout.arena_bytes;
+    int64_t bytes = entry->layout.arena_bytes + tbp_aligned(tbd_id_bytes(entry));
     for (uint32_t port = 0; port < entry->plan->port_count; port++)
         if (needs_slot(entry, port)) bytes += tbp_aligned(tbd_port_bytes(entry, port));
     return bytes ? bytes : TB_ALIGNMENT;
@@ -153,15 +188,19 @@ tb_status tbd_place_block(tbd_entry *entry, int64_t first_row, int64_t rows, tb_
     const tbd_model *model = entry->model;
     TB_TRY(tbd_lay_out(entry, rows, error));
     TB_TRY(reserve(entry, error));
-    int64_t top = entry->layout.arena_bytes;
+    entry->ids_at = entry->layout.arena_bytes;
+    int64_t top = entry->ids_at + tbp_aligned(tbd_id_bytes(entry));
     for (uint32_t i = 0; i < entry->plan->storage_count; i++) {
         const tbp_storage *storage = &entry->plan->storages[i];
-        if (tbp_is_in_arena(&entry->selection, i)) {
+        if (storage->role == TBP_ROLE_STATE) {
+            entry->places[i] = (tbd_place){model->constants, model->next_offsets[storage->constant]};
+        } else if (tbp_is_in_arena(&entry->selection, i)) {
             entry->places[i] = (tbd_place){model->arena, entry->layout.offsets[i]};
         } else if (storage->place == TBP_CONSTANT) {
             entry->places[i] = (tbd_place){model->constants, model->constant_offsets[storage->constant]};
-        } else if (entry->is_lent[i]) {
-            entry->places[i] = (tbd_place){(uintptr_t)tbd_port_address(entry, i, first_row), 0};
+        } else if (tbd_is_in_place(entry, i)) {
+            const int64_t skipped = first_row * tbp_slabs_of(storage, entry->layout.sizes).row_bytes;
+            entry->places[i] = (tbd_place){(uintptr_t)(entry->arrays[i] + skipped), 0};
         } else {
             entry->places[i] = (tbd_place){model->arena, top};
             top += tbp_aligned(tbd_port_bytes(entry, i));

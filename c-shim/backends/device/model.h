@@ -31,11 +31,13 @@ typedef struct tbd_entry {
     tbp_layout layout;
     int64_t *laid_out_extents, laid_out_rows; /* those that `layout` is for; the rows are -1 if it is for none */
     char **arrays;                            /* for each port: the caller's memory */
-    bool *is_lent;                            /* for each port: kernels use that memory where it lies */
-    tbd_place *places;                        /* for each storage */
-    int64_t first_draw;                       /* the rows that the model has drawn before this call */
-    int64_t first_row;                        /* of the present block */
-    int64_t *words;                           /* room for any step's arguments */
+    bool *is_lent;     /* for each port: that memory lies on the device, and kernels may use it */
+    tbd_place *places; /* for each storage */
+    tb_draws draws;
+    int64_t ids_at;    /* where the block's row ids lie in the arena, in bytes */
+    int64_t rows;      /* of the whole call */
+    int64_t first_row; /* of the present block */
+    int64_t *words;    /* room for any step's arguments */
 } tbd_entry;
 
 enum { TBD_ENTRY_COUNT = 4 };
@@ -54,12 +56,13 @@ struct tbd_model {
     bool zero_copy;
     uint64_t seed;
     tbd_buffer constants;
-    int64_t *constant_offsets;
+    int64_t *constant_offsets, *next_offsets; /* for each constant; a state has two places, which change roles */
+    char runs_on[320];
     int64_t most_bytes; /* of the arena */
     tbd_entry entries[TBD_ENTRY_COUNT];
     pthread_mutex_t lock; /* held for a whole call; it guards the session, the entries and what follows */
     tbd_buffer arena;
-    int64_t arena_bytes;
+    int64_t arena_bytes, reported_bytes;
     int64_t block_bytes; /* independent rows run in blocks that need no more */
     tbp_scratch held;    /* on the host: results that wait for the end of the call */
     int64_t rows_drawn;
@@ -82,9 +85,14 @@ tb_status tbd_lay_out(tbd_entry *entry, int64_t rows, tb_error *error);
 tb_status tbd_choose_block(tbd_entry *entry, int64_t rows, int64_t *block_rows, tb_error *error);
 /* Gives every storage its place, for the block that starts at `first_row`. */
 tb_status tbd_place_block(tbd_entry *entry, int64_t first_row, int64_t rows, tb_error *error);
-/* The bytes of a port in the present layout, and where the block that starts at `first_row` lies in its array. */
+/* The bytes of a port, and of the row ids that must be uploaded, in the present layout. */
 int64_t tbd_port_bytes(const tbd_entry *entry, uint32_t port);
-char *tbd_port_address(const tbd_entry *entry, uint32_t port, int64_t first_row);
+int64_t tbd_id_bytes(const tbd_entry *entry);
+/* Whether kernels use the caller's memory in the present layout. A block's rows of several slabs lie apart there. */
+bool tbd_is_in_place(const tbd_entry *entry, uint32_t port);
+/* The back end's `commit` and `store`. */
+tb_status tbd_commit(void *entry, tb_error *error);
+tb_status tbd_store(void *entry, tb_error *error);
 
 /* ---- source.c ---- */
 

@@ -115,6 +115,7 @@ static void define_step(FILE *out, const tbp_entry *entry, const tbp_step *step,
     for (uint32_t i = 1; i < step->view_count; i++)
         fprintf(out, ", GLOBAL const %s *view%u", TYPES[tbp_dtype_of(entry, &step->views[i])], i);
     if (form.can_fail) fputs(", GLOBAL long *fault", out);
+    if (form.draws) fputs(", GLOBAL const long *ids", out);
     if (step->term_count) define_formula(out, entry, step);
     switch (step->kind) {
     case TBP_PRODUCT: define_product(out, step, &form, tbd_tile_of(entry, step, variant == TBD_LARGE_TILES)); break;

@@ -9,7 +9,7 @@ list(TRANSFORM sets PREPEND kernels/sets/)
 list(TRANSFORM steps PREPEND steps/)
 list(TRANSFORM run PREPEND run/)
 add_library(tensorbridge_native OBJECT
-  ${sets} ${steps} ${run} kernels/convert.c kernels/instruction_sets.c backend.c profile.c training.c weights.c)
+  ${sets} ${steps} ${run} kernels/convert.c kernels/instruction_sets.c backend.c profile.c state.c training.c weights.c)
 target_link_libraries(tensorbridge_native PRIVATE tensorbridge_plan)
 set_target_properties(tensorbridge_native PROPERTIES
   C_STANDARD 11 C_STANDARD_REQUIRED ON POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

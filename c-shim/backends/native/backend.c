@@ -28,9 +28,12 @@ static tb_status load(const tb_backend_request *request, tbn_model *model, tb_ba
     TB_TRY(tbn_choose_instruction_set(&model->set, error));
     model->predict = (tbn_program){.model = model, .entry = plan->entries};
     model->seed = options->has_seed ? (uint64_t)options->seed : tbp_fresh_seed();
-    model->weights =
-        (tbn_weights){.plan = plan, .decoded = tbp_allocate(&plan->allocations, plan->constant_count, sizeof(char *))};
-    if (!model->weights.decoded || (options->threads > 1 && !(model->team = tbn_create_team(options->threads))))
+    model->weights = (tbn_weights){.plan = plan, .ranks = model->ranks = request->ranks};
+    model->weights.decoded = tbp_allocate(&plan->allocations, plan->constant_count, sizeof(char *));
+    snprintf(model->runs_on, sizeof model->runs_on, "the native engine, with %s", model->set->name);
+    description->runs_on = model->runs_on;
+    if (!model->weights.decoded || !tbn_prepare_state(model) ||
+        (options->threads > 1 && !(model->team = tbn_create_team(options->threads))))
         return tb_out_of_memory(error);
     return tbp_describe(plan, plan->entries, description, error);
 }
@@ -79,7 +82,6 @@ static tb_status try_layout(const tbn_program *program, tb_error *error) {
 static tb_status select_outputs(void *opaque, const size_t *indices, size_t count, tb_error *error) {
     tbn_program *program = opaque;
     TB_TRY(tbn_prepare_program(program, indices, count, error));
-    if (program->model->plan.entry_count == 1) tbp_drop_file(&program->model->plan);
     return try_layout(program, error);
 }
 
@@ -98,6 +100,8 @@ const tb_backend *tb_native_backend(void) {
                                        .close = close_model,
                                        .obeys = TB_OBEYS_SEED,
                                        .entry = find_entry,
-                                       .training = &tbn_training_hooks};
+                                       .training = &tbn_training_hooks,
+                                       .commit = tbn_commit,
+                                       .store = tbn_store};
     return &backend;
 }

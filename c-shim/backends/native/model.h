@@ -16,13 +16,22 @@ struct tbn_model {
     tbn_team *team; /* null for one thread */
     uint64_t seed;
     _Atomic uint64_t rows_drawn;
+    char **next_state;       /* for each constant; null unless it is state */
+    tb_backend_ranks *ranks; /* null for a lone process */
+    char runs_on[64];
     tbn_training *training; /* null until an entry with sums is loaded */
 };
 
 /* A context's `dispatch`, with a profile as its `dispatcher`. */
 tb_status tbn_time_task(const tbn_task *task, tbn_context *context);
 
-/* The back end's `run`. */
+/* False if memory is short. */
+bool tbn_prepare_state(tbn_model *model);
+tb_status tbn_store_optimizer(tbn_model *model, tb_error *error);
+
+/* The back end's `commit`, `store` and `run`. */
+tb_status tbn_commit(void *model, tb_error *error);
+tb_status tbn_store(void *model, tb_error *error);
 tb_status tbn_run_call(void *program, tb_backend_call *call, tb_error *error);
 
 #endif

@@ -8,13 +8,22 @@
 /* Weights that take less than this come from the first cache faster than zeros can be found. */
 #define LEAST_SPARSE_BYTES 12288
 
+/* Memory for a form of a constant. It is zeroed, unless another rank has filled it. */
+static char *place(const tbn_weights *weights, uint32_t index, size_t bytes, bool *is_filled) {
+    tb_backend_ranks *ranks = tbp_changes(&weights->plan->constants[index]) ? NULL : weights->ranks;
+    *is_filled = false;
+    char *shared = ranks ? ranks->place(ranks, index, bytes, is_filled) : NULL;
+    if (shared) return *is_filled ? shared : memset(shared, 0, bytes);
+    *is_filled = false;
+    return tbp_allocate_aligned(&weights->plan->allocations, bytes);
+}
+
 char *tbn_keep_constant(tbn_weights *weights, uint32_t index) {
     const tbp_constant *constant = &weights->plan->constants[index];
     char **data = &weights->decoded[index];
-    if (*data) return *data;
-    *data =
-        tbp_allocate_aligned(&weights->plan->allocations, (size_t)(constant->length * tb_dtype_size(constant->dtype)));
-    if (*data) tbp_decode(weights->plan, constant, 0, constant->length, *data);
+    bool is_filled;
+    if (!*data && (*data = place(weights, index, tbp_constant_bytes(constant), &is_filled)) && !is_filled)
+        tbp_decode(weights->plan, constant, 0, constant->length, *data);
     return *data;
 }
 
@@ -81,8 +90,13 @@ static void fill(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *r
         if (recipe->rounds_to_bfloat16) recipe->kernels->round_to_bfloat16(strips.data, pack->matrix_bytes / size);
         if (recipe->pairs) recipe->pairs->pair_steps(&strips, depth.count);
     }
-    pack->strips.skips_zeros = recipe->meets_zeros && recipe->run_length == depth.count &&
-                               depth.count <= TBN_LONGEST_SPARSE_ROW && pack->matrix_bytes >= LEAST_SPARSE_BYTES &&
+}
+
+static void find_sparsity(tbn_pack *pack, int64_t size) {
+    const tbn_recipe *recipe = &pack->recipe;
+    const int64_t depth = pack->strips.length / recipe->kernels->lanes - 1;
+    pack->strips.skips_zeros = recipe->meets_zeros && recipe->run_length == depth && depth <= TBN_LONGEST_SPARSE_ROW &&
+                               pack->matrix_bytes >= LEAST_SPARSE_BYTES &&
                                recipe->kernels->are_finite(pack->strips.data, pack->bytes / size);
 }
 
@@ -104,17 +118,24 @@ static void measure(tbn_pack *pack, const tbn_recipe *recipe, int64_t size) {
     pack->bytes = matrix_count * pack->matrix_bytes;
 }
 
-static bool make(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *recipe, char *elements) {
-    measure(pack, recipe, tb_dtype_size(weights->plan->constants[recipe->matrices.constant].dtype));
-    pack->strips.data = tbp_allocate_aligned(&weights->plan->allocations, (size_t)pack->bytes);
-    if (pack->strips.data) fill(weights, pack, recipe, elements);
-    return pack->strips.data;
+/* Winograd's method has a dense matrix for each point, in place of the taps. */
+static tbn_recipe recipe_of_points(tbn_recipe recipe) {
+    const tbn_shape *shape = &recipe.matrices.shape;
+    const int64_t columns = shape->extents[shape->rank - 1], points = 1 << 2 * recipe.winograd_axes;
+    int64_t rows = 1;
+    for (int32_t axis = 0; axis < shape->rank - 1; axis++) rows *= shape->extents[axis];
+    rows /= recipe.winograd_axes == 2 ? 9 : 3;
+    recipe.batch_rank = 1;
+    recipe.matrices.offset = 0;
+    recipe.matrices.shape =
+        (tbn_shape){.rank = 3, .extents = {points, rows, columns}, .strides = {rows * columns, columns, 1}};
+    return recipe;
 }
 
-/* Transforms the taps in float64, into a dense matrix for each point, and packs those. */
-static bool make_for_winograd(const tbn_weights *weights, tbn_pack *pack, char *elements) {
+/* Transforms the taps in float64, and packs the points' matrices. */
+static bool fill_for_winograd(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *of_points, char *elements) {
     static const double shares[4][3] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
-    tbn_recipe recipe = pack->recipe;
+    const tbn_recipe recipe = pack->recipe;
     const tbn_shape *shape = &pack->recipe.matrices.shape;
     const int32_t dtype = weights->plan->constants[recipe.matrices.constant].dtype;
     const int64_t size = tb_dtype_size(dtype), columns = shape->extents[shape->rank - 1], channels = recipe.run_length;
@@ -145,13 +166,25 @@ static bool make_for_winograd(const tbn_weights *weights, tbn_pack *pack, char *
             tbn_convert(&to, &(tbn_tile){(char *)sums, 0, 1, TB_FLOAT64}, 1, columns);
         }
     }
-    recipe.batch_rank = 1;
-    recipe.matrices.offset = 0;
-    recipe.matrices.shape =
-        (tbn_shape){.rank = 3, .extents = {points, rows, columns}, .strides = {rows * columns, columns, 1}};
-    const bool is_made = make(weights, pack, &recipe, matrices);
+    fill(weights, pack, of_points, matrices);
     free(tap_rows);
-    return is_made;
+    return true;
+}
+
+/* Most weights are read only through their pack, so they are decoded for a moment. */
+static bool decode_and_fill(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *packed) {
+    const tbp_constant *constant = &weights->plan->constants[packed->matrices.constant];
+    char *kept = weights->decoded[packed->matrices.constant];
+    char *elements = kept ? kept : malloc(tbp_constant_bytes(constant));
+    if (!elements) return false;
+    if (!kept) tbp_decode(weights->plan, constant, 0, constant->length, elements);
+    bool is_filled = true;
+    if (packed->winograd_axes)
+        is_filled = fill_for_winograd(weights, pack, packed, elements);
+    else
+        fill(weights, pack, packed, elements);
+    if (!kept) free(elements);
+    return is_filled;
 }
 
 const tbn_pack *tbn_find_pack(tbn_weights *weights, const tbn_recipe *recipe) {
@@ -163,15 +196,12 @@ const tbn_pack *tbn_find_pack(tbn_weights *weights, const tbn_recipe *recipe) {
     tbn_pack *pack = tbp_allocate(&plan->allocations, 1, sizeof *pack);
     if (!pack) return NULL;
     memcpy(&pack->recipe, recipe, sizeof *recipe);
-    /* Most weights are read only through their pack, so they are decoded for a moment. */
-    char *kept = weights->decoded[recipe->matrices.constant];
-    char *elements = kept ? kept : malloc((size_t)(constant->length * tb_dtype_size(constant->dtype)));
-    if (!elements) return NULL;
-    if (!kept) tbp_decode(plan, constant, 0, constant->length, elements);
-    const bool is_made =
-        recipe->winograd_axes ? make_for_winograd(weights, pack, elements) : make(weights, pack, recipe, elements);
-    if (!kept) free(elements);
-    if (!is_made) return NULL;
+    const tbn_recipe packed = recipe->winograd_axes ? recipe_of_points(*recipe) : *recipe;
+    bool is_filled;
+    measure(pack, &packed, tb_dtype_size(constant->dtype));
+    pack->strips.data = place(weights, (uint32_t)recipe->matrices.constant, (size_t)pack->bytes, &is_filled);
+    if (!pack->strips.data || !(is_filled || decode_and_fill(weights, pack, &packed))) return NULL;
+    find_sparsity(pack, tb_dtype_size(constant->dtype));
     pack->next = weights->packs;
     return weights->packs = pack;
 }
@@ -179,7 +209,8 @@ const tbn_pack *tbn_find_pack(tbn_weights *weights, const tbn_recipe *recipe) {
 void tbn_repack_parameters(tbn_weights *weights) {
     for (tbn_pack *pack = weights->packs; pack; pack = pack->next) {
         const int64_t index = pack->recipe.matrices.constant;
-        if (weights->plan->constants[index].use == TBP_PARAMETER && weights->decoded[index])
-            fill(weights, pack, &pack->recipe, weights->decoded[index]);
+        if (weights->plan->constants[index].use != TBP_PARAMETER || !weights->decoded[index]) continue;
+        fill(weights, pack, &pack->recipe, weights->decoded[index]);
+        find_sparsity(pack, tb_dtype_size(weights->plan->constants[index].dtype));
     }
 }

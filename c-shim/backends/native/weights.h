@@ -31,7 +31,8 @@ typedef struct tbn_pack {
 
 struct tbn_weights {
     tbp_plan *plan;
-    char **decoded; /* for each constant; null until it is kept. A parameter is changed here */
+    tb_backend_ranks *ranks; /* null, or those that share what never changes */
+    char **decoded;          /* for each constant; null until it is kept. A parameter or a state is changed here */
     tbn_pack *packs;
 };
 

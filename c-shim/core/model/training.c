@@ -1,15 +1,13 @@
-/* The optimiser, the gradient and the saving of a trainable plan. The back end does the arithmetic. */
+/* The optimiser, the gradient and the saving of a plan that changes. The back end does the arithmetic. */
+#include "../../plan/plan.h"
+#include "files/replace.h"
 #include "growing.h"
 #include "model/change.h"
 #include "model/entries.h"
+#include "model/self_check.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
-#include <stdlib.h>
 #include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static tb_status begin(tb_model handle, const char *asked, tb_change *change) {
     TB_TRY(tb_begin_change(handle, change));
@@ -50,7 +48,8 @@ static tb_status complete(tb_optimizer *optimizer) {
             return TB_FAIL(TB_ERROR_ARGUMENT, "%s must be 0 or more, and %s.", numbers[i].name,
                            numbers[i].above == 1 ? "below 1" : "finite");
     }
-    return TB_OK;
+    if (optimizer->clip == TB_ANY || optimizer->clip > 0) return TB_OK;
+    return TB_FAIL(TB_ERROR_ARGUMENT, "clip must be above 0. Leave it out for no limit.");
 }
 
 tb_status tb_model_set_optimizer(tb_model handle, const tb_optimizer *given) {
@@ -79,50 +78,22 @@ tb_status tb_model_update(tb_model handle) {
     return tb_end_change(&change, change.model->backend->training->update(change.model->instance, tb_last_error()));
 }
 
-static tb_status refuse_path(const char *path, int cause) {
-    char text[128];
-    return TB_FAIL(
-        TB_ERROR_FILE,
-        "cannot save to '%.800s' (%s), and nothing there has changed. Check the folder, and the room on its disk.",
-        path, strerror_r(cause, text, sizeof text));
-}
-
-/* Beside the file, so that renaming it is one step. Ranks on other hosts may have our process's number. */
-static int create_beside(const char *path, char *temporary) {
-    for (int attempt = 0;; attempt++) {
-        if (snprintf(temporary, PATH_MAX, "%s.%ld-%d.partial", path, (long)getpid(), attempt) >= PATH_MAX) {
-            errno = ENAMETOOLONG;
-            return -1;
-        }
-        const int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (descriptor >= 0 || errno != EEXIST) return descriptor;
-    }
-}
-
 static tb_status save(const tb_loaded *model, const char *path) {
-    char real[PATH_MAX], temporary[PATH_MAX];
-    const char *target = realpath(path, real) ? real : path; /* a link stays a link */
-    struct stat old;
-    const bool exists = stat(target, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
-        return TB_FAIL(TB_ERROR_FILE,
-                       "cannot save to '%.800s', which is not a plain file. Give the name of a .tbm file.", path);
-    const int descriptor = create_beside(target, temporary);
-    if (descriptor < 0) return refuse_path(path, errno);
-    if (exists) fchmod(descriptor, old.st_mode & 0777);
-    FILE *file = fdopen(descriptor, "wb");
-    tb_status status =
-        file ? model->backend->training->save(model->instance, file, tb_last_error()) : TB_OUT_OF_MEMORY();
-    if (file && (fflush(file) != 0 || ferror(file) || fsync(descriptor) != 0)) status = refuse_path(path, errno);
-    if ((file ? fclose(file) : close(descriptor)) != 0 && !status) status = refuse_path(path, errno);
-    if (!status && rename(temporary, target) != 0) status = refuse_path(path, errno);
-    if (status) unlink(temporary);
-    return status;
+    if (!path || !*path) return TB_FAIL(TB_ERROR_ARGUMENT, "save was given no path. Give the name of a .tbm file.");
+    tbp_plan *plan = model->description.plan;
+    TB_TRY(model->backend->store(model->instance, tb_last_error()));
+    if (plan->is_stateful || plan->steps_taken > 0) {
+        TB_TRY(tb_renew_example(model));
+        if (!tbp_write_descent(plan)) return TB_OUT_OF_MEMORY();
+    }
+    tbp_seal(plan);
+    return tb_replace_plan(path, plan->file, plan->file_bytes);
 }
 
 tb_status tb_model_save(tb_model handle, const char *path) {
-    if (!path || !*path) return TB_FAIL(TB_ERROR_ARGUMENT, "save was given no path. Give the name of a .tbm file.");
     tb_change change;
-    TB_TRY(begin(handle, "save", &change));
-    return tb_end_change(&change, save(change.model, path));
+    TB_TRY(tb_begin_change(handle, &change));
+    const tb_status status =
+        change.model->description.stateful ? TB_OK : tb_require_entry(change.model, TB_BACKWARD, "save");
+    return tb_end_change(&change, status ? status : save(change.model, path));
 }

@@ -115,8 +115,13 @@ static __attribute__((noinline)) tb_status run_passes(const tbn_program *program
                                                       tb_error *error) {
     tbn_worker *worker = call->worker;
     tbn_model *model = program->model;
-    if (program->entry->is_stochastic)
-        worker->context.place.call_row = atomic_fetch_add(&model->rows_drawn, (uint64_t)rows);
+    tb_draws draws = call->draws;
+    if (program->entry->is_stochastic && !call->is_self_check && !draws.seed && !draws.first_id && !draws.ids) {
+        draws.seed = model->seed;
+        draws.first_id = draws.shared_id = (int64_t)atomic_fetch_add(&model->rows_drawn, (uint64_t)rows);
+    }
+    worker->context.place.draws = &draws;
+    worker->rows = rows;
     tbn_team *team = program->profile ? NULL : model->team;
     if (program->profile) worker->context.dispatch = tbn_time_task, worker->context.dispatcher = program->profile;
     const bool is_in_pieces = rows > worker->block_rows || (rows > 1 && team);

@@ -77,7 +77,8 @@ static tb_status join(batch *work, tbn_worker *worker, tb_error *error) {
     if (memcmp(worker->extents, caller->extents, extent_bytes) != 0) worker->block_rows = 0;
     memcpy(worker->extents, caller->extents, extent_bytes);
     memcpy(worker->ports, caller->ports, entry->port_count * sizeof(char *));
-    worker->context.place.call_row = caller->context.place.call_row;
+    worker->rows = caller->rows;
+    worker->context.place.draws = caller->context.place.draws;
     worker->context.place.iteration = 0;
     return worker->block_rows > 0 || tbn_plan_blocks(worker, error) == TB_OK ? take_shares(work, worker, error) : TB_OK;
 }

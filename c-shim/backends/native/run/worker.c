@@ -1,6 +1,7 @@
 #include "../model.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A block should stay in the first cache along with the weights, or else its intermediates in the second. */
 #define FIRST_CACHE_BYTES (28 << 10)
@@ -16,13 +17,12 @@ tbn_worker *tbn_create_worker(const tbn_program *program) {
     void **all = &worker->allocations;
     worker->program = program;
     worker->chunk_bytes = (int64_t)program->most_chunks * TBN_CHUNK_BYTES;
-    worker->context.place.seed = program->model->seed;
     /* What a call writes has cache lines of its own, as other threads' workers may lie next to it. */
     bool is_complete =
         (worker->extents = tbp_allocate_aligned(all, (entry->extent_count + 8) * sizeof(int64_t))) &&
         (worker->ports = tbp_allocate_aligned(all, (entry->port_count + 8) * sizeof(char *))) &&
         (worker->bases = tbp_allocate_aligned(all, ((size_t)entry->storage_count + 9) * sizeof(char *))) &&
-        (worker->row_bytes = tbp_allocate(all, entry->port_count, sizeof(int64_t))) &&
+        (worker->slabs = tbp_allocate(all, entry->port_count, sizeof(tbp_slabs))) &&
         (worker->context.chunks = tbp_allocate_aligned(all, (size_t)worker->chunk_bytes)) &&
         (worker->context.values = tbp_allocate_aligned(all, ((size_t)program->most_terms + 2) * sizeof(tbn_tile)));
     for (tbn_pass pass = TBN_MAIN; pass <= (program->can_fail ? TBN_TRIAL : TBN_MAIN); pass++) {
@@ -44,6 +44,7 @@ void tbn_free_worker(tbn_worker *worker) {
     if (!worker) return;
     tbp_free_all(worker->arena.allocation);
     tbp_free_all(worker->workspace.allocation);
+    tbp_free_all(worker->staging.allocation);
     tbp_free_all(worker->held.allocation);
     tbp_free_all(worker->allocations);
     free(worker);
@@ -86,17 +87,37 @@ tb_status tbn_plan_blocks(tbn_worker *worker, tb_error *error) {
         worker->whole_block[pass].rows = worker->last_block[pass].rows = -1;
     TB_TRY(bind_and_reserve(worker, worker->last_block, 1, error));
     const tbp_layout *one_row = &worker->last_block->layout;
-    for (uint32_t i = 0; i < entry->port_count; i++) {
-        const tbp_storage *port = &entry->storages[i];
-        const bool has_rows = program->passes[TBN_MAIN].is_borrowed[i] && tbp_has_rows(entry, port);
-        worker->row_bytes[i] = has_rows ? one_row->sizes[port->length] * tb_dtype_size(port->dtype) : 0;
-    }
     const int64_t rows = entry->row_size == TBP_NONE ? 1 : choose_block_rows(program, one_row);
+    int64_t staged_bytes = 0;
+    for (uint32_t i = 0; i < entry->port_count; i++) {
+        tbp_slabs *slabs = &worker->slabs[i];
+        *slabs = program->passes->is_borrowed[i] ? tbp_slabs_of(&entry->storages[i], one_row->sizes) : (tbp_slabs){0};
+        if (slabs->count == 0) slabs->row_bytes = 0;
+        if (slabs->count > 1) staged_bytes += tbp_aligned(slabs->count * slabs->row_bytes) * rows;
+    }
+    if (staged_bytes > 0 && !tbp_grow(&worker->staging, staged_bytes)) return tb_out_of_memory(error);
     TB_TRY(bind_and_reserve(worker, worker->whole_block, rows, error));
     if (program->can_fail && (entry->row_size != TBP_NONE || program->writes_before_failing))
         TB_TRY(bind_and_reserve(worker, &worker->whole_block[TBN_TRIAL], rows, error));
     worker->block_rows = rows;
     return TB_OK;
+}
+
+/* Copies a block's rows of the inputs that have several slabs to the staging memory, or those of the outputs back. */
+static void stage(tbn_worker *worker, tbn_pass pass, int64_t row, int64_t rows, tbp_place copied) {
+    const tbp_entry *entry = worker->program->entry;
+    char *slot = worker->staging.data;
+    for (uint32_t i = 0; i < entry->port_count; i++) {
+        const tbp_slabs slabs = worker->slabs[i];
+        const int64_t bytes = rows * slabs.row_bytes;
+        if (slabs.count < 2 || !worker->program->passes[pass].is_borrowed[i]) continue;
+        for (int64_t slab = 0; slab < slabs.count && entry->storages[i].place == copied; slab++) {
+            char *own = slot + slab * bytes, *given = worker->ports[i] + (slab * worker->rows + row) * slabs.row_bytes;
+            memcpy(copied == TBP_INPUT ? own : given, copied == TBP_INPUT ? given : own, (size_t)bytes);
+        }
+        worker->bases[i] = slot;
+        slot += tbp_aligned(slabs.count * bytes);
+    }
 }
 
 tb_status tbn_run_rows(tbn_worker *worker, tbn_pass pass, int64_t first, int64_t count, tb_error *error) {
@@ -107,9 +128,13 @@ tb_status tbn_run_rows(tbn_worker *worker, tbn_pass pass, int64_t first, int64_t
         rows = tbn_min(worker->block_rows, first + count - row);
         tbn_binding *binding = tbn_binding_for(worker, pass, rows);
         if (binding->rows != rows) TB_TRY(bind_and_reserve(worker, binding, rows, error));
-        for (uint32_t i = 0; i < port_count; i++) worker->bases[i] = worker->ports[i] + row * worker->row_bytes[i];
-        worker->context.place.block_row = worker->context.place.call_row + (uint64_t)row;
+        for (uint32_t i = 0; i < port_count; i++)
+            worker->bases[i] = worker->ports[i] + row * worker->slabs[i].row_bytes;
+        worker->context.place.first_row = row;
+        const bool is_staged = worker->staging.data && rows < worker->rows;
+        if (is_staged) stage(worker, pass, row, rows, TBP_INPUT);
         TB_TRY(tbn_run_tasks(binding->first, &worker->context));
+        if (is_staged) stage(worker, pass, row, rows, TBP_OUTPUT);
     }
     return TB_OK;
 }

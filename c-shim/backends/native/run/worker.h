@@ -19,12 +19,15 @@ typedef struct tbn_worker {
     /* What a call fills in. */
     int64_t *extents;
     char **ports;
+    int64_t rows;       /* set only if the program is not plain */
     int64_t block_rows; /* 0 after a change to `extents`, other than to the rows */
-    int64_t *row_bytes; /* for each port; 0 if it has no rows */
+    tbp_slabs *slabs;   /* for each port */
     tbn_binding whole_block[TBN_PASS_COUNT], last_block[TBN_PASS_COUNT];
     char **bases; /* of the ports in this block, of the constants, and last of the arena */
     tbn_context context;
-    tbp_scratch arena, workspace, held; /* the last has results that wait for the end of the call */
+    tbp_scratch arena, workspace;
+    tbp_scratch staging; /* a block's rows of the ports that have several slabs */
+    tbp_scratch held;    /* results that wait for the end of the call */
     int64_t chunk_bytes;
     int64_t helper_bytes; /* what other threads allocated while they helped this one */
     void *allocations;
@@ -36,7 +39,8 @@ tbn_worker *tbn_create_worker(const tbn_program *program);
 void tbn_free_worker(tbn_worker *worker);
 
 static inline int64_t tbn_worker_bytes(const tbn_worker *worker) {
-    return worker->arena.bytes + worker->workspace.bytes + worker->held.bytes + worker->chunk_bytes;
+    return worker->arena.bytes + worker->workspace.bytes + worker->staging.bytes + worker->held.bytes +
+           worker->chunk_bytes;
 }
 
 /* Chooses `block_rows` for the worker's extents, and makes its memory large enough for a block. */

@@ -11,19 +11,20 @@ typedef struct random_task {
 } random_task;
 
 static bool prepare(tbn_step *step, tbn_preparation *with) {
-    static const bool answers[] = {false, true};
-    step->prepared = &answers[tbp_are_fixed(with->entry, step->planned->views->shape, 1)];
+    step->prepared = with->entry;
     return true;
 }
 
 static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, int64_t end) {
     const random_task *random = (const random_task *)task;
-    const bool serves_all_rows = *(const bool *)task->step->prepared;
-    const uint64_t first_row = serves_all_rows ? context->place.call_row : context->place.block_row;
+    const tbp_entry *entry = task->step->prepared;
+    const tb_draws *draws = context->place.draws;
+    const bool has_rows = task->step->planned->views->shape[0] == entry->drawn_rows;
+    const uint64_t stream = tbp_stream_state(draws, task->step->planned->random.stream);
     const uint64_t first_place = context->place.iteration * (uint64_t)random->columns;
     for (int64_t row = first; row < end; row++) {
         const uint64_t state =
-            tbp_row_state(context->place.seed, task->step->planned->random.stream, first_row + (uint64_t)row);
+            tbp_mix(stream, has_rows ? tbp_row_id(draws, context->place.first_row + row) : tbp_shared_id(draws, entry));
         void *output = tbn_address(task->operands, row * random->row_stride);
         for (int64_t column = 0, at = 0; column < random->columns; column++, at += random->column_stride) {
             const uint64_t bits = tbp_mix(state, first_place + (uint64_t)column);

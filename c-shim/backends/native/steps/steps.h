@@ -70,10 +70,11 @@ struct tbn_context {
     char *chunks;
     tbn_tile *values; /* one for each term */
     char *workspace;
-    /* What random numbers depend on. Rows count from the load, and iterations run through all the loops around a step.
-     */
+    /* What random numbers depend on. Iterations run through all the loops around a step. */
     struct tbn_place {
-        uint64_t seed, call_row, block_row, iteration;
+        const tb_draws *draws;
+        int64_t first_row; /* of the block */
+        uint64_t iteration;
     } place;
 };
 
