@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { compileModel } from '../../src/compiler/compile.js';
 import { writeFileAtomically } from '../../src/files.js';
 import { loadModel } from '../../src/index.js';
+import { compileModel } from '../../src/models/open.js';
 import { namedWeights } from '../../src/npy/weights.js';
 import { attemptCli, cli, compiledPlan, fixture, PYTHON, scratch, succeed } from '../support/commands.js';
 

@@ -4,6 +4,7 @@
 #include "growing.h"
 #include "model/change.h"
 #include "model/entries.h"
+#include "model/ranks.h"
 #include "model/self_check.h"
 
 #include <math.h>
@@ -75,11 +76,13 @@ tb_status tb_model_gradient(tb_model handle, tb_array *gradient) {
 tb_status tb_model_update(tb_model handle) {
     tb_change change;
     TB_TRY(begin(handle, "update", &change));
-    return tb_end_change(&change, change.model->backend->training->update(change.model->instance, tb_last_error()));
+    const tb_loaded *model = change.model;
+    const tb_status status = tb_agree(model->group, TB_OK);
+    return tb_end_change(&change, status ? status : model->backend->training->update(model->instance, tb_last_error()));
 }
 
 static tb_status save(const tb_loaded *model, const char *path) {
-    if (!path || !*path) return TB_FAIL(TB_ERROR_ARGUMENT, "save was given no path. Give the name of a .tbm file.");
+    if (!*path) return TB_FAIL(TB_ERROR_ARGUMENT, "save was given no path. Give the name of a .tbm file.");
     tbp_plan *plan = model->description.plan;
     TB_TRY(model->backend->store(model->instance, tb_last_error()));
     if (plan->is_stateful || plan->steps_taken > 0) {
@@ -95,5 +98,5 @@ tb_status tb_model_save(tb_model handle, const char *path) {
     TB_TRY(tb_begin_change(handle, &change));
     const tb_status status =
         change.model->description.stateful ? TB_OK : tb_require_entry(change.model, TB_BACKWARD, "save");
-    return tb_end_change(&change, status ? status : save(change.model, path));
+    return tb_end_change(&change, status ? status : tb_save_on_ranks(change.model, path ? path : "", save));
 }
