@@ -30,6 +30,13 @@ test('a float64 swish runs, though the runtime would fuse it into an operator fo
   expect(valuesOf(calls[0]).y).toEqual(X.values.map((x) => expect.closeTo(x / (1 + Math.exp(-x)), 13)));
 });
 
+test.each([
+  ['padded-pool', [1, 1, 3], [-1, -2, -3], [0, -1, -2, 0]],
+  ['idle-transpose', [3, 3], [1, 2, 3, 4, 5, 6, 7, 8, 9], [1, 4, 9, 4, 10, 18, 7, 16, 27]],
+])("%s is not spoilt by the runtime's optimiser", async (name, shape, values, y) => {
+  expect(valuesOf((await onnx(name, {}, { inputs: { x: { shape, values } } })).calls[0]).y).toEqual(y);
+});
+
 test('an output that is an input is written, and counted as a copy', async () => {
   const [call] = (await onnx('passes-input', {}, { inputs: { x: X }, into: { x: [2, 3] } })).calls;
   expect(call).toMatchObject({ outputs: { x: X }, bytesCopiedOut: 24 });
@@ -153,6 +160,8 @@ test('weights outside the folder of the model, or cut short, are refused', async
   writeFileSync(model, original, 'latin1');
   writeFileSync(join(folder, 'external.weights'), 'short');
   expect((await exercise(model)).error).toMatch("'external.weights' is cut short");
+  writeFileSync(join(folder, 'external.weights'), 'version https://git-lfs.github.com/spec/v1\n');
+  expect((await exercise(model)).error).toMatch("'external.weights' is a Git LFS pointer");
 });
 
 test('a damaged file is loaded or refused, and never crashes', async () => {

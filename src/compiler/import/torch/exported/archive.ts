@@ -1,5 +1,6 @@
 /** The zip archive that `torch.export.save` writes. Its pickles are never opened. */
 
+import { isUtf8 } from 'node:buffer';
 import AdmZip from 'adm-zip';
 import { messageOf, TensorbridgeError } from '../../../../errors.js';
 import { printable } from '../../../../signature/text.js';
@@ -11,6 +12,7 @@ import { type Fields, fieldsIn, malformed, parsed } from './json.js';
 /** The limits on a description in JSON, which takes many times its size in memory, and on the number of members. */
 const TEXT_BYTES = 2 ** 28;
 const MEMBERS = 2 ** 17;
+const EXTRA_BYTES = 4096;
 
 export class Archive {
   /** By their names below the top folder. */
@@ -41,6 +43,16 @@ export class Archive {
     if (member.header.size > limit) throw this.#tooLarge(`${limit / 2 ** 20} MiB for ${quoted(name)}`);
     if (this.#bytesRead > LIMITS.weightBytes) throw this.#tooLarge(`${LIMITS.weightBytes / 2 ** 30} GiB of weights`);
     return this.#unzipped(() => member.getData());
+  }
+
+  /** The user's `extra_files` that are short texts. TorchScript's archive holds them in the same place. */
+  extraTexts(): Map<string, string> {
+    const texts = [...this.#members].flatMap(([path, { header }]) => {
+      const name = /^extra\/(?!(?:producer|mobile)_info\.json$)(.+)/.exec(path)?.[1];
+      const bytes = name && header.size <= EXTRA_BYTES && this.read(path);
+      return bytes && isUtf8(bytes) && !bytes.includes(0) ? [[name, bytes.toString()] as const] : [];
+    });
+    return new Map(texts);
   }
 
   json(name: string): Fields {
