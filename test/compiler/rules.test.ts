@@ -9,8 +9,16 @@ import { withAssumptions } from '../../src/compiler/graph/assumptions.js';
 import { zerosLike } from '../../src/compiler/graph/ops/broadcast.js';
 import { compute } from '../../src/compiler/graph/ops/elementwise.js';
 import { input } from '../../src/compiler/graph/ops/input.js';
+import { matmul } from '../../src/compiler/graph/ops/matmul.js';
 import { slice } from '../../src/compiler/graph/ops/slice.js';
 import { faultsOf } from '../../src/compiler/graph/verify.js';
+import {
+  eigenDecomposition,
+  qrDecomposition,
+  singularDecomposition,
+} from '../../src/compiler/layers/decompositions.js';
+import { cholesky, LuFactors, logDeterminant } from '../../src/compiler/layers/linear-algebra.js';
+import { transposed, unitLike } from '../../src/compiler/layers/matrices.js';
 import { SCALAR_OPERATORS } from '../../src/compiler/vocabulary/scalar-operators.js';
 import { seeded } from '../engine/tensors.js';
 import { MOVES } from './moves.js';
@@ -113,6 +121,17 @@ function applying(name) {
   };
 }
 
+const squareOf = (x) => slice(slice(x, 1, 0, 2), 2, 0, 2);
+const gramOf = (x) => ((square) => compute('add', square, unitLike(square)))(matmul(x, transposed(x)));
+const OF_MATRICES = {
+  solve: (x) => new LuFactors(compute('add', squareOf(x), 3)).solution(slice(x, 1, 0, 2)),
+  logarithm: (x) => logDeterminant(gramOf(x))[1],
+  cholesky: (x) => cholesky(gramOf(x)).packed,
+  eigenvectors: (x) => eigenDecomposition(squareOf(x))[1],
+  singularVectors: (x) => singularDecomposition(x)[0],
+  qr: (x) => qrDecomposition(x)[0],
+};
+
 describe.each([1, 2])('derivatives of order %i agree with differences, before and after each pass', (order) => {
   it('for every scalar operator', () => {
     const real = Object.keys(SCALAR_OPERATORS).filter((name) =>
@@ -132,6 +151,10 @@ describe.each([1, 2])('derivatives of order %i agree with differences, before an
 
   it('for every operation', () => {
     expect(faultsIn(repeated(Object.entries(MOVES), 4 - order), order)).toEqual([]);
+  });
+
+  it('for every function of matrices', () => {
+    expect(faultsIn(repeated(Object.entries(OF_MATRICES), 1), order)).toEqual([]);
   });
 
   it('for random graphs', () => {

@@ -1,133 +1,190 @@
-/** Small matrices, one for each cell of a simulation. The steps are written out, so their order must be fixed. */
+/** Solves, triangular factors and determinants, of the matrices on the last two axes. Nothing here asserts. */
 
-import { assumeEqual, broadcastShape } from '../graph/assumptions.js';
-import { Loop } from '../graph/loop.js';
+import { assumeEqual } from '../graph/assumptions.js';
 import type { Node } from '../graph/node.js';
 import { broadcast } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
-import { concat } from '../graph/ops/concat.js';
-import { literal } from '../graph/ops/constant.js';
-import { compute, map, select } from '../graph/ops/elementwise.js';
-import { gather } from '../graph/ops/gather.js';
-import { placesAlong } from '../graph/ops/iota.js';
+import { applied, type Composite } from '../graph/ops/composite.js';
+import { compute, map, select, sumOf } from '../graph/ops/elementwise.js';
 import { matmul } from '../graph/ops/matmul.js';
+import { padAxis } from '../graph/ops/pad.js';
 import { reduce } from '../graph/ops/reduce.js';
 import { dropAxes } from '../graph/ops/reshape.js';
-import { slice } from '../graph/ops/slice.js';
+import { reverse } from '../graph/ops/slice.js';
 import { sortOrder } from '../graph/ops/sort.js';
-import { moveAxis } from '../graph/ops/transpose.js';
-import { refuse } from '../refusal.js';
-import { call, type Formula, less, plus, times, where, X, Y, Z } from '../vocabulary/formula.js';
-import { fixed, range } from '../vocabulary/shapes.js';
-import type { Size } from '../vocabulary/size.js';
-import { columnOf, diagonalOf, minorOf, rowOf } from './matrices.js';
-import { placeOfExtreme } from './places.js';
+import { call, not, times, where, X, Y } from '../vocabulary/formula.js';
+import { range } from '../vocabulary/shapes.js';
+import { factorSymmetric, factorWithPivots, reordered, substitute, unpacked } from './elimination.js';
+import { factorSymmetricValues, factorWithPivotsValues, substituteValues } from './elimination-values.js';
+import { columnsIn, diagonalRow, minorOf, mirrored, orderOf, rowsIn, transposed, unitLike } from './matrices.js';
+import { triangle } from './places.js';
 
-const LARGEST_ORDER = 32;
 /** They take n! products. */
 export const LARGEST_BY_COFACTORS = 4;
 
-export function orderOf({ shape }: Node): number {
-  const order = fixed(shape.at(-1) ?? refuse('a scalar for a matrix'));
-  assumeEqual(shape.at(-2) ?? refuse('a vector for a matrix'), order);
-  return order >= 1 && order <= LARGEST_ORDER
-    ? order
-    : refuse(`matrices of order ${order}; the limit is ${LARGEST_ORDER}`);
+/** Which triangle of a matrix is read, and whether its diagonal is taken to be 1. */
+export interface Triangle {
+  readonly isUpper: boolean;
+  readonly isUnit?: boolean;
 }
 
-const rowsIn = (x: Node): Node => placesAlong(x.shape, x.shape.length - 2);
-const columnsIn = (x: Node): Node => placesAlong(x.shape, x.shape.length - 1);
-export const transposed = (x: Node): Node => moveAxis(x, -1, -2);
-export const unitLike = (x: Node): Node => cast(compute('equal', rowsIn(x), columnsIn(x)), x.dtype);
+const ofFirst = ({ shape }: Node): Node['shape'] => shape.slice(-2);
+const backwards = (x: Node, ...axes: number[]): Node => axes.reduce((y, axis) => reverse(y, y.shape.length + axis), x);
+const partOf = (x: Node, { isUpper, isUnit }: Triangle): Node => triangle(x, isUnit ? (isUpper ? 1 : -1) : 0, isUpper);
 
-/** Gauss and Jordan's method, with partial pivoting. The pivots' product is the determinant. */
-function eliminated(order: number, augmented: Node): { reduced: Node; pivots: Node[] } {
-  const [rows, pivots] = [rowsIn(augmented), [] as Node[]];
-  const reduced = range(0, order).reduce((x, at) => {
-    const sizes = select(compute('less', rows, at), -1, compute('abs', columnOf(x, at)));
-    const place = placeOfExtreme('max', sizes, x.shape.length - 2, false);
-    const isChosen = compute('equal', rows, place);
-    const chosen = reduce('sum', select(isChosen, x, 0), [-2]);
-    const [swapped, pivot] = [select(isChosen, rowOf(x, at), x), columnOf(chosen, at)];
-    pivots.push(select(compute('equal', place, at), pivot, compute('multiply', pivot, -1)));
-    const unit = compute('divide', chosen, pivot);
-    const cleared = compute('subtract', swapped, compute('multiply', columnOf(swapped, at), unit));
-    return select(compute('equal', rows, at), unit, cleared);
-  }, augmented);
-  return { reduced, pivots };
+/** The change in b - x·a, with x held still. */
+function residualChange(x: Node, ofB?: Node, ofA?: Node): Node | undefined {
+  return sumOf([ofB, ofA && compute('negate', matmul(x, ofA))]);
 }
 
-/** A singular matrix gives values that are not finite, where the frameworks raise an error. */
-export function solution(a: Node, b: Node): Node {
-  const order = orderOf(a);
-  const batch = broadcastShape([a, b].map((x) => rowOf(columnOf(x, 0), 0))).slice(0, -2);
-  const parts = [a, b].map((x) => broadcast(x, [...batch, ...x.shape.slice(-2)]));
-  return slice(eliminated(order, concat(parts, -1)).reduced, batch.length + 1, order, b.shape.at(-1) as Size);
+/** The x for which x·t = b. */
+export function rightQuotient(b: Node, t: Node, kind: Triangle): Node {
+  const { isUpper, isUnit = false } = kind;
+  assumeEqual(b.shape[b.shape.length - 1], orderOf(t));
+  const composite: Composite = {
+    name: `${isUnit ? 'unit ' : ''}${isUpper ? 'upper' : 'lower'} solve`,
+    sides: ofFirst,
+    expansion: (y, u) =>
+      isUpper ? substitute(y, u, isUnit) : backwards(substitute(backwards(y, -1), backwards(u, -1, -2), isUnit), -1),
+    ofConstants: (order, y, u) => substituteValues(order, y, u, isUpper, isUnit),
+    tangent: (x, [ofB, ofT]) =>
+      rightQuotient(residualChange(x, ofB, ofT && partOf(ofT, kind)) as Node, x.inputs[1], kind),
+    transpose: (adjoint, u) => rightQuotient(adjoint, transposed(u), { isUpper: !isUpper, isUnit }),
+  };
+  return applied(composite, b, t);
+}
+
+/** The x for which t·x = b. */
+export function triangularSolution(t: Node, b: Node, { isUpper, isUnit }: Triangle): Node {
+  return transposed(rightQuotient(transposed(b), transposed(t), { isUpper: !isUpper, isUnit }));
+}
+
+const [UPPER, LOWER] = [{ isUpper: true }, { isUpper: false }];
+const UNIT_UPPER = { isUpper: true, isUnit: true };
+
+const CHOLESKY: Composite = {
+  name: 'Cholesky factor',
+  sides: ofFirst,
+  expansion: factorSymmetric,
+  ofConstants: factorSymmetricValues,
+  tangent(u, [change]) {
+    const inner = rightQuotient(triangularSolution(transposed(u), mirrored(change as Node), LOWER), u, UPPER);
+    return matmul(triangle(compute('multiply', inner, map(where(X, 0.5, 1), [unitLike(u)])), 0, true), u);
+  },
+};
+
+const LU: Composite = {
+  name: 'LU factors',
+  sides: (x) => [orderOf(x) + 2, orderOf(x)],
+  expansion: factorWithPivots,
+  ofConstants: factorWithPivotsValues,
+  tangent(factors, [change]) {
+    const [packed, sources] = unpacked(factors);
+    const inner = rightQuotient(
+      triangularSolution(packed, reordered(change as Node, sources), LOWER),
+      packed,
+      UNIT_UPPER,
+    );
+    const upper = select(compute('equal', rowsIn(packed), columnsIn(packed)), 1, partOf(packed, UPPER));
+    const parts = [matmul(partOf(packed, LOWER), partOf(inner, LOWER)), matmul(partOf(inner, UNIT_UPPER), upper)];
+    return padAxis(compute('add', ...parts), packed.shape.length - 2, 0, 2, 0);
+  },
+};
+
+/** The x for which x·a = b, where `factors` are those of `a` or else of its transpose. Its slopes need no new factors. */
+function quotient(b: Node, a: Node, factors: Node, areOwn: boolean): Node {
+  assumeEqual(b.shape[b.shape.length - 1], orderOf(a));
+  const composite: Composite = {
+    name: areOwn ? 'solve' : 'transposed solve',
+    sides: ofFirst,
+    expansion(y, _, own) {
+      const [packed, sources] = unpacked(own);
+      if (areOwn) return rightQuotient(rightQuotient(reordered(y, sources), packed, UNIT_UPPER), packed, LOWER);
+      const x = rightQuotient(rightQuotient(y, transposed(packed), UPPER), transposed(packed), {
+        ...LOWER,
+        isUnit: true,
+      });
+      return reordered(x, sortOrder(sources, -1, false));
+    },
+    tangent: (x, [ofB, ofA]) => quotient(residualChange(x, ofB, ofA) as Node, x.inputs[1], x.inputs[2], areOwn),
+    transpose: (adjoint, matrix, own) => quotient(adjoint, transposed(matrix), own, !areOwn),
+  };
+  return applied(composite, b, a, factors);
+}
+
+/** LAPACK's `info`: the first place, from 1, where `holds` is false, or else 0. */
+export function infoOf(holds: Node): Node {
+  const places = select(holds, 2 ** 30, compute('add', columnsIn(holds), 1));
+  return cast(dropAxes(compute('bitAnd', reduce('min', places, [-1]), 2 ** 30 - 1), [-2, -1]), 'int32');
+}
+
+/** `isSound` has a truth value for each pivot, as a row. */
+export type Factor = Record<'packed' | 'isSound', Node>;
+
+/** The lower factor, from the lower triangle. */
+export function cholesky(x: Node): Factor {
+  orderOf(x);
+  const upper = applied(CHOLESKY, transposed(x));
+  return { packed: transposed(upper), isSound: compute('greater', diagonalRow(upper), 0) };
+}
+
+/** Gaussian elimination with partial pivoting. */
+export class LuFactors implements Factor {
+  /** Both factors in one matrix, as LAPACK has them. */
+  readonly packed: Node;
+  readonly isSound: Node;
+  readonly #factors: Node;
+
+  constructor(private readonly a: Node) {
+    this.#factors = applied(LU, transposed(a));
+    this.packed = transposed(unpacked(this.#factors)[0]);
+    this.isSound = compute('notEqual', this.#diagonal, 0);
+  }
+
+  get #diagonal(): Node {
+    return diagonalRow(transposed(this.packed));
+  }
+
+  /** The row, from 1, that each was swapped with. */
+  get pivots(): Node {
+    const places = compute('add', cast(unpacked(this.#factors)[2], 'int64'), columnsIn(this.packed));
+    return cast(dropAxes(compute('add', places, 1), [-2]), 'int32');
+  }
+
+  /** The p for which a = p·l·u. */
+  get permutation(): Node {
+    return cast(compute('equal', cast(rowsIn(this.packed), this.a.dtype), unpacked(this.#factors)[1]), this.a.dtype);
+  }
+
+  /** Numbers whose product is the determinant, as a row. */
+  get signedPivots(): Node {
+    return map(times(X, where(not(Y), 1, -1)), [this.#diagonal, unpacked(this.#factors)[2]]);
+  }
+
+  /** The x for which a·x = b. */
+  solution(b: Node): Node {
+    return transposed(quotient(transposed(b), transposed(this.a), this.#factors, true));
+  }
+
+  get inverse(): Node {
+    return this.solution(broadcast(unitLike(this.a), this.a.shape));
+  }
 }
 
 export function determinant(x: Node): Node {
-  const order = orderOf(x);
-  // After a pivot of 0, the later ones are NaN.
-  const times = (sofar: Node, pivot: Node): Node =>
-    select(compute('equal', sofar, 0), 0, compute('multiply', sofar, pivot));
-  return dropAxes(
-    order <= LARGEST_BY_COFACTORS
-      ? minorOf(x, range(0, order), range(0, order))
-      : eliminated(order, x).pivots.reduce(times),
-    [-2, -1],
-  );
+  const lines = range(0, orderOf(x));
+  if (lines.length > LARGEST_BY_COFACTORS)
+    return dropAxes(reduce('product', new LuFactors(x).signedPivots, [-1]), [-2, -1]);
+  // The cofactors of more than two lines cancel worse than elimination does.
+  return cast(dropAxes(minorOf(lines.length > 2 ? cast(x, 'float64') : x, lines, lines), [-2, -1]), x.dtype);
 }
 
-/** The lower factor. */
-export function cholesky(x: Node): Node {
-  let rest = x;
-  const columns = range(0, orderOf(rest)).map((at) => {
-    const scaled = compute('divide', columnOf(rest, at), compute('sqrt', columnOf(rowOf(rest, at), at)));
-    const column = select(compute('less', rowsIn(rest), at), 0, scaled);
-    rest = compute('subtract', rest, compute('multiply', column, transposed(column)));
-    return column;
-  });
-  return concat(columns, -1);
-}
-
-/** Each sweep squares what is left off the diagonal, once that is small. */
-const sweepsFor = (order: number): number => (order <= 2 ? 1 : order <= 4 ? 7 : 12);
-
-/** The angle that clears an entry X between diagonal entries that differ by Y, in a matrix whose largest entry is Z. */
-const JACOBI_ANGLE = ((): Formula => {
-  const sign = where(less(Y, 0), -1, 1);
-  const angle = times(call('atan2', times(plus(X, X), sign), times(Y, sign)), 0.5);
-  // Between eigenvalues that nearly meet, the angle's slope is only rounding error, and no first derivative needs it.
-  return where(less(times(Z, 1e-8), plus(call('abs', X), call('abs', Y))), angle, call('detach', angle));
-})();
-
-/** Of the symmetric matrix that has this lower triangle, from the least. By Jacobi's rotations, in float64. */
-export function eigenvalues(x: Node): Node {
-  const [order, wide] = [orderOf(x), cast(x, 'float64')];
-  const symmetric = select(compute('less', rowsIn(x), columnsIn(x)), transposed(wide), wide);
-  const largest = reduce('max', compute('abs', symmetric), [-2, -1]);
-  const pairs = range(0, order).flatMap((p) => range(p + 1, order).map((q) => [p, q]));
-  const tripCount = range(0, sweepsFor(order)).flatMap(() => pairs);
-  const loop = new Loop(tripCount.length);
-  const [p, q] = [0, 1].map((side) =>
-    loop.scanInput(
-      literal(
-        'int64',
-        [tripCount.length],
-        tripCount.map((pair) => pair[side]),
-      ),
-    ),
-  );
-  const a = loop.carry(symmetric);
-  const isAt = (row: Node, column: Node): Node =>
-    compute('and', compute('equal', rowsIn(x), row), compute('equal', columnsIn(x), column));
-  const entry = (row: Node, column: Node): Node => reduce('sum', select(isAt(row, column), a, 0), [-2, -1]);
-  const angle = map(JACOBI_ANGLE, [entry(p, q), compute('subtract', entry(q, q), entry(p, p)), largest]);
-  const [sine, cosine] = [compute('sin', angle), compute('cos', angle)];
-  const offDiagonal = select(isAt(p, q), sine, select(isAt(q, p), compute('negate', sine), unitLike(a)));
-  const rotation = select(compute('or', isAt(p, p), isAt(q, q)), cosine, offDiagonal);
-  loop.next(a, matmul(transposed(rotation), matmul(a, rotation)));
-  const values = diagonalOf(loop.final(a), 0, -2, -1);
-  const last = values.shape.length - 1;
-  return cast(gather(values, sortOrder(values, last, false), last, 'lenient'), x.dtype);
+/** The determinant's sign, and the logarithm of its size. Neither overflows. */
+export function logDeterminant(x: Node): [sign: Node, logarithm: Node] {
+  const pivots = new LuFactors(x).signedPivots;
+  const sign = reduce('product', compute('sign', pivots), [-1]);
+  return [
+    dropAxes(sign, [-2, -1]),
+    dropAxes(reduce('sum', map(call('log', call('abs', X)), [pivots]), [-1]), [-2, -1]),
+  ];
 }

@@ -1,18 +1,50 @@
-/** Diagonals, and the small matrices and vectors of continuum mechanics. */
+/** Parts of the matrices on the last two axes, and the small ones of continuum mechanics. */
 
-import type { Node } from '../graph/node.js';
+import { assumeEqual } from '../graph/assumptions.js';
+import type { Node, Type } from '../graph/node.js';
 import { filled } from '../graph/ops/broadcast.js';
+import { cast } from '../graph/ops/cast.js';
 import { concat } from '../graph/ops/concat.js';
 import { scalar } from '../graph/ops/constant.js';
-import { compute, sumOf } from '../graph/ops/elementwise.js';
+import { compute, select, sumOf } from '../graph/ops/elementwise.js';
 import { take } from '../graph/ops/gather.js';
-import { iota } from '../graph/ops/iota.js';
-import { reshape } from '../graph/ops/reshape.js';
+import { iota, placesAlong } from '../graph/ops/iota.js';
+import { insertAxes, reshape } from '../graph/ops/reshape.js';
 import { slice } from '../graph/ops/slice.js';
-import { transpose } from '../graph/ops/transpose.js';
-import { axisIn, permuted, range } from '../vocabulary/shapes.js';
+import { moveAxis, transpose } from '../graph/ops/transpose.js';
+import { refuse } from '../refusal.js';
+import { axisIn, fixed, permuted, range } from '../vocabulary/shapes.js';
 import { add, isFixed, max, min, multiply, type Size, subtract } from '../vocabulary/size.js';
 import { split } from './axes.js';
+
+const LARGEST_ORDER = 2048;
+
+/** Of a matrix that is to be factored. */
+export function sidesOf({ shape }: Node): number[] {
+  const sides = shape.length < 2 ? refuse('a scalar or a vector for a matrix') : shape.slice(-2).map(fixed);
+  const order = Math.min(...sides);
+  return order <= LARGEST_ORDER ? sides : refuse(`matrices of order ${order}; the limit is ${LARGEST_ORDER}`);
+}
+
+export function orderOf(x: Node): number {
+  const [rows, columns] = sidesOf(x);
+  assumeEqual(rows, columns);
+  return columns;
+}
+
+export const rowsIn = ({ shape }: Type): Node => placesAlong(shape, shape.length - 2);
+export const columnsIn = ({ shape }: Type): Node => placesAlong(shape, shape.length - 1);
+export const transposed = (x: Node): Node => moveAxis(x, -1, -2);
+export const unitLike = (x: Type): Node => cast(compute('equal', rowsIn(x), columnsIn(x)), x.dtype);
+export const diagonalRow = (x: Node): Node => insertAxes(diagonalOf(x, 0, -2, -1), [-2]);
+
+/** The symmetric matrix that has this upper triangle. */
+export const mirrored = (x: Node): Node => select(compute('less', columnsIn(x), rowsIn(x)), transposed(x), x);
+
+/** The first `count` entries of an axis that is counted from the end, and the others. */
+export function cut(x: Node, axis: number, count: number): [Node, Node] {
+  return split(x, x.shape.length + axis, [count, subtract(x.shape[x.shape.length + axis], count)]) as [Node, Node];
+}
 
 export function diagonalOf(x: Node, offset: number, first: number, second: number): Node {
   const plane = [first, second].map((axis) => axisIn(x.shape.length, axis));
@@ -36,8 +68,8 @@ export function crossProduct(x: Node, y: Node, along: number): Node {
   return concat([part(1, 2), part(2, 0), part(0, 1)], along);
 }
 
-export const rowOf = (x: Node, at: number): Node => slice(x, x.shape.length - 2, at, 1);
-export const columnOf = (x: Node, at: number): Node => slice(x, x.shape.length - 1, at, 1);
+const rowOf = (x: Node, at: number): Node => slice(x, x.shape.length - 2, at, 1);
+const columnOf = (x: Node, at: number): Node => slice(x, x.shape.length - 1, at, 1);
 
 /**
  * The determinant of some rows and columns of the last two axes, which stay with extent 1. It is a sum of cofactors,

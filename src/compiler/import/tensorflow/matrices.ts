@@ -1,5 +1,6 @@
 /** Diagonals, and the small matrices of continuum mechanics. Each works on the last axes. */
 
+import { assertThat } from '../../graph/effects.js';
 import type { Node } from '../../graph/node.js';
 import { broadcast } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
@@ -8,18 +9,20 @@ import { scalar } from '../../graph/ops/constant.js';
 import { compute, select } from '../../graph/ops/elementwise.js';
 import { placesAlong } from '../../graph/ops/iota.js';
 import { padAxis } from '../../graph/ops/pad.js';
-import { insertAxes } from '../../graph/ops/reshape.js';
+import { reduce } from '../../graph/ops/reduce.js';
+import { dropAxes, insertAxes } from '../../graph/ops/reshape.js';
+import { eigenDecomposition, qrDecomposition, singularDecomposition } from '../../layers/decompositions.js';
 import {
   cholesky,
   determinant,
-  eigenvalues,
   LARGEST_BY_COFACTORS,
-  orderOf,
-  solution,
-  transposed,
-  unitLike,
+  LuFactors,
+  logDeterminant,
+  triangularSolution,
 } from '../../layers/linear-algebra.js';
-import { crossProduct, diagonalOf, minorOf } from '../../layers/matrices.js';
+import { crossProduct, cut, diagonalOf, minorOf, orderOf, transposed, unitLike } from '../../layers/matrices.js';
+import { triangle } from '../../layers/places.js';
+import { sparseMatrix, sparseOrDenseProduct } from '../../layers/sparse.js';
 import { refuse } from '../../refusal.js';
 import { axisIn, range } from '../../vocabulary/shapes.js';
 import { type Size, subtract } from '../../vocabulary/size.js';
@@ -70,7 +73,7 @@ const widened = (x: Node): Node => cast(x, 'float64');
 function cofactorMatrix(x: Node): Node {
   const [wide, lines] = [widened(x), range(0, orderOf(x))];
   if (lines.length > LARGEST_BY_COFACTORS)
-    return compute('multiply', transposed(solution(wide, unitLike(wide))), insertAxes(determinant(wide), [-2, -1]));
+    return compute('multiply', transposed(new LuFactors(wide).inverse), insertAxes(determinant(wide), [-2, -1]));
   const cofactor = (row: number, column: number): Node => {
     const minor = minorOf(wide, lines.toSpliced(row, 1), lines.toSpliced(column, 1));
     return (row + column) % 2 === 0 ? minor : compute('negate', minor);
@@ -88,13 +91,36 @@ export function cofactorsOf(x: Node): Node {
 
 function solved(call: TfCall, right?: Node): Node {
   const matrix = widened(call.flag('adjoint') ? transposed(call.x) : call.x);
-  return cast(solution(matrix, right ? widened(right) : unitLike(matrix)), call.x.dtype);
+  const lu = new LuFactors(matrix);
+  assertThat(lu.isSound, 'the matrix is not invertible');
+  return cast(lu.solution(right ? widened(right) : unitLike(matrix)), call.x.dtype);
 }
 
-/** The eigenvectors' signs would be the runtime's own choice. */
-function spectrum(call: TfCall): Node[] {
-  if (call.flag('compute_v', true)) refuse('eigenvectors. Use tf.linalg.eigvalsh, if the values are enough');
-  return [eigenvalues(call.x), scalar(call.x.dtype, 0)];
+function solvedTriangular(call: TfCall): Node {
+  const isAdjoint = call.flag('adjoint');
+  return triangularSolution(isAdjoint ? transposed(call.x) : call.x, call.input(1), {
+    isUpper: call.flag('lower', true) === isAdjoint,
+  });
+}
+
+/** TensorFlow raises nothing for a matrix that is not positive definite, and fills the triangle with NaN. */
+function lowerFactor({ x }: TfCall): Node {
+  const { packed, isSound } = cholesky(x);
+  return triangle(select(reduce('min', isSound, [-1]), packed, NaN), 0, false);
+}
+
+function singular(call: TfCall): Node[] {
+  const [u, values, v] = singularDecomposition(call.x, call.flag('full_matrices'));
+  return [values, u, v];
+}
+
+function timesSparse(call: TfCall): Node {
+  const [rows, columns] = cut(call.x, -1, 1).map((own) => dropAxes(own, [1]));
+  const factors = [sparseMatrix({ rows, columns, values: call.input(1) }, call.shape(2)), call.input(3)];
+  const [x, y] = ['adjoint_a', 'adjoint_b'].map((flag, at) =>
+    call.flag(flag) ? transposed(factors[at]) : factors[at],
+  );
+  return sparseOrDenseProduct(x, y);
 }
 
 function ofRank(rank: number, lower: (call: TfCall) => Node): (call: TfCall) => Node {
@@ -102,10 +128,11 @@ function ofRank(rank: number, lower: (call: TfCall) => Node): (call: TfCall) => 
 }
 
 export const MATRICES: Lowerings<TfCall> = {
-  Cholesky: ({ x }) => cholesky(x),
+  Cholesky: lowerFactor,
   Cross: (call) => crossProduct(call.x, call.input(1), -1),
   Diag: ofRank(1, diagonalMatrix),
   DiagPart: ofRank(2, diagonalPart),
+  LogMatrixDeterminant: ({ x }) => logDeterminant(x),
   MatrixDeterminant: ({ x }) => cast(determinant(widened(x)), x.dtype),
   MatrixDiag: diagonalMatrix,
   MatrixDiagPart: diagonalPart,
@@ -118,5 +145,9 @@ export const MATRICES: Lowerings<TfCall> = {
   MatrixSetDiagV2: setDiagonal,
   MatrixSetDiagV3: setDiagonal,
   MatrixSolve: (call) => solved(call, call.input(1)),
-  SelfAdjointEigV2: spectrum,
+  MatrixTriangularSolve: solvedTriangular,
+  Qr: (call) => qrDecomposition(call.x, call.flag('full_matrices')),
+  SelfAdjointEigV2: ({ x }) => eigenDecomposition(x),
+  SparseTensorDenseMatMul: timesSparse,
+  Svd: singular,
 };

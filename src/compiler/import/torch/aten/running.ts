@@ -14,9 +14,9 @@ import { alongAxis } from '../../../layers/axes.js';
 import { cumulative, cumulativeLogSumExp } from '../../../layers/running.js';
 import { LIMITS } from '../../../limits.js';
 import { refuse } from '../../../refusal.js';
-import { minus, plus, times, X, Y, Z } from '../../../vocabulary/formula.js';
+import { minus, over, plus, times, X, Y, Z } from '../../../vocabulary/formula.js';
 import { axisIn, range } from '../../../vocabulary/shapes.js';
-import { subtract } from '../../../vocabulary/size.js';
+import { type Size, subtract } from '../../../vocabulary/size.js';
 import { isNode, type Operand } from '../common/operands.js';
 import type { Args, Table } from './arguments.js';
 import { combine } from './arithmetic.js';
@@ -29,6 +29,7 @@ function running(reduction: 'sum' | 'product'): Table[string] {
 }
 
 function runningExtreme(args: Args): Node[] {
+  if (args.rank === 0) return [args.x, scalar('int64', 0)];
   const [kind, axis] = [args.name === 'cummax' ? 'max' : 'min', axisIn(args.rank, args.number('dim'))] as const;
   const loop = new Loop(args.x.shape[axis]);
   const x = loop.scanInput(moveAxis(args.x, axis, 0));
@@ -43,18 +44,23 @@ function runningExtreme(args: Args): Node[] {
 
 /** Each entry of the axis but the first, and each but the last. */
 function neighbours(x: Node, axis: number): Node[] {
-  return [1, 0].map((start) => slice(x, axis, start, subtract(x.shape[axis], 1)));
+  return [1, 0].map((start) => (x.shape[axis] === 0 ? x : slice(x, axis, start, subtract(x.shape[axis], 1))));
 }
 
 function differences(args: Args): Node {
   const axis = args.axis('dim', -1);
   const parts = [args.optional('prepend'), args.x, args.optional('append')].filter((part) => part !== undefined);
   const count = args.number('n', 1);
+  if (count === 0) return args.x;
   if (count > LIMITS.tensors) refuse(`${count} rounds`);
   return range(0, count).reduce(
     (x) => combine('subtract', 'notEqual', neighbours(x, axis)),
     concat(inCommonType(parts), axis),
   );
+}
+
+function betweenSlopes([later, earlier]: readonly Node[], [after, before]: readonly Node[]): Node {
+  return map(plus(X, times(minus(Y, X), Z)), [earlier, later, map(over(X, plus(X, Y)), [before, after])]);
 }
 
 /** Central differences, and one-sided ones at the ends. They are of second order on uneven coordinates too. */
@@ -68,13 +74,23 @@ function slopeAlong(y: Node, axis: number, spacing: Operand, edgeOrder: number):
       : spacing,
   ]);
   const slopes = compute('divide', compute('subtract', ...neighbours(y, axis)), gaps);
-  const [later, earlier] = neighbours(slopes, axis);
-  const [after, before] = isUneven ? neighbours(gaps, axis) : [gaps, gaps];
-  const share = compute('divide', before, compute('add', before, after));
-  const inside = map(plus(X, times(minus(Y, X), Z)), [earlier, later, share]);
-  const ends = [0, 1].map((side) => {
-    const [own, next] = [slopes, inside].map((x, at) => slice(x, axis, side ? subtract(length, 2 + at) : 0, 1));
-    return edgeOrder === 1 ? own : map(minus(plus(X, X), Y), [own, next]);
+  const part = (x: Node, start: Size, count: Size = 1): Node => slice(x, axis, start, count);
+  const inside = isUneven
+    ? betweenSlopes(neighbours(slopes, axis), neighbours(gaps, axis))
+    : map(over(times(minus(Y, X), 0.5), Z), [...[0, 2].map((start) => part(y, start, subtract(length, 2))), gaps]);
+  const ends = [1, -1].map((inwards) => {
+    const fromEnd = (x: Node, steps = 0): Node => part(x, inwards > 0 ? steps : subtract(x.shape[axis], 1 + steps));
+    if (edgeOrder === 1) return fromEnd(slopes);
+    if (isUneven) return map(minus(plus(X, X), Y), [fromEnd(slopes), fromEnd(inside)]);
+    const change = times(plus(times(minus(Y, X), 1.5), times(minus(Y, Z), 0.5)), inwards);
+    return compute(
+      'divide',
+      map(
+        change,
+        [0, 1, 2].map((steps) => fromEnd(y, steps)),
+      ),
+      gaps,
+    );
   });
   return concat([ends[0], inside, ends[1]], axis);
 }
@@ -101,7 +117,8 @@ export const RUNNING: Table = {
   cumsum: running('sum'),
   cumprod: running('product'),
   'cummax cummin': runningExtreme,
-  logcumsumexp: (args) => cumulativeLogSumExp(args.x, axisIn(args.rank, args.number('dim'))),
+  logcumsumexp: (args) =>
+    args.rank === 0 ? args.x : cumulativeLogSumExp(args.x, axisIn(args.rank, args.number('dim'))),
   diff: differences,
   gradient,
   'trapezoid trapz cumulative_trapezoid': trapezoids,
