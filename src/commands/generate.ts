@@ -2,16 +2,17 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { differentiatedInputs } from '../compiler/emit/report/describe.js';
-import { decodePlan } from '../compiler/emit/tbm/decode.js';
+import type { Plan } from '../compiler/emit/tbm/decode.js';
 import { TensorbridgeError, UsageError } from '../errors.js';
 import { type Ownership, writeFileAtomically } from '../files.js';
 import { assignArguments, isFortranName, MAX_NAME_LENGTH } from '../fortran/arguments.js';
+import { withCertainBatch } from '../fortran/batch.js';
 import { isReal } from '../fortran/fields.js';
 import { moduleText, omissionText, WRITTEN_BY } from '../fortran/module.js';
 import { proceduresOf } from '../fortran/procedures.js';
 import type { ModuleSpec } from '../fortran/spec.js';
 import { usageText } from '../fortran/usage.js';
-import { readSignature } from '../isolated/models.js';
+import { readSignature } from '../models/signature.js';
 import { shellWord } from '../signature/text.js';
 import { type FeatureFlags, featuresFrom, withFeatureOptions } from './feature-options.js';
 import { selectionFrom } from './model-options.js';
@@ -51,9 +52,7 @@ function compileCommand(path: string, plan: string, flags: GenerateFlags): strin
 }
 
 /** What the module asks of a plan, and the plan lacks. */
-function shortfallOf(path: string, { derivatives, wrt, trainable, inputs }: ModuleSpec): string | undefined {
-  if (!derivatives && !trainable) return undefined;
-  const plan = decodePlan(readFileSync(path));
+function shortfallOf(plan: Plan, { derivatives, wrt, trainable, inputs }: ModuleSpec): string | undefined {
   const derived = differentiatedInputs(plan);
   if (trainable && !plan.entries.some(({ program }) => program.name === 'train')) return 'without --trainable';
   if (!derivatives) return undefined;
@@ -103,7 +102,7 @@ async function generateStandalone(path: string, file: string, flags: GenerateFla
 }
 
 async function generate(path: string, flags: GenerateFlags): Promise<void> {
-  const { name, axes } = flags;
+  const { name, axes, mpi } = flags;
   if (!isFortranName(`${name}_model`)) {
     const most = MAX_NAME_LENGTH - '_model'.length;
     throw new UsageError(
@@ -114,34 +113,20 @@ async function generate(path: string, flags: GenerateFlags): Promise<void> {
   const file = join(flags.out, `${name}_mod.f90`);
   if (flags.standalone) return generateStandalone(path, file, flags);
   const model = await readSignature(path, selection);
-  const tensors = assignArguments(model, renames);
-  const spec: ModuleSpec = {
-    name,
-    axes,
-    ...tensors,
-    ...features,
-    mpi: flags.mpi,
-    chosenNames: [...renames.values()],
-    signature: selection.signature,
-    tags: selection.tags,
-  };
+  const { stochastic, stateful } = model;
+  const { signature, tags } = selection;
+  const asked = { name, axes, mpi, signature, tags, ...features, chosenNames: [...renames.values()] };
+  const spec = withCertainBatch({ ...asked, ...assignArguments(model, renames), stochastic, stateful }, model.named);
   if (!deliver(file, moduleText(spec), flags)) return;
   const { omitted } = proceduresOf(spec);
   if (omitted.length) tell(omissionText(omitted));
-  const isPlan = model.format === 'plan';
-  const shortfall = isPlan ? shortfallOf(model.path, spec) : undefined;
+  const shortfall = model.plan && shortfallOf(model.plan, spec);
   if (shortfall) tell(`'${path}' was compiled ${shortfall}, so it cannot serve all of this module.`);
-  const needsPlan = isPlan
-    ? shortfall
-    : flags.derivatives ||
-      flags.trainable ||
-      flags.keepDropout ||
-      flags.asserts === false ||
-      model.format === 'keras' ||
-      model.loaded.file.format === 'plan';
+  const asksForPlan = flags.derivatives || flags.trainable || flags.keepDropout || flags.asserts === false;
+  const needsPlan = model.plan ? shortfall : model.needsPlan || asksForPlan || stochastic;
   const plan = `${name}.tbm`;
   print(`Wrote ${file}. Call it like this:\n\n${usageText(spec, needsPlan ? plan : path).replace(/^(?=.)/gm, '  ')}`);
-  if (needsPlan) print(`Make the plan with:\n\n  ${compileCommand(isPlan ? 'MODEL' : path, plan, flags)}\n`);
+  if (needsPlan) print(`Make the plan with:\n\n  ${compileCommand(model.plan ? 'MODEL' : path, plan, flags)}\n`);
   const [compiler, option] = flags.mpi ? ['mpif90', ' --fc mpif90'] : ['gfortran', ''];
   print(`Build with:\n\n  ${compiler} ${shellWord(file)} sim.f90 $(tensorbridge flags${option})`);
 }

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { messageOf } from '../errors.js';
 import { library } from '../ffi/session.js';
-import { inChildProcess } from '../isolated/parent.js';
+import { inChildProcess } from '../models/runtime.js';
 import { shellWord } from '../signature/text.js';
 import { cxxLibraryRevision } from '../toolchain/cxx-library.js';
 import { backendPart, devicePart } from '../toolchain/parts.js';

@@ -1,6 +1,8 @@
 // Which tensors carry the batch, and on which axis. Where that is not certain, core/model/find_batch.c decides the
 // same at the load, and knows the model's own names too.
 import { UsageError } from '../errors.js';
+import { shellWord } from '../signature/text.js';
+import type { Signature, TensorSpec } from '../signature/types.js';
 import type { Argument, ModuleSpec } from './spec.js';
 
 export interface Batch {
@@ -49,4 +51,26 @@ export function batchOf(spec: ModuleSpec): Batch {
   }
   const isNamed = batched.every(({ shape }) => word && shape.includes(word));
   return { axes, isFixed, isCertain: !isFixed && (isProven || isNamed || batched.length === 1) };
+}
+
+/** Grids and guards cut the batch into rows, and must never cut a lookup table. `named` has the compiler's extents. */
+export function withCertainBatch(spec: ModuleSpec, named?: Signature): ModuleSpec {
+  const { axes, isCertain, isFixed } = batchOf(spec);
+  if (isCertain || isFixed || !(spec.grids || spec.guards)) return spec;
+  const word = named?.outputs[0].shape[0];
+  if (named && typeof word === 'string') {
+    const place = (tensors: readonly Argument[], own: readonly TensorSpec[]): Argument[] =>
+      tensors.map((tensor) => {
+        const axis = own.find(({ name }) => name === tensor.name)?.shape.indexOf(word) ?? -1;
+        return { ...tensor, batchAxis: axis < 0 ? null : axis };
+      });
+    return { ...spec, inputs: place(spec.inputs, named.inputs), outputs: place(spec.outputs, named.outputs) };
+  }
+  const flags = spec.inputs
+    .filter((input) => axes.has(input))
+    .map(({ name, dtype, shape }) => `${name}=${dtype}:${shape.with(0, 'batch').map((extent) => extent ?? '?')}`);
+  throw new UsageError(
+    'the model does not say which of its inputs have a row for each row of the batch. If all do, add\n  ' +
+      `${flags.map((flag) => `--input ${shellWord(flag)}`).join(' ')}\nFor a lookup table, write another word than 'batch'.`,
+  );
 }

@@ -64,7 +64,7 @@ describe.each(Object.keys(COMMANDS))('%s', (command) => {
 test.each(['--signature', '--tags'])('a Keras file refuses %s before Python starts', (flag) => {
   const file = join(scratch(), 'model.keras');
   writeFileSync(file, 'PK\x03\x04');
-  expectRefusal(['inspect', file, flag, 'serve'], /no signatures or tags/);
+  expectRefusal(['inspect', file, flag, 'serve'], /are for a SavedModel or TorchScript/);
 });
 
 test.each(['saved_model', 'model.pt', 'model.onnx'])('%s obeys --input and --output', (file) => {

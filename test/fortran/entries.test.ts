@@ -17,8 +17,12 @@ const modules = {
 const [USUAL, , FLANG] = COMPILERS;
 
 beforeAll(() => {
-  for (const [name, flag] of Object.entries({ mixer: '--derivatives', lookup: '--derivatives', line: '--trainable' })) {
-    cli(['compile', onnx(name), '-o', plan(name), flag]);
+  for (const [name, flag] of Object.entries({
+    mixer: '--derivatives',
+    lookup: '--derivatives',
+    line: '--trainable --train=weights',
+  })) {
+    cli(['compile', onnx(name), '-o', plan(name), ...flag.split(' ')]);
   }
 });
 

@@ -75,3 +75,15 @@ print(open('y.npy').read())`;
     expect(y.data).toEqual(x.data.map((value) => 2 * value));
   });
 });
+
+describe("a SavedModel's lookup table", () => {
+  const model = fixture('tensorflow/lookup');
+
+  test('is not cut into rows, though it is as long as the batch', () => {
+    const text = `use checks\nuse net_mod\ntype(net_model) :: net\nreal :: x(3, 3) = 1, table(3, 3), y(3, 3) = 0
+table = spread([1, 20, 300], 1, 3)\ncall net%load(argument(1))
+call net%predict(table=table, x=x, y=y, where=[.true., .false., .true.])\nprint '(3i4)', nint(y(1, :))\nend\n`;
+    const program = buildFortran({ modules: { net: [model, '--guards'] }, text });
+    for (const path of [model, compiledPlan(model)]) expect(succeed(program, [path]).stdout).toBe(' 321   0 321\n');
+  });
+});

@@ -6,6 +6,7 @@ import { featuresFrom } from '../../src/commands/feature-options.js';
 import { renamesFrom } from '../../src/commands/module-options.js';
 import { UsageError } from '../../src/errors.js';
 import { assignArguments } from '../../src/fortran/arguments.js';
+import { withCertainBatch } from '../../src/fortran/batch.js';
 import { declarationOf } from '../../src/fortran/dummies.js';
 import { moduleText } from '../../src/fortran/module.js';
 import { proceduresOf } from '../../src/fortran/procedures.js';
@@ -51,6 +52,13 @@ describe('arguments', () => {
     );
     const names = proceduresOf(spec).procedures[1].dummies.map(({ name }) => name);
     expect(names).toEqual(['x', 'x_tl', 'where', 'x_tl_2', 'valid_tl', 'valid', 'where_2', 'valid_2']);
+  });
+
+  test('that may be a table are asked about, unless the compiler has named their extents', () => {
+    const spec = specOf({ grid: ['2'] }, 'x=float32:?,3 table=float32:?,3', 'y=float32:?,3');
+    expect(() => withCertainBatch(spec)).toThrow('--input x=float32:batch,3 --input table=float32:batch,3');
+    const named = { inputs: side('x=float32:n,3 table=float32:m,3'), outputs: side('y=float32:n,3') };
+    expect(declared('predict', withCertainBatch(spec, named))).toEqual(['x(3, :, :)', 'table(3, :)', 'y(3, :, :)']);
   });
 
   test('of a table are not on the grid', () => {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 
 export const FEATURES = {
   source: join(import.meta.dirname, 'features.f90'),
-  planFlags: '--derivatives --trainable',
+  planFlags: '--derivatives --trainable --train weight*',
   modules: { fields: '--grid 2 --split x=a,b --guards --derivatives --trainable', inline: '--standalone' },
   printed: '11 0 22 0 121 7\n',
 };

@@ -2,12 +2,11 @@
 #include "model/ranks.h"
 
 #include "../../plan/plan.h"
+#include "platform/platform.h"
 #include "tensorbridge_ranks.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* MPI counts in ints. */
 #define LONGEST_MESSAGE ((size_t)1 << 30)
@@ -111,13 +110,19 @@ static uint64_t layout_of(const tb_options *options) {
     return layout;
 }
 
-static tb_status read_file(const char *path, window *file) {
-    FILE *stream = fopen(path, "rb");
-    const bool is_read = stream && fread(file->memory, 1, file->bytes, stream) == file->bytes;
-    const char *cause = stream && feof(stream) ? "it shrank while it was read" : strerror(errno);
-    if (stream) fclose(stream);
-    if (is_read) return TB_OK;
-    return TB_FAIL(TB_ERROR_FILE, "the plan cannot be read (%s). Check the path and its permissions.", cause);
+/* With no `memory`, it gives the file's size. */
+static tb_status read_plan(const char *path, char *memory, uint64_t *bytes) {
+    tb_os_file file;
+    int64_t size;
+    int cause = tb_os_open(path, &file, &size);
+    if (!cause) {
+        if (memory) cause = tb_os_read(file, memory, *bytes, 0);
+        if (!memory) *bytes = (uint64_t)size;
+        tb_os_close(file);
+    }
+    if (!cause) return TB_OK;
+    return TB_FAIL(TB_ERROR_FILE, "the plan cannot be read (%s). Check the path and its permissions.",
+                   tb_os_reason(cause));
 }
 
 static tb_status refuse_other_model(void) {
@@ -127,19 +132,17 @@ static tb_status refuse_other_model(void) {
 
 /* Puts rank 0's plan in a window on each node. A runtime reads its own files, so for those there is no window. */
 static tb_status fetch_plan(tb_group *group, tb_model_source source, window *file) {
-    const bool reads = group->all.rank == 0;
+    const bool is_root = group->all.rank == 0, reads = is_root && source.path;
     tb_model_file found;
-    struct stat about;
-    const tb_status identified = reads && source.path ? tb_identify(source.path, &found) : TB_OK;
     uint64_t stated[] = {hash(1, source.path), source.byte_count};
-    if (reads && source.path && !identified && found.format == TB_FORMAT_PLAN && stat(found.path, &about) == 0)
-        stated[1] = (uint64_t)about.st_size;
+    tb_status status = reads ? tb_identify(source.path, &found) : TB_OK;
+    if (reads && !status && found.format == TB_FORMAT_PLAN) status = read_plan(found.path, NULL, &stated[1]);
     broadcast(group, group->all, 0, stated, sizeof stated);
-    TB_TRY(tb_agree(group, stated[0] == hash(1, source.path) ? identified : refuse_other_model()));
+    TB_TRY(tb_agree(group, stated[0] == hash(1, source.path) ? status : refuse_other_model()));
     if (stated[1] == 0) return TB_OK;
     *file = share(group, stated[1]);
-    if (reads && !source.path) memcpy(file->memory, source.bytes, file->bytes);
-    TB_TRY(tb_agree(group, reads && source.path ? read_file(found.path, file) : TB_OK));
+    if (is_root && !reads) memcpy(file->memory, source.bytes, file->bytes);
+    TB_TRY(tb_agree(group, reads ? read_plan(found.path, file->memory, &stated[1]) : TB_OK));
     const communicator peers = split(&group->calls, group->all.handle, group->node.rank);
     if (group->node.rank == 0) broadcast(group, peers, 0, file->memory, file->bytes);
     group->calls.release(peers.handle, false);
@@ -207,8 +210,6 @@ tb_status tb_open_on_ranks(tb_model_source source, const tb_options *options, tb
         leave(&joined);
     return status;
 }
-
-__attribute__((weak)) uint32_t tbp_state_checksum(const struct tbp_plan *plan);
 
 static tb_status check_one_state(const tb_loaded *model) {
     const tb_status stored = model->backend->store(model->instance, tb_last_error());
