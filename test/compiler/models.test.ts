@@ -6,7 +6,7 @@ import { compileToProgram, differences, FIXTURES, readCase, rowsOf, runProgram }
 const root = process.env.TENSORBRIDGE_ZOO ?? FIXTURES;
 const MIXES_ROWS = /anomaly|whole-batch/;
 /** Other tests use these, which have no one result. */
-const SPECIAL = /^tf-(signatures|squeezes|noise|converging)$/;
+const SPECIAL = /^tf-(signatures|squeezes|noise|converging|checks|held|state-.*)$|-tunable$|-training-/;
 
 describe('an exported model', () => {
   const names = readdirSync(root).filter((name) => !SPECIAL.test(name));

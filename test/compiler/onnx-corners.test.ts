@@ -1,15 +1,16 @@
 /** Forms of ONNX's operators that its own tests leave out. The expected values are worked out by hand. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { withAssumptions } from '../../src/compiler/graph/assumptions.js';
-import { ancestorsOf } from '../../src/compiler/graph/rewrite.js';
+import { importGraph, programsOf } from '../../src/compiler/compile.js';
+import { keepWeights } from '../../src/compiler/passes/keep-weights.js';
+import { liveNodes } from '../../src/compiler/graph/rewrite.js';
 import { openOnnx } from '../../src/compiler/import/onnx/model.js';
 import { data, list, port, step, writeOnnx } from './onnx-writer.js';
-import { compileToProgram, differences, reals, runProgram } from './plans.js';
+import { compileToProgram, differences, readCase, reals, runProgram } from './plans.js';
 
 const whole = (name, value) => data(name, [], [value], 'int64');
 const fileOf = (x, steps, more = {}) => writeOnnx({ input: [x], steps, output: ['y'], ...more });
-const planOf = (...parts) => compileToProgram('onnx', fileOf(...parts));
+const planOf = (...parts) => compileToProgram('onnx', fileOf(...parts), {}, { keepDropout: true });
 const expectResult = (program, x, y) => expect(differences(runProgram(program, { x }), { y })).toEqual([]);
 const graph = (input, steps, output) => ({
   type: 5,
@@ -33,6 +34,23 @@ describe('a corner', () => {
   it('MeanVarianceNormalization with no axes works on all of them', () => {
     const program = planOf(port('x', [2, 2]), [step('MeanVarianceNormalization', ['x'], 'y', { axes: [] })]);
     expectResult(program, reals([2, 2], [1, 1, 5, 5]), reals([2, 2], [-1, -1, 1, 1]));
+  });
+
+  // The first row is from ONNX's reference and ONNX Runtime, and the others from PyTorch.
+  it.each([
+    [11, 'another', 2],
+    [11, 'pytorch', 3],
+    [19, 'another', 3],
+  ])('AveragePool %i from %s counts what hangs over the end as they do', (version, producer, last) => {
+    const settings = { kernel_shape: [3], strides: [2], pads: [1, 1], ceil_mode: 1, count_include_pad: 1 };
+    const program = planOf(port('x', [1, 1, 6]), [step('AveragePool', ['x'], 'y', settings)], { version, producer });
+    expectResult(program, reals([1, 1, 6], Array(6).fill(6)), reals([1, 1, 4], [4, 6, 6, last]));
+  });
+
+  it('a Concat takes thousands of parts, and names its limit', () => {
+    const joining = (count) => planOf(port('x', [1]), [step('Concat', Array(count).fill('x'), 'y', { axis: 0 })]);
+    expectResult(joining(3000), reals([1], [7]), reals([3000], Array(3000).fill(7)));
+    expect(() => joining(20_000)).toThrow(/cannot run .*\n.*20001 inputs and outputs; the limit is 16384/);
   });
 
   it('Acosh stays finite', () => {
@@ -149,19 +167,47 @@ describe('random numbers', () => {
   });
 });
 
-it('tells parameters from statistics', () => {
-  const names = ['scale', 'offset', 'centre', 'variance'];
-  const steps = [
-    step('Sub', ['x', 'typical'], 'a'),
-    step('BatchNormalization', ['a', ...names], 'b'),
-    step('Mul', ['b', 'unit'], 'y'),
-  ];
-  const stored = [...['typical', ...names].map((name) => data(name, [2], [1, 2])), data('unit', [], [3])];
-  const model = openOnnx(fileOf(port('x', ['n', 2]), steps, { data: stored }), {});
-  const [{ outputs }] = withAssumptions(() => model.toGraph(new Map()));
-  const weights = ancestorsOf([outputs[0].node]).flatMap(({ weight }) => weight ?? []);
-  expect(Object.fromEntries(weights.map(({ name, isParameter }) => [name, isParameter]))).toEqual({
-    ...{ typical: false, centre: false, variance: false, unit: false },
-    ...{ scale: true, offset: true },
+describe('training', () => {
+  const programs = (path, options) => programsOf(openOnnx(path, {}), { trainable: true, ...options });
+  const trained = (path, train) =>
+    programs(path, { train })
+      .at(-1)
+      .outputs.filter(({ purpose }) => purpose?.role === 'gradient')
+      .map(({ name }) => name.replace(/(onnx::MatMul|val)_\d+$/, 'transposed'))
+      .sort();
+
+  it.each(['torch20-tunable', 'dynamo-tunable'])('of %s takes its weights by the names of their layers', (name) => {
+    const { path } = readCase(name);
+    expect(() => programs(path)).toThrow(/--train PATTERN.*'gain' \[\]/s);
+    expect(trained(path, ['first.*', 'second.*', 'gain'])).toEqual([
+      ...['first.0.bias', 'first.0.transposed', 'first.1.bias', 'first.1.weight', 'gain', 'second.bias', 'second.weight'],
+    ]);
   });
+
+  it('leaves alone a number of the source that equals a parameter', () => {
+    const graph = keepWeights(importGraph(openOnnx(readCase('dynamo-tunable').path, {})), { train: ['gain'] });
+    const readers = liveNodes(graph).filter(({ inputs }) => inputs.some(({ weight }) => weight?.name === 'gain'));
+    expect(readers).toHaveLength(1);
+  });
+
+  it('parts layers that were stored once for being new, and never takes statistics', () => {
+    const steps = [
+      step('BatchNormalization', ['x', 'ones', 'tied', 'centre', 'ones'], 'a'),
+      step('LayerNormalization', ['a', 'ones', 'tied'], 'y'),
+    ];
+    const stored = [data('ones', [2], [1, 1]), data('tied', [2], [1, 2]), data('centre', [2], [3, 4])];
+    const path = fileOf(port('x', ['n', 2]), steps, { data: stored });
+    expect(trained(path, ['*'])).toEqual(['ones in a node', 'ones in y node', 'tied']);
+  });
+});
+
+it.each([
+  ['torch20-training-dropout', 'Dropout'],
+  ['dynamo-training-dropout', 'Dropout'],
+  ['dynamo-training-channel-dropout', 'Dropout'],
+  ['dynamo-training-instance-norm', 'InstanceNorm'],
+])('%s is refused for want of eval(), unless that is meant', (name, layer) => {
+  const { path } = readCase(name);
+  expect(() => compileToProgram('onnx', path)).toThrow(new RegExp(`${layer}.*eval\\(\\).*--keep-dropout`));
+  expect(compileToProgram('onnx', path, {}, { keepDropout: true }).outputs[0].shape).toEqual([2, 3, 4]);
 });

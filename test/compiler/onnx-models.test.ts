@@ -38,7 +38,7 @@ it('names the input whose index is out of range', () => {
 });
 
 it('trains a recurrent layer under the names in its file', () => {
-  const programs = programsOf(openOnnx(readCase('torch-gru', root).path, {}), { trainable: true });
+  const programs = programsOf(openOnnx(readCase('torch-gru', root).path, {}), { trainable: true, train: ['*GRU*'] });
   const gradients = programs.flatMap(({ outputs }) => outputs).filter(({ purpose }) => purpose?.role === 'gradient');
   const sizes = new Map(gradients.map(({ name, shape }) => [name, shape[0]]));
   expect([...sizes.keys()].filter((name) => !name.includes('onnx::GRU_'))).toEqual([]);

@@ -35,7 +35,10 @@ const Model = protobuf
     optional string name = 1; repeated string input = 4; repeated string output = 5; repeated Step steps = 7;
     optional string domain = 10;
   }
-  message Model { optional int64 ir = 1; optional Body body = 7; repeated Opset opsets = 8; repeated Routine routines = 25; }
+  message Model {
+    optional int64 ir = 1; optional string producer = 2; optional Body body = 7; repeated Opset opsets = 8;
+    repeated Routine routines = 25;
+  }
 `)
   .root.lookupType('Model');
 
@@ -75,9 +78,9 @@ export function data(name, shape, values, dtype = 'float32') {
 export const list = (name, values) => data(name, [values.length], values, 'int64');
 
 /** `body` has `steps`, `data`, `input` and `output`; an output may be just a name. Gives the file's path. */
-export function writeOnnx({ routines = [], ...body }, path = join(scratch(), 'model.onnx')) {
+export function writeOnnx({ routines = [], version = 20, producer, ...body }, path = join(scratch(), 'model.onnx')) {
   const output = body.output.map((own) => (typeof own === 'string' ? port(own) : own));
-  const model = { ir: 9, opsets: [{ domain: '', version: 20 }], body: { ...body, name: 'test', output }, routines };
+  const model = { ir: 9, producer, opsets: [{ domain: '', version }], body: { ...body, name: 'test', output }, routines };
   writeFileSync(path, Model.encode(model).finish());
   return path;
 }

@@ -7,7 +7,7 @@ import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
 import { openSavedModel } from '../../src/compiler/import/tensorflow/saved-model.js';
 import { readNpy } from '../../src/npy/read.js';
 import { parseInputSpec } from '../../src/signature/text.js';
-import { differences, FIXTURES, readCase, reals, runProgram, runPrograms } from './plans.js';
+import { compileToProgram, differences, FIXTURES, readCase, reals, runProgram, runPrograms } from './plans.js';
 
 const root = process.env.TENSORBRIDGE_ZOO ?? FIXTURES;
 const LOADING = join(FIXTURES, '../tensorflow');
@@ -75,8 +75,8 @@ describe('variables', () => {
     expect(() => compile(join(LOADING, name))).toThrow(/the variable 'offset' of .* has no value/);
   });
 
-  const trainedIn = (path) =>
-    compile(path, {}, { trainable: true })
+  const trainedIn = (path, train) =>
+    compile(path, {}, { trainable: true, train })
       .at(-1)
       .outputs.filter(({ purpose }) => purpose?.role === 'gradient')
       .map(({ name }) => name);
@@ -85,13 +85,68 @@ describe('variables', () => {
     expect(trainedIn(readCase(name).path).sort()).toEqual(['head/bias', 'head/kernel', 'norm/beta', 'norm/gamma']);
   });
 
+  it('are not trained if they, or their layers inside a module, say so', () => {
+    const { path } = readCase('tf-held');
+    expect(trainedIn(path, ['*']).sort()).toEqual(['base3/kernel', 'free', 'head2/kernel', 'head3/kernel']);
+    // Keras 3 does not save which of its layers were frozen.
+    expect(() => trainedIn(path)).toThrow('--train PATTERN');
+  });
+
   it('of TensorFlow 1 are trained by name', () => {
     expect(trainedIn(readCase('tf1-saved').path).sort()).toEqual(['b', 'v', 'w']);
   });
 
   it('that have one name are trained apart', () => {
-    expect(new Set(trainedIn(join(LOADING, 'keras_in_module'))).size).toBe(5);
+    expect(new Set(trainedIn(join(LOADING, 'keras_in_module'), ['*'])).size).toBe(5);
   });
+});
+
+describe('an assertion', () => {
+  const good = reals([2, 2], [1, 2, 3, 4]);
+  const run = (program, x) => runProgram(program, { x });
+
+  it.each([
+    ['positive', [1, 2, 3, 0], /mass must be positive.*Condition x > 0 did not hold element-wise$/],
+    ['related', [1, 2, 4, 3], /levels must rise/],
+    ['own', [1, 2, 3, 9], /too warm/],
+    ['finite', [1, 9, 3, 4], /flux: a tensor has NaN/],
+    ['in_loop', [1, 2, 3, -3], /mass must be positive/],
+    ['in_branch', [1, 2, 3, 0], /mass must be positive/],
+    ['shaped', [1, 2, 3, 4, 5, 6], /two levels/],
+  ])('in %s fails a call with its message, unless it is left out', (signature, values, message) => {
+    const [[program], [unchecked]] = [true, false].map((asserts) => compileCase('tf-checks', { signature }, { asserts }));
+    const bad = reals([2, values.length / 2], values);
+    expect(run(program, good).outputs.y).toEqual(good);
+    expect(run(program, bad).error).toMatch(message);
+    expect(run(unchecked, bad).error).toBeUndefined();
+    expect(program.rowExtent === undefined).toBe(signature === 'in_branch');
+  });
+
+  it('counts only in the branch that is taken', () => {
+    const x = reals([1, 2], [6, -1]);
+    expect(run(compileCase('tf-checks', { signature: 'in_branch' })[0], x).outputs.y).toEqual(x);
+  });
+
+  it.each(['frozen.pb', 'first.pb'])('is kept behind the Switch nodes of %s', (file) => {
+    const program = compileToProgram('frozen-graph', join(FIXTURES, 'tf-checks', file));
+    expect(Object.values(run(program, good).outputs)).toEqual([good]);
+    expect(run(program, reals([1, 2], [1, -1])).error).toMatch('mass must be positive');
+    expect(program.rowExtent).toBeDefined();
+  });
+
+  it('of ensure_shape is checked', () => {
+    expect(run(compileCase('tf-checks', { signature: 'ensured' })[0], reals([1, 1], [1])).error).toMatch('must equal 2');
+  });
+
+  it('that cannot be compiled is refused, unless it is left out', () => {
+    expect(() => compileCase('tf-checks', { signature: 'unknown' })).toThrow(/Zeta.*--no-asserts/);
+    expect(run(compileCase('tf-checks', { signature: 'unknown' }, { asserts: false })[0], good).outputs.y).toEqual(good);
+  });
+});
+
+it('a product of int8 into int32 does not wrap round', () => {
+  const [program] = compileCase('tf-checks', { signature: 'narrow_product' });
+  expect(runProgram(program, { x: reals([1, 2], [100, -120]) }).outputs.y.values).toEqual([24400]);
 });
 
 describe('a squeeze with no axes', () => {

@@ -15,13 +15,14 @@ from pathlib import Path
 
 NEEDS = {
     "torch_models": "torch",
+    "torch_training": "torch",
     "keras_export": "tf_keras",
-} | {f"tensorflow_{kind}": "tensorflow" for kind in ["models", "loops", "gradients", "operators"]}
+} | {f"tensorflow_{kind}": "tensorflow" for kind in ["models", "loops", "gradients", "operators", "effects"]}
 
 COMMITTED = r"""tf.* | keras2-(column|unet|norms) | keras3-(activations|mlp|mlp-float64|column|unet-free|recurrent|resized|attention)
     | keras[23]-(tuned|stacked-free|frames) | keras2-(states|words-free) | keras3-(masked|states-float64-free|cells|each-level.*)
     | keras2-onnx-(column|unet) | torch13-(unet|lines|norms) | torch20-(activations|resnet|operators|attention|assigned|enlarged-free)
-    | dynamo-(mlp|unet-free|anomaly|assigned|positioned)"""
+    | dynamo-(mlp|unet-free|anomaly|assigned|positioned) | .*-(tunable|training-.*)"""
 
 UNREAD = ["fingerprint.pb", "keras_metadata.pb"]
 

@@ -26,7 +26,7 @@ export class ModelFiles {
       this.count(path, wanted);
       return readExactly(path, offset, wanted);
     } catch (error) {
-      if (error instanceof TensorbridgeError) throw error;
+      if (!Object.hasOwn(error as Error, 'syscall')) throw error;
       throw unreadable(path, (error as NodeJS.ErrnoException).code === 'ENOENT' ? 'it is missing' : messageOf(error));
     }
   }

@@ -1,6 +1,8 @@
 import { TensorbridgeError } from '../../../errors.js';
+import { assertThat, cannotAssert, whenever, withEffects } from '../../graph/effects.js';
 import { labelled, type Node, type Output } from '../../graph/node.js';
-import { select } from '../../graph/ops/elementwise.js';
+import { cast } from '../../graph/ops/cast.js';
+import { compute, select } from '../../graph/ops/elementwise.js';
 import { reshape } from '../../graph/ops/reshape.js';
 import { DamagedModel, quoted, Refusal, refuse } from '../../refusal.js';
 import { postOrder } from '../../vocabulary/order.js';
@@ -64,15 +66,17 @@ export function outputOf(problem: Problem, results: readonly Value[], index: num
 }
 
 /** The results of a conditional that only a call can decide: both branches run, and one is kept. */
-export function eitherBranch(
-  problem: Problem,
-  condition: Value,
-  taken: readonly Value[],
-  other: readonly Value[],
-): Value[] {
+export function eitherBranch(problem: Problem, test: Value, branch: (holds: boolean) => readonly Value[]): Value[] {
+  const [condition] = attempt(problem, [test], () => cast(reshape(test as Node, []), 'bool'));
+  const [taken, other] = [true, false].map((holds) => {
+    if (!(condition instanceof Gap)) return whenever(holds ? condition : compute('not', condition), () => branch(holds));
+    const [results, effects] = withEffects(() => branch(holds));
+    if (effects.some(({ kind }) => kind === 'assertion' || kind === 'unchecked')) assertValue(condition, '');
+    return results;
+  });
   const choose = (whereTrue: Node, whereFalse: Node | undefined): Node =>
     whereFalse && sameSizes(whereTrue.shape, whereFalse.shape)
-      ? select(reshape(condition as Node, []), whereTrue, whereFalse)
+      ? select(condition as Node, whereTrue, whereFalse)
       : refuse('branches whose results differ in shape');
   return taken.flatMap((value, at) =>
     attempt(problem, [condition, value, other[at]], () => choose(value as Node, other[at] as Node | undefined)),
@@ -133,10 +137,18 @@ function describe(problems: readonly Problem[]): string[] {
   return [...(operators.length > 0 ? [lacks] : []), ...limited(places), ...limited([...uses.values()])];
 }
 
+function reasonsFor(values: readonly Value[]): string[] {
+  return describe(postOrder(gapsAmong(values), (gap) => gap.causes).flatMap((gap) => gap.problem ?? []));
+}
+
+export function assertValue(holds: Value, message: string): void {
+  if (holds instanceof Gap) cannotAssert(reasonsFor([holds])[0]);
+  else assertThat(holds, message);
+}
+
 /** The outputs, or an error that names everything in their way. */
 export function wholeOutputs(origin: Origin, values: ReadonlyMap<string, Value>): Output[] {
-  const gaps = postOrder(gapsAmong([...values.values()]), (gap) => gap.causes);
-  if (gaps.length > 0) throw cannotCompile(origin, describe(gaps.flatMap((gap) => gap.problem ?? [])));
+  if (gapsAmong([...values.values()]).length > 0) throw cannotCompile(origin, reasonsFor([...values.values()]));
   return [...values].map(([name, node]) => ({ name, node: node as Node }));
 }
 

@@ -1,7 +1,7 @@
 import type { Evaluator } from '../../graph/evaluate.js';
 import type { Node } from '../../graph/node.js';
 import { LIMITS } from '../../limits.js';
-import { refuse } from '../../refusal.js';
+import { quoted, refuse } from '../../refusal.js';
 import { fixed, product } from '../../vocabulary/shapes.js';
 import { isFixed, type Size } from '../../vocabulary/size.js';
 
@@ -81,6 +81,8 @@ export function lookUp<Value>(table: Readonly<Record<string, Value>>, key: strin
   return Object.hasOwn(table, key) ? table[key] : undefined;
 }
 
+const WIDEST = 16 * LIMITS.tensors;
+
 /** Counts the nodes that an import visits and how deep it goes, as functions can call each other without end. */
 export class Effort {
   #nodes = 0;
@@ -91,6 +93,12 @@ export class Effort {
   spend(nodes: number): void {
     this.#nodes += nodes;
     if (this.#nodes > LIMITS.nodes) throw this.tooMuch(`it has over ${LIMITS.nodes} nodes, with functions inlined`);
+  }
+
+  /** For a node with so many inputs and outputs. */
+  spendOn(node: string, width: number): void {
+    if (width > WIDEST) throw this.tooMuch(`${quoted(node)} has ${width} inputs and outputs; the limit is ${WIDEST}`);
+    this.spend(width / 16);
   }
 
   nested<Result>(run: () => Result): Result {

@@ -1,7 +1,8 @@
 import protobuf from 'protobufjs';
 import { messageOf } from '../../../errors.js';
 import { LIMITS } from '../../limits.js';
-import { DamagedModel } from '../../refusal.js';
+import { DamagedModel, quoted, Refusal, refuse } from '../../refusal.js';
+import { CannotCompile } from './gaps.js';
 
 /** How protobufjs gives a 64-bit integer. */
 export type Int64 = number | { readonly low: number; readonly high: number };
@@ -26,7 +27,7 @@ class CountingReader extends protobuf.BufferReader {
     const tag = super.tag();
     // A forest has millions of numbers, each a field of its own.
     this.fields += (tag & 7) === LENGTH_DELIMITED ? 1 : 1 / NUMBERS_IN_A_FIELD;
-    if (this.fields > LIMITS.protobufFields) throw new Error(`more than ${LIMITS.protobufFields} fields`);
+    if (this.fields > LIMITS.protobufFields) refuse(`over ${LIMITS.protobufFields} protobuf fields`);
     return tag;
   }
 }
@@ -43,6 +44,9 @@ export function schema(text: string): <Message>(name: string) => Decoder<Message
       try {
         return root.lookupType(name).decode(reader) as Message;
       } catch (error) {
+        if (error instanceof TypeError) throw error;
+        const limit = error instanceof Refusal ? error.message : /depth/.test(messageOf(error)) && 'graphs too deep inside each other';
+        if (limit) throw new CannotCompile(`${quoted(path)} has ${limit}, which is past what compile takes. Load it on its runtime.`);
         throw new DamagedModel(path, `its protobuf encoding is broken (${messageOf(error)})`);
       }
     };

@@ -16,6 +16,7 @@ export interface Site {
   readonly outputCount: number;
   /** Of the default operator set. */
   readonly version: number;
+  readonly isFromTorch: boolean;
   readonly readConstant: ConstantReader;
   readonly evaluator: Evaluator;
   readonly problem: Problem;

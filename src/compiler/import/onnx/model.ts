@@ -8,7 +8,7 @@ import { toNumber } from '../common/protobuf.js';
 import { decodeModel, type OnnxModel, type OnnxValue } from './schema.js';
 import { constantReader, typeName } from './tensors.js';
 import { translate } from './translate.js';
-import { weightsIn } from './weights.js';
+import { Weights } from './weights.js';
 
 /** Exporters write these for any free extent, so two that have one of them need not be equal. */
 const MEANINGLESS_WORD = /^(\?.*|none|null|unk|-1|)$/i;
@@ -18,7 +18,7 @@ function declaredInput({ name, type }: OnnxValue): DeclaredInput {
     if (toNumber(size) >= 0) return toNumber(size);
     return MEANINGLESS_WORD.test(word) ? null : word;
   });
-  return { name, dtype: type?.tensor ? typeName(type.tensor.dtype) : 'of a sequence, map or option', shape };
+  return { name, dtype: type?.tensor ? typeName(type.tensor.dtype) : type ? 'of a sequence, map or option' : undefined, shape };
 }
 
 /** The newest operator set of each domain that the tables were checked against. A later one may redefine an operator. */
@@ -52,7 +52,8 @@ export function openDecodedOnnx(
     graph.outputs.map(({ name }) => name),
     selection,
   );
-  const readConstant = constantReader(path, files, weightsIn(graph));
+  const weights = new Weights(graph, model.producer === 'pytorch');
+  const readConstant = constantReader(path, files, weights.stored);
   return {
     origin,
     declared: {
@@ -67,6 +68,7 @@ export function openDecodedOnnx(
         { ...model, graph },
         origin,
         readConstant,
+        weights,
         new Map(inputs.map((x) => [x.name, x])),
         wanted,
       );

@@ -1,5 +1,6 @@
 /** Random numbers. The seed that `load` is given decides them, and not a node's own. */
 
+import { inTrainingMode } from '../../graph/effects.js';
 import type { Node } from '../../graph/node.js';
 import { filled } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
@@ -27,7 +28,7 @@ function dropout(call: OnnxCall): Node[] {
   const ratio = call.has(1) ? cast(call.input(1), x.dtype) : scalar(x.dtype, call.float('ratio', 0.5));
   const isTraining = !call.flag('is_test', call.site.version >= 7) || (call.has(2) && call.number(2) !== 0);
   if (!isTraining || (call.has(1) && call.knownNumber(1) === 0)) return [x, filled('bool', x.shape, 1)];
-  const isKept = compute('greaterOrEqual', uniform(x.dtype, x.shape), ratio);
+  const isKept = inTrainingMode('Dropout', compute('greaterOrEqual', uniform(x.dtype, x.shape), ratio));
   return [select(isKept, compute('divide', x, compute('subtract', 1, ratio)), 0), isKept];
 }
 

@@ -25,7 +25,7 @@ const message = schema(`
   message Value { optional string name = 1; optional Type type = 2; }
   message Graph {
     repeated Node nodes = 1; repeated Tensor initialisers = 5; repeated Value inputs = 11; repeated Value outputs = 12;
-    repeated bytes sparseInitialisers = 15;
+    repeated bytes sparseInitialisers = 15; repeated Pair notes = 16;
   }
   message OperatorSet { optional string domain = 1; optional int64 version = 2; }
   message Function {
@@ -33,7 +33,10 @@ const message = schema(`
     repeated OperatorSet operatorSets = 9; optional string domain = 10; repeated Attribute defaults = 11;
     optional string overload = 13;
   }
-  message Model { optional Graph graph = 7; repeated OperatorSet operatorSets = 8; repeated Function functions = 25; }
+  message Model {
+    optional string producer = 2; optional Graph graph = 7; repeated OperatorSet operatorSets = 8;
+    repeated Function functions = 25;
+  }
 `);
 
 interface Pair {
@@ -95,6 +98,7 @@ export interface OnnxGraph {
   readonly inputs: readonly OnnxValue[];
   readonly outputs: readonly OnnxValue[];
   readonly sparseInitialisers: readonly Uint8Array[];
+  readonly notes: readonly Pair[];
 }
 
 export interface OperatorSet {
@@ -114,6 +118,7 @@ export interface OnnxFunction {
 }
 
 export interface OnnxModel {
+  readonly producer: string;
   readonly graph: OnnxGraph | null;
   readonly operatorSets: readonly OperatorSet[];
   readonly functions: readonly OnnxFunction[];

@@ -1,6 +1,6 @@
+import { inTrainingMode } from '../../graph/effects.js';
 import { Evaluator } from '../../graph/evaluate.js';
 import type { Node } from '../../graph/node.js';
-import { LIMITS } from '../../limits.js';
 import { DamagedModel, quoted, refuse } from '../../refusal.js';
 import {
   attempt,
@@ -26,6 +26,7 @@ import { LOOPS } from './loops.js';
 import { LOSSES } from './losses.js';
 import { MATH } from './math.js';
 import { NORMALISATION } from './normalisation.js';
+import { sourceLineOf, trainingLayerOf } from './pytorch.js';
 import { QUANTISATION } from './quantisation.js';
 import { RANDOM } from './random.js';
 import { RECURRENT } from './recurrent.js';
@@ -35,6 +36,7 @@ import { type Item, type ItemLowerings, SEQUENCES, Sequence, tensorIn } from './
 import { SIGNALS } from './signals.js';
 import type { ConstantReader } from './tensors.js';
 import { TREES } from './trees.js';
+import type { Weights } from './weights.js';
 import { WINDOWS } from './windows.js';
 
 const ON_TENSORS: Lowerings<OnnxCall> = {
@@ -99,6 +101,7 @@ class Translator {
     model: OnnxModel,
     private readonly origin: Origin,
     private readonly readConstant: ConstantReader,
+    private readonly weights: Weights,
   ) {
     this.#functions = new Map(model.functions.map((own) => [functionKey(own.domain, own.name, own.overload), own]));
     this.#effort = new Effort((reason) => cannotCompile(origin, [reason]));
@@ -117,9 +120,7 @@ class Translator {
     };
     const makersOf = (names: readonly string[]): OnnxNode[] => names.flatMap((name) => makers.get(name) ?? []);
     for (const node of inRunOrder(this.origin, makersOf(wanted), (own) => makersOf(namesReadBy(own)))) {
-      if (node.inputs.length + node.outputs.length > 2 * LIMITS.tensors)
-        this.#damaged(`${quoted(node.name)} is too wide`);
-      this.#effort.spend((node.inputs.length + node.outputs.length) / 16);
+      this.#effort.spendOn(node.name, node.inputs.length + node.outputs.length);
       const results = this.#visit(node, { ...scope, outer: find });
       for (const [at, name] of node.outputs.entries())
         if (name) values.set(name, results[at] ?? outputOf(problemAt(node), gapsAmong(results.slice(0, 1)), at));
@@ -132,7 +133,10 @@ class Translator {
   }
 
   #visit(node: OnnxNode, scope: Scope): readonly Item[] {
-    const inputs = node.inputs.map((name) => (name ? this.#valueIn(scope, name) : undefined));
+    const inputs = node.inputs.map((name, at) => {
+      const item = name ? this.#valueIn(scope, name) : undefined;
+      return item && 'op' in item ? this.weights.asReadBy(node, at, item) : item;
+    });
     const attributes = new Map(
       node.attributes.flatMap((own) => {
         const attribute = own.reference ? scope.attributes.get(own.reference) : own;
@@ -148,6 +152,7 @@ class Translator {
       attributes,
       outputCount: node.outputs.findLastIndex(Boolean) + 1,
       version: scope.version,
+      isFromTorch: this.weights.isFromTorch,
       readConstant: this.readConstant,
       evaluator: this.#evaluator,
       problem: problemAt(node),
@@ -163,6 +168,8 @@ class Translator {
       const items = [own(call, inputs)].flat();
       call.refuseUnread(WITHOUT_EFFECT);
       results = items;
+      const layer = trainingLayerOf(node);
+      if (layer) inTrainingMode(layer, tensorIn(items[0]));
       return items.flatMap((item) => (item instanceof Sequence ? item.stacks : item));
     };
     const [first] = attempt(site.problem, inputs, lower && (() => translate(lower)));
@@ -215,20 +222,11 @@ class Translator {
     const [test] = values([condition]);
     const truth = test instanceof Gap ? undefined : new Operands([test], this.#evaluator).knownNumber(0);
     if (truth !== undefined) return run(truth ? whereTrue : whereFalse);
-    return eitherBranch(problemAt(node), test, values(run(whereTrue)), values(run(whereFalse)));
+    return eitherBranch(problemAt(node), test, (holds) => values(run(holds ? whereTrue : whereFalse)));
   }
 }
 
 const ABSENT = new Gap([], { operator: 'a function', node: '', reason: 'an output that is an absent input' });
-
-/** The last line of the user's own source in the trace that PyTorch's exporter records. */
-function sourceLineOf({ notes }: OnnxNode): string | undefined {
-  const trace = notes.find(({ key }) => key === 'pkg.torch.onnx.stack_trace')?.value ?? '';
-  const own = [...trace.matchAll(/File "([^"\n]{1,300})", line (\d+)/g)].findLast(
-    ([, file]) => !file.includes('/torch/'),
-  );
-  return own && `${own[1]}:${own[2]}`;
-}
 
 function problemAt(node: OnnxNode): Problem {
   const { domain, op, name, outputs } = node;
@@ -248,6 +246,7 @@ export function translate(
   model: OnnxModel & { readonly graph: OnnxGraph },
   origin: Origin,
   readConstant: ConstantReader,
+  weights: Weights,
   inputs: ReadonlyMap<string, Node>,
   wanted: readonly string[],
 ): Value[] {
@@ -256,6 +255,6 @@ export function translate(
     attributes: new Map(),
     version: versionIn(model.operatorSets) ?? 1,
   };
-  const items = new Translator(model, origin, readConstant).run(model.graph, wanted, scope);
+  const items = new Translator(model, origin, readConstant, weights).run(model.graph, wanted, scope);
   return items.map((item, at) => withoutSequence({ operator: 'outputs', node: wanted[at] }, item));
 }

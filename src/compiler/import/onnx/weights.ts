@@ -1,60 +1,81 @@
-/** ONNX does not say which of its stored tensors are parameters, so that is told from how they are read. */
+/**
+ * ONNX does not say which of its stored tensors are parameters, so the user names them. Exporters store equal tensors
+ * once, and lose the names of those that they rearrange, so a weight's name depends on the node that reads it.
+ */
 
+import type { Node, NodeOf } from '../../graph/node.js';
+import { constant } from '../../graph/ops/constant.js';
 import type { Weight } from '../../vocabulary/types.js';
-import { lookUp } from '../common/operands.js';
-import type { OnnxGraph, OnnxTensor } from './schema.js';
-
-/** The inputs at which an operator takes a statistic, a bound or a setting. `true` stands for all. */
-const SETTINGS: Readonly<Record<string, readonly number[] | true>> = {
-  BatchNormalization: [3, 4],
-  Clip: [1, 2],
-  DequantizeLinear: true,
-  Div: [1],
-  Dropout: [1],
-  Equal: true,
-  Greater: true,
-  GreaterOrEqual: true,
-  Less: true,
-  LessOrEqual: true,
-  Max: true,
-  Min: true,
-  OneHot: true,
-  Pad: [2],
-  Pow: [1],
-  QuantizeLinear: [1],
-  Range: true,
-  Resize: [1, 2],
-  RotaryEmbedding: [1, 2],
-  Sub: [1],
-  Upsample: [1],
-};
+import { argumentsOf, moduleOf, storedArguments } from './pytorch.js';
+import type { OnnxGraph, OnnxNode, OnnxTensor } from './schema.js';
 
 const NAMES_A_STATISTIC = /(running|moving)_(mean|var)/;
+const MADE_UP = /^(onnx::\w+|val)_\d+$/;
+
+const leafOf = (name: string): string => name.slice(name.lastIndexOf('.') + 1);
 
 function graphsIn(graph: OnnxGraph): OnnxGraph[] {
   const inner = graph.nodes.flatMap((node) => node.attributes.flatMap((own) => (own.graph ? graphsIn(own.graph) : [])));
   return [graph, ...inner];
 }
 
-/** The names of the initialisers. Two subgraphs may use one name, and then the later gets a number. */
-export function weightsIn(main: OnnxGraph): Map<OnnxTensor, Weight> {
-  const graphs = graphsIn(main);
-  const settings = new Set(
-    graphs.flatMap(({ nodes }) =>
-      nodes.flatMap(({ op, inputs }) => {
-        const places = lookUp(SETTINGS, op) ?? [];
-        return places === true ? inputs : places.map((at) => inputs[at]);
-      }),
-    ),
-  );
-  const taken = new Set<string>();
-  const weightOf = ({ name: own, extents }: OnnxTensor): Weight => {
-    let name = own;
-    while (taken.has(name)) name = `${name}#${taken.size}`;
-    taken.add(name);
-    return { name, isParameter: extents.length > 0 && !settings.has(own) && !NAMES_A_STATISTIC.test(own) };
-  };
-  return new Map(
-    graphs.flatMap(({ initialisers }) => initialisers.map((tensor) => [tensor, weightOf(tensor)] as const)),
-  );
+export class Weights {
+  readonly stored = new Map<OnnxTensor, Weight>();
+  readonly #targets: ReadonlyMap<string, string>;
+  readonly #readings = new Map<string, number>();
+  readonly #names = new Map<string, string>();
+  readonly #taken = new Set<string>();
+
+  constructor(
+    main: OnnxGraph,
+    readonly isFromTorch: boolean,
+  ) {
+    this.#targets = storedArguments(main);
+    const buffers = new Set([...this.#targets].flatMap(([argument, name]) => (argument.startsWith('b_') ? name : [])));
+    for (const { nodes, initialisers } of graphsIn(main)) {
+      for (const name of nodes.flatMap(({ inputs }) => inputs)) this.#readings.set(name, (this.#readings.get(name) ?? 0) + 1);
+      for (const tensor of initialisers) {
+        const isUnmarked = !buffers.has(tensor.name) && !NAMES_A_STATISTIC.test(tensor.name);
+        this.stored.set(tensor, { name: this.#nameFor([this.stored.size], tensor.name), isParameter: false, isUnmarked });
+      }
+    }
+  }
+
+  /** Input `at` of the node, as the weight that the model itself has there. */
+  asReadBy(node: OnnxNode, at: number, x: Node): Node {
+    if (x.op !== 'constant' || !x.weight) return x;
+    const { name } = x.weight;
+    const isShared = (this.#readings.get(name) ?? 0) > 1;
+    if (node.op === 'BatchNormalization' && at > 2) return constant(x.value, isShared ? undefined : { name, isParameter: false });
+    const own = this.#ownName(node, x, name, isShared);
+    return own === name ? x : constant(x.value, own ? { name: own, isParameter: false, isUnmarked: !NAMES_A_STATISTIC.test(own) } : undefined);
+  }
+
+  /** One name for each key. A later one that wants the same gets a number. */
+  #nameFor(key: readonly unknown[], wanted: string): string {
+    let name = this.#names.get(JSON.stringify(key));
+    if (name !== undefined) return name;
+    for (name = wanted; this.#taken.has(name); ) name = `${wanted}#${this.#taken.size}${name.slice(wanted.length)}`;
+    this.#taken.add(name);
+    this.#names.set(JSON.stringify(key), name);
+    return name;
+  }
+
+  /** Nothing for a number in the model's source that happens to equal a weight. */
+  #ownName(node: OnnxNode, { value }: NodeOf<'constant'>, name: string, isShared: boolean): string | undefined {
+    const [module, given] = [moduleOf(node), argumentsOf(node)];
+    if (!this.isFromTorch) {
+      // Layers that share a weight have moved it from its first value. Those that were merged may not have.
+      const isUniform = isShared && value.elements.every((element) => element === value.elements[0]);
+      return isUniform ? this.#nameFor([name, node.outputs], `${name} in ${node.name || node.outputs[0]}`) : name;
+    }
+    // The older exporter numbers a module's later calls, and copies a merged weight to each of its names.
+    if (MADE_UP.test(name)) return module ? this.#nameFor([name, module.replace(/_\d+$/, '')], `${module}.${name}`) : name;
+    if (node.op === 'Identity' && !given) return this.#nameFor([name, node.outputs], node.outputs[0]);
+    const meant = given?.flatMap((argument) => this.#targets.get(argument) ?? []);
+    if (!given || !meant || !isShared || meant.includes(name)) return name;
+    const missing = meant.filter((own) => !node.inputs.includes(own));
+    const twin = missing.find((own) => leafOf(own) === leafOf(name)) ?? missing[0];
+    return twin ? this.#nameFor([name, twin], twin) : given.length < node.inputs.length ? undefined : name;
+  }
 }

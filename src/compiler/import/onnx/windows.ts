@@ -141,6 +141,8 @@ function norm(call: OnnxCall, x: Node, sum: (powers: Node) => Node): Node {
 
 function averaged(x: Node, kernel: readonly number[], window: Window, stated: Window, call: OnnxCall): Node {
   const countsPadding = call.flag('count_include_pad');
+  // Before version 19, what hangs over the end counts as padding too. PyTorch writes these, and means the later kind.
+  if (countsPadding && call.site.version < 19 && !call.site.isFromTorch) return averagePool(x, kernel, window, window);
   if (countsPadding && window.dilations.some((dilation) => dilation > 1) && !sameSizes(window.after, stated.after)) {
     // The standard and ONNX Runtime divide these by different counts.
     refuse('count_include_pad, dilations, and a window that hangs over the end');

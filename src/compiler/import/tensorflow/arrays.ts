@@ -81,10 +81,8 @@ const filledLike =
 
 export const ARRAYS: Lowerings<TfCall> = {
   BroadcastTo: (call) => broadcast(call.x, call.shape(1)),
-  CheckNumerics: identity,
   Concat: (call) => concat(call.all.slice(1), call.number(0)),
   ConcatV2: (call) => concat(call.all.slice(0, -1), call.number(call.all.length - 1)),
-  EnsureShape: identity,
   ExpandDims: (call) => insertAxes(call.x, [call.number(1)]),
   Fill: (call) => broadcast(reshape(call.input(1), []), call.shape(0)),
   MatrixBandPart: band,

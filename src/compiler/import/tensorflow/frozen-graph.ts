@@ -75,6 +75,7 @@ export function openFrozenGraph(path: string, selection: ModelSelection): OpenMo
   const declared = findInputs(graph, placeholders, outputs);
   return {
     origin,
+    declared: { inputs: declared, outputs: outputs.map((name) => ({ name, dtype: undefined, shape: undefined })) },
     toGraph: (aliases) => {
       const inputs = makeInputs(origin, declared, selection, aliases);
       const feeds = inputs.map((node) => [node.name, node] as const);

@@ -32,7 +32,9 @@ function reduction(over: (x: Node, axes: readonly number[]) => Node): Lowering {
 function product(...flags: readonly string[]): Lowering {
   return (call) => {
     const [x, y] = flags.map((flag, at) => (call.flag(flag) ? moveAxis(call.input(at), -1, -2) : call.input(at)));
-    return matmul(x, y);
+    // Narrow integers are widened before they are multiplied.
+    const dtype = call.type('Tout', x.dtype);
+    return matmul(cast(x, dtype), cast(y, dtype));
   };
 }
 
@@ -125,7 +127,7 @@ export const MATH: Lowerings<TfCall> = {
   Atan2: operator('atan2'),
   BatchMatMul: product('adj_x', 'adj_y'),
   BatchMatMulV2: product('adj_x', 'adj_y'),
-  BatchMatMulV3: (call) => cast(product('adj_x', 'adj_y')(call), call.type('Tout')),
+  BatchMatMulV3: product('adj_x', 'adj_y'),
   BiasAdd: addBias,
   BiasAddV1: addBias,
   BitwiseAnd: operator('bitAnd'),

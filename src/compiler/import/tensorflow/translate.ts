@@ -1,9 +1,9 @@
-import { TensorbridgeError } from '../../../errors.js';
 import { Evaluator } from '../../graph/evaluate.js';
 import type { Node, Output } from '../../graph/node.js';
 import { quoted, refuse } from '../../refusal.js';
 import { repeated } from '../../vocabulary/shapes.js';
 import {
+  CannotCompile,
   cannotCompile,
   eitherBranch,
   Gap,
@@ -16,6 +16,7 @@ import {
 import { lookUp, Operands } from '../common/operands.js';
 import { SHARED } from '../common/operators.js';
 import { ARRAYS } from './arrays.js';
+import { assertion, CHECKS, Switched, textOf } from './assertions.js';
 import { TfCall, type TfLowerings } from './call.js';
 import { COMPLEX, ON_COMPLEX } from './complex.js';
 import { inDeterminantGradient } from './determinant-gradient.js';
@@ -38,6 +39,7 @@ const LOWERINGS: TfLowerings = {
   ...SHARED,
   ...MATH,
   ...ARRAYS,
+  ...CHECKS,
   ...WINDOWS,
   ...DILATION,
   ...INDEXING,
@@ -48,7 +50,7 @@ const LOWERINGS: TfLowerings = {
   ...RANDOM,
 };
 
-/** These have no result that a model can use. A plan does not check or print. */
+/** These have no result that a model can use. A plan does not print. */
 const WITHOUT_RESULT = ['NoOp', 'Assert', 'PrintV2', 'DisableCopyOnRead'];
 const CONDITIONALS = ['If', 'StatelessIf'];
 const LOOPS = ['While', 'StatelessWhile'];
@@ -98,8 +100,8 @@ function loweringOf(op: string, inputs: readonly TfValue[]): TfLowerings[string]
   return (compound && lookUp(compound instanceof Complex ? ON_COMPLEX : ON_LISTS, op)) ?? lookUp(LOWERINGS, op);
 }
 
-function fromJax({ path }: Origin): TensorbridgeError {
-  return new TensorbridgeError(
+function fromJax({ path }: Origin): CannotCompile {
+  return new CannotCompile(
     `${quoted(path)} holds a program that JAX has compiled for XLA (XlaCallModule), which the native engine cannot read.\n` +
       'Load the model itself in place of a plan, after `tensorbridge setup tensorflow --newest`. ' +
       'A Keras model compiles if it is exported with KERAS_BACKEND=tensorflow.',
@@ -168,20 +170,23 @@ class Translator implements Interpreter<TfValue> {
       if (isFresh(inputs[at])) return this.#resultsOf({ ...node, op }, inputs.toSpliced(at, count), walker);
       return tryTo(problem, inputs, () => refuse('a seed of its own, whose numbers only TensorFlow can give'));
     }
+    const text = textOf(node, problem);
+    if (text) return [text];
+    if (node.op === 'Assert') assertion(problem, inputs);
     if (WITHOUT_RESULT.includes(node.op)) return [DONE];
     if (VARIABLE_OPERATORS.includes(node.op)) return tryTo(problem, [], () => this.readVariable(node));
     if (node.op === 'Placeholder') return tryTo(problem, [], () => refuse('no value: the signature does not feed it'));
     if (node.op === 'Switch' || node.op === 'RefSwitch') {
       const taken = this.#truthOf(inputs[1]);
       if (taken !== undefined) return taken ? [NOT_TAKEN, inputs[0]] : [inputs[0], NOT_TAKEN];
-      return tryTo(problem, inputs, () => refuse('a condition that is not known until a call'));
+      return [false, true].map((side) => new Switched(problem, inputs[0] ?? DONE, inputs[1] ?? DONE, side));
     }
     if (CONDITIONALS.includes(node.op) && inputs.length > 0) {
       const branch = (truth: boolean): readonly TfValue[] =>
         callOwn(truth ? 'then_branch' : 'else_branch', inputs.slice(1));
       const [taken, tensor] = [this.#truthOf(inputs[0]), (value: TfValue): Value => tensorOrGap(problem, value)];
       if (taken !== undefined) return branch(taken);
-      return eitherBranch(problem, tensor(inputs[0]), branch(true).map(tensor), branch(false).map(tensor));
+      return eitherBranch(problem, tensor(inputs[0]), (holds) => branch(holds).map(tensor));
     }
     const lower = loweringOf(node.op, inputs);
     return (

@@ -1,4 +1,3 @@
-import { LIMITS } from '../../limits.js';
 import { DamagedModel, quoted } from '../../refusal.js';
 import { cannotCompile, inRunOrder, type Origin } from '../common/gaps.js';
 import { Effort, lookUp } from '../common/operands.js';
@@ -19,6 +18,9 @@ const OUTPUT_NAMES: readonly (readonly [op: RegExp, outputs: string])[] = [
   [/^BroadcastGradientArgs$/, 'r0 r1'],
   [/^ListDiff$/, 'out idx'],
   [/^StatelessRandomGetKeyCounter/, 'key counter alg'],
+  [/^Qr$/, 'q r'],
+  [/^SelfAdjointEigV2$/, 'e v'],
+  [/^LogMatrixDeterminant$/, 'sign log_abs_determinant'],
   [/^Svd$/, 's u v'],
   [/^TensorArrayConcatV3$/, 'value lengths'],
   [/^TensorArrayV3$/, 'handle flow'],
@@ -121,8 +123,7 @@ export class Walker<Value> {
       this.interpreter.outputOf(nodeNamed(reference.node), results.get(reference.node) ?? [], reference.index ?? 0);
     for (const node of inRunOrder(this.origin, sourcesOf(wanted.map(parse)), (own) => sourcesOf(referencesOf(own)))) {
       const references = referencesOf(node);
-      if (references.length > LIMITS.nodes) this.#damaged(`${quoted(node.name)} has ${references.length} inputs`);
-      this.#effort.spend(references.length / 16);
+      this.#effort.spendOn(node.name, references.length);
       const [inputs, after] = [false, true].map((isControl) =>
         references.filter(({ index }) => (index === undefined) === isControl).map(resolve),
       );

@@ -8,18 +8,21 @@ import { parseReference } from './walk.js';
 const KEY_SUFFIX = '/.ATTRIBUTES/VARIABLE_VALUE';
 
 /** A checkpoint's key is the path from the model's root object to the variable. */
-function objectAt(objects: readonly TfObject[], path: string): TfObject | undefined {
+function objectAt(objects: readonly TfObject[], path: string, root = objects[0]): TfObject | undefined {
   const escaped = (name: string): string => name.replaceAll('.', '..').replaceAll('/', '.S');
   return path.split('/').reduce<TfObject | undefined>((parent, step) => {
     const child = parent?.children.find(({ name }) => escaped(name) === step);
     return child && objects[child.place];
-  }, objects[0]);
+  }, root);
 }
 
 function fromObjects(objects: readonly TfObject[]): (key: string) => Weight {
-  const [all, trained] = ['variables', 'trainable_variables'].map(
-    (list) => new Set(objectAt(objects, list)?.children.map(({ place }) => objects[place])),
-  );
+  const childrenOf = (owner?: TfObject): TfObject[] => owner?.children.map(({ place }) => objects[place]) ?? [];
+  const listedAs = (list: string): Set<TfObject> =>
+    new Set(objects.flatMap((owner) => childrenOf(objectAt(objects, list, owner))));
+  // Freezing a Keras layer leaves its variables' own flags alone. Inside a tf.Module, Keras 3 saves no lists either.
+  const [all, trained] = ['variables', 'trainable_variables'].map(listedAs);
+  const ofLayers = new Set(objects.filter((owner) => objectAt(objects, '_inbound_nodes', owner)).flatMap(childrenOf));
   const counts = new Map<string, number>();
   for (const { variable } of objects) if (variable) counts.set(variable.name, (counts.get(variable.name) ?? 0) + 1);
   return (key) => {
@@ -27,9 +30,9 @@ function fromObjects(objects: readonly TfObject[]): (key: string) => Weight {
     const object = objectAt(objects, path);
     if (!object?.variable) return { name: path, isParameter: false };
     const { name, isTrainable } = object.variable;
-    // Freezing a Keras layer leaves its variables' own flags alone.
-    const isFrozen = all.has(object) && !trained.has(object);
-    return { name: name && counts.get(name) === 1 ? name : path, isParameter: isTrainable && !isFrozen };
+    const isParameter = isTrainable && (trained.has(object) || !all.has(object));
+    const isUnmarked = isParameter && !all.has(object) && ofLayers.has(object);
+    return { name: name && counts.get(name) === 1 ? name : path, isParameter, isUnmarked };
   };
 }
 
