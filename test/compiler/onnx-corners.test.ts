@@ -2,9 +2,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { importGraph, programsOf } from '../../src/compiler/compile.js';
-import { keepWeights } from '../../src/compiler/passes/keep-weights.js';
 import { liveNodes } from '../../src/compiler/graph/rewrite.js';
 import { openOnnx } from '../../src/compiler/import/onnx/model.js';
+import { keepWeights } from '../../src/compiler/passes/keep-weights.js';
 import { data, list, port, step, writeOnnx } from './onnx-writer.js';
 import { compileToProgram, differences, readCase, reals, runProgram } from './plans.js';
 
@@ -180,7 +180,15 @@ describe('training', () => {
     const { path } = readCase(name);
     expect(() => programs(path)).toThrow(/--train PATTERN.*'gain' \[\]/s);
     expect(trained(path, ['first.*', 'second.*', 'gain'])).toEqual([
-      ...['first.0.bias', 'first.0.transposed', 'first.1.bias', 'first.1.weight', 'gain', 'second.bias', 'second.weight'],
+      ...[
+        'first.0.bias',
+        'first.0.transposed',
+        'first.1.bias',
+        'first.1.weight',
+        'gain',
+        'second.bias',
+        'second.weight',
+      ],
     ]);
   });
 

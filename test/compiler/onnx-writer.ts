@@ -80,7 +80,13 @@ export const list = (name, values) => data(name, [values.length], values, 'int64
 /** `body` has `steps`, `data`, `input` and `output`; an output may be just a name. Gives the file's path. */
 export function writeOnnx({ routines = [], version = 20, producer, ...body }, path = join(scratch(), 'model.onnx')) {
   const output = body.output.map((own) => (typeof own === 'string' ? port(own) : own));
-  const model = { ir: 9, producer, opsets: [{ domain: '', version }], body: { ...body, name: 'test', output }, routines };
+  const model = {
+    ir: 9,
+    producer,
+    opsets: [{ domain: '', version }],
+    body: { ...body, name: 'test', output },
+    routines,
+  };
   writeFileSync(path, Model.encode(model).finish());
   return path;
 }

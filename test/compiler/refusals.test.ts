@@ -129,7 +129,10 @@ describe('external weights', () => {
   it('are named when they are missing or short', () => {
     expect(withWeightsAt('other.bin', folderWithWeights())).toThrow(/other.bin' \(it is missing\)/);
     const pointed = scratch();
-    writeFileSync(join(pointed, 'weights.bin'), `version https://git-lfs.github.com/spec/v1\noid sha256:${'0'.repeat(64)}\nsize 16\n`);
+    writeFileSync(
+      join(pointed, 'weights.bin'),
+      `version https://git-lfs.github.com/spec/v1\noid sha256:${'0'.repeat(64)}\nsize 16\n`,
+    );
     expect(withWeightsAt('weights.bin', pointed)).toThrow('LFS');
     expect(withWeightsAt('weights.bin', folderWithWeights(), '800')).toThrow(/weights.bin' is damaged or cut short/);
   });

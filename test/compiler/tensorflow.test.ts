@@ -114,7 +114,9 @@ describe('an assertion', () => {
     ['in_branch', [1, 2, 3, 0], /mass must be positive/],
     ['shaped', [1, 2, 3, 4, 5, 6], /two levels/],
   ])('in %s fails a call with its message, unless it is left out', (signature, values, message) => {
-    const [[program], [unchecked]] = [true, false].map((asserts) => compileCase('tf-checks', { signature }, { asserts }));
+    const [[program], [unchecked]] = [true, false].map((asserts) =>
+      compileCase('tf-checks', { signature }, { asserts }),
+    );
     const bad = reals([2, values.length / 2], values);
     expect(run(program, good).outputs.y).toEqual(good);
     expect(run(program, bad).error).toMatch(message);
@@ -135,12 +137,16 @@ describe('an assertion', () => {
   });
 
   it('of ensure_shape is checked', () => {
-    expect(run(compileCase('tf-checks', { signature: 'ensured' })[0], reals([1, 1], [1])).error).toMatch('must equal 2');
+    expect(run(compileCase('tf-checks', { signature: 'ensured' })[0], reals([1, 1], [1])).error).toMatch(
+      'must equal 2',
+    );
   });
 
   it('that cannot be compiled is refused, unless it is left out', () => {
     expect(() => compileCase('tf-checks', { signature: 'unknown' })).toThrow(/Zeta.*--no-asserts/);
-    expect(run(compileCase('tf-checks', { signature: 'unknown' }, { asserts: false })[0], good).outputs.y).toEqual(good);
+    expect(run(compileCase('tf-checks', { signature: 'unknown' }, { asserts: false })[0], good).outputs.y).toEqual(
+      good,
+    );
   });
 });
 

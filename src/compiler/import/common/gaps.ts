@@ -69,7 +69,8 @@ export function outputOf(problem: Problem, results: readonly Value[], index: num
 export function eitherBranch(problem: Problem, test: Value, branch: (holds: boolean) => readonly Value[]): Value[] {
   const [condition] = attempt(problem, [test], () => cast(reshape(test as Node, []), 'bool'));
   const [taken, other] = [true, false].map((holds) => {
-    if (!(condition instanceof Gap)) return whenever(holds ? condition : compute('not', condition), () => branch(holds));
+    if (!(condition instanceof Gap))
+      return whenever(holds ? condition : compute('not', condition), () => branch(holds));
     const [results, effects] = withEffects(() => branch(holds));
     if (effects.some(({ kind }) => kind === 'assertion' || kind === 'unchecked')) assertValue(condition, '');
     return results;

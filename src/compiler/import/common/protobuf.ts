@@ -45,8 +45,14 @@ export function schema(text: string): <Message>(name: string) => Decoder<Message
         return root.lookupType(name).decode(reader) as Message;
       } catch (error) {
         if (error instanceof TypeError) throw error;
-        const limit = error instanceof Refusal ? error.message : /depth/.test(messageOf(error)) && 'graphs too deep inside each other';
-        if (limit) throw new CannotCompile(`${quoted(path)} has ${limit}, which is past what compile takes. Load it on its runtime.`);
+        const limit =
+          error instanceof Refusal
+            ? error.message
+            : /depth/.test(messageOf(error)) && 'graphs too deep inside each other';
+        if (limit)
+          throw new CannotCompile(
+            `${quoted(path)} has ${limit}, which is past what compile takes. Load it on its runtime.`,
+          );
         throw new DamagedModel(path, `its protobuf encoding is broken (${messageOf(error)})`);
       }
     };

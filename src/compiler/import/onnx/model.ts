@@ -18,7 +18,11 @@ function declaredInput({ name, type }: OnnxValue): DeclaredInput {
     if (toNumber(size) >= 0) return toNumber(size);
     return MEANINGLESS_WORD.test(word) ? null : word;
   });
-  return { name, dtype: type?.tensor ? typeName(type.tensor.dtype) : type ? 'of a sequence, map or option' : undefined, shape };
+  return {
+    name,
+    dtype: type?.tensor ? typeName(type.tensor.dtype) : type ? 'of a sequence, map or option' : undefined,
+    shape,
+  };
 }
 
 /** The newest operator set of each domain that the tables were checked against. A later one may redefine an operator. */

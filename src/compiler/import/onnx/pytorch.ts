@@ -35,6 +35,7 @@ export function storedArguments(graph: OnnxGraph): Map<string, string> {
 /** The layer that the node is a part of, if it was exported in training mode as other operators than its own. */
 export function trainingLayerOf(node: OnnxNode): string | undefined {
   const source = noteOn(node, 'onnx.class_hierarchy') + noteOn(node, 'onnx.stack_trace').trimEnd().split('\n').at(-1);
-  if (/^(Bernoulli|RandomUniformLike)$/.test(node.op) && /modules\.dropout\.|dropout(\dd)?\(/.test(source)) return 'Dropout';
+  if (/^(Bernoulli|RandomUniformLike)$/.test(node.op) && /modules\.dropout\.|dropout(\dd)?\(/.test(source))
+    return 'Dropout';
   return /aten\.instance_norm\..*%b_\w+, True/.test(noteOn(node, 'onnx.fx_node')) ? 'InstanceNorm' : undefined;
 }

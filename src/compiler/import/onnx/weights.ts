@@ -33,10 +33,15 @@ export class Weights {
     this.#targets = storedArguments(main);
     const buffers = new Set([...this.#targets].flatMap(([argument, name]) => (argument.startsWith('b_') ? name : [])));
     for (const { nodes, initialisers } of graphsIn(main)) {
-      for (const name of nodes.flatMap(({ inputs }) => inputs)) this.#readings.set(name, (this.#readings.get(name) ?? 0) + 1);
+      for (const name of nodes.flatMap(({ inputs }) => inputs))
+        this.#readings.set(name, (this.#readings.get(name) ?? 0) + 1);
       for (const tensor of initialisers) {
         const isUnmarked = !buffers.has(tensor.name) && !NAMES_A_STATISTIC.test(tensor.name);
-        this.stored.set(tensor, { name: this.#nameFor([this.stored.size], tensor.name), isParameter: false, isUnmarked });
+        this.stored.set(tensor, {
+          name: this.#nameFor([this.stored.size], tensor.name),
+          isParameter: false,
+          isUnmarked,
+        });
       }
     }
   }
@@ -46,9 +51,15 @@ export class Weights {
     if (x.op !== 'constant' || !x.weight) return x;
     const { name } = x.weight;
     const isShared = (this.#readings.get(name) ?? 0) > 1;
-    if (node.op === 'BatchNormalization' && at > 2) return constant(x.value, isShared ? undefined : { name, isParameter: false });
+    if (node.op === 'BatchNormalization' && at > 2)
+      return constant(x.value, isShared ? undefined : { name, isParameter: false });
     const own = this.#ownName(node, x, name, isShared);
-    return own === name ? x : constant(x.value, own ? { name: own, isParameter: false, isUnmarked: !NAMES_A_STATISTIC.test(own) } : undefined);
+    return own === name
+      ? x
+      : constant(
+          x.value,
+          own ? { name: own, isParameter: false, isUnmarked: !NAMES_A_STATISTIC.test(own) } : undefined,
+        );
   }
 
   /** One name for each key. A later one that wants the same gets a number. */
@@ -70,7 +81,8 @@ export class Weights {
       return isUniform ? this.#nameFor([name, node.outputs], `${name} in ${node.name || node.outputs[0]}`) : name;
     }
     // The older exporter numbers a module's later calls, and copies a merged weight to each of its names.
-    if (MADE_UP.test(name)) return module ? this.#nameFor([name, module.replace(/_\d+$/, '')], `${module}.${name}`) : name;
+    if (MADE_UP.test(name))
+      return module ? this.#nameFor([name, module.replace(/_\d+$/, '')], `${module}.${name}`) : name;
     if (node.op === 'Identity' && !given) return this.#nameFor([name, node.outputs], node.outputs[0]);
     const meant = given?.flatMap((argument) => this.#targets.get(argument) ?? []);
     if (!given || !meant || !isShared || meant.includes(name)) return name;

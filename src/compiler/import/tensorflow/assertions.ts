@@ -46,11 +46,17 @@ export class Switched extends Gap {
 export function assertion(problem: Problem, [test = DONE, ...data]: readonly TfValue[]): void {
   const plain = (value: TfValue): TfValue => (value instanceof Switched ? plain(value.value) : value);
   const parts = data.map(plain).flatMap((value) => (value instanceof Text ? value.parts : []));
-  const words = parts.filter((part) => !/^\w \(.*\) = $/.test(part)).join(' ').trim().replace(/:$/, '');
+  const words = parts
+    .filter((part) => !/^\w \(.*\) = $/.test(part))
+    .join(' ')
+    .trim()
+    .replace(/:$/, '');
   let holds = tensorOrGap(problem, plain(test));
   for (let guarded = test; guarded instanceof Switched; guarded = guarded.value) {
     const [own, guard, { isTrueSide }] = [holds, tensorOrGap(problem, plain(guarded.test)), guarded];
-    [holds] = attempt(problem, [own, guard], () => compute('or', isTrueSide ? compute('not', guard as Node) : (guard as Node), own as Node));
+    [holds] = attempt(problem, [own, guard], () =>
+      compute('or', isTrueSide ? compute('not', guard as Node) : (guard as Node), own as Node),
+    );
   }
   assertValue(holds, words || `the assertion ${quoted(problem.node)} does not hold`);
 }
@@ -69,4 +75,8 @@ function ensureShape(call: TfCall): Node {
   return call.x;
 }
 
-export const CHECKS: Lowerings<TfCall> = { CheckNumerics: checkNumerics, CheckNumericsV2: checkNumerics, EnsureShape: ensureShape };
+export const CHECKS: Lowerings<TfCall> = {
+  CheckNumerics: checkNumerics,
+  CheckNumericsV2: checkNumerics,
+  EnsureShape: ensureShape,
+};
