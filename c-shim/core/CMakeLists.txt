@@ -2,7 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(tensorbridge_core OBJECT ${sources})
 target_include_directories(tensorbridge_core PRIVATE .)
 # Most loops here go over one or two axes, where setting up vectors costs more than it saves.
-set_source_files_properties(fortran.c call/predict.c call/again.c call/block.c call/pieces.c call/request.c
+set_source_files_properties(fortran.c call/block.c call/call.c call/check.c call/schedule.c model/slices.c
   PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 foreach(kind SHARED STATIC)
@@ -13,6 +13,6 @@ foreach(kind SHARED STATIC)
 endforeach()
 # Threads and exported tensors keep pointers to its functions, so it must never be unloaded.
 target_link_options(tensorbridge_shared PRIVATE "LINKER:-z,nodelete" "LINKER:-Bsymbolic-functions")
-set_target_properties(tensorbridge_shared PROPERTIES SOVERSION 1)
+set_target_properties(tensorbridge_shared PROPERTIES SOVERSION 2)
 install(TARGETS tensorbridge_shared LIBRARY DESTINATION lib COMPONENT core)
 install(TARGETS tensorbridge_static ARCHIVE DESTINATION lib COMPONENT core)

@@ -1,10 +1,8 @@
 #include "array.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <sys/mman.h>
+#include "platform/platform.h"
 
-enum { HUGE_PAGE = 2 << 20 };
+#include <inttypes.h>
 
 /* Far above any memory, and low enough that sums and conversions of sizes cannot overflow. */
 static const int64_t most_bytes = INT64_C(1) << 52;
@@ -18,18 +16,14 @@ tb_array tb_dense_array(void *data, tb_dtype dtype, int32_t rank, const int64_t 
 }
 
 void *tb_alloc(size_t bytes) {
-    void *memory = NULL;
-    if (bytes > (size_t)most_bytes || posix_memalign(&memory, TB_ALIGNMENT, bytes ? bytes : 1) != 0) return NULL;
-    if (bytes >= 4 * HUGE_PAGE) {
-        /* Strided passes over a large array otherwise miss the TLB at every row. */
-        const size_t lead = (size_t)(-(uintptr_t)memory % HUGE_PAGE);
-        madvise((char *)memory + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    }
+    void *memory = bytes > (size_t)most_bytes ? NULL : tb_os_allocate(bytes ? bytes : 1, TB_ALIGNMENT);
+    /* Strided passes over a large array otherwise miss the TLB at every row. */
+    if (memory && bytes >= 4 * TB_HUGE_PAGE) tb_os_use_huge_pages(memory, bytes);
     return memory;
 }
 
 void tb_free(void *memory) {
-    free(memory);
+    tb_os_free(memory);
 }
 
 tb_status tb_measure_array(const tb_array *array, tb_span *span) {

@@ -30,6 +30,24 @@ static inline bool tb_is_dense(const tb_array *array) {
     return true;
 }
 
+static inline void tb_reverse(int64_t *values, int32_t count) {
+    for (int32_t low = 0, high = count - 1; low < high; low++, high--) {
+        const int64_t value = values[low];
+        values[low] = values[high];
+        values[high] = value;
+    }
+}
+
+static inline void tb_reverse_axes(tb_array *array) {
+    tb_reverse(array->shape, array->rank);
+    tb_reverse(array->strides, array->rank);
+}
+
+/* The subscripts of an element, from its place in row-major order. */
+static inline void tb_unravel(int64_t index, int32_t rank, const int64_t *extents, int64_t *subscripts) {
+    for (int32_t axis = rank - 1; axis >= 0; index /= extents[axis--]) subscripts[axis] = index % extents[axis];
+}
+
 /* Refuses a view that makes no sense, with a message that goes on from the array's name. Once it has passed, byte
  * counts of its shape do not overflow in any type. */
 tb_status tb_measure_array(const tb_array *array, tb_span *span);

@@ -1,6 +1,6 @@
 /* What module tensorbridge needs beyond tensorbridge.h. It is built with the library, so this is not a stable
  * interface. */
-#include "call/job.h"
+#include "call/call.h"
 
 #include <search.h>
 
@@ -33,7 +33,7 @@ static inline void find_strides(tb_argument *arguments, size_t count) {
 
 tb_status tb_internal_predict(tb_model model, tb_argument *arguments, size_t input_count, size_t output_count) {
     find_strides(arguments, input_count + output_count);
-    return tb_model_predict(model, arguments, input_count, arguments + input_count, output_count);
+    return tb_predict_model(model, arguments, input_count, arguments + input_count, output_count, true);
 }
 
 static tb_status read_draws(const tb_array *step, const tb_array *row_ids, tb_call *call) {
@@ -82,7 +82,6 @@ tb_status tb_internal_set_bounds(tb_model model, tb_argument *arguments, size_t 
     return tb_model_set_bounds(model, arguments, arguments + count, count);
 }
 
-#pragma weak tb_model_describe
 #pragma weak tb_model_rejections
 tb_status tb_internal_describe(tb_model model, bool lists_rejections, char **text) {
     return lists_rejections ? tb_model_rejections(model, text) : tb_model_describe(model, text);

@@ -2,9 +2,9 @@
  * library, so none of this is a stable interface. */
 #include "../backends/native/profile.h"
 #include "model/model.h"
+#include "platform/platform.h"
 #include "platform/plugins.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 /* `resolved` has room for PATH_MAX bytes. */
@@ -68,11 +68,9 @@ tb_status tb_internal_plain_graph(tb_model handle, const char **json, const void
     tb_thread *thread;
     tb_loaded *model;
     TB_TRY(tb_model_enter(handle, &thread, &model));
-    Dl_info owner;
-    void *plugin = dladdr(model->backend, &owner) ? dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *symbol = plugin ? dlsym(plugin, "tb_backend_plain_graph") : NULL;
-    tb_status (*write)(void *model, const char **json, const void **bytes, size_t *size, tb_error *error);
-    memcpy(&write, &symbol, sizeof write);
+    typedef tb_status writer(void *model, const char **json, const void **bytes, size_t *size, tb_error *error);
+    void *plugin = tb_os_library_at(model->backend);
+    writer *write = plugin ? (writer *)tb_os_find_function(plugin, "tb_backend_plain_graph") : NULL;
     const tb_status status = write ? write(model->instance, json, bytes, size, tb_last_error())
                                    : TB_FAIL(TB_ERROR_FILE, "the model is not TorchScript.");
     tb_model_leave(thread);

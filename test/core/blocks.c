@@ -19,7 +19,8 @@ static int64_t arena_after(bool independent_rows, int64_t rows) {
 void test_blocks(void) {
     enum { ROWS = 50001 };
     CHECK(arena_after(true, 10 * ROWS) == arena_after(true, ROWS));
-    CHECK(arena_after(false, ROWS) >= ROWS * WIDTH * 4);
+    /* A plan has its proof, and a runtime needs the promise. */
+    CHECK((arena_after(false, ROWS) < ROWS * WIDTH * 4) == is_plan());
 
     tb_model model = load("doubler", true, true);
     float *x = counting(ROWS * WIDTH), *y = counting(ROWS * WIDTH);

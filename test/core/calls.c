@@ -123,7 +123,7 @@ static void check_state_is_kept(void) {
 }
 
 void test_floating_point_state(void) {
-    double x[WIDTH] = {1e300, 1 + 0x1p-30, 0, 0};
+    double x[WIDTH] = {3e38, 1 + 0x1p-30, 0, 0};
     float y[WIDTH];
     const tb_array wide = tb_dense_array(x, TB_FLOAT64, 2, (int64_t[]){1, WIDTH});
     fesetround(FE_UPWARD);

@@ -90,12 +90,8 @@ describe('the core under AddressSanitizer and UBSan', () => {
   beforeAll(() => {
     program = build('address,undefined');
   });
-  test.each(['random_copies', 'arena_slots', 'damaged_graphs'])('%s', (name) =>
-    expectToPass(program, name, 'tensorflow'),
-  );
-  test.each(['first_release', 'refused_options', 'random_derivatives'])('%s', (name) =>
-    expectToPass(program, name, 'native'),
-  );
+  test.each(['random_copies', 'damaged_graphs'])('%s', (name) => expectToPass(program, name, 'tensorflow'));
+  test.each(['refused_options', 'random_derivatives'])('%s', (name) => expectToPass(program, name, 'native'));
   describe.each(['native', 'onnx'])('on %s', (backend) => {
     test.each(ON_ONNX)('%s', (name) => expectToPass(program, name, backend));
   });

@@ -27,6 +27,10 @@ const char *model_path(const char *name) {
     return path;
 }
 
+bool is_plan(void) {
+    return strcmp(ending, ".tbm") == 0;
+}
+
 tb_model load(const char *name, bool independent_rows, bool zero_copy) {
     tb_options options = TB_DEFAULT_OPTIONS;
     options.independent_rows = independent_rows;

@@ -22,6 +22,7 @@
 enum { WIDTH = 4 };
 
 const char *model_path(const char *name);
+bool is_plan(void);
 tb_model load(const char *name, bool independent_rows, bool zero_copy);
 tb_stats stats_of(tb_model model);
 tb_array rows_of(float *data, int64_t rows);
@@ -37,10 +38,10 @@ long allocation_count(void);
 
 // clang-format off
 #define TESTS(X) \
-    X(random_copies) X(random_calls) X(arena_slots) X(steady_state) X(bad_arguments) X(overlaps) X(repeated_calls) \
+    X(random_copies) X(random_calls) X(steady_state) X(bad_arguments) X(overlaps) X(repeated_calls) \
     X(empty_batch) X(blocks) X(fixed_batch) X(swaps) X(owned_outputs) X(dlpack_export) X(dlpack_import) \
     X(shared_model) X(close_while_running) X(floating_point_state) X(damaged_graphs) \
-    X(first_release) X(refused_options) X(random_fields) X(random_derivatives) X(lookup_table) X(sum_of_no_rows) \
+    X(refused_options) X(random_fields) X(random_derivatives) X(lookup_table) X(sum_of_no_rows) \
     X(any_byte_is_true) X(indices) X(refused_values) X(grids_in_place) X(fork_while_running) X(change_while_running)
 // clang-format on
 #define DECLARE(name) void test_##name(void);

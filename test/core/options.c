@@ -25,6 +25,4 @@ void test_refused_options(void) {
     options.device = "cpu";
     options.has_seed = true;
     OK(try_load(&options));
-    options.size += 8;
-    REFUSED(try_load(&options), TB_ERROR_ARGUMENT, "later release");
 }

@@ -1,22 +1,5 @@
-/* The arena, and what a call allocates. */
+/* What a call allocates. */
 #include "harness.h"
-
-#include "arena.h"
-
-void test_arena_slots(void) {
-    tb_arena arena;
-    OK(tb_arena_init(&arena, 2));
-    for (int call = 0; call < 2; call++) {
-        tb_arena_begin(&arena);
-        OK(tb_arena_reserve(&arena, 1, 100));
-        OK(tb_arena_reserve(&arena, 0, 8));
-        REFUSED(tb_arena_reserve(&arena, 1, 4), TB_ERROR_ARGUMENT, "twice");
-        OK(tb_arena_commit(&arena));
-        const char *first = tb_arena_address(&arena, 1), *second = tb_arena_address(&arena, 0);
-        CHECK((uintptr_t)first % TB_ALIGNMENT == 0 && second == first + 128 && arena.capacity == 192);
-    }
-    tb_arena_free(&arena);
-}
 
 void test_steady_state(void) {
     enum { ROWS = 64 };

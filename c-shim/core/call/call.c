@@ -1,134 +1,255 @@
-/* tb_model_call: checks the request's form, and keeps each thread's job for each entry. */
-#include "call/pieces.h"
-#include "files/record.h"
-#include "growing.h"
+/* The one way of a call: enter the model, find or make the schedule, go through the blocks, and count. */
+#include "call/cursor.h"
 #include "platform/fp_state.h"
 
-#include <stdlib.h>
+#define INLINE static inline __attribute__((always_inline))
 
-static size_t most_pieces(const tb_loaded *model, const tb_entry_point *entry) {
-    size_t count = 1;
+static size_t most_slices(const tb_loaded *model, const tb_entry_point *entry) {
+    size_t count = TB_DEFAULT_WEIGHT - TB_WHERE + 1;
     for (const tb_port *port = entry->ports; port < entry->ports + entry->port_count; port++)
         count += model->variables[port->variable].field_count *
                  (port->role == TB_ROLE_JACOBIAN ? model->variables[port->output].field_count : 1);
     return count;
 }
 
-static tb_status create_job(const tb_loaded *model, tb_worker *worker, tb_entry kind) {
+/* The next part of one allocation. */
+static void *carve(char **next, size_t bytes) {
+    return (*next += bytes) - bytes;
+}
+
+static tb_status create_cursor(const tb_loaded *model, tb_worker *worker, tb_entry kind) {
     const tb_entry_point *entry = &model->entries[kind];
-    tb_job *job = tb_allocate_zeroed(1, sizeof *job);
-    if (!job) return TB_OUT_OF_MEMORY();
-    *job = (tb_job){.model = model, .worker = worker, .kind = kind, .entry = entry};
-    job->call = kind == TB_PREDICT ? &worker->call : &job->own_call;
-    job->own_call.inputs = tb_allocate_zeroed(entry->input_count, sizeof *job->own_call.inputs);
-    job->own_call.outputs = tb_allocate_zeroed(entry->port_count - entry->input_count, sizeof *job->own_call.outputs);
-    job->ports = tb_allocate_zeroed(entry->port_count, sizeof *job->ports);
-    job->pieces = tb_allocate_zeroed(most_pieces(model, entry), sizeof *job->pieces);
-    job->rows = tb_allocate_zeroed(tb_variable_count(model), sizeof *job->rows);
-    job->counts = tb_allocate_zeroed(model->description.output_count, sizeof *job->counts);
-    if (!job->own_call.inputs || !job->own_call.outputs || !job->ports || !job->pieces || !job->rows || !job->counts) {
-        tb_job_free(job);
-        return TB_OUT_OF_MEMORY();
-    }
-    for (size_t p = 0; p < entry->port_count; p++)
-        job->ports[p] = (tb_port_state){.port = &entry->ports[p], .dtype = entry->ports[p].tensor->spec.dtype};
-    worker->jobs[kind] = job;
+    const size_t slices = most_slices(model, entry), ports = entry->port_count, variables = tb_variable_count(model);
+    const size_t buffers = TB_PORT_BUFFERS + 2 * ports;
+    char *next = tb_allocate_zeroed(
+        1, sizeof(tb_cursor) + sizeof(tb_schedule) + slices * (sizeof(tb_slice) + sizeof(char *)) +
+               ports * (sizeof(tb_port_layout) + sizeof(tb_port_cursor) + sizeof(tb_backend_output)) +
+               variables * (sizeof(tb_shape) + sizeof(tb_array)) + buffers * sizeof(tb_buffer));
+    if (!next) return TB_OUT_OF_MEMORY();
+    tb_scratch *scratch = &worker->entries[kind];
+    tb_cursor *cursor = scratch->cursor = carve(&next, sizeof *cursor);
+    tb_schedule *schedule = carve(&next, sizeof *schedule);
+    *schedule = (tb_schedule){.model = model, .kind = kind, .entry = entry};
+    *cursor = (tb_cursor){.schedule = schedule, .worker = worker, .scratch = scratch};
+    cursor->addresses = carve(&next, slices * sizeof(char *));
+    schedule->slices = carve(&next, slices * sizeof(tb_slice));
+    scratch->call.inputs = carve(&next, entry->input_count * sizeof(tb_backend_input));
+    scratch->call.outputs = carve(&next, (ports - entry->input_count) * sizeof(tb_backend_output));
+    schedule->ports = carve(&next, ports * sizeof(tb_port_layout));
+    cursor->ports = carve(&next, ports * sizeof(tb_port_cursor));
+    schedule->rows = carve(&next, variables * sizeof(tb_shape));
+    cursor->recorded = carve(&next, variables * sizeof(tb_array));
+    scratch->buffers = carve(&next, (scratch->buffer_count = buffers) * sizeof(tb_buffer));
+    schedule->outputs = schedule->ports + entry->input_count;
+    schedule->ports_end = schedule->ports + ports;
+    for (size_t p = 0; p < ports; p++)
+        schedule->ports[p] = (tb_port_layout){.port = &entry->ports[p],
+                                              .number = p,
+                                              .is_output = p >= entry->input_count,
+                                              .dtype = entry->ports[p].tensor->spec.dtype};
     return TB_OK;
 }
 
-void tb_job_free(tb_job *job) {
-    if (!job) return;
-    if (job->own_call.worker) job->model->backend->free_worker(job->entry->instance, job->own_call.worker);
-    void *const parts[] = {
-        job->own_call.inputs, job->own_call.outputs, job->ports, job->pieces, job->rows, job->counts, job};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) tb_free(parts[i]);
+static tb_status make_schedule(tb_loaded *model, uint32_t thread, tb_entry kind, const tb_request *request,
+                               tb_cursor **made) {
+    TB_TRY(tb_require_entry(model, kind, tb_entry_name(kind)));
+    tb_worker *worker = atomic_load(&model->workers[thread]);
+    if (!worker && !(worker = model->workers[thread] = tb_allocate_zeroed(1, sizeof *worker)))
+        return TB_OUT_OF_MEMORY();
+    tb_scratch *scratch = &worker->entries[kind];
+    if (!scratch->cursor) TB_TRY(create_cursor(model, worker, kind));
+    tb_cursor *cursor = scratch->cursor;
+    tb_schedule *schedule = (tb_schedule *)cursor->schedule; /* here alone it is written */
+    scratch->form = 0;
+    TB_TRY(tb_check_request(schedule, request));
+    TB_TRY(tb_schedule_blocks(schedule));
+    TB_TRY(tb_make_room(cursor));
+    for (const tb_slice *slice = schedule->slices; slice < schedule->slices_end; slice++)
+        cursor->addresses[slice->number] = slice->data;
+    if (schedule->is_reusable) scratch->form = request->form;
+    *made = cursor;
+    return TB_OK;
 }
 
-/* Each list, and as bits the entries that take it. */
-static const struct {
-    const char *name;
-    unsigned entries;
-} list_uses[TB_LISTS] = {
-    {"inputs", ~0u},
-    {"outputs", ~(1u << TB_BACKWARD | 1u << TB_TRAIN)},
-    {"input_tangents", 1u << TB_TANGENT},
-    {"output_tangents", 1u << TB_TANGENT},
-    {"input_adjoints", 1u << TB_ADJOINT},
-    {"output_adjoints", 1u << TB_ADJOINT | 1u << TB_BACKWARD},
-    {"jacobians", 1u << TB_JACOBIAN},
-    {"targets", 1u << TB_TRAIN},
-};
-
-static tb_status check_form(const tb_loaded *model, tb_entry entry, const tb_call *request) {
-    const size_t inputs = model->input_field_count, outputs = model->field_count - inputs;
-    if (request->input_count != inputs || request->output_count != outputs)
-        return TB_FAIL(TB_ERROR_ARGUMENT, "the model has %zu inputs and %zu outputs, but %zu and %zu were given",
-                       inputs, outputs, request->input_count, request->output_count);
-    if (inputs && !request->inputs) return TB_FAIL(TB_ERROR_ARGUMENT, "the list of arguments is null");
-    const char *stray = NULL;
-    const tb_lists lists = tb_lists_of(request);
-    for (int list = 0; list < TB_LISTS; list++)
-        for (size_t i = 0; !(list_uses[list].entries >> entry & 1) && lists.arguments[list] && i < lists.counts[list];
-             i++)
-            if (tb_is_present(&lists.arguments[list][i])) stray = list_uses[list].name;
-    if (request->loss && entry != TB_TRAIN) stray = "loss";
-    if (request->accumulate && entry != TB_ADJOINT) stray = "accumulate";
-    return stray ? TB_FAIL(TB_ERROR_ARGUMENT, "%s takes no %s. Leave that out.", tb_entry_name(entry), stray) : TB_OK;
-}
-
-static tb_status run(tb_job *job) {
-    job->lists = tb_lists_of(job->request);
-    job->repeatable = job->repeatable && tb_repeat_request(job);
-    if (!job->repeatable) TB_TRY(tb_read_request(job));
-    TB_TRY(job->repeatable ? tb_reclaim_room(job) : tb_plan_blocks(job));
-    job->worker->records = tb_record_wants_call(job->model->recorder);
-    return tb_run_job(job);
-}
-
-tb_status tb_call_entry(tb_loaded *model, uint32_t thread, int traps, tb_entry entry, const tb_call *request,
-                        bool from_fortran) {
-    TB_TRY(tb_require_entry(model, entry, tb_entry_name(entry)));
-    TB_TRY(check_form(model, entry, request));
-    tb_worker *worker;
-    TB_TRY(tb_worker_for(model, thread, &worker));
-    if (!worker->jobs[entry]) TB_TRY(create_job(model, worker, entry));
-    tb_job *job = worker->jobs[entry];
-    job->request = request;
-    job->from_fortran = from_fortran;
-    job->call->caller_traps = traps;
-    worker->repeatable = false;
-    worker->counts = (tb_counts){0};
-    worker->entries_bytes -= job->own_call.worker_bytes;
-    const tb_status status = run(job);
-    worker->entries_bytes += job->own_call.worker_bytes;
-    tb_worker_record_call(worker, status == TB_OK);
-    if (status == TB_OK) {
-        tb_add_to(&worker->skipped, worker->counts.skipped);
-        tb_add_to(&worker->rejected, worker->counts.rejected);
+/* Takes the request's addresses, if nothing else about it differs from the one that the schedule was made for. */
+INLINE bool follow_schedule(tb_cursor *cursor, const tb_request *request) {
+    const tb_schedule *schedule = cursor->schedule;
+    char **address = cursor->addresses;
+    for (const tb_slice *slice = schedule->slices; slice < schedule->slices_end; slice++, address++) {
+        const tb_argument *argument = &request->lists[slice->list][slice->index];
+        const tb_array *now = &argument->array, *then = &slice->given;
+        const uintptr_t shift = (uintptr_t)now->data - (uintptr_t)slice->data;
+        if (argument->tensor || now->dtype != then->dtype || now->rank != then->rank || !now->data) return false;
+        int64_t difference = (int64_t)(shift & slice->alignment_mask);
+        for (int32_t axis = 0; axis < then->rank; axis++)
+            difference |= (now->shape[axis] ^ then->shape[axis]) | (now->strides[axis] ^ then->strides[axis]);
+        if (difference) return false;
+        *address = now->data;
+        if (slice < schedule->results || slice == schedule->valid) continue;
+        for (const tb_slice *other = schedule->slices; other < slice; other++) {
+            const uintptr_t apart = (uintptr_t)cursor->addresses[other->number] - (uintptr_t)other->data - shift;
+            if ((intptr_t)(other->span.low + apart - slice->span.high) < 0 &&
+                (intptr_t)(slice->span.low - other->span.high - apart) < 0)
+                return false;
+        }
     }
-    return status;
+    return !schedule->has_absent || tb_count_present(request) == schedule->present_count;
 }
 
-tb_status tb_call_model(tb_model handle, tb_entry entry, const tb_call *request, bool from_fortran) {
+/* `status` says how the call has gone so far. The back end sums a gradient over the blocks. */
+static tb_status run_training(tb_loaded *model, tb_thread *thread, tb_entry kind, tb_cursor *cursor,
+                              const tb_request *request, tb_status status) {
+    const tb_backend_training *training = model->backend->training;
+    if (!status) status = training->begin(model->instance, kind == TB_TRAIN, thread->error);
+    const bool has_begun = !status;
+    if (!status) status = tb_go_through_blocks(cursor);
+    double loss = 0;
+    tb_error ignored;
+    if (has_begun && status) training->end(model->instance, false, &loss, &ignored);
+    TB_TRY(status);
+    TB_TRY(training->end(model->instance, true, &loss, thread->error));
+    if (kind != TB_TRAIN) return TB_OK;
+    TB_TRY(training->update(model->instance, thread->error));
+    if (request->loss) *request->loss = loss;
+    return TB_OK;
+}
+
+INLINE void count_call(const tb_cursor *cursor) {
+    tb_add_to(&cursor->worker->calls, 1);
+    tb_add_to(&cursor->worker->borrowed, cursor->counts.borrowed);
+}
+
+static tb_status end_call(tb_cursor *cursor, tb_status status) {
+    tb_scratch *scratch = cursor->scratch;
+    const tb_counts *counts = &cursor->counts;
+    atomic_store_explicit(&scratch->bytes, scratch->buffer_bytes + scratch->call.worker_bytes, memory_order_relaxed);
+    cursor->ran_in_place = !status && cursor->schedule->runs_in_place && !counts->copied_in && !counts->copied_out;
+    TB_TRY(status);
+    count_call(cursor);
+    tb_add_to(&cursor->worker->copied_in, counts->copied_in);
+    tb_add_to(&cursor->worker->copied_out, counts->copied_out);
+    if (cursor->where) tb_add_to(&cursor->worker->skipped, cursor->schedule->grid.cells - counts->live);
+    tb_add_to(&cursor->worker->rejected, counts->rejected);
+    return TB_OK;
+}
+
+/* `cursor` is null unless its schedule serves the request. */
+__attribute__((noinline)) static tb_status run_schedule(tb_loaded *model, tb_thread *thread, tb_entry kind,
+                                                        tb_cursor *cursor, const tb_request *request) {
+    tb_status status = cursor ? TB_OK : make_schedule(model, thread->number, kind, request, &cursor);
+    if (cursor) {
+        cursor->from_fortran = request->from_fortran;
+        cursor->scratch->call.caller_traps = thread->traps;
+    }
+    if (tb_trains(kind))
+        status = run_training(model, thread, kind, cursor, request, status);
+    else if (!status)
+        status = tb_go_through_blocks(cursor);
+    return cursor ? end_call(cursor, status) : status;
+}
+
+INLINE bool stayed_in_place(const tb_cursor *cursor) {
+    const tb_backend_call *call = &cursor->scratch->call;
+    const size_t inputs = cursor->schedule->entry->input_count, ports = cursor->schedule->entry->port_count;
+    bool moved = call->copied_in | call->copied_out;
+    for (size_t i = 0; i < inputs; i++) moved |= call->inputs[i].copied;
+    for (size_t i = inputs; i < ports; i++) {
+        const tb_backend_output *output = &call->outputs[i - inputs];
+        moved |= output->copied || output->release || output->array.data != cursor->addresses[i];
+    }
+    return !moved;
+}
+
+/* The simplest case: the one block is the caller's own arrays, and all but their addresses is as the last call left it.
+ */
+INLINE tb_status run_in_place(const tb_loaded *model, const tb_thread *thread, tb_cursor *cursor) {
+    const tb_entry_point *entry = cursor->schedule->entry;
+    tb_backend_call *call = &cursor->scratch->call;
+    char *const *address = cursor->addresses;
+    for (size_t i = 0; i < entry->input_count; i++) call->inputs[i].array.data = *address++;
+    for (size_t o = 0; o < entry->port_count - entry->input_count; o++) call->outputs[o].array.data = *address++;
+    call->caller_traps = thread->traps;
+    const tb_status status = model->backend->run(entry->instance, call, thread->error);
+    if (!status && (model->on_engine || stayed_in_place(cursor))) {
+        count_call(cursor);
+        return TB_OK;
+    }
+    cursor->counts = (tb_counts){0};
+    return end_call(cursor, tb_finish_block(cursor, status));
+}
+
+INLINE tb_status call_entry(tb_model handle, tb_entry kind, const tb_request *request) {
     tb_thread *thread;
     tb_loaded *model;
-    TB_TRY(tb_trains(entry) ? tb_model_enter_alone(handle, &thread, &model) : tb_model_enter(handle, &thread, &model));
-    const int traps = model->threads > 1 ? tb_fp_traps() : 0;
+    TB_TRY(tb_model_enter(handle, &thread, &model));
+    const bool is_alone = tb_trains(kind) || (kind == TB_PREDICT && model->description.stateful);
+    if (is_alone) TB_TRY(tb_model_enter_alone(handle, &thread, &model));
+    thread->traps = model->threads > 1 ? tb_fp_traps() : 0;
     tb_fp_state caller;
     tb_fp_enter(&caller);
-    const tb_status status = tb_call_entry(model, thread->number, traps, entry, request, from_fortran);
+    const tb_worker *worker = atomic_load_explicit(&model->workers[thread->number], memory_order_acquire);
+    const bool is_alike = worker && worker->entries[kind].form == request->form &&
+                          request->input_count == model->input_field_count &&
+                          request->output_count == model->field_count - model->input_field_count &&
+                          follow_schedule(worker->entries[kind].cursor, request);
+    tb_cursor *cursor = is_alike ? worker->entries[kind].cursor : NULL;
+    const tb_status status = cursor && cursor->ran_in_place ? run_in_place(model, thread, cursor)
+                                                            : run_schedule(model, thread, kind, cursor, request);
     tb_fp_leave(&caller);
-    if (tb_trains(entry))
-        tb_model_leave_alone(model, thread);
-    else
-        tb_model_leave(thread);
+    if (is_alone) atomic_store(&model->changer, NULL);
+    tb_model_leave(thread);
     return status;
+}
+
+tb_status tb_predict_model(tb_model handle, const tb_argument *inputs, size_t input_count, const tb_argument *outputs,
+                           size_t output_count, bool from_fortran) {
+    if (!outputs && output_count) return TB_FAIL(TB_ERROR_ARGUMENT, "the list of arguments is null");
+    tb_request request;
+    request.form = TB_ANY_FORM | (inputs ? 1 << TB_INPUTS : 0) | 1 << TB_OUTPUTS;
+    request.from_fortran = from_fortran;
+    request.input_count = input_count;
+    request.output_count = output_count;
+    request.lists[TB_INPUTS] = inputs;
+    request.lists[TB_OUTPUTS] = outputs;
+    return call_entry(handle, TB_PREDICT, &request);
+}
+
+tb_status tb_model_predict(tb_model model, const tb_argument *inputs, size_t input_count, const tb_argument *outputs,
+                           size_t output_count) {
+    return tb_predict_model(model, inputs, input_count, outputs, output_count, false);
+}
+
+static const tb_argument *as_argument(const tb_array *array, tb_argument *argument) {
+    if (array) *argument = (tb_argument){*array, NULL};
+    return array ? argument : NULL;
+}
+
+tb_status tb_call_model(tb_model handle, tb_entry entry, const tb_call *call, bool from_fortran) {
+    static const double one = 1;
+    static const tb_argument default_weight = {.array = {.data = (void *)&one, .dtype = TB_FLOAT64}};
+    const char *stray = call->loss && entry != TB_TRAIN           ? "loss"
+                        : call->accumulate && entry != TB_ADJOINT ? "accumulate"
+                        : call->step && !call->row_ids            ? "step without row_ids"
+                                                                  : NULL;
+    if (stray) return TB_FAIL(TB_ERROR_ARGUMENT, "%s takes no %s. Leave that out.", tb_entry_name(entry), stray);
+    tb_argument cells[3];
+    tb_request request = {
+        TB_ANY_FORM | (call->accumulate ? TB_ACCUMULATES : 0) | (call->output_axes_first ? TB_OUTPUT_AXES_FIRST : 0),
+        from_fortran,
+        call->input_count,
+        call->output_count,
+        call->step,
+        call->loss,
+        {call->inputs, call->outputs, call->input_tangents, call->output_tangents, call->input_adjoints,
+         call->output_adjoints, call->jacobians, call->targets, call->loss_weights, as_argument(call->where, &cells[0]),
+         as_argument(call->valid, &cells[1]), as_argument(call->row_ids, &cells[2]), &default_weight}};
+    for (int list = 0; list < TB_DEFAULT_WEIGHT; list++)
+        request.form |= (uint32_t)(request.lists[list] != NULL) << list;
+    return call_entry(handle, entry, &request);
 }
 
 tb_status tb_model_call(tb_model model, tb_entry entry, const tb_call *call) {
     if (!call || (unsigned)entry >= TB_ENTRY_COUNT)
         return TB_FAIL(TB_ERROR_ARGUMENT, "tb_model_call needs a tb_entry and a tb_call");
-    tb_call request = {0};
-    TB_TRY(tb_read_growing(call, TB_FIRST_CALL_SIZE, &request, sizeof request, "{.size = sizeof(tb_call)}"));
-    return tb_call_model(model, entry, &request, false);
+    return tb_call_model(model, entry, call, false);
 }

@@ -1,4 +1,5 @@
-#include "call/cells.h"
+/* Goes through a grid's cells, and keeps the list of a block's rows. */
+#include "call/cursor.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,7 @@ typedef uint64_t loose64 __attribute__((aligned(1), may_alias));
 
 /* Runs the statement with `word` as the type of the mask's elements. */
 #define FOR_MASK_TYPE(mask, ...)                                                                                       \
-    switch (tb_dtype_size((mask)->dtype)) {                                                                            \
+    switch (tb_dtype_size((mask)->held.dtype)) {                                                                       \
     case 1: {                                                                                                          \
         typedef uint8_t word;                                                                                          \
         __VA_ARGS__;                                                                                                   \
@@ -36,77 +37,58 @@ static int64_t least(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-static void reverse(int64_t *values, int32_t count) {
-    for (int32_t low = 0, high = count - 1; low < high; low++, high--) {
-        const int64_t value = values[low];
-        values[low] = values[high];
-        values[high] = value;
-    }
-}
-
-/* The pieces, then the masks; null for a mask that was not given. One with no rows has strides of 0. */
-static tb_piece *piece_or_mask(tb_job *job, size_t i) {
-    if (i < job->piece_count) return &job->pieces[i];
-    return (i == job->piece_count ? job->where : job->valid) ? &job->masks[i - job->piece_count] : NULL;
-}
-
-static bool first_axis_is_fastest(const tb_job *job) {
-    const tb_port_state *port = job->ports;
+static bool first_axis_is_fastest(const tb_schedule *schedule) {
+    const tb_port_layout *port = schedule->ports;
     while (!port->batched) port++;
     int64_t first = 0, last = 0;
-    for (int32_t axis = 0; axis < job->grid.shape.rank; axis++) {
-        if (job->grid.shape.extents[axis] <= 1) continue;
-        last = llabs(port->pieces->grid_strides[axis]);
+    for (int32_t axis = 0; axis < schedule->grid.shape.rank; axis++) {
+        if (schedule->grid.shape.extents[axis] <= 1) continue;
+        last = llabs(port->slices->grid_strides[axis]);
         if (!first) first = last;
     }
     return first < last;
 }
 
 /* Whether the line goes on along this axis in every array. A line of one cell takes its step from it. */
-static bool join_axis(tb_job *job, int32_t axis) {
-    const tb_grid *grid = &job->grid;
-    for (size_t i = 0; i < job->piece_count + 2 && grid->shape.extents[axis] != 1; i++) {
-        tb_piece *piece = piece_or_mask(job, i);
-        if (piece && grid->line_cells == 1) piece->grid_strides[grid->shape.rank - 1] = piece->grid_strides[axis];
-        if (piece && piece->grid_strides[axis] != tb_cell_step(grid, piece) * grid->line_cells) return false;
+static bool join_axis(tb_schedule *schedule, int32_t axis) {
+    const tb_grid *grid = &schedule->grid;
+    for (tb_slice *slice = schedule->slices; slice < schedule->slices_end && grid->shape.extents[axis] != 1; slice++) {
+        if (grid->line_cells == 1) slice->grid_strides[grid->shape.rank - 1] = slice->grid_strides[axis];
+        if (slice->grid_strides[axis] != tb_cell_step(grid, slice) * grid->line_cells) return false;
     }
     return true;
 }
 
-void tb_arrange_grid(tb_job *job) {
-    tb_grid *grid = &job->grid;
+void tb_arrange_grid(tb_schedule *schedule) {
+    tb_grid *grid = &schedule->grid;
     grid->cells = tb_shape_size(&grid->shape);
-    grid->flipped = grid->shape.rank > 1 && first_axis_is_fastest(job);
-    if (grid->flipped) reverse(grid->shape.extents, grid->shape.rank);
-    for (size_t i = 0; grid->flipped && i < job->piece_count + 2; i++)
-        if (piece_or_mask(job, i)) reverse(piece_or_mask(job, i)->grid_strides, grid->shape.rank);
+    grid->flipped = grid->shape.rank > 1 && first_axis_is_fastest(schedule);
+    if (grid->flipped) tb_reverse(grid->shape.extents, grid->shape.rank);
+    for (tb_slice *slice = schedule->slices; grid->flipped && slice < schedule->slices_end; slice++)
+        tb_reverse(slice->grid_strides, grid->shape.rank);
     grid->line_cells = 1;
-    for (grid->line_axis = grid->shape.rank; grid->cells && grid->line_axis > 0 && join_axis(job, grid->line_axis - 1);)
+    for (grid->line_axis = grid->shape.rank;
+         grid->cells && grid->line_axis > 0 && join_axis(schedule, grid->line_axis - 1);)
         grid->line_cells *= grid->shape.extents[--grid->line_axis];
 }
 
 /* The part of a line that starts at `cell`, and stops before `end` at the latest. */
 static void start_segment(const tb_grid *grid, int64_t cell, int64_t end, tb_segment *segment) {
-    int64_t rest = segment->line = cell < grid->line_cells ? 0 : cell / grid->line_cells;
-    for (int32_t axis = grid->line_axis - 1; axis >= 0; axis--) {
-        segment->index[axis] = rest % grid->shape.extents[axis];
-        rest /= grid->shape.extents[axis];
-    }
+    segment->line = cell < grid->line_cells ? 0 : cell / grid->line_cells;
+    tb_unravel(segment->line, grid->line_axis, grid->shape.extents, segment->index);
     segment->start = cell - segment->line * grid->line_cells;
     segment->count = least(grid->line_cells - segment->start, end - cell);
     segment->at = NULL;
 }
 
-int64_t tb_count_live_cells(const tb_job *job) {
-    if (!job->where) return job->grid.cells;
-    const int64_t step = tb_cell_step(&job->grid, job->where);
+int64_t tb_count_live_cells(const tb_grid *grid, const tb_slice *where) {
+    const int64_t step = tb_cell_step(grid, where);
     int64_t live = 0;
     tb_segment line;
-    for (int64_t cell = 0; cell < job->grid.cells; cell += line.count) {
-        start_segment(&job->grid, cell, job->grid.cells, &line);
-        const char *mask = tb_line_start(&job->grid, job->where, line.index);
-        FOR_MASK_TYPE(job->where,
-                      for (int64_t i = 0; i < line.count; i++) live += *(const word *)(mask + i * step) != 0)
+    for (int64_t cell = 0; cell < grid->cells; cell += line.count) {
+        start_segment(grid, cell, grid->cells, &line);
+        const char *mask = where->data + tb_line_offset(grid, where, line.index);
+        FOR_MASK_TYPE(where, for (int64_t i = 0; i < line.count; i++) live += *(const word *)(mask + i * step) != 0)
     }
     return live;
 }
@@ -120,12 +102,13 @@ static inline bool is_blank(const char *mask) {
 }
 
 /* Keeps up to `room` of the segment's cells, those that are live, and returns how many it looked at. */
-static int64_t keep_live_cells(const tb_job *job, int64_t room, int64_t *restrict places, tb_segment *segment) {
-    const char *mask = tb_line_start(&job->grid, job->where, segment->index);
-    const int64_t step = tb_cell_step(&job->grid, job->where), start = segment->start, end = start + segment->count;
+static int64_t keep_live_cells(const tb_cursor *cursor, int64_t room, int64_t *restrict places, tb_segment *segment) {
+    const char *mask = tb_line_start(cursor, cursor->where, segment);
+    const int64_t step = tb_cell_step(&cursor->schedule->grid, cursor->where), start = segment->start,
+                  end = start + segment->count;
     int64_t place = start, count = 0;
     FOR_MASK_TYPE(
-        job->where, while (place < end && count < room) {
+        cursor->where, while (place < end && count < room) {
             enum { GROUP = SKIPPED_BYTES / sizeof(word) };
             if (step == sizeof(word) && end - place >= GROUP && is_blank(mask + place * step)) {
                 place += GROUP;
@@ -142,26 +125,25 @@ static int64_t keep_live_cells(const tb_job *job, int64_t room, int64_t *restric
     return place - start;
 }
 
-bool tb_next_block(tb_job *job) {
-    tb_block *block = &job->block;
-    int64_t cell = block->first_cell = block->end_cell;
+void tb_list_rows(const tb_cursor *cursor, int64_t cell) {
+    const tb_grid *grid = &cursor->schedule->grid;
+    tb_block *block = cursor->block;
+    block->first_cell = cell;
     block->rows = 0;
     block->segment_count = 0;
-    while (cell < job->grid.cells && block->rows < job->block_rows) {
+    for (int64_t room; cell < grid->cells && (room = cursor->schedule->block_rows - block->rows);) {
         tb_segment *segment = &block->segments[block->segment_count];
-        const int64_t room = job->block_rows - block->rows;
-        start_segment(&job->grid, cell, job->where ? job->grid.cells : least(job->grid.cells, cell + room), segment);
-        cell += job->where ? keep_live_cells(job, room, block->places + block->rows, segment) : segment->count;
+        start_segment(grid, cell, cursor->where ? grid->cells : least(grid->cells, cell + room), segment);
+        cell += cursor->where ? keep_live_cells(cursor, room, block->places + block->rows, segment) : segment->count;
         block->rows += segment->count;
         block->segment_count += segment->count > 0;
     }
     block->end_cell = cell;
+    block->has_bad = false;
     if (block->bad) memset(block->bad, 0, (size_t)block->rows);
-    return cell > block->first_cell;
 }
 
-int64_t tb_drop_bad_rows(tb_job *job) {
-    tb_block *block = &job->block;
+void tb_drop_bad_rows(tb_block *block) {
     int64_t row = 0, kept = 0;
     size_t segments = 0;
     for (size_t s = 0; s < block->segment_count; s++) {
@@ -181,35 +163,36 @@ int64_t tb_drop_bad_rows(tb_job *job) {
     block->segment_count = segments;
     block->rows = kept;
     memset(block->bad, 0, (size_t)kept);
-    return row - kept;
+    block->has_bad = false;
 }
 
-static void fill_valid(const tb_job *job, const tb_segment *segment, const bool *bad, bool value) {
-    char *mask = tb_line_start(&job->grid, job->valid, segment->index);
-    const int64_t step = tb_cell_step(&job->grid, job->valid), count = segment->count, start = segment->start;
-    FOR_MASK_TYPE(job->valid, if (!bad && !segment->at && step == sizeof(word)) for (int64_t i = 0; i < count; i++)(
-                                  (word *)mask)[start + i] = value;
+static void fill_valid(const tb_cursor *cursor, const tb_segment *segment, const bool *bad, bool value) {
+    char *mask = tb_line_start(cursor, cursor->valid, segment);
+    const int64_t step = tb_cell_step(&cursor->schedule->grid, cursor->valid), count = segment->count,
+                  start = segment->start;
+    FOR_MASK_TYPE(cursor->valid, if (!bad && !segment->at && step == sizeof(word)) for (int64_t i = 0; i < count; i++)(
+                                     (word *)mask)[start + i] = value;
                   else for (int64_t i = 0; i < count; i++) * (word *)(mask + tb_place_of(segment, i) * step) =
                       value && !(bad && bad[i]))
 }
 
-void tb_write_valid(const tb_job *job) {
-    const tb_block *block = &job->block;
+void tb_write_valid(const tb_cursor *cursor) {
+    const tb_block *block = cursor->block;
     tb_segment line;
     for (int64_t cell = block->first_cell; block->rows < block->end_cell - block->first_cell && cell < block->end_cell;
          cell += line.count) {
-        start_segment(&job->grid, cell, block->end_cell, &line);
-        fill_valid(job, &line, NULL, false);
+        start_segment(&cursor->schedule->grid, cell, block->end_cell, &line);
+        fill_valid(cursor, &line, NULL, false);
     }
-    const bool *bad = job->offence.fault ? block->bad : NULL;
+    const bool *bad = block->has_bad ? block->bad : NULL;
     for (size_t s = 0; s < block->segment_count; s++) {
-        fill_valid(job, &block->segments[s], bad, true);
+        fill_valid(cursor, &block->segments[s], bad, true);
         if (bad) bad += block->segments[s].count;
     }
 }
 
-int64_t tb_cell_of_row(const tb_job *job, int64_t row) {
-    const tb_segment *segment = job->block.segments;
+int64_t tb_cell_of_row(const tb_cursor *cursor, int64_t row) {
+    const tb_segment *segment = cursor->block->segments;
     for (; row >= segment->count; segment++) row -= segment->count;
-    return segment->line * job->grid.line_cells + tb_place_of(segment, row);
+    return segment->line * cursor->schedule->grid.line_cells + tb_place_of(segment, row);
 }

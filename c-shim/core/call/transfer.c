@@ -1,137 +1,190 @@
-#include "call/transfer.h"
-
-#include "call/cells.h"
+/* Moves the present block between the caller's arrays and a port's rows, and judges its values on the way. */
+#include "call/cursor.h"
 #include "copy/copy.h"
 
 #include <math.h>
 
-/* Below this many elements, planning a transposing copy costs more than it saves. */
-enum { WORTH_PLANNING = 512 };
+/* Below this many elements, planning a tiled copy costs more than it saves, unless a row's are many and far apart. */
+enum { WORTH_PLANNING = 512, FEW_APART = 8 };
 /* The processor follows a run of more cells than this by itself. */
 enum { FEW_CELLS = 16 };
 
-/* A strip, and where it starts in the block. */
+/* A patch, and where it starts in the block. */
 typedef struct walk {
-    tb_job *job;
-    const tb_port_state *port;
-    const tb_piece *piece;
+    tb_cursor *cursor;
+    const tb_port_layout *port;
+    const tb_slice *slice;
     tb_move move;
-    tb_strip strip;
+    tb_patch patch;
     int64_t row;
 } walk;
 
-/* A value that does not fit comes before any that is merely out of bounds. */
-static void accuse(tb_job *job, tb_offence offence) {
-    tb_offence *held = &job->offence;
-    if (offence.fault != TB_MISFIT) job->block.bad[offence.row] = true;
-    if (held->fault != TB_MISFIT && (!held->fault || offence.fault == TB_MISFIT || offence.row < held->row))
-        *held = offence;
-}
-
-static inline tb_fault judge(double value, double lowest, double highest) {
-    if (value < lowest) return TB_BELOW;
-    if (value > highest) return TB_ABOVE;
-    /* A feature with no bounds of its own may be NaN, as the model may expect. */
-    return isnan(value) && (lowest > -INFINITY || highest < INFINITY) ? TB_NOT_FINITE : TB_NO_FAULT;
-}
-
-static void find_outliers(const walk *w, const tb_strip *s, int64_t element) {
-    for (int64_t row = 0; row < s->count; row++)
-        for (int64_t i = 0; i < s->width && !w->job->block.bad[w->row + row]; i++) {
-            const double held = tb_read_value(w->piece->dtype, tb_strip_row(s, row) + i * s->field_stride);
-            const double value = w->piece->logical ? held != 0 : held - w->piece->from_one;
-            const double lowest = s->lowest[i * s->elements], highest = s->highest[i * s->elements];
-            const tb_fault fault = judge(value, lowest, highest);
-            if (fault)
-                accuse(w->job, (tb_offence){fault, w->port, w->row + row, element + i * s->elements, value,
-                                            fault == TB_BELOW ? lowest : highest, 0});
-        }
-}
-
-static void move_others(const walk *w, const tb_strip *s, int64_t element) {
-    int64_t row, i;
-    if (w->move == TB_CHECK || tb_move_others(w->move, w->piece, w->port->dtype, s, &row, &i)) return;
-    const bool gathers = w->move < TB_SCATTER;
-    const char *packed = s->packed + row * s->packed_step + i * s->elements * tb_dtype_size(w->port->dtype);
-    const double value =
-        gathers ? tb_read_value(w->piece->dtype, tb_strip_row(s, row) + i * s->field_stride) - w->piece->from_one
-                : tb_read_value(w->port->dtype, packed);
-    const int32_t dtype = gathers ? w->port->dtype : w->piece->logical ? TB_BOOL : w->piece->dtype;
-    accuse(w->job, (tb_offence){TB_MISFIT, w->port, w->row + row, element + i * s->elements, value, 0, dtype});
-}
-
-static void move_strip(const walk *w, int64_t offset, int64_t element) {
-    tb_strip s = w->strip;
-    const bool checks = w->move == TB_CHECK || w->move == TB_GATHER_AND_CHECK;
-    s.field += offset;
-    s.packed += element * tb_dtype_size(w->port->dtype);
-    if (checks) {
-        s.lowest += element;
-        s.highest += element;
+__attribute__((cold)) static void note_violation(tb_cursor *cursor, const tb_port_layout *port, int64_t row,
+                                                 tb_violation violation) {
+    const tb_grid *grid = &cursor->schedule->grid;
+    violation.port = port->port;
+    violation.row = &port->row;
+    violation.by_rows = port->batched;
+    if (violation.fault != TB_MISFIT && cursor->valid && port->batched) {
+        cursor->block->bad[row] = cursor->block->has_bad = true;
+    } else if (row < cursor->refused_row) {
+        cursor->refused_row = row;
+        tb_shape cell = {port->batched ? grid->shape.rank : 0, {0}};
+        if (port->batched) tb_unravel(tb_cell_of_row(cursor, row), cell.rank, grid->shape.extents, cell.extents);
+        if (grid->flipped) tb_reverse(cell.extents, cell.rank);
+        tb_explain_violation(cursor->schedule->model, &violation, &cell, cursor->from_fortran);
     }
-    bool within = !checks;
-    if (tb_is_real(w->piece->dtype))
-        within = tb_move_reals(w->move, w->piece->dtype, w->port->dtype, &s);
-    else
-        move_others(w, &s, element);
-    if (!within) find_outliers(w, &s, element);
 }
 
-static void move_strips(const walk *w, int depth, int64_t offset, int64_t element) {
-    const tb_piece_axis axis = w->piece->axes[depth];
-    if (depth == w->piece->axis_count - 1)
-        move_strip(w, offset, element);
+static inline tb_violation judge(const tb_bounds *bounds, int64_t element, double value) {
+    tb_violation found = {.element = element, .fault = TB_NO_FAULT, .value = value};
+    if (!bounds) return found;
+    const int64_t i = element < bounds->size ? element : element % bounds->size;
+    const double lowest = bounds->lowest[i], highest = bounds->highest[i];
+    if (value < lowest || value > highest) found.fault = value < lowest ? TB_BELOW : TB_ABOVE;
+    /* A feature with no bounds of its own may be NaN, as the model may expect. */
+    if (isnan(value) && (lowest > -INFINITY || highest < INFINITY)) found.fault = TB_NOT_FINITE;
+    found.bound = value < lowest ? lowest : highest;
+    return found;
+}
+
+static double value_at(const walk *w, const tb_patch *p, int64_t row, int64_t i) {
+    const tb_held_type held = w->slice->held;
+    const int32_t dtype = w->port->dtype;
+    if (w->move >= TB_SCATTER)
+        return tb_read_value(dtype, p->packed + row * p->packed_step + i * p->elements * tb_dtype_size(dtype));
+    const double value = tb_read_value(held.dtype, tb_patch_row(p, row) + i * p->field_stride);
+    return held.logical ? value != 0 : value - held.from_one;
+}
+
+/* Looks at each value: for those out of bounds or, among the others, for those that float32 does not hold. */
+static void find_violations(const walk *w, const tb_patch *p, int64_t element, bool overflows) {
+    for (int64_t row = 0; row < p->count; row++) {
+        tb_patch one = *p;
+        one.field = tb_patch_row(p, row);
+        one.at = NULL;
+        one.count = 1;
+        const int32_t dtype = w->slice->held.dtype;
+        if (!overflows && tb_is_real(dtype) && p->field_stride == tb_dtype_size(dtype) &&
+            tb_move_reals(TB_CHECK, dtype, dtype, &one))
+            continue;
+        for (int64_t i = 0; i < p->width; i++) {
+            const double value = value_at(w, p, row, i);
+            if (overflows && !(isfinite(value) && isinf((float)value))) continue;
+            tb_violation found = judge(w->port->bounds, element + i * p->elements, value);
+            if (overflows != (found.fault == TB_NO_FAULT)) continue;
+            if (overflows) found.fault = TB_TOO_LARGE;
+            note_violation(w->cursor, w->port, w->row + row, found);
+        }
+    }
+}
+
+static void move_others(const walk *w, const tb_patch *p, int64_t element) {
+    const tb_held_type held = w->slice->held;
+    int64_t row, i;
+    if (tb_move_others(w->move, held, w->port->dtype, p, &row, &i)) return;
+    const int32_t dtype = w->move < TB_SCATTER ? w->port->dtype : held.logical ? TB_BOOL : held.dtype;
+    note_violation(
+        w->cursor, w->port, w->row + row,
+        (tb_violation){
+            .element = element + i * p->elements, .fault = TB_MISFIT, .value = value_at(w, p, row, i), .dtype = dtype});
+}
+
+static void move_patch(const walk *w, int64_t offset, int64_t element) {
+    tb_patch p = w->patch;
+    const int32_t dtype = w->slice->held.dtype;
+    const bool checks = w->move == TB_CHECK || w->move == TB_GATHER_AND_CHECK;
+    p.field += offset;
+    if (w->move != TB_CHECK) p.packed += element * tb_dtype_size(w->port->dtype);
+    if (checks) {
+        p.lowest = w->port->bounds->lowest + element;
+        p.highest = w->port->bounds->highest + element;
+    }
+    if (!tb_is_real(dtype)) {
+        if (w->move != TB_CHECK && w->move != TB_FIND_OVERFLOWS) move_others(w, &p, element);
+        if (checks) find_violations(w, &p, element, false);
+    } else if (w->move == TB_FIND_OVERFLOWS || w->move == TB_TRY_SCATTER) {
+        if (dtype != w->port->dtype) find_violations(w, &p, element, true);
+    } else if (!tb_move_reals(w->move, dtype, w->port->dtype, &p)) {
+        find_violations(w, &p, element, false);
+    }
+}
+
+static void move_patches(const walk *w, int depth, int64_t offset, int64_t element) {
+    const tb_slice_axis axis = w->slice->axes[depth];
+    if (depth == w->slice->axis_count - 1)
+        move_patch(w, offset, element);
     else
         for (int64_t i = 0; i < axis.extent; i++)
-            move_strips(w, depth + 1, offset + i * axis.stride, element + i * axis.elements);
+            move_patches(w, depth + 1, offset + i * axis.stride, element + i * axis.elements);
 }
 
-/* Rows that follow each other, and whose axes are in another order, are best left to the tiled copy. */
-static bool transposed(const walk *w) {
-    const tb_piece *piece = w->piece;
+/* Patches suit short, dense rows of reals. Other rows that are evenly spaced are best left to the tiled copy. */
+static bool suits_tiles(const walk *w) {
+    const tb_slice *slice = w->slice;
+    const tb_patch *p = &w->patch;
+    const int32_t dtype = slice->held.dtype;
+    if (p->at || (w->move > TB_GATHER_AND_CHECK && w->move != TB_SCATTER)) return false;
+    if (!tb_is_real(dtype)) return tb_copies_as_it_is(slice->held, w->port->dtype);
+    const bool is_large = p->count * slice->size >= WORTH_PLANNING;
+    if (slice->axis_count > 1 || p->field_stride != tb_dtype_size(dtype)) return is_large || slice->size >= FEW_APART;
+    const bool is_one_run =
+        p->count == 1 || (slice->size == w->port->row_size && p->field_step == p->width * p->field_stride);
+    return is_large && is_one_run && w->move != TB_GATHER_AND_CHECK;
+}
+
+static void copy_in_tiles(const walk *w) {
+    const tb_slice *slice = w->slice;
+    const tb_patch *p = &w->patch;
     const int64_t bytes = tb_dtype_size(w->port->dtype);
-    if ((w->move != TB_GATHER && w->move != TB_SCATTER) || w->strip.at || !tb_is_real(piece->dtype) ||
-        piece->axis_count == TB_MAX_RANK || w->strip.field_stride == tb_dtype_size(piece->dtype) ||
-        w->strip.count * piece->size < WORTH_PLANNING)
-        return false;
-    const int32_t rank = piece->axis_count + 1;
-    tb_array field = {w->strip.field, piece->dtype, rank, {w->strip.count}, {w->strip.field_step}};
-    tb_array packed = {
-        w->strip.packed + piece->first * bytes, w->port->dtype, rank, {w->strip.count}, {w->strip.packed_step}};
-    for (int32_t axis = 1; axis < rank; axis++) {
-        field.shape[axis] = packed.shape[axis] = piece->axes[axis - 1].extent;
-        field.strides[axis] = piece->axes[axis - 1].stride;
-        packed.strides[axis] = piece->axes[axis - 1].elements * bytes;
+    const int32_t lead = p->count > 1, rank = lead + slice->axis_count;
+    tb_array field = {p->field, slice->held.dtype, rank, {p->count}, {p->field_step}};
+    tb_array packed = {p->packed + slice->first * bytes, w->port->dtype, rank, {p->count}, {p->packed_step}};
+    for (int32_t axis = lead; axis < rank; axis++) {
+        field.shape[axis] = packed.shape[axis] = slice->axes[axis - lead].extent;
+        field.strides[axis] = slice->axes[axis - lead].stride;
+        packed.strides[axis] = slice->axes[axis - lead].elements * bytes;
     }
-    tb_copy_array(w->move == TB_GATHER ? &packed : &field, w->move == TB_GATHER ? &field : &packed);
-    return true;
+    if (w->move == TB_SCATTER)
+        tb_copy_block(&field, &packed, (int64_t)(slice->span.high - slice->span.low));
+    else
+        tb_copy_array(&packed, &field);
 }
 
 /* Moves `count` of a segment's rows, from its row `skipped`, which is the block's row `row`. */
 static void move_rows(walk *w, const tb_segment *segment, int64_t skipped, int64_t count, int64_t row) {
-    const tb_piece *piece = w->piece;
-    tb_strip *s = &w->strip;
-    const tb_piece_axis inner = piece->axes[piece->axis_count - 1];
-    s->field_step = tb_cell_step(&w->job->grid, piece);
-    s->field = tb_line_start(&w->job->grid, piece, segment->index) +
-               (segment->at ? 0 : (segment->start + skipped) * s->field_step);
-    s->at = segment->at ? segment->at + skipped : NULL;
-    s->field_stride = inner.stride;
-    s->packed = w->port->data + row * s->packed_step;
-    s->elements = inner.elements;
-    s->count = count;
-    s->width = inner.extent;
+    const tb_slice *slice = w->slice;
+    tb_patch *p = &w->patch;
+    char *rows = w->cursor->ports[w->port->number].rows;
+    const tb_slice_axis inner = slice->axes[slice->axis_count - 1];
+    p->field_step = tb_cell_step(&w->cursor->schedule->grid, slice);
+    p->field =
+        tb_line_start(w->cursor, slice, segment) + (segment->at ? 0 : (segment->start + skipped) * p->field_step);
+    p->at = segment->at ? segment->at + skipped : NULL;
+    p->field_stride = inner.stride;
+    p->packed = rows ? rows + row * p->packed_step : p->field;
+    p->elements = inner.elements;
+    p->count = count;
+    p->width = inner.extent;
     w->row = row;
-    if (!transposed(w)) move_strips(w, 0, 0, piece->first);
+    if (!suits_tiles(w)) {
+        move_patches(w, 0, 0, slice->first);
+        return;
+    }
+    copy_in_tiles(w);
+    if (w->move != TB_GATHER_AND_CHECK) return;
+    w->move = TB_CHECK;
+    move_patches(w, 0, 0, slice->first);
+    w->move = TB_GATHER_AND_CHECK;
 }
 
 /* Scattered cells each miss the cache. Asking for them all first lets the misses overlap. */
-static void prefetch_cells(const tb_job *job, const tb_piece *piece) {
-    const tb_piece_axis inner = piece->axes[piece->axis_count - 1];
-    const int64_t step = tb_cell_step(&job->grid, piece), last = inner.stride * (inner.extent - 1);
-    for (const tb_segment *segment = job->block.segments; segment < job->block.segments + job->block.segment_count;
-         segment++) {
-        const char *line = tb_line_start(&job->grid, piece, segment->index);
+static void prefetch_cells(const tb_cursor *cursor, const tb_slice *slice) {
+    const tb_block *block = cursor->block;
+    const tb_slice_axis inner = slice->axes[slice->axis_count - 1];
+    const int64_t step = tb_cell_step(&cursor->schedule->grid, slice), last = inner.stride * (inner.extent - 1);
+    for (const tb_segment *segment = block->segments; segment < block->segments + block->segment_count; segment++) {
+        const char *line = tb_line_start(cursor, slice, segment);
         for (int64_t i = 0; i < segment->count && (segment->at || i < FEW_CELLS); i++) {
             const char *cell = line + tb_place_of(segment, i) * step;
             __builtin_prefetch(cell);
@@ -140,53 +193,52 @@ static void prefetch_cells(const tb_job *job, const tb_piece *piece) {
     }
 }
 
-void tb_transfer(tb_job *job, const tb_port_state *port, tb_move move) {
+void tb_transfer(tb_cursor *cursor, const tb_port_layout *port, tb_move move) {
     static const tb_segment whole = {.count = 1};
-    const tb_bounds *bounds = tb_bounds_of(job, port);
-    const bool *bad = port->batched && move >= TB_SCATTER && job->offence.fault ? job->block.bad : NULL;
-    walk w = {.job = job, .port = port, .move = move, .strip = {.packed_step = port->row_bytes}};
-    if (bounds) {
-        w.strip.lowest = bounds->lowest;
-        w.strip.highest = bounds->highest;
-    }
-    for (size_t i = 0; job->where && port->batched && i < port->piece_count; i++)
-        if (port->pieces[i].size) prefetch_cells(job, &port->pieces[i]);
-    const tb_segment *segment = port->batched ? job->block.segments : &whole;
-    for (int64_t row = 0; row < (port->batched ? job->block.rows : 1); row += segment++->count)
+    const tb_block *block = cursor->block;
+    const bool *bad = port->batched && move >= TB_SCATTER && block->has_bad ? block->bad : NULL;
+    walk w;
+    w.cursor = cursor;
+    w.port = port;
+    w.move = move;
+    w.patch.packed_step = port->row_bytes;
+    w.patch.lowest = w.patch.highest = NULL;
+    for (const tb_slice *slice = port->slices; cursor->where && port->batched && slice < port->slices_end; slice++)
+        if (slice->size) prefetch_cells(cursor, slice);
+    const tb_segment *segment = port->batched ? block->segments : &whole;
+    for (int64_t row = 0; row < (port->batched ? block->rows : 1); row += segment++->count)
         for (int64_t first = 0, end; first < segment->count; first = end + 1) {
             for (end = bad ? first : segment->count; end < segment->count && !bad[row + end];) end++;
-            for (w.piece = port->pieces; end > first && w.piece < port->pieces + port->piece_count; w.piece++)
-                if (w.piece->size) move_rows(&w, segment, first, end - first, row + first);
+            for (w.slice = port->slices; end > first && w.slice < port->slices_end; w.slice++)
+                if (w.slice->size) move_rows(&w, segment, first, end - first, row + first);
         }
 }
 
-static void find_non_finite(tb_job *job, const tb_port_state *port) {
-    const int64_t parts = port->dtype >= TB_COMPLEX64 ? 2 : 1, count = port->row_size * parts;
-    const int32_t dtype = port->dtype == TB_FLOAT32 || port->dtype == TB_COMPLEX64 ? TB_FLOAT32 : TB_FLOAT64;
-    if (tb_all_finite(dtype, port->data, job->block.rows * count)) return;
-    for (int64_t row = 0; row < job->block.rows; row++) {
-        const char *values = port->data + row * port->row_bytes;
-        if (tb_all_finite(dtype, values, count)) continue;
-        int64_t i = 0;
-        while (isfinite(tb_read_value(dtype, values + i * tb_dtype_size(dtype)))) i++;
-        accuse(job, (tb_offence){TB_NOT_FINITE, port, row, i / parts,
-                                 tb_read_value(dtype, values + i * tb_dtype_size(dtype)), 0, 0});
-    }
+/* The quick look at some dense rows, which says no for all that may hold a violation. */
+static bool seem_right(const tb_port_layout *port, char *values, int64_t rows) {
+    const tb_bounds *bounds = port->bounds;
+    const bool is_complex = port->dtype >= TB_COMPLEX64;
+    const int32_t dtype = is_complex ? port->dtype - TB_COMPLEX64 + TB_FLOAT32 : port->dtype;
+    const int64_t count = rows * port->row_size << is_complex, bytes = tb_dtype_size(dtype);
+    if (!count || !tb_is_real(dtype)) return !count || !bounds;
+    if (port->is_output && !(bounds && bounds->are_finite) && !tb_all_finite(dtype, values, count)) return false;
+    return !bounds || tb_move_reals(TB_CHECK, dtype, dtype,
+                                    &(tb_patch){values, bounds->size * bytes, bytes, NULL, values, 0, 1,
+                                                count / bounds->size, bounds->size, bounds->lowest, bounds->highest});
 }
 
-void tb_check_results(tb_job *job, const tb_port_state *port) {
-    if (tb_is_real(port->dtype) || port->dtype >= TB_COMPLEX64) find_non_finite(job, port);
-    const tb_bounds *bounds = tb_bounds_of(job, port);
-    if (!bounds) return;
-    const tb_piece buffer = {.dtype = port->dtype};
-    const tb_strip rows = {.field = port->data,
-                           .field_step = port->row_bytes,
-                           .field_stride = tb_dtype_size(port->dtype),
-                           .packed = port->data,
-                           .elements = 1,
-                           .count = job->block.rows,
-                           .width = port->row_size,
-                           .lowest = bounds->lowest,
-                           .highest = bounds->highest};
-    move_strip(&(walk){.job = job, .port = port, .piece = &buffer, .move = TB_CHECK, .strip = rows}, 0, 0);
+void tb_judge_rows(tb_cursor *cursor, const tb_port_layout *port, char *values) {
+    const int64_t rows = port->batched ? cursor->block->rows : 1;
+    if (seem_right(port, values, rows)) return;
+    const int parts = port->dtype >= TB_COMPLEX64 ? 2 : 1;
+    const int32_t dtype = parts == 2 ? port->dtype - TB_COMPLEX64 + TB_FLOAT32 : port->dtype;
+    for (int64_t row = 0; row < rows; row++, values += port->row_bytes) {
+        if (seem_right(port, values, 1)) continue;
+        for (int64_t i = 0; i < port->row_size * parts; i++) {
+            tb_violation found =
+                judge(port->bounds, i / parts, tb_read_value(dtype, values + i * tb_dtype_size(dtype)));
+            if (port->is_output && !isfinite(found.value)) found.fault = TB_NOT_FINITE;
+            if (found.fault != TB_NO_FAULT) note_violation(cursor, port, row, found);
+        }
+    }
 }

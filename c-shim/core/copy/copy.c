@@ -67,8 +67,8 @@ static tb_copy_axis with_extent(tb_copy_axis axis, int64_t extent) {
     return axis;
 }
 
-/* Copies a strip that is at most a tile wide along `inner`. */
-static void copy_strip(const copy_plan *plan, char *to, const char *from, tb_copy_axis outer, tb_copy_axis inner) {
+/* Copies a band that is at most a tile wide along `inner`. */
+static void copy_band(const copy_plan *plan, char *to, const char *from, tb_copy_axis outer, tb_copy_axis inner) {
     const int64_t rows = plan->kernels.transpose ? outer.extent / 4 * 4 : 0, columns = inner.extent / 4 * 4;
     if (rows && columns) plan->kernels.transpose(to, from, with_extent(outer, rows), with_extent(inner, columns));
     if (rows && columns < inner.extent) /* a few long runs are faster than many short ones */
@@ -84,13 +84,13 @@ __attribute__((noinline)) static void stream_crossed(const copy_plan *plan, char
     _Alignas(64) char buffer[BUFFER_BYTES];
     const tb_copy_axis outer = plan->outer, inner = plan->inner, single = {1, 0, 0};
     const int64_t fitting = BUFFER_BYTES / outer.to / TILE * TILE;
-    /* With several strips, short bands let the reads of one overlap the writes of the last. */
+    /* With rows of several tiles, short bands let the reads of one overlap the writes of the last. */
     const int64_t band = inner.extent > TILE ? least(fitting, 7 * TILE) : fitting;
     for (int64_t row = 0; row < outer.extent; row += band) {
         const tb_copy_axis rows = with_extent(outer, least(band, outer.extent - row));
         for (int64_t i = 0; i < inner.extent; i += TILE)
-            copy_strip(plan, buffer + i * inner.to, from + row * outer.from + i * inner.from, rows,
-                       with_extent(inner, least(TILE, inner.extent - i)));
+            copy_band(plan, buffer + i * inner.to, from + row * outer.from + i * inner.from, rows,
+                      with_extent(inner, least(TILE, inner.extent - i)));
         plan->flush(to + row * outer.to, buffer, single, (tb_copy_axis){rows.extent * outer.to / 4, 4, 4});
     }
 }
@@ -107,9 +107,9 @@ static void copy_plane(const copy_plan *plan, char *to, const char *from) {
     }
     for (int64_t row = 0; row < outer.extent; row += BAND)
         for (int64_t i = 0; i < inner.extent; i += TILE)
-            copy_strip(plan, to + row * outer.to + i * inner.to, from + row * outer.from + i * inner.from,
-                       with_extent(outer, least(BAND, outer.extent - row)),
-                       with_extent(inner, least(TILE, inner.extent - i)));
+            copy_band(plan, to + row * outer.to + i * inner.to, from + row * outer.from + i * inner.from,
+                      with_extent(outer, least(BAND, outer.extent - row)),
+                      with_extent(inner, least(TILE, inner.extent - i)));
 }
 
 static void copy_loops(const copy_plan *plan, int depth, char *to, const char *from) {

@@ -150,8 +150,8 @@ DEFINE_STREAM(stream_narrowing_avx512, AVX512, f64, load_narrowing, stream_whole
 #define BEST_STREAM(name) NULL
 #endif
 
-/* Asks for the next strip of the source, a row each time: there are more of them than the processor would follow. */
-static inline void prefetch_next_strip(const char *from, int64_t row, int64_t stride) {
+/* Asks for the next band of the source, a row each time: there are more of them than the processor would follow. */
+static inline void prefetch_next_band(const char *from, int64_t row, int64_t stride) {
     __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)((16 + row / 4 % 4) * stride)), 0, 2);
 }
 
@@ -161,7 +161,7 @@ static inline void prefetch_next_strip(const char *from, int64_t row, int64_t st
             for (int64_t i = 0; i < inner.extent; i += 4) {                                                            \
                 const char *f = from + row * outer.from + i * inner.from;                                              \
                 char *t = to + row * outer.to + i * inner.to;                                                          \
-                prefetch_next_strip(f, row, inner.from);                                                               \
+                prefetch_next_band(f, row, inner.from);                                                                \
                 const f32x4 a = load(f), b = load(f + inner.from);                                                     \
                 const f32x4 c = load(f + 2 * inner.from), d = load(f + 3 * inner.from);                                \
                 const f32x4 ab_low = SHUFFLE(a, b, 0, 4, 1, 5), ab_high = SHUFFLE(a, b, 2, 6, 3, 7);                   \

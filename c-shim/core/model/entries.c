@@ -33,12 +33,13 @@ static tb_status add_port(const tb_loaded *model, tb_entry_point *entry, const t
     const bool has_input = tensor->input >= 0 && (size_t)tensor->input < inputs;
     const bool has_output = tensor->output >= 0 && (size_t)tensor->output < model->description.output_count;
     const bool is_jacobian = tensor->role == TB_ROLE_JACOBIAN;
-    if (tensor->role < 0 || tensor->role > TB_ROLE_TARGET || has_input + has_output != 1 + is_jacobian)
+    if (tensor->role < 0 || (tensor->role > TB_ROLE_TARGET && tensor->role != TB_ROLE_WEIGHT) ||
+        has_input + has_output != 1 + is_jacobian)
         return TB_FAIL(TB_ERROR_FILE, "the plan's tensor '%s' belongs to no input or output. Compile it again.",
                        tensor->spec.name);
     const size_t output = has_output ? inputs + (size_t)tensor->output : 0;
     entry->ports[entry->port_count++] =
-        (tb_port){(tb_role)tensor->role, has_input ? (size_t)tensor->input : output, output, tensor};
+        (tb_port){(tb_role)tensor->role, has_input ? (size_t)tensor->input : output, is_jacobian ? output : 0, tensor};
     return TB_OK;
 }
 

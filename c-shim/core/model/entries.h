@@ -2,7 +2,7 @@
 #ifndef TB_ENTRIES_H
 #define TB_ENTRIES_H
 
-#include "call/fields.h"
+#include "model/fields.h"
 
 /* A tensor that the back end takes or gives. */
 typedef struct tb_port {

@@ -1,20 +1,22 @@
 /* Opens a model with its back end, and fits it to what the caller expects. */
-#include "growing.h"
+#include "model/bounds.h"
 #include "model/entries.h"
 #include "model/find_batch.h"
-#include "model/model.h"
+#include "model/ranks.h"
 #include "platform/fp_state.h"
+#include "platform/platform.h"
 #include "platform/plugins.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_THREADS = 1024 };
 
 static tb_status read_options(const tb_options *given, tb_options *options) {
-    *options = (tb_options)TB_DEFAULT_OPTIONS;
-    if (!given) return TB_OK;
-    TB_TRY(tb_read_growing(given, TB_FIRST_OPTIONS_SIZE, options, sizeof *options, "TB_DEFAULT_OPTIONS"));
+    *options = given ? *given : (tb_options)TB_DEFAULT_OPTIONS;
+    if (options->size != sizeof *options)
+        return TB_FAIL(TB_ERROR_ARGUMENT, "the options are not set up. Start from TB_DEFAULT_OPTIONS.");
     if (options->device && strcmp(options->device, "cpu") == 0) options->device = NULL;
     for (size_t i = 0; i < options->operator_count; i++)
         if (!options->operators || !options->operators[i] || !*options->operators[i])
@@ -22,7 +24,7 @@ static tb_status read_options(const tb_options *given, tb_options *options) {
     if (options->threads < 0 || options->threads > MOST_THREADS)
         return TB_FAIL(TB_ERROR_ARGUMENT, "threads is %" PRId64 ". Give 1 to %d, or 0 for all cores.", options->threads,
                        MOST_THREADS);
-    if (options->threads == 0) options->threads = tb_core_count();
+    if (options->threads == 0) options->threads = tb_os_core_count();
     TB_TRY(tb_check_specs(options->inputs, options->input_count));
     return tb_check_specs(options->outputs, options->output_count);
 }
@@ -46,13 +48,6 @@ static tb_status check_obeyed(const tb_options *options, uint32_t obeys, tb_form
     return TB_OK;
 }
 
-static bool has_symbols(const tb_side *side) {
-    for (size_t i = 0; i < side->count; i++)
-        for (int32_t axis = 0; axis < side->specs[i].rank; axis++)
-            if (side->specs[i].shape[axis] < TB_ANY) return true;
-    return false;
-}
-
 static tb_status open_model(tb_model_source source, const tb_options *given, tb_matching matching, tb_loaded *model) {
     tb_options options;
     TB_TRY(read_options(given, &options));
@@ -64,12 +59,14 @@ static tb_status open_model(tb_model_source source, const tb_options *given, tb_
     const tb_backend_request request = {.path = source.bytes ? NULL : file.path,
                                         .bytes = source.bytes,
                                         .byte_count = source.byte_count,
-                                        .options = &options};
+                                        .options = &options,
+                                        .ranks = source.ranks};
     const tb_status opened = backend->open(&request, &model->instance, &model->description, tb_last_error());
     TB_TRY(tb_explain_runtime_status(file.format, opened));
     model->backend = backend;
     model->format = file.format;
     model->on_device = options.device != NULL;
+    model->on_engine = backend == tb_native_backend();
     if (source.path && !(model->path = strdup(source.path))) return TB_OUT_OF_MEMORY();
     model->forks = tb_fork_count();
     model->independent_rows = options.independent_rows;
@@ -79,7 +76,6 @@ static tb_status open_model(tb_model_source source, const tb_options *given, tb_
     TB_TRY(tb_match_signature(&options, matching, file.format == TB_FORMAT_PLAN, &model->description, &model->inputs,
                               &model->outputs));
     TB_TRY(tb_find_batch(model, options.inputs != NULL));
-    model->has_symbols = has_symbols(&model->inputs);
     TB_TRY(backend->select_outputs(model->instance, model->outputs.indices, model->outputs.count, tb_last_error()));
     TB_TRY(tb_place_fields(model, &options));
     return tb_open_entries(model);
@@ -100,7 +96,9 @@ tb_status tb_load(tb_model_source source, const tb_options *options, tb_matching
     tb_loaded *model = NULL;
     tb_fp_state caller;
     tb_fp_enter(&caller);
-    tb_status status = tb_open_model(source, options, matching, &model);
+    tb_status status =
+        (options && options->ranks ? tb_open_on_ranks : tb_open_model)(source, options, matching, &model);
+    if (!status) status = tb_inherit_bounds(model, *handle);
     if (!status) status = tb_model_publish(model, handle);
     if (status) {
         if (model) tb_loaded_free(model);

@@ -2,14 +2,14 @@
 #include "model/model.h"
 
 #include "files/record.h"
-#include "growing.h"
 #include "model/entries.h"
 #include "model/handles.h"
+#include "model/ranks.h"
 #include "model/worker.h"
 #include "platform/fp_state.h"
+#include "platform/platform.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static _Atomic(unsigned char *) chunks[TB_MAX_CHUNKS];
 static tb_handle_table models = {.record_size = sizeof(tb_loaded *), .tag = 'M', .chunks = chunks};
@@ -17,7 +17,7 @@ static tb_handle_table models = {.record_size = sizeof(tb_loaded *), .tag = 'M',
 #define STALE "the model was closed or swapped through another copy of its handle. Load it again."
 
 static inline tb_status announce(tb_model handle, tb_thread **thread, tb_loaded **model) {
-    *thread = tb_this_thread();
+    *thread = tb_own_thread ? tb_own_thread : tb_enrol_thread();
     if (!*thread) return TB_FAIL(TB_ERROR_MEMORY, "more than %d threads are calling models", TB_MAX_THREADS);
     /* Announced before the look-up, so that a close either is seen here or sees this. */
     atomic_store(&(*thread)->model_in_use, handle.id);
@@ -32,7 +32,7 @@ static inline tb_status announce(tb_model handle, tb_thread **thread, tb_loaded 
 
 static tb_status pause_for(const tb_thread *changer, tb_thread *thread) {
     if (!changer || !changer->vanished) {
-        tb_pause();
+        tb_os_sleep();
         return TB_OK;
     }
     atomic_store(&thread->state, TB_RUNNING);
@@ -76,7 +76,7 @@ void tb_loaded_free(tb_loaded *model) {
     free(model->path);
     tb_side_free(&model->inputs);
     tb_side_free(&model->outputs);
-    free(model->batched);
+    tb_free_group(model->group);
     free(model);
 }
 
@@ -129,16 +129,12 @@ tb_status tb_model_outputs(tb_model model, const tb_spec **specs, size_t *count)
 }
 
 tb_status tb_model_stats(tb_model handle, tb_stats *stats) {
-    if (!stats || stats->size < TB_FIRST_STATS_SIZE)
-        return TB_FAIL(TB_ERROR_ARGUMENT, "tb_model_stats needs a tb_stats whose size is set to sizeof(tb_stats)");
-    tb_stats totals = {.size = stats->size};
-    const size_t known = stats->size < sizeof totals ? stats->size : sizeof totals;
-    memcpy(stats, &totals, known);
+    if (!stats) return TB_FAIL(TB_ERROR_ARGUMENT, "tb_model_stats was given a null pointer");
+    *stats = (tb_stats){.size = sizeof *stats};
     tb_thread *thread;
     tb_loaded *model;
     TB_TRY(tb_model_enter(handle, &thread, &model));
-    for (uint32_t i = 0; i < tb_thread_count(); i++) tb_worker_add_stats(atomic_load(&model->workers[i]), &totals);
+    for (uint32_t i = 0; i < tb_thread_count(); i++) tb_worker_add_stats(atomic_load(&model->workers[i]), stats);
     tb_model_leave(thread);
-    memcpy(stats, &totals, known);
     return TB_OK;
 }

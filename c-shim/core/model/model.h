@@ -1,4 +1,4 @@
-/* A loaded model. Threads share it freely: only one that has it to itself changes anything but `workers`. */
+/* A loaded model. Threads share it freely: only one that has it to itself changes anything that is not atomic. */
 #ifndef TB_MODEL_H
 #define TB_MODEL_H
 
@@ -23,23 +23,22 @@ typedef struct tb_loaded {
     tb_backend_description description;
     tb_side inputs, outputs;
     bool independent_rows, zero_copy, reversed_axes;
-    bool has_symbols; /* some inputs' extents must equal each other */
     int64_t threads;
     int64_t fixed_batch; /* with independent_rows, the only batch that the runtime takes; otherwise 0 */
-    bool *batched;       /* for each input and then each output, whether axis 0 is the batch */
     tb_batch batch;
+    bool splits;                  /* the batch is known, and its rows are independent by proof or by promise */
     bool outputs_follow_batch;    /* the batched outputs are certain to be empty when the batch is */
     uint32_t forks;               /* tb_fork_count at the load */
     _Atomic(tb_thread *) changer; /* the thread that has the model to itself, or null */
     tb_variable *variables;
     tb_placed_field *fields;
     size_t field_count, input_field_count;
-    bool has_fields, has_bounds; /* either takes predict the long way, through call/ */
-    tb_entry_point *entries;     /* for each tb_entry */
-    tb_recorder *recorder;       /* or null */
+    bool has_bounds;
+    tb_entry_point *entries; /* for each tb_entry */
+    tb_recorder *recorder;   /* or null */
     tb_format format;
     char *path; /* null for a plan from memory */
-    bool on_device;
+    bool on_device, on_engine;
     struct tb_group *group; /* the ranks that loaded it together, or null */
     _Atomic(tb_worker *) workers[TB_MAX_THREADS];
 } tb_loaded;

@@ -88,6 +88,7 @@ static tb_status add_tensor(const side_match *match, size_t index, const tb_spec
     if (wanted) TB_TRY(merge(match, wanted, &found->spec, spec));
     spec->name = strdup(wanted && !match->hints ? wanted->name : found->spec.name);
     if (!spec->name) return TB_OUT_OF_MEMORY();
+    side->batch_axes[side->count] = wanted ? tb_axis_named(wanted, TB_BATCH) : TB_ANY;
     side->indices[side->count++] = index;
     return TB_OK;
 }
@@ -98,7 +99,8 @@ static tb_status allocate_side(const side_match *match, tb_side *side) {
                        match->found_count, match->role, TB_MAX_TENSORS);
     side->specs = calloc(match->found_count + 1, sizeof *side->specs);
     side->indices = calloc(match->found_count + 1, sizeof *side->indices);
-    return side->specs && side->indices ? TB_OK : TB_OUT_OF_MEMORY();
+    side->batch_axes = calloc(match->found_count + 1, sizeof *side->batch_axes);
+    return side->specs && side->indices && side->batch_axes ? TB_OK : TB_OUT_OF_MEMORY();
 }
 
 static tb_status take_wanted(const side_match *match, tb_side *side) {
@@ -178,4 +180,5 @@ void tb_side_free(tb_side *side) {
     for (size_t i = 0; i < side->count; i++) free((char *)side->specs[i].name);
     free(side->specs);
     free(side->indices);
+    free(side->batch_axes);
 }

@@ -1,13 +1,10 @@
 #include "model/thread.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <time.h>
-#include <unistd.h>
+#include "platform/platform.h"
 
 static tb_thread threads[TB_MAX_THREADS];
 static _Atomic uint32_t thread_count;
-static _Thread_local tb_thread *this_thread;
+_Thread_local tb_thread *tb_own_thread;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
@@ -15,7 +12,7 @@ static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t fork_count;
 
 static void give_back(void *thread) {
-    this_thread = NULL;
+    tb_own_thread = NULL;
     atomic_store(&((tb_thread *)thread)->taken, false);
 }
 
@@ -23,38 +20,31 @@ static void create_exit_key(void) {
     has_exit_key = pthread_key_create(&exit_key, give_back) == 0;
 }
 
-__attribute__((cold, noinline)) static tb_thread *enrol(void) {
+tb_thread *tb_enrol_thread(void) {
     pthread_once(&exit_key_once, create_exit_key);
     for (uint32_t number = 0; number < TB_MAX_THREADS; number++) {
         if (atomic_exchange(&threads[number].taken, true)) continue;
         uint32_t count = atomic_load(&thread_count);
         while (count <= number && !atomic_compare_exchange_weak(&thread_count, &count, number + 1)) continue;
-        this_thread = &threads[number];
-        this_thread->number = number;
-        atomic_store(&this_thread->state, TB_RUNNING);
-        if (has_exit_key) pthread_setspecific(exit_key, this_thread);
+        tb_own_thread = &threads[number];
+        tb_own_thread->number = number;
+        tb_own_thread->error = tb_last_error();
+        atomic_store(&tb_own_thread->state, TB_RUNNING);
+        if (has_exit_key) pthread_setspecific(exit_key, tb_own_thread);
         break;
     }
-    return this_thread;
-}
-
-tb_thread *tb_this_thread(void) {
-    return this_thread ? this_thread : enrol();
+    return tb_own_thread;
 }
 
 uint32_t tb_thread_count(void) {
     return atomic_load(&thread_count);
 }
 
-void tb_pause(void) {
-    nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
-}
-
 void tb_wait_for_others(uint64_t model, int states) {
     for (const tb_thread *other = threads; other < threads + tb_thread_count(); other++)
-        while (other != this_thread && atomic_load(&other->model_in_use) == model &&
+        while (other != tb_own_thread && atomic_load(&other->model_in_use) == model &&
                atomic_load(&other->state) & states)
-            tb_pause();
+            tb_os_sleep();
 }
 
 void tb_lock_library(void) {
@@ -69,20 +59,14 @@ void tb_unlock_library(void) {
 static void start_child(void) {
     fork_count++;
     for (tb_thread *other = threads; other < threads + tb_thread_count(); other++)
-        if (other != this_thread && atomic_exchange(&other->model_in_use, 0)) other->vanished = true;
+        if (other != tb_own_thread && atomic_exchange(&other->model_in_use, 0)) other->vanished = true;
     tb_unlock_library();
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(tb_lock_library, tb_unlock_library, start_child);
+    tb_os_at_fork(tb_lock_library, tb_unlock_library, start_child);
 }
 
 uint32_t tb_fork_count(void) {
     return fork_count;
-}
-
-int64_t tb_core_count(void) {
-    cpu_set_t masks[8]; /* one holds only 1024 cores */
-    if (sched_getaffinity(getpid(), sizeof masks, masks) != 0) return 1;
-    return CPU_COUNT_S(sizeof masks, masks);
 }

@@ -2,9 +2,9 @@
 #ifndef TB_THREAD_H
 #define TB_THREAD_H
 
+#include "error.h"
+
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 enum { TB_MAX_THREADS = 4096 };
 
@@ -16,21 +16,22 @@ typedef struct tb_thread {
     atomic_bool taken;
     bool vanished;   /* it was in a call when this process was forked from its own */
     uint32_t number; /* passes to a new thread when this one ends, and its scratch memory with it */
+    tb_error *error; /* its last failure, which is quicker to find here */
+    int traps;       /* those that its present call has masked, if a back end's threads need to know */
 } tb_thread;
 
+/* Null until the thread is enrolled. */
+extern _Thread_local tb_thread *tb_own_thread;
 /* Null if TB_MAX_THREADS other threads are alive. */
-tb_thread *tb_this_thread(void);
+tb_thread *tb_enrol_thread(void);
 /* One more than the highest number given so far. */
 uint32_t tb_thread_count(void);
 /* Waits until each other thread has been seen not to use the model in one of these states. */
 void tb_wait_for_others(uint64_t model, int states);
-void tb_pause(void);
 /* The forks between the process that loaded this library and this one. */
 uint32_t tb_fork_count(void);
 /* Guards the library's few shared lists. No other thread holds it at a fork. */
 void tb_lock_library(void);
 void tb_unlock_library(void);
-/* The cores in the affinity mask. */
-int64_t tb_core_count(void);
 
 #endif

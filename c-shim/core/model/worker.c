@@ -1,7 +1,5 @@
 #include "model/worker.h"
 
-#include "call/job.h"
-
 #include <string.h>
 
 void *tb_allocate_zeroed(size_t count, size_t size) {
@@ -10,50 +8,31 @@ void *tb_allocate_zeroed(size_t count, size_t size) {
     return memory ? memset(memory, 0, bytes) : NULL;
 }
 
-/* A job has a slot for each port, and three for its block. */
-static size_t most_slots(const tb_loaded *model) {
-    size_t ports = 0;
-    for (int entry = 0; entry < TB_ENTRY_COUNT; entry++)
-        if (model->entries[entry].port_count > ports) ports = model->entries[entry].port_count;
-    return ports + 3;
-}
-
-tb_status tb_worker_create(const tb_loaded *model, tb_worker **created) {
-    const size_t inputs = model->inputs.count, outputs = model->outputs.count;
-    tb_worker *worker = tb_allocate_zeroed(1, sizeof *worker);
-    if (!worker) return TB_OUT_OF_MEMORY();
-    worker->inputs = tb_allocate_zeroed(inputs + outputs, sizeof *worker->inputs);
-    worker->call.inputs = tb_allocate_zeroed(inputs, sizeof *worker->call.inputs);
-    worker->call.outputs = tb_allocate_zeroed(outputs, sizeof *worker->call.outputs);
-    worker->recorded = tb_allocate_zeroed(tb_variable_count(model), sizeof *worker->recorded);
-    if (!worker->inputs || !worker->recorded || !worker->call.inputs || !worker->call.outputs ||
-        tb_arena_init(&worker->arena, most_slots(model))) {
-        tb_worker_free(model, worker);
-        return TB_OUT_OF_MEMORY();
-    }
-    worker->outputs = worker->inputs + inputs;
-    *created = worker;
-    return TB_OK;
+tb_status tb_reserve(tb_scratch *scratch, tb_buffer *buffer, int64_t count, int64_t size) {
+    int64_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes)) return TB_OUT_OF_MEMORY();
+    if (buffer->data && bytes <= buffer->bytes) return TB_OK;
+    tb_free(buffer->data);
+    scratch->buffer_bytes -= buffer->bytes;
+    buffer->data = tb_alloc((size_t)bytes);
+    scratch->buffer_bytes += buffer->bytes = buffer->data ? bytes : 0;
+    return buffer->data ? TB_OK : TB_OUT_OF_MEMORY();
 }
 
 void tb_worker_free(const tb_loaded *model, tb_worker *worker) {
-    if (!worker) return;
-    if (worker->call.worker) model->backend->free_worker(model->instance, worker->call.worker);
-    for (int entry = 0; entry < TB_ENTRY_COUNT; entry++) tb_job_free(worker->jobs[entry]);
-    tb_free(worker->recorded);
-    tb_arena_free(&worker->arena);
-    tb_free(worker->inputs);
-    tb_free(worker->call.inputs);
-    tb_free(worker->call.outputs);
+    for (int entry = 0; worker && entry < TB_ENTRY_COUNT; entry++) {
+        const tb_scratch *scratch = &worker->entries[entry];
+        if (scratch->call.worker) model->backend->free_worker(model->entries[entry].instance, scratch->call.worker);
+        for (size_t i = 0; i < scratch->buffer_count; i++) tb_free(scratch->buffers[i].data);
+        tb_free(scratch->cursor);
+    }
     tb_free(worker);
 }
 
 void tb_forget_calls(tb_loaded *model) {
     for (uint32_t i = 0; i < tb_thread_count(); i++) {
         tb_worker *worker = atomic_load(&model->workers[i]);
-        if (worker) worker->repeatable = false;
-        for (int entry = 0; worker && entry < TB_ENTRY_COUNT; entry++)
-            if (worker->jobs[entry]) worker->jobs[entry]->repeatable = false;
+        for (int entry = 0; worker && entry < TB_ENTRY_COUNT; entry++) worker->entries[entry].form = 0;
     }
 }
 
@@ -65,5 +44,6 @@ void tb_worker_add_stats(tb_worker *worker, tb_stats *stats) {
     stats->bytes_copied_out += atomic_load(&worker->copied_out);
     stats->rows_skipped += atomic_load(&worker->skipped);
     stats->rows_rejected += atomic_load(&worker->rejected);
-    stats->arena_bytes += atomic_load(&worker->scratch_bytes);
+    for (int entry = 0; entry < TB_ENTRY_COUNT; entry++)
+        stats->arena_bytes += atomic_load(&worker->entries[entry].bytes);
 }

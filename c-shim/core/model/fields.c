@@ -1,4 +1,4 @@
-#include "call/fields.h"
+#include "model/fields.h"
 
 #include "array.h"
 
@@ -8,26 +8,34 @@
 
 enum { MOST_FIELDS = 4 * TB_MAX_TENSORS };
 
+static void set_batch_axis(tb_variable *variable, int32_t axis) {
+    variable->batched = axis != TB_ANY;
+    variable->batch_axis = variable->batched ? axis : 0;
+}
+
 static void describe_variables(tb_loaded *model) {
     const tb_backend_description *description = &model->description;
     const size_t inputs = description->input_count;
     for (size_t v = 0; v < tb_variable_count(model); v++) {
         tb_variable *variable = &model->variables[v];
-        variable->own = v < inputs ? &description->inputs[v].spec : &description->outputs[v - inputs].spec;
-        variable->spec = *variable->own;
-        const tb_spec *spec = &variable->spec;
-        if (spec->rank > 0 && model->fixed_batch)
-            variable->batched = spec->shape[0] == model->fixed_batch;
-        else if (spec->rank > 0)
-            variable->batched = spec->shape[0] < 0 && model->batch != TB_BATCH_NONE;
+        variable->own = v < inputs ? &description->inputs[v] : &description->outputs[v - inputs];
+        const tb_spec *spec = &variable->own->spec;
+        variable->spec = *spec;
+        /* This stands only for an output that the caller left out. */
+        const int64_t first = spec->rank > 0 ? spec->shape[0] : 0;
+        const bool leads =
+            model->fixed_batch ? first == model->fixed_batch : first < 0 && model->batch != TB_BATCH_NONE;
+        set_batch_axis(variable, description->rows == TB_ROWS_INDEPENDENT
+                                     ? tb_axis_named(spec, description->batch_symbol)
+                                 : leads ? 0
+                                         : TB_ANY);
     }
-    for (size_t i = 0; i < inputs + model->outputs.count; i++) {
-        const bool is_input = i < inputs;
-        tb_variable *variable =
-            &model->variables[is_input ? model->inputs.indices[i] : inputs + model->outputs.indices[i - inputs]];
-        variable->spec = is_input ? model->inputs.specs[i] : model->outputs.specs[i - inputs];
-        variable->batched = model->batched[i];
-    }
+    for (const tb_side *side = &model->inputs; side; side = side == &model->inputs ? &model->outputs : NULL)
+        for (size_t i = 0; i < side->count; i++) {
+            tb_variable *variable = &model->variables[side->indices[i] + (side == &model->inputs ? 0 : inputs)];
+            variable->spec = side->specs[i];
+            set_batch_axis(variable, side->batch_axes[i]);
+        }
 }
 
 static tb_status check_field(const tb_field *field, const tb_variable *variable) {
@@ -36,8 +44,8 @@ static tb_status check_field(const tb_field *field, const tb_variable *variable)
     if (variable->field_count && whole)
         return TB_FAIL(TB_ERROR_ARGUMENT, "field '%s' is all of '%s', which has other fields too.", field->name,
                        spec->name);
-    if (!whole &&
-        (field->axis < variable->batched || field->axis >= spec->rank || field->width < 0 || field->width > INT32_MAX))
+    if (!whole && (field->axis < 0 || (variable->batched && field->axis == variable->batch_axis) ||
+                   field->axis >= spec->rank || field->width < 0 || field->width > INT32_MAX))
         return TB_FAIL(TB_ERROR_ARGUMENT,
                        "field '%s' has an impossible width, or an axis that is the batch or that '%s' lacks.",
                        field->name, spec->name);
@@ -115,13 +123,12 @@ tb_status tb_place_fields(tb_loaded *model, const tb_options *options) {
     describe_variables(model);
     TB_TRY(place_side(model, &model->inputs, 0, options->input_fields, inputs));
     model->input_field_count = inputs;
-    model->has_fields = options->input_fields || options->output_fields;
     return place_side(model, &model->outputs, model->description.input_count, options->output_fields, outputs);
 }
 
 void tb_free_fields(tb_loaded *model) {
     for (size_t f = 0; f < model->field_count; f++) free(model->fields[f].name);
-    for (size_t v = 0; model->variables && v < tb_variable_count(model); v++) free(model->variables[v].bounds.lowest);
+    for (size_t v = 0; model->variables && v < tb_variable_count(model); v++) free(model->variables[v].bounds);
     free(model->fields);
     free(model->variables);
 }

@@ -1,5 +1,5 @@
-/* Strips of integers, logicals and complex numbers. */
-#include "call/strips.h"
+/* Patches of integers, logicals and complex numbers. */
+#include "copy/patches.h"
 
 #include <string.h>
 
@@ -36,30 +36,29 @@ double tb_read_value(int32_t dtype, const void *address) {
     return dtype == TB_FLOAT64 ? READ(double, address) : (double)read_integer(dtype, address);
 }
 
-static inline bool move_one(tb_move move, const tb_piece *piece, int32_t packed_dtype, char *field, char *packed) {
+static inline bool move_one(tb_move move, tb_held_type held, int32_t packed_dtype, char *field, char *packed) {
     const bool gathers = move < TB_SCATTER;
     if (packed_dtype >= TB_COMPLEX64) {
         if (move != TB_TRY_SCATTER)
             memcpy(gathers ? packed : field, gathers ? field : packed, (size_t)tb_dtype_size(packed_dtype));
         return true;
     }
-    int64_t value = gathers ? read_integer(piece->dtype, field) : read_integer(packed_dtype, packed), nowhere;
-    if (gathers && piece->logical) value = value != 0;
-    if (gathers) return (!piece->from_one || value-- > 0) && write_integer(packed_dtype, packed, value);
-    if (piece->logical && value != (value != 0)) return false;
-    if (piece->from_one && __builtin_add_overflow(value, 1, &value)) return false;
-    return write_integer(piece->dtype, move == TB_TRY_SCATTER ? (char *)&nowhere : field, value);
+    int64_t value = gathers ? read_integer(held.dtype, field) : read_integer(packed_dtype, packed), nowhere;
+    if (gathers && held.logical) value = value != 0;
+    if (gathers) return (!held.from_one || value-- > 0) && write_integer(packed_dtype, packed, value);
+    if (held.logical && value != (value != 0)) return false;
+    if (held.from_one && __builtin_add_overflow(value, 1, &value)) return false;
+    return write_integer(held.dtype, move == TB_TRY_SCATTER ? (char *)&nowhere : field, value);
 }
 
-bool tb_move_others(tb_move move, const tb_piece *piece, int32_t packed_dtype, const tb_strip *strip, int64_t *row,
+bool tb_move_others(tb_move move, tb_held_type held, int32_t packed_dtype, const tb_patch *patch, int64_t *row,
                     int64_t *element) {
-    const tb_piece held = *piece;
-    const tb_strip s = *strip;
+    const tb_patch s = *patch;
     const int64_t packed_stride = s.elements * tb_dtype_size(packed_dtype);
     for (int64_t r = 0; r < s.count; r++) {
-        char *field = tb_strip_row(&s, r), *packed = s.packed + r * s.packed_step;
+        char *field = tb_patch_row(&s, r), *packed = s.packed + r * s.packed_step;
         for (int64_t i = 0; i < s.width; i++) {
-            if (move_one(move, &held, packed_dtype, field + i * s.field_stride, packed + i * packed_stride)) continue;
+            if (move_one(move, held, packed_dtype, field + i * s.field_stride, packed + i * packed_stride)) continue;
             *row = r;
             *element = i;
             return false;

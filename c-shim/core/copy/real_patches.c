@@ -1,4 +1,4 @@
-#include "call/strips.h"
+#include "copy/patches.h"
 
 #define LOOSE __attribute__((aligned(1), may_alias))
 typedef float f32 LOOSE;
@@ -21,10 +21,10 @@ INLINE void prefetch(const char *address) {
 /* Each body is compiled for each move, as `move` is a constant where it is inlined. */
 #define DEFINE_BODIES(Field, Packed)                                                                                   \
     /* Four elements at a time. The last four overlap those before them, so this cannot add. */                        \
-    INLINE bool by_rows_##Field##_##Packed(tb_move move, const tb_strip s, int64_t fours) {                            \
+    INLINE bool by_rows_##Field##_##Packed(tb_move move, const tb_patch s, int64_t fours) {                            \
         truths within = {-1, -1, -1, -1};                                                                              \
         for (int64_t row = 0; row < s.count; row++) {                                                                  \
-            char *field = tb_strip_row(&s, row), *packed = s.packed + row * s.packed_step;                             \
+            char *field = tb_patch_row(&s, row), *packed = s.packed + row * s.packed_step;                             \
             _Pragma("GCC unroll 4") for (int64_t four = 0; four < fours; four++) {                                     \
                 const int64_t i = four == fours - 1 ? s.width - 4 : 4 * four;                                          \
                 Field##x4 *theirs = (Field##x4 *)(field + i * (int64_t)sizeof(Field));                                 \
@@ -44,7 +44,7 @@ INLINE void prefetch(const char *address) {
         }                                                                                                              \
         return within[0] & within[1] & within[2] & within[3];                                                          \
     }                                                                                                                  \
-    INLINE bool by_columns_##Field##_##Packed(tb_move move, const tb_strip s) {                                        \
+    INLINE bool by_columns_##Field##_##Packed(tb_move move, const tb_patch s) {                                        \
         bool within = true;                                                                                            \
         for (int64_t i = 0; i < s.width; i++) {                                                                        \
             char *packed = s.packed + i * s.elements * (int64_t)sizeof(Packed);                                        \
@@ -59,7 +59,7 @@ INLINE void prefetch(const char *address) {
             for (int64_t row = 0; checks && dense && row < s.count; row++)                                             \
                 outside |= !((column[row] >= lowest) & (column[row] <= highest));                                      \
             _Pragma("GCC unroll 4") for (int64_t row = 0; row < s.count; row++) {                                      \
-                Field *theirs = (Field *)(tb_strip_row(&s, row) + i * s.field_stride);                                 \
+                Field *theirs = (Field *)(tb_patch_row(&s, row) + i * s.field_stride);                                 \
                 Packed *ours = (Packed *)(packed + row * s.packed_step);                                               \
                 if (move == TB_SCATTER) *theirs = (Field) * ours;                                                      \
                 if (move == TB_ADD) *theirs += (Field) * ours;                                                         \
@@ -70,7 +70,7 @@ INLINE void prefetch(const char *address) {
         }                                                                                                              \
         return within;                                                                                                 \
     }                                                                                                                  \
-    INLINE bool move_##Field##_##Packed(tb_move move, const tb_strip *s) {                                             \
+    INLINE bool move_##Field##_##Packed(tb_move move, const tb_patch *s) {                                             \
         const bool rows = move != TB_ADD && s->width >= 4 && s->field_stride == sizeof(Field) && s->elements == 1;     \
         if (!rows) return by_columns_##Field##_##Packed(move, *s);                                                     \
         /* On a short row, counting would cost as much as moving. */                                                   \
@@ -79,7 +79,7 @@ INLINE void prefetch(const char *address) {
                : fours == 3 ? by_rows_##Field##_##Packed(move, *s, 3)                                                  \
                             : by_rows_##Field##_##Packed(move, *s, fours);                                             \
     }                                                                                                                  \
-    INLINE bool any_##Field##_##Packed(tb_move move, const tb_strip *s) {                                              \
+    INLINE bool any_##Field##_##Packed(tb_move move, const tb_patch *s) {                                              \
         switch (move) {                                                                                                \
         case TB_GATHER: return move_##Field##_##Packed(TB_GATHER, s);                                                  \
         case TB_GATHER_AND_CHECK: return move_##Field##_##Packed(TB_GATHER_AND_CHECK, s);                              \
@@ -95,10 +95,10 @@ DEFINE_BODIES(f64, f64)
 DEFINE_BODIES(f32, f64)
 DEFINE_BODIES(f64, f32)
 
-INLINE bool move_reals(tb_move move, int32_t field_dtype, int32_t packed_dtype, const tb_strip *strip) {
+INLINE bool move_reals(tb_move move, int32_t field_dtype, int32_t packed_dtype, const tb_patch *patch) {
     if (field_dtype == TB_FLOAT32)
-        return packed_dtype == TB_FLOAT32 ? any_f32_f32(move, strip) : any_f32_f64(move, strip);
-    return packed_dtype == TB_FLOAT32 ? any_f64_f32(move, strip) : any_f64_f64(move, strip);
+        return packed_dtype == TB_FLOAT32 ? any_f32_f32(move, patch) : any_f32_f64(move, patch);
+    return packed_dtype == TB_FLOAT32 ? any_f64_f32(move, patch) : any_f64_f64(move, patch);
 }
 
 /* An exponent of all ones carries into the sign bit. */
@@ -124,17 +124,17 @@ INLINE bool all_finite(int32_t dtype, const void *values, int64_t count) {
 #define HAS_WIDE false
 #endif
 
-WIDE static bool move_reals_wide(tb_move move, int32_t field_dtype, int32_t packed_dtype, const tb_strip *strip) {
-    return move_reals(move, field_dtype, packed_dtype, strip);
+WIDE static bool move_reals_wide(tb_move move, int32_t field_dtype, int32_t packed_dtype, const tb_patch *patch) {
+    return move_reals(move, field_dtype, packed_dtype, patch);
 }
 
 WIDE static bool all_finite_wide(int32_t dtype, const void *values, int64_t count) {
     return all_finite(dtype, values, count);
 }
 
-bool tb_move_reals(tb_move move, int32_t field_dtype, int32_t packed_dtype, const tb_strip *strip) {
-    return HAS_WIDE ? move_reals_wide(move, field_dtype, packed_dtype, strip)
-                    : move_reals(move, field_dtype, packed_dtype, strip);
+bool tb_move_reals(tb_move move, int32_t field_dtype, int32_t packed_dtype, const tb_patch *patch) {
+    return HAS_WIDE ? move_reals_wide(move, field_dtype, packed_dtype, patch)
+                    : move_reals(move, field_dtype, packed_dtype, patch);
 }
 
 bool tb_all_finite(int32_t dtype, const void *values, int64_t count) {
