@@ -1,6 +1,7 @@
 /* What module tensorbridge needs beyond tensorbridge.h. It is built with the library, so this is not a stable
  * interface. */
 #include "call/call.h"
+#include "model/violations.h"
 
 #include <search.h>
 
@@ -82,9 +83,8 @@ tb_status tb_internal_set_bounds(tb_model model, tb_argument *arguments, size_t 
     return tb_model_set_bounds(model, arguments, arguments + count, count);
 }
 
-#pragma weak tb_model_rejections
 tb_status tb_internal_describe(tb_model model, bool lists_rejections, char **text) {
-    return lists_rejections ? tb_model_rejections(model, text) : tb_model_describe(model, text);
+    return lists_rejections ? tb_list_rejections(model, true, text) : tb_model_describe(model, text);
 }
 
 tb_status tb_internal_gradient(tb_model model, int32_t dtype, tb_array *gradient) {

@@ -51,6 +51,15 @@ static void view_rows(const tb_port_layout *port, char *data, int64_t rows, tb_a
     view->strides[port->batch_axis] = port->row_bytes;
 }
 
+static void check_weights(tb_cursor *cursor, const tb_port_layout *port, const char *row) {
+    for (int64_t i = 0; i < port->row_size; i++) {
+        if (tb_read_value(port->dtype, row + i * tb_dtype_size(port->dtype)) >= 0) continue;
+        cursor->refused_row = 0;
+        tb_fail(tb_last_error(), TB_ERROR_VALUE, "a loss weight of '%s' is negative or NaN. Give 0 or more.",
+                cursor->schedule->model->variables[port->port->variable].spec.name);
+    }
+}
+
 static void gather(tb_cursor *cursor, const tb_port_layout *port, bool judge, tb_array *array) {
     const int64_t rows = rows_of(cursor, port);
     char *data = cursor->ports[port->number].rows = tb_buffers_of(cursor, port)->data;
@@ -59,6 +68,7 @@ static void gather(tb_cursor *cursor, const tb_port_layout *port, bool judge, tb
     /* The processor's flag costs nothing to set, but anything before this may have set it too. */
     if (judge && port->narrows && fetestexcept(FE_OVERFLOW) && !tb_all_finite(port->dtype, data, rows * port->row_size))
         tb_transfer(cursor, port, TB_FIND_OVERFLOWS);
+    if (port->port->role == TB_ROLE_WEIGHT && rows && !cursor->has_run) check_weights(cursor, port, data);
     /* Padding repeats a real row, as zeros might be outside the model's domain. */
     for (int64_t row = rows; port->batched && rows && row < rows_to_run(cursor); row++)
         memcpy(data + row * port->row_bytes, data, (size_t)port->row_bytes);
@@ -267,6 +277,7 @@ tb_status tb_run_block(tb_cursor *cursor) {
             tb_describe_port(port, data, rows_to_run(cursor), &output->array);
         }
     }
+    if (description->stochastic && description->plan) tb_identify_rows(cursor);
     call->copied_in = call->copied_out = 0;
     cursor->has_run = true;
     return tb_finish_block(cursor, schedule->model->backend->run(schedule->entry->instance, call, tb_last_error()));

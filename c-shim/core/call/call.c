@@ -1,5 +1,6 @@
 /* The one way of a call: enter the model, find or make the schedule, go through the blocks, and count. */
 #include "call/cursor.h"
+#include "model/ranks.h"
 #include "platform/fp_state.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -96,13 +97,42 @@ INLINE bool follow_schedule(tb_cursor *cursor, const tb_request *request) {
     return !schedule->has_absent || tb_count_present(request) == schedule->present_count;
 }
 
+/* A seed promises the same numbers in every run, which an order of calls that is left to chance would break. */
+static tb_status check_sequence(tb_loaded *model, tb_thread *thread) {
+    if (tb_rank_count(model->group) > 1)
+        return TB_FAIL(TB_ERROR_ARGUMENT, "this model has a seed and draws in sequence, so every rank would draw the "
+                                          "same numbers. Pass step and row_ids.");
+    tb_thread *first = NULL;
+    if (atomic_compare_exchange_strong(&model->drawing_thread, &first, thread) || first == thread) return TB_OK;
+    return TB_FAIL(TB_ERROR_ARGUMENT,
+                   "this model has a seed and draws in sequence, so a second thread's numbers could not be repeated. "
+                   "Pass step and row_ids to a plan, or give each thread a model with a seed of its own.");
+}
+
+static tb_status run_drawing(tb_loaded *model, tb_thread *thread, tb_cursor *cursor, const tb_request *request) {
+    const tb_schedule *schedule = cursor->schedule;
+    if (!schedule->entry->description.stochastic) return tb_go_through_blocks(cursor);
+    tb_draws *draws = &cursor->scratch->call.draws;
+    *draws =
+        (tb_draws){.seed = model->seed, .has_step = schedule->row_ids, .step = schedule->row_ids ? request->step : 0};
+    if (schedule->row_ids) return tb_go_through_blocks(cursor);
+    if (model->has_seed) TB_TRY(check_sequence(model, thread));
+    const bool counts_rows = model->splits || schedule->grid.shape.rank != 1;
+    draws->shared_id =
+        atomic_fetch_add(&model->rows_drawn, counts_rows && schedule->grid.cells ? schedule->grid.cells : 1);
+    const tb_status status = tb_go_through_blocks(cursor);
+    if (status && model->has_seed) model->rows_drawn = draws->shared_id;
+    return status;
+}
+
 /* `status` says how the call has gone so far. The back end sums a gradient over the blocks. */
 static tb_status run_training(tb_loaded *model, tb_thread *thread, tb_entry kind, tb_cursor *cursor,
                               const tb_request *request, tb_status status) {
     const tb_backend_training *training = model->backend->training;
     if (!status) status = training->begin(model->instance, kind == TB_TRAIN, thread->error);
     const bool has_begun = !status;
-    if (!status) status = tb_go_through_blocks(cursor);
+    if (!status) status = run_drawing(model, thread, cursor, request);
+    if (kind == TB_TRAIN) status = tb_agree(model->group, status);
     double loss = 0;
     tb_error ignored;
     if (has_begun && status) training->end(model->instance, false, &loss, &ignored);
@@ -144,7 +174,9 @@ __attribute__((noinline)) static tb_status run_schedule(tb_loaded *model, tb_thr
     if (tb_trains(kind))
         status = run_training(model, thread, kind, cursor, request, status);
     else if (!status)
-        status = tb_go_through_blocks(cursor);
+        status = run_drawing(model, thread, cursor, request);
+    if (!status && kind == TB_PREDICT && model->description.stateful && cursor->has_run)
+        status = model->backend->commit(model->instance, thread->error);
     return cursor ? end_call(cursor, status) : status;
 }
 

@@ -196,3 +196,34 @@ int64_t tb_cell_of_row(const tb_cursor *cursor, int64_t row) {
     for (; row >= segment->count; segment++) row -= segment->count;
     return segment->line * cursor->schedule->grid.line_cells + tb_place_of(segment, row);
 }
+
+static void copy_ids(const tb_cursor *cursor, const tb_segment *segment, int64_t *ids) {
+    const int64_t count = segment->count;
+    const tb_slice *given = cursor->schedule->row_ids;
+    const int64_t step = tb_cell_step(&cursor->schedule->grid, given);
+    char *line = tb_line_start(cursor, given, segment) + (segment->at ? 0 : segment->start * step);
+    const tb_patch patch = {line, step, 0, segment->at, (char *)ids, sizeof *ids, 1, count, 1, NULL, NULL};
+    if (given->held.dtype == TB_INT32)
+        for (int64_t i = 0; i < count; i++) ids[i] = (int32_t)*(const loose32 *)tb_patch_row(&patch, i);
+    else
+        tb_move_others(TB_GATHER, given->held, TB_INT64, &patch, &(int64_t){0}, &(int64_t){0});
+}
+
+/* In sequence, a row's id counts every cell before it, live or not. Rows that are not proven independent share one. */
+void tb_identify_rows(const tb_cursor *cursor) {
+    const tb_schedule *schedule = cursor->schedule;
+    const tb_block *block = cursor->block;
+    const bool each = schedule->model->description.rows == TB_ROWS_INDEPENDENT;
+    tb_draws *draws = &cursor->scratch->call.draws;
+    int64_t *const ids = (void *)cursor->scratch->buffers[TB_IDS_BUFFER].data, *next = ids;
+    draws->ids = NULL;
+    draws->first_id = draws->shared_id + block->first_cell;
+    if (!block->rows || (!schedule->row_ids && (!each || block->rows == block->end_cell - block->first_cell))) return;
+    for (const tb_segment *segment = block->segments; next < ids + block->rows; next += segment++->count) {
+        const int64_t first = draws->shared_id + segment->line * schedule->grid.line_cells;
+        if (schedule->row_ids) copy_ids(cursor, segment, next);
+        for (int64_t i = 0; !schedule->row_ids && i < segment->count; i++) next[i] = first + tb_place_of(segment, i);
+    }
+    draws->first_id = *ids;
+    if (each) draws->ids = ids;
+}

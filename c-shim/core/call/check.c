@@ -102,6 +102,21 @@ __attribute__((cold)) static tb_status refuse_shape(const checker *c, const tb_p
     return TB_ERROR_SHAPE;
 }
 
+/* A loss weight is a scalar, or has the shape of one row. */
+static void broadcast(const checker *c, const tb_array_form *form, tb_expected_shape *expected, tb_array *view) {
+    const size_t field = (size_t)(form->parts->field - c->model->fields);
+    const bool has_batch = !c->schedule->by_rows && c->model->variables[form->parts->field->variable].batched;
+    const int32_t batch = has_batch ? tb_axes_of(c->model, field, true, NULL).grid_at : TB_MAX_RANK;
+    const tb_array given = *view;
+    if (given.rank && given.rank != expected->rank - has_batch) return;
+    view->rank = expected->rank;
+    for (int32_t axis = 0; axis < view->rank; axis++) {
+        const bool repeats = !given.rank || axis == batch;
+        view->shape[axis] = repeats ? expected->extents[axis] : given.shape[axis - (axis > batch)];
+        view->strides[axis] = repeats ? 0 : given.strides[axis - (axis > batch)];
+    }
+}
+
 /* An owned result takes the runtime's own buffer, and then has no slice. Blocks of a fixed batch fill it as they would
  * an array, whose memory comes with each call. */
 static tb_status view_result(const checker *c, const tb_port_layout *port, const tb_placed_field *field, tb_array *view,
@@ -146,6 +161,7 @@ static tb_status read_slice(const checker *c, tb_port_layout *port, purpose of, 
     }
     tb_expected_shape expected;
     tb_expect_shape(&form, &expected);
+    if (is_weight) broadcast(c, &form, &expected, &view);
     if (!tb_has_shape(&view, &expected)) return refuse_shape(c, port, form, view, &expected);
     tb_cut_slice(&view, &form, slice);
     port->slices_end = ++schedule->slices_end;
@@ -394,6 +410,10 @@ static tb_status check_form(const checker *c) {
             if (tb_is_present(&request->lists[list][i]))
                 return TB_FAIL(TB_ERROR_ARGUMENT, "%s takes no %s. Leave that out.", tb_entry_name(entry),
                                uses[list].name);
+    if (length_of(request, TB_ROW_IDS) && c->model->description.stochastic && !c->model->description.plan)
+        return TB_FAIL(TB_ERROR_ARGUMENT,
+                       "step and row_ids need a plan, and this is %s. Load what 'tensorbridge compile' makes of it.",
+                       tb_format_title(c->model->format));
     return TB_OK;
 }
 

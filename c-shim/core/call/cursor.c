@@ -48,6 +48,9 @@ tb_status tb_make_room(tb_cursor *cursor) {
         for (const tb_slice *slice = port->slices; slice < port->slices_end; slice++) filled += slice->size;
         if (!port->is_output && filled < port->row_size) memset(buffers->data, 0, (size_t)bytes);
     }
+    const bool needs_ids = schedule->row_ids || schedule->where || schedule->valid;
+    if (description->stochastic && description->plan && needs_ids)
+        TB_TRY(tb_reserve(scratch, &scratch->buffers[TB_IDS_BUFFER], schedule->block_rows, sizeof(int64_t)));
     return find_room_for_lists(cursor);
 }
 

@@ -70,6 +70,9 @@ void tb_drop_bad_rows(tb_block *block);
 /* Sets `valid` for all the block's cells: true for its rows that are not bad. */
 void tb_write_valid(const tb_cursor *cursor);
 int64_t tb_cell_of_row(const tb_cursor *cursor, int64_t row);
+/* Tells the back end the ids of the block's rows. */
+void tb_identify_rows(const tb_cursor *cursor);
+
 /* block.c */
 
 /* Lends or gathers the inputs that have rows, or those that have none. With `judge`, checks their values. */

@@ -25,6 +25,12 @@ __attribute__((cold)) static void note_violation(tb_cursor *cursor, const tb_por
     violation.port = port->port;
     violation.row = &port->row;
     violation.by_rows = port->batched;
+    if (violation.fault <= TB_ABOVE) {
+        /* A plan's float32 bound is in force with all that rounds to it. */
+        const bool is_plans = isnan(port->bounds->set[violation.fault][violation.element % port->bounds->size]);
+        if (is_plans && port->dtype == TB_FLOAT32) violation.bound = (float)violation.bound;
+    }
+    if (violation.fault != TB_MISFIT) tb_tally(&cursor->worker->tallies, &violation);
     if (violation.fault != TB_MISFIT && cursor->valid && port->batched) {
         cursor->block->bad[row] = cursor->block->has_bad = true;
     } else if (row < cursor->refused_row) {

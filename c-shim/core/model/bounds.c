@@ -20,21 +20,48 @@ static tb_status create_bounds(const tb_shape *row, const tb_bounds *old, tb_bou
     return TB_OK;
 }
 
-static void put_in_force(tb_bounds *bounds) {
+/* A fixed batch is part of a row to the compiler, so the plan may have bounds for several. A float32 bound takes in
+ * each double that rounds to it. */
+static double plan_bound(const tb_array *stated, int64_t size, int64_t element, double outwards) {
+    if (!stated || tb_element_count(stated) % size) return outwards;
+    double bound = -outwards;
+    for (int64_t i = element; i < tb_element_count(stated); i += size) {
+        const double value = tb_read_value(stated->dtype, (char *)stated->data + i * tb_dtype_size(stated->dtype));
+        bound = outwards < 0 ? fmin(bound, value) : fmax(bound, value);
+    }
+    if (stated->dtype != TB_FLOAT32 || isinf(bound)) return bound;
+    return nextafter((bound + nextafterf((float)bound, (float)outwards)) / 2, bound);
+}
+
+static void put_in_force(const tb_variable *variable, tb_bounds *bounds) {
     bounds->are_finite = true;
     for (int64_t i = 0; i < bounds->size; i++) {
         const double lowest = bounds->set[0][i], highest = bounds->set[1][i];
-        bounds->lowest[i] = isnan(lowest) ? -INFINITY : lowest;
-        bounds->highest[i] = isnan(highest) ? INFINITY : highest;
+        bounds->lowest[i] = isnan(lowest) ? plan_bound(variable->own->lowest, bounds->size, i, -INFINITY) : lowest;
+        bounds->highest[i] = isnan(highest) ? plan_bound(variable->own->highest, bounds->size, i, INFINITY) : highest;
         bounds->are_finite &= isfinite(bounds->lowest[i]) && isfinite(bounds->highest[i]);
     }
 }
 
 static void install(tb_loaded *model, tb_variable *variable, tb_bounds *bounds) {
-    put_in_force(bounds);
+    put_in_force(variable, bounds);
     free(variable->bounds);
     variable->bounds = bounds;
     model->has_bounds = true;
+}
+
+tb_status tb_take_plan_bounds(tb_loaded *model) {
+    for (tb_variable *variable = model->variables; variable < model->variables + tb_variable_count(model); variable++) {
+        const tb_array *stated = variable->own->lowest ? variable->own->lowest : variable->own->highest;
+        if (!stated || !variable->field_count) continue;
+        const int32_t lead = variable->batched && stated->rank == variable->spec.rank;
+        tb_shape row = {stated->rank - lead, {0}};
+        memcpy(row.extents, stated->shape + lead, (size_t)row.rank * sizeof *row.extents);
+        tb_bounds *bounds;
+        TB_TRY(create_bounds(&row, NULL, &bounds));
+        install(model, variable, bounds);
+    }
+    return TB_OK;
 }
 
 static tb_status inherit(tb_loaded *model, const tb_variable *old, bool is_input) {
@@ -121,7 +148,7 @@ static tb_status set_field(const tb_loaded *model, size_t f, const tb_argument *
         is_given = true;
     }
     if (!is_given) return TB_OK;
-    put_in_force(*changed);
+    put_in_force(variable, *changed);
     for (int64_t i = 0; i < (*changed)->size; i++) has_room &= (*changed)->lowest[i] <= (*changed)->highest[i];
     if (has_room) return TB_OK;
     return TB_FAIL(TB_ERROR_VALUE,

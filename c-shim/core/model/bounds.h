@@ -14,6 +14,8 @@ typedef struct tb_bounds {
     double values[];
 } tb_bounds;
 
+/* At the load. */
+tb_status tb_take_plan_bounds(tb_loaded *model);
 /* Gives a new model the bounds that were set on the one behind `old`, if there is one. */
 tb_status tb_inherit_bounds(tb_loaded *model, tb_model old);
 

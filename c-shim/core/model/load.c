@@ -3,6 +3,7 @@
 #include "model/entries.h"
 #include "model/find_batch.h"
 #include "model/ranks.h"
+#include "model/self_check.h"
 #include "platform/fp_state.h"
 #include "platform/platform.h"
 #include "platform/plugins.h"
@@ -73,12 +74,16 @@ static tb_status open_model(tb_model_source source, const tb_options *given, tb_
     model->zero_copy = options.zero_copy;
     model->reversed_axes = options.reversed_axes;
     model->threads = options.threads;
+    model->has_seed = options.has_seed;
+    model->seed = options.has_seed ? (uint64_t)options.seed : tb_os_fresh_seed();
     TB_TRY(tb_match_signature(&options, matching, file.format == TB_FORMAT_PLAN, &model->description, &model->inputs,
                               &model->outputs));
     TB_TRY(tb_find_batch(model, options.inputs != NULL));
     TB_TRY(backend->select_outputs(model->instance, model->outputs.indices, model->outputs.count, tb_last_error()));
     TB_TRY(tb_place_fields(model, &options));
-    return tb_open_entries(model);
+    TB_TRY(tb_take_plan_bounds(model));
+    TB_TRY(tb_open_entries(model));
+    return tb_check_plan(model, &options);
 }
 
 tb_status tb_open_model(tb_model_source source, const tb_options *options, tb_matching matching, tb_loaded **model) {

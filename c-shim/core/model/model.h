@@ -39,7 +39,11 @@ typedef struct tb_loaded {
     tb_format format;
     char *path; /* null for a plan from memory */
     bool on_device, on_engine;
-    struct tb_group *group; /* the ranks that loaded it together, or null */
+    bool has_seed;
+    uint64_t seed;
+    _Atomic int64_t rows_drawn;          /* by the calls that drew in sequence */
+    _Atomic(tb_thread *) drawing_thread; /* with a seed, the only one that may */
+    struct tb_group *group;              /* the ranks that loaded it together, or null */
     _Atomic(tb_worker *) workers[TB_MAX_THREADS];
 } tb_loaded;
 

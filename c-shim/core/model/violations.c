@@ -1,6 +1,8 @@
 #include "model/violations.h"
 
+#include "model/change.h"
 #include "model/slices.h"
+#include "model/worker.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -99,4 +101,113 @@ void tb_explain_violation(const tb_loaded *model, const tb_violation *violation,
         tb_error_append("but an index counts from 1.");
     else
         tb_error_append("which does not fit in %s. Use a wider type.", tb_dtype_name(violation->dtype));
+}
+
+typedef struct tally {
+    int64_t count;
+    double worst, bound;
+} tally;
+
+/* Of one tensor, with rows of one shape. */
+struct tb_tallies {
+    tb_tallies *next;
+    const tb_port *port;
+    tb_shape row;
+    bool by_rows;
+    int64_t size;
+    tally elements[][TB_MISFIT];
+};
+
+static tb_tallies *tallies_for(tb_tallies **list, const tb_violation *violation) {
+    const tb_port *port = violation->port;
+    const tb_shape *row = violation->row;
+    for (; *list; list = &(*list)->next) {
+        const tb_tallies *each = *list;
+        if (each->port->variable == port->variable && each->port->role == port->role &&
+            each->port->output == port->output && each->row.rank == row->rank && tb_shape_ends_with(&each->row, row))
+            return *list;
+    }
+    const int64_t size = port->role == TB_ROLE_JACOBIAN ? 1 : tb_shape_size(row);
+    *list = calloc(1, sizeof **list + (size_t)size * sizeof *(*list)->elements);
+    if (*list) **list = (tb_tallies){NULL, port, *row, violation->by_rows, size};
+    return *list;
+}
+
+static void add(tb_tallies **list, const tb_violation *violation, int64_t count) {
+    tb_tallies *tallies = tallies_for(list, violation);
+    if (!tallies) return; /* the call itself needs no memory, so it goes on */
+    tally *seen = &tallies->elements[tallies->size > 1 ? violation->element : 0][violation->fault];
+    const double value = violation->value;
+    const bool is_worse = violation->fault == TB_BELOW   ? value < seen->worst
+                          : violation->fault == TB_ABOVE ? value > seen->worst
+                                                         : fabs(value) > fabs(seen->worst);
+    if (!seen->count || is_worse) seen->worst = value;
+    seen->bound = violation->bound;
+    seen->count += count;
+}
+
+void tb_tally(tb_tallies **list, const tb_violation *violation) {
+    add(list, violation, 1);
+}
+
+void tb_free_tallies(tb_tallies *list) {
+    for (tb_tallies *next; list; list = next) {
+        next = list->next;
+        free(list);
+    }
+}
+
+/* Tally `index` as its worst violation. Returns its count. */
+static int64_t read_tally(const tb_tallies *tallies, int64_t index, tb_violation *worst) {
+    const tally seen = tallies->elements[index / TB_MISFIT][index % TB_MISFIT];
+    *worst = (tb_violation){tallies->port,
+                            &tallies->row,
+                            tallies->by_rows,
+                            index / TB_MISFIT,
+                            (tb_fault)(index % TB_MISFIT),
+                            seen.worst,
+                            seen.bound,
+                            0};
+    return seen.count;
+}
+
+/* In the order of the tensors. Returns the length, as snprintf does. */
+static size_t write_lines(const tb_loaded *model, const tb_tallies *all, bool from_fortran, char *text, size_t room) {
+    size_t length = 0;
+    for (size_t v = 0; v < tb_variable_count(model); v++)
+        for (const tb_tallies *each = all; each; each = each->next)
+            for (int64_t i = 0; each->port->variable == v && i < each->size * TB_MISFIT; i++) {
+                tb_violation worst;
+                const int64_t count = read_tally(each, i, &worst);
+                if (!count) continue;
+                const element_name name = name_element(model, &worst, &(tb_shape){0}, from_fortran);
+                length += (size_t)snprintf(text ? text + length : NULL, text ? room - length : 0,
+                                           "%s%s was %s in %" PRId64 " %s%s; the worst value was %s",
+                                           length ? "\n" : "", name.text, describe_fault(&worst, &name).text, count,
+                                           each->by_rows ? "row" : "call", count > 1 ? "s" : "",
+                                           format_number(worst.value + name.base).text);
+            }
+    return length;
+}
+
+tb_status tb_list_rejections(tb_model handle, bool from_fortran, char **text) {
+    if (!text) return TB_FAIL(TB_ERROR_ARGUMENT, "tb_model_rejections was given a null pointer");
+    tb_change change;
+    TB_TRY(tb_begin_change(handle, &change));
+    tb_tallies *all = NULL;
+    tb_violation worst;
+    for (uint32_t thread = 0; thread < tb_thread_count(); thread++) {
+        const tb_worker *worker = change.model->workers[thread];
+        for (const tb_tallies *each = worker ? worker->tallies : NULL; each; each = each->next)
+            for (int64_t i = 0, count; i < each->size * TB_MISFIT; i++)
+                if ((count = read_tally(each, i, &worst))) add(&all, &worst, count);
+    }
+    const size_t room = write_lines(change.model, all, from_fortran, NULL, 0) + 1;
+    if ((*text = tb_allocate_zeroed(room, 1))) write_lines(change.model, all, from_fortran, *text, room);
+    tb_free_tallies(all);
+    return tb_end_change(&change, *text ? TB_OK : TB_OUT_OF_MEMORY());
+}
+
+tb_status tb_model_rejections(tb_model model, char **text) {
+    return tb_list_rejections(model, false, text);
 }

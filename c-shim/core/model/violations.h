@@ -23,4 +23,12 @@ const char *tb_role_words(tb_role role);
 void tb_explain_violation(const tb_loaded *model, const tb_violation *violation, const tb_shape *cell,
                           bool from_fortran);
 
+/* A list, of one thread's or of the model's. Null is empty. */
+typedef struct tb_tallies tb_tallies;
+
+void tb_tally(tb_tallies **list, const tb_violation *violation);
+void tb_free_tallies(tb_tallies *list);
+/* tb_model_rejections, with either language's subscripts. */
+tb_status tb_list_rejections(tb_model handle, bool from_fortran, char **text);
+
 #endif

@@ -1,5 +1,7 @@
 #include "model/worker.h"
 
+#include "model/violations.h"
+
 #include <string.h>
 
 void *tb_allocate_zeroed(size_t count, size_t size) {
@@ -26,6 +28,7 @@ void tb_worker_free(const tb_loaded *model, tb_worker *worker) {
         for (size_t i = 0; i < scratch->buffer_count; i++) tb_free(scratch->buffers[i].data);
         tb_free(scratch->cursor);
     }
+    if (worker) tb_free_tallies(worker->tallies);
     tb_free(worker);
 }
 

@@ -25,6 +25,7 @@ struct tb_worker {
     /* Written by this worker's thread alone. */
     _Atomic int64_t calls, borrowed, copied_in, copied_out, skipped, rejected;
     tb_scratch entries[TB_ENTRY_COUNT];
+    struct tb_tallies *tallies;
 };
 
 /* Whole cache lines, so that no two threads write to one. For tb_free. */
