@@ -13,8 +13,6 @@ import { refuse } from '../../../refusal.js';
 import { inverse, permuted, product, range, type Shape } from '../../../vocabulary/shapes.js';
 import { multiply, type Size, sameSize, sameSizes } from '../../../vocabulary/size.js';
 
-export { either, type Overwrite, overwriteIn, withSliceSet } from '../../../layers/overwrite.js';
-
 export interface View {
   /** Stands for the tensor that is viewed. */
   readonly source: Node;

@@ -1,1 +1,0 @@
-export { AtenInterpreter as Machine, MissingOperator, tensorsIn, type Value } from './interpreter.js';
