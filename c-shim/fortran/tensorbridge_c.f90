@@ -254,12 +254,6 @@ module tensorbridge_c
       integer(c_int64_t), intent(inout) :: tensor
     end function c_from_array
 
-    integer(c_int) function c_release(tensor) bind(c, name='tb_tensor_release')
-      import
-      implicit none
-      integer(c_int64_t), intent(inout) :: tensor
-    end function c_release
-
     integer(c_int) function c_to_dlpack(tensor, managed) bind(c, name='tb_tensor_to_dlpack')
       import
       implicit none
@@ -267,25 +261,15 @@ module tensorbridge_c
       type(c_ptr), intent(inout) :: managed
     end function c_to_dlpack
 
-    integer(c_int) function c_to_legacy_dlpack(tensor, managed) bind(c, name='tb_tensor_to_legacy_dlpack')
-      import
-      implicit none
-      integer(c_int64_t), intent(inout) :: tensor
-      type(c_ptr), intent(inout) :: managed
-    end function c_to_legacy_dlpack
-
     integer(c_int) function c_from_dlpack(managed, tensor) bind(c, name='tb_tensor_from_dlpack')
       import
       implicit none
       type(c_ptr), value :: managed
       integer(c_int64_t), intent(inout) :: tensor
     end function c_from_dlpack
-
-    integer(c_int) function c_from_legacy_dlpack(managed, tensor) bind(c, name='tb_tensor_from_legacy_dlpack')
-      import
-      implicit none
-      type(c_ptr), value :: managed
-      integer(c_int64_t), intent(inout) :: tensor
-    end function c_from_legacy_dlpack
   end interface
+
+  procedure(c_close), bind(c, name='tb_tensor_release') :: c_release
+  procedure(c_to_dlpack), bind(c, name='tb_tensor_to_legacy_dlpack') :: c_to_legacy_dlpack
+  procedure(c_from_dlpack), bind(c, name='tb_tensor_from_legacy_dlpack') :: c_from_legacy_dlpack
 end module tensorbridge_c

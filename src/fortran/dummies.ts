@@ -54,35 +54,24 @@ export function placeText({ features }: Field): string {
 
 export function meaningOf({ role, field, by }: Dummy): string {
   const of = field?.argument;
-  switch (role) {
-    case 'value': {
-      const { tensor, holding } = field as Field;
-      const units = tensor.units ? ` in ${tensor.units}` : '';
-      const counted = holding === 'index' ? ', counted from 1' : '';
-      return `${placeText(field as Field)}'${tensor.name}' ${tensor.dtype} ${formatShape(tensor.shape)}${units}${counted}`;
-    }
-    case 'jacobian':
-      return `the derivative of ${of} by ${by?.argument}`;
-    case 'where':
-      return 'the cells to compute';
-    case 'valid':
-      return 'the cells that got a result';
-    case 'accumulate':
-      return "add to the inputs' adjoints";
-    case 'loss':
-      return 'before the step';
-    case 'step':
-      return 'which, with row_ids, fixes the random numbers';
-    case 'row_ids':
-      return "each row's number in the whole simulation";
-    case 'weight':
-      return `the factor of ${of}'s squared errors: a real scalar, or one row`;
-    case 'min':
-    case 'max':
-      return `the ${role === 'min' ? 'lowest' : 'highest'} valid ${of}`;
-    default:
-      return `the ${role} of ${of}`;
+  if (role === 'value' && field) {
+    const { name, dtype, shape, units } = field.tensor;
+    const counted = field.holding === 'index' ? ', counted from 1' : '';
+    return `${placeText(field)}'${name}' ${dtype} ${formatShape(shape)}${units ? ` in ${units}` : ''}${counted}`;
   }
+  const meanings: Partial<Record<Dummy['role'], string>> = {
+    jacobian: `the derivative of ${of} by ${by?.argument}`,
+    where: 'the cells to compute',
+    valid: 'the cells that got a result',
+    accumulate: "add to the inputs' adjoints",
+    loss: 'before the step',
+    step: 'which, with row_ids, fixes the random numbers',
+    row_ids: "each row's number in the whole simulation",
+    weight: `the factor of ${of}'s squared errors: a real scalar, or one row`,
+    min: `the lowest valid ${of}`,
+    max: `the highest valid ${of}`,
+  };
+  return meanings[role] ?? `the ${role} of ${of}`;
 }
 
 export function remarkOn(dummy: Dummy, type: string, axes: Axes, grid?: number): string {

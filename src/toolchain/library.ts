@@ -21,7 +21,7 @@ import { findRuntimes, RUNTIME_NAMES, type Runtime, type RuntimeName, requireRun
 export const CORE_FILE = 'libtensorbridge.so';
 
 export function link(target: string, path: string): void {
-  if (existsSync(path) && realpathSync(path) === realpathSync(target)) return;
+  if (existsSync(path) && existsSync(target) && realpathSync(path) === realpathSync(target)) return;
   makeCacheFolder(dirname(path));
   const temporary = temporarySibling(path);
   symlinkSync(target, temporary);

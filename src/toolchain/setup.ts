@@ -1,8 +1,9 @@
 // Installs the programs and runtimes that are missing, without root.
-import { existsSync, mkdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { existsSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
 import { TensorbridgeError } from '../errors.js';
 import { condaClient, condaInstall, pipInstall, pythonWithPip } from './installers.js';
+import { link } from './library.js';
 import { installedNvrtc, NVRTC } from './nvrtc.js';
 import type { Progress } from './parts.js';
 import { dataFolder, managedFolder } from './places.js';
@@ -46,12 +47,6 @@ function missingPrograms(runtimes: readonly RuntimeName[]): string[] {
     ...(runtimes.some((name) => RUNTIMES[name].needsCxx) ? { gxx: cxxCompiler } : {}),
   };
   return Object.keys(needed).filter((name) => !isFound(needed[name]));
-}
-
-function link(target: string, path: string): void {
-  mkdirSync(dirname(path), { recursive: true });
-  rmSync(path, { force: true });
-  symlinkSync(target, path);
 }
 
 /** GCC does not run from a path with a space, so such a folder becomes a link to one without. */
