@@ -2,7 +2,9 @@
 #include "cuda_arrays.h"
 
 #define CUDA_TESTS(X)                                                                                                  \
-    X(borrowing) X(borrowed_adjoint) X(borrowed_bad_index) X(never_on_the_host) X(other_gpu) X(no_memory)
+    X(borrowing)                                                                                                       \
+    X(borrowed_adjoint) X(borrowed_bad_index) X(never_on_the_host) X(legacy_stream) X(own_context) X(other_gpu)        \
+        X(no_memory)
 
 static void borrowing(void) {
     enter_gpu(0);
@@ -99,6 +101,49 @@ static void never_on_the_host(void) {
     leave_gpu(0);
 }
 
+/* The array has gaps, so the host must read it, and the caller's copy into it is still queued. */
+static void legacy_stream(void) {
+    enter_gpu(0);
+    tb_model model = open_plan("dense");
+    float *x = some_rows(2, 3), *y = untouched_rows(2);
+    void *gpu_x = on_gpu(x, 2 * ROW_BYTES);
+    CUdeviceptr address;
+    CHECK(!cuMemAllocManaged(&address, (size_t)(4 * ROW_BYTES), CU_MEM_ATTACH_GLOBAL));
+    tb_array strided = table((void *)address, 2);
+    strided.strides[0] *= 2;
+    for (int repeat = 0; repeat < 2; repeat++) {
+        memset((void *)address, 0, (size_t)(4 * ROW_BYTES));
+        for (CUdeviceptr row = 0; row < 2; row++)
+            CHECK(!cuMemcpyAsync(address + 2 * row * ROW_BYTES, (CUdeviceptr)gpu_x + row * ROW_BYTES, ROW_BYTES, NULL));
+        OK(call(model, strided, table(y, 2)));
+        CHECK(is_dense_of(y, x, 2));
+    }
+    OK(tb_model_close(&model));
+    free_on_gpu(gpu_x), free_on_gpu((void *)address);
+    leave_gpu(0);
+}
+
+/* As GCC's OpenACC and OpenMP make one. A model that was loaded before it existed copies, and a later one borrows. */
+static void own_context(void) {
+    tb_model models[2] = {open_plan("dense")};
+    CUcontext context;
+    CHECK(!cuCtxCreate(&context, 0, 0));
+    models[1] = open_plan("dense");
+    float *x = some_rows(3, 6), *y = untouched_rows(3);
+    void *source = on_gpu(x, 3 * ROW_BYTES);
+    for (int i = 0; i < 2; i++) {
+        void *gpu_x = on_gpu(y, 3 * ROW_BYTES), *gpu_y = on_gpu(x, 3 * ROW_BYTES);
+        CHECK(!cuMemcpyAsync((CUdeviceptr)gpu_x, (CUdeviceptr)source, 3 * ROW_BYTES, NULL));
+        OK(call(models[i], table(gpu_x, 3), table(gpu_y, 3)));
+        CHECK(is_dense_of(fetched(y, gpu_y, 3 * ROW_BYTES), x, 3));
+        CHECK(totals(models[i]).bytes_copied_in == (i ? 0 : 3 * ROW_BYTES));
+        OK(tb_model_close(&models[i]));
+        free_on_gpu(gpu_x), free_on_gpu(gpu_y);
+    }
+    free_on_gpu(source);
+    CHECK(!cuCtxDestroy(context));
+}
+
 /* These two need the mock: for a second GPU, and to take its memory away. */
 extern __attribute__((weak)) long mock_allocation_count;
 extern __attribute__((weak)) size_t mock_free_bytes;
@@ -106,10 +151,12 @@ extern __attribute__((weak)) size_t mock_free_bytes;
 static void other_gpu(void) {
     enter_gpu(1);
     float *x = some_rows(3, 6), *y = untouched_rows(3), *gpu_x = on_gpu(x, 3 * ROW_BYTES);
-    tb_model model = open_plan("dense");
-    REFUSED(call(model, table(gpu_x, 3), table(y, 3)), TB_ERROR_ARGUMENT, "input 'x' lies on another GPU");
+    tb_model model = {0};
     tb_options options = TB_DEFAULT_OPTIONS;
-    options.device = "cuda:1";
+    options.device = "cuda:0";
+    OK(open_with("dense", options, &model));
+    REFUSED(call(model, table(gpu_x, 3), table(y, 3)), TB_ERROR_ARGUMENT, "input 'x' lies on another GPU");
+    options.device = "cuda";
     OK(open_with("dense", options, &model));
     OK(call(model, table(gpu_x, 3), table(y, 3)));
     CHECK(is_dense_of(y, x, 3));

@@ -18,6 +18,8 @@ export const HEADERS = [
   ...['-idirafter', join(CONDA_OPENCL, 'include')],
 ];
 
+export const LINK_OPENCL = [...OPENCL_LIBRARIES.map((folder) => `-L${folder}`), '-l:libOpenCL.so.1'];
+
 const searching = (...folders) => ({
   LD_LIBRARY_PATH: [...folders, ...OPENCL_LIBRARIES, process.env.LD_LIBRARY_PATH].filter(Boolean).join(':'),
 });
@@ -37,8 +39,7 @@ let mock = null;
 /** `link` is for a program that calls CUDA itself. Under `running` kernels run, and under `compiling` NVRTC is real. */
 export function mockCuda() {
   if (mock) return mock;
-  const opencl = [...OPENCL_LIBRARIES.map((folder) => `-L${folder}`), '-l:libOpenCL.so.1'];
-  const driver = buildLibrary('mock_cuda.c', 'libcuda.so.1', opencl);
+  const driver = buildLibrary('mock_cuda.c', 'libcuda.so.1', LINK_OPENCL);
   const [driverFolder, compilerFolder] = [join(driver, '..'), scratch()];
   symlinkSync(driver, join(compilerFolder, 'libnvrtc.so.12'));
   mock = {

@@ -24,6 +24,10 @@
 
 struct CUctx_st {
     _Atomic int users;
+    int device;
+    /* A copy that waits on the legacy stream until something waits for that. */
+    CUdeviceptr to, from;
+    size_t bytes;
 };
 struct CUstream_st {
     bool has_work;
@@ -37,10 +41,10 @@ struct CUmod_st {
 typedef struct allocation {
     char *address, *contents; /* the same if it is managed */
     size_t bytes;
-    int device;
+    CUcontext context;
 } allocation;
 
-static struct CUctx_st contexts[2];
+static struct CUctx_st contexts[2] = {{.device = 0}, {.device = 1}};
 static _Thread_local CUcontext stack[8];
 static _Thread_local int depth;
 static _Thread_local CUstream last_stream;
@@ -147,6 +151,32 @@ CUresult cuCtxGetCurrent(CUcontext *context) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuCtxGetDevice(CUdevice *device) {
+    if (!depth) return CUDA_ERROR_INVALID_CONTEXT;
+    *device = stack[depth - 1]->device;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate(CUcontext *context, unsigned, CUdevice device) {
+    *context = calloc(1, sizeof **context);
+    (*context)->users = 1;
+    (*context)->device = device;
+    return cuCtxPushCurrent(*context);
+}
+
+CUresult cuCtxDestroy(CUcontext context) {
+    REQUIRE(depth > 0 && stack[--depth] == context);
+    free(context);
+    return CUDA_SUCCESS;
+}
+
+static void finish_legacy_stream(void) {
+    IN_CONTEXT;
+    const CUcontext context = stack[depth - 1];
+    if (context->bytes) cuMemcpy(context->to, context->from, context->bytes);
+    context->bytes = 0;
+}
+
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
     REQUIRE(depth > 0 && flags == CU_STREAM_DEFAULT);
     open_things++;
@@ -156,11 +186,13 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
 
 static void add_work(CUstream stream) {
     REQUIRE(depth > 0 && stream && (!stream->has_work || stream == last_stream));
+    finish_legacy_stream();
     stream->has_work = true;
     last_stream = stream;
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
+    if (!stream) return finish_legacy_stream(), CUDA_SUCCESS;
     add_work(stream);
     stream->has_work = false;
     last_stream = NULL;
@@ -204,7 +236,7 @@ static CUresult allocate(CUdeviceptr *address, size_t bytes, bool is_managed) {
         while (slot->address) slot++;
         char *contents = memset(malloc(bytes), 0x7f, bytes);
         char *seen = is_managed ? contents : mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        *slot = (allocation){seen, contents, bytes, (int)(stack[depth - 1] - contexts)};
+        *slot = (allocation){seen, contents, bytes, stack[depth - 1]};
         mock_free_bytes -= bytes;
         open_things++;
         *address = (CUdeviceptr)seen;
@@ -242,6 +274,12 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    if (!stream) {
+        finish_legacy_stream();
+        const CUcontext context = stack[depth - 1];
+        context->to = to, context->from = from, context->bytes = bytes;
+        return CUDA_SUCCESS;
+    }
     add_work(stream);
     return cuMemcpy(to, from, bytes);
 }
@@ -253,7 +291,10 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *names, void
         switch (names[i]) {
         case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: *value = found.address ? CU_MEMORYTYPE_DEVICE : 0; break;
         case CU_POINTER_ATTRIBUTE_IS_MANAGED: *value = found.address && found.address == found.contents; break;
-        case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: *value = found.address ? found.device : CU_DEVICE_INVALID; break;
+        case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+            *value = found.address ? found.context->device : CU_DEVICE_INVALID;
+            break;
+        case CU_POINTER_ATTRIBUTE_CONTEXT: *(CUcontext *)values[i] = found.context; break;
         default: return CUDA_ERROR_INVALID_VALUE;
         }
     }
@@ -328,7 +369,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned down, uns
     REQUIRE(!clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL));
     for (cl_uint i = 0; i < count - 1; i++) {
         const allocation found = find(words[i]);
-        REQUIRE(found.address && &contexts[found.device] == stack[depth - 1]);
+        REQUIRE(found.address && (found.context == stack[depth - 1] || found.address == found.contents));
         const size_t rest = (CUdeviceptr)found.address + found.bytes - words[i];
         buffers[i] = clCreateBuffer(opencl, CL_MEM_USE_HOST_PTR, rest, contents_at(words[i], rest), NULL);
         REQUIRE(!clSetKernelArg(kernel, i, sizeof *buffers, &buffers[i]));
@@ -341,6 +382,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned down, uns
 }
 
 /* ---- NVRTC, whose machine code is the source itself ---- */
+
+#ifndef OLDEST_ARCHITECTURE
+#define OLDEST_ARCHITECTURE 90
+#endif
 
 static const char LOG[] = "plan.cu(1): error: a mock complaint";
 
@@ -360,7 +405,7 @@ nvrtcResult nvrtcGetNumSupportedArchs(int *count) {
 }
 
 nvrtcResult nvrtcGetSupportedArchs(int *architectures) {
-    *architectures = 90;
+    *architectures = OLDEST_ARCHITECTURE;
     return NVRTC_SUCCESS;
 }
 

@@ -4,11 +4,18 @@ import { cCompiler } from '../../src/toolchain/programs.js';
 import { data, port, step, writeOnnx } from '../compiler/onnx-writer.js';
 import { attempt, attemptCli, cli, QUIET_SUCCESS, ROOT, scratch, succeed } from '../support/commands.js';
 import { buildC } from '../support/programs.js';
-import { buildLibrary, cuda, DEVICE, DEVICE_ENV, HAS_GPU, HEADERS, mockCuda } from './devices.js';
+import { buildLibrary, cuda, DEVICE, DEVICE_ENV, HAS_GPU, HEADERS, LINK_OPENCL, mockCuda } from './devices.js';
 
 const here = (name) => join(import.meta.dirname, name);
 const EVERYWHERE = ['counts', 'blocks', 'bad_index', 'threads', 'refused_loads', 'derives_but_does_not_train'];
-const ON_CUDA = ['borrowing', 'borrowed_adjoint', 'borrowed_bad_index', 'never_on_the_host'];
+const ON_CUDA = [
+  'borrowing',
+  'borrowed_adjoint',
+  'borrowed_bad_index',
+  'never_on_the_host',
+  'legacy_stream',
+  'own_context',
+];
 const folder = scratch();
 const dense = join(folder, 'dense.tbm');
 
@@ -103,6 +110,12 @@ describe.skipIf(HAS_GPU)('what a machine lacks', () => {
 
   test('an NVRTC as new as the GPU, which is no fault', () => {
     expect(loading('cuda', dense, { ...mockCuda().compiling, MOCK_CUDA_ARCHITECTURE: '99' })).toBe('');
+  });
+
+  test('a newest NVRTC that knows the GPU, which is no fault if an older one does', () => {
+    const newest = buildLibrary('mock_cuda.c', 'libnvrtc.so.13', ['-DOLDEST_ARCHITECTURE=100', ...LINK_OPENCL]);
+    const LD_LIBRARY_PATH = `${join(newest, '..')}:${mockCuda().running.LD_LIBRARY_PATH}`;
+    expect(loading('cuda', dense, { LD_LIBRARY_PATH, MOCK_CUDA_VERSION: '13000' })).toBe('');
   });
 
   test('doctor lists each device', () => {

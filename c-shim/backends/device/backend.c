@@ -77,7 +77,7 @@ static tb_status load(tbd_model *model, const tb_backend_request *request, tb_er
     if (options->threads > 1)
         return tb_fail(error, TB_ERROR_ARGUMENT, "the option 'threads' does not apply on a device. Leave it out.");
     int index;
-    TB_TRY(tbd_find_device(options->device, request->ranks ? request->ranks->node_rank : -1, &model->driver, &index,
+    TB_TRY(tbd_find_device(options->device, request->ranks ? request->ranks->node_rank : 0, &model->driver, &index,
                            &model->facts, error));
     snprintf(model->name, sizeof model->name, "%s", options->device);
     snprintf(model->runs_on, sizeof model->runs_on, "%s:%d, %s", model->driver->name, index, model->facts.name);
@@ -157,7 +157,7 @@ static void free_worker(void *model, void *worker) {
 static bool is_device_memory(void *opaque, const void *address) {
     const tbd_model *model = ((tbd_entry *)opaque)->model;
     const tbd_residence residence = model->driver->residence_of(model->session, address);
-    return residence == TBD_ON_DEVICE || residence == TBD_ON_OTHER_DEVICE;
+    return residence >= TBD_ON_DEVICE;
 }
 
 const tb_backend *tb_backend_entry(void) {

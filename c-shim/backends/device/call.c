@@ -17,9 +17,14 @@ static tb_status locate(tbd_entry *entry, uint32_t port, const tb_array *array, 
                        "zero_copy is set, but input '%s' would be copied from the host to '%s'. Pass an array that "
                        "lies on a CUDA device, or load without it.",
                        storage->name, model->name);
+    if (!may_copy && residence == TBD_IN_OTHER_CONTEXT)
+        return tb_fail(error, TB_ERROR_COPY,
+                       "zero_copy is set, but input '%s' would be copied from another CUDA context. Load the model "
+                       "after the program has first used the GPU, so that they share one.",
+                       storage->name);
     entry->arrays[port] = array->data;
     /* An output of a call that may yet fail waits in the arena. */
-    entry->is_lent[port] = residence != TBD_ON_HOST && (is_input || !entry->can_fail);
+    entry->is_lent[port] = (residence == TBD_MANAGED || residence == TBD_ON_DEVICE) && (is_input || !entry->can_fail);
     return TB_OK;
 }
 

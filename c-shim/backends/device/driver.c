@@ -40,16 +40,15 @@ tb_status tbd_find_device(const char *name, int node_rank, const tbd_driver **dr
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
         if ((*index = index_in(name, *driver = drivers[i])) < 0) continue;
         int count;
-        const char *compiler;
         TB_TRY((*driver)->count(&count, error));
-        if (!strchr(name, ':') && node_rank >= 0) *index = node_rank % count;
+        const int current = (*driver)->current ? (*driver)->current() : -1;
+        if (!strchr(name, ':')) *index = current >= 0 ? current : node_rank % count;
         if (*index >= count)
             return tb_fail(error, TB_ERROR_ARGUMENT,
                            "there is no device '%s': they count from 0, and the last is '%s:%d'. 'tensorbridge doctor' "
                            "lists them.",
                            name, (*driver)->name, count - 1);
-        TB_TRY((*driver)->describe(*index, facts, error));
-        return (*driver)->find_compiler(&compiler, error);
+        return (*driver)->describe(*index, facts, error);
     }
     return tb_fail(error, TB_ERROR_ARGUMENT,
                    "'%s' is not the name of a device. Use 'cpu', 'cuda', 'opencl', or one of several, as in 'cuda:1'.",
@@ -57,16 +56,15 @@ tb_status tbd_find_device(const char *name, int node_rank, const tbd_driver **dr
 }
 
 static void list_device(FILE *list, const tbd_driver *driver, int index) {
-    tbd_facts facts;
+    tbd_facts facts = {0};
     tb_error error;
-    const char *compiler;
-    if (driver->describe(index, &facts, &error) || driver->find_compiler(&compiler, &error)) {
+    if (driver->describe(index, &facts, &error)) {
         fprintf(list, "%s:%d\t0\t%s\n", driver->name, index, error.message);
         return;
     }
     fprintf(list, "%s:%d\t1\t%s, %.1f GiB, %s float64%s%s\n", driver->name, index, facts.name,
-            (double)facts.memory_bytes / (1 << 30), facts.has_float64 ? "with" : "without", compiler ? ", " : "",
-            compiler ? compiler : "");
+            (double)facts.memory_bytes / (1 << 30), facts.has_float64 ? "with" : "without", *facts.compiler ? ", " : "",
+            facts.compiler);
 }
 
 static char *device_list;

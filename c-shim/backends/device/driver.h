@@ -15,12 +15,14 @@ typedef struct tbd_facts {
     int64_t memory_bytes, largest_buffer;
     int64_t units; /* of computation, each of which runs whole groups */
     bool has_float64;
+    char compiler[32]; /* the version of the kernels' compiler; empty if that is part of the driver */
 } tbd_facts;
 
 typedef enum tbd_residence {
     TBD_ON_HOST,
     TBD_MANAGED, /* both the host and the device may use it */
     TBD_ON_DEVICE,
+    TBD_IN_OTHER_CONTEXT, /* on the device, where only a copy can reach it */
     TBD_ON_OTHER_DEVICE
 } tbd_residence;
 
@@ -31,8 +33,8 @@ typedef struct tbd_driver {
     /* Opens the driver's library, once. Comes before all else. */
     tb_status (*count)(int *count, tb_error *error);
     tb_status (*describe)(int index, tbd_facts *facts, tb_error *error);
-    /* Gives the version of the kernels' compiler, or null if that is part of the driver. */
-    tb_status (*find_compiler)(const char **version, tb_error *error);
+    /* The device that the calling thread already works on, or -1. It may be null. */
+    int (*current)(void);
     tb_status (*open)(int index, void **session, tb_error *error);
     void (*close)(void *session);
     tb_status (*enter)(void *session, tb_error *error);
@@ -50,7 +52,8 @@ typedef struct tbd_driver {
     tb_status (*launch)(void *session, uint32_t kernel, int64_t groups, const int64_t *words, size_t buffer_count,
                         size_t word_count, tb_error *error);
     tb_status (*wait)(void *session, tb_error *error);
-    /* The address of memory that is not TBD_ON_HOST serves as a buffer. */
+    /* The address of memory that is not TBD_ON_HOST serves as a buffer. The model's own queue waits for what the caller
+     * has queued by default; for memory that is used from elsewhere, this does. */
     tbd_residence (*residence_of)(void *session, const void *address);
 } tbd_driver;
 
@@ -65,7 +68,8 @@ const char *tbd_find_calls(void *library, const char *const *names, void *table)
 
 tb_status tbd_refuse_source(const char *log, tb_error *error);
 
-/* Reads "cuda", "opencl:1" and the like, and finds that device. `node_rank` is -1 for a lone process. */
+/* Reads "cuda", "opencl:1" and the like, and finds that device. With no number, it is the caller's, or else the rank's.
+ */
 tb_status tbd_find_device(const char *name, int node_rank, const tbd_driver **driver, int *index, tbd_facts *facts,
                           tb_error *error);
 

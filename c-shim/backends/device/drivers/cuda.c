@@ -1,5 +1,6 @@
-/* CUDA's driver API. A session works in the device's primary context, which is also that of the CUDA runtime, OpenACC
- * and OpenMP, so their arrays can be borrowed. */
+/* CUDA's driver API. Only arrays of a session's own context can be borrowed, and GCC's OpenACC and OpenMP make a
+ * context of their own. So a session works in the caller's, if that is on its device, and otherwise in the primary one.
+ */
 #include "cuda_api.h"
 #include "cuda_compiler.h"
 
@@ -18,6 +19,7 @@ static tb_error absence;
 
 typedef struct session {
     int index;
+    bool is_primary;
     CUdevice device;
     CUcontext context;
     CUstream stream;
@@ -60,6 +62,14 @@ static tb_status count(int *found, tb_error *error) {
     return device_count ? TB_OK : tb_fail(error, TB_ERROR_NO_RUNTIME, "%s", absence.message);
 }
 
+/* 90 for sm_90, or 0. */
+static int architecture_of(CUdevice device) {
+    int major = 0, minor = 0;
+    cuda.cuDeviceGetAttribute(&major, TBD_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    cuda.cuDeviceGetAttribute(&minor, TBD_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    return 10 * major + minor;
+}
+
 static tb_status describe(int index, tbd_facts *facts, tb_error *error) {
     CUdevice device;
     size_t bytes = 0;
@@ -71,11 +81,15 @@ static tb_status describe(int index, tbd_facts *facts, tb_error *error) {
     facts->memory_bytes = facts->largest_buffer = (int64_t)bytes;
     facts->units = units;
     facts->has_float64 = true;
-    return check(code, "describe a GPU", error);
+    TB_TRY(check(code, "describe a GPU", error));
+    return tbd_find_nvrtc(driver_version / 1000, architecture_of(device), facts, error);
 }
 
-static tb_status find_compiler(const char **version, tb_error *error) {
-    return tbd_open_nvrtc(driver_version / 1000, version, error);
+static int current_device(void) {
+    CUdevice current, device;
+    for (int index = 0; index < device_count && cuda.cuCtxGetDevice(&current) == 0; index++)
+        if (cuda.cuDeviceGet(&device, index) == 0 && device == current) return index;
+    return -1;
 }
 
 static tb_status enter(void *opaque, tb_error *error) {
@@ -104,7 +118,7 @@ static void close_session(void *opaque) {
         cuda.cuStreamDestroy_v2(self->stream);
         pop_context();
     }
-    if (self->context) cuda.cuDevicePrimaryCtxRelease_v2(self->device);
+    if (self->context && self->is_primary) cuda.cuDevicePrimaryCtxRelease_v2(self->device);
     free(self->kernels);
     free(self);
 }
@@ -114,7 +128,10 @@ static tb_status open_session(int index, void **opaque, tb_error *error) {
     if (!self) return tb_out_of_memory(error);
     self->index = index;
     unsigned code = cuda.cuDeviceGet(&self->device, index);
-    if (!code) code = cuda.cuDevicePrimaryCtxRetain(&self->context, self->device);
+    self->is_primary = current_device() != index;
+    if (!code)
+        code = self->is_primary ? cuda.cuDevicePrimaryCtxRetain(&self->context, self->device)
+                                : cuda.cuCtxGetCurrent(&self->context);
     if (!code && !(code = cuda.cuCtxPushCurrent_v2(self->context))) {
         /* Such a stream waits for what the caller has queued on the legacy default stream. */
         code = cuda.cuStreamCreate(&self->stream, TBD_CU_STREAM_DEFAULT);
@@ -130,13 +147,9 @@ static tb_status open_session(int index, void **opaque, tb_error *error) {
 static tb_status build(void *opaque, const char *source, uint32_t kernel_count, tb_error *error) {
     session *self = opaque;
     if (!(self->kernels = calloc(kernel_count + 1, sizeof *self->kernels))) return tb_out_of_memory(error);
-    int major = 0, minor = 0;
-    unsigned code = cuda.cuDeviceGetAttribute(&major, TBD_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, self->device);
-    if (!code) code = cuda.cuDeviceGetAttribute(&minor, TBD_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, self->device);
-    TB_TRY(check(code, "describe the GPU", error));
     char *image;
-    TB_TRY(tbd_compile_for_cuda(source, 10 * major + minor, &image, error));
-    code = cuda.cuModuleLoadData(&self->module, image);
+    TB_TRY(tbd_compile_for_cuda(source, driver_version / 1000, architecture_of(self->device), &image, error));
+    unsigned code = cuda.cuModuleLoadData(&self->module, image);
     free(image);
     for (uint32_t i = 0; i < kernel_count && !code; i++) {
         char name[32];
@@ -184,28 +197,42 @@ static tb_status launch(void *opaque, uint32_t kernel, int64_t groups, const int
                  "start a kernel", error);
 }
 
+static void wait_for_legacy_stream(CUcontext context) {
+    if (!context || cuda.cuCtxPushCurrent_v2(context)) return;
+    cuda.cuStreamSynchronize(NULL);
+    pop_context();
+}
+
 /* For memory that CUDA does not know, the call succeeds and gives zeros. */
 static tbd_residence residence_of(void *opaque, const void *address) {
     const session *self = opaque;
     unsigned names[] = {TBD_CU_POINTER_ATTRIBUTE_MEMORY_TYPE, TBD_CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                        TBD_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+                        TBD_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, TBD_CU_POINTER_ATTRIBUTE_CONTEXT};
     unsigned type = 0, is_managed = 0;
     int ordinal = 0;
-    void *values[] = {&type, &is_managed, &ordinal};
+    CUcontext owner = NULL;
+    void *values[] = {&type, &is_managed, &ordinal, &owner};
     /* If the driver cannot say, the host must still keep away; `enter` will then report the failure. */
     if (cuda.cuCtxPushCurrent_v2(self->context)) return TBD_ON_DEVICE;
-    const unsigned code = cuda.cuPointerGetAttributes(3, names, values, (uintptr_t)address);
+    const unsigned code = cuda.cuPointerGetAttributes(4, names, values, (uintptr_t)address);
     pop_context();
-    if (!code && is_managed) return TBD_MANAGED;
-    if (code || type != TBD_CU_MEMORYTYPE_DEVICE) return TBD_ON_HOST;
-    return ordinal == self->index ? TBD_ON_DEVICE : TBD_ON_OTHER_DEVICE;
+    if (code || (!type && !is_managed)) return TBD_ON_HOST;
+    /* A pool's memory has no context. The host may be about to touch managed or pinned memory. */
+    const bool is_foreign = owner && owner != self->context,
+               is_on_gpu = !is_managed && type == TBD_CU_MEMORYTYPE_DEVICE;
+    if (is_foreign) wait_for_legacy_stream(owner);
+    if (!is_on_gpu) {
+        wait_for_legacy_stream(self->context);
+        return is_managed ? TBD_MANAGED : TBD_ON_HOST;
+    }
+    return ordinal != self->index ? TBD_ON_OTHER_DEVICE : is_foreign ? TBD_IN_OTHER_CONTEXT : TBD_ON_DEVICE;
 }
 
 const tbd_driver tbd_cuda = {
     .name = "cuda",
     .count = count,
     .describe = describe,
-    .find_compiler = find_compiler,
+    .current = current_device,
     .open = open_session,
     .close = close_session,
     .enter = enter,

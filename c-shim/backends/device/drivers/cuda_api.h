@@ -18,6 +18,7 @@ typedef struct _nvrtcProgram *nvrtcProgram;
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                                    \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                                                \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                                                \
+    X(CU_POINTER_ATTRIBUTE_CONTEXT, 1)                                                                                 \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                                                             \
     X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                                                              \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                                                          \
@@ -38,6 +39,8 @@ typedef struct _nvrtcProgram *nvrtcProgram;
     X(unsigned, cuDeviceTotalMem_v2, (size_t *, CUdevice))                                                             \
     X(unsigned, cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice))                                                     \
     X(unsigned, cuDevicePrimaryCtxRelease_v2, (CUdevice))                                                              \
+    X(unsigned, cuCtxGetCurrent, (CUcontext *))                                                                        \
+    X(unsigned, cuCtxGetDevice, (CUdevice *))                                                                          \
     X(unsigned, cuCtxPushCurrent_v2, (CUcontext))                                                                      \
     X(unsigned, cuCtxPopCurrent_v2, (CUcontext *))                                                                     \
     X(unsigned, cuStreamCreate, (CUstream *, unsigned))                                                                \

@@ -86,12 +86,6 @@ static tb_status describe(int index, tbd_facts *facts, tb_error *error) {
                    TBD_GROUP);
 }
 
-static tb_status find_compiler(const char **version, tb_error *error) {
-    (void)error;
-    *version = NULL;
-    return TB_OK;
-}
-
 static void close_session(void *opaque) {
     session *self = opaque;
     for (uint32_t i = 0; i < self->kernel_count; i++) cl.clReleaseKernel(self->kernels[i]);
@@ -209,7 +203,6 @@ const tbd_driver tbd_opencl = {
     .name = "opencl",
     .count = count,
     .describe = describe,
-    .find_compiler = find_compiler,
     .open = open_session,
     .close = close_session,
     .enter = enter,
