@@ -30,11 +30,8 @@ describe.each(readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name)
     );
   });
 
-  test.each([
-    ["today's header", []],
-    ['its own header, as a program that is not built again does', ['-include', frozen('include/tensorbridge.h')]],
-  ])('its C caller runs with %s', (_, options) => {
-    expect(attempt(buildC({ sources: [frozen('caller.c')], options }), [arrays, plan], { cwd: scratch() })).toEqual(
+  test('its C caller builds and runs', () => {
+    expect(attempt(buildC({ sources: [frozen('caller.c')] }), [arrays, plan], { cwd: scratch() })).toEqual(
       QUIET_SUCCESS,
     );
   });

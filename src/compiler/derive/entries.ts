@@ -6,7 +6,7 @@ import type { Graph, Node, NodeOf, Output } from '../graph/node.js';
 import { zerosLike } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
 import { scalar } from '../graph/ops/constant.js';
-import { compute, sumOf } from '../graph/ops/elementwise.js';
+import { compute, select, sumOf } from '../graph/ops/elementwise.js';
 import { input } from '../graph/ops/input.js';
 import { reduce } from '../graph/ops/reduce.js';
 import { reshape } from '../graph/ops/reshape.js';
@@ -52,7 +52,7 @@ function realInputs({ inputs }: Graph, wrt: readonly string[]): Variable[] {
   return all.filter(({ name }) => wrt.length === 0 || wrt.includes(name));
 }
 
-const SUFFIXES = { tangent: '_tl', adjoint: '_ad', target: '_target' };
+const SUFFIXES = { tangent: '_tl', adjoint: '_ad', target: '_target', weight: '_weight' };
 
 function given(role: keyof typeof SUFFIXES, variables: readonly Variable[]): NodeOf<'input'>[] {
   return variables.map(({ name, node, owner }) =>
@@ -152,21 +152,25 @@ export function trainingEntries(model: EntryGraph): EntryGraph[] {
       node: reshape(node ?? zerosLike(parameters[at]), [product(parameters[at].shape)]),
       purpose: { role: 'gradient' },
     }));
-  const [adjoints, targets] = [given('adjoint', ys), given('target', ys)];
-  const errors = ys.map(({ node }, at) => compute('subtract', node, targets[at]));
+  const [adjoints, targets, weights] = [given('adjoint', ys), given('target', ys), given('weight', ys)];
+  // What has no weight does not count, even if it is NaN.
+  const errors = ys.map(({ node }, at) =>
+    select(compute('equal', weights[at], 0), 0, compute('subtract', node, targets[at])),
+  );
+  const weighted = errors.map((error, at) => compute('multiply', error, weights[at]));
   const perRow = (x: Node, like: Node): Node =>
     compute('divide', x, scalar(x.dtype, product(like.shape.filter((extent) => extent !== model.rowExtent))));
-  const losses = errors.map((error) =>
-    reshape(perRow(reduce('sum', compute('square', error), range(0, error.shape.length)), error), []),
+  const losses = errors.map((error, at) =>
+    reshape(perRow(reduce('sum', compute('multiply', error, weighted[at]), range(0, error.shape.length)), error), []),
   );
   const loss: Output = {
     name: 'loss',
     node: sumOf(losses.map((own) => cast(own, 'float64'))) as Node,
     purpose: { role: 'loss' },
   };
-  const slopes = errors.map((error) => perRow(compute('add', error, error), error));
+  const slopes = weighted.map((error) => perRow(compute('add', error, error), error));
   return [
     extended(model, 'backward', adjoints, gradients(adjoints)),
-    extended(model, 'train', targets, [loss, ...gradients(slopes)]),
+    extended(model, 'train', [...targets, ...weights], [loss, ...gradients(slopes)]),
   ];
 }
