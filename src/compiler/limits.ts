@@ -10,6 +10,8 @@ export const LIMITS = {
   nodes: 200_000,
   /** Functions and branches inside each other. */
   nesting: 64,
+  /** Of a loop that ends on the data, and has no bound of its own. */
+  iterations: 100_000,
   /** Of a tensor inside the model, which may exceed the rank of an input or output. */
   rank: 10,
   /** Of one tensor, with its free extents at 1. */

@@ -119,25 +119,30 @@ export function derivativeEntries(
   for (const { name } of ys.filter((_, at) => !tangents[at])) {
     note(`The output ${quoted(name)} is flat: its derivatives are 0 wherever they exist.`);
   }
-  const adjoint = extended(
-    model,
-    'adjoint',
-    adjoints,
-    results('adjoint', xs, gradientsOf(paired(ys, adjoints), nodesOf(xs))),
-  );
-  // The adjoint of an input that all rows share is a sum over them.
-  const isShared = xs.some(({ node }) => !node.shape.includes(model.rowExtent as string));
-  const entries = [
-    extended(model, 'tangent', changes, results('tangent', ys, tangents)),
-    isShared ? { ...adjoint, rowExtent: undefined } : adjoint,
-  ];
-  try {
-    return [...entries, jacobianEntry(model, xs, ys)];
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    note(`There is no jacobian, since ${error.message}. Use tangent or adjoint.`);
-    return entries;
-  }
+  const adjoint = (): EntryGraph => {
+    const entry = extended(
+      model,
+      'adjoint',
+      adjoints,
+      results('adjoint', xs, gradientsOf(paired(ys, adjoints), nodesOf(xs))),
+    );
+    // The adjoint of an input that all rows share is a sum over them.
+    return xs.every(({ node }) => node.shape.includes(model.rowExtent as string))
+      ? entry
+      : { ...entry, rowExtent: undefined };
+  };
+  const others = Object.entries({ adjoint, jacobian: () => jacobianEntry(model, xs, ys) }).flatMap(([name, make]) => {
+    try {
+      return [make()];
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      note(
+        `There is no ${name}, since ${name === 'adjoint' ? 'it has ' : ''}${error.message}. Use ${name === 'adjoint' ? 'tangent' : 'tangent or adjoint'}.`,
+      );
+      return [];
+    }
+  });
+  return [extended(model, 'tangent', changes, results('tangent', ys, tangents)), ...others];
 }
 
 /** The model's weights must have kept their names. */

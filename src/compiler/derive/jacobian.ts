@@ -8,6 +8,7 @@ import { iota } from '../graph/ops/iota.js';
 import { reshape } from '../graph/ops/reshape.js';
 import { slice } from '../graph/ops/slice.js';
 import { moveAxis } from '../graph/ops/transpose.js';
+import { ancestorsOf } from '../graph/rewrite.js';
 import { product, type Shape } from '../vocabulary/shapes.js';
 import { add, evaluateSize, type Size, subtract, TYPICAL_EXTENT } from '../vocabulary/size.js';
 import { gradientsOf } from './gradient.js';
@@ -29,8 +30,11 @@ export function jacobiansOf(
   const rowOf = (x: Node): Shape => x.shape.filter((extent) => extent !== rowExtent);
   const widthOf = (side: readonly Node[]): Size => add(...side.map((x) => product(rowOf(x))));
   const isCheaperForwards = evaluateSize(subtract(widthOf(inputs), widthOf(outputs)), () => TYPICAL_EXTENT) <= 0;
+  const isEndless = ancestorsOf(outputs).some(({ regions }) =>
+    regions.some((region) => 'isEndless' in region && region.isEndless),
+  );
   // Backwards, the rows' derivatives by an input that they share would be added up.
-  const isForwards = isCheaperForwards || (rowExtent !== undefined && inputs.some(isShared));
+  const isForwards = isCheaperForwards || isEndless || (rowExtent !== undefined && inputs.some(isShared));
   const [seeded, reached] = isForwards ? [inputs, outputs] : [outputs, inputs];
 
   const seeds = seeded.map((x) => input('direction', x.dtype, x.shape));

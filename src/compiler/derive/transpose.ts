@@ -10,6 +10,7 @@ import { reshape } from '../graph/ops/reshape.js';
 import { scanOutput } from '../graph/ops/scan-output.js';
 import { type BackEdges, backEdgesIn, dependentsOf, type Scan, scansIn } from '../graph/regions.js';
 import { ancestorsOf } from '../graph/rewrite.js';
+import { refuse } from '../refusal.js';
 import { memoised, postOrder } from '../vocabulary/order.js';
 import { add, type Size, sameSize, sameSizes } from '../vocabulary/size.js';
 
@@ -101,6 +102,8 @@ class Transposer {
   /** The same loop, backwards. It carries the adjoints of what the forward one carried. */
   #transposeScan({ outputs, operands }: Scan, terms: Terms, outerReplay: Replay): void {
     const [{ region }] = outputs;
+    if ('isEndless' in region && region.isEndless)
+      refuse('a loop with no bound on its iterations; give it one, as in i < 50');
     const loop = new Loop(region.tripCount, true);
     const enters = (node: Node): boolean =>
       (node.op === 'scanInput' || node.op === 'carried') && node.region === region;

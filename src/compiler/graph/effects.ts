@@ -15,6 +15,8 @@ export interface Effect {
   readonly kind: 'assertion' | 'update' | 'training' | 'unchecked';
   readonly text: string;
   readonly node: Node;
+  /** An assertion that is ours and not the model's, so that `--no-asserts` leaves it in. */
+  readonly isKept?: boolean;
 }
 
 let noted: Effect[] | undefined;
@@ -35,8 +37,8 @@ export function addEffects(effects: readonly Effect[]): void {
 }
 
 /** Fails each call in which an element of `holds` is false. */
-export function assertThat(holds: Node, message: string): void {
-  addEffects([{ kind: 'assertion', text: message, node: holds }]);
+export function assertThat(holds: Node, message: string, isKept = false): void {
+  addEffects([{ kind: 'assertion', text: message, node: holds, isKept }]);
 }
 
 export function cannotAssert(reason: string): void {

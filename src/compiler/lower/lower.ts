@@ -98,7 +98,9 @@ class Lowerer {
     );
     const stacked = outputs.filter(({ keeps }) => keeps === 'all');
     const stacks = stacked.map(({ dtype, shape }) => builder.allocate(dtype, shape));
-    builder.loop(region.tripCount, (iteration) => {
+    // An iteration that is skipped would leave its entry of a stack unwritten.
+    const [, going] = [...states].find(([state]) => 'isGoing' in state && state.isGoing && stacked.length === 0) ?? [];
+    const body = (iteration: Size): void => {
       this.#iterations.set(region, iteration);
       const inside = new Map([...views, ...states]);
       const values = this.lower(
@@ -113,7 +115,8 @@ class Lowerer {
         held.some(({ storage }) => storage === next.storage) ? builder.copy(next) : next,
       );
       for (const [at, next] of safe.entries()) builder.mapInto(held[at], X, [next]);
-    });
+    };
+    builder.loop(region.tripCount, body, going);
     for (const own of outputs) views.set(own, stacks[stacked.indexOf(own)] ?? states.get(own.inputs[0]));
   }
 }

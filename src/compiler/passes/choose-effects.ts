@@ -17,7 +17,7 @@ export function chooseEffects(graph: Graph, { keepDropout, asserts = true }: Eff
   if (unchecked) refuse(`an assertion that cannot be compiled: ${unchecked.text}. --no-asserts leaves it out`);
   const kept = {
     ...graph,
-    effects: effects.filter(({ kind }) => kind === 'update' || (kind === 'assertion' && asserts)),
+    effects: effects.filter(({ kind, isKept }) => kind === 'update' || (kind === 'assertion' && (asserts || isKept))),
   };
   const live = new Set(liveNodes(kept));
   const training = effects.find(({ kind, node }) => kind === 'training' && live.has(node));

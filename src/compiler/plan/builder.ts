@@ -101,10 +101,10 @@ export class ProgramBuilder {
   }
 
   /** Repeats the steps that `body` adds. Their views may move on with the size that it is given. */
-  loop(tripCount: Size, body: (iteration: Size) => void): void {
+  loop(tripCount: Size, body: (iteration: Size) => void, going?: View): void {
     const outer = this.#loops;
     if (outer.length === MAX_LOOP_DEPTH) refuse(`loops nested more than ${MAX_LOOP_DEPTH} deep`);
-    this.#loops = [...outer, { tripCount }];
+    this.#loops = [...outer, { tripCount, going }];
     body(iterationOf(outer.length));
     this.#loops = outer;
   }

@@ -1,6 +1,15 @@
 /** Rewrites of a program's steps that leave its results as they are. */
 
-import { type Program, portStorages, type Step, type StepOf, type Storage, type View, viewsOf } from './steps.js';
+import {
+  loopStorages,
+  type Program,
+  portStorages,
+  type Step,
+  type StepOf,
+  type Storage,
+  type View,
+  viewsOf,
+} from './steps.js';
 import { coversStorage, fastestAxes, insertAxis, memoryOrder, mergeAxes, sameLayout, transpose } from './view.js';
 
 function withViews(step: Step, [output, ...inputs]: readonly View[]): Step {
@@ -12,8 +21,9 @@ export function dropDeadSteps(program: Program): Program {
     (step) => !step.output.shape.includes(0) && !step.loops.some(({ tripCount }) => tripCount === 0),
   );
   const sources = new Map<Storage, Storage[]>();
-  for (const { output, inputs } of steps) {
-    sources.set(output.storage, [...(sources.get(output.storage) ?? []), ...inputs.map((input) => input.storage)]);
+  for (const { output, inputs, loops } of steps) {
+    const read = [...inputs, ...loops.flatMap(({ going }) => going ?? [])];
+    sources.set(output.storage, [...(sources.get(output.storage) ?? []), ...read.map((view) => view.storage)]);
   }
   const assertions = steps.filter((step) => step.kind === 'gather' && step.indexing === 'assertion');
   const needed = new Set([...program.outputs, ...assertions.map(({ output }) => output)].map((own) => own.storage));
@@ -39,7 +49,7 @@ function isSafeInLoop(copy: Step, writers: readonly Step[], between: readonly St
 
 /** Has a result that is only copied, into a concatenation or padding say, written there in the first place. */
 export function elideCopies(program: Program): Program {
-  const ports = portStorages(program);
+  const ports = new Set([...portStorages(program), ...loopStorages(program.steps)]);
   const steps: (Step | undefined)[] = [...program.steps];
   const users = new Map<Storage, Set<number>>();
   const noteUse = (storage: Storage, at: number): unknown =>

@@ -37,6 +37,8 @@ export interface View {
 /** Known by its identity. Its steps follow each other. */
 export interface StepLoop {
   readonly tripCount: Size;
+  /** Truth values. The loop may end before an iteration in which none is true. */
+  readonly going?: View;
 }
 
 export const MAX_LOOP_DEPTH = 4;
@@ -114,6 +116,11 @@ export interface Program {
   readonly checks: readonly Check[];
   /** The free extent along which rows are independent, so that a call may run in blocks and on several threads. */
   readonly rowExtent?: string;
+}
+
+/** The storages that the loops themselves read. */
+export function loopStorages(steps: readonly Step[]): Storage[] {
+  return [...new Set(steps.flatMap(({ loops }) => loops))].flatMap(({ going }) => going?.storage ?? []);
 }
 
 /** The outputs that go to the caller. */

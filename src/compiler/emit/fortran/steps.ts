@@ -54,10 +54,18 @@ export class StepPrinter {
         const iteration = this.body.scalar(`iteration${depth > 0 ? depth + 1 : ''}`, 'integer');
         this.body.heading('A loop of the model');
         this.#iterations = [...this.#iterations, iteration];
-        this.body.block(`do ${iteration} = 0, ${inOneRow(loop.tripCount) - 1}`, 'end do', () => this.print(inside));
+        this.body.block(`do ${iteration} = 0, ${inOneRow(loop.tripCount) - 1}`, 'end do', () => {
+          if (loop.going) this.body.line(`if (.not. any(${this.#whole(loop.going)})) exit`);
+          this.print(inside);
+        });
         this.#iterations = this.#iterations.slice(0, -1);
       }
     }
+  }
+
+  /** All of an intermediate. */
+  #whole({ storage }: View): string {
+    return `${this.#names.get(storage)}(:${inOneRow(storage.length) - 1})`;
   }
 
   #element(view: View, indices: Indices, ...further: readonly Move[]): Expression {

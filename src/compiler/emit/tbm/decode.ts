@@ -127,7 +127,10 @@ class EntryReader extends Reader {
       const formula = this.#formula(kind === 'map' && TYPES[options[0]] === 'int64');
       if (kind === 'loop') {
         if (loops.length === MAX_LOOP_DEPTH || !(options[1] < left)) damaged('a loop does not fit');
-        for (const step of this.#steps(options[1], [...loops, { tripCount: this.pick(this.#sizes, options[0]) }]))
+        for (const step of this.#steps(options[1], [
+          ...loops,
+          { tripCount: this.pick(this.#sizes, options[0]), going: views[0] },
+        ]))
           steps.push(step);
         left -= options[1];
       } else steps.push(this.#step(kind, options, views, formula, { label, loops }));

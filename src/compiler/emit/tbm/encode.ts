@@ -128,7 +128,10 @@ class EntryWriter extends Writer {
           this.sizes.indexOf(record.loop.tripCount),
           records.filter(({ loops }) => loops.includes(record.loop)).length,
         ]);
-        this.words(0, 0);
+        const { going } = record.loop;
+        this.words(going ? 1 : 0);
+        if (going) this.#view(going, record.loops.length);
+        this.words(0);
       }
     }
   }
