@@ -150,10 +150,6 @@ describe('a SavedModel', () => {
   const { path } = readCase('tf-signatures');
   const selecting = (selection) => () => compileToProgram('saved-model', path, selection);
 
-  it('is refused if it is stateful', () => {
-    expect(selecting({})).toThrow(/stateful: 'AssignAddVariableOp'.*\n.*TensorFlow back end/);
-  });
-
   it('is compiled by the signature and the outputs that are asked for', () => {
     expect(selecting({ signature: 'scaled' })).toThrow('lacks the operator Zeta');
     expect(yOf(selecting({ signature: 'scaled', outputs: ['y'] })())).toEqual([3, 8]);

@@ -1,10 +1,12 @@
 /** What is particular to TensorFlow's models. models.test.ts checks the values of each. */
-import { readdirSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { programsOf } from '../../src/compiler/compile.js';
 import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
 import { openSavedModel } from '../../src/compiler/import/tensorflow/saved-model.js';
+import { loadModel } from '../../src/index.js';
+import { scratch } from '../support/commands.js';
 import { readNpy } from '../../src/npy/read.js';
 import { parseInputSpec } from '../../src/signature/text.js';
 import { compileToProgram, differences, FIXTURES, readCase, reals, runProgram, runPrograms } from './plans.js';
@@ -73,6 +75,19 @@ describe('variables', () => {
 
   it.each(['unsaved_variable', 'no_saver_no_value'])('of %s are refused by name', (name) => {
     expect(() => compile(join(LOADING, name))).toThrow(/the variable 'offset' of .* has no value/);
+  });
+
+  it.each(['tf-state-variables', 'tf-state-keras2', 'tf-state-keras3'])('of %s last from call to call', (name) => {
+    const { path, steps } = readCase(name);
+    const file = join(scratch(), 'state.tbm');
+    writeFileSync(file, encodePlan(...compile(path)));
+    const model = loadModel(file);
+    for (const { inputs, outputs } of steps) {
+      const tensors = Object.entries(model.run({ x: { ...inputs.x, data: Float32Array.from(inputs.x.values) } }));
+      const got = tensors.map(([key, tensor]) => [key, tensor.intoArray()]).map(([key, own]) => [key, reals(own.shape, [...own.data])]);
+      expect(differences({ outputs: Object.fromEntries(got) }, outputs)).toEqual([]);
+    }
+    model.close();
   });
 
   const trainedIn = (path, train) =>

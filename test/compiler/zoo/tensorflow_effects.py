@@ -143,8 +143,10 @@ def save_stateful(library, folder):
     if library is keras:
         model.export(str(folder / "model"), verbose=False)
     else:
-        serve = concrete(model, tf.TensorSpec([3, 4, 2], name="x"))
-        model.save(str(folder / "model"), signatures=serve, save_traces=False)
+        # Its own `save` would add a megabyte of traces.
+        module = tf.Module()
+        module.kept = [*model.weights, *(state for layer in model.layers[1:] for state in layer.states)]
+        tf.saved_model.save(module, str(folder / "model"), concrete(model, tf.TensorSpec([3, 4, 2], name="x")))
     write_steps(folder, [3, 4, 2])
 
 

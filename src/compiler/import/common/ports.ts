@@ -29,6 +29,8 @@ export interface OpenModel {
     readonly signature?: string;
     readonly signatures?: readonly string[];
   };
+  /** What the file's author wrote about it, as keys and texts. */
+  readonly metadata?: ReadonlyMap<string, string>;
   toGraph(aliases: ReadonlyMap<string, string>): Pick<Graph, 'inputs' | 'outputs'>;
 }
 

@@ -64,6 +64,7 @@ export function openDecodedOnnx(
       inputs: declared,
       outputs: wanted.map((name) => declaredInput(graph.outputs.find((own) => own.name === name) as OnnxValue)),
     },
+    metadata: new Map(model.notes.map(({ key, value }) => [key, value])),
     toGraph: (aliases) => {
       if (graph.sparseInitialisers.length > 0) throw cannotCompile(origin, ['it has sparse weights']);
       checkVersions(origin, model);

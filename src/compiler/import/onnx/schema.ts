@@ -35,7 +35,7 @@ const message = schema(`
   }
   message Model {
     optional string producer = 2; optional Graph graph = 7; repeated OperatorSet operatorSets = 8;
-    repeated Function functions = 25;
+    repeated Pair notes = 14; repeated Function functions = 25;
   }
 `);
 
@@ -119,6 +119,7 @@ export interface OnnxFunction {
 
 export interface OnnxModel {
   readonly producer: string;
+  readonly notes: readonly Pair[];
   readonly graph: OnnxGraph | null;
   readonly operatorSets: readonly OperatorSet[];
   readonly functions: readonly OnnxFunction[];

@@ -15,6 +15,7 @@ import {
 } from '../common/gaps.js';
 import { lookUp, Operands } from '../common/operands.js';
 import { SHARED } from '../common/operators.js';
+import { trial } from '../common/while.js';
 import { ARRAYS } from './arrays.js';
 import { assertion, CHECKS, Switched, textOf } from './assertions.js';
 import { TfCall, type TfLowerings } from './call.js';
@@ -29,7 +30,8 @@ import { MATH } from './math.js';
 import { MATRICES } from './matrices.js';
 import { GeneratorState, isFresh, isGenerator, RANDOM, SEED_SPLITTERS, SEEDED } from './random.js';
 import type { TfGraph, TfNode } from './schema.js';
-import { Complex, DONE, isNode, type TfValue, tensorOrGap, tryTo, type Whole } from './values.js';
+import { ASSIGNMENTS, assignmentBy, Variables } from './state.js';
+import { Complex, DONE, Handle, isNode, type TfValue, tensorOrGap, tryTo, type Whole } from './values.js';
 import { VARIABLE_OPERATORS } from './variables.js';
 import { type Interpreter, tensorKey, Walker, writesVariable } from './walk.js';
 import { runWhile } from './while.js';
@@ -54,7 +56,7 @@ const LOWERINGS: TfLowerings = {
 const WITHOUT_RESULT = ['NoOp', 'Assert', 'PrintV2', 'DisableCopyOnRead'];
 const CONDITIONALS = ['If', 'StatelessIf'];
 const LOOPS = ['While', 'StatelessWhile'];
-/** These give their operands, of whatever kind. A variable's handle stands for its value. */
+/** These give their operands, of whatever kind. */
 const PASSING = ['Identity', 'IdentityN', 'ReadVariableOp'];
 
 /** Every operator that is known, for the manual. */
@@ -66,11 +68,16 @@ export const TENSORFLOW_OPERATORS = [
   ...WITHOUT_RESULT,
   ...CONDITIONALS,
   ...VARIABLE_OPERATORS,
+  ...ASSIGNMENTS,
   ...['Merge', 'PartitionedCall', 'Placeholder', 'RefSwitch', 'RngReadAndSkip', 'StatefulPartitionedCall', 'Switch'],
 ].sort();
 
 /** What the branch that a Switch does not take computes. */
 const NOT_TAKEN = new Gap([], { operator: 'Switch', node: '', reason: 'an output that is on the branch not taken' });
+
+/** In TensorFlow 1, an `Identity` of a variable reads it. */
+const isRead = ({ op, attributes }: TfNode): boolean => op === 'ReadVariableOp' || (op === 'Identity' && lookUp(attributes, 'T')?.type !== RESOURCE);
+const RESOURCE = 20;
 
 const problemAt = (node: TfNode): { operator: string; node: string } => ({ operator: node.op, node: node.name });
 
@@ -114,6 +121,7 @@ class Translator implements Interpreter<TfValue> {
   constructor(
     private readonly origin: Origin,
     private readonly readVariable: (node: TfNode) => Whole,
+    private readonly variables: Variables,
   ) {}
 
   outputOf(node: TfNode, results: readonly TfValue[], index: number): TfValue {
@@ -135,58 +143,71 @@ class Translator implements Interpreter<TfValue> {
     if (live.length < inputs.length || after.includes(NOT_TAKEN)) return [NOT_TAKEN];
     if (node.op === 'XlaCallModule') throw fromJax(this.origin);
     if (isGenerator(node)) return [new GeneratorState(problemAt(node))];
-    if (writesVariable(node)) {
-      if (inputs[0] instanceof GeneratorState) return [DONE];
-      const reason = `it is stateful: ${quoted(node.op)} (node ${quoted(node.name)}) changes a variable in each call`;
-      throw cannotCompile(this.origin, [reason]);
-    }
+    if (writesVariable(node)) return this.#assign(node, inputs);
     return afterEffects(this.#resultsOf(node, inputs, walker), after);
   }
 
-  #resultsOf(node: TfNode, inputs: readonly TfValue[], walker: Walker<TfValue>): readonly TfValue[] {
-    const problem = problemAt(node);
-    const call = (name: string, given: readonly TfValue[]): readonly TfValue[] => {
-      const { results, effects } = walker.call(name, given);
+  #assign(node: TfNode, given: readonly TfValue[]): readonly TfValue[] {
+    const [[target], problem] = [given, problemAt(node)];
+    if (target instanceof GeneratorState) return [DONE];
+    if (!(target instanceof Handle)) throw cannotCompile(this.origin, [`it cannot tell what ${quoted(node.name)} assigns`]);
+    const [inputs, lower] = [given.map((own) => this.variables.read(own)), assignmentBy(node.op, LOWERINGS)];
+    this.variables.assign(target, tensorOrGap(problem, tryTo(problem, inputs, lower && (() => lower(new TfCall(node, inputs as Whole[], this.#evaluator))))[0]));
+    return [target];
+  }
+
+  #resultsOf(node: TfNode, given: readonly TfValue[], walker: Walker<TfValue>): readonly TfValue[] {
+    const [problem, { variables }] = [problemAt(node), this];
+    const inputs = given.map((own) => variables.read(own));
+    const call = (name: string, operands: readonly TfValue[]): readonly TfValue[] => {
+      const { results, effects } = walker.call(name, operands);
       return afterEffects(results, effects);
     };
     const callee = walker.calleeOf(node);
-    if (callee !== undefined) return call(callee, inputs);
-    const callOwn = (attribute: string, given: readonly TfValue[]): readonly TfValue[] =>
-      call(lookUp(node.attributes, attribute)?.function?.name ?? '', given);
-    if (PASSING.includes(node.op) && inputs.length > 0) return inputs;
+    if (callee !== undefined) return call(callee, given);
+    // A body or a branch takes and gives the variables' values, and then its own.
+    const [count, starts] = [variables.values.length, [...variables.values, ...given]];
+    const enter = (values: readonly TfValue[]): readonly TfValue[] => {
+      variables.values = values.slice(0, count);
+      return values.slice(count);
+    };
+    const callOwn = (attribute: string, values: readonly TfValue[]): readonly TfValue[] => {
+      const results = call(lookUp(node.attributes, attribute)?.function?.name ?? '', enter(values));
+      return [...variables.values, ...results];
+    };
+    if (PASSING.includes(node.op) && inputs.length > 0) return given[0] instanceof Handle && isRead(node) ? inputs : given;
     if (LOOPS.includes(node.op)) {
-      const body = (given: readonly TfValue[]): TfValue[] => {
-        const results = callOwn('body', given);
-        return given.map((_, at) => resultAt(node, results, at));
+      const whole = (values: readonly TfValue[], from = 0): TfValue[] => starts.map((_, at) => values[at] ?? resultAt(node, values.slice(from), at));
+      const condition = (values: readonly TfValue[]): Value => {
+        const results = callOwn('cond', values);
+        if (variables.values.some((value, at) => value !== values[at])) refuse('a condition that assigns a variable');
+        return tensorOrGap(problem, results[count]);
       };
-      const condition = (given: readonly TfValue[]): Value =>
-        tensorOrGap(problem, resultAt(node, callOwn('cond', given), 0));
-      return tryTo(problem, [], () => runWhile(inputs, condition, body) as Whole[]);
+      const body = (values: readonly TfValue[]): TfValue[] => whole(callOwn('body', values), count);
+      return enter(whole(tryTo(problem, [], () => runWhile(starts, condition, body) as Whole[])));
     }
     if (SEED_SPLITTERS.includes(node.op)) return repeated(inputs[0] ?? DONE, 3);
     const seeded = lookUp(SEEDED, node.op);
     if (seeded) {
-      const [op, at, count] = seeded;
-      if (isFresh(inputs[at])) return this.#resultsOf({ ...node, op }, inputs.toSpliced(at, count), walker);
+      const [op, at, seeds] = seeded;
+      if (isFresh(inputs[at])) return this.#resultsOf({ ...node, op }, inputs.toSpliced(at, seeds), walker);
       return tryTo(problem, inputs, () => refuse('a seed of its own, whose numbers only TensorFlow can give'));
     }
     const text = textOf(node, problem);
     if (text) return [text];
     if (node.op === 'Assert') assertion(problem, inputs);
     if (WITHOUT_RESULT.includes(node.op)) return [DONE];
-    if (VARIABLE_OPERATORS.includes(node.op)) return tryTo(problem, [], () => this.readVariable(node));
+    if (VARIABLE_OPERATORS.includes(node.op)) return tryTo(problem, [], () => this.readVariable(node)).map((own) => (own instanceof Gap ? own : variables.handleOf(own)));
     if (node.op === 'Placeholder') return tryTo(problem, [], () => refuse('no value: the signature does not feed it'));
     if (node.op === 'Switch' || node.op === 'RefSwitch') {
       const taken = this.#truthOf(inputs[1]);
-      if (taken !== undefined) return taken ? [NOT_TAKEN, inputs[0]] : [inputs[0], NOT_TAKEN];
+      if (taken !== undefined) return taken ? [NOT_TAKEN, given[0]] : [given[0], NOT_TAKEN];
       return [false, true].map((side) => new Switched(problem, inputs[0] ?? DONE, inputs[1] ?? DONE, side));
     }
     if (CONDITIONALS.includes(node.op) && inputs.length > 0) {
-      const branch = (truth: boolean): readonly TfValue[] =>
-        callOwn(truth ? 'then_branch' : 'else_branch', inputs.slice(1));
-      const [taken, tensor] = [this.#truthOf(inputs[0]), (value: TfValue): Value => tensorOrGap(problem, value)];
-      if (taken !== undefined) return branch(taken);
-      return eitherBranch(problem, tensor(inputs[0]), (holds) => branch(holds).map(tensor));
+      const branch = (holds: boolean): readonly TfValue[] => callOwn(holds ? 'then_branch' : 'else_branch', starts.toSpliced(count, 1));
+      const [taken, tensor] = [this.#truthOf(inputs[0]), (value: TfValue): Value => tensorOrGap(problem, variables.read(value))];
+      return enter(taken === undefined ? eitherBranch(problem, tensor(inputs[0]), (holds) => branch(holds).map(tensor)) : branch(taken));
     }
     const lower = loweringOf(node.op, inputs);
     return (
@@ -213,9 +234,13 @@ interface Request {
 export function translate(graph: TfGraph, origin: Origin, { feeds, fetches, readVariable }: Request): Output[] {
   const fed = new Map<string, TfValue>(feeds.map(([tensor, value]) => [tensorKey(tensor), value]));
   const tensors = fetches.map(([, tensor]) => tensor);
-  const values = new Walker(withoutFrames(graph), origin, new Translator(origin, readVariable)).run(tensors, fed);
-  const outputs = fetches.map(
-    ([name], at) => [name, tensorOrGap({ operator: 'output', node: name }, values[at])] as const,
-  );
-  return wholeOutputs(origin, new Map(outputs));
+  const [plain, assigned] = [withoutFrames(graph), [] as Whole[]];
+  for (;;) {
+    const variables = new Variables([...assigned]);
+    const run = trial(() => new Walker(plain, origin, new Translator(origin, readVariable, variables)).run(tensors, fed));
+    assigned.push(...variables.unforeseen);
+    if (variables.unforeseen.size > 0) continue;
+    const values = run.adopt().map((value, at) => tensorOrGap({ operator: 'output', node: fetches[at][0] }, variables.read(value)));
+    return wholeOutputs(origin, new Map(fetches.map(([name], at) => [name, values[at]])), variables.finish());
+  }
 }

@@ -62,7 +62,12 @@ export class GrowingList {
   }
 }
 
-export type Whole = Node | Complex | TensorList | GrowingList;
+/** Stands for a variable, whose value depends on when it is read. */
+export class Handle {
+  constructor(readonly stored: Whole) {}
+}
+
+export type Whole = Node | Complex | TensorList | GrowingList | Handle;
 export type TfValue = Whole | Gap;
 
 export function isNode(value: TfValue | undefined): value is Node {
