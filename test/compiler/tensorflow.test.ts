@@ -6,9 +6,9 @@ import { programsOf } from '../../src/compiler/compile.js';
 import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
 import { openSavedModel } from '../../src/compiler/import/tensorflow/saved-model.js';
 import { loadModel } from '../../src/index.js';
-import { scratch } from '../support/commands.js';
 import { readNpy } from '../../src/npy/read.js';
 import { parseInputSpec } from '../../src/signature/text.js';
+import { scratch } from '../support/commands.js';
 import { compileToProgram, differences, FIXTURES, readCase, reals, runProgram, runPrograms } from './plans.js';
 
 const root = process.env.TENSORBRIDGE_ZOO ?? FIXTURES;
@@ -84,7 +84,9 @@ describe('variables', () => {
     const model = loadModel(file);
     for (const { inputs, outputs } of steps) {
       const tensors = Object.entries(model.run({ x: { ...inputs.x, data: Float32Array.from(inputs.x.values) } }));
-      const got = tensors.map(([key, tensor]) => [key, tensor.intoArray()]).map(([key, own]) => [key, reals(own.shape, [...own.data])]);
+      const got = tensors
+        .map(([key, tensor]) => [key, tensor.intoArray()])
+        .map(([key, own]) => [key, reals(own.shape, [...own.data])]);
       expect(differences({ outputs: Object.fromEntries(got) }, outputs)).toEqual([]);
     }
     model.close();

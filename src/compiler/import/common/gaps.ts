@@ -80,7 +80,9 @@ export function eitherBranch(problem: Problem, test: Value, branch: (holds: bool
       ? select(condition as Node, whereTrue, whereFalse)
       : refuse('branches whose results differ in shape');
   return taken.flatMap((value, at) =>
-    value === other[at] ? value : attempt(problem, [condition, value, other[at]], () => choose(value as Node, other[at] as Node | undefined)),
+    value === other[at]
+      ? value
+      : attempt(problem, [condition, value, other[at]], () => choose(value as Node, other[at] as Node | undefined)),
   );
 }
 
@@ -148,7 +150,11 @@ export function assertValue(holds: Value, message: string): void {
 }
 
 /** The outputs, or an error that names everything in their way. */
-export function wholeOutputs(origin: Origin, values: ReadonlyMap<string, Value>, others: readonly Gap[] = []): Output[] {
+export function wholeOutputs(
+  origin: Origin,
+  values: ReadonlyMap<string, Value>,
+  others: readonly Gap[] = [],
+): Output[] {
   const gaps = gapsAmong([...values.values(), ...others]);
   if (gaps.length > 0) throw cannotCompile(origin, reasonsFor(gaps));
   return [...values].map(([name, node]) => ({ name, node: node as Node }));

@@ -15,18 +15,29 @@ import { lookUp } from '../common/operands.js';
 import type { TfCall, TfLowerings } from './call.js';
 import { Handle, isNode, type TfValue, type Whole } from './values.js';
 
-const SCATTERS: Readonly<Record<string, Combination>> = { Update: 'replace', Add: 'sum', Sub: 'sum', Mul: 'product', Min: 'min', Max: 'max' };
+const SCATTERS: Readonly<Record<string, Combination>> = {
+  Update: 'replace',
+  Add: 'sum',
+  Sub: 'sum',
+  Mul: 'product',
+  Min: 'min',
+  Max: 'max',
+};
 
 /** For the manual. Each also has a form for TensorFlow 1's variables. */
 export const ASSIGNMENTS = [
   ...['', 'Add', 'Sub'].map((how) => `Assign${how}VariableOp`),
-  ...Object.keys(SCATTERS).flatMap((how) => [`ResourceScatter${how}`, ...(how === 'Mul' ? [] : [`ResourceScatterNd${how}`])]),
+  ...Object.keys(SCATTERS).flatMap((how) => [
+    `ResourceScatter${how}`,
+    ...(how === 'Mul' ? [] : [`ResourceScatterNd${how}`]),
+  ]),
   'ResourceStridedSliceAssign',
 ];
 
 /** What the operator makes of its variable, given the table of those that change nothing. */
 export function assignmentBy(op: string, pure: TfLowerings): TfLowerings[string] | undefined {
-  const [, kind, how = ''] = /^(?:Resource)?(Assign|ScatterNd|Scatter|StridedSliceAssign)(\w*?)(?:VariableOp)?$/.exec(op) ?? [];
+  const [, kind, how = ''] =
+    /^(?:Resource)?(Assign|ScatterNd|Scatter|StridedSliceAssign)(\w*?)(?:VariableOp)?$/.exec(op) ?? [];
   if (kind === 'Assign') return how ? lookUp(pure, how) : (call) => call.value(1);
   if (kind === 'StridedSliceAssign') return pure.TensorStridedSliceUpdate;
   if (kind === 'ScatterNd') return lookUp(pure, `TensorScatter${how}`);
@@ -62,7 +73,8 @@ export class Variables {
       if (value instanceof Gap) return value;
       const [name, { shape }] = described(this.assigned[at]);
       const next = value as Node;
-      for (const [axis, extent] of withLength(next.shape, shape.length, `axes for ${name}`).entries()) assumeEqual(extent, shape[axis]);
+      for (const [axis, extent] of withLength(next.shape, shape.length, `axes for ${name}`).entries())
+        assumeEqual(extent, shape[axis]);
       updateState(name, reshape(next, shape));
       return [];
     });
@@ -70,5 +82,7 @@ export class Variables {
 }
 
 function described(stored: Whole): Parameters<typeof stateOf> {
-  return isNode(stored) && stored.op === 'constant' && stored.weight ? [stored.weight.name, stored.value] : refuse('a complex variable that it assigns');
+  return isNode(stored) && stored.op === 'constant' && stored.weight
+    ? [stored.weight.name, stored.value]
+    : refuse('a complex variable that it assigns');
 }

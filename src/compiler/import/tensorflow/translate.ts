@@ -76,7 +76,8 @@ export const TENSORFLOW_OPERATORS = [
 const NOT_TAKEN = new Gap([], { operator: 'Switch', node: '', reason: 'an output that is on the branch not taken' });
 
 /** In TensorFlow 1, an `Identity` of a variable reads it. */
-const isRead = ({ op, attributes }: TfNode): boolean => op === 'ReadVariableOp' || (op === 'Identity' && lookUp(attributes, 'T')?.type !== RESOURCE);
+const isRead = ({ op, attributes }: TfNode): boolean =>
+  op === 'ReadVariableOp' || (op === 'Identity' && lookUp(attributes, 'T')?.type !== RESOURCE);
 const RESOURCE = 20;
 
 const problemAt = (node: TfNode): { operator: string; node: string } => ({ operator: node.op, node: node.name });
@@ -150,9 +151,16 @@ class Translator implements Interpreter<TfValue> {
   #assign(node: TfNode, given: readonly TfValue[]): readonly TfValue[] {
     const [[target], problem] = [given, problemAt(node)];
     if (target instanceof GeneratorState) return [DONE];
-    if (!(target instanceof Handle)) throw cannotCompile(this.origin, [`it cannot tell what ${quoted(node.name)} assigns`]);
+    if (!(target instanceof Handle))
+      throw cannotCompile(this.origin, [`it cannot tell what ${quoted(node.name)} assigns`]);
     const [inputs, lower] = [given.map((own) => this.variables.read(own)), assignmentBy(node.op, LOWERINGS)];
-    this.variables.assign(target, tensorOrGap(problem, tryTo(problem, inputs, lower && (() => lower(new TfCall(node, inputs as Whole[], this.#evaluator))))[0]));
+    this.variables.assign(
+      target,
+      tensorOrGap(
+        problem,
+        tryTo(problem, inputs, lower && (() => lower(new TfCall(node, inputs as Whole[], this.#evaluator))))[0],
+      ),
+    );
     return [target];
   }
 
@@ -175,9 +183,11 @@ class Translator implements Interpreter<TfValue> {
       const results = call(lookUp(node.attributes, attribute)?.function?.name ?? '', enter(values));
       return [...variables.values, ...results];
     };
-    if (PASSING.includes(node.op) && inputs.length > 0) return given[0] instanceof Handle && isRead(node) ? inputs : given;
+    if (PASSING.includes(node.op) && inputs.length > 0)
+      return given[0] instanceof Handle && isRead(node) ? inputs : given;
     if (LOOPS.includes(node.op)) {
-      const whole = (values: readonly TfValue[], from = 0): TfValue[] => starts.map((_, at) => values[at] ?? resultAt(node, values.slice(from), at));
+      const whole = (values: readonly TfValue[], from = 0): TfValue[] =>
+        starts.map((_, at) => values[at] ?? resultAt(node, values.slice(from), at));
       const condition = (values: readonly TfValue[]): Value => {
         const results = callOwn('cond', values);
         if (variables.values.some((value, at) => value !== values[at])) refuse('a condition that assigns a variable');
@@ -197,7 +207,10 @@ class Translator implements Interpreter<TfValue> {
     if (text) return [text];
     if (node.op === 'Assert') assertion(problem, inputs);
     if (WITHOUT_RESULT.includes(node.op)) return [DONE];
-    if (VARIABLE_OPERATORS.includes(node.op)) return tryTo(problem, [], () => this.readVariable(node)).map((own) => (own instanceof Gap ? own : variables.handleOf(own)));
+    if (VARIABLE_OPERATORS.includes(node.op))
+      return tryTo(problem, [], () => this.readVariable(node)).map((own) =>
+        own instanceof Gap ? own : variables.handleOf(own),
+      );
     if (node.op === 'Placeholder') return tryTo(problem, [], () => refuse('no value: the signature does not feed it'));
     if (node.op === 'Switch' || node.op === 'RefSwitch') {
       const taken = this.#truthOf(inputs[1]);
@@ -205,9 +218,17 @@ class Translator implements Interpreter<TfValue> {
       return [false, true].map((side) => new Switched(problem, inputs[0] ?? DONE, inputs[1] ?? DONE, side));
     }
     if (CONDITIONALS.includes(node.op) && inputs.length > 0) {
-      const branch = (holds: boolean): readonly TfValue[] => callOwn(holds ? 'then_branch' : 'else_branch', starts.toSpliced(count, 1));
-      const [taken, tensor] = [this.#truthOf(inputs[0]), (value: TfValue): Value => tensorOrGap(problem, variables.read(value))];
-      return enter(taken === undefined ? eitherBranch(problem, tensor(inputs[0]), (holds) => branch(holds).map(tensor)) : branch(taken));
+      const branch = (holds: boolean): readonly TfValue[] =>
+        callOwn(holds ? 'then_branch' : 'else_branch', starts.toSpliced(count, 1));
+      const [taken, tensor] = [
+        this.#truthOf(inputs[0]),
+        (value: TfValue): Value => tensorOrGap(problem, variables.read(value)),
+      ];
+      return enter(
+        taken === undefined
+          ? eitherBranch(problem, tensor(inputs[0]), (holds) => branch(holds).map(tensor))
+          : branch(taken),
+      );
     }
     const lower = loweringOf(node.op, inputs);
     return (
@@ -237,10 +258,14 @@ export function translate(graph: TfGraph, origin: Origin, { feeds, fetches, read
   const [plain, assigned] = [withoutFrames(graph), [] as Whole[]];
   for (;;) {
     const variables = new Variables([...assigned]);
-    const run = trial(() => new Walker(plain, origin, new Translator(origin, readVariable, variables)).run(tensors, fed));
+    const run = trial(() =>
+      new Walker(plain, origin, new Translator(origin, readVariable, variables)).run(tensors, fed),
+    );
     assigned.push(...variables.unforeseen);
     if (variables.unforeseen.size > 0) continue;
-    const values = run.adopt().map((value, at) => tensorOrGap({ operator: 'output', node: fetches[at][0] }, variables.read(value)));
+    const values = run
+      .adopt()
+      .map((value, at) => tensorOrGap({ operator: 'output', node: fetches[at][0] }, variables.read(value)));
     return wholeOutputs(origin, new Map(fetches.map(([name], at) => [name, values[at]])), variables.finish());
   }
 }
