@@ -16,6 +16,8 @@ import { addVerifyCommand } from './commands/verify.js';
 import { addWeightsCommand } from './commands/weights.js';
 import { failureText, UsageError } from './errors.js';
 import { reportBuildsTo } from './ffi/session.js';
+import { mayRunOut, runWatched } from './isolated/memory.js';
+import { modelBytes } from './models/runtime.js';
 import { PACKAGE_ROOT } from './toolchain/places.js';
 
 const [DONE, FAILED, WRONG_USAGE] = [0, 1, 2];
@@ -50,6 +52,11 @@ for (const command of program.commands)
   command.configureOutput({ outputError: (text, write) => write(text + homeOf(text)) });
 program.helpCommand('help [command]', "list a command's flags");
 program.configureHelp({ subcommandTerm: (command) => command.name() });
+
+program.hook('preAction', async (_, { registeredArguments: [first], args }) => {
+  const readsModels = /^(model|plan)/.test(first?.name() ?? '');
+  if (readsModels && mayRunOut(Math.max(...args.map(modelBytes)))) process.exit(await runWatched());
+});
 
 reportBuildsTo(tell);
 // A reader such as `head` may close the pipe early.

@@ -22,6 +22,20 @@ export function naming<T>(subject: string, action: () => T): T {
   }
 }
 
+/** How Node, C++ and Python say that an allocation failed. */
+export const NO_MEMORY = /allocation failed|out of memory|cannot allocate memory|ENOMEM|bad_alloc|MemoryError/i;
+
+export const OUT_OF_MEMORY =
+  'out of memory. Run this where there is more (see `ulimit -v`, and the limit of a batch job), or on a smaller model ' +
+  "or batch. Node's own limit is raised by NODE_OPTIONS=--max-old-space-size=MEGABYTES.";
+
+/** What to tell the user. A reader may have taken a failed allocation for a fault of its file. */
 export function failureText(error: unknown): string {
-  return error instanceof TensorbridgeError ? error.message : `unexpected failure: ${messageOf(error)}`;
+  const message = messageOf(error);
+  const isOurs = error instanceof TensorbridgeError;
+  if (isOurs ? /Array buffer allocation failed|ENOMEM/.test(message) : NO_MEMORY.test(message)) return OUT_OF_MEMORY;
+  if (isOurs) return message;
+  if (error instanceof Error && 'syscall' in error) return `the system refused: ${message}`;
+  const place = error instanceof Error ? /[\w/-]+\.js:\d+/.exec(error.stack?.split('/dist/')[1] ?? '') : null;
+  return `unexpected failure${place ? ` in ${place[0]}` : ''}: ${message}\nThe fault is tensorbridge's, not your model's. Please report it.`;
 }

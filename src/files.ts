@@ -83,15 +83,6 @@ export function writeFileAtomically(path: string, content: FileContent, ownershi
   writeFilesAtomically(new Map([[path, content]]), ownership);
 }
 
-export function isSameFile(first: string, second: string): boolean {
-  try {
-    const [a, b] = [statSync(first), statSync(second)];
-    return a.dev === b.dev && a.ino === b.ino;
-  } catch {
-    return false;
-  }
-}
-
 function newFolder(purpose: string): string {
   const folder = `${temporarySibling(resolve(tmpdir(), purpose))}-${purpose}`;
   mkdirSync(folder, { mode: 0o700 });

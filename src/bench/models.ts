@@ -6,7 +6,7 @@ import { type ModelOptions, onItsRuntime, optionsFor, sourceOf, temporaryPlan } 
 import { type KnownModel, type LoadedModel, loadSignature } from '../models/signature.js';
 import type { NamedFile } from '../signature/named-files.js';
 import { type RuntimeName, runtimeFor } from '../toolchain/runtimes.js';
-import { givenInputs, seededFor, signatureFor } from '../verify/inputs.js';
+import { givenInputs, seededFor, withFiles } from '../verify/inputs.js';
 import type { Values } from '../verify/values.js';
 import { buildCaller } from './caller.js';
 import { type Entrant, type Network, runRace } from './race.js';
@@ -75,7 +75,8 @@ async function open(model: string, { selection, files }: BenchOptions, omissions
     }
   };
   const asItIs = { ...selection, asserts: undefined };
-  if (runtime) await attempt(runtime, () => signatureFor(onItsRuntime(source, asItIs).file.path, asItIs, files));
+  if (runtime)
+    await attempt(runtime, () => withFiles(onItsRuntime(source, asItIs).file.path, asItIs, files, loadSignature));
   await attempt('native', async () => {
     if (!runtime) return loadSignature(model, selection);
     // TorchScript's inputs may have come from their files.

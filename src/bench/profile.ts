@@ -5,7 +5,7 @@ import { shim } from '../ffi/session.js';
 import { identifyModel } from '../models/identify.js';
 import { temporaryPlan } from '../models/loadable.js';
 import { readSignature } from '../models/signature.js';
-import { signatureFor } from '../verify/inputs.js';
+import { withFiles } from '../verify/inputs.js';
 import type { Values } from '../verify/values.js';
 import { type BenchOptions, inputsByBatch } from './models.js';
 import { median } from './race.js';
@@ -66,14 +66,10 @@ function timeSteps(plan: string, { selection, seed }: ProfileOptions, inputs: re
 
 export async function profileModel(model: string, options: ProfileOptions): Promise<Profile[]> {
   const { selection, files } = options;
-  const { format } = identifyModel(model);
-  // TorchScript's inputs may come from their files.
-  const { inputs } =
-    format === 'torchscript' ? (await signatureFor(model, selection, files)).loaded.options : selection;
   const plan =
-    format === 'plan'
+    identifyModel(model).format === 'plan'
       ? { file: { path: model }, options: selection }
-      : await temporaryPlan(model, { ...selection, inputs });
+      : await withFiles(model, selection, files, temporaryPlan);
   const signature = await readSignature(plan.file.path, plan.options);
   return [...inputsByBatch(signature, options)].map(([batch, values]) => ({
     model,

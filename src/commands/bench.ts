@@ -4,7 +4,7 @@ import type { Omission, Result } from '../bench/models.js';
 import type { Profile } from '../bench/profile.js';
 import { inTemporaryFolder } from '../files.js';
 import { optionsFor } from '../models/loadable.js';
-import { parseNamedFile } from '../signature/named-files.js';
+import { openFiles } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import {
@@ -68,7 +68,7 @@ function profileTable({ model, batch, steps }: Profile): string {
 
 async function profile(models: string[], flags: BenchFlags): Promise<void> {
   const { seed, batch: batches = USUAL_BATCHES } = flags;
-  const files = (flags.in ?? []).map(parseNamedFile);
+  const files = openFiles(flags.in);
   const { profileModel } = await import('../bench/profile.js');
   const profiles: Profile[] = [];
   for (const model of models) {
@@ -93,7 +93,7 @@ function tellOfFixedBatches(
 
 async function bench(models: string[], flags: BenchFlags): Promise<void> {
   const { threads, seed, device, batch: batches = USUAL_BATCHES } = flags;
-  const [selection, files] = [selectionFrom(flags), (flags.in ?? []).map(parseNamedFile)];
+  const [selection, files] = [selectionFrom(flags), openFiles(flags.in)];
   const compiler = fortranCompiler(flags.fc);
   // The other commands start faster without the compiler.
   const { benchModels } = await import('../bench/models.js');

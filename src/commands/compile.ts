@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { CompileOptions } from '../compiler/compile.js';
 import { UsageError } from '../errors.js';
-import { isSameFile, writeFileAtomically } from '../files.js';
+import { checkReplaceable, type Ownership, writeFileAtomically } from '../files.js';
 import { planBytes } from '../models/loadable.js';
 import { type DerivativeFlags, withDerivativeOptions, wrtFrom } from './feature-options.js';
 import { collect, type ModelFlags, selectionFrom, withSelectionOptions } from './model-options.js';
@@ -17,16 +17,16 @@ interface CompileFlags extends ModelFlags, DerivativeFlags {
 }
 
 const MODEL_ENDING = /\.(onnx|pb|pt2?|tflite|keras|h5|index|data(-\d+-of-\d+)?)$/i;
+const A_PLAN: Ownership = { kind: 'a plan', isOurs: (present) => present.toString('latin1', 0, 4) === '\x89TBM' };
 
 async function compile(model: string, flags: CompileFlags): Promise<void> {
   const [selection, wrt] = [selectionFrom(flags), wrtFrom(flags)];
-  if (MODEL_ENDING.test(flags.out) || isSameFile(model, flags.out)) {
-    throw new UsageError(
-      `'${flags.out}' names a model, which the plan would replace. Give -o a name that ends in .tbm.`,
-    );
+  if (MODEL_ENDING.test(flags.out)) {
+    throw new UsageError(`'${flags.out}' names a model, and no plan. Give -o a name that ends in .tbm.`);
   }
   const pattern = (['train', 'freeze'] as const).find((flag) => flags[flag]);
   if (pattern && !flags.trainable) throw new UsageError(`--${pattern} is for --trainable. Add that, or leave it out.`);
+  checkReplaceable(flags.out, A_PLAN);
   const { printGraph } = await import('../compiler/graph/print.js');
   const notes: string[] = [];
   let shown = '';
@@ -41,7 +41,7 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
     observe: flags.explain ? observe : undefined,
     note: (text) => notes.push(text),
   });
-  writeFileAtomically(flags.out, plan);
+  writeFileAtomically(flags.out, plan, A_PLAN);
   print(`Wrote ${flags.out} (${plan.length} bytes). ${notes.join('\n')}`);
   if (flags.precision !== 'bfloat16') return;
   const { roundingReport } = await import('../verify/rounding.js');

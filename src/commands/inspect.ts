@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { describePlan, planSummary, stepRows } from '../compiler/emit/report/describe.js';
 import { drawPlan } from '../compiler/emit/report/svg.js';
 import { UsageError } from '../errors.js';
-import { isSameFile, writeFileAtomically } from '../files.js';
+import { type Ownership, writeFileAtomically } from '../files.js';
 import { assignArguments, type WithArgument } from '../fortran/arguments.js';
 import { declarationOf, placeText } from '../fortran/dummies.js';
 import { proceduresOf } from '../fortran/procedures.js';
@@ -20,6 +20,11 @@ interface InspectFlags extends ModuleFlags, FeatureFlags {
   json?: boolean;
   svg?: string;
 }
+
+const OUR_DRAWING: Ownership = {
+  kind: 'a drawing of a plan',
+  isOurs: (present) => /^<svg .*font-family="monospace".*>Arena: \d+ bytes/s.test(present.toString('utf8', 0, 1000)),
+};
 
 type Tensor = WithArgument<FoundSpec>;
 
@@ -79,8 +84,7 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
   const plan = model.plan && describePlan(model.plan);
   if (flags.svg !== undefined) {
     if (!plan) throw new UsageError('--svg draws a .tbm plan. Make one with `tensorbridge compile`.');
-    if (isSameFile(flags.svg, model.path)) throw new UsageError('--svg names the plan itself. Choose another file.');
-    writeFileAtomically(flags.svg, drawPlan(plan));
+    writeFileAtomically(flags.svg, drawPlan(plan), OUR_DRAWING);
   }
   if (flags.json) {
     const { format, signature, signatures } = model;

@@ -37,6 +37,11 @@ export function parseCount(text: string): number {
   throw new InvalidArgumentError('Give a whole number.');
 }
 
+export function parseAmount(text: string): number {
+  if (text.trim() && Number.isFinite(Number(text)) && Number(text) >= 0) return Number(text);
+  throw new InvalidArgumentError('Give a number that is not negative, such as 0.1 or 1e-4.');
+}
+
 function notBlank(text: string): string {
   if (text.trim()) return text;
   throw new InvalidArgumentError('It is empty.');
@@ -67,7 +72,7 @@ export function withModelOptions(command: Command): Command {
 export function withRunningOptions(command: Command, seeded = "the model's random numbers"): Command {
   return command
     .optionsGroup('Running it:')
-    .option('--in <name=file>', "an input's .npy file; a lone input needs no name (repeatable)", collect)
+    .option('--in <name=file>', "an input's .npy file, or an .npz of several (repeatable)", collect)
     .option('--seed <number>', `fixes ${seeded}`, wholeNumberFrom(0))
     .option('--device <name>', 'where a plan runs: cpu, cuda, cuda:1, opencl...', notBlank);
 }

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { writeFilesAtomically } from '../files.js';
 import { assignArguments } from '../fortran/arguments.js';
 import { runModel } from '../models/loadable.js';
-import { encodeNpy } from '../npy/encode.js';
+import { encodeNpy, OUR_NPY } from '../npy/encode.js';
 import { parseNamedFile } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
 import {
@@ -28,7 +28,7 @@ async function run(path: string, flags: RunFlags): Promise<void> {
   // An argument's name is safe as a file's, which a tensor's is not.
   const names = assignArguments<{ name: string }>(result).outputs;
   const outputs = result.outputs.map((output, i) => ({ ...output, file: join(flags.out, `${names[i].argument}.npy`) }));
-  writeFilesAtomically(new Map(outputs.map((output) => [output.file, encodeNpy(output)])));
+  writeFilesAtomically(new Map(outputs.map((output) => [output.file, encodeNpy(output)])), OUR_NPY);
   print(table(outputs.map(({ name, dtype, shape, file }) => [printable(name), dtype, formatShape(shape), file])));
 }
 

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { UsageError } from '../errors.js';
 import { prepareDevice } from '../ffi/session.js';
 import { inTemporaryFolder } from '../files.js';
@@ -6,17 +6,25 @@ import { assignArguments } from '../fortran/arguments.js';
 import type { ModuleSpec } from '../fortran/spec.js';
 import { identifyModel } from '../models/identify.js';
 import { optionsFor } from '../models/loadable.js';
-import { parseNamedFile } from '../signature/named-files.js';
-import type { DType } from '../signature/types.js';
+import { loadSignature } from '../models/signature.js';
+import { openFiles } from '../signature/named-files.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import { buildCaller } from '../verify/caller.js';
+import { BFLOAT16_TOLERANCE, defaultTolerance } from '../verify/compare.js';
 import { derivativeTestsFor } from '../verify/derived-plans.js';
-import { expectedOutputs, givenInputs, seededFor, signatureFor } from '../verify/inputs.js';
+import { expectedOutputs, givenInputs, seededFor, withFiles } from '../verify/inputs.js';
 import { hasPassed, type Report, reportJson, reportText } from '../verify/report.js';
 import { subjectsFor } from '../verify/subjects.js';
 import { verifyModels } from '../verify/verify.js';
 import { type DerivativeFlags, withDerivativeOptions, wrtFrom } from './feature-options.js';
-import { collect, type RunningFlags, selectionFrom, wholeNumberFrom, withRunningOptions } from './model-options.js';
+import {
+  collect,
+  parseAmount,
+  type RunningFlags,
+  selectionFrom,
+  wholeNumberFrom,
+  withRunningOptions,
+} from './model-options.js';
 import { type ModuleFlags, renamesFrom, withModuleOptions } from './module-options.js';
 import { print, tell } from './output.js';
 
@@ -29,26 +37,15 @@ interface VerifyFlags extends ModuleFlags, RunningFlags, DerivativeFlags {
 }
 
 const USUAL_BATCH = 8;
-/** bfloat16 keeps under three digits, and a deep network adds up its errors. */
-const BFLOAT16_TOLERANCE = 0.05;
-
-function parseTolerance(text: string): number {
-  if (text.trim() && Number.isFinite(Number(text)) && Number(text) >= 0) return Number(text);
-  throw new InvalidArgumentError('Give a number that is not negative, such as 1e-4.');
-}
-
-function defaultTolerance(tensors: readonly ({ dtype: DType } | undefined)[]): number {
-  return tensors.some((tensor) => tensor?.dtype === 'float32' || tensor?.dtype === 'complex64') ? 1e-4 : 1e-10;
-}
 
 async function verify(first: string, others: string[], flags: VerifyFlags): Promise<void> {
   const [selection, renames, wrt] = [selectionFrom(flags), renamesFrom(flags), wrtFrom(flags)];
-  const [inputFiles, expectedFiles] = [flags.in, flags.expect].map((texts = []) => texts.map(parseNamedFile));
+  const [inputFiles, expectedFiles] = [flags.in, flags.expect].map(openFiles);
   const compiler = fortranCompiler(flags.fc);
   const paths = [first, ...others];
   paths.forEach(identifyModel);
   const { keepDropout, asserts } = optionsFor(first, paths, selection);
-  const signature = await signatureFor(first, { ...selection, keepDropout, asserts }, inputFiles);
+  const signature = await withFiles(first, { ...selection, keepDropout, asserts }, inputFiles, loadSignature);
   const seeded = !inputFiles.length && signature.inputs.length > 0;
   if (seeded && expectedFiles.length)
     throw new UsageError('--expect needs the inputs that gave it. Add --in NAME=FILE.');
@@ -59,7 +56,19 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
   const inputs = seeded ? seededFor(signature, seed, batch) : givenInputs(signature.inputs, inputFiles);
   if (flags.batch !== undefined && !inputs.some(({ shape }) => shape[0] === batch))
     tell(`--batch does not apply, as ${seeded ? "the model's batch is fixed" : 'the inputs are given'}.`);
-  const expected = expectedOutputs(signature.outputs, expectedFiles);
+  const expected = expectedOutputs(signature, expectedFiles);
+  if (expectedFiles.length && !expected.some(Boolean)) throw new UsageError('the file of --expect holds no output.');
+  if (
+    others.length &&
+    subjects.every(({ isFirstPlan }) => isFirstPlan) &&
+    !expectedFiles.length &&
+    !flags.derivatives
+  ) {
+    throw new UsageError(
+      `'${first}' and '${others[0]}' run here as the same plan, so the engine would be compared with itself. ` +
+        "Save the framework's own numbers in Python, and give them with --in and --expect.",
+    );
+  }
   const tolerance = flags.tolerance ?? defaultTolerance([...signature.inputs, ...signature.outputs, ...expected]);
   const bfloat16Tolerance = flags.tolerance ?? BFLOAT16_TOLERANCE;
   const tensors = assignArguments(signature, renames);
@@ -96,11 +105,11 @@ export function addVerifyCommand(program: Command): void {
     .description("check, with a real Fortran caller, that a simulation will get Python's numbers")
     .argument('<model>', 'any file that generate takes')
     .argument('[others...]', 'the same network in other files, to compare')
-    .option('--expect <name=file>', "an output's expected .npy file (repeatable)", collect)
+    .option('--expect <name=file>', "an output's expected .npy file, or an .npz of several (repeatable)", collect)
     .option(
       '--tolerance <error>',
       "relative to an output's largest value (default: 1e-4; 1e-10 if all is float64)",
-      parseTolerance,
+      parseAmount,
     )
     .option('--json', 'print JSON');
   withRunningOptions(withModuleOptions(command), "made-up inputs, and the model's random numbers (default: 0)")

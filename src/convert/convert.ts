@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { naming, TensorbridgeError } from '../errors.js';
 import { report } from '../ffi/session.js';
 import type { RunResult } from '../models/tasks.js';
-import { matchFiles, type NamedFile, valuesOf } from '../signature/named-files.js';
+import { readNpy } from '../npy/read.js';
+import type { NamedPath } from '../signature/named-files.js';
 import { compare } from '../verify/compare.js';
 import { type Export, exportWithKeras, pythonWithKeras } from './python.js';
 
@@ -12,10 +13,10 @@ const TOLERANCE = { single: 1e-4, half: 2e-2 };
 
 /** The largest relative difference from Keras. */
 function checkAgainstKeras(exported: Export, { outputs }: RunResult): number {
-  const expected = matchFiles('output', outputs, exported.outputs).map(valuesOf);
+  const expected = new Map(exported.outputs.map(({ name, path }) => [name, path]));
   const tolerance = exported.halfPrecision ? TOLERANCE.half : TOLERANCE.single;
-  const errors = outputs.map((output, i) => {
-    const { matches, error, worst } = compare(output, expected[i], tolerance);
+  const errors = outputs.map((output) => {
+    const { matches, error, worst } = compare(output, readNpy(expected.get(output.name) as string), tolerance);
     if (matches) return error;
     const how = worst ? `is ${worst.got} at [${worst.index}], and ${worst.expected} in Keras` : 'has another shape';
     throw new TensorbridgeError(
@@ -30,7 +31,7 @@ function checkAgainstKeras(exported: Export, { outputs }: RunResult): number {
 export async function convertKeras(
   file: string,
   folder: string,
-  run: (path: string, options: object, inputs: readonly NamedFile[]) => Promise<RunResult>,
+  run: (path: string, options: object, inputs: readonly NamedPath[]) => Promise<RunResult>,
   chosenPython?: string,
 ): Promise<Export & { readonly error: number }> {
   const subject = `cannot convert '${file}'`;

@@ -1,17 +1,25 @@
-// The folder that `convert` fills. It appears whole or not at all, and replaces nothing but an earlier SavedModel.
+// The folder that `convert` fills. It appears whole or not at all, and replaces nothing but an earlier conversion.
 import { cpSync, existsSync, mkdirSync, readdirSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
-import { messageOf, TensorbridgeError } from '../errors.js';
-import { temporarySibling } from '../files.js';
+import { dirname, join, resolve } from 'node:path';
+import { TensorbridgeError } from '../errors.js';
+import { cannotWrite, temporarySibling, writeFileAtomically } from '../files.js';
 
-const SAVED_MODEL_PARTS = ['saved_model.pb', 'fingerprint.pb', 'variables', 'assets'];
+/** TensorFlow keeps this folder of a SavedModel for other tools' files. */
+const MARK = join('assets.extra', 'tensorbridge.txt');
+const PARTS = ['saved_model.pb', 'fingerprint.pb', 'variables', 'assets', dirname(MARK)];
 
 export function refuseOccupied(folder: string): void {
   if (!existsSync(folder)) return;
   const entries = statSync(folder).isDirectory() ? readdirSync(folder) : undefined;
   if (entries?.length === 0) return;
-  if (entries?.includes('saved_model.pb') && entries.every((entry) => SAVED_MODEL_PARTS.includes(entry))) return;
-  throw new TensorbridgeError(`'${folder}' exists, and is not just a SavedModel. Give -o a new or empty folder.`);
+  // TensorFlow leaves the mark when it saves another model there.
+  const [marked, saved] = [MARK, PARTS[0]].map(
+    (name) => entries && statSync(join(folder, name), { throwIfNoEntry: false }),
+  );
+  if (marked && saved && marked.mtimeMs >= saved.mtimeMs && entries?.every((entry) => PARTS.includes(entry))) return;
+  throw new TensorbridgeError(
+    `'${folder}' exists, and is not just an earlier conversion. Give -o a new or empty folder.`,
+  );
 }
 
 export function publish(savedModel: string, folder: string): void {
@@ -21,14 +29,13 @@ export function publish(savedModel: string, folder: string): void {
   try {
     mkdirSync(dirname(target), { recursive: true });
     cpSync(savedModel, fresh, { recursive: true });
+    writeFileAtomically(join(fresh, MARK), 'Written by `tensorbridge convert`, which may replace this folder.\n');
     if (existsSync(target)) renameSync(target, old);
     renameSync(fresh, target);
   } catch (error) {
     if (existsSync(old)) renameSync(old, target);
     if (existsSync(fresh)) rmSync(fresh, { recursive: true });
-    throw new TensorbridgeError(
-      `cannot write '${folder}' (${messageOf(error)}). Choose a place that you can write to.`,
-    );
+    throw cannotWrite(folder, error);
   }
   rmSync(old, { recursive: true, force: true });
 }

@@ -2,8 +2,8 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { TensorbridgeError } from '../errors.js';
-import type { NamedFile } from '../signature/named-files.js';
+import { NO_MEMORY, OUT_OF_MEMORY, TensorbridgeError } from '../errors.js';
+import type { NamedPath } from '../signature/named-files.js';
 import { homeFolder, PACKAGE_ROOT } from '../toolchain/places.js';
 import { findProgram, outputOf } from '../toolchain/programs.js';
 
@@ -13,8 +13,8 @@ export interface Export {
   readonly keras: string;
   readonly halfPrecision: boolean;
   /** Seeded inputs, and what Keras gives for them. */
-  readonly inputs: readonly NamedFile[];
-  readonly outputs: readonly NamedFile[];
+  readonly inputs: readonly NamedPath[];
+  readonly outputs: readonly NamedPath[];
 }
 
 // Importing them to find out would take seconds.
@@ -50,10 +50,11 @@ export function exportWithKeras(python: string, file: string, folder: string): E
   });
   const resultFile = join(folder, 'result.json');
   if (!existsSync(resultFile)) {
+    if (signal === 'SIGKILL' || NO_MEMORY.test(stderr)) throw new TensorbridgeError(OUT_OF_MEMORY);
     const last = stderr?.trim().split('\n').at(-1)?.slice(0, 400);
     throw new TensorbridgeError(`${python} stopped (${signal ?? `exit code ${status}`}). Its last words: ${last}`);
   }
   const result = JSON.parse(readFileSync(resultFile, 'utf8'));
-  if (result.error) throw new TensorbridgeError(result.error);
+  if (result.error) throw new TensorbridgeError(NO_MEMORY.test(result.error) ? OUT_OF_MEMORY : result.error);
   return { ...result, savedModel: join(folder, 'saved_model') };
 }

@@ -2,7 +2,7 @@
 import { fork } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { totalmem } from 'node:os';
-import { RuntimeRefusal, TensorbridgeError, UsageError } from '../errors.js';
+import { NO_MEMORY, OUT_OF_MEMORY, RuntimeRefusal, TensorbridgeError, UsageError } from '../errors.js';
 import type { Answer } from './child.js';
 
 export interface Supervision {
@@ -72,6 +72,8 @@ export function supervise<Result>(
     });
     child.on('error', reject);
     child.on('close', (code, signal) => {
+      // Only the system, when it runs out, sends SIGKILL before we do.
+      if (signal === 'SIGKILL' || NO_MEMORY.test(said)) reject(new TensorbridgeError(`${subject}: ${OUT_OF_MEMORY}`));
       const last = said.trim().split('\n').at(-1);
       fail(
         `the runtime stopped (${signal ?? `exit code ${code}`}) on`,

@@ -1,18 +1,18 @@
 // The command line takes more files than `load` does. Keras converts its own, and the compiler stands in for a
 // runtime that is missing or refuses the file. What they make lasts until the process ends.
-import { statSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join, parse } from 'node:path';
 import type { CompileOptions } from '../compiler/compile.js';
 import { messageOf, RuntimeRefusal, TensorbridgeError, UsageError } from '../errors.js';
 import type { LoadOptions } from '../ffi/model.js';
 import { prepareDevice, report } from '../ffi/session.js';
 import { folderUntilExit } from '../files.js';
-import type { NamedFile } from '../signature/named-files.js';
+import type { NamedPath } from '../signature/named-files.js';
 import { shellWord } from '../signature/text.js';
 import type { ModelSelection } from '../signature/types.js';
 import { identifyModel, type ModelFile, prepareModel } from './identify.js';
 import { checkParts, compileModel, NOT_COMPILED, PARTS } from './open.js';
-import { onRuntime } from './runtime.js';
+import { modelBytes, onRuntime } from './runtime.js';
 import type { RunResult } from './tasks.js';
 
 /** What the command line says of a model. The last two are for the compiler, and undefined unless asked for. */
@@ -119,8 +119,7 @@ export async function withLoadable<T>(
   }
 }
 
-export function runModel(path: string, options: ModelOptions, files: readonly NamedFile[]): Promise<RunResult> {
-  const sizes = files.map((file) => statSync(file.path, { throwIfNoEntry: false })?.size ?? 0);
-  const inputBytes = sizes.reduce((total, size) => total + size, 0);
-  return withLoadable(path, options, (loaded) => onRuntime('run', loaded.file, { ...loaded, files }, inputBytes));
+export function runModel(path: string, options: ModelOptions, paths: readonly NamedPath[]): Promise<RunResult> {
+  const bytes = paths.reduce((total, own) => total + (own.values?.data.byteLength ?? modelBytes(own.path)), 0);
+  return withLoadable(path, options, (loaded) => onRuntime('run', loaded.file, { ...loaded, paths }, bytes));
 }

@@ -1,12 +1,12 @@
 // Reads a model with the importer of its format. The others are not loaded, which would take as long as a small model.
 import type { CompileOptions } from '../compiler/compile.js';
 import type { OpenModel } from '../compiler/import/common/ports.js';
+import type { PlainScript } from '../compiler/import/torch/script/format.js';
 import { TensorbridgeError, UsageError } from '../errors.js';
 import { quoted } from '../signature/text.js';
 import type { ModelFormat, ModelSelection } from '../signature/types.js';
 import { type ModelFile, prepareModel } from './identify.js';
 import { onRuntime } from './runtime.js';
-import type { PlainScript } from './tasks.js';
 
 export const NOT_COMPILED: Partial<Record<ModelFormat, string>> = {
   tflite: 'is a TFLite file. Compile the SavedModel that it was made from, or load this file on the Arm NN back end.',

@@ -40,7 +40,8 @@ export function inChildProcess<Name extends Task>(task: Name, input: Input<Name>
   );
 }
 
-function modelBytes({ format, path }: ModelFile): number {
+/** With its weights, where those are in other files. */
+export function modelBytes(path: string): number {
   const within = (folder: string): string[] => readdirSync(folder).map((name) => join(folder, name));
   const bytesOf = (part: string, depth: number): number => {
     const found = statSync(part, { throwIfNoEntry: false });
@@ -48,10 +49,10 @@ function modelBytes({ format, path }: ModelFile): number {
     return depth ? within(part).reduce((total, own) => total + bytesOf(own, depth - 1), 0) : 0;
   };
   try {
-    const weights = format === 'onnx' ? within(dirname(path)).filter((name) => /[._]data$/.test(name)) : [];
+    const weights = /\.onnx$/i.test(path) ? within(dirname(path)).filter((name) => /[._]data$/.test(name)) : [];
     return [path, ...weights].reduce((total, part) => total + bytesOf(part, 2), 0);
   } catch {
-    return bytesOf(path, 0); // a folder may not allow a listing
+    return 0; // whoever reads the model will say what is wrong
   }
 }
 
@@ -62,5 +63,9 @@ export function onRuntime<Name extends Task>(
   moreBytes = 0,
 ): Result<Name> {
   const remedy = 'The model is probably damaged: copy or export it again.';
-  return inChildProcess(task, input, { subject: `'${file.path}'`, remedy, fileBytes: modelBytes(file) + moreBytes });
+  return inChildProcess(task, input, {
+    subject: `'${file.path}'`,
+    remedy,
+    fileBytes: modelBytes(file.path) + moreBytes,
+  });
 }

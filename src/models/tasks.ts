@@ -1,20 +1,14 @@
 // What is done with a runtime, in a child process.
+import type { PlainScript } from '../compiler/import/torch/script/format.js';
 import { messageOf } from '../errors.js';
 import { allocate, type NdArray } from '../ffi/arrays.js';
 import { type LoadOptions, type Model, openModel } from '../ffi/model.js';
 import { shim } from '../ffi/session.js';
 import { convertForModel } from '../npy/convert.js';
-import { matchFiles, type NamedFile, specsFromFiles, valuesOf } from '../signature/named-files.js';
-import type { FoundSpec, ModelFormat, ModelSelection } from '../signature/types.js';
+import { matchFiles, type NamedFile, type NamedPath, namedArrays, specsFromFiles } from '../signature/named-files.js';
+import type { FoundSpec, ModelFormat, ModelSelection, TensorSpec } from '../signature/types.js';
 import type { Values } from '../verify/values.js';
 import { FORMATS, type ModelFile } from './identify.js';
-
-/** A TorchScript method as plain data. src/compiler/import/torch/script/format.ts has the layout. */
-export interface PlainScript {
-  readonly inputs: Model['inputs'];
-  readonly json: string;
-  readonly bytes: Uint8Array;
-}
 
 interface Order {
   readonly file: ModelFile;
@@ -90,21 +84,31 @@ export interface RunResult {
   readonly outputs: readonly (Values & { readonly name: string })[];
 }
 
+/** TorchScript does not describe its inputs, so their files do. An archive may hold other arrays too. */
+function scriptInputs({ file, options }: Order, files: readonly NamedFile[]): TensorSpec[] {
+  if (files.length < 2 || !files.some(({ isMember }) => isMember)) return specsFromFiles(files);
+  return specsFromFiles(matchFiles('input', describe({ file, options }).inputs, files));
+}
+
 export async function runInProcess(
-  { file, options, files }: Order & { readonly files: readonly NamedFile[] },
+  { file, options, paths }: Order & { readonly paths: readonly NamedPath[] },
   loaded?: () => Promise<void>,
 ): Promise<RunResult> {
-  const inferred = file.format === 'torchscript' && !options.inputs;
-  const model = openModel(file.path, inferred ? { ...options, inputs: specsFromFiles(files) } : options);
+  const files = paths.flatMap(namedArrays);
+  const isInferred = file.format === 'torchscript' && !options.inputs;
+  const model = openModel(
+    file.path,
+    isInferred ? { ...options, inputs: scriptInputs({ file, options }, files) } : options,
+  );
   try {
     await loaded?.();
-    const given = matchFiles('input', model.inputs, files).map((own, i) => [
-      model.inputs[i].name,
-      convertForModel(valuesOf(own), model.inputs[i], own.path),
+    const { inputs } = model;
+    const given = matchFiles('input', inputs, files).map((own, i) => [
+      inputs[i].name,
+      convertForModel(own.read(), inputs[i], own.path),
     ]);
     const results = model.run(Object.fromEntries(given));
-    const outputs = model.outputs.map(({ name, dtype }) => ({ ...results[name].intoArray(), name, dtype }));
-    return { inputs: model.inputs, outputs };
+    return { inputs, outputs: model.outputs.map(({ name, dtype }) => ({ ...results[name].intoArray(), name, dtype })) };
   } finally {
     // The process is killed once it answers, and a runtime may have temporary files to remove.
     model.close();

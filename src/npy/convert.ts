@@ -1,6 +1,6 @@
 import { TensorbridgeError } from '../errors.js';
-import { allocate } from '../ffi/arrays.js';
 import type { DType, FoundSpec } from '../signature/types.js';
+import { zeros } from '../verify/values.js';
 import type { NpyArray } from './read.js';
 
 type Family = 'float' | 'int' | 'bool' | 'complex';
@@ -19,11 +19,11 @@ export function convertForModel(array: NpyArray, { name, dtype }: FoundSpec, pat
   if (from !== to && !(from === 'int' && to === 'float')) {
     throw new TensorbridgeError(`'${path}' holds ${array.dtype}, but '${name}' is ${dtype}. Save it as ${dtype}.`);
   }
-  const { data } = allocate(dtype, array.shape);
+  const { data } = zeros(dtype, array.shape);
   for (let i = 0; i < data.length; i++) {
     const value = array.data[i];
     data[i] = dtype === 'int64' ? BigInt(value) : Number(value);
-    if (from === 'int' && BigInt(data[i]) !== BigInt(value)) {
+    if (from === 'int' ? BigInt(data[i]) !== BigInt(value) : Number.isFinite(value) && !Number.isFinite(data[i])) {
       throw new TensorbridgeError(`'${path}' holds ${value}, which the ${dtype} of '${name}' cannot hold exactly.`);
     }
   }

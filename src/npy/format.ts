@@ -15,3 +15,9 @@ export const TYPE_CODES: Readonly<Record<DType, string>> = {
   complex64: 'c8',
   complex128: 'c16',
 };
+
+/** Types that no model takes, and what holds each of their values. */
+export const WIDENED: Readonly<Record<string, DType>> = { f2: 'float32', u2: 'int32', u4: 'int64', u8: 'int64' };
+
+/** NumPy puts a space before this brace. Every reader takes either, so it tells our files from the user's. */
+export const OUR_HEADER_END = '),}';

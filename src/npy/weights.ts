@@ -1,25 +1,14 @@
-// A plan's named weights, as NumPy's .npz holds them.
-import AdmZip from 'adm-zip';
+// A plan's named weights and state.
 import { decodePlan } from '../compiler/emit/tbm/decode.js';
-import { allocate, type NdArray } from '../ffi/arrays.js';
-import type { DType } from '../signature/types.js';
-import { encodeNpy } from './encode.js';
+import { typedView } from '../ffi/arrays.js';
+import type { NpyArray } from './read.js';
 
-type Weight = NdArray & { readonly dtype: DType };
-
-export function namedWeights(plan: Uint8Array): Map<string, Weight> {
-  const arrays = new Map<string, Weight>();
+export function namedWeights(plan: Uint8Array): Map<string, NpyArray> {
+  const arrays = new Map<string, NpyArray>();
   for (const { weight, dtype, bytes } of decodePlan(plan).constants) {
     if (!weight || !bytes) continue;
-    const array = { ...allocate(dtype, weight.shape), dtype };
-    new Uint8Array(array.data.buffer, array.data.byteOffset, array.data.byteLength).set(bytes);
-    arrays.set(weight.name, array);
+    const data = typedView(dtype, new Uint8Array(bytes).buffer, 0, bytes.length);
+    arrays.set(weight.name, { dtype, shape: weight.shape, data });
   }
   return arrays;
-}
-
-export function encodeNpz(arrays: ReadonlyMap<string, Weight>): Uint8Array {
-  const archive = new AdmZip();
-  for (const [name, array] of arrays) archive.addFile(`${name}.npy`, Buffer.from(encodeNpy(array)));
-  return archive.toBuffer();
 }

@@ -1,5 +1,6 @@
 // Compares two arrays, and recognises the usual reasons why they differ.
 import { elementCount } from '../ffi/arrays.js';
+import type { NpyArray } from '../npy/read.js';
 import { otherOrders, partsOf, sameShape, subscriptsOf, transposition, type Values } from './values.js';
 
 export interface Worst {
@@ -14,6 +15,14 @@ export interface Difference {
   /** Relative to the largest finite expected value. Infinite for a NaN, or for shapes that differ. */
   readonly error: number;
   readonly worst: Worst | null;
+}
+
+/** bfloat16 keeps under three digits, and a deep network adds up its errors. */
+export const BFLOAT16_TOLERANCE = 0.05;
+
+export function defaultTolerance(tensors: readonly (Pick<NpyArray, 'dtype' | 'isHalf'> | undefined)[]): number {
+  if (tensors.some((tensor) => tensor?.isHalf)) return 1e-3;
+  return tensors.some((tensor) => tensor?.dtype === 'float32' || tensor?.dtype === 'complex64') ? 1e-4 : 1e-10;
 }
 
 type Scalar = number | bigint;

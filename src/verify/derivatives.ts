@@ -2,10 +2,8 @@
 import type { ModuleSpec } from '../fortran/spec.js';
 import { differentiated, type Outcome } from './caller.js';
 import { seededInputs } from './inputs.js';
+import { type Slope, slopeOfAll, testRows } from './taylor.js';
 import { type Values, zeros } from './values.js';
-
-/** `kink`: the test fails at the inputs and passes near them. `unresolved`: rounding hides the answer. */
-export type Slope = 'right' | 'kink' | 'unresolved' | 'wrong';
 
 interface TaylorTest {
   readonly output: string;
@@ -28,12 +26,13 @@ export interface DerivativeTests {
 /** Each point is the inputs, and then a tangent for each that is differentiated. */
 type Evaluate = (points: readonly (readonly Values[])[]) => Promise<Outcome[]>;
 
+const STEPS = [1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8];
 const LIMITS = {
-  float32: { steps: 5, epsilon: 2 ** -23, taylor: 1e-2, dotProduct: 1e-4 },
-  float64: { steps: 8, epsilon: Number.EPSILON, taylor: 1e-5, dotProduct: 1e-12 },
+  float32: { steps: STEPS.slice(0, 5), epsilon: 2 ** -23, enough: 1e-2, dotProduct: 1e-4 },
+  float64: { steps: STEPS, epsilon: Number.EPSILON, enough: 1e-5, dotProduct: 1e-12 },
 };
-/** How far the second point is from the first, relative to each value. */
-const NEARBY = 0.05;
+/** How far the points of further tests are from the first, relative to each value. */
+const NEARBY = [0.05, 0.02, 0.01, 0.03];
 
 function mapped(like: Values, value: (at: number) => number): Values {
   const result = zeros(like.dtype, like.shape);
@@ -69,22 +68,6 @@ function dot(first: readonly Values[], second: readonly Values[]): number {
   return first.reduce((sum, values, i) => sum + total(values, (at) => read(values, at) * read(second[i], at)), 0);
 }
 
-/** Sums of magnitudes, in which the few rows that cross a kink count for little. */
-function taylorAt(step: number, y: Values, dy: Values, moved: Values): { error: number; size: number } {
-  const change = (at: number): number => (read(moved, at) - read(y, at)) / step;
-  const size = Math.max(
-    total(y, (at) => Math.abs(change(at))),
-    total(y, (at) => Math.abs(read(dy, at))),
-  );
-  return {
-    error: relative(
-      total(y, (at) => Math.abs(change(at) - read(dy, at))),
-      size,
-    ),
-    size,
-  };
-}
-
 export async function testDerivatives(
   spec: ModuleSpec,
   inputs: readonly Values[],
@@ -95,14 +78,14 @@ export async function testDerivatives(
   const single = [...sources, ...results].some(({ dtype }) => dtype === 'float32');
   const precision = single ? 'float32' : 'float64';
   const limits = LIMITS[precision];
-  const steps = Array.from({ length: limits.steps }, (_, i) => Number(`1e-${i + 1}`));
+  const { steps } = limits;
   const places = sources.map((source) => spec.inputs.indexOf(source));
   const along = (start: readonly Values[], step: number, way: readonly Values[]): Values[] =>
     start.map((x, i) =>
       places.includes(i) ? mapped(x, (at) => read(x, at) + step * read(way[places.indexOf(i)], at)) : x,
     );
 
-  async function testAt(point: readonly Values[]): Promise<{ dotError: number; taylor: TaylorTest[] } | string> {
+  async function testAt(point: readonly Values[]) {
     const dx = places.map((place) => directionFor(point[place], seed + 3 * place + 1));
     const [centre, ...moved] = await evaluate(
       [point, ...steps.map((step) => along(point, step, dx))].map((x) => [...x, ...dx]),
@@ -110,33 +93,34 @@ export async function testDerivatives(
     if (typeof centre === 'string') return centre;
     const dy = centre.slice(spec.outputs.length, -sources.length);
     const [forwards, backwards] = [dot(dy, dy), dot(dx, centre.slice(-sources.length))];
-    const taylor = results.map((result, r): TaylorTest => {
+    const taylor = results.map((result, r) => {
       const place = spec.outputs.indexOf(result);
-      const y = centre[place];
-      const rows = moved.map((outcome, s) =>
-        typeof outcome === 'string' ? { error: Number.NaN, size: 0 } : taylorAt(steps[s], y, dy[r], outcome[place]),
-      );
-      const rounding = limits.epsilon * total(y, (at) => Math.abs(read(y, at)));
-      const isClear = ({ error, size }: (typeof rows)[number], s: number) =>
-        !(error <= (2 * rounding) / (steps[s] * size));
-      const isFault = rows.slice(0, limits.steps - 2).every(isClear);
-      const slope = rows.some(({ error }) => error <= limits.taylor) ? 'right' : isFault ? 'wrong' : 'unresolved';
-      return { output: result.name, errors: rows.map(({ error }) => error), slope };
+      const values = moved.map((outcome) => (typeof outcome === 'string' ? undefined : outcome[place]));
+      return testRows(centre[place], dy[r], values, result.batchAxis ?? 0, limits);
     });
     return { dotError: relative(Math.abs(forwards - backwards), Math.max(forwards, Math.abs(backwards))), taylor };
   }
 
   const here = await testAt(inputs);
   if (typeof here === 'string') return { passed: false, failure: here, precision, dotProduct: null, steps, taylor: [] };
-  // A fault is everywhere, and a kink is not.
-  const nudges = places.map((place) => nudgeFor(inputs[place], seed + 3 * place + 3));
-  const near = here.taylor.some(({ slope }) => slope === 'wrong') ? await testAt(along(inputs, NEARBY, nudges)) : here;
-  const second = typeof near === 'string' ? here : near;
-  const taylor = here.taylor.map(
-    (test, r): TaylorTest =>
-      test.slope === 'wrong' && second.taylor[r].slope === 'right' ? { ...test, slope: 'kink' } : test,
-  );
-  const error = Number.isNaN(here.dotError) ? second.dotError : here.dotError;
+  // A row's fault is there at every point nearby, and a kink is not.
+  let [error, slopes] = [here.dotError, here.taylor.map((test) => test.slopes)];
+  for (const [n, distance] of NEARBY.entries()) {
+    if (!slopes.flat().includes('wrong')) break;
+    const nudges = places.map((place) => nudgeFor(inputs[place], seed + 3 * place + 3 + 1000 * n));
+    const near = await testAt(along(inputs, distance, nudges));
+    if (typeof near === 'string') continue;
+    if (Number.isNaN(error)) error = near.dotError;
+    const again = (found: Slope): Slope => (found === 'right' ? 'kink' : found);
+    slopes = slopes.map((rows, r) =>
+      rows.map((slope, row) => (slope === 'wrong' ? again(near.taylor[r].slopes[row] ?? slope) : slope)),
+    );
+  }
+  const taylor = results.map(({ name }, r) => ({
+    output: name,
+    errors: here.taylor[r].errors,
+    slope: slopeOfAll(slopes[r]),
+  }));
   const dotProduct = { error, passed: error <= limits.dotProduct };
   const passed = dotProduct.passed && taylor.every(({ slope }) => slope !== 'wrong');
   return { passed, failure: null, precision, dotProduct, steps, taylor };

@@ -3,19 +3,21 @@ import { TensorbridgeError } from '../errors.js';
 import { elementCount } from '../ffi/arrays.js';
 import { identifyModel } from '../models/identify.js';
 import type { ModelOptions } from '../models/loadable.js';
-import { type KnownModel, type LoadedModel, loadSignature } from '../models/signature.js';
+import { describeModel, type KnownModel } from '../models/signature.js';
 import { convertForModel } from '../npy/convert.js';
 import type { NpyArray } from '../npy/read.js';
-import { matchFiles, type NamedFile, specsFromFiles, valuesOf } from '../signature/named-files.js';
+import { matchFiles, type NamedFile, specsFromFiles } from '../signature/named-files.js';
 import { formatShape } from '../signature/text.js';
-import type { Extent, TensorSpec } from '../signature/types.js';
+import type { Extent, Signature, TensorSpec } from '../signature/types.js';
 import { gather, otherOrders, strided, type Values, zeros } from './values.js';
 
 const OTHER_FREE_EXTENT = 32;
 const MOST_SEEDED_ELEMENTS = 1 << 26;
 
-function dense(array: NpyArray): Values {
-  return array.strides ? gather(array, array.shape, strided(array.shape, array.strides)) : array;
+export function dense(array: NpyArray): NpyArray {
+  return array.strides
+    ? { ...gather(array, array.shape, strided(array.shape, array.strides)), isHalf: array.isHalf }
+    : array;
 }
 
 /** What a TorchScript model may take, going by its files: a free batch first, and NumPy's float64 may be by chance. */
@@ -28,18 +30,20 @@ function guessesFrom(files: readonly NamedFile[]): TensorSpec[][] {
   return found.some(({ dtype }) => dtype === 'float64') ? [free, found, single(free), single(found)] : [free, found];
 }
 
-export async function signatureFor(
+/** Gives `use` the options, with what the files tell of a TorchScript model's inputs. */
+export async function withFiles<T>(
   path: string,
-  selection: ModelOptions,
+  options: ModelOptions,
   files: readonly NamedFile[],
-): Promise<LoadedModel> {
-  if (selection.inputs || !files.length || identifyModel(path).format !== 'torchscript') {
-    return loadSignature(path, selection);
-  }
+  use: (path: string, options: ModelOptions) => Promise<T>,
+): Promise<T> {
+  if (options.inputs || !files.length || identifyModel(path).format !== 'torchscript') return use(path, options);
+  const isCase = files.length > 1 && files.some(({ isMember }) => isMember);
+  const own = isCase ? matchFiles('input', (await describeModel(path, options)).inputs, files) : files;
   let failure: unknown;
-  for (const inputs of guessesFrom(files)) {
+  for (const inputs of guessesFrom(own)) {
     try {
-      return await loadSignature(path, { ...selection, inputs });
+      return await use(path, { ...options, inputs });
     } catch (error) {
       failure ??= error;
     }
@@ -54,7 +58,7 @@ function fits(shape: readonly number[], wanted: readonly Extent[]): boolean {
 export function givenInputs(specs: readonly TensorSpec[], files: readonly NamedFile[]): Values[] {
   return matchFiles('input', specs, files).map((file, i) => {
     const { path } = file;
-    const values = dense(convertForModel(valuesOf(file), specs[i], path));
+    const values = dense(convertForModel(file.read(), specs[i], path));
     const { shape } = values;
     if (fits(shape, specs[i].shape)) return values;
     const order = otherOrders(shape.length).find((axes) =>
@@ -106,11 +110,17 @@ export function seededFor({ named, inputs }: KnownModel, seed: number, batch: nu
   return seededInputs(named?.inputs ?? inputs, seed, batch);
 }
 
-/** The expected values of those outputs that have a file, in the file's own type. */
-export function expectedOutputs(specs: readonly TensorSpec[], files: readonly NamedFile[]): (Values | undefined)[] {
-  if (!files.length) return specs.map(() => undefined);
-  const known = files.every(({ name }) => specs.some((spec) => spec.name === name));
-  const named = known ? specs.filter((spec) => files.some(({ name }) => name === spec.name)) : specs;
-  const paths = matchFiles('output', named, files);
-  return specs.map((spec) => (named.includes(spec) ? dense(valuesOf(paths[named.indexOf(spec)])) : undefined));
+/** The expected values of those outputs that have a file, in the file's own type. An archive may hold inputs too. */
+export function expectedOutputs({ inputs, outputs }: Signature, given: readonly NamedFile[]): (NpyArray | undefined)[] {
+  const among = (specs: readonly TensorSpec[], { name }: NamedFile) => specs.some((spec) => spec.name === name);
+  const files = given.filter((file) => !file.isMember || among(outputs, file) || !among(inputs, file));
+  // A misspelt key would otherwise go unchecked.
+  const stray = files.find((file) => !among(outputs, file));
+  const named = stray ? outputs : outputs.filter((spec) => files.some(({ name }) => name === spec.name));
+  const matched = matchFiles(
+    'output',
+    named,
+    files.map((file) => ({ ...file, isMember: false })),
+  );
+  return outputs.map((spec) => (named.includes(spec) ? dense(matched[named.indexOf(spec)].read()) : undefined));
 }

@@ -3,8 +3,9 @@ import { table } from '../commands/output.js';
 import type { ModuleSpec } from '../fortran/spec.js';
 import { formatShape, printable } from '../signature/text.js';
 import type { Worst } from './compare.js';
-import type { DerivativeTests, Slope } from './derivatives.js';
+import type { DerivativeTests } from './derivatives.js';
 import type { Finding } from './probes.js';
+import type { Slope } from './taylor.js';
 import type { Comparison, Verdict } from './verify.js';
 
 export interface Report {
@@ -33,6 +34,8 @@ function comparisonLines(spec: ModuleSpec, comparison: Comparison): string[] {
   const { output, against, matches, error, worst, hint, random, warning } = comparison;
   const other = against ?? 'the expected values';
   const size = Number.isFinite(error) ? ` (error ${error ? error.toExponential(1) : 0})` : '';
+  if (random && !matches && against === null)
+    return [`'${output}' is drawn at random, so it CANNOT be compared with ${other}${size}. Leave it out of them.`];
   if (random && !matches) return [`'${output}' is drawn at random, so it need not match ${other}${size}`];
   const lines = [`'${output}' ${matches ? 'matches' : 'DIFFERS from'} ${other}${size}`];
   const place = (element: Pick<Worst, 'index'>): string =>

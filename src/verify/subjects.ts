@@ -1,6 +1,8 @@
 // What the Fortran caller loads for each of the user's models.
+import { isDeepStrictEqual } from 'node:util';
 import type { LoadSettings } from '../bench/session.js';
 import { describePlan } from '../compiler/emit/report/describe.js';
+import type { Plan } from '../compiler/emit/tbm/decode.js';
 import { TensorbridgeError } from '../errors.js';
 import { identifyModel } from '../models/identify.js';
 import type { ModelOptions } from '../models/loadable.js';
@@ -15,30 +17,35 @@ export interface Subject {
   readonly stochastic: boolean;
   /** Its products are rounded to bfloat16. */
   readonly bfloat16: boolean;
+  /** It runs as the plan that the first model runs as, so comparing the two shows nothing. */
+  readonly isFirstPlan: boolean;
   readonly settings: LoadSettings;
 }
 
 type Found = Omit<Subject, 'settings'>;
 
-function found(path: string, { loaded, plan, stochastic }: LoadedModel): Found {
-  return {
-    path,
-    loads: loaded.file.path,
-    isPlan: Boolean(plan),
-    stochastic,
-    bfloat16: Boolean(plan && describePlan(plan).bfloat16),
-  };
+function found(path: string, model: LoadedModel, first = model): Found {
+  const { loaded, plan, stochastic } = model;
+  const bfloat16 = Boolean(plan && describePlan(plan).bfloat16);
+  const isFirstPlan = Boolean(plan && first.plan && isSamePlan(plan, first.plan));
+  return { path, loads: loaded.file.path, isPlan: Boolean(plan), stochastic, bfloat16, isFirstPlan };
+}
+
+/** Whether their predictions come from the same steps and constants. */
+function isSamePlan(...plans: [Plan, Plan]): boolean {
+  const [one, other] = plans.map(({ entries }) => entries[0].program);
+  return isDeepStrictEqual(one, other);
 }
 
 async function findOther(path: string, first: LoadedModel, options: ModelOptions): Promise<Found> {
   const { format } = identifyModel(path);
   const own = format === 'plan' ? {} : format === 'torchscript' ? { ...options, inputs: first.inputs } : options;
   try {
-    return found(path, await loadSignature(path, own));
+    return found(path, await loadSignature(path, own), first);
   } catch (error) {
     if (!(error instanceof TensorbridgeError) || format === 'keras' || format === 'exported-program') throw error;
     // The caller will say why, as a simulation would.
-    return { path, loads: path, isPlan: format === 'plan', stochastic: false, bfloat16: false };
+    return { path, loads: path, isPlan: format === 'plan', stochastic: false, bfloat16: false, isFirstPlan: false };
   }
 }
 

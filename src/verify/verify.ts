@@ -25,7 +25,7 @@ export interface Comparison extends Difference {
   readonly against: string | null;
   /** What may have caused a mismatch. */
   readonly hint: string | null;
-  /** The model draws it at random, so a mismatch is no fault. */
+  /** The model draws it at random. Another model need not match it; expected values cannot, and so fail. */
   readonly random: boolean;
   /** It matches, but a feature's error is large against that feature's own spread. */
   readonly warning: SpreadWarning | null;
@@ -199,7 +199,8 @@ async function verifyModel(
     failure || !repeatable.holds
       ? { holds: null, detail: failure ? 'there is a NaN' : 'calls do not repeat' }
       : judgeRows(names, outputs, probes, later.slice(0, probes.length), tolerance);
-  const passed = !failure && comparisons.every(({ matches, random }) => matches || random);
+  const passed =
+    !failure && comparisons.every(({ matches, random, against }) => matches || (random && against !== null));
   return { verdict: { ...about, passed, failure, seedRepeats, comparisons, repeatable, independentRows }, outputs };
 }
 
@@ -210,6 +211,9 @@ export async function verifyModels(experiment: Experiment, [first, ...others]: r
   const references = outputs ? [expected, { against: first.path, bfloat16: first.bfloat16, outputs }] : [expected];
   const mayUseBlocks = verdict.independentRows.holds === true;
   const verdicts = [verdict];
-  for (const other of others) verdicts.push((await verifyModel(experiment, other, references, mayUseBlocks)).verdict);
+  for (const other of others) {
+    const own = other.isFirstPlan ? [expected] : references;
+    verdicts.push((await verifyModel(experiment, other, own, mayUseBlocks)).verdict);
+  }
   return verdicts;
 }

@@ -1,6 +1,8 @@
 // Models' paths as people give them, and the files that are not what they seem.
 import { cpSync, mkdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import AdmZip from 'adm-zip';
 import { expect, test } from 'vitest';
 import { attemptCli, cli, fixture, scratch, succeed } from '../support/commands.js';
 
@@ -35,6 +37,18 @@ function versions() {
   return folder;
 }
 
+function zipped() {
+  const archive = new AdmZip();
+  archive.addLocalFile(fixture('twin/model.onnx'));
+  return archive.toBuffer();
+}
+
+function externalPointer() {
+  const path = fileWith('external.weights', LFS_POINTER).replace(/weights$/, 'onnx');
+  cpSync(fixture('onnx/external.onnx'), path);
+  return path;
+}
+
 function pipe() {
   const path = join(scratch(), 'pipe.pb');
   succeed('mkfifo', [path]);
@@ -59,6 +73,9 @@ test.each([
   ['a pipe', pipe, 'not a plain file'],
   ['some other file', () => fileWith('model.pb', '<html>'), 'not a model'],
   ['a truncated graph', () => changed((at) => truncateSync(at('saved_model.pb'), 3000)), 'damaged or cut short'],
+  ['a gzipped model', () => fileWith('model.onnx.gz', gzipSync('\x08\x07')), 'gunzip'],
+  ['a zipped model', () => fileWith('model.zip', zipped()), 'unzip'],
+  ['an LFS pointer for external weights', externalPointer, 'git lfs pull'],
   ['an LFS pointer', () => fileWith('model.onnx', LFS_POINTER), 'git lfs pull'],
   [
     'an LFS pointer for variables',
@@ -80,7 +97,7 @@ test.each([
   const path = make();
   const { status, stdout, stderr } = attemptCli(['inspect', path]);
   expect({ status, stdout }).toEqual({ status: 1, stdout: '' });
-  expect(stderr).toContain(path);
+  expect(stderr).toContain(path.replace(/onnx$/, ''));
   expect(stderr).toContain(cause);
   expect(stderr).not.toMatch(/^\s+at /m);
 });

@@ -32,11 +32,11 @@ describe('tensorbridge compile', () => {
 
   it('leaves the old plan as it was when it refuses a model', () => {
     const plan = join(scratch(), 'net.tbm');
-    writeFileSync(plan, 'old');
+    writeFileSync(plan, '\x89TBM', 'latin1');
     const { status, stdout, stderr } = attemptCli(['compile', readCase('tf-converging').path, '-o', plan]);
     expect([status, stdout]).toEqual([1, '']);
-    expect(stderr).toMatch(/While with a number of tripCount .*\n.*TensorFlow back end/s);
-    expect([readdirSync(dirname(plan)), readFileSync(plan, 'utf8')]).toEqual([['net.tbm'], 'old']);
+    expect(stderr).toMatch(/While with .*\n.*TensorFlow back end/s);
+    expect([readdirSync(dirname(plan)), readFileSync(plan, 'latin1')]).toEqual([['net.tbm'], '\x89TBM']);
   });
 
   it.each([

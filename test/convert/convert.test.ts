@@ -26,9 +26,9 @@ test("a Keras 3 file keeps its tensors' names and Keras's numbers", () => {
   for (const name of ['zonal.npy', 'heat.npy']) expect(values('pair-out', name)).toEqual(near(name));
 });
 
-test('a Keras 2 file, whatever it is called, replaces an earlier SavedModel', () => {
+test('a Keras 2 file, whatever it is called, replaces an earlier conversion', () => {
   cpSync(join(cwd, 'old.h5'), join(cwd, 'OLD.HDF5'));
-  cpSync(fixture('twin', 'saved_model'), join(cwd, 'old'), { recursive: true });
+  cpSync(join(cwd, 'new folder', 'pair'), join(cwd, 'old'), { recursive: true, preserveTimestamps: true });
   expect(convert('OLD.HDF5', 'old/').status).toBe(0);
   cli(['run', 'old', '--in', 'x.npy', '--out', 'old-out'], { cwd });
   expect(values('old-out', readdirSync(join(cwd, 'old-out'))[0])).toEqual(near('old.npy'));
@@ -59,6 +59,14 @@ test('a folder with other files in it is left alone', () => {
   const { status, stderr } = convert('pair.keras', 'mine');
   expect(stderr).toContain('new or empty folder');
   expect([status, readFileSync(join(cwd, 'mine', 'saved_model.pb'), 'utf8')]).toEqual([1, 'keep']);
+});
+
+test("the user's own SavedModel is left alone", () => {
+  cpSync(fixture('twin', 'saved_model'), join(cwd, 'trained'), { recursive: true });
+  expect(convert('pair.keras', 'trained')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('new or empty'),
+  });
 });
 
 test('a Python that is missing, or has no Keras, is named with the remedy', () => {

@@ -3,6 +3,8 @@ import { expect, test } from 'vitest';
 import { testDerivatives } from '../../src/verify/derivatives.js';
 import { attemptCli, cli, compiledPlan, scratch, twin } from '../support/commands.js';
 
+const MANY = Array.from({ length: 2000 }, (_, i) => 0.5 + i / 1000);
+
 /** Tests an element-wise function whose tangent and adjoint have these slopes. */
 async function judge({ value, slope, backwards = slope, at = [0, 0.3, 2], dtype = 'float64' }) {
   const Storage = dtype === 'float64' ? Float64Array : Float32Array;
@@ -21,6 +23,21 @@ async function judge({ value, slope, backwards = slope, at = [0, 0.3, 2], dtype 
 test.each([
   ['a smooth function', { value: Math.sin, slope: Math.cos }, [true, true, 'right']],
   ['one in float32', { value: Math.sin, slope: Math.cos, dtype: 'float32' }, [true, true, 'right']],
+  [
+    'a steep one, whose error is still falling at the last step',
+    { value: (x) => Math.sin(1e4 * x), slope: (x) => 1e4 * Math.cos(1e4 * x), at: [1.1, 1.7, 2] },
+    [true, true, 'right'],
+  ],
+  [
+    'many rows in float32, of which some lie by a jump',
+    { value: (x) => x + Math.floor(30 * x), slope: () => 1, at: MANY, dtype: 'float32' },
+    [true, true, 'right'],
+  ],
+  [
+    'a slope that is wrong in a few rows of many',
+    { value: Math.exp, slope: (x) => (x < 0.55 ? 0 : Math.exp(x)), at: MANY, dtype: 'float32' },
+    [false, true, 'wrong'],
+  ],
   ['a flat one', { value: Math.round, slope: () => 0 }, [true, true, 'right']],
   ['a kink', { value: Math.abs, slope: Math.sign }, [true, true, 'kink']],
   ['an infinite slope', { value: Math.cbrt, slope: (x) => Math.cbrt(x) ** -2 / 3 }, [true, true, 'kink']],

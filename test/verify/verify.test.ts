@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { encodeNpy } from '../../src/npy/encode.js';
 import { readNpy } from '../../src/npy/read.js';
-import { attemptCli, cli, fixture, scratch, twin } from '../support/commands.js';
+import { attemptCli, cli, compiledPlan, fixture, scratch, twin } from '../support/commands.js';
 
 const verify = (...args) => attemptCli(['verify', ...args]);
 const GIVEN = ['--in', twin('x.npy')];
@@ -138,14 +138,24 @@ test("warns where an error hides behind a large mean, and not about the mean's o
   expect(warningFor(given.with(3, 1e5 + 0.5 + 2 ** -7))).toBeNull();
 });
 
-test('says that a model is stochastic, and does not fail it', () => {
+test('a random output cannot pass as expected, though two models need not agree on it', () => {
   const [model, x] = [fixture('torch/noisy.pt'), npy([2, 3], [1, 2, 3, 4, 5, 6])];
-  const report = verdict(model, '--in', x, '--expect', x);
-  expect(report).toMatchObject({
-    status: 0,
+  expect(verdict(model, '--in', x, '--expect', x)).toMatchObject({
+    status: 1,
     models: [{ stochastic: true, repeatable: false, comparisons: [{ random: true }] }],
   });
-  expect(verify(model, '--in', x, '--expect', npy([1, 3], [1, 2, 3])).status).toBe(1);
+  expect(verify(model, model, '--in', x)).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching('could not be checked'),
+  });
+});
+
+test('refuses to compare a plan with itself', () => {
+  const [model, plan] = [twin('model.onnx'), compiledPlan(twin('model.onnx'))];
+  const { status, stderr } = attemptCli(['verify', model, plan], { env: { TENSORBRIDGE_ONNXRUNTIME: 'off' } });
+  expect([status, stderr]).toEqual([2, expect.stringMatching(/same plan.*--expect/)]);
+  const { models } = verdict(plan, plan, ...GIVEN, '--expect', twin('y.npy'));
+  expect(models[1].comparisons).toMatchObject([{ against: null, matches: true }]);
 });
 
 test("gives a bfloat16 plan's error for each output, and holds it to a tolerance that is given", () => {

@@ -1,1 +1,0 @@
-export { type PlainScript, scriptInProcess } from '../models/tasks.js';
