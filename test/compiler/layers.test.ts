@@ -29,7 +29,7 @@ const LAYERS = [
   'vocabulary/',
   '',
 ];
-const IMPORTERS = /^import\/(onnx|tensorflow|torch)\//;
+const IMPORTERS = /^import\/(onnx|tensorflow|torch|stablehlo)\//;
 
 it("the compiler's layers import only those below them", () => {
   const imports = importsIn(join(ROOT, 'src/compiler'), /\.ts$/, /from '(\.[^']*)'/g);
@@ -37,7 +37,9 @@ it("the compiler's layers import only those below them", () => {
   const isWrong = ([from, to]) =>
     depthOf(to) < depthOf(from) ||
     (from.startsWith('graph/') && to.startsWith('plan/')) ||
-    (IMPORTERS.test(to) && from.match(IMPORTERS)?.[1] !== to.match(IMPORTERS)[1]);
+    (IMPORTERS.test(to) &&
+      to !== 'import/stablehlo/program.js' &&
+      from.match(IMPORTERS)?.[1] !== to.match(IMPORTERS)[1]);
   expect(imports.length).toBeGreaterThan(500);
   expect(imports.filter(isWrong)).toEqual([]);
 });

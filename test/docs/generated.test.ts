@@ -2,6 +2,7 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { ONNX_OPERATORS } from '../../src/compiler/import/onnx/translate.js';
+import { HLO_OPERATORS } from '../../src/compiler/import/stablehlo/interpreter.js';
 import { TENSORFLOW_OPERATORS } from '../../src/compiler/import/tensorflow/translate.js';
 import { PYTORCH_OPERATORS } from '../../src/compiler/import/torch/operators.js';
 import { PRIMITIVES, SCALAR_OPERATORS } from '../../src/compiler/vocabulary/scalar-operators.js';
@@ -53,6 +54,11 @@ ${paragraph(TENSORFLOW_OPERATORS)}
 ## ONNX
 
 ${paragraph(ONNX_OPERATORS)}
+## JAX
+
+These are StableHLO's operations, and the targets of its custom calls. \`lapack_\` ones take float32 or float64.
+
+${paragraph(code([...Object.keys(HLO_OPERATORS), 'case', 'while'].sort()))}
 ## Scalar operators in a plan
 
 | Code | Name | Operands | Types |
