@@ -1,10 +1,6 @@
-#define _DEFAULT_SOURCE
 #include "plan.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-
-#define HUGE_PAGE ((size_t)2 << 20)
 
 typedef union header {
     union header *next;
@@ -22,14 +18,12 @@ void *tbp_allocate(void **allocations, size_t count, size_t size) {
 }
 
 void *tbp_allocate_aligned(void **allocations, size_t bytes) {
-    const size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : TB_ALIGNMENT;
+    const size_t alignment = bytes >= TB_HUGE_PAGE ? TB_HUGE_PAGE : TB_ALIGNMENT;
     char *block = bytes > SIZE_MAX / 4 ? NULL : tbp_allocate(allocations, bytes + alignment, 1);
     if (!block) return NULL;
     block += -(uintptr_t)block & (alignment - 1);
-#ifdef MADV_HUGEPAGE
     /* Large weights are streamed on every call, and small pages would miss the TLB all the way. */
-    if (bytes >= HUGE_PAGE) madvise(block, bytes & ~(HUGE_PAGE - 1), MADV_HUGEPAGE);
-#endif
+    if (bytes >= TB_HUGE_PAGE) tb_os_use_huge_pages(block, bytes);
     return block;
 }
 

@@ -46,13 +46,14 @@ static int64_t count_walked(const tbp_step *step, const tbp_view *view, const in
     const bool is_indexed =
         view == step->views ? step->kind == TBP_SCATTER : step->kind == TBP_GATHER && view == step->views + 1;
     if (!is_indexed) return tbp_count_elements(view->shape, view->rank, sizes);
-    const int64_t entries = tbp_count_elements(view->shape + view->rank - 1, 1, sizes);
+    const int64_t extent = tbp_count_elements(view->shape + view->rank - 1, 1, sizes);
     const int64_t count = tbp_count_elements(view->shape, view->rank - 1, sizes);
-    return count < 0 || entries > 0 ? count : entries;
+    return count < 0 || extent > 0 ? count : extent;
 }
 
-bool tbp_is_in_bounds(const tbp_entry *entry, const tbp_step *step, const tbp_view *view, uint32_t loops,
-                      const int64_t *sizes) {
+/* Each of the first `loops` around the step is one more axis. */
+static bool is_in_bounds(const tbp_entry *entry, const tbp_step *step, const tbp_view *view, uint32_t loops,
+                         const int64_t *sizes) {
     const int64_t count = count_walked(step, view, sizes);
     if (count <= 0) return count == 0;
     int64_t lowest = sizes[view->offset], highest = lowest;
@@ -73,7 +74,7 @@ bool tbp_is_fixed_constant(const tbp_entry *entry, const tbp_step *step, const t
         if (entry->fixed[view->strides[view->rank + loop]] != 0) return false;
     }
     const int64_t count = tbp_count_elements(view->shape, view->rank, entry->fixed);
-    return count > 0 && count <= entry->fixed[storage->length] && tbp_is_in_bounds(entry, step, view, 0, entry->fixed);
+    return count > 0 && count <= entry->fixed[storage->length] && is_in_bounds(entry, step, view, 0, entry->fixed);
 }
 
 static bool depths_agree(const tbp_step *step, const int64_t *sizes) {
@@ -100,7 +101,7 @@ const char *tbp_prove_step(const tbp_entry *entry, const tbp_step *step, const i
         return "a loop has an impossible number of iterations";
     if (trip_count == 0) return NULL;
     for (const tbp_view *view = step->views; view < step->views + step->view_count; view++) {
-        if (!tbp_is_in_bounds(entry, step, view, step->loop_depth, sizes)) return "a step reaches outside a tensor";
+        if (!is_in_bounds(entry, step, view, step->loop_depth, sizes)) return "a step reaches outside a tensor";
     }
     if (step->kind == TBP_PRODUCT && !(depths_agree(step, sizes) && ends_in_run(step->views, sizes)))
         return "the factors of a product do not fit together";

@@ -33,16 +33,6 @@ static bool is_valid_formula(const tbp_step *step, uint32_t first, uint32_t inpu
     return step->term_count > 0 && is_arithmetic(step->dtype) && step->views->rank >= 2;
 }
 
-/* A product of version 1 has constant weights, a fixed depth, and a bias that is one fixed row of a constant. */
-static bool is_valid_dense(const tbp_entry *entry, const tbp_step *step) {
-    const tbp_view *bias = &step->views[step->view_count - 1];
-    const tbp_storage *storage = &entry->storages[bias->storage];
-    const uint32_t last = bias->rank - 1;
-    const tbp_view row = {bias->storage, bias->offset, 1, bias->shape + last, bias->strides + last};
-    return tbp_has_fixed_weights(entry, step) && storage->place == TBP_CONSTANT &&
-           tbp_is_fixed_view(entry, step, &row) && tbp_is_in_bounds(entry, step, &row, 0, entry->fixed);
-}
-
 static bool is_valid_product(const tbp_entry *entry, const tbp_step *step) {
     if (step->view_count < 3 || !tbp_is_real(step->dtype) || !has_one_type(entry, step)) return false;
     const tbp_view *output = step->views, *left = output + TBP_LEFT, *right = output + TBP_RIGHT;
@@ -51,8 +41,7 @@ static bool is_valid_product(const tbp_entry *entry, const tbp_step *step) {
            share_axes(left, output, last) && share_axes(right, output, batch_rank) &&
            right->shape[right->rank - 1] == output->shape[last] &&
            (!step->product.rounds_to_bfloat16 || step->dtype == TB_FLOAT32) &&
-           is_valid_formula(step, TBP_RIGHT + 1, step->view_count - TBP_RIGHT) &&
-           (!step->starts_with_bias || is_valid_dense(entry, step));
+           is_valid_formula(step, TBP_RIGHT + 1, step->view_count - TBP_RIGHT);
 }
 
 static bool is_valid_reduce(const tbp_entry *entry, const tbp_step *step) {
@@ -147,9 +136,9 @@ static bool is_valid(const tbp_plan *plan, const tbp_entry *entry, tbp_step *ste
 static bool may_miss(const tbp_plan *plan, const tbp_entry *entry, const tbp_step *step) {
     const tbp_view *indexed = &step->views[step->kind == TBP_GATHER];
     const tbp_storage *storage = &entry->storages[step->views[2].storage];
-    const int64_t entries = entry->fixed[indexed->shape[indexed->rank - 1]];
-    if (step->lookup.indexing == TBP_LENIENT) return step->kind == TBP_GATHER && entries <= 0;
-    if (storage->place != TBP_CONSTANT || storage->is_state || entries <= 0) return true;
+    const int64_t extent = entry->fixed[indexed->shape[indexed->rank - 1]];
+    if (step->lookup.indexing == TBP_LENIENT) return step->kind == TBP_GATHER && extent <= 0;
+    if (storage->place != TBP_CONSTANT || storage->is_state || extent <= 0) return true;
     const tbp_constant *indices = &plan->constants[storage->constant];
     for (int64_t at = 0; at < indices->length; at++) {
         union {
@@ -157,7 +146,7 @@ static bool may_miss(const tbp_plan *plan, const tbp_entry *entry, const tbp_ste
             int64_t wide;
         } index;
         tbp_decode(plan, indices, at, 1, &index);
-        if (!tbp_is_in_range(step, indices->dtype == TB_INT64 ? index.wide : index.narrow, entries)) return true;
+        if (!tbp_is_in_range(step, indices->dtype == TB_INT64 ? index.wide : index.narrow, extent)) return true;
     }
     return false;
 }

@@ -1,12 +1,7 @@
 /* A file as a whole: its header, its constants, and where its entries lie. */
-#define _POSIX_C_SOURCE 200809L
 #include "reader.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define VERSION_AT 8
 #define CHECKSUM_AT 12
@@ -76,40 +71,30 @@ static tb_status check_header(const unsigned char *header, uint64_t file_bytes, 
     return tbp_damaged(error, cause);
 }
 
-static tb_status unreadable(const char *cause, tb_error *error) {
-    return tb_fail(error, TB_ERROR_FILE, "the plan cannot be read (%s). Check the path and its permissions.", cause);
-}
-
-static tb_status read_start(int file, unsigned char *to, size_t count, tb_error *error) {
-    for (size_t done = 0; done < count;) {
-        const ssize_t got = pread(file, to + done, count - done, (off_t)done);
-        if (got > 0)
-            done += (size_t)got;
-        else if (got == 0 || errno != EINTR)
-            return unreadable(got == 0 ? "it shrank while it was read" : strerror(errno), error);
-    }
-    return TB_OK;
+static tb_status readable(int cause, tb_error *error) {
+    if (!cause) return TB_OK;
+    return tb_fail(error, TB_ERROR_FILE, "the plan cannot be read (%s). Check the path and its permissions.",
+                   tb_os_reason(cause));
 }
 
 /* The header is checked first, so that a large file of another kind is not read. */
-static tb_status fetch_open_file(int file, tbp_plan *plan, tb_error *error) {
-    struct stat about;
-    if (fstat(file, &about) != 0 || !S_ISREG(about.st_mode)) return unreadable("it is not a plain file", error);
+static tb_status fetch_open_file(tb_os_file file, tbp_plan *plan, tb_error *error) {
     unsigned char header[HEADER_BYTES];
-    plan->file_bytes = (size_t)about.st_size;
-    TB_TRY(read_start(file, header, plan->file_bytes < HEADER_BYTES ? 0 : HEADER_BYTES, error));
+    TB_TRY(readable(tb_os_read(file, header, plan->file_bytes < HEADER_BYTES ? 0 : HEADER_BYTES, 0), error));
     TB_TRY(check_header(header, plan->file_bytes, error));
     if (!(plan->file = malloc(plan->file_bytes))) return tb_out_of_memory(error);
-    TB_TRY(read_start(file, plan->file, plan->file_bytes, error));
+    TB_TRY(readable(tb_os_read(file, plan->file, plan->file_bytes, 0), error));
     return check_header(plan->file, plan->file_bytes, error);
 }
 
 static tb_status fetch(const tb_backend_request *request, tbp_plan *plan, tb_error *error) {
     if (request->path) {
-        const int file = open(request->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        if (file < 0) return unreadable(strerror(errno), error);
+        tb_os_file file;
+        int64_t size;
+        TB_TRY(readable(tb_os_open(request->path, &file, &size), error));
+        plan->file_bytes = (size_t)size;
         const tb_status status = fetch_open_file(file, plan, error);
-        close(file);
+        tb_os_close(file);
         return status;
     }
     TB_TRY(check_header(request->bytes, plan->file_bytes = request->byte_count, error));

@@ -5,6 +5,7 @@
 #ifndef TBP_PLAN_H
 #define TBP_PLAN_H
 
+#include "../core/platform/platform.h"
 #include "allocations.h"
 #include "operators.h"
 #include "tensorbridge_backend.h"
@@ -138,7 +139,7 @@ typedef enum tbp_step_kind {
 /* How a reduce or a scatter combines values. Only a scatter replaces. */
 typedef enum tbp_combiner { TBP_BY_SUM, TBP_BY_PRODUCT, TBP_BY_MIN, TBP_BY_MAX, TBP_BY_REPLACING } tbp_combiner;
 
-/* What an index outside its axis means. A lenient gather takes the nearest entry, and a lenient scatter drops it.
+/* What an index outside its axis means. A lenient gather takes the nearest element, and a lenient scatter drops it.
  * A gather that asserts is strict, and its label is the model's message. */
 typedef enum tbp_indexing { TBP_STRICT, TBP_NEGATIVE_FROM_END, TBP_LENIENT, TBP_ASSERTS } tbp_indexing;
 
@@ -181,12 +182,11 @@ typedef struct tbp_step {
     uint32_t view_count; /* the output, and then the inputs */
     tbp_view *views;
     uint32_t term_count;
-    tbp_term *terms;
+    const tbp_term *terms;
     uint32_t loop_depth;                     /* how many loops lie around it */
     uint32_t trip_count[TBP_MAX_LOOP_DEPTH]; /* their sizes, from the outermost */
     bool can_fail;                           /* on a bad index, an assertion or an integer division by 0 */
-    bool starts_with_bias; /* a product of version 1: each sum starts with its last view, which no term reads */
-    int64_t features_used; /* of trees: one more than the highest feature that a node reads */
+    int64_t features_used;                   /* of trees: one more than the highest feature that a node reads */
 } tbp_step;
 
 typedef struct tbp_entry {
@@ -302,6 +302,10 @@ bool tbp_create_layout(const tbp_entry *entry, void **allocations, tbp_layout *l
 tb_status tbp_lay_out(const tbp_selection *selection, const int64_t *extents, int64_t rows, tbp_layout *layout,
                       tb_error *error);
 
+/* Gives each of a call's outputs its shape, and memory if it is to be owned. Fails if an array had another shape. */
+tb_status tbp_shape_outputs(const tbp_selection *selection, const int64_t *sizes, int64_t rows,
+                            tb_backend_output *outputs, tb_error *error);
+
 /* Follows tbp_lay_out, as an adjoint or a target may have an extent that is computed from the others. */
 tb_status tbp_confirm_inputs(const tbp_entry *entry, const tb_backend_input *inputs, const int64_t *sizes,
                              tb_error *error);
@@ -334,8 +338,8 @@ static inline bool tbp_asserts(const tbp_step *step) {
     return step->kind == TBP_GATHER && step->lookup.indexing == TBP_ASSERTS;
 }
 
-static inline bool tbp_is_in_range(const tbp_step *step, int64_t index, int64_t entries) {
-    return index < entries && index >= (step->lookup.indexing == TBP_NEGATIVE_FROM_END ? -entries : 0);
+static inline bool tbp_is_in_range(const tbp_step *step, int64_t index, int64_t extent) {
+    return index < extent && index >= (step->lookup.indexing == TBP_NEGATIVE_FROM_END ? -extent : 0);
 }
 
 /* The number of elements, or -1 if an extent is negative or there are too many. */

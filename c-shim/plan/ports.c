@@ -118,6 +118,34 @@ tb_status tbp_confirm_inputs(const tbp_entry *entry, const tb_backend_input *inp
     return TB_OK;
 }
 
+static bool allocate_result(tb_backend_output *output) {
+    size_t bytes = (size_t)tb_dtype_size(output->array.dtype);
+    for (int32_t axis = 0; axis < output->array.rank; axis++) {
+        if (__builtin_mul_overflow(bytes, (size_t)output->array.shape[axis], &bytes) || bytes > SIZE_MAX / 2)
+            return false;
+    }
+    output->array.data = output->owner = tb_os_allocate(bytes + 1, TB_ALIGNMENT);
+    output->release = tb_os_free;
+    tb_set_dense_strides(&output->array);
+    return output->owner;
+}
+
+tb_status tbp_shape_outputs(const tbp_selection *selection, const int64_t *sizes, int64_t rows,
+                            tb_backend_output *outputs, tb_error *error) {
+    const char *misfit = NULL;
+    for (uint32_t i = 0; i < selection->result_count; i++) {
+        const tbp_storage *port = &selection->entry->storages[selection->result_ports[i]];
+        tb_array *array = &outputs[i].array;
+        const tb_array given = *array;
+        array->rank = (int32_t)port->rank;
+        for (uint32_t axis = 0; axis < port->rank; axis++)
+            array->shape[axis] = axis == port->row_axis ? rows : sizes[port->shape[axis]];
+        if (outputs[i].use == TB_RESULT_OWNED && !allocate_result(&outputs[i])) return tb_out_of_memory(error);
+        if (outputs[i].use == TB_RESULT_ARRAY && !tb_same_shape(&given, array)) misfit = port->name;
+    }
+    return misfit ? tb_fail(error, TB_ERROR_SHAPE, "the array for output '%s' has the wrong shape.", misfit) : TB_OK;
+}
+
 tbp_slabs tbp_slabs_of(const tbp_storage *port, const int64_t *sizes) {
     const uint32_t axis = port->row_axis;
     if (axis == TBP_NONE) return (tbp_slabs){1, 0};

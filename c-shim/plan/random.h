@@ -35,7 +35,4 @@ static inline double tbp_uniform_float64(uint64_t bits) {
     return (double)(int64_t)(bits >> 11 | 1) * 0x1p-53;
 }
 
-/* From the operating system, for a load with no seed. */
-uint64_t tbp_fresh_seed(void);
-
 #endif

@@ -30,9 +30,10 @@ static void read_views(tbp_reader *in, const tbp_entry *entry, tbp_step *step) {
 
 static void read_terms(tbp_reader *in, const tbp_entry *entry, tbp_step *step) {
     step->term_count = tbp_read_count(in, 8);
-    step->terms = tbp_reserve(in, step->term_count, sizeof(tbp_term));
+    tbp_term *terms = tbp_reserve(in, step->term_count, sizeof *terms);
+    step->terms = terms;
     for (uint32_t i = 0; i < step->term_count && !in->fault; i++) {
-        tbp_term *term = &step->terms[i];
+        tbp_term *term = &terms[i];
         switch (term->kind = tbp_read_code(in, TBP_TERM_KIND_COUNT, "a kind of term")) {
         case TBP_TERM_INPUT: term->index = tbp_read_below(in, TBP_MAX_VIEWS); break;
         case TBP_TERM_CONSTANT: term->integer = tbp_read_int64(in); break;
@@ -76,10 +77,12 @@ static bool restate_dense(tbp_reader *in, const tbp_entry *entry, tbp_step *step
     for (uint32_t axis = 0; axis < rank; axis++) from[axis] = axis == rank - 1 ? 0 : TBP_NONE;
     rearrange(in, entry, &step->views[3], step->views, rank, from);
     step->kind = TBP_PRODUCT;
-    step->starts_with_bias = true;
-    step->term_count = 1 + has_relu;
-    step->terms = tbp_reserve(in, 2, sizeof(tbp_term));
-    if (step->terms) step->terms[1] = (tbp_term){.kind = TBP_TERM_OPERATOR, .index = TBP_RELU};
+    static const tbp_term epilogue[] = {{.kind = TBP_TERM_INPUT, .index = 0},
+                                        {.kind = TBP_TERM_INPUT, .index = 1},
+                                        {.kind = TBP_TERM_OPERATOR, .index = TBP_ADD, .operands = {0, 1, 0}},
+                                        {.kind = TBP_TERM_OPERATOR, .index = TBP_RELU, .operands = {2, 2, 2}}};
+    step->terms = epilogue;
+    step->term_count = 3 + has_relu;
     return true;
 }
 

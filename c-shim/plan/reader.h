@@ -51,10 +51,6 @@ const char *tbp_check_entry(const tbp_plan *plan, tbp_entry *entry);
 const char *tbp_check_step(const tbp_plan *plan, const tbp_entry *entry, tbp_step *step);
 const char *tbp_prove_step(const tbp_entry *entry, const tbp_step *step, const int64_t *sizes);
 
-/* Each of the first `loops` around the step is one more axis. */
-bool tbp_is_in_bounds(const tbp_entry *entry, const tbp_step *step, const tbp_view *view, uint32_t loops,
-                      const int64_t *sizes);
-
 /* Whether it is a fixed view of a constant that is no state, which no loop moves, with some elements and no more than
  * the constant has. */
 bool tbp_is_fixed_constant(const tbp_entry *entry, const tbp_step *step, const tbp_view *view);

@@ -17,7 +17,7 @@ function ask(device, env, jobs) {
     driver = join(scratch(), 'driver');
     const plugin = join(ensurePart(devicePart()), 'lib/tensorbridge/libtensorbridge_device.so');
     const compiling = ['-DBACKEND=tb_backend_entry', '-I', join(ROOT, 'c-shim/include')];
-    const linking = [plugin, '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc', '-pthread'];
+    const linking = [plugin, '-Wl,--wrap=malloc,--wrap=calloc', '-pthread'];
     succeed(cCompiler(), [...compiling, join(ROOT, 'test/engine/driver.c'), '-o', driver, ...linking]);
   }
   return askDriver(driver, [], { ...env, DEVICE: device }, jobs);

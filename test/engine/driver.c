@@ -35,8 +35,7 @@ static struct {
 static size_t mapping_count;
 static atomic_long allocation_count;
 
-void *__real_calloc(size_t count, size_t size), *__real_malloc(size_t size),
-    *__real_aligned_alloc(size_t alignment, size_t size);
+void *__real_calloc(size_t count, size_t size), *__real_malloc(size_t size);
 void *__wrap_calloc(size_t count, size_t size) {
     allocation_count++;
     return __real_calloc(count, size);
@@ -44,10 +43,6 @@ void *__wrap_calloc(size_t count, size_t size) {
 void *__wrap_malloc(size_t size) {
     allocation_count++;
     return __real_malloc(size);
-}
-void *__wrap_aligned_alloc(size_t alignment, size_t size) {
-    allocation_count++;
-    return __real_aligned_alloc(alignment, size);
 }
 
 static void get(void *to, size_t bytes) {

@@ -47,18 +47,32 @@ export function cached(compiler, args, inputs) {
 
 const drivers = new Map();
 
+const VECTOR_SET = HOST_SETS.includes('avx2') ? 'avx2' : HOST_SETS[0];
+const withKernels = (sets) => new RegExp(`(?<!sets/(?!int64|${sets})\\w+)\\.c$`);
+
+/** The sets that `runJobs` takes besides the processor's own: a kind of driver, and its kernels. */
+const CHECKED_SETS = {
+  sanitized: ['sanitized', 'portable'],
+  'sanitized vectors': ['sanitized', VECTOR_SET],
+  racing: ['racing', 'portable'],
+};
+
 /** What a kind of driver does not compile for itself comes from the library that users link. */
 const KINDS = {
   host: { compiles: /driver\.c$/, flags: ['-O2'] },
   emulated: { compiler: 'aarch64-linux-gnu-gcc', compiles: /\.c$/, flags: ['-O2', '-static'] },
-  // The sanitizers see the portable kernels. The low limit keeps a damaged plan from running for hours.
-  sanitized: { compiles: /(?<!(avx|neon)\w+)\.c$/, flags: ['-Og', '-g1', ...SANITIZERS, '-DTBP_MAX_ELEMENTS=(1<<20)'] },
+  // The low limit keeps a damaged plan from running for hours.
+  sanitized: {
+    compiles: withKernels(`portable|${VECTOR_SET}_float`),
+    flags: ['-Og', '-g1', ...SANITIZERS, '-DTBP_MAX_ELEMENTS=(1<<20)'],
+  },
+  racing: { compiles: withKernels('portable_float32'), flags: ['-O0', '-g1', '-fsanitize=thread'] },
 };
-const COUNTED = '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc';
+const COUNTED = '-Wl,--wrap=malloc,--wrap=calloc';
 
 function buildDriver(kind) {
   const { compiler = 'cc', compiles, flags } = KINDS[kind];
-  const files = ['include', 'plan', 'backends/native'].flatMap((part) =>
+  const files = ['include', 'plan', 'backends/native', 'core/platform'].flatMap((part) =>
     readdirSync(join(SHIM, part), { recursive: true })
       .sort()
       .map((name) => join(SHIM, part, name)),
@@ -66,7 +80,7 @@ function buildDriver(kind) {
   const headers = files.filter((file) => file.endsWith('.h'));
   const options = [...FLAGS, ...flags, '-I', SHIM, '-I', join(SHIM, 'include'), '-c'];
   const objects = [...files, join(import.meta.dirname, 'driver.c')]
-    .filter((file) => compiles.test(file))
+    .filter((file) => compiles.test(file) && !file.endsWith('plugins.c'))
     .map((source) => cached(compiler, [...options, source], [source, ...headers]));
   if (kind !== 'emulated') objects.push(join(ensurePart(corePart()), 'lib/libtensorbridge.a'));
   return cached(compiler, [...objects, ...flags, COUNTED, '-lm', '-pthread'], []);
@@ -117,13 +131,13 @@ function decodeAnswers(output, jobs) {
 
 /**
  * Each job is `{plan, calls, threads, callers, onlyOutput, entry}`, and each call `{inputs, gap}` or `{freeExtent}`, with any
- * `draws`. Each answer is `{error}` or `{calls}`. `set` is an instruction set, or 'sanitized'.
+ * `draws`. Each answer is `{error}` or `{calls}`. `set` is an instruction set, or one of CHECKED_SETS.
  */
 export function runJobs(jobs, set = HOST_SETS[0]) {
-  const kind = set === 'sanitized' ? set : set === 'neon' && !HOST_SETS.includes(set) ? 'emulated' : 'host';
+  const [kind, kernels] = CHECKED_SETS[set] ?? [set === 'neon' && !HOST_SETS.includes(set) ? 'emulated' : 'host', set];
   if (!drivers.has(kind)) drivers.set(kind, buildDriver(kind));
   const [program, ...args] = [...(kind === 'emulated' ? ['qemu-aarch64'] : []), drivers.get(kind)];
-  return askDriver(program, args, { TENSORBRIDGE_ISA: kind === 'sanitized' ? 'portable' : set }, jobs);
+  return askDriver(program, args, { TENSORBRIDGE_ISA: kernels }, jobs);
 }
 
 /** The same, for a build of driver.c that the caller made. */

@@ -19,7 +19,7 @@ function casesOf(kind) {
   return cases.get(kind);
 }
 
-for (const { set, isMissing } of [...ALL_SETS, { set: 'sanitized', isMissing: false }]) {
+for (const { set, isMissing } of [...ALL_SETS, ...['sanitized', 'sanitized vectors'].map((set) => ({ set }))]) {
   describe.skipIf(isMissing)(`on ${set}`, () => {
     test.each(Object.keys(KINDS))('%s matches its definition, whatever the strides', (kind) => {
       const answers = runJobs(casesOf(kind), set);
@@ -81,6 +81,34 @@ test.each([
 test.each([1, 3])('rows may lie on any axis, on %i threads', (threads) => expectRowsOnAnyAxis(sanitized, threads));
 
 test('state advances once in each call that succeeds', () => expectStateToAdvanceOnce(sanitized));
+
+test('the thread pool has no data race, as it shares rows and steps among several callers', () => {
+  const [x, hidden, y] = ['input', 'intermediate', 'output'].map((place) => storage(place, 'float32', ['n', 32]));
+  const weights = constant(seeded(4).tensor('float32', [32, 32]));
+  const layer = (to, from) => ({
+    kind: 'product',
+    options: [0, 0],
+    views: [to, from, weights].map((own) => whole(own)),
+    formula: 0,
+  });
+  const steps = [layer(hidden, x), layer(y, hidden)];
+  const calls = [{ freeExtent: 1600 }, { freeExtent: 1700 }];
+  const run = (jobs) =>
+    runJobs(
+      jobs.map((job) => ({ ...job, threads: 3, callers: 2 })),
+      'racing',
+    );
+  const answers = run([{ steps, rows: 'n' }, { steps }].map((predict) => ({ plan: writePlan({ predict }), calls })));
+  expect(answers.flatMap((answer) => answer.calls.map((call) => call.runsAgree))).toEqual(Array(4).fill(true));
+  expectRowsOnAnyAxis(run);
+  expectDrawsAsSpecified(run, 'float32');
+  expectStateToAdvanceOnce((jobs) =>
+    runJobs(
+      jobs.map((job) => ({ ...job, threads: 3 })),
+      'racing',
+    ),
+  );
+});
 
 test('an entry runs on the constants that it shares with predict', () => {
   const weights = constant(tensorOf('float32', [6], [1, 2, 3, 4, 5, 6]));

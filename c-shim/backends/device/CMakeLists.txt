@@ -12,6 +12,6 @@ file(CONFIGURE OUTPUT kernel_texts.h CONTENT "${texts}")
 
 tensorbridge_add_backend(device
   SOURCES backend.c call.c driver.c form.c launch.c memory.c source.c
-    drivers/cuda.c drivers/cuda_compiler.c drivers/opencl.c
+    drivers/cuda.c drivers/cuda_compiler.c drivers/opencl.c ../../core/platform/linux.c ../../core/platform/posix.c
   INCLUDES "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(tensorbridge_device PRIVATE tensorbridge_plan Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,7 +1,6 @@
 /* The device back end's table of functions: loading, describing and closing a plan. */
 #include "form.h"
 #include "model.h"
-#include "plan/random.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,39 +12,39 @@ static tb_status version(const char **text, tb_error *error) {
     return (*text = tbd_list_devices()) ? TB_OK : tb_out_of_memory(error);
 }
 
-static bool uses_float64(const tbp_entry *plan) {
-    for (const tbp_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+static bool uses_float64(const tbp_entry *planned) {
+    for (const tbp_step *step = planned->steps; step < planned->steps + planned->step_count; step++) {
         if (step->dtype == TB_FLOAT64) return true;
         for (uint32_t i = 0; i < step->view_count; i++)
-            if (tbp_dtype_of(plan, &step->views[i]) == TB_FLOAT64) return true;
+            if (tbp_dtype_of(planned, &step->views[i]) == TB_FLOAT64) return true;
     }
     return false;
 }
 
 static bool allocate_entry(tbd_entry *entry, void **all) {
-    const tbp_entry *plan = entry->plan;
+    const tbp_entry *planned = entry->planned;
     size_t most_words = 0;
-    for (const tbp_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+    for (const tbp_step *step = planned->steps; step < planned->steps + planned->step_count; step++) {
         const tbd_form form = tbd_form_of(step);
         if (tbd_word_count(step, &form) > most_words) most_words = tbd_word_count(step, &form);
     }
     entry->laid_out_rows = -1;
-    return (entry->kernels = tbp_allocate(all, plan->step_count, sizeof *entry->kernels)) &&
-           (entry->extents = tbp_allocate(all, plan->extent_count, sizeof(int64_t))) &&
-           (entry->laid_out_extents = tbp_allocate(all, plan->extent_count, sizeof(int64_t))) &&
-           (entry->arrays = tbp_allocate(all, plan->port_count, sizeof(char *))) &&
-           (entry->is_lent = tbp_allocate(all, plan->port_count, sizeof(bool))) &&
-           (entry->places = tbp_allocate(all, plan->storage_count, sizeof(tbd_place))) &&
+    return (entry->kernels = tbp_allocate(all, planned->step_count, sizeof *entry->kernels)) &&
+           (entry->extents = tbp_allocate(all, planned->extent_count, sizeof(int64_t))) &&
+           (entry->laid_out_extents = tbp_allocate(all, planned->extent_count, sizeof(int64_t))) &&
+           (entry->arrays = tbp_allocate(all, planned->port_count, sizeof(char *))) &&
+           (entry->is_lent = tbp_allocate(all, planned->port_count, sizeof(bool))) &&
+           (entry->places = tbp_allocate(all, planned->storage_count, sizeof(tbd_place))) &&
            (entry->words = tbp_allocate(all, most_words, sizeof(int64_t))) &&
-           tbp_create_layout(plan, all, &entry->layout);
+           tbp_create_layout(planned, all, &entry->layout);
 }
 
 static tb_status read_entry(tbd_model *model, int index, tb_error *error) {
     tbd_entry *entry = &model->entries[index];
-    entry->plan = model->plan.entries;
-    if (index > 0) TB_TRY(tbp_read_entry(&model->plan, ENTRY_NAMES[index], &entry->plan, error));
-    if (!entry->plan) return TB_OK;
-    if (!model->facts.has_float64 && uses_float64(entry->plan))
+    entry->planned = model->plan.entries;
+    if (index > 0) TB_TRY(tbp_read_entry(&model->plan, ENTRY_NAMES[index], &entry->planned, error));
+    if (!entry->planned) return TB_OK;
+    if (!model->facts.has_float64 && uses_float64(entry->planned))
         return tb_fail(error, TB_ERROR_NO_RUNTIME,
                        "the plan computes in float64, which '%s' (%s) lacks. Export and compile the model in float32, "
                        "or use another device.",
@@ -58,7 +57,7 @@ static tb_status read_entries(tbd_model *model, tb_error *error) {
     for (int i = 0; i < TBD_ENTRY_COUNT; i++) {
         tbd_entry *entry = &model->entries[i];
         entry->model = model;
-        if ((entry->status = read_entry(model, i, i ? &entry->refusal : error))) entry->plan = NULL;
+        if ((entry->status = read_entry(model, i, i ? &entry->refusal : error))) entry->planned = NULL;
     }
     return model->entries->status;
 }
@@ -82,7 +81,6 @@ static tb_status load(tbd_model *model, const tb_backend_request *request, tb_er
     snprintf(model->name, sizeof model->name, "%s", options->device);
     snprintf(model->runs_on, sizeof model->runs_on, "%s:%d, %s", model->driver->name, index, model->facts.name);
     model->zero_copy = options->zero_copy;
-    model->seed = options->has_seed ? (uint64_t)options->seed : tbp_fresh_seed();
     TB_TRY(tbd_read_memory_limit(model, error));
     TB_TRY(tbp_open(request, &model->plan, error));
     TB_TRY(read_entries(model, error));
@@ -111,7 +109,7 @@ static tb_status open_model(const tb_backend_request *request, void **opaque, tb
     if (!model) return tb_out_of_memory(error);
     pthread_mutex_init(&model->lock, NULL);
     tb_status status = load(model, request, error);
-    if (status == TB_OK) status = tbp_describe(&model->plan, model->entries->plan, description, error);
+    if (status == TB_OK) status = tbp_describe(&model->plan, model->entries->planned, description, error);
     description->runs_on = model->runs_on;
     if (status == TB_OK)
         *opaque = model->entries;
@@ -132,21 +130,21 @@ static tb_status find_entry(void *opaque, const char *name, void **found, tb_bac
         tbd_entry *entry = &model->entries[i];
         if (strcmp(name, ENTRY_NAMES[i]) != 0) continue;
         if (entry->status) return tb_fail(error, entry->status, "%s", entry->refusal.message);
-        if (!entry->plan) break;
+        if (!entry->planned) break;
         *found = entry;
-        return tbp_describe(&model->plan, entry->plan, description, error);
+        return tbp_describe(&model->plan, entry->planned, description, error);
     }
     return TB_OK;
 }
 
 static tb_status select_outputs(void *opaque, const size_t *indices, size_t count, tb_error *error) {
     tbd_entry *entry = opaque;
-    const tbp_entry *plan = entry->plan;
-    TB_TRY(tbp_select(&entry->model->plan, plan, indices, count, &entry->selection, error));
-    for (uint32_t i = 0; i < plan->step_count; i++)
-        entry->can_fail |= entry->selection.is_needed[i] && plan->steps[i].can_fail;
+    const tbp_entry *planned = entry->planned;
+    TB_TRY(tbp_select(&entry->model->plan, planned, indices, count, &entry->selection, error));
+    for (uint32_t i = 0; i < planned->step_count; i++)
+        entry->can_fail |= entry->selection.is_needed[i] && planned->steps[i].can_fail;
     /* Where the rows are the only free extent, a plan that cannot run is refused at its load. */
-    return plan->extent_count > (plan->row_size != TBP_NONE) ? TB_OK : tbd_lay_out(entry, 1, error);
+    return planned->extent_count > (planned->row_size != TBP_NONE) ? TB_OK : tbd_lay_out(entry, 1, error);
 }
 
 /* A thread has no state of its own. */

@@ -1,12 +1,11 @@
 /* One call: it finds where the caller's arrays lie, and for each block copies in, queues the steps and copies out. */
 #include "model.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static tb_status locate(tbd_entry *entry, uint32_t port, const tb_array *array, bool may_copy, tb_error *error) {
     const tbd_model *model = entry->model;
-    const tbp_storage *storage = &entry->plan->storages[port];
+    const tbp_storage *storage = &entry->planned->storages[port];
     const bool is_input = storage->place == TBP_INPUT, has_data = array->data && tb_element_count(array);
     const tbd_residence residence = has_data ? model->driver->residence_of(model->session, array->data) : TBD_ON_HOST;
     if (residence == TBD_ON_OTHER_DEVICE)
@@ -30,42 +29,11 @@ static tb_status locate(tbd_entry *entry, uint32_t port, const tb_array *array, 
 
 static tb_status locate_arrays(tbd_entry *entry, const tb_backend_call *call, tb_error *error) {
     const bool may_copy = !entry->model->zero_copy || call->is_self_check;
-    for (uint32_t i = 0; i < entry->plan->input_count; i++)
+    for (uint32_t i = 0; i < entry->planned->input_count; i++)
         TB_TRY(locate(entry, i, &call->inputs[i].array, may_copy, error));
     for (uint32_t i = 0; i < entry->selection.result_count; i++)
         TB_TRY(locate(entry, entry->selection.result_ports[i], &call->outputs[i].array, true, error));
     return TB_OK;
-}
-
-/* A tensor is the host's. */
-static tb_status allocate_result(tb_backend_output *output, tb_error *error) {
-    size_t bytes = (size_t)tb_dtype_size(output->array.dtype);
-    for (int32_t axis = 0; axis < output->array.rank; axis++)
-        if (__builtin_mul_overflow(bytes, (size_t)output->array.shape[axis], &bytes)) return tb_out_of_memory(error);
-    if (posix_memalign(&output->owner, TB_ALIGNMENT, bytes ? bytes : 1)) return tb_out_of_memory(error);
-    output->array.data = output->owner;
-    output->release = free;
-    tb_set_dense_strides(&output->array);
-    return TB_OK;
-}
-
-static tb_status shape_outputs(tbd_entry *entry, tb_backend_output *outputs, int64_t rows, tb_error *error) {
-    const char *misfit = NULL;
-    for (uint32_t i = 0; i < entry->selection.result_count; i++) {
-        const uint32_t index = entry->selection.result_ports[i];
-        const tbp_storage *port = &entry->plan->storages[index];
-        const tb_array given = outputs[i].array;
-        tb_array *array = &outputs[i].array;
-        array->rank = (int32_t)port->rank;
-        for (uint32_t axis = 0; axis < port->rank; axis++) array->shape[axis] = entry->layout.sizes[port->shape[axis]];
-        if (port->row_axis != TBP_NONE) array->shape[port->row_axis] = rows;
-        if (outputs[i].use == TB_RESULT_OWNED)
-            TB_TRY(allocate_result(&outputs[i], error));
-        else if (!tb_same_shape(&given, array))
-            misfit = port->name;
-        entry->arrays[index] = array->data;
-    }
-    return misfit ? tb_fail(error, TB_ERROR_SHAPE, "the array for output '%s' has the wrong shape.", misfit) : TB_OK;
 }
 
 static tb_status check_fault(tbd_entry *entry, tb_error *error) {
@@ -76,18 +44,18 @@ static tb_status check_fault(tbd_entry *entry, tb_error *error) {
     TB_TRY(model->driver->wait(model->session, error));
     if (!fault.step) return TB_OK;
     TB_TRY(model->driver->write(model->session, model->constants, 0, &none, sizeof none, error));
-    const tbp_step *step = &entry->plan->steps[fault.step - 1];
+    const tbp_step *step = &entry->planned->steps[fault.step - 1];
     return step->kind == TBP_MAP ? tbp_divided_by_zero(error) : tbp_bad_index(step, fault.index, fault.extent, error);
 }
 
 /* Copies a block's inputs to the arena, or its outputs from there. */
 static tb_status copy_ports(tbd_entry *entry, tbp_place kind, int64_t first_row, int64_t *total, tb_error *error) {
     const tbd_model *model = entry->model;
-    for (uint32_t port = 0; port < entry->plan->port_count; port++) {
-        if (entry->plan->storages[port].place != kind || !entry->selection.is_borrowed[port]) continue;
+    for (uint32_t port = 0; port < entry->planned->port_count; port++) {
+        if (entry->planned->storages[port].place != kind || !entry->selection.is_borrowed[port]) continue;
         const int64_t bytes = tbd_port_bytes(entry, port);
         if (tbd_is_in_place(entry, port) || bytes == 0) continue;
-        const tbp_slabs slabs = tbp_slabs_of(&entry->plan->storages[port], entry->layout.sizes);
+        const tbp_slabs slabs = tbp_slabs_of(&entry->planned->storages[port], entry->layout.sizes);
         const int64_t parts = entry->laid_out_rows == entry->rows ? 1 : slabs.count, part_bytes = bytes / parts;
         for (int64_t part = 0; part < parts; part++) {
             const int64_t at = entry->places[port].offset + part * part_bytes;
@@ -144,7 +112,7 @@ static tb_status run_holding(tbd_entry *entry, tb_backend_call *call, int64_t ro
 
 /* The core counts each flagged array once, so only what was copied beyond that stays in the totals. */
 static void flag_copies(const tbd_entry *entry, tb_backend_call *call) {
-    for (uint32_t i = 0; i < entry->plan->input_count; i++)
+    for (uint32_t i = 0; i < entry->planned->input_count; i++)
         if ((call->inputs[i].copied = !entry->is_lent[i])) call->copied_in -= tb_byte_count(&call->inputs[i].array);
     for (uint32_t i = 0; i < entry->selection.result_count; i++)
         if ((call->outputs[i].copied = !entry->is_lent[entry->selection.result_ports[i]]))
@@ -152,22 +120,19 @@ static void flag_copies(const tbd_entry *entry, tb_backend_call *call) {
 }
 
 static tb_status run_entered(tbd_entry *entry, tb_backend_call *call, tb_error *error) {
-    const tbp_entry *plan = entry->plan;
-    TB_TRY(tbp_match_inputs(plan, call->inputs, entry->extents, error));
-    const int64_t rows = plan->row_size == TBP_NONE ? 1 : entry->extents[plan->sizes[plan->row_size].left];
+    const tbp_entry *planned = entry->planned;
+    TB_TRY(tbp_match_inputs(planned, call->inputs, entry->extents, error));
+    const int64_t rows = planned->row_size == TBP_NONE ? 1 : entry->extents[planned->sizes[planned->row_size].left];
     int64_t block_rows;
     entry->rows = rows;
     entry->draws = call->draws;
     TB_TRY(locate_arrays(entry, call, error));
     TB_TRY(tbd_choose_block(entry, rows ? rows : 1, &block_rows, error));
-    TB_TRY(tbp_confirm_inputs(plan, call->inputs, entry->layout.sizes, error));
-    TB_TRY(shape_outputs(entry, call->outputs, rows, error));
+    TB_TRY(tbp_confirm_inputs(planned, call->inputs, entry->layout.sizes, error));
+    TB_TRY(tbp_shape_outputs(&entry->selection, entry->layout.sizes, rows, call->outputs, error));
+    for (uint32_t i = 0; i < entry->selection.result_count; i++)
+        entry->arrays[entry->selection.result_ports[i]] = call->outputs[i].array.data;
     if (rows == 0) return TB_OK;
-    if (plan->is_stochastic && !call->is_self_check && !call->draws.seed && !call->draws.first_id && !call->draws.ids) {
-        entry->draws.seed = entry->model->seed;
-        entry->draws.first_id = entry->draws.shared_id = entry->model->rows_drawn;
-        entry->model->rows_drawn += rows;
-    }
     TB_TRY((entry->can_fail && block_rows < rows ? run_holding : run_blocks)(entry, call, rows, block_rows, error));
     flag_copies(entry, call);
     return TB_OK;

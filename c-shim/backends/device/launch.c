@@ -57,7 +57,7 @@ static void arrange_product(launch *self) {
     self->extra[3] = count_of(self, TBP_LEFT, column, left_rank);
     /* Large tiles, unless they would be mostly empty or leave most of the device idle. */
     for (self->variant = TBD_LARGE_TILES;; self->variant = TBD_SMALL_TILES) {
-        const tbd_tile tile = tbd_tile_of(self->entry->plan, step, self->variant == TBD_LARGE_TILES);
+        const tbd_tile tile = tbd_tile_of(self->entry->planned, step, self->variant == TBD_LARGE_TILES);
         const int64_t groups = count_of(self, 0, 0, batch_rank) * divide_up(rows, 16 * tile.each_row) *
                                divide_up(self->extent[column], 16 * tile.each_column);
         self->items = groups * TBD_GROUP;
@@ -101,12 +101,12 @@ static void arrange_scatter(launch *self) {
     const tbp_view *output = self->step->views;
     const uint32_t rank = output->rank - 1;
     if (count_of(self, 1, 0, rank) == 0) return;
-    /* With no entries, the bounds proof says nothing of the output's strides, and no update lands. */
-    const bool has_entries = self->sizes[output->shape[rank]] > 0;
+    /* If the indexed axis is empty, the bounds proof says nothing of the output's strides, and no update lands. */
+    const bool has_targets = self->sizes[output->shape[rank]] > 0;
     int64_t apart = 1, serial = 1;
     for (uint32_t axis = rank, next_serial = 2 * rank; axis-- > 0;) {
         const int64_t extent = self->sizes[output->shape[axis]];
-        const bool is_apart = extent == 1 || !has_entries || keeps_apart(output, self->sizes, axis);
+        const bool is_apart = extent == 1 || !has_targets || keeps_apart(output, self->sizes, axis);
         *(is_apart ? &apart : &serial) *= extent;
         const uint32_t to = is_apart ? axis : --next_serial;
         for (uint32_t i = 0; i < self->step->view_count; i++) assign_axes(self, i, axis, 1, to);
@@ -118,24 +118,24 @@ static void arrange_scatter(launch *self) {
     self->items = apart * (owners < serial ? owners : serial);
 }
 
-static void arrange_random(launch *self, const int64_t *trip_count) {
+static void arrange_random(launch *self, const int64_t *iterations) {
     const tbd_entry *entry = self->entry;
     const tbp_step *step = self->step;
-    const bool has_rows = step->views->shape[0] == entry->plan->drawn_rows, has_ids = has_rows && entry->draws.ids;
+    const bool has_rows = step->views->shape[0] == entry->planned->drawn_rows, has_ids = has_rows && entry->draws.ids;
     uint64_t iteration = 0;
     for (uint32_t loop = 0; loop < step->loop_depth; loop++)
-        iteration = iteration * (uint64_t)self->sizes[step->trip_count[loop]] + (uint64_t)trip_count[loop];
+        iteration = iteration * (uint64_t)self->sizes[step->trip_count[loop]] + (uint64_t)iterations[loop];
     arrange_plainly(self);
     self->extra[2] = (int64_t)tbp_stream_state(&entry->draws, step->random.stream);
-    self->extra[3] =
-        (int64_t)(has_rows ? tbp_row_id(&entry->draws, entry->first_row) : tbp_shared_id(&entry->draws, entry->plan));
+    self->extra[3] = (int64_t)(has_rows ? tbp_row_id(&entry->draws, entry->first_row)
+                                        : tbp_shared_id(&entry->draws, entry->planned));
     self->extra[4] = (int64_t)iteration;
     self->extra[5] = has_ids ? entry->ids_at / (int64_t)sizeof(int64_t) : -1;
 }
 
-static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *trip_count, tb_error *error) {
+static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *iterations, tb_error *error) {
     const tbd_model *model = entry->model;
-    const tbp_step *step = &entry->plan->steps[index];
+    const tbp_step *step = &entry->planned->steps[index];
     launch self = {.entry = entry, .step = step, .sizes = entry->layout.sizes, .form = tbd_form_of(step)};
     const size_t buffer_count = step->view_count + self.form.can_fail + self.form.draws,
                  word_count = tbd_word_count(step, &self.form);
@@ -148,7 +148,7 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *tri
     case TBP_PRODUCT: arrange_product(&self); break;
     case TBP_REDUCE: arrange_reduce(&self); break;
     case TBP_SCATTER: arrange_scatter(&self); break;
-    case TBP_RANDOM: arrange_random(&self, trip_count); break;
+    case TBP_RANDOM: arrange_random(&self, iterations); break;
     default: arrange_plainly(&self);
     }
     if (self.items == 0) return TB_OK;
@@ -159,9 +159,9 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *tri
         /* Unsigned, as nothing bounds the offset of a view with no elements. */
         uint64_t offset = (uint64_t)self.sizes[view->offset];
         for (uint32_t loop = 0; loop < step->loop_depth; loop++)
-            offset += (uint64_t)trip_count[loop] * (uint64_t)self.sizes[view->strides[view->rank + loop]];
+            offset += (uint64_t)iterations[loop] * (uint64_t)self.sizes[view->strides[view->rank + loop]];
         words[i] = (int64_t)place->buffer;
-        start[i] = (int64_t)(offset + (uint64_t)(place->offset / tb_dtype_size(tbp_dtype_of(entry->plan, view))));
+        start[i] = (int64_t)(offset + (uint64_t)(place->offset / tb_dtype_size(tbp_dtype_of(entry->planned, view))));
     }
     if (self.form.can_fail) words[step->view_count] = (int64_t)model->constants;
     if (self.form.draws) words[step->view_count] = (int64_t)model->arena;
@@ -176,23 +176,23 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *tri
                                  word_count, error);
 }
 
-static tb_status queue_range(tbd_entry *entry, uint32_t first, uint32_t end, int64_t *trip_count, tb_error *error) {
+static tb_status queue_range(tbd_entry *entry, uint32_t first, uint32_t end, int64_t *iterations, tb_error *error) {
     for (uint32_t i = first; i < end; i++) {
-        const tbp_step *step = &entry->plan->steps[i];
+        const tbp_step *step = &entry->planned->steps[i];
         const bool is_needed = entry->selection.is_needed[i];
         if (step->kind != TBP_LOOP) {
-            if (is_needed) TB_TRY(queue_step(entry, i, trip_count, error));
+            if (is_needed) TB_TRY(queue_step(entry, i, iterations, error));
             continue;
         }
-        int64_t *iteration = &trip_count[step->loop_depth];
+        int64_t *iteration = &iterations[step->loop_depth];
         for (*iteration = 0; is_needed && *iteration < entry->layout.sizes[step->loop.trip_count]; ++*iteration)
-            TB_TRY(queue_range(entry, i + 1, i + 1 + step->loop.step_count, trip_count, error));
+            TB_TRY(queue_range(entry, i + 1, i + 1 + step->loop.step_count, iterations, error));
         i += step->loop.step_count;
     }
     return TB_OK;
 }
 
 tb_status tbd_queue_steps(tbd_entry *entry, tb_error *error) {
-    int64_t trip_count[TBP_MAX_LOOP_DEPTH];
-    return queue_range(entry, 0, entry->plan->step_count, trip_count, error);
+    int64_t iterations[TBP_MAX_LOOP_DEPTH];
+    return queue_range(entry, 0, entry->planned->step_count, iterations, error);
 }

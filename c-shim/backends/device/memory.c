@@ -104,7 +104,7 @@ tb_status tbd_store(void *opaque, tb_error *error) {
 }
 
 tb_status tbd_lay_out(tbd_entry *entry, int64_t rows, tb_error *error) {
-    const size_t bytes = entry->plan->extent_count * sizeof *entry->extents;
+    const size_t bytes = entry->planned->extent_count * sizeof *entry->extents;
     if (rows == entry->laid_out_rows && memcmp(entry->extents, entry->laid_out_extents, bytes) == 0) return TB_OK;
     entry->laid_out_rows = -1;
     TB_TRY(tbp_lay_out(&entry->selection, entry->extents, rows, &entry->layout, error));
@@ -114,19 +114,19 @@ tb_status tbd_lay_out(tbd_entry *entry, int64_t rows, tb_error *error) {
 }
 
 int64_t tbd_port_bytes(const tbd_entry *entry, uint32_t port) {
-    const tbp_storage *storage = &entry->plan->storages[port];
+    const tbp_storage *storage = &entry->planned->storages[port];
     return entry->layout.sizes[storage->length] * tb_dtype_size(storage->dtype);
 }
 
 int64_t tbd_id_bytes(const tbd_entry *entry) {
-    const tbp_entry *plan = entry->plan;
-    const bool has_ids = plan->is_stochastic && entry->draws.ids && plan->drawn_rows != TBP_NONE;
-    return has_ids ? entry->layout.sizes[plan->drawn_rows] * (int64_t)sizeof(int64_t) : 0;
+    const tbp_entry *planned = entry->planned;
+    const bool has_ids = planned->is_stochastic && entry->draws.ids && planned->drawn_rows != TBP_NONE;
+    return has_ids ? entry->layout.sizes[planned->drawn_rows] * (int64_t)sizeof(int64_t) : 0;
 }
 
 bool tbd_is_in_place(const tbd_entry *entry, uint32_t port) {
     return entry->is_lent[port] && (entry->laid_out_rows == entry->rows ||
-                                    tbp_slabs_of(&entry->plan->storages[port], entry->layout.sizes).count <= 1);
+                                    tbp_slabs_of(&entry->planned->storages[port], entry->layout.sizes).count <= 1);
 }
 
 static bool needs_slot(const tbd_entry *entry, uint32_t port) {
@@ -136,7 +136,7 @@ static bool needs_slot(const tbd_entry *entry, uint32_t port) {
 /* Never 0, as even a kernel that reads nothing of a view is given a buffer for it. */
 static int64_t needed_bytes(const tbd_entry *entry) {
     int64_t bytes = entry->layout.arena_bytes + tbp_aligned(tbd_id_bytes(entry));
-    for (uint32_t port = 0; port < entry->plan->port_count; port++)
+    for (uint32_t port = 0; port < entry->planned->port_count; port++)
         if (needs_slot(entry, port)) bytes += tbp_aligned(tbd_port_bytes(entry, port));
     return bytes ? bytes : TB_ALIGNMENT;
 }
@@ -158,7 +158,7 @@ static tb_status reserve(tbd_entry *entry, tb_error *error) {
     const int64_t bytes = needed_bytes(entry);
     const tb_status status = grow_arena(entry->model, bytes, error);
     if (status != TB_ERROR_MEMORY) return status;
-    const bool has_rows = entry->plan->row_size != TBP_NONE, is_limited = bytes > entry->model->most_bytes;
+    const bool has_rows = entry->planned->row_size != TBP_NONE, is_limited = bytes > entry->model->most_bytes;
     char room[128] = "which has no room for that now";
     if (is_limited)
         snprintf(room, sizeof room, "where %s is %.1f MiB",
@@ -190,8 +190,8 @@ tb_status tbd_place_block(tbd_entry *entry, int64_t first_row, int64_t rows, tb_
     TB_TRY(reserve(entry, error));
     entry->ids_at = entry->layout.arena_bytes;
     int64_t top = entry->ids_at + tbp_aligned(tbd_id_bytes(entry));
-    for (uint32_t i = 0; i < entry->plan->storage_count; i++) {
-        const tbp_storage *storage = &entry->plan->storages[i];
+    for (uint32_t i = 0; i < entry->planned->storage_count; i++) {
+        const tbp_storage *storage = &entry->planned->storages[i];
         if (storage->role == TBP_ROLE_STATE) {
             entry->places[i] = (tbd_place){model->constants, model->next_offsets[storage->constant]};
         } else if (tbp_is_in_arena(&entry->selection, i)) {

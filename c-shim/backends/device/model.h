@@ -21,7 +21,7 @@ enum { TBD_SMALL_TILES, TBD_LARGE_TILES, TBD_VARIANT_COUNT };
 /* What the core holds as a model, or as one of its entries. All after `kernels` is the present call's. */
 typedef struct tbd_entry {
     tbd_model *model;
-    const tbp_entry *plan; /* null if the file lacks this entry, or if `refusal` says why it cannot run */
+    const tbp_entry *planned; /* null if the file lacks this entry, or if `refusal` says why it cannot run */
     tb_status status;
     tb_error refusal;
     tbp_selection selection;
@@ -54,7 +54,6 @@ struct tbd_model {
     tbd_facts facts;
     void *session;
     bool zero_copy;
-    uint64_t seed;
     tbd_buffer constants;
     int64_t *constant_offsets, *next_offsets; /* for each constant; a state has two places, which change roles */
     char runs_on[320];
@@ -65,7 +64,6 @@ struct tbd_model {
     int64_t arena_bytes, reported_bytes;
     int64_t block_bytes; /* independent rows run in blocks that need no more */
     tbp_scratch held;    /* on the host: results that wait for the end of the call */
-    int64_t rows_drawn;
 };
 
 /* Leaves the session after work that ended with `status`, and gives the first failure. */

@@ -102,7 +102,6 @@ static void define_product(FILE *out, const tbp_step *step, const tbd_form *form
     define(out, "EACH_COLUMN", "%d", tile.each_column);
     define(out, "SLICE", "%d", tile.slice);
     define(out, "FACTOR", "%s", step->product.rounds_to_bfloat16 ? "nearest_bfloat16" : "");
-    define(out, "FIRST_TERM", "%s", step->starts_with_bias ? "view3[at[3]]" : "0");
 }
 
 static void define_step(FILE *out, const tbp_entry *entry, const tbp_step *step, int variant) {
@@ -162,11 +161,11 @@ static bool find_kernel(program *self, const tbp_entry *entry, const tbp_step *s
 }
 
 static bool write_entry(program *self, tbd_entry *entry) {
-    for (uint32_t i = 0; i < entry->plan->step_count; i++) {
-        const tbp_step *step = &entry->plan->steps[i];
+    for (uint32_t i = 0; i < entry->planned->step_count; i++) {
+        const tbp_step *step = &entry->planned->steps[i];
         const int variants = step->kind == TBP_PRODUCT ? TBD_VARIANT_COUNT : step->kind != TBP_LOOP;
         for (int variant = 0; variant < variants; variant++)
-            if (!find_kernel(self, entry->plan, step, variant, &entry->kernels[i][variant])) return false;
+            if (!find_kernel(self, entry->planned, step, variant, &entry->kernels[i][variant])) return false;
     }
     return true;
 }
@@ -174,12 +173,13 @@ static bool write_entry(program *self, tbd_entry *entry) {
 tb_status tbd_write_source(tbd_model *model, char **source, uint32_t *kernel_count, tb_error *error) {
     size_t length, most_kernels = 1;
     for (int i = 0; i < TBD_ENTRY_COUNT; i++)
-        if (model->entries[i].plan) most_kernels += (size_t)TBD_VARIANT_COUNT * model->entries[i].plan->step_count;
+        if (model->entries[i].planned)
+            most_kernels += (size_t)TBD_VARIANT_COUNT * model->entries[i].planned->step_count;
     program self = {open_memstream(source, &length), calloc(most_kernels, sizeof(char *)), 0};
     bool is_whole = self.out && self.definitions;
     if (is_whole) fprintf(self.out, "#define GROUP %d\n%s%s", TBD_GROUP, common_text, operators_text);
     for (int i = 0; i < TBD_ENTRY_COUNT && is_whole; i++)
-        if (model->entries[i].plan) is_whole = write_entry(&self, &model->entries[i]);
+        if (model->entries[i].planned) is_whole = write_entry(&self, &model->entries[i]);
     if (self.out && (ferror(self.out) | fclose(self.out))) is_whole = false;
     for (uint32_t i = 0; i < self.kernel_count; i++) free(self.definitions[i]);
     free(self.definitions);

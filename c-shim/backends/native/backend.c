@@ -1,6 +1,5 @@
 /* The native engine's table of functions: loading, describing and closing a plan. */
 #include "model.h"
-#include "plan/random.h"
 #include "training.h"
 
 #include <stdlib.h>
@@ -15,7 +14,7 @@ static tb_status version(const char **text, tb_error *error) {
 
 static void close_model(void *opaque) {
     tbn_model *model = opaque;
-    tbn_free_team(model->team);
+    tbn_free_pool(model->pool);
     tbp_close(&model->plan);
     free(model);
 }
@@ -27,13 +26,12 @@ static tb_status load(const tb_backend_request *request, tbn_model *model, tb_ba
     TB_TRY(tbp_open(request, plan, error));
     TB_TRY(tbn_choose_instruction_set(&model->set, error));
     model->predict = (tbn_program){.model = model, .entry = plan->entries};
-    model->seed = options->has_seed ? (uint64_t)options->seed : tbp_fresh_seed();
     model->weights = (tbn_weights){.plan = plan, .ranks = model->ranks = request->ranks};
     model->weights.decoded = tbp_allocate(&plan->allocations, plan->constant_count, sizeof(char *));
     snprintf(model->runs_on, sizeof model->runs_on, "the native engine, with %s", model->set->name);
     description->runs_on = model->runs_on;
     if (!model->weights.decoded || !tbn_prepare_state(model) ||
-        (options->threads > 1 && !(model->team = tbn_create_team(options->threads))))
+        (options->threads > 1 && !(model->pool = tbn_create_pool(options->threads))))
         return tb_out_of_memory(error);
     return tbp_describe(plan, plan->entries, description, error);
 }

@@ -1,10 +1,8 @@
 #ifndef TBN_MODEL_H
 #define TBN_MODEL_H
 
-#include "run/team.h"
+#include "run/thread_pool.h"
 #include "weights.h"
-
-#include <stdatomic.h>
 
 typedef struct tbn_training tbn_training;
 
@@ -13,9 +11,7 @@ struct tbn_model {
     tbp_plan plan;
     const tbn_instruction_set *set;
     tbn_weights weights;
-    tbn_team *team; /* null for one thread */
-    uint64_t seed;
-    _Atomic uint64_t rows_drawn;
+    tbn_thread_pool *pool;   /* null for one thread */
     char **next_state;       /* for each constant; null unless it is state */
     tb_backend_ranks *ranks; /* null for a lone process */
     char runs_on[64];

@@ -1,10 +1,8 @@
-#define _POSIX_C_SOURCE 200809L
 #include "profile.h"
 
 #include "model.h"
 
 #include <string.h>
-#include <time.h>
 
 #define TRIALS 200
 #define ROUNDS_IN_TRIAL 20000
@@ -15,18 +13,12 @@ struct tbn_profile {
     tbn_step_time times[];
 };
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static double least_time(const tbn_kernels *kernels, int64_t rounds, int64_t *multiply_adds) {
     double least = 1;
     for (int trial = 0; trial < TRIALS; trial++) {
-        const double start = now();
+        const double start = tb_os_seconds();
         if (rounds > 0) *multiply_adds = kernels->spin(rounds);
-        const double seconds = now() - start;
+        const double seconds = tb_os_seconds() - start;
         if (seconds < least) least = seconds;
     }
     return least;
@@ -56,9 +48,9 @@ tb_status tbn_time_task(const tbn_task *task, tbn_context *context) {
     if (planned->kind == TBP_LOOP) return task->run(task, context, 0, task->units);
     tbn_profile *profile = context->dispatcher;
     tbn_step_time *time = &profile->times[task->step - profile->first_step];
-    const double start = now();
+    const double start = tb_os_seconds();
     const tb_status status = task->run(task, context, 0, task->units);
-    time->seconds += now() - start - profile->clock_seconds;
+    time->seconds += tb_os_seconds() - start - profile->clock_seconds;
     time->multiply_adds += task->multiply_adds;
     if (!*time->description) describe(time, task);
     return status;

@@ -59,19 +59,9 @@ static void fill_folded_strip(const tbn_recipe *recipe, const tbn_strips *strips
     }
 }
 
-static void fill_starts(const tbn_weights *weights, const tbn_recipe *recipe, const tbn_strips *strips) {
-    const tbp_constant *constant = &weights->plan->constants[recipe->starts.constant];
-    const int64_t lanes = recipe->kernels->lanes;
-    for (int64_t column = 0; column < strips->columns; column++) {
-        const int64_t strip = column / lanes, lane = column % lanes * (strip < strips->plain_count ? 1 : strips->fold);
-        tbp_decode(weights->plan, constant, recipe->starts.offset + column * recipe->starts.shape.strides[0], 1,
-                   strips->data + (strip * strips->length + lane) * tb_dtype_size(constant->dtype));
-    }
-}
-
 static void fill(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *recipe, char *elements) {
-    const tbn_shape *shape = &recipe->matrices.shape;
-    const int32_t dtype = weights->plan->constants[recipe->matrices.constant].dtype;
+    const tbn_shape *shape = &recipe->shape;
+    const int32_t dtype = weights->plan->constants[recipe->constant].dtype;
     const int64_t size = tb_dtype_size(dtype);
     int64_t room[3 * TBP_MAX_VIEW_RANK + 4];
     char *memory = (char *)room;
@@ -81,12 +71,11 @@ static void fill(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *r
     for (int64_t matrix = 0; matrix < batch.count; matrix++, strips.data += pack->matrix_bytes) {
         tbn_cursor at;
         tbn_seek(&batch, matrix, &at);
-        const tbn_tile from = {elements + (recipe->matrices.offset + *at.offsets) * size, 0,
-                               shape->strides[shape->rank - 1], dtype};
+        const tbn_tile from = {elements + (recipe->offset + *at.offsets) * size, 0, shape->strides[shape->rank - 1],
+                               dtype};
         tbn_seek(&depth, 0, &at);
         tbn_fill_strips(recipe->kernels, &strips, &from, &depth, &at, depth.count);
         if (strips.fold > 1) fill_folded_strip(recipe, &strips, &from, &depth);
-        if (recipe->starts.shape.rank > 0) fill_starts(weights, recipe, &strips);
         if (recipe->rounds_to_bfloat16) recipe->kernels->round_to_bfloat16(strips.data, pack->matrix_bytes / size);
         if (recipe->pairs) recipe->pairs->pair_steps(&strips, depth.count);
     }
@@ -101,7 +90,7 @@ static void find_sparsity(tbn_pack *pack, int64_t size) {
 }
 
 static void measure(tbn_pack *pack, const tbn_recipe *recipe, int64_t size) {
-    const tbn_shape *shape = &recipe->matrices.shape;
+    const tbn_shape *shape = &recipe->shape;
     const int64_t lanes = recipe->kernels->lanes, columns = shape->extents[shape->rank - 1];
     int64_t matrix_count = 1, depth = 1;
     for (int32_t axis = 0; axis < shape->rank - 1; axis++)
@@ -109,26 +98,22 @@ static void measure(tbn_pack *pack, const tbn_recipe *recipe, int64_t size) {
     const int64_t tail = recipe->run_length < SHORTEST_FOLDED_RUN ? 0 : columns % lanes;
     const int32_t fold = tail == 0 ? 1 : 4 * tail <= lanes ? 4 : 2 * tail <= lanes ? 2 : 1;
     const int64_t strip_count = tbn_divide_up(columns, lanes);
-    pack->strips = (tbn_strips){.length = (depth + 1) * lanes,
-                                .plain_count = strip_count - (fold > 1),
-                                .columns = columns,
-                                .fold = fold,
-                                .has_starts = recipe->starts.shape.rank > 0};
+    pack->strips = (tbn_strips){
+        .length = (depth + 1) * lanes, .plain_count = strip_count - (fold > 1), .columns = columns, .fold = fold};
     pack->matrix_bytes = strip_count * pack->strips.length * size;
     pack->bytes = matrix_count * pack->matrix_bytes;
 }
 
 /* Winograd's method has a dense matrix for each point, in place of the taps. */
 static tbn_recipe recipe_of_points(tbn_recipe recipe) {
-    const tbn_shape *shape = &recipe.matrices.shape;
+    const tbn_shape *shape = &recipe.shape;
     const int64_t columns = shape->extents[shape->rank - 1], points = 1 << 2 * recipe.winograd_axes;
     int64_t rows = 1;
     for (int32_t axis = 0; axis < shape->rank - 1; axis++) rows *= shape->extents[axis];
     rows /= recipe.winograd_axes == 2 ? 9 : 3;
     recipe.batch_rank = 1;
-    recipe.matrices.offset = 0;
-    recipe.matrices.shape =
-        (tbn_shape){.rank = 3, .extents = {points, rows, columns}, .strides = {rows * columns, columns, 1}};
+    recipe.offset = 0;
+    recipe.shape = (tbn_shape){.rank = 3, .extents = {points, rows, columns}, .strides = {rows * columns, columns, 1}};
     return recipe;
 }
 
@@ -136,8 +121,8 @@ static tbn_recipe recipe_of_points(tbn_recipe recipe) {
 static bool fill_for_winograd(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *of_points, char *elements) {
     static const double shares[4][3] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
     const tbn_recipe recipe = pack->recipe;
-    const tbn_shape *shape = &pack->recipe.matrices.shape;
-    const int32_t dtype = weights->plan->constants[recipe.matrices.constant].dtype;
+    const tbn_shape *shape = &pack->recipe.shape;
+    const int32_t dtype = weights->plan->constants[recipe.constant].dtype;
     const int64_t size = tb_dtype_size(dtype), columns = shape->extents[shape->rank - 1], channels = recipe.run_length;
     const int taps = recipe.winograd_axes == 2 ? 9 : 3, points = 1 << 2 * recipe.winograd_axes;
     int64_t room[3 * TBP_MAX_VIEW_RANK + 4];
@@ -151,8 +136,8 @@ static bool fill_for_winograd(const tbn_weights *weights, tbn_pack *pack, const 
         for (int tap = 0; tap < taps; tap++) {
             tbn_cursor at;
             tbn_seek(&depth, (row / channels * taps + tap) * channels + row % channels, &at);
-            const tbn_tile from = {elements + (recipe.matrices.offset + *at.offsets) * size, 0,
-                                   shape->strides[shape->rank - 1], dtype};
+            const tbn_tile from = {elements + (recipe.offset + *at.offsets) * size, 0, shape->strides[shape->rank - 1],
+                                   dtype};
             tbn_convert(&(tbn_tile){(char *)(tap_rows + tap * columns), 0, 1, TB_FLOAT64}, &from, 1, columns);
         }
         for (int point = 0; point < points; point++) {
@@ -173,8 +158,8 @@ static bool fill_for_winograd(const tbn_weights *weights, tbn_pack *pack, const 
 
 /* Most weights are read only through their pack, so they are decoded for a moment. */
 static bool decode_and_fill(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *packed) {
-    const tbp_constant *constant = &weights->plan->constants[packed->matrices.constant];
-    char *kept = weights->decoded[packed->matrices.constant];
+    const tbp_constant *constant = &weights->plan->constants[packed->constant];
+    char *kept = weights->decoded[packed->constant];
     char *elements = kept ? kept : malloc(tbp_constant_bytes(constant));
     if (!elements) return false;
     if (!kept) tbp_decode(weights->plan, constant, 0, constant->length, elements);
@@ -192,14 +177,14 @@ const tbn_pack *tbn_find_pack(tbn_weights *weights, const tbn_recipe *recipe) {
         if (memcmp(&pack->recipe, recipe, sizeof *recipe) == 0) return pack;
     }
     tbp_plan *plan = weights->plan;
-    const tbp_constant *constant = &plan->constants[recipe->matrices.constant];
+    const tbp_constant *constant = &plan->constants[recipe->constant];
     tbn_pack *pack = tbp_allocate(&plan->allocations, 1, sizeof *pack);
     if (!pack) return NULL;
     memcpy(&pack->recipe, recipe, sizeof *recipe);
     const tbn_recipe packed = recipe->winograd_axes ? recipe_of_points(*recipe) : *recipe;
     bool is_filled;
     measure(pack, &packed, tb_dtype_size(constant->dtype));
-    pack->strips.data = place(weights, (uint32_t)recipe->matrices.constant, (size_t)pack->bytes, &is_filled);
+    pack->strips.data = place(weights, (uint32_t)recipe->constant, (size_t)pack->bytes, &is_filled);
     if (!pack->strips.data || !(is_filled || decode_and_fill(weights, pack, &packed))) return NULL;
     find_sparsity(pack, tb_dtype_size(constant->dtype));
     pack->next = weights->packs;
@@ -208,7 +193,7 @@ const tbn_pack *tbn_find_pack(tbn_weights *weights, const tbn_recipe *recipe) {
 
 void tbn_repack_parameters(tbn_weights *weights) {
     for (tbn_pack *pack = weights->packs; pack; pack = pack->next) {
-        const int64_t index = pack->recipe.matrices.constant;
+        const int64_t index = pack->recipe.constant;
         if (weights->plan->constants[index].use != TBP_PARAMETER || !weights->decoded[index]) continue;
         fill(weights, pack, &pack->recipe, weights->decoded[index]);
         find_sparsity(pack, tb_dtype_size(weights->plan->constants[index].dtype));

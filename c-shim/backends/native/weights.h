@@ -4,18 +4,12 @@
 
 #include "steps/steps.h"
 
-/* A fixed view of a constant. */
-typedef struct tbn_fixed_view {
-    int64_t constant, offset;
-    tbn_shape shape;
-} tbn_fixed_view;
-
 /* All that decides what a pack holds. It is compared byte by byte, so it starts zeroed. */
 typedef struct tbn_recipe {
     const tbn_kernels *kernels;
     const tbn_pair_kernels *pairs;
-    tbn_fixed_view matrices; /* batch axes, depth axes, and columns */
-    tbn_fixed_view starts;   /* of rank 1, or of rank 0 if sums start at 0 */
+    int64_t constant, offset;
+    tbn_shape shape; /* batch axes, depth axes, and columns */
     int32_t batch_rank;
     int64_t run_length;    /* of the left factor's neighbouring elements, or 0 if its depth has none */
     int32_t winograd_axes; /* 0, or the depth is runs of 3 or 3×3 taps of `run_length`, and each point has a matrix */
@@ -43,8 +37,7 @@ const tbn_pack *tbn_find_pack(tbn_weights *weights, const tbn_recipe *recipe);
 /* Brings the packs of parameters up to date. */
 void tbn_repack_parameters(tbn_weights *weights);
 
-/* Copies the next `count` steps of `depth` into the plain strips, after their starts. `from` has the columns' stride.
- */
+/* Copies the next `count` steps of `depth` into the plain strips. `from` has the columns' stride. */
 void tbn_fill_strips(const tbn_kernels *kernels, const tbn_strips *strips, const tbn_tile *from, const tbn_walk *depth,
                      tbn_cursor *at, int64_t count);
 

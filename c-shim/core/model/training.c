@@ -1,7 +1,6 @@
 /* The optimiser, the gradient and the saving of a plan that changes. The back end does the arithmetic. */
 #include "../../plan/plan.h"
 #include "files/replace.h"
-#include "growing.h"
 #include "model/change.h"
 #include "model/entries.h"
 #include "model/ranks.h"
@@ -55,8 +54,7 @@ static tb_status complete(tb_optimizer *optimizer) {
 
 tb_status tb_model_set_optimizer(tb_model handle, const tb_optimizer *given) {
     if (!given) return TB_FAIL(TB_ERROR_ARGUMENT, "tb_model_set_optimizer was given a null pointer");
-    tb_optimizer optimizer = TB_DEFAULT_OPTIMIZER;
-    TB_TRY(tb_read_growing(given, TB_FIRST_OPTIMIZER_SIZE, &optimizer, sizeof optimizer, "TB_DEFAULT_OPTIMIZER"));
+    tb_optimizer optimizer = *given;
     tb_change change;
     TB_TRY(begin(handle, "set_optimizer", &change));
     tb_status status = complete(&optimizer);

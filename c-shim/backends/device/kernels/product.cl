@@ -28,12 +28,7 @@ KERNEL NAME(BUFFERS, const LAYOUT layout) {
     WALK(column_start, batch, min(first_column + right_column, columns - 1), COLUMN_AXIS, COLUMN_AXIS + 1)
 
     const long none[VIEWS] = {0};
-    NUMBER sums[EACH_ROW][EACH_COLUMN], next_left[LEFT_LOADS], next_right[RIGHT_LOADS];
-    UNROLLED for (int j = 0; j < EACH_COLUMN; j++) {
-        const long column = min(first_column + PLACE(j, THREAD % 16, EACH_COLUMN), columns - 1);
-        WALK(at, batch, column, COLUMN_AXIS, COLUMN_AXIS + 1)
-        UNROLLED for (int i = 0; i < EACH_ROW; i++) sums[i][j] = FIRST_TERM;
-    }
+    NUMBER sums[EACH_ROW][EACH_COLUMN] = {{0}}, next_left[LEFT_LOADS], next_right[RIGHT_LOADS];
 
     /* Each iteration fetches one slice of the depth while it multiplies the one before. */
     for (long first = 0; first < depth + SLICE; first += SLICE) {

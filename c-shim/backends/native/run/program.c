@@ -90,7 +90,7 @@ tb_status tbn_prepare_program(tbn_program *program, const size_t *indices, size_
     program->most_chunks = with.most_chunks;
     program->packed_bytes = with.packed_bytes;
     find_failures(program);
-    program->is_plain = !program->can_fail && !entry->is_stochastic && entry->sum_count == 0 && !model->team;
+    program->is_plain = !program->can_fail && !entry->is_stochastic && entry->sum_count == 0 && !model->pool;
     for (const tbp_storage *port = entry->storages; port < entry->storages + entry->port_count; port++)
         program->is_plain &= port->row_axis == 0 || port->row_axis == TBP_NONE;
     return !program->can_fail || select_trial(program, with.allocations) ? TB_OK : tb_out_of_memory(error);

@@ -80,7 +80,7 @@ static int64_t choose_block_rows(const tbn_program *program, const tbp_layout *o
     return rows >= TILE_ROWS ? tbn_min(rows - rows % TILE_ROWS, TBN_ROWS_PER_JOB) : tbn_max(rows, 1);
 }
 
-tb_status tbn_plan_blocks(tbn_worker *worker, tb_error *error) {
+tb_status tbn_size_blocks(tbn_worker *worker, tb_error *error) {
     const tbn_program *program = worker->program;
     const tbp_entry *entry = program->entry;
     for (tbn_pass pass = TBN_MAIN; pass < TBN_PASS_COUNT; pass++)

@@ -44,7 +44,7 @@ static inline int64_t tbn_worker_bytes(const tbn_worker *worker) {
 }
 
 /* Chooses `block_rows` for the worker's extents, and makes its memory large enough for a block. */
-tb_status tbn_plan_blocks(tbn_worker *worker, tb_error *error);
+tb_status tbn_size_blocks(tbn_worker *worker, tb_error *error);
 
 /* False if memory is short. */
 bool tbn_reserve_workspace(tbn_worker *worker, int64_t bytes);

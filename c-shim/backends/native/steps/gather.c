@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-static inline int64_t offset_of_entry(const tbn_lookup_tile *tile, int64_t row, int64_t column) {
-    return tbn_max(0, tbn_min(tbn_entry_at(tile, row, column), tile->entries - 1)) * tile->entry_stride;
+static inline int64_t offset_of_place(const tbn_lookup_tile *tile, int64_t row, int64_t column) {
+    return tbn_max(0, tbn_min(tbn_place_at(tile, row, column), tile->extent - 1)) * tile->index_stride;
 }
 
 static inline __attribute__((always_inline)) void gather_elements(tbn_lookup_tile tile, const int64_t size,
@@ -14,7 +14,7 @@ static inline __attribute__((always_inline)) void gather_elements(tbn_lookup_til
         char *to = tile.data[0] + row * tile.row_strides[0] * size;
         const char *from = tile.data[1] + row * tile.row_strides[1] * size;
         for (int64_t column = 0; column < tile.columns; column++) {
-            const int64_t at = column * tile.column_strides[1] + offset_of_entry(&tile, row, column);
+            const int64_t at = column * tile.column_strides[1] + offset_of_place(&tile, row, column);
             memmove(to + column * tile.column_strides[0] * size, from + at * size, (size_t)size);
         }
     }
@@ -23,8 +23,8 @@ static inline __attribute__((always_inline)) void gather_elements(tbn_lookup_til
 static void gather_rows(tbn_lookup_tile tile, int64_t size) {
     for (int64_t row = 0; row < tile.rows; row++) {
         const int64_t ahead = tbn_min(row + TBN_ROWS_AHEAD, tile.rows - 1);
-        __builtin_prefetch(tile.data[1] + (ahead * tile.row_strides[1] + offset_of_entry(&tile, ahead, 0)) * size);
-        const int64_t from = row * tile.row_strides[1] + offset_of_entry(&tile, row, 0);
+        __builtin_prefetch(tile.data[1] + (ahead * tile.row_strides[1] + offset_of_place(&tile, ahead, 0)) * size);
+        const int64_t from = row * tile.row_strides[1] + offset_of_place(&tile, row, 0);
         memmove(tile.data[0] + row * tile.row_strides[0] * size, tile.data[1] + from * size,
                 (size_t)(tile.columns * size));
     }
@@ -45,7 +45,7 @@ static void gather_tile(const tbn_lookup_tile *tile, const tbn_task *task) {
 }
 
 static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, int64_t end) {
-    if (((const tbn_lookup_task *)task)->entries == 0) return tbp_bad_index(task->step->planned, 0, 0, context->error);
+    if (((const tbn_lookup_task *)task)->extent == 0) return tbp_bad_index(task->step->planned, 0, 0, context->error);
     tbn_look_up(task, first, end, gather_tile);
     return TB_OK;
 }

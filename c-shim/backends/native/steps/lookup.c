@@ -5,9 +5,9 @@ bool tbn_bind_lookup(tbn_lookup_task *lookup, tbn_shape *views, char *memory) {
     const tbn_shape *indexed = &views[planned->kind == TBP_GATHER];
     const int32_t rank = views[TBN_INDICES].rank;
     if (views[TBN_INDICES].is_empty) return false;
-    lookup->entries = indexed->extents[rank];
-    lookup->entry_stride = indexed->strides[rank];
-    lookup->wrap = planned->lookup.indexing == TBP_NEGATIVE_FROM_END ? lookup->entries : 0;
+    lookup->extent = indexed->extents[rank];
+    lookup->index_stride = indexed->strides[rank];
+    lookup->wrap = planned->lookup.indexing == TBP_NEGATIVE_FROM_END ? lookup->extent : 0;
     lookup->rows = tbn_plan_walk(views, 3, 0, rank, true, &memory);
     lookup->task.cost = 2 * TBN_COST_OF_TERM * (double)lookup->rows.count;
     lookup->columns = tbn_pop_axis(&lookup->rows);
@@ -18,8 +18,8 @@ bool tbn_bind_lookup(tbn_lookup_task *lookup, tbn_shape *views, char *memory) {
 void tbn_look_up(const tbn_task *task, int64_t first, int64_t end, tbn_lookup_kernel *kernel) {
     const tbn_lookup_task *lookup = (const tbn_lookup_task *)task;
     tbn_lookup_tile tile = {.columns = lookup->columns.extent,
-                            .entries = lookup->entries,
-                            .entry_stride = lookup->entry_stride,
+                            .extent = lookup->extent,
+                            .index_stride = lookup->index_stride,
                             .wrap = lookup->wrap,
                             .is_wide = task->operands[TBN_INDICES].dtype == TB_INT64};
     for (int i = 0; i < 3; i++) {
@@ -46,8 +46,8 @@ static tb_status check_indices(const tbn_task *task, tbn_context *context, int64
         const char *indices = tbn_address(operand, *at.offsets);
         for (int64_t i = 0; i < count; i++) {
             const int64_t index = tbn_index_at(indices, operand->dtype == TB_INT64, i * stride);
-            if (!tbp_is_in_range(task->step->planned, index, check->entries))
-                return tbp_bad_index(task->step->planned, index, check->entries, context->error);
+            if (!tbp_is_in_range(task->step->planned, index, check->extent))
+                return tbp_bad_index(task->step->planned, index, check->extent, context->error);
         }
     }
     return TB_OK;
@@ -57,7 +57,7 @@ static void bind_check(tbn_task *task, tbn_shape *views, char *memory) {
     tbn_lookup_task *check = (tbn_lookup_task *)task;
     tbn_shape *indices = &views[TBN_INDICES];
     if (indices->is_empty) return;
-    check->entries = views[task->step->planned->kind == TBP_GATHER].extents[indices->rank];
+    check->extent = views[task->step->planned->kind == TBP_GATHER].extents[indices->rank];
     for (int32_t axis = 0; axis < indices->rank; axis++) {
         if (indices->strides[axis] == 0) indices->extents[axis] = 1;
     }

@@ -10,9 +10,9 @@ static bool prepare(tbn_step *step, tbn_preparation *with) {
     return true;
 }
 
-static inline void move(const tbn_loop_task *loop, int64_t trip_count) {
+static inline void move(const tbn_loop_task *loop, int64_t iterations) {
     for (const tbn_move *move = loop->moves; move < loop->moves + loop->move_count; move++)
-        *move->offset += trip_count * move->bytes;
+        *move->offset += iterations * move->bytes;
 }
 
 static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, int64_t end) {

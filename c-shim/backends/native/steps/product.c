@@ -47,28 +47,26 @@ static bool follows_relu(const tbp_entry *entry, const tbp_step *planned) {
     return false;
 }
 
-static void fix_view(const tbp_entry *entry, const tbp_view *view, uint32_t first_axis, tbn_fixed_view *fixed) {
-    fixed->constant = entry->storages[view->storage].constant;
-    fixed->offset = entry->fixed[view->offset];
-    for (uint32_t axis = first_axis; axis < view->rank; axis++, fixed->shape.rank++) {
-        const int64_t extent = fixed->shape.extents[fixed->shape.rank] = entry->fixed[view->shape[axis]];
-        fixed->shape.strides[fixed->shape.rank] = extent > 1 ? entry->fixed[view->strides[axis]] : 0;
-    }
-}
-
 void tbn_start_recipe(tbn_recipe *recipe, const tbn_step *step, const tbp_entry *entry) {
+    const tbp_view *view = &step->planned->views[TBP_RIGHT];
     memset(recipe, 0, sizeof *recipe);
     recipe->kernels = step->kernels;
     recipe->pairs = step->pairs;
     recipe->batch_rank = (int32_t)step->planned->product.batch_rank;
     recipe->rounds_to_bfloat16 = step->planned->product.rounds_to_bfloat16;
-    fix_view(entry, &step->planned->views[TBP_RIGHT], 0, &recipe->matrices);
+    recipe->constant = entry->storages[view->storage].constant;
+    recipe->offset = entry->fixed[view->offset];
+    recipe->shape.rank = (int32_t)view->rank;
+    for (uint32_t axis = 0; axis < view->rank; axis++) {
+        const int64_t extent = recipe->shape.extents[axis] = entry->fixed[view->shape[axis]];
+        recipe->shape.strides[axis] = extent > 1 ? entry->fixed[view->strides[axis]] : 0;
+    }
 }
 
 static const tbn_pack *pack_ahead(tbn_step *step, tbn_preparation *with) {
     const tbp_entry *entry = with->entry;
     const tbp_step *planned = step->planned;
-    const tbp_view *left = &planned->views[TBP_LEFT], *starts = &planned->views[planned->view_count - 1];
+    const tbp_view *left = &planned->views[TBP_LEFT];
     const uint32_t row_rank = planned->views->rank - 1;
     const int64_t run_length = entry->fixed[left->shape[left->rank - 1]];
     tbn_recipe recipe;
@@ -76,8 +74,7 @@ static const tbn_pack *pack_ahead(tbn_step *step, tbn_preparation *with) {
     if (!step->pairs && (entry->fixed[left->strides[left->rank - 1]] == 1 || run_length == 1))
         recipe.run_length = run_length;
     recipe.meets_zeros = follows_relu(entry, planned);
-    if (planned->starts_with_bias) fix_view(entry, starts, row_rank, &recipe.starts);
-    step->unread_views = 1u << TBP_RIGHT | (uint32_t)planned->starts_with_bias << (planned->view_count - 1);
+    step->unread_views = 1u << TBP_RIGHT;
     const tbn_pack *pack = tbn_find_pack(with->weights, &recipe);
     /* There is room for the offset of every run, of which there are no more than steps of depth. */
     const int64_t runs = tbp_count_elements(left->shape + row_rank, left->rank - 1 - row_rank, entry->fixed);

@@ -9,10 +9,10 @@
         const tbn_lookup_tile tile = *given;                                                                           \
         for (int64_t row = 0; row < tile.rows; row++) {                                                                \
             for (int64_t column = 0; column < tile.columns; column++) {                                                \
-                const int64_t entry = tbn_entry_at(&tile, row, column);                                                \
-                if (entry < 0 || entry >= tile.entries) continue;                                                      \
+                const int64_t place = tbn_place_at(&tile, row, column);                                                \
+                if (place < 0 || place >= tile.extent) continue;                                                       \
                 type *to = (type *)(void *)tile.data[0] + row * tile.row_strides[0] +                                  \
-                           column * tile.column_strides[0] + entry * tile.entry_stride;                                \
+                           column * tile.column_strides[0] + place * tile.index_stride;                                \
                 const type a = *to,                                                                                    \
                            b = ((const type *)(void *)                                                                 \
                                     tile.data[1])[row * tile.row_strides[1] + column * tile.column_strides[1]];        \
@@ -61,12 +61,12 @@ static void scatter_rows(const tbn_lookup_tile *given, const tbn_task *task) {
     const int64_t size = task->operands->element_bytes;
     const int32_t dtype = task->operands->dtype;
     for (int64_t row = 0; row < tile.rows; row++) {
-        const int64_t entry = tbn_entry_at(&tile, row, 0),
-                      ahead = tbn_entry_at(&tile, tbn_min(row + TBN_ROWS_AHEAD, tile.rows - 1), 0);
-        if (ahead >= 0 && ahead < tile.entries)
-            __builtin_prefetch(tile.data[0] + (row * tile.row_strides[0] + ahead * tile.entry_stride) * size, 1);
-        if (entry < 0 || entry >= tile.entries) continue;
-        void *to = tile.data[0] + (row * tile.row_strides[0] + entry * tile.entry_stride) * size;
+        const int64_t place = tbn_place_at(&tile, row, 0),
+                      ahead = tbn_place_at(&tile, tbn_min(row + TBN_ROWS_AHEAD, tile.rows - 1), 0);
+        if (ahead >= 0 && ahead < tile.extent)
+            __builtin_prefetch(tile.data[0] + (row * tile.row_strides[0] + ahead * tile.index_stride) * size, 1);
+        if (place < 0 || place >= tile.extent) continue;
+        void *to = tile.data[0] + (row * tile.row_strides[0] + place * tile.index_stride) * size;
         void *from = tile.data[1] + row * tile.row_strides[1] * size;
         if (combiner == TBP_BY_SUM && dtype == TB_FLOAT32) {
             add_floats(to, from, tile.columns);

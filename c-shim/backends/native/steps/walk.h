@@ -60,7 +60,7 @@ static inline void tbn_advance(const tbn_walk *walk, tbn_cursor *cursor, int64_t
     }
 }
 
-/* Repeats a statement for each piece of a line among the next `total` elements, with `count` as the piece's length. */
+/* Repeats a statement for each part of a line among the next `total` elements, with `count` as its length. */
 #define TBN_EACH_LINE(count, walk, cursor, total)                                                                      \
     for (int64_t left_ = (total), count; left_ > 0 && (count = tbn_left_in_line(walk, cursor, left_), true);           \
          tbn_advance(walk, cursor, count), left_ -= count)

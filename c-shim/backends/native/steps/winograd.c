@@ -61,8 +61,8 @@ static winograd_step recognise(const tbp_entry *entry, const tbp_step *planned) 
 }
 
 bool tbn_suits_winograd(const tbp_plan *plan, const tbp_entry *entry, const tbp_step *planned) {
-    if (planned->kind != TBP_PRODUCT || planned->starts_with_bias || planned->product.batch_rank > 0 ||
-        planned->product.rounds_to_bfloat16 || !tbp_has_fixed_weights(entry, planned))
+    if (planned->kind != TBP_PRODUCT || planned->product.batch_rank > 0 || planned->product.rounds_to_bfloat16 ||
+        !tbp_has_fixed_weights(entry, planned))
         return false;
     const tbp_constant *weights = &plan->constants[entry->storages[planned->views[TBP_RIGHT].storage].constant];
     return weights->use != TBP_PARAMETER && recognise(entry, planned).axes > 0;
