@@ -10,6 +10,7 @@ import { ROOT } from '../support/commands.js';
 import { makeCase, OPERATIONS } from './cases.js';
 import { runJobs } from './engine.js';
 import { attention, uNet } from './models.js';
+import { statingPlan } from './stating.js';
 import { KINDS, makeStepCase } from './step-cases.js';
 import { seeded } from './tensors.js';
 
@@ -42,6 +43,7 @@ const ORIGINALS = {
     ...[uNet, attention].map((make) => encodePlan(make('float32'))),
     ...Object.keys(OPERATIONS).flatMap((operation) => [1, 2, 3].map((seed) => makeCase(operation, seed).plan)),
   ],
+  'state, bounds and an example': () => [statingPlan()],
   'every kind of step': () =>
     Object.keys(KINDS)
       .filter((kind) => !kind.includes('panels'))

@@ -86,18 +86,35 @@ def train(net: nn.Module, x: torch.Tensor, targets: list[torch.Tensor], name: st
     return {"losses": losses, "weights": weights, "outputs": [plain(y) for y in net(x)]}
 
 
+def train_weighted(net: nn.Module, x: torch.Tensor, targets: list[torch.Tensor], second: float) -> list[float]:
+    """The losses of the dense net, with weights for its outputs and a gradient that is clipped."""
+    optimizer, losses = torch.optim.SGD(net.parameters(), lr=0.1), []
+    for _ in range(STEPS):
+        optimizer.zero_grad()
+        weights = torch.tensor([100.0, 0.0, 0.5]), second
+        loss = sum((w * (y - target) ** 2).mean() for w, y, target in zip(weights, net(x), targets, strict=True))
+        loss.backward()
+        nn.utils.clip_grad_norm_(net.parameters(), 1.5)
+        optimizer.step()
+        losses.append(loss.item())
+    return losses
+
+
 def describe(name: str) -> dict:
     net, x = make(name)
     torch.export.save(torch.export.export(net, (x,), dynamic_shapes=({0: torch.export.Dim.AUTO},)), f"{name}.pt2")
     targets = [torch.randn_like(y) for y in net(x)]
     runs = {optimizer: train(copy.deepcopy(net), x, targets, optimizer) for optimizer in OPTIMIZERS}
+    if name == "dense":
+        runs["weighted"] = [train_weighted(copy.deepcopy(net), x, targets, second) for second in (30.0, 0.0)]
     return {"x": plain(x), "targets": [plain(target) for target in targets], "runs": runs}
 
 
 if len(sys.argv) > 1:
     model, given = make(sys.argv[1])
-    weights = {name: torch.from_numpy(array) for name, array in numpy.load(sys.argv[2]).items()}
-    assert not model.load_state_dict(weights, strict=False).unexpected_keys
+    places = model.state_dict() | dict(model.named_buffers())
+    for key, array in numpy.load(sys.argv[2]).items():
+        places[key].copy_(torch.from_numpy(array))
     print(json.dumps([plain(y) for y in model(given)]))
 else:
     print(json.dumps({name: describe(name) for name in NETS}))

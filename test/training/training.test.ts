@@ -95,6 +95,48 @@ describe.each(NETS)('a %s net', (net, Type, tolerance) => {
   });
 });
 
+test("weights and clipping follow PyTorch's, across a restart, and an output that is left out does not count", () => {
+  const [inputs, targets] = dataOf('dense', Float32Array);
+  const output_0 = { shape: [3], data: Float64Array.of(100, 0, 0.5) };
+  targets.output_0.data[1] = NaN;
+  const ways = [
+    [{}, targets, { output_0, output_1: 30 }],
+    [{ outputs: ['output_0'] }, { output_0: targets.output_0 }, { output_0 }],
+  ];
+  for (const [way, [options, given, weights]] of ways.entries()) {
+    let model = loadModel(at('dense.tbm'), options);
+    model.setOptimizer('sgd', { rate: 0.1, clip: 1.5 });
+    const losses = ALL_STEPS.map(() => {
+      const loss = model.train(inputs, given, { weights });
+      finish(model, 'weighted.tbm');
+      model = loadModel(at('weighted.tbm'), options);
+      return loss;
+    });
+    expect(largestError(losses, reference.dense.runs.weighted[way])).toBeLessThan(1e-3);
+    expect(model.describe()).toContain('training steps: 6\n');
+    model.close();
+  }
+});
+
+test.each([
+  ['weights', 'sgd', { rate: 1e38 }, 1e6],
+  ['running squares', 'adam', {}, 1e25],
+])('a step that would overflow the %s is refused, and leaves no trace', (_, optimizer, options, adjoint) => {
+  const data = dataOf('dense', Float32Array);
+  const output_1 = { ...data[1].output_1, data: data[1].output_1.data.map(() => adjoint) };
+  const model = loadModel(at('dense.tbm'));
+  takeSteps(model, optimizer, data, [0]);
+  model.setOptimizer(optimizer, options);
+  model.save(at('before.tbm'));
+  model.backward(data[0], { output_1 });
+  const gradient = model.gradient();
+  for (const step of [() => model.update(), () => model.train(...data)]) {
+    expect(step).toThrow(/not finite, so the weights are as they were/);
+    expect(model.gradient()).toEqual(gradient);
+  }
+  expect(finish(model, 'after.tbm').equals(readFileSync(at('before.tbm')))).toBe(true);
+});
+
 test('memory does not grow with the batch', () => {
   const [small, large] = [6000, 30000].map((times) => {
     const model = loadModel(at('dense.tbm'));
