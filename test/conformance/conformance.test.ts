@@ -6,7 +6,7 @@ import { findRuntime } from '../../src/toolchain/runtimes.js';
 import { DEVICE, DEVICE_ENV } from '../device/devices.js';
 import { attempt, compiledPlan, fixture, QUIET_SUCCESS, scratch } from '../support/commands.js';
 import { FLANG } from '../support/compilers.js';
-import { buildFortran } from '../support/programs.js';
+import { buildC, buildFortran } from '../support/programs.js';
 
 const SOURCES = ['twin_data', 'array_promises', 'ownership_promises', 'host_promises', 'conformance'];
 /** As a batch job sets it. A runtime's own OpenMP reads it too. */
@@ -36,7 +36,9 @@ const build = (compiler) =>
   });
 
 let usualProgram = '';
+let sameBits = '';
 beforeAll(() => {
+  sameBits = buildC({ sources: [join(import.meta.dirname, 'same_bits.c')] });
   usualProgram = build(undefined);
 });
 
@@ -72,6 +74,10 @@ for (const { name, model, copiesOut, missing } of BACKENDS) {
       ['does not grow over swaps and calls', 'steady-memory', '.'],
     ])('%s', (_, promise, network) => expectKept(promise, [model(network)], copiesOut));
 
+    test('gives the same bits with harmless bounds, all-true masks and split fields', () => {
+      expect(attempt(sameBits, [model('.')])).toEqual(QUIET_SUCCESS);
+    });
+
     test('keeps the old model after a failed swap', () => {
       expectKept('failed-swap', [model('.'), model('pair'), cutShort(model('.'))]);
     });
@@ -93,6 +99,10 @@ test.each([
   ['traps', 'guarded'],
 ])('a plan on a device keeps the promise %s', (promise, ...networks) => {
   expectKept(promise, networks.map(compiled), true, usualProgram, { ...DEVICE_ENV, CONFORMANCE_DEVICE: DEVICE });
+});
+
+test('a plan on a device gives the same bits with harmless bounds, all-true masks and split fields', () => {
+  expect(attempt(sameBits, [compiled('.'), DEVICE], { env: DEVICE_ENV })).toEqual(QUIET_SUCCESS);
 });
 
 test("each back end's owned output feeds each one's input with no copy", () => {

@@ -1,5 +1,5 @@
 // Runs the C tests of this folder on the real back ends, with the core built under each sanitizer.
-import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { Library } from '../../src/toolchain/library.js';
@@ -7,14 +7,17 @@ import { corePart } from '../../src/toolchain/parts.js';
 import { SHIM_SOURCE } from '../../src/toolchain/places.js';
 import { cCompiler } from '../../src/toolchain/programs.js';
 import { attempt, cli, fixture, ROOT, scratch, succeed } from '../support/commands.js';
+import { writeModels } from './models.js';
 
 const THREADED = ['shared_model', 'close_while_running', 'change_while_running'];
 const WITH_MODELS = [
   ...['random_calls', 'steady_state', 'bad_arguments', 'overlaps', 'repeated_calls', 'empty_batch', 'blocks'],
   ...['fixed_batch', 'swaps', 'owned_outputs', 'dlpack_export', 'dlpack_import', 'floating_point_state', ...THREADED],
-  ...['refused_values', 'grids_in_place', 'fork_while_running'],
+  ...['refused_values', 'grids_in_place', 'fork_while_running', 'lasting_bounds', 'bounds_run_once'],
 ];
 const ON_ONNX = ['random_fields', 'lookup_table', 'sum_of_no_rows', 'any_byte_is_true', 'indices'];
+const ON_WRITTEN = ['too_large', 'draws_in_sequence', 'draws_by_id', 'batch_second'];
+const ON_PLANS = ['refused_options', 'random_derivatives', 'late_refusal', 'plan_bounds', 'state', 'loss_weights'];
 const COUNTED = '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign';
 const TENSORFLOW = join(SHIM_SOURCE, 'backends/tensorflow');
 
@@ -62,7 +65,7 @@ function build(sanitizers) {
 }
 
 const plans = scratch();
-const MODELS = { native: [plans, '.tbm'], tensorflow: [fixture('tensorflow')], onnx: [fixture('fields'), '.onnx'] };
+const MODELS = { native: [plans, '.tbm'], tensorflow: [fixture('tensorflow')], onnx: [plans, '.onnx'] };
 
 beforeAll(() => {
   for (const name of ['doubler', 'tripler', 'fixed_batch', 'reshaper', 'total']) {
@@ -72,6 +75,8 @@ beforeAll(() => {
   for (const name of ['lookup', 'column_sum', 'flags', 'mesh']) {
     cli(['compile', fixture('fields', `${name}.onnx`), '-o', join(plans, `${name}.tbm`)]);
   }
+  cpSync(fixture('fields'), plans, { recursive: true });
+  writeModels(plans);
   // The runtimes never free their registries.
   writeFileSync(
     join(plans, 'leaks'),
@@ -91,9 +96,9 @@ describe('the core under AddressSanitizer and UBSan', () => {
     program = build('address,undefined');
   });
   test.each(['random_copies', 'damaged_graphs'])('%s', (name) => expectToPass(program, name, 'tensorflow'));
-  test.each(['refused_options', 'random_derivatives'])('%s', (name) => expectToPass(program, name, 'native'));
+  test.each(ON_PLANS)('%s', (name) => expectToPass(program, name, 'native'));
   describe.each(['native', 'onnx'])('on %s', (backend) => {
-    test.each(ON_ONNX)('%s', (name) => expectToPass(program, name, backend));
+    test.each([...ON_ONNX, ...ON_WRITTEN])('%s', (name) => expectToPass(program, name, backend));
   });
   describe.each(['native', 'tensorflow'])('on %s', (backend) => {
     test.each(WITH_MODELS)('%s', (name) => expectToPass(program, name, backend));
@@ -106,5 +111,7 @@ describe('the core under ThreadSanitizer, on the native engine', () => {
   beforeAll(() => {
     program = build('thread');
   });
-  test.each([...THREADED, 'swaps', 'owned_outputs'])('%s', (name) => expectToPass(program, name, 'native'));
+  test.each([...THREADED, 'swaps', 'owned_outputs', 'plan_bounds', 'state'])('%s', (name) =>
+    expectToPass(program, name, 'native'),
+  );
 });

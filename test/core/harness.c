@@ -67,6 +67,13 @@ tb_status predict(tb_model model, tb_array x, tb_array y) {
     return tb_model_predict(model, &(tb_argument){.array = x}, 1, &(tb_argument){.array = y}, 1);
 }
 
+tb_status predict_masked(tb_model model, tb_array x, tb_array y, bool *where, bool *valid) {
+    const tb_array masks[] = {tb_dense_array(where, TB_BOOL, 1, x.shape), tb_dense_array(valid, TB_BOOL, 1, x.shape)};
+    return tb_model_call(model, TB_PREDICT,
+                         &(tb_call){sizeof(tb_call), 1, 1, &(tb_argument){.array = x}, &(tb_argument){.array = y},
+                                    .where = where ? masks : NULL, .valid = valid ? masks + 1 : NULL});
+}
+
 tb_status predict_owned(tb_model model, tb_array x, tb_tensor *y) {
     return tb_model_predict(model, &(tb_argument){.array = x}, 1, &(tb_argument){.tensor = y}, 1);
 }

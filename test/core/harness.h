@@ -29,6 +29,8 @@ tb_array rows_of(float *data, int64_t rows);
 /* Aligned, and holding 1, 2, 3 and so on. */
 float *counting(int64_t count);
 tb_status predict(tb_model model, tb_array x, tb_array y);
+/* Either mask may be null. */
+tb_status predict_masked(tb_model model, tb_array x, tb_array y, bool *where, bool *valid);
 tb_status predict_owned(tb_model model, tb_array x, tb_tensor *y);
 bool is_multiple_of_counting(const float *values, int64_t count, float factor);
 /* Seeded; from 0 to below `limit`. */
@@ -42,7 +44,9 @@ long allocation_count(void);
     X(empty_batch) X(blocks) X(fixed_batch) X(swaps) X(owned_outputs) X(dlpack_export) X(dlpack_import) \
     X(shared_model) X(close_while_running) X(floating_point_state) X(damaged_graphs) \
     X(refused_options) X(random_fields) X(random_derivatives) X(lookup_table) X(sum_of_no_rows) \
-    X(any_byte_is_true) X(indices) X(refused_values) X(grids_in_place) X(fork_while_running) X(change_while_running)
+    X(any_byte_is_true) X(indices) X(refused_values) X(grids_in_place) X(fork_while_running) X(change_while_running) \
+    X(lasting_bounds) X(bounds_run_once) X(too_large) X(late_refusal) X(plan_bounds) X(draws_in_sequence) \
+    X(draws_by_id) X(state) X(loss_weights) X(batch_second)
 // clang-format on
 #define DECLARE(name) void test_##name(void);
 TESTS(DECLARE)

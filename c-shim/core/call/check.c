@@ -321,7 +321,7 @@ static tb_status refuse_unclear_batch(const tb_loaded *model) {
         return TB_FAIL(TB_ERROR_ARGUMENT, "masks need a batch, and this model has none that is free. If its rows are "
                                           "independent, load with independent_rows.");
     return TB_FAIL(TB_ERROR_SIGNATURE,
-                   "it is not clear which inputs have the batch, and which are tables. Generate with an --input for "
+                   "it is not clear which of the inputs' free extents is the batch. Generate with an --input for "
                    "each, and call the batch's extent 'batch'; in C, declare that extent as TB_BATCH.");
 }
 
@@ -344,9 +344,9 @@ static tb_status find_grid(const checker *c) {
     const int32_t rank = view.rank - (variable->spec.rank - 1) + (field->axis != TB_ANY && !field->width);
     bool is_grid = model->independent_rows && rank >= 0 && rank != 1;
     for (size_t o = 0; o < length_of(request, TB_OUTPUTS); o++) is_grid &= !request->lists[TB_OUTPUTS][o].tensor;
-    const bool has_rows = model->splits || (model->has_bounds && model->batch == TB_BATCH_KNOWN);
-    if (!has_rows && !is_grid && !masked && !length_of(request, TB_ROW_IDS)) return TB_OK;
-    if (model->batch == TB_BATCH_AMBIGUOUS) return refuse_unclear_batch(model);
+    const bool names_cells = is_grid || masked || length_of(request, TB_ROW_IDS);
+    if (names_cells && model->batch == TB_BATCH_AMBIGUOUS) return refuse_unclear_batch(model);
+    if (!names_cells && !model->splits && !(model->has_bounds && model->batch == TB_BATCH_KNOWN)) return TB_OK;
     c->schedule->by_rows = true;
     grid->rank = is_grid ? rank : 1;
     const int64_t stated = variable->spec.shape[variable->batch_axis];

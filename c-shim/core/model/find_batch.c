@@ -150,7 +150,9 @@ static void take_declared(tb_loaded *model) {
             *batch_axis(model, o) = 0;
 }
 
-static tb_status take_proof(tb_loaded *model) {
+/* A proof along another axis is not taken for the batch of a mask where that may mean a free axis 0. */
+static tb_status take_proof(tb_loaded *model, bool is_named) {
+    bool is_clear = is_named, may_lead = false;
     for (size_t t = 0; t < tensor_count(model); t++) {
         const int32_t proven = tb_axis_named(models(model, t), model->description.batch_symbol);
         if (is_batched(model, t) && proven != TB_ANY && proven != *batch_axis(model, t))
@@ -159,8 +161,13 @@ static tb_status take_proof(tb_loaded *model) {
                            "generate the same --input.",
                            callers(model, t)->name, proven, *batch_axis(model, t));
         *batch_axis(model, t) = proven;
-        if (proven != TB_ANY && t < model->inputs.count) model->batch = TB_BATCH_KNOWN;
+        if (t >= model->inputs.count) continue;
+        if (proven != TB_ANY) model->batch = TB_BATCH_KNOWN;
+        is_clear |= proven == 0;
+        may_lead |= has_free_axis_0(callers(model, t));
     }
+    model->splits = model->batch == TB_BATCH_KNOWN;
+    if (model->splits && may_lead && !is_clear) model->batch = TB_BATCH_AMBIGUOUS;
     return TB_OK;
 }
 
@@ -190,7 +197,7 @@ tb_status tb_find_batch(tb_loaded *model, bool declared) {
     bool is_named = false;
     for (size_t i = 0; i < model->inputs.count; i++) is_named |= is_batched(model, i);
     if (proven)
-        TB_TRY(take_proof(model));
+        TB_TRY(take_proof(model, is_named));
     else if (is_named)
         take_declared(model);
     else
@@ -198,6 +205,6 @@ tb_status tb_find_batch(tb_loaded *model, bool declared) {
     for (size_t i = 0; !proven && !is_named && i < model->inputs.count; i++) follow_name(model, models, i);
     if (model->independent_rows && model->batch == TB_BATCH_NONE) find_fixed_batch(model);
     find_outputs(model);
-    model->splits = model->batch == TB_BATCH_KNOWN && (proven || model->independent_rows);
+    model->splits |= model->batch == TB_BATCH_KNOWN && model->independent_rows;
     return model->independent_rows ? free_batch(model) : TB_OK;
 }
