@@ -2,6 +2,7 @@
  * place of 6, and one of 2×2 takes 16 in place of 36. Tiles lie along the grid, so the batch cannot change a result. */
 #include "product.h"
 
+#include <math.h>
 #include <string.h>
 
 /* With fewer, the transforms cost more than they save. */
@@ -13,9 +14,9 @@
 
 typedef struct winograd_step {
     tbn_epilogue epilogue;
-    const tbn_pack *pack;
-    int32_t axes;     /* along which tiles lie: the last 1 or 2 of the rows */
-    int64_t channels; /* the rest of the depth is the taps, and before them the runs */
+    const tbn_pack *pack, *plain; /* of the points, and of the taps themselves */
+    int32_t axes;                 /* along which tiles lie: the last 1 or 2 of the rows */
+    int64_t channels;             /* the rest of the depth is the taps, and before them the runs */
     int64_t run_count;
 } winograd_step;
 
@@ -27,7 +28,7 @@ typedef struct winograd_task {
     int64_t tiles_down, tiles_across, tiles_per_job;
     int64_t padded_channels, padded_columns;
     /* In the workspace, in bytes. The offsets of runs come first. */
-    int64_t inputs_at, input_point_bytes, sums_at, sum_point_bytes, outputs_at;
+    int64_t inputs_at, input_point_bytes, sums_at, sum_point_bytes, outputs_at, taps_at;
 } winograd_task;
 
 /* Whether an axis of the rows is a grid's, and an axis of the depth is three taps along it. */
@@ -75,46 +76,47 @@ static bool prepare(tbn_step *step, tbn_preparation *with) {
     tbn_recipe recipe;
     tbn_start_recipe(&recipe, step, with->entry);
     recipe.run_length = prepared->channels;
+    if (!(prepared->plain = tbn_find_pack(with->weights, &recipe))) return false;
     recipe.winograd_axes = prepared->axes;
     if (!(prepared->pack = tbn_find_pack(with->weights, &recipe))) return false;
-    with->packed_bytes += prepared->pack->bytes;
+    with->packed_bytes += prepared->pack->bytes + prepared->plain->bytes;
     step->unread_views = 1u << TBP_RIGHT;
     return tbn_prepare_epilogue(&prepared->epilogue, step, with);
 }
 
 /* Some tiles that lie side by side. */
-typedef struct strip_of_tiles {
+typedef struct tile_span {
     int64_t count, lines, columns; /* the last two count outputs */
     int64_t offsets[TBP_MAX_VIEWS];
-} strip_of_tiles;
+} tile_span;
 
-static strip_of_tiles tiles_from(const winograd_task *winograd, int64_t tile, int64_t end) {
+static tile_span tiles_from(const winograd_task *winograd, int64_t tile, int64_t end) {
     const int64_t line = tile / winograd->tiles_across, x = 2 * (tile % winograd->tiles_across);
     const int64_t y = 2 * (line % winograd->tiles_down);
-    strip_of_tiles strip;
-    strip.count = tbn_min(end - tile, winograd->tiles_across - x / 2);
-    strip.lines = tbn_min(2, winograd->height - y);
-    strip.columns = tbn_min(2 * strip.count, winograd->width - x);
+    tile_span span;
+    span.count = tbn_min(end - tile, winograd->tiles_across - x / 2);
+    span.lines = tbn_min(2, winograd->height - y);
+    span.columns = tbn_min(2 * span.count, winograd->width - x);
     tbn_cursor at;
     tbn_seek(&winograd->images, line / winograd->tiles_down, &at);
     for (uint32_t i = 0; i < winograd->images.view_count; i++)
-        strip.offsets[i] = at.offsets[i] + y * winograd->strides[i][0] + x * winograd->strides[i][1];
-    return strip;
+        span.offsets[i] = at.offsets[i] + y * winograd->strides[i][0] + x * winograd->strides[i][1];
+    return span;
 }
 
-static tbn_winograd_job job_for(const winograd_task *winograd, const strip_of_tiles *strip, uint32_t view) {
+static tbn_winograd_job job_for(const winograd_task *winograd, const tile_span *span, uint32_t view) {
     return (tbn_winograd_job){.has_height = ((const winograd_step *)winograd->task.step->prepared)->axes == 2,
-                              .image = tbn_address(&winograd->task.operands[view], strip->offsets[view]),
-                              .lines = strip->lines,
-                              .columns = strip->columns,
+                              .image = tbn_address(&winograd->task.operands[view], span->offsets[view]),
+                              .lines = span->lines,
+                              .columns = span->columns,
                               .line_stride = winograd->strides[view][0],
                               .column_stride = winograd->strides[view][1]};
 }
 
-static void transform_inputs(const winograd_task *winograd, char *points, const strip_of_tiles *strip) {
+static void transform_inputs(const winograd_task *winograd, char *points, const tile_span *span) {
     const winograd_step *prepared = winograd->task.step->prepared;
     const int64_t size = winograd->task.operands->element_bytes;
-    tbn_winograd_job job = job_for(winograd, strip, TBP_LEFT);
+    tbn_winograd_job job = job_for(winograd, span, TBP_LEFT);
     char *const image = job.image;
     job.channels = prepared->channels;
     job.tile_stride = prepared->run_count * winograd->padded_channels;
@@ -156,37 +158,85 @@ static void multiply_points(const winograd_task *winograd, char *workspace, int6
     }
 }
 
+/* An input that is not finite reaches every sum of a corner point, and one that overflows those of the middle. */
+static bool are_sound(const winograd_task *winograd, const char *sums, int64_t tile_count) {
+    const int64_t size = winograd->task.operands->element_bytes, apart = winograd->sum_point_bytes / size;
+    const int64_t down = ((const winograd_step *)winograd->task.step->prepared)->axes == 2 ? 4 * apart : 0;
+#define ADDS_UP(type)                                                                                                  \
+    for (const type *at = (const type *)(const void *)sums; tile_count-- > 0; at += winograd->padded_columns) {        \
+        if (!isfinite(at[0] + at[3 * apart] + at[down + apart] + at[3 * down] + at[3 * down + 3 * apart]))             \
+            return false;                                                                                              \
+    }
+    if (size == 4) {
+        ADDS_UP(float)
+    } else {
+        ADDS_UP(double)
+    }
+    return true;
+}
+
+/* Infinities would cancel between the points. So each output's plain sum goes to the corner that only it reads. */
+static void sum_plainly(const winograd_task *winograd, char *workspace, char *sums, const tile_span *tile) {
+    const winograd_step *prepared = winograd->task.step->prepared;
+    const tbn_kernels *kernels = winograd->task.step->kernels;
+    const int64_t *strides = winograd->strides[TBP_LEFT], taps = prepared->axes == 2 ? 9 : 3, zero = 0;
+    int64_t *runs = (int64_t *)(void *)(workspace + winograd->taps_at);
+    tbn_cursor at;
+    for (int64_t run = 0; run < prepared->run_count * taps; run++) {
+        tbn_seek(&winograd->runs, run / taps, &at);
+        runs[run] = *at.offsets + run % taps / 3 * strides[0] + run % 3 * strides[1];
+    }
+    for (int point = 0; point < 1 << 2 * prepared->axes; point++) {
+        const int y = point / 12, x = point % 4 / 3;
+        const tbn_tile line = {sums + point * winograd->sum_point_bytes, 0, 1, winograd->task.operands->dtype};
+        memset(line.data, 0, (size_t)(winograd->columns * winograd->task.operands->element_bytes));
+        if (point != 12 * y + 3 * x || y >= tile->lines || x >= tile->columns) continue;
+        const int64_t corner = tile->offsets[TBP_LEFT] + y * strides[0] + x * strides[1];
+        kernels->multiply(&(tbn_product_job){.right = prepared->plain->strips,
+                                             .left = tbn_address(&winograd->task.operands[TBP_LEFT], corner),
+                                             .output = line.data,
+                                             .run_offsets = runs,
+                                             .run_count = prepared->run_count * taps,
+                                             .run_length = prepared->channels,
+                                             .depth_stride = 1,
+                                             .left_rows = &zero,
+                                             .output_rows = &zero,
+                                             .row_count = 1});
+        if (x != y) kernels->apply[TBP_NEGATE](&line, &line, &line, &line, 1, winograd->columns);
+    }
+}
+
 static tb_status transform_outputs(const winograd_task *winograd, tbn_context *context, char *points,
-                                   const strip_of_tiles *strip) {
+                                   const tile_span *span) {
     const tbn_epilogue *epilogue = &((const winograd_step *)winograd->task.step->prepared)->epilogue;
     const tbn_operand *operands = winograd->task.operands;
     const int64_t size = operands->element_bytes;
-    tbn_winograd_job job = job_for(winograd, strip, 0);
+    tbn_winograd_job job = job_for(winograd, span, 0);
     job.channels = winograd->columns;
     job.points = points;
     job.tile_stride = winograd->padded_columns;
     job.point_stride = winograd->sum_point_bytes / size;
     if (epilogue->scale) job.scale = tbn_address(&operands[epilogue->scale], 0);
     if (epilogue->bias) job.bias = tbn_address(&operands[epilogue->bias], 0);
-    if (epilogue->addend) job.addend = tbn_address(&operands[epilogue->addend], strip->offsets[epilogue->addend]);
+    if (epilogue->addend) job.addend = tbn_address(&operands[epilogue->addend], span->offsets[epilogue->addend]);
     memcpy(job.addend_strides, winograd->strides[epilogue->addend], sizeof job.addend_strides);
     job.relu = epilogue->relu;
     if (epilogue->has_rest) {
         job.image = context->workspace + winograd->outputs_at;
         job.column_stride = winograd->columns;
-        job.line_stride = strip->columns * winograd->columns;
+        job.line_stride = span->columns * winograd->columns;
     }
     winograd->task.step->kernels->transform_outputs(&job);
-    for (int64_t line = 0; line < strip->lines && epilogue->has_rest; line++) {
+    for (int64_t line = 0; line < span->lines && epilogue->has_rest; line++) {
         tbn_tile tiles[TBP_MAX_VIEWS];
         for (uint32_t i = 0; i < winograd->images.view_count; i++) {
             const int64_t *strides = winograd->strides[i];
             tiles[i] = i == TBP_RIGHT ? (tbn_tile){job.image + line * job.line_stride * size, job.column_stride, 1,
                                                    operands->dtype}
-                                      : (tbn_tile){tbn_address(&operands[i], strip->offsets[i] + line * strides[0]),
+                                      : (tbn_tile){tbn_address(&operands[i], span->offsets[i] + line * strides[0]),
                                                    strides[1], strides[2], operands->dtype};
         }
-        TB_TRY(tbn_compute(&epilogue->rest, &winograd->task, context, tiles, strip->columns, winograd->columns));
+        TB_TRY(tbn_compute(&epilogue->rest, &winograd->task, context, tiles, span->columns, winograd->columns));
     }
     return TB_OK;
 }
@@ -200,16 +250,22 @@ static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, 
     for (int64_t unit = first; unit < end; unit++) {
         const int64_t first_tile = unit * winograd->tiles_per_job,
                       count = tbn_min(winograd->tiles_per_job, all - first_tile);
-        strip_of_tiles strip;
-        for (int64_t tile = 0; tile < count; tile += strip.count) {
-            strip = tiles_from(winograd, first_tile + tile, first_tile + count);
-            transform_inputs(winograd, context->workspace + winograd->inputs_at + tile * tile_bytes, &strip);
+        tile_span span;
+        for (int64_t tile = 0; tile < count; tile += span.count) {
+            span = tiles_from(winograd, first_tile + tile, first_tile + count);
+            transform_inputs(winograd, context->workspace + winograd->inputs_at + tile * tile_bytes, &span);
         }
         multiply_points(winograd, context->workspace, count);
-        for (int64_t tile = 0; tile < count; tile += strip.count) {
-            strip = tiles_from(winograd, first_tile + tile, first_tile + count);
+        const bool are_all_sound = are_sound(winograd, context->workspace + winograd->sums_at, count);
+        for (int64_t tile = 0; tile < count && !are_all_sound; tile++) {
             char *sums = context->workspace + winograd->sums_at + tile * winograd->padded_columns * size;
-            TB_TRY(transform_outputs(winograd, context, sums, &strip));
+            span = tiles_from(winograd, first_tile + tile, first_tile + tile + 1);
+            if (!are_sound(winograd, sums, 1)) sum_plainly(winograd, context->workspace, sums, &span);
+        }
+        for (int64_t tile = 0; tile < count; tile += span.count) {
+            span = tiles_from(winograd, first_tile + tile, first_tile + count);
+            char *sums = context->workspace + winograd->sums_at + tile * winograd->padded_columns * size;
+            TB_TRY(transform_outputs(winograd, context, sums, &span));
         }
     }
     return TB_OK;
@@ -235,6 +291,7 @@ static void reserve_workspace(winograd_task *winograd) {
     winograd->input_point_bytes = in_odd_lines(tiles * depth * size);
     winograd->sum_point_bytes = in_odd_lines(tiles * winograd->padded_columns * size);
     tbn_reserve(&winograd->task, prepared->run_count * (int64_t)sizeof(int64_t));
+    winograd->taps_at = tbn_reserve(&winograd->task, 9 * prepared->run_count * (int64_t)sizeof(int64_t));
     winograd->inputs_at = tbn_reserve(&winograd->task, points * winograd->input_point_bytes);
     winograd->sums_at = tbn_reserve(&winograd->task, points * winograd->sum_point_bytes);
     winograd->outputs_at =
