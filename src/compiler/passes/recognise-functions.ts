@@ -3,6 +3,8 @@ import { compute } from '../graph/ops/elementwise.js';
 import { readersIn, rewrite } from '../graph/rewrite.js';
 import type { Operator } from '../vocabulary/scalar-operators.js';
 
+const MOST_FACTORS = 2;
+
 const numberIn = (x?: Node): number =>
   x?.op === 'constant' && x.value.elements.length === 1 ? Number(x.value.elements[0]) : NaN;
 
@@ -17,12 +19,13 @@ export function recogniseFunctions(graph: Graph): Graph {
         ? x.inputs
         : [];
     /** What is left of `x` without its constant factors, and their product. */
-    const unscaled = (x: Node, factor = 1): [Node, number] => {
+    const unscaled = (x: Node, factor = 1, left = MOST_FACTORS): [Node, number] => {
+      if (left === 0) return [x, factor];
       const [[negated], [above, below], pair] = [inside(x, 'negate'), inside(x, 'divide'), inside(x, 'multiply')];
       const at = pair.findIndex(numberIn);
-      if (at >= 0) return unscaled(pair[1 - at], factor * numberIn(pair[at]));
-      if (numberIn(below)) return unscaled(above, factor / numberIn(below));
-      return negated ? unscaled(negated, -factor) : [x, factor];
+      if (at >= 0) return unscaled(pair[1 - at], factor * numberIn(pair[at]), left - 1);
+      if (numberIn(below)) return unscaled(above, factor / numberIn(below), left - 1);
+      return negated ? unscaled(negated, -factor, left - 1) : [x, factor];
     };
     const isAbout = (a: number, b: number): boolean => Math.abs(a / b - 1) < (root.dtype === 'float32' ? 1e-7 : 5e-16);
     const [product, outer] = unscaled(root);

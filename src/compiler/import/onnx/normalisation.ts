@@ -1,3 +1,4 @@
+import { inTrainingMode } from '../../graph/effects.js';
 import type { Node } from '../../graph/node.js';
 import { cast } from '../../graph/ops/cast.js';
 import { scalar } from '../../graph/ops/constant.js';
@@ -31,9 +32,12 @@ function trailingAxes(call: OnnxCall): number[] {
 
 function batchNormalisation(call: OnnxCall): Node {
   const { version, outputCount } = call.site;
-  if (call.flag('training_mode') || !call.flag('is_test', version >= 7) || outputCount > 1) refuse('training mode');
   if (!call.flag('spatial', true)) refuse('statistics for each place');
-  return batchNormalise(call.x, call.x.shape.length > 1 ? 1 : 0, call.all.slice(1), epsilonOf(call));
+  const axis = call.x.shape.length > 1 ? 1 : 0;
+  if (!call.flag('training_mode') && call.flag('is_test', version >= 7) && outputCount === 1)
+    return batchNormalise(call.x, axis, call.all.slice(1), epsilonOf(call));
+  const { y } = standardise(call.x, range(0, call.x.shape.length).toSpliced(axis, 1), epsilonOf(call));
+  return inTrainingMode('BatchNorm', scaleAndShift(y, axis, call.input(1), call.input(2)));
 }
 
 function layerNormalisation(call: OnnxCall): Node[] {
