@@ -61,6 +61,9 @@ export function notLinear(node: Node): never {
   throw new Error(`${node.op} cannot be transposed, as it is not linear`);
 }
 
+/** The rules of an operation whose result has no derivative, and is not worth computing for a stack of inputs. */
+export const FLAT = { value: none, rows: none, tangent: none, transpose: notLinear, batch: none } as const;
+
 /** The tangent of an operation that is linear in all of its inputs together. */
 export function linear(node: Node, tangents: Some): Node {
   return remake(

@@ -65,8 +65,7 @@ function convolveInto(
     return;
   }
   // All three become [batch, positions…, output in group, group] and then, for the factors, [taps…, input in group].
-  const rows = [...Array(last).keys()];
-  const taps = [...Array(tapRank).keys()];
+  const [rows, taps] = [range(0, last), range(0, tapRank)];
   const order = [...rows, channelAxis, ...taps.map((tap) => last + tap), channelAxis + 1];
   const left = insertAxis(transpose(splitAxis(windows, channelAxis, groups), order), last, outputsEach);
   const right = transpose(splitAxis(withUnitStride(builder, weights), tapRank + 1, groups), [
@@ -116,7 +115,9 @@ interface Phase {
 function phasesOf(extent: Size, kernel: number, stride: number, dilation: number, cut: number): Phase[] {
   return Array.from({ length: stride }, (_, first) => {
     const inputOf = (tap: number): number => (first + cut - tap * dilation) / stride;
-    const taps = [...Array(kernel).keys()].filter((tap) => Number.isInteger(inputOf(tap))).reverse();
+    const taps = range(0, kernel)
+      .filter((tap) => Number.isInteger(inputOf(tap)))
+      .reverse();
     const start = taps.length > 0 ? inputOf(taps[0]) : 0;
     const gap = taps.length > 1 ? inputOf(taps[1]) - start : 1;
     return { first, count: ceilDivide(subtract(extent, first), stride), taps, start, gap };
@@ -170,14 +171,8 @@ export function convolveTransposed(
     );
     const [counts, gaps] = [phase.map(({ count }) => count), phase.map(({ gap }) => gap)];
     const windows = windowsOf(source, counts, filter.shape, repeated(1, phase.length), gaps);
-    convolveInto(
-      builder,
-      cut(output),
-      windows,
-      filter,
-      groups,
-      isWhole ? epilogueFor(after, output, cut) : NO_EPILOGUE,
-    );
+    const epilogue = isWhole ? epilogueFor(after, output, cut) : NO_EPILOGUE;
+    convolveInto(builder, cut(output), windows, filter, groups, epilogue);
   }
   const result = window.before.reduce<View>((view, cut, axis) => {
     const rest = subtract(cut, cuts[axis]);

@@ -86,18 +86,8 @@ export function reduce(
   const [fastest, next] = fastestAxes(view);
   // Vectors can then lie across both, as for the channels of a group.
   if (axes.length > 1 && axes.includes(fastest) && !axes.includes(next) && Number(view.shape[fastest]) < SHORTEST_RUN) {
-    return reduce(
-      builder,
-      reduction,
-      reduce(
-        builder,
-        reduction,
-        view,
-        axes.filter((axis) => axis !== fastest),
-        factor,
-      ),
-      [fastest],
-    );
+    const slower = axes.filter((axis) => axis !== fastest);
+    return reduce(builder, reduction, reduce(builder, reduction, view, slower, factor), [fastest]);
   }
   const all = [...view.shape.keys()];
   const [kept, reduced] = [all.filter((axis) => !axes.includes(axis)), all.filter((axis) => axes.includes(axis))];

@@ -115,16 +115,8 @@ function compactStep(step: Step): Step {
   const rank = step.output.shape.length;
   switch (step.kind) {
     case 'map': {
-      const order = memoryOrder(step.output);
-      return withViews(
-        step,
-        compact(
-          viewsOf(step).map((view) => transpose(view, order)),
-          0,
-          rank,
-          2,
-        ),
-      );
+      const sorted = viewsOf(step).map((view) => transpose(view, memoryOrder(step.output)));
+      return withViews(step, compact(sorted, 0, rank, 2));
     }
     case 'product':
       return compactProduct(step);

@@ -155,8 +155,8 @@ export function mergeAxes(views: readonly View[], from: number, to: number): Vie
 
 /** An offset inside `depth` loops: where it starts, and how far it moves in an iteration of each. */
 export function splitOffset(offset: Size, depth: number): { start: Size; loopStrides: Size[] } {
-  const tripCount = range(0, depth).map(iterationOf);
-  const inTurn = (own?: string): Size =>
-    substituteExtents(offset, (name) => (tripCount.includes(name) ? Number(name === own) : name));
-  return { start: inTurn(), loopStrides: tripCount.map((iteration) => subtract(inTurn(iteration), inTurn())) };
+  const iterations = range(0, depth).map(iterationOf);
+  const after = (own?: string): Size =>
+    substituteExtents(offset, (name) => (iterations.includes(name) ? Number(name === own) : name));
+  return { start: after(), loopStrides: iterations.map((iteration) => subtract(after(iteration), after())) };
 }

@@ -1,7 +1,7 @@
 import type { Size } from '../../vocabulary/size.js';
 import type { PlanDType, Weight } from '../../vocabulary/types.js';
 import { makeNode, type Node } from '../node.js';
-import { none, notLinear, type Rules } from '../rules.js';
+import { FLAT, type Rules } from '../rules.js';
 import { isSymbolic, makeTensor, type Tensor } from '../tensors.js';
 
 declare module '../node.js' {
@@ -16,14 +16,11 @@ declare module '../node.js' {
 }
 
 const CONSTANT: Rules<'constant'> = {
+  ...FLAT,
   op: 'constant',
   type: ({ value }) => value,
   value: ({ value }) => value.elements,
   sizes: ({ value }) => (isSymbolic(value.elements) ? value.elements : []),
-  rows: none,
-  tangent: none,
-  transpose: notLinear,
-  batch: none,
 };
 
 /** Give `weight` for a tensor that the model stores under a name. */

@@ -2,7 +2,7 @@ import { refuse } from '../../refusal.js';
 import type { Shape } from '../../vocabulary/shapes.js';
 import { isFloat, type PlanDType } from '../../vocabulary/types.js';
 import { makeNode, type Node } from '../node.js';
-import { none, notLinear, type Rules } from '../rules.js';
+import { FLAT, type Rules } from '../rules.js';
 
 declare module '../node.js' {
   interface Operations {
@@ -14,14 +14,10 @@ declare module '../node.js' {
 }
 
 const RANDOM: Rules<'random'> = {
+  ...FLAT,
   op: 'random',
   type: (own) => (isFloat(own.dtype) ? own : refuse(`random numbers of type ${own.dtype}`)),
-  value: none,
-  rows: none,
   makesRows: true,
-  tangent: none,
-  transpose: notLinear,
-  batch: none,
 };
 
 let drawCount = 0;

@@ -3,7 +3,7 @@
 import { memoised } from '../../vocabulary/order.js';
 import { axisIn, countOf, range } from '../../vocabulary/shapes.js';
 import { makeNode, type Node } from '../node.js';
-import { none, notLinear, type Rules, rowsWhere } from '../rules.js';
+import { FLAT, type Rules, rowsWhere } from '../rules.js';
 import { numbersOf } from '../tensors.js';
 
 declare module '../node.js' {
@@ -19,6 +19,7 @@ function compare(a: number, b: number): number {
 }
 
 const SORT: Rules<'sort'> = {
+  ...FLAT,
   op: 'sort',
   type: (_, [keys]) => ({ dtype: 'int64', shape: keys.shape }),
   value({ axis, isFalling }, inputs, { shape }) {
@@ -36,8 +37,6 @@ const SORT: Rules<'sort'> = {
     };
   },
   rows: rowsWhere((node, from, axis) => from === axis && axis !== node.axis),
-  tangent: none,
-  transpose: notLinear,
   batch: ({ axis, isFalling }, [keys]) => sortOrder(keys as Node, axis + 1, isFalling),
 };
 

@@ -4,7 +4,7 @@ import { refuse } from '../../refusal.js';
 import { withLength } from '../../vocabulary/shapes.js';
 import { isFloat } from '../../vocabulary/types.js';
 import { makeNode, type Node } from '../node.js';
-import { none, notLinear, type Rules, rowsWhere } from '../rules.js';
+import { FLAT, type Rules, rowsWhere } from '../rules.js';
 import { numbersOf } from '../tensors.js';
 
 /** As in docs/plan-format.md: a link or a root is a later node's index, or `-1 - leaf`. */
@@ -22,6 +22,7 @@ declare module '../node.js' {
 }
 
 const TREES: Rules<'trees'> = {
+  ...FLAT,
   op: 'trees',
   type({ forest }, [x]) {
     if (!isFloat(x.dtype)) refuse(`features of type ${x.dtype}`);
@@ -41,9 +42,6 @@ const TREES: Rules<'trees'> = {
     };
   },
   rows: rowsWhere((_, from, axis) => from === 0 && axis === 0),
-  tangent: none,
-  transpose: notLinear,
-  batch: none,
 };
 
 export function leavesReached(x: Node, forest: Forest): Node {

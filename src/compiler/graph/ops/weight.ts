@@ -2,7 +2,7 @@
 
 import type { Weight } from '../../vocabulary/types.js';
 import { makeNode, type NodeOf } from '../node.js';
-import { none, notLinear, type Rules } from '../rules.js';
+import { FLAT, type Rules } from '../rules.js';
 import type { Tensor } from '../tensors.js';
 
 declare module '../node.js' {
@@ -11,15 +11,7 @@ declare module '../node.js' {
   }
 }
 
-const WEIGHT: Rules<'weight'> = {
-  op: 'weight',
-  type: ({ value }) => value,
-  value: none,
-  rows: none,
-  tangent: none,
-  transpose: notLinear,
-  batch: none,
-};
+const WEIGHT: Rules<'weight'> = { ...FLAT, op: 'weight', type: ({ value }) => value };
 
 export function namedWeight(value: Tensor, weight: Weight): NodeOf<'weight'> {
   return makeNode(WEIGHT, { value, weight }, []);
