@@ -141,7 +141,7 @@ it('draws numbers with the right means and variances', () => {
 describe('a refusal', () => {
   it('names every missing operator, with its module and its line', () => {
     expect(() => compiled('lacking')).toThrow(
-      /lacks the operators linalg_svdvals, special_airy_ai\n.*linalg_svdvals: node 'spectral', from 'interfaces\.py:\d+'/,
+      /lacks the operators linalg_matrix_exp, special_airy_ai\n.*linalg_matrix_exp: node 'spectral', from 'interfaces\.py:\d+'/,
     );
   });
 

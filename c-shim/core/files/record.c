@@ -2,9 +2,9 @@
  * the folder, and the next one when a row's shape, or an input with no rows, changes. */
 #include "files/record.h"
 
-#include "call/fields.h"
 #include "files/npy_file.h"
 #include "model/change.h"
+#include "model/fields.h"
 #include "model/worker.h"
 
 #include <errno.h>
@@ -65,12 +65,14 @@ static int open_set(tb_recorder *recorder) {
     return cause;
 }
 
-/* The rows of this run, or TB_ANY if its outputs have none, so that the whole run is one row. */
+/* The rows of this run, or TB_ANY if its outputs have none or they do not come first, so that the whole run is one row.
+ */
 static int64_t count_rows(const tb_loaded *model, const tb_recorder *recorder, const tb_array *arrays) {
     int64_t rows = TB_ANY;
     for (const recorded *tensor = recorder->tensors; tensor < recorder->tensors + recorder->count; tensor++) {
         const tb_array *array = &arrays[tensor->variable];
         const bool batched = model->variables[tensor->variable].batched && array->rank > 0;
+        if (batched && model->variables[tensor->variable].batch_axis != 0) return TB_ANY;
         if (batched ? rows != TB_ANY && rows != array->shape[0] : tensor->variable >= model->description.input_count)
             return TB_ANY;
         if (batched) rows = array->shape[0];
@@ -174,7 +176,7 @@ static void add_tensor(tb_recorder *recorder, size_t variable, const char *given
 static int make_folder(const char *folder, char *resolved) {
     char path[TB_PATH_MAX];
     if (snprintf(path, sizeof path, "%s/", folder) >= TB_PATH_MAX) return ENAMETOOLONG;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+    for (char *slash = strpbrk(path + 1, TB_SEPARATORS); slash; slash = strpbrk(slash + 1, TB_SEPARATORS)) {
         *slash = '\0';
         const int cause = tb_os_exists(path) ? 0 : tb_os_make_folder(path);
         if (cause && cause != EEXIST) return cause;

@@ -32,10 +32,10 @@ static void remove_if_abandoned(const char *name, void *context) {
     tb_os_close(file);
 }
 
-/* `old` is null if there is no such file. Where the disk allows, the new one has no name until it is whole. */
-static int write_beside(const char *path, const tb_os_file *old, const void *bytes, size_t size) {
-    place target = {"./", strrchr(path, '/')};
-    target.name = target.name ? target.name + 1 : path;
+/* Where the disk allows, the new file has no name until it is whole. */
+static int write_beside(const char *path, const void *bytes, size_t size) {
+    place target = {"./", path};
+    for (const char *slash; (slash = strpbrk(target.name, TB_SEPARATORS));) target.name = slash + 1;
     if (target.name > path) snprintf(target.folder, sizeof target.folder, "%.*s", (int)(target.name - path), path);
     tb_os_list(target.folder, remove_if_abandoned, &target);
     char partial[TB_PATH_MAX];
@@ -46,7 +46,7 @@ static int write_beside(const char *path, const tb_os_file *old, const void *byt
     int cause = has_name ? tb_os_create(partial, &file) : 0;
     if (cause) return cause;
     tb_os_try_lock(file);
-    if (old) tb_os_copy_permissions(*old, file);
+    tb_os_copy_permissions(path, file);
     cause = tb_os_write(file, bytes, size, 0);
     if (!cause) cause = tb_os_flush(file);
     if (!cause && !has_name) has_name = (cause = tb_os_give_name(file, partial)) == 0;
@@ -59,13 +59,12 @@ static int write_beside(const char *path, const tb_os_file *old, const void *byt
 static int replace(const char *path, const void *bytes, size_t size) {
     tb_os_file old;
     int64_t old_size;
-    int cause = tb_os_open(path, &old, &old_size);
-    if (cause) return cause == ENOENT ? write_beside(path, NULL, bytes, size) : cause;
+    const int cause = tb_os_open(path, &old, &old_size);
+    if (cause) return cause == ENOENT ? write_beside(path, bytes, size) : cause;
     char magic[MAGIC_BYTES];
     const bool is_plan = tb_os_read(old, magic, sizeof magic, 0) == 0 && memcmp(magic, bytes, sizeof magic) == 0;
-    cause = is_plan || old_size == 0 ? write_beside(path, &old, bytes, size) : NOT_A_PLAN;
     tb_os_close(old);
-    return cause;
+    return is_plan || old_size == 0 ? write_beside(path, bytes, size) : NOT_A_PLAN;
 }
 
 tb_status tb_replace_plan(const char *path, const void *bytes, size_t size) {

@@ -64,8 +64,13 @@ static inline void tb_fp_leave(const tb_fp_state *saved) {
 
 typedef fenv_t tb_fp_state;
 
+/* Only a runtime's plug-in asks. */
 static inline int tb_fp_traps(void) {
+#ifdef __linux__
     return fegetexcept();
+#else
+    return 0;
+#endif
 }
 
 static inline void tb_fp_enter(tb_fp_state *saved) {

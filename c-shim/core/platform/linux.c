@@ -69,6 +69,26 @@ bool tb_os_find_companion(const char *name, char *path) {
     return found;
 }
 
+bool tb_os_has_loaded(const char *name) {
+    return dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+void *tb_os_open_library(const char *path) {
+    return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+tb_os_function tb_os_find_function(void *library, const char *name) {
+    void *symbol = library ? dlsym(library, name) : NULL;
+    tb_os_function function;
+    memcpy(&function, &symbol, sizeof function);
+    return function;
+}
+
+const char *tb_os_library_error(void) {
+    const char *reason = dlerror();
+    return reason ? reason : "the loader gave no reason";
+}
+
 void *tb_os_library_at(const void *address) {
     Dl_info owner;
     return dladdr(address, &owner) ? dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;

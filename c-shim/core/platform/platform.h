@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Memory */
 
@@ -41,10 +42,19 @@ enum { TB_OS_NOT_PLAIN = -1, TB_OS_ENDS_EARLY = -2 };
 /* Each path that is written here has room for so many bytes. */
 enum { TB_PATH_MAX = 4096 };
 
+#ifdef _WIN32
+#define TB_SEPARATORS "/\\"
+#else
+#define TB_SEPARATORS "/"
+#endif
+
 typedef intptr_t tb_os_file;
 
 /* A cause in words, valid until this thread asks again. */
-const char *tb_os_reason(int cause);
+static inline const char *tb_os_reason(int cause) {
+    if (cause == TB_OS_NOT_PLAIN) return "it is not a plain file";
+    return cause == TB_OS_ENDS_EARLY ? "it shrank while it was read" : strerror(cause);
+}
 
 /* Opens a plain file to read. It never waits, as for a pipe. */
 int tb_os_open(const char *path, tb_os_file *file, int64_t *size);
@@ -64,7 +74,7 @@ int tb_os_truncate(tb_os_file file, int64_t size);
 int tb_os_flush(tb_os_file file);
 /* False if another holds the lock. It lasts until the file is closed, or its process ends. */
 bool tb_os_try_lock(tb_os_file file);
-void tb_os_copy_permissions(tb_os_file from, tb_os_file to);
+void tb_os_copy_permissions(const char *from, tb_os_file to);
 
 bool tb_os_exists(const char *path);
 bool tb_os_is_folder(const char *path);
@@ -79,6 +89,13 @@ int tb_os_check_writable(const char *folder);
 int tb_os_list(const char *folder, void (*visit)(const char *name, void *context), void *context);
 
 /* Shared libraries, which are never closed */
+
+/* Only Linux has plug-ins. Elsewhere none is found. */
+#ifdef __linux__
+#define TB_HAS_PLUGINS 1
+#else
+#define TB_HAS_PLUGINS 0
+#endif
 
 typedef void (*tb_os_function)(void);
 

@@ -52,6 +52,12 @@ static void explain_failure(const plugin *wanted) {
 }
 
 static tb_status open_plugin(plugin *wanted) {
+    if (!TB_HAS_PLUGINS)
+        return TB_FAIL(
+            TB_ERROR_NO_RUNTIME,
+            "it needs %s, which tensorbridge has only on Linux. Make a plan with 'tensorbridge compile', and "
+            "load that with no device.",
+            wanted->title);
     char name[64], path[TB_PATH_MAX];
     snprintf(name, sizeof name, "libtensorbridge_%s.so", wanted->name);
     if (!tb_os_find_companion(name, path))

@@ -1,11 +1,11 @@
 /* What Linux and macOS do alike. */
 #define _DEFAULT_SOURCE 1
+#define _DARWIN_C_SOURCE 1
 #include "platform.h"
 
 #ifndef _WIN32
 
 #include <dirent.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -73,11 +73,6 @@ uint64_t tb_os_fresh_seed(void) {
     uint64_t seed;
     if (getentropy(&seed, sizeof seed) == 0) return seed;
     return (uint64_t)(1e9 * tb_os_seconds()) ^ (uint64_t)getpid() << 40;
-}
-
-const char *tb_os_reason(int cause) {
-    if (cause == TB_OS_NOT_PLAIN) return "it is not a plain file";
-    return cause == TB_OS_ENDS_EARLY ? "it shrank while it was read" : strerror(cause);
 }
 
 int tb_os_open(const char *path, tb_os_file *file, int64_t *size) {
@@ -170,9 +165,9 @@ bool tb_os_try_lock(tb_os_file file) {
     return flock((int)file, (writes ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0;
 }
 
-void tb_os_copy_permissions(tb_os_file from, tb_os_file to) {
+void tb_os_copy_permissions(const char *from, tb_os_file to) {
     struct stat about;
-    if (fstat((int)from, &about) == 0) fchmod((int)to, about.st_mode & 0777);
+    if (stat(from, &about) == 0) fchmod((int)to, about.st_mode & 0777);
 }
 
 bool tb_os_exists(const char *path) {
@@ -209,26 +204,6 @@ int tb_os_list(const char *folder, void (*visit)(const char *name, void *context
     if (!listing) return errno;
     for (const struct dirent *entry; (entry = readdir(listing));) visit(entry->d_name, context);
     return cause_of(closedir(listing));
-}
-
-bool tb_os_has_loaded(const char *name) {
-    return dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
-}
-
-void *tb_os_open_library(const char *path) {
-    return dlopen(path, RTLD_NOW | RTLD_LOCAL);
-}
-
-tb_os_function tb_os_find_function(void *library, const char *name) {
-    void *symbol = library ? dlsym(library, name) : NULL;
-    tb_os_function function;
-    memcpy(&function, &symbol, sizeof function);
-    return function;
-}
-
-const char *tb_os_library_error(void) {
-    const char *reason = dlerror();
-    return reason ? reason : "the loader gave no reason";
 }
 
 #endif

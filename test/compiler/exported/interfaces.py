@@ -31,7 +31,7 @@ class Stored(nn.Module):
 
 class Spectral(nn.Module):
     def forward(self, x):
-        return torch.linalg.svdvals(x[:, :, None] * x[:, None]) + torch.special.airy_ai(x)
+        return torch.linalg.matrix_exp(x[:, :, None] * x[:, None])[:, 0] + torch.special.airy_ai(x)
 
 
 class Lacking(nn.Module):

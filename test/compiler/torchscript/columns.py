@@ -344,17 +344,10 @@ class CountsTwoWays(nn.Module):
         return y * i
 
 
-@case(X, refusal="linalg_eigh with a result that it does not compute")
-class Eigenvectors(nn.Module):
-    def forward(self, x: Tensor):
-        values, vectors = torch.linalg.eigh(x[:, :3, None] * x[:, None, :3])
-        return values, vectors
-
-
-@case(X, refusal=r"lacks the operators .*linalg_svdvals, special_zeta.*columns\.py, line \d+")
+@case(X, refusal=r"lacks the operators .*linalg_matrix_exp, special_zeta.*columns\.py, line \d+")
 class Lacks(nn.Module):
     def forward(self, x: Tensor):
-        return torch.special.zeta(torch.linalg.svdvals(x.T @ x).abs() + 2, 1.0)
+        return torch.special.zeta(torch.linalg.matrix_exp(x.T @ x).abs() + 2, 1.0)
 
 
 @case(X, refusal="the data may end")

@@ -151,7 +151,7 @@ function lineIn(trace: string): string {
   const frames = trace
     .split('\n')
     .flatMap((text) => /^\s*File "([^"]*)", line (\d+)/.exec(text)?.slice(1).join(':') ?? []);
-  const own = frames.findLast((frame) => !/^<|[\\/]torch[\\/]/.test(frame)) ?? '';
+  const own = frames.findLast((frame) => !/^<|-packages[\\/]torch[\\/]/.test(frame)) ?? '';
   return own.split(/[\\/]/).at(-1) ?? '';
 }
 

@@ -7,7 +7,9 @@ import { constant } from '../../../graph/ops/constant.js';
 import { reduce } from '../../../graph/ops/reduce.js';
 import { reshape } from '../../../graph/ops/reshape.js';
 import { makeTensor } from '../../../graph/tensors.js';
+import { refuse } from '../../../refusal.js';
 import { axisIn, fixed, type Shape } from '../../../vocabulary/shapes.js';
+import { sameSizes } from '../../../vocabulary/size.js';
 import { isFloat, type PlanDType } from '../../../vocabulary/types.js';
 import { dtypeNamed } from '../../common/stored-tensors.js';
 import { Complex } from '../aten/complex.js';
@@ -95,6 +97,19 @@ const fromData: Builtin = (context, [data, code]) => {
   return context.aten.tensor(reshape(cast(flat, code === null ? own : dtypeFor(code)), shape));
 };
 
+/** Whether all elements of two tensors are alike. The operands after them are `isclose`'s. */
+function allAlike(name: string): Builtin {
+  return (context, [self, other, ...settings]) => {
+    if (!(self instanceof Tensor && other instanceof Tensor)) return undefined;
+    if (name === 'eq' && !sameSizes(self.form.shape, other.form.shape)) refuse('tensors whose shapes may differ');
+    const named = settings.map((value, at) => [['rtol', 'atol', 'equal_nan'][at], context.forAten(value)]);
+    return item(
+      context.call('all', { self: context.call(name, { self, other, ...Object.fromEntries(named) }) }),
+      context,
+    );
+  };
+}
+
 const NEVER = [
   // So a transformer keeps to its plain way, without nested tensors.
   '_nested_tensor_from_mask_left_aligned',
@@ -140,6 +155,8 @@ export const PROPERTIES: Readonly<Record<string, Builtin>> = {
   FloatImplicit: conversion('float'),
   Bool: conversion('bool'),
   is_nonzero: conversion('bool'),
+  allclose: allAlike('isclose'),
+  equal: allAlike('eq'),
   tolist: (context, [tensor]) => toList(expect(tensor, Tensor), context),
   tensor: fromData,
   as_tensor: fromData,
