@@ -4,6 +4,7 @@ import { join, resolve } from 'node:path';
 import { messageOf, TensorbridgeError, UsageError } from '../errors.js';
 import { type ModelOptions, onItsRuntime, optionsFor, sourceOf, temporaryPlan } from '../models/loadable.js';
 import { type KnownModel, type LoadedModel, loadSignature } from '../models/signature.js';
+import { batchAxisOf } from '../signature/batch.js';
 import type { NamedFile } from '../signature/named-files.js';
 import { type RuntimeName, runtimeFor } from '../toolchain/runtimes.js';
 import { givenInputs, seededFor, withFiles } from '../verify/inputs.js';
@@ -94,10 +95,12 @@ export function inputsByBatch(
   { files, batches }: Pick<BenchOptions, 'files' | 'batches'>,
 ): Map<number, Values[]> {
   const { inputs } = model;
-  const isBatched = inputs.some(({ shape }) => shape.length && typeof shape[0] !== 'number');
+  const axes = inputs.map((spec) => batchAxisOf(model, spec) ?? 0);
+  const isBatched = inputs.some(({ shape }, i) => shape.length && typeof shape[axes[i]] !== 'number');
   if (isBatched && !files.length) return new Map(batches.map((batch) => [batch, seededFor(model, 0, batch)]));
   const fixed = files.length ? givenInputs(inputs, files) : seededFor(model, 0, 1);
-  return new Map([[fixed.find(({ shape }) => shape.length)?.shape[0] ?? 1, fixed]]);
+  const counts = fixed.flatMap(({ shape }, i) => (inputs[i].batchAxis === null ? [] : (shape[axes[i]] ?? [])));
+  return new Map([[counts[0] ?? 1, fixed]]);
 }
 
 /** One caller serves all of a model's back ends, as one simulation would. */
@@ -106,7 +109,8 @@ async function enter(model: string, index: number, options: BenchOptions, omissi
   const { inputs, outputs } = opened[0].model;
   const { threads, compiler, seed, device, selection } = options;
   const stochastic = opened.some(({ model: found }) => found.stochastic);
-  const network: Network = { inputs: inputsByBatch(opened[0].model, options), outputs, stochastic };
+  const stateful = opened.some(({ model: found }) => found.stateful);
+  const network: Network = { inputs: inputsByBatch(opened[0].model, options), outputs, stochastic, stateful };
   const folder = join(options.folder, `${index}`);
   mkdirSync(folder);
   const { signature, tags } = selection;

@@ -19,6 +19,8 @@ export interface Network {
   readonly outputs: readonly TensorSpec[];
   /** Its outputs are random, so they are not compared. */
   readonly stochastic?: boolean;
+  /** Its outputs depend on earlier calls, so it is loaded anew before they are compared. */
+  readonly stateful?: boolean;
 }
 
 export interface Entrant extends Contender {
@@ -100,6 +102,7 @@ async function prepare(lanes: readonly Lane[], batch: number): Promise<Map<Lane,
   for (const lane of lanes) {
     const { network } = lane.entrant;
     await whileAlive(lane, async () => {
+      if (network.stateful) await lane.session.reload(false);
       const outputs = await lane.session.prepare(network.inputs.get(batch) as Values[], network.outputs);
       const expected = references.get(network);
       const reason = expected && !network.stochastic && disagreement(network.outputs, outputs, expected);

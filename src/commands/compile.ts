@@ -1,13 +1,13 @@
 import { type Command, Option } from 'commander';
+import type { AboutFlags } from '../about/statements.js';
 import type { CompileOptions } from '../compiler/compile.js';
 import { UsageError } from '../errors.js';
 import { checkReplaceable, type Ownership, writeFileAtomically } from '../files.js';
-import { planBytes } from '../models/loadable.js';
 import { type DerivativeFlags, withDerivativeOptions, wrtFrom } from './feature-options.js';
-import { collect, type ModelFlags, selectionFrom, withSelectionOptions } from './model-options.js';
+import { collect, type ModelFlags, parseAmount, selectionFrom, withSelectionOptions } from './model-options.js';
 import { print } from './output.js';
 
-interface CompileFlags extends ModelFlags, DerivativeFlags {
+interface CompileFlags extends ModelFlags, DerivativeFlags, AboutFlags {
   out: string;
   trainable?: boolean;
   train?: string[];
@@ -16,7 +16,8 @@ interface CompileFlags extends ModelFlags, DerivativeFlags {
   explain?: boolean;
 }
 
-const MODEL_ENDING = /\.(onnx|pb|pt2?|tflite|keras|h5|index|data(-\d+-of-\d+)?)$/i;
+const MODEL_ENDING = /\.(onnx|pb|pt2?|jax|tflite|keras|h5|index|data(-\d+-of-\d+)?)$/i;
+const NEEDS = Object.entries({ train: 'trainable', freeze: 'trainable', tolerance: 'example', margin: 'bounds-from' });
 const A_PLAN: Ownership = { kind: 'a plan', isOurs: (present) => present.toString('latin1', 0, 4) === '\x89TBM' };
 
 async function compile(model: string, flags: CompileFlags): Promise<void> {
@@ -24,9 +25,12 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
   if (MODEL_ENDING.test(flags.out)) {
     throw new UsageError(`'${flags.out}' names a model, and no plan. Give -o a name that ends in .tbm.`);
   }
-  const pattern = (['train', 'freeze'] as const).find((flag) => flags[flag]);
-  if (pattern && !flags.trainable) throw new UsageError(`--${pattern} is for --trainable. Add that, or leave it out.`);
+  for (const [flag, needed] of NEEDS) {
+    if (flag in flags && !(needed.replace('-from', 'From') in flags))
+      throw new UsageError(`--${flag} is for --${needed}. Add that, or leave it out.`);
+  }
   checkReplaceable(flags.out, A_PLAN);
+  const { describedPlan } = await import('../about/statements.js');
   const { printGraph } = await import('../compiler/graph/print.js');
   const notes: string[] = [];
   let shown = '';
@@ -35,7 +39,7 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
     print(text === shown ? `== ${stage}: unchanged\n` : `== ${stage}\n${text}\n`);
     shown = text;
   };
-  const plan = await planBytes(model, selection, {
+  const plan = await describedPlan(model, selection, flags, {
     ...flags,
     wrt,
     observe: flags.explain ? observe : undefined,
@@ -43,9 +47,9 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
   });
   writeFileAtomically(flags.out, plan, A_PLAN);
   print(`Wrote ${flags.out} (${plan.length} bytes). ${notes.join('\n')}`);
-  if (flags.precision !== 'bfloat16') return;
+  if (flags.precision !== 'bfloat16' || flags.example) return;
   const { roundingReport } = await import('../verify/rounding.js');
-  print(await roundingReport(flags.out, model, selection));
+  print(await roundingReport(model, selection));
 }
 
 export function addCompileCommand(program: Command): void {
@@ -54,7 +58,7 @@ export function addCompileCommand(program: Command): void {
     .command('compile')
     .summary('make a plan, which runs with no runtime installed')
     .description('make a plan that the native engine runs, with no runtime installed')
-    .argument('<model>', 'a file from PyTorch, TensorFlow, Keras or ONNX')
+    .argument('<model>', 'a file from PyTorch, TensorFlow, Keras, JAX or ONNX')
     .requiredOption('-o, --out <file>', 'the plan to write, as in net.tbm')
     .addOption(precision.choices(['float64', 'bfloat16']))
     .option('--explain', 'print the graph after each stage');
@@ -62,5 +66,12 @@ export function addCompileCommand(program: Command): void {
     .option('--trainable', 'keep the parameters, and add their gradients')
     .option('--train <pattern>', 'train only these; * is any text (repeatable)', collect)
     .option('--freeze <pattern>', 'do not train these; * is any text (repeatable)', collect)
+    .optionsGroup('What the plan says of itself:')
+    .option('--example <file>', "an .npz of inputs and the framework's outputs, to check now and at each load")
+    .option('--tolerance <error>', "of that check, relative to an output's largest value", parseAmount)
+    .option('--bounds-from <file>', 'an .npz of training data, whose range the tensors must keep')
+    .option('--margin <share>', 'widen those bounds by this share of their distance (default: 0.1)', parseAmount)
+    .option('--units <tensor=text>', "a tensor's units, which a module must share (repeatable)", collect)
+    .option('--meta <key=text>', 'a fact of your own (repeatable)', collect)
     .action(compile);
 }

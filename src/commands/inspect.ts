@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { aboutJson, aboutLines } from '../about/facts.js';
 import { describePlan, planSummary, stepRows } from '../compiler/emit/report/describe.js';
 import { drawPlan } from '../compiler/emit/report/svg.js';
 import { UsageError } from '../errors.js';
@@ -33,9 +34,9 @@ function fortranOf({ shape, ...tensor }: Tensor, axes: Axes): string | null {
 }
 
 function toJson(tensor: Tensor, axes: Axes): object {
-  const { name, dtype, argument } = tensor;
+  const { name, dtype, argument, units } = tensor;
   const shape = tensor.shape?.map((extent) => (typeof extent === 'number' ? extent : null)) ?? null;
-  return { name, dtype, shape, argument, fortran: fortranOf(tensor, axes) };
+  return { name, dtype, shape, units, argument, fortran: fortranOf(tensor, axes) };
 }
 
 function toRow(role: string, tensor: Tensor, axes: Axes): string[] {
@@ -78,6 +79,8 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
         inputs,
         outputs,
         ...features,
+        stochastic: model.stochastic,
+        stateful: model.stateful,
         chosenNames: [...renames.values()],
       } as ModuleSpec)
     : undefined;
@@ -86,12 +89,25 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
     if (!plan) throw new UsageError('--svg draws a .tbm plan. Make one with `tensorbridge compile`.');
     writeFileAtomically(flags.svg, drawPlan(plan), OUR_DRAWING);
   }
+  const sha256 = plan ? await (await import('../models/provenance.js')).sha256Of(model.path) : '';
   if (flags.json) {
-    const { format, signature, signatures } = model;
+    const about = model.plan && aboutJson(model.plan, sha256);
+    const { format, signature, signatures, stochastic, stateful } = model;
     const [inputList, outputList] = [inputs, outputs].map((side) => side.map((tensor) => toJson(tensor, flags.axes)));
     print(
       JSON.stringify(
-        { format, signature, signatures, inputs: inputList, outputs: outputList, arguments: declared, plan },
+        {
+          format,
+          signature,
+          signatures,
+          inputs: inputList,
+          outputs: outputList,
+          stochastic,
+          stateful,
+          arguments: declared,
+          about,
+          plan,
+        },
         null,
         2,
       ),
@@ -108,6 +124,7 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
       print(
         `\n${table([['in', 'argument', 'holds'], ...once.map((each) => [each.procedure, each.fortran, each.holds])])}`,
       );
+    if (model.plan) print(`\n${aboutLines(model.plan, sha256).join('\n')}`);
     if (plan) print(`\n${table(stepRows(plan))}\n\n${planSummary(plan)}`);
   }
   if (missing) tell(`the file does not give every rank. Add ${missing}, with DIMS such as n,40.`);

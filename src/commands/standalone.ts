@@ -1,38 +1,25 @@
 // What `generate --standalone` writes and says.
-import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { basename, join, resolve } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { aboutLines } from '../about/facts.js';
 import { type StandaloneOptions, standaloneModule } from '../compiler/emit/fortran/module.js';
+import { factsIn } from '../compiler/emit/tbm/about.js';
 import { decodePlan } from '../compiler/emit/tbm/decode.js';
 import { HEADER } from '../compiler/emit/tbm/format.js';
 import { TensorbridgeError, UsageError } from '../errors.js';
-import { identifyModel } from '../ffi/identify.js';
 import { FortranWriter, list } from '../fortran/writer.js';
-import { temporaryPlan } from '../isolated/loadable.js';
+import { identifyModel } from '../models/identify.js';
+import { planBytes } from '../models/loadable.js';
+import { sha256Of } from '../models/provenance.js';
 import type { ModelSelection } from '../signature/types.js';
 import { tell } from './output.js';
-
-/** As `sha256sum` prints them. */
-function checksumsOf(path: string): string[] {
-  const names = statSync(path).isDirectory() ? readdirSync(path, { recursive: true, encoding: 'utf8' }).sort() : [''];
-  return names
-    .filter((name) => /^$|^saved_model\.pb$|^variables\/./.test(name) && statSync(join(path, name)).isFile())
-    .map(
-      (name) =>
-        `  ${createHash('sha256')
-          .update(readFileSync(join(path, name)))
-          .digest('hex')}  ${join(basename(resolve(path)), name)}`,
-    );
-}
 
 async function planOf(
   path: string,
   selection: ModelSelection,
   { derivatives, wrt }: Partial<StandaloneOptions>,
-): Promise<Buffer> {
+): Promise<Uint8Array> {
   const file = identifyModel(path);
-  if (file.format !== 'plan')
-    return readFileSync((await temporaryPlan(path, selection, { derivatives, wrt })).file.path);
+  if (file.format !== 'plan') return planBytes(path, selection, { derivatives, wrt });
   if (Object.values(selection).some((value) => value !== undefined)) {
     throw new UsageError(
       '--standalone takes a plan as it is. Give --input, --output, --signature and --tags to compile.',
@@ -51,8 +38,10 @@ export async function standaloneSource(
   options: Omit<StandaloneOptions, 'origin'>,
 ): Promise<{ text: string; usage: string }> {
   const plan = decodePlan(await planOf(path, selection, options));
-  const origin = ['It was made from this, by its SHA-256:', ...checksumsOf(identifyModel(path).path)];
-  const { text, calls } = standaloneModule(plan, { ...options, origin, note: tell });
+  const isPlan = identifyModel(path).format === 'plan';
+  const origin = aboutLines(plan, isPlan ? await sha256Of(path) : undefined);
+  if (plan.sections.has('lowest')) tell("standalone source is pure, so it does not check the plan's bounds.");
+  const { text, calls } = standaloneModule(plan, { ...options, origin, units: factsIn(plan, 'units'), note: tell });
   const writer = new FortranWriter(1);
   writer.statement(
     list(

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { UsageError } from '../errors.js';
 import { prepareDevice } from '../ffi/session.js';
 import { inTemporaryFolder } from '../files.js';
@@ -7,14 +7,13 @@ import type { ModuleSpec } from '../fortran/spec.js';
 import { identifyModel } from '../models/identify.js';
 import { optionsFor } from '../models/loadable.js';
 import { loadSignature } from '../models/signature.js';
-import { openFiles } from '../signature/named-files.js';
+import { namedArrays, openFiles } from '../signature/named-files.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import { buildCaller } from '../verify/caller.js';
 import { BFLOAT16_TOLERANCE, defaultTolerance } from '../verify/compare.js';
 import { derivativeTestsFor } from '../verify/derived-plans.js';
 import { expectedOutputs, givenInputs, seededFor, withFiles } from '../verify/inputs.js';
 import { hasPassed, type Report, reportJson, reportText } from '../verify/report.js';
-import { subjectsFor } from '../verify/subjects.js';
 import { verifyModels } from '../verify/verify.js';
 import { type DerivativeFlags, withDerivativeOptions, wrtFrom } from './feature-options.js';
 import {
@@ -29,6 +28,7 @@ import { type ModuleFlags, renamesFrom, withModuleOptions } from './module-optio
 import { print, tell } from './output.js';
 
 interface VerifyFlags extends ModuleFlags, RunningFlags, DerivativeFlags {
+  example?: string;
   expect?: string[];
   batch?: number;
   tolerance?: number;
@@ -40,33 +40,35 @@ const USUAL_BATCH = 8;
 
 async function verify(first: string, others: string[], flags: VerifyFlags): Promise<void> {
   const [selection, renames, wrt] = [selectionFrom(flags), renamesFrom(flags), wrtFrom(flags)];
-  const [inputFiles, expectedFiles] = [flags.in, flags.expect].map(openFiles);
+  const example = flags.example === undefined ? undefined : namedArrays({ path: flags.example });
+  const [inputFiles, expectedFiles] = [flags.in, flags.expect].map((texts) => example ?? openFiles(texts));
   const compiler = fortranCompiler(flags.fc);
   const paths = [first, ...others];
   paths.forEach(identifyModel);
   const { keepDropout, asserts } = optionsFor(first, paths, selection);
   const signature = await withFiles(first, { ...selection, keepDropout, asserts }, inputFiles, loadSignature);
   const seeded = !inputFiles.length && signature.inputs.length > 0;
-  if (seeded && expectedFiles.length)
-    throw new UsageError('--expect needs the inputs that gave it. Add --in NAME=FILE.');
+  if (seeded && flags.expect) throw new UsageError('--expect needs the inputs that gave it. Add --in NAME=FILE.');
 
   const { seed = 0, batch = USUAL_BATCH, device } = flags;
   prepareDevice(device);
+  // The other commands start faster without the compiler.
+  const { subjectsFor } = await import('../verify/subjects.js');
   const subjects = await subjectsFor(paths, signature, { ...selection, seed, device });
   const inputs = seeded ? seededFor(signature, seed, batch) : givenInputs(signature.inputs, inputFiles);
-  if (flags.batch !== undefined && !inputs.some(({ shape }) => shape[0] === batch))
+  if (flags.batch !== undefined && !inputs.some(({ shape }) => shape.includes(batch)))
     tell(`--batch does not apply, as ${seeded ? "the model's batch is fixed" : 'the inputs are given'}.`);
-  const expected = expectedOutputs(signature, expectedFiles);
-  if (expectedFiles.length && !expected.some(Boolean)) throw new UsageError('the file of --expect holds no output.');
+  const expected = expectedOutputs(signature, expectedFiles, Boolean(example));
+  if (flags.expect && !expected.some(Boolean)) throw new UsageError('the file of --expect holds no output.');
   if (
     others.length &&
     subjects.every(({ isFirstPlan }) => isFirstPlan) &&
-    !expectedFiles.length &&
+    !expected.some(Boolean) &&
     !flags.derivatives
   ) {
     throw new UsageError(
       `'${first}' and '${others[0]}' run here as the same plan, so the engine would be compared with itself. ` +
-        "Save the framework's own numbers in Python, and give them with --in and --expect.",
+        "Save the framework's own numbers in Python, and give them with --in and --expect, or --example.",
     );
   }
   const tolerance = flags.tolerance ?? defaultTolerance([...signature.inputs, ...signature.outputs, ...expected]);
@@ -105,6 +107,7 @@ export function addVerifyCommand(program: Command): void {
     .description("check, with a real Fortran caller, that a simulation will get Python's numbers")
     .argument('<model>', 'any file that generate takes')
     .argument('[others...]', 'the same network in other files, to compare')
+    .addOption(new Option('--example <file>', 'an .npz of the inputs and any outputs').conflicts(['in', 'expect']))
     .option('--expect <name=file>', "an output's expected .npy file, or an .npz of several (repeatable)", collect)
     .option(
       '--tolerance <error>',

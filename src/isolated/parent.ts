@@ -86,5 +86,3 @@ export function supervise<Result>(
     child.kill('SIGKILL');
   });
 }
-
-export { inChildProcess } from '../models/runtime.js';

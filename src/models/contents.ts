@@ -12,7 +12,7 @@ import {
 import { naming, RuntimeRefusal, TensorbridgeError, UsageError } from '../errors.js';
 import { quoted } from '../signature/text.js';
 import { DTYPES, type DType, type Extent, type FoundSpec, MAX_RANK, type Signature } from '../signature/types.js';
-import type { ModelFile } from './identify.js';
+import { isOnlyCompiled, type ModelFile } from './identify.js';
 import { type Loadable, type ModelOptions, onItsRuntime } from './loadable.js';
 import { NOT_COMPILED, openModel, openScript } from './open.js';
 import { onRuntime } from './runtime.js';
@@ -113,12 +113,13 @@ async function fromFile(source: ModelFile, options: ModelOptions): Promise<Conte
   let declared: Description | undefined;
   try {
     const model = await openModel(source.format, source.path, options);
-    declared = naming(`cannot load '${source.path}'`, () => model.declared && fromDeclared(model.declared, options));
+    const own = isOnlyCompiled(source) ? undefined : model.declared;
+    declared = own && naming(`cannot load '${source.path}'`, () => fromDeclared(own, options));
     if (declared && !hasRanks(declared.inputs)) return withTraits(declared, undefined);
     const traits = traitsOfModel(model);
     return withTraits(declared ?? fromDeclared(traits.named, options), traits, isOnnx);
   } catch (error) {
-    if (!(error instanceof CannotCompile) || source.format === 'exported-program') throw error;
+    if (!(error instanceof CannotCompile) || isOnlyCompiled(source)) throw error;
     const isWhole = declared && hasRanks(declared.outputs);
     // A fixed output of free inputs may hold the batch of the exporter's example, which only a run can tell.
     const isStale = (spec: FoundSpec) => isOnnx && spec.shape?.length && !isFree(spec) && declared?.inputs.some(isFree);

@@ -1,7 +1,8 @@
 // What a path holds. The formats that the compiler reads are recognised here, so that they need no C library.
 // Anything else goes to the library's own test, core/files/identify.c, which also says what is wrong with a file.
-import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { isJaxExport } from '../compiler/import/stablehlo/exported.js';
 import { messageOf, naming, TensorbridgeError } from '../errors.js';
 import { library, shim } from '../ffi/session.js';
 import type { ModelFormat } from '../signature/types.js';
@@ -26,6 +27,9 @@ export interface ModelFile {
   readonly path: string;
 }
 
+/** No runtime takes these, so they run as plans. */
+export const isOnlyCompiled = ({ format }: ModelFile): boolean => format === 'exported-program' || format === 'jax';
+
 /** A zip archive ends with the list of its members. */
 const LIST_BYTES = 4 << 20;
 
@@ -47,6 +51,8 @@ function formatOfFile(path: string): ModelFormat | undefined {
     return list.includes('/archive_format') && !list.includes('data/aotinductor/') ? 'exported-program' : undefined;
   }
   if (head.endsWith('TFL3') || /\.tbm$/i.test(path)) return undefined;
+  // A FlatBuffer starts with the place of its root.
+  if (head.slice(1, 4) === '\0\0\0' && isJaxExport(readFileSync(path))) return 'jax';
   // A protobuf has no magic number, but each kind starts with its own fields. These are a SavedModel's.
   if (head.startsWith('\x08\x01\x12') && !/\.onnx$/i.test(path)) return undefined;
   return head[0] === '\x08' ? 'onnx' : ['\x0a', '\x12'].includes(head[0]) ? 'frozen-graph' : undefined;
@@ -72,7 +78,7 @@ function askLibrary(path: string): ModelFile {
     core = shim();
   } catch (error) {
     const cause =
-      'it is not ONNX, a SavedModel, a .pt2 or a plan. If it is packed, or a Git LFS pointer, get the model';
+      'it is not ONNX, a SavedModel, a .pt2, JAX or a plan. If it is packed, or a Git LFS pointer, get the model';
     throw new TensorbridgeError(`${cause} itself. Other formats need the C library: ${messageOf(error)}`);
   }
   const found = core.identify(path);

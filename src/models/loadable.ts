@@ -3,15 +3,16 @@
 import { writeFileSync } from 'node:fs';
 import { join, parse } from 'node:path';
 import type { CompileOptions } from '../compiler/compile.js';
+import type { Statements } from '../compiler/emit/tbm/about.js';
+import type { Program } from '../compiler/plan/steps.js';
 import { messageOf, RuntimeRefusal, TensorbridgeError, UsageError } from '../errors.js';
 import type { LoadOptions } from '../ffi/model.js';
 import { prepareDevice, report } from '../ffi/session.js';
 import { folderUntilExit } from '../files.js';
 import type { NamedPath } from '../signature/named-files.js';
 import { shellWord } from '../signature/text.js';
-import type { ModelSelection } from '../signature/types.js';
-import { identifyModel, type ModelFile, prepareModel } from './identify.js';
-import { checkParts, compileModel, NOT_COMPILED, PARTS } from './open.js';
+import { identifyModel, isOnlyCompiled, type ModelFile, prepareModel } from './identify.js';
+import { checkParts, NOT_COMPILED, openModel, PARTS } from './open.js';
 import { modelBytes, onRuntime } from './runtime.js';
 import type { RunResult } from './tasks.js';
 
@@ -61,12 +62,23 @@ export async function sourceOf(path: string, options: ModelOptions = {}): Promis
   return converted.get(file.path) as ModelFile;
 }
 
-/** The plan of any model that the compiler takes. */
-export async function planBytes(path: string, options: ModelOptions, features?: CompileOptions): Promise<Uint8Array> {
+/** Compiles any model that the compiler takes. The other commands start faster without what this imports. */
+export async function compileSource(
+  path: string,
+  options: ModelOptions,
+  features?: CompileOptions,
+): Promise<{ programs: Program[]; statements: Statements }> {
   const { signature, tags, inputs, outputs, keepDropout, asserts } = options;
   const source = await sourceOf(path, options);
-  const selection: ModelSelection = { signature, tags, inputs, outputs };
-  return compileModel(source.format, source.path, selection, { ...features, keepDropout, asserts });
+  const model = await openModel(source.format, source.path, { signature, tags, inputs, outputs });
+  const programs = (await import('../compiler/compile.js')).programsOf(model, { ...features, keepDropout, asserts });
+  return { programs, statements: await (await import('./provenance.js')).provenanceOf(identifyModel(path), model) };
+}
+
+export async function planBytes(path: string, options: ModelOptions, features?: CompileOptions): Promise<Uint8Array> {
+  const { programs, statements } = await compileSource(path, options, features);
+  const { sectionsOf } = await import('../compiler/emit/tbm/about.js');
+  return (await import('../compiler/emit/tbm/encode.js')).encodeWithSections(programs, sectionsOf(statements));
 }
 
 export async function temporaryPlan(path: string, options: ModelOptions, features?: CompileOptions): Promise<Loadable> {
@@ -100,7 +112,7 @@ export async function withLoadable<T>(
 ): Promise<T> {
   const source = await sourceOf(path, options);
   prepareDevice(options.device);
-  if (source.format === 'exported-program' || options.asserts === false) return use(await temporaryPlan(path, options));
+  if (isOnlyCompiled(source) || options.asserts === false) return use(await temporaryPlan(path, options));
   try {
     return await use(onItsRuntime(source, options));
   } catch (refusal) {

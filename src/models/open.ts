@@ -42,6 +42,8 @@ export async function openModel(format: ModelFormat, path: string, selection: Mo
       return (await import('../compiler/import/tensorflow/saved-model.js')).openSavedModel(path, selection);
     case 'exported-program':
       return (await import('../compiler/import/torch/exported/model.js')).openExported(path, selection);
+    case 'jax':
+      return (await import('../compiler/import/stablehlo/model.js')).openJax(path, selection);
     case 'onnx':
       return (await import('../compiler/import/onnx/model.js')).openOnnx(path, selection);
     default:

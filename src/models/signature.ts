@@ -3,7 +3,7 @@ import { TensorbridgeError } from '../errors.js';
 import { shellWord } from '../signature/text.js';
 import type { FoundSpec, Signature } from '../signature/types.js';
 import type { Contents } from './contents.js';
-import { identifyModel, type ModelFile } from './identify.js';
+import { identifyModel, isOnlyCompiled, type ModelFile } from './identify.js';
 import { type Loadable, type ModelOptions, sourceOf, withLoadable } from './loadable.js';
 import { onRuntime } from './runtime.js';
 
@@ -19,7 +19,7 @@ export async function describeModel(path: string, options: ModelOptions): Promis
   // The other commands start faster without the compiler.
   const { contentsOf } = await import('./contents.js');
   const contents = await contentsOf(await sourceOf(path, options), options);
-  const needsPlan = file.format === 'keras' || file.format === 'exported-program';
+  const needsPlan = file.format === 'keras' || isOnlyCompiled(file);
   return { ...file, ...contents, ...(file.format === 'keras' && { signature: null, signatures: [] }), needsPlan };
 }
 

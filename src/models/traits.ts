@@ -1,9 +1,11 @@
 // What the compiler can tell of a model beyond its tensors' types.
 import { importGraph } from '../compiler/compile.js';
+import { type Facts, factsIn } from '../compiler/emit/tbm/about.js';
 import type { Plan } from '../compiler/emit/tbm/decode.js';
 import { liveNodes } from '../compiler/graph/rewrite.js';
 import type { OpenModel } from '../compiler/import/common/ports.js';
 import { proveRows } from '../compiler/passes/prove-rows.js';
+import type { Program } from '../compiler/plan/steps.js';
 import { formatSize, isFixed, type Size } from '../compiler/vocabulary/size.js';
 import type { DType, Signature, TensorSpec } from '../signature/types.js';
 
@@ -35,14 +37,22 @@ export function traitsOfModel(model: OpenModel): Traits {
   };
 }
 
-export function traitsOfPlan({ entries: [{ program }], constants }: Plan): Traits {
+export function portsOf(program: Program, units?: Facts): Signature {
   const [inputs, outputs] = [program.inputs, program.outputs].map((ports) =>
     ports
       .filter(({ purpose }) => purpose.role === 'value')
-      .map(({ name, storage, shape }) => specOf(name, storage.dtype, shape, program.rowExtent)),
+      .map(({ name, storage, shape }) => ({
+        ...specOf(name, storage.dtype, shape, program.rowExtent),
+        units: units?.get(name),
+      })),
   );
+  return { inputs, outputs };
+}
+
+export function traitsOfPlan(plan: Plan): Traits {
+  const [{ program }, { constants }] = [plan.entries[0], plan];
   return {
-    named: { inputs, outputs },
+    named: portsOf(program, factsIn(plan, 'units')),
     stochastic: program.steps.some(({ kind }) => kind === 'random'),
     stateful: constants.some(({ weight }) => weight?.isState),
   };

@@ -56,7 +56,8 @@ export type ModelFormat =
   | 'plan'
   | 'exported-program'
   | 'keras'
-  | 'aot-inductor';
+  | 'aot-inductor'
+  | 'jax';
 
 /** A tensor as a file describes it: `shape` is null where even the rank is not known. */
 export interface FoundSpec extends Omit<TensorSpec, 'shape'> {

@@ -31,7 +31,7 @@ function isExact({ dtype }: Values): boolean {
   return !/^(float|complex)/.test(dtype);
 }
 
-function scaleOf({ data }: Values): number {
+export function scaleOf({ data }: Values): number {
   let largest = 0;
   for (const value of data) {
     if (Number.isFinite(Number(value))) largest = Math.max(largest, Math.abs(Number(value)));

@@ -1,11 +1,14 @@
 // The signature to verify, and the values to give it.
+
+import { arraysIn } from '../compiler/emit/tbm/about.js';
 import { TensorbridgeError } from '../errors.js';
-import { elementCount } from '../ffi/arrays.js';
+import { elementCount, typedView } from '../ffi/arrays.js';
 import { identifyModel } from '../models/identify.js';
 import type { ModelOptions } from '../models/loadable.js';
 import { describeModel, type KnownModel } from '../models/signature.js';
 import { convertForModel } from '../npy/convert.js';
 import type { NpyArray } from '../npy/read.js';
+import { batchAxisOf } from '../signature/batch.js';
 import { matchFiles, type NamedFile, specsFromFiles } from '../signature/named-files.js';
 import { formatShape } from '../signature/text.js';
 import type { Extent, Signature, TensorSpec } from '../signature/types.js';
@@ -51,7 +54,7 @@ export async function withFiles<T>(
   throw failure;
 }
 
-function fits(shape: readonly number[], wanted: readonly Extent[]): boolean {
+export function fits(shape: readonly number[], wanted: readonly Extent[]): boolean {
   return shape.length === wanted.length && wanted.every((n, axis) => typeof n !== 'number' || n === shape[axis]);
 }
 
@@ -86,10 +89,18 @@ function randomSequence(seed: number): () => number {
 /** Reals are in [0.1, 1) and the rest 0 or 1, where most models are defined. */
 export function seededInputs(specs: readonly TensorSpec[], seed: number, batch: number): Values[] {
   const random = randomSequence(seed);
-  const batchWords = new Set<Extent>(specs.map(({ shape }) => shape[0]).filter((n) => typeof n === 'string'));
-  return specs.map(({ name, dtype, shape: declared }) => {
+  const batchWords = new Set<Extent>(
+    specs
+      .map(({ shape, batchAxis }) => (batchAxis === null ? 0 : shape[batchAxis ?? 0]))
+      .filter((n) => typeof n === 'string'),
+  );
+  return specs.map(({ name, dtype, shape: declared, batchAxis }) => {
     const shape = declared.map((n, axis) =>
-      typeof n === 'number' ? n : axis === 0 || batchWords.has(n) ? batch : OTHER_FREE_EXTENT,
+      typeof n === 'number'
+        ? n
+        : (axis === 0 && batchAxis === undefined) || batchWords.has(n)
+          ? batch
+          : OTHER_FREE_EXTENT,
     );
     if (elementCount(shape) > MOST_SEEDED_ELEMENTS) {
       throw new TensorbridgeError(
@@ -106,14 +117,44 @@ export function seededInputs(specs: readonly TensorSpec[], seed: number, batch: 
   });
 }
 
-export function seededFor({ named, inputs }: KnownModel, seed: number, batch: number): Values[] {
-  return seededInputs(named?.inputs ?? inputs, seed, batch);
+/** Where a plan has bounds, made-up values keep to the middle of them. */
+export function seededFor(model: KnownModel, seed: number, batch: number): Values[] {
+  const { named, inputs, plan } = model;
+  const bounds = plan ? [arraysIn(plan, 'lowest'), arraysIn(plan, 'highest')] : [];
+  const specs = (named?.inputs ?? inputs).map((spec, i) => ({
+    ...spec,
+    shape: spec.shape.map((extent, axis) =>
+      typeof inputs[i].shape[axis] === 'number' ? inputs[i].shape[axis] : extent,
+    ),
+  }));
+  return seededInputs(specs, seed, batch).map((values, i) => {
+    const [low, high] = bounds
+      .flatMap((side) => side.get(i) ?? [])
+      .map(({ dtype, data }) => typedView(dtype, data.buffer as ArrayBuffer, 0, data.byteLength));
+    if (!high) return values;
+    const axis = batchAxisOf(model, inputs[i]) ?? 0;
+    const [width, count] = [elementCount(values.shape.slice(axis + 1)), values.shape[axis] ?? 1];
+    for (let at = 0; at < values.data.length; at++) {
+      const place = (axis ? Math.floor(at / (width * count)) * width + (at % width) : at) % low.length;
+      const value =
+        Number(low[place]) + (0.25 + 0.5 * Number(values.data[at])) * (Number(high[place]) - Number(low[place]));
+      values.data[at] = values.dtype === 'int64' ? BigInt(Math.round(value)) : value;
+    }
+    return values;
+  });
 }
 
 /** The expected values of those outputs that have a file, in the file's own type. An archive may hold inputs too. */
-export function expectedOutputs({ inputs, outputs }: Signature, given: readonly NamedFile[]): (NpyArray | undefined)[] {
+export function expectedOutputs(
+  { inputs, outputs }: Signature,
+  given: readonly NamedFile[],
+  isExample = false,
+): (NpyArray | undefined)[] {
   const among = (specs: readonly TensorSpec[], { name }: NamedFile) => specs.some((spec) => spec.name === name);
-  const files = given.filter((file) => !file.isMember || among(outputs, file) || !among(inputs, file));
+  const isInput = (file: NamedFile): boolean =>
+    (isExample && given.length === 1 && inputs.length === 1) ||
+    Boolean(file.isMember && among(inputs, file) && !among(outputs, file));
+  const files = given.filter((file) => !isInput(file));
   // A misspelt key would otherwise go unchecked.
   const stray = files.find((file) => !among(outputs, file));
   const named = stray ? outputs : outputs.filter((spec) => files.some(({ name }) => name === spec.name));

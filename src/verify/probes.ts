@@ -1,5 +1,6 @@
 // Other inputs, whose results show how a model behaves.
-import type { Signature } from '../signature/types.js';
+import { batchAxisOf } from '../signature/batch.js';
+import type { Signature, TensorSpec } from '../signature/types.js';
 import type { Outcome } from './caller.js';
 import { compare } from './compare.js';
 import { gather, otherOrders, sameShape, takeRows, transposition, type Values } from './values.js';
@@ -23,25 +24,24 @@ interface Mistake {
 
 const MOST_MISTAKES = 12;
 
-/** The batch is axis 0 of the inputs where that is free or, failing those, where it is as in the first output. */
-export function rowProbes({ inputs: specs, outputs }: Signature, inputs: readonly Values[]): RowProbe[] {
-  const free = specs.map(({ shape }) => shape.length > 0 && typeof shape[0] !== 'number');
-  const isFree = free.includes(true);
-  const fixed = outputs[0].shape[0];
-  const count = isFree ? inputs[free.indexOf(true)].shape[0] : fixed;
-  const batched = inputs.map(({ shape }, i) => (!isFree || free[i]) && shape[0] === count);
-  if (typeof count !== 'number' || count < 2 || !batched.includes(true)) return [];
+export function rowProbes(signature: Signature, inputs: readonly Values[]): RowProbe[] {
+  const axes = signature.inputs.map((spec) => batchAxisOf(signature, spec));
+  const counts = inputs.map(({ shape }, i) => shape[axes[i] ?? -1]);
+  const first = counts.findIndex((own) => own !== undefined);
+  const count = counts[first];
+  if (!(count >= 2)) return [];
+  const isFree = typeof signature.inputs[first].shape[axes[first] as number] !== 'number';
   const all = [...Array(count).keys()];
   // Moving the rows shows a dependence on their place, and replacing them one on their values or their number.
   const choices = [all.map((row) => (row + 1) % count), all.map(() => 0), ...(isFree ? [[count - 1]] : [])];
   return choices.map((rows) => ({
     rows,
-    inputs: inputs.map((input, i) => (batched[i] ? takeRows(input, rows) : input)),
+    inputs: inputs.map((input, i) => (counts[i] === count ? takeRows(input, rows, axes[i]) : input)),
   }));
 }
 
 export function judgeRows(
-  names: readonly string[],
+  specs: readonly TensorSpec[],
   whole: readonly Values[],
   probes: readonly RowProbe[],
   outcomes: readonly Outcome[],
@@ -49,16 +49,17 @@ export function judgeRows(
 ): Finding {
   if (!probes.length) return { holds: null, detail: 'there is no batch of two rows or more' };
   const count = probes[0].rows.length;
-  const rowless = whole.findIndex(({ shape }) => shape[0] !== count);
-  if (rowless >= 0) return { holds: false, detail: `'${names[rowless]}' has no row for each row of the batch` };
+  const rowless = whole.findIndex(({ shape }, o) => shape[specs[o].batchAxis ?? 0] !== count);
+  if (rowless >= 0) return { holds: false, detail: `'${specs[rowless].name}' has no row for each row of the batch` };
   const [moved, ...replaced] = outcomes;
   if (typeof moved === 'string') return { holds: null, detail: moved };
   for (const [p, outcome] of [moved, ...replaced].entries()) {
     if (typeof outcome === 'string') continue; // a model may insist on its batch size
     const changed = whole.findIndex(
-      (output, o) => !compare(outcome[o], takeRows(output, probes[p].rows), tolerance, output).matches,
+      (output, o) =>
+        !compare(outcome[o], takeRows(output, probes[p].rows, specs[o].batchAxis ?? 0), tolerance, output).matches,
     );
-    if (changed >= 0) return { holds: false, detail: `a row of '${names[changed]}' changes with the other rows` };
+    if (changed >= 0) return { holds: false, detail: `a row of '${specs[changed].name}' changes with the other rows` };
   }
   return { holds: true, detail: 'you may load with independent_rows' };
 }

@@ -9,8 +9,10 @@ import { seededFor } from './inputs.js';
 const [SEED, BATCH] = [1, 16];
 
 /** The plan's error against a float32 plan of the model, for each output. */
-export async function roundingReport(plan: string, model: string, selection: ModelOptions): Promise<string> {
+export async function roundingReport(model: string, selection: ModelOptions): Promise<string> {
   try {
+    // Without the bounds that the user's plan may have, which made-up inputs would break.
+    const plan = (await temporaryPlan(model, selection, { precision: 'bfloat16' })).file.path;
     const exactPlan = (await temporaryPlan(model, selection)).file.path;
     const signature = await readSignature(exactPlan, {});
     const files = seededFor(signature, SEED, BATCH).map((values, at) => ({

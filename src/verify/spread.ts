@@ -15,14 +15,15 @@ const LENIENCE = 10;
 /** Two units in the last place, which no arithmetic can avoid. */
 const rounding = ({ dtype }: Values): number => 2 * (dtype === 'float32' ? 2 ** -23 : Number.EPSILON);
 
-/** The feature whose error is largest against its own spread along axis 0, if that is too large. */
-export function worstAgainstSpread(got: Values, expected: Values, tolerance: number): SpreadWarning | null {
+/** The feature whose error is largest against its own spread over the batch, if that is too large. */
+export function worstAgainstSpread(got: Values, expected: Values, tolerance: number, axis = 0): SpreadWarning | null {
   if (!got.dtype.startsWith('float') || got.shape.length === 0) return null;
-  const [width, unavoidable] = [elementCount(got.shape.slice(1)), Math.max(rounding(got), rounding(expected))];
+  const [width, unavoidable] = [elementCount(got.shape.slice(axis + 1)), Math.max(rounding(got), rounding(expected))];
   let worst: SpreadWarning | null = null;
-  for (let feature = 0; feature < width; feature++) {
+  for (let feature = 0; feature < got.data.length / got.shape[axis]; feature++) {
     let [least, greatest, error, at] = [Infinity, -Infinity, 0, 0];
-    for (let i = feature; i < got.data.length; i += width) {
+    const first = Math.floor(feature / width) * width * got.shape[axis] + (feature % width);
+    for (let i = first; i < first + width * got.shape[axis]; i += width) {
       const wanted = Number(expected.data[i]);
       const difference = Math.abs(Number(got.data[i]) - wanted);
       [least, greatest] = [Math.min(least, wanted), Math.max(greatest, wanted)];

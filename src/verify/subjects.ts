@@ -2,11 +2,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { LoadSettings } from '../bench/session.js';
 import { describePlan } from '../compiler/emit/report/describe.js';
+import { factsIn } from '../compiler/emit/tbm/about.js';
 import type { Plan } from '../compiler/emit/tbm/decode.js';
 import { TensorbridgeError } from '../errors.js';
-import { identifyModel } from '../models/identify.js';
+import { identifyModel, isOnlyCompiled } from '../models/identify.js';
 import type { ModelOptions } from '../models/loadable.js';
 import { type LoadedModel, loadSignature } from '../models/signature.js';
+import { portsOf } from '../models/traits.js';
 
 export interface Subject {
   /** As the user gave it. */
@@ -15,6 +17,7 @@ export interface Subject {
   readonly loads: string;
   readonly isPlan: boolean;
   readonly stochastic: boolean;
+  readonly stateful: boolean;
   /** Its products are rounded to bfloat16. */
   readonly bfloat16: boolean;
   /** It runs as the plan that the first model runs as, so comparing the two shows nothing. */
@@ -25,16 +28,21 @@ export interface Subject {
 type Found = Omit<Subject, 'settings'>;
 
 function found(path: string, model: LoadedModel, first = model): Found {
-  const { loaded, plan, stochastic } = model;
+  const { loaded, plan, stochastic, stateful } = model;
   const bfloat16 = Boolean(plan && describePlan(plan).bfloat16);
   const isFirstPlan = Boolean(plan && first.plan && isSamePlan(plan, first.plan));
-  return { path, loads: loaded.file.path, isPlan: Boolean(plan), stochastic, bfloat16, isFirstPlan };
+  return { path, loads: loaded.file.path, isPlan: Boolean(plan), stochastic, stateful, bfloat16, isFirstPlan };
 }
 
-/** Whether their predictions come from the same steps and constants. */
+/** Whether they predict with the same steps, or were compiled from one source to one precision and never trained. */
 function isSamePlan(...plans: [Plan, Plan]): boolean {
-  const [one, other] = plans.map(({ entries }) => entries[0].program);
-  return isDeepStrictEqual(one, other);
+  const [one, other] = plans.map((plan) => {
+    const [{ program }, about] = [plan.entries[0], factsIn(plan, 'about')];
+    const hashes = [...about].filter(([key]) => key.includes('sha256'));
+    const isTraced = hashes.length > 0 && !about.has('parent');
+    return { program, origin: isTraced ? [hashes, portsOf(program), describePlan(plan).bfloat16] : plan };
+  });
+  return isDeepStrictEqual(one.program, other.program) || isDeepStrictEqual(one.origin, other.origin);
 }
 
 async function findOther(path: string, first: LoadedModel, options: ModelOptions): Promise<Found> {
@@ -43,9 +51,17 @@ async function findOther(path: string, first: LoadedModel, options: ModelOptions
   try {
     return found(path, await loadSignature(path, own), first);
   } catch (error) {
-    if (!(error instanceof TensorbridgeError) || format === 'keras' || format === 'exported-program') throw error;
+    if (!(error instanceof TensorbridgeError) || format === 'keras' || isOnlyCompiled({ format, path })) throw error;
     // The caller will say why, as a simulation would.
-    return { path, loads: path, isPlan: format === 'plan', stochastic: false, bfloat16: false, isFirstPlan: false };
+    return {
+      path,
+      loads: path,
+      isPlan: format === 'plan',
+      stochastic: false,
+      stateful: false,
+      bfloat16: false,
+      isFirstPlan: false,
+    };
   }
 }
 

@@ -50,9 +50,12 @@ export function gather(source: Values, shape: readonly number[], from: (position
   return result;
 }
 
-export function takeRows(source: Values, rows: readonly number[]): Values {
-  const width = elementCount(source.shape.slice(1));
-  return gather(source, source.shape.with(0, rows.length), (at) => rows[Math.floor(at / width)] * width + (at % width));
+export function takeRows(source: Values, rows: readonly number[], axis = 0): Values {
+  const width = elementCount(source.shape.slice(axis + 1));
+  return gather(source, source.shape.with(axis, rows.length), (at) => {
+    const row = Math.floor(at / width);
+    return (Math.floor(row / rows.length) * source.shape[axis] + rows[row % rows.length]) * width + (at % width);
+  });
 }
 
 /** What NumPy's `transpose(order)` would give: its shape, and where each of its elements comes from. */

@@ -70,12 +70,12 @@ function judgeRepeat(
   names: readonly string[],
   first: readonly Values[],
   second: Outcome,
-  stochastic: boolean,
+  { stochastic, stateful }: Subject,
 ): Finding {
   if (typeof second === 'string') return { holds: false, detail: `a second call failed: ${second}` };
   const changed = whichChanged(first, second).indexOf(true);
   if (changed < 0) return { holds: true, detail: 'a second call gave the same bits' };
-  const cause = stochastic ? 'is stochastic' : 'has state, or is random';
+  const cause = stateful ? 'keeps state' : stochastic ? 'is stochastic' : 'has state, or is random';
   return { holds: false, detail: `a second call changed '${names[changed]}': the model ${cause}` };
 }
 
@@ -127,7 +127,11 @@ async function compareWith(
     const alike = sameShape(outputs[o].shape, values.shape) && partsOf(outputs[o]) === partsOf(values);
     const plain = { output: names[o], against, ...difference, hint: null, random: alike && isRandom[o], warning: null };
     if (plain.random) return plain;
-    if (difference.matches) return { ...plain, warning: worstAgainstSpread(outputs[o], values, tolerance) };
+    if (difference.matches)
+      return {
+        ...plain,
+        warning: worstAgainstSpread(outputs[o], values, tolerance, signature.outputs[o].batchAxis ?? 0),
+      };
     const described = ({ dtype, shape }: Values): string => `${dtype} ${formatShape(shape)}`;
     const hints = [
       alike ? undefined : `it is ${described(outputs[o])}, and ${described(values)} was expected`,
@@ -169,9 +173,10 @@ async function verifyModel(
   mayUseBlocks: boolean,
 ): Promise<{ verdict: Verdict; outputs?: readonly Values[] }> {
   const { signature, caller, inputs, tolerance } = experiment;
-  const { path, stochastic, bfloat16 } = subject;
+  const { path, stochastic, stateful, bfloat16 } = subject;
   const names = signature.outputs.map(({ name }) => name);
-  const probes = rowProbes(signature, inputs);
+  // Each probe must find the state that the first call found.
+  const probes = rowProbes(signature, inputs).map((probe) => ({ ...probe, reload: stateful }));
   const calls = [{ inputs }, { inputs }, ...probes, ...(stochastic ? [{ inputs, reload: true }] : [])];
   const [load, [outputs, again, ...later]] = await firstThatRuns(caller, waysToLoad(subject, mayUseBlocks), calls);
   const about = { path, inBlocks: load.inBlocks, stochastic, bfloat16 };
@@ -194,11 +199,11 @@ async function verifyModel(
   }
   const seedRepeats = stochastic ? judgeSeed(load, outputs, later[probes.length]) : null;
   const failure = findNaN(names, outputs);
-  const repeatable = judgeRepeat(names, outputs, again, stochastic);
+  const repeatable = judgeRepeat(names, outputs, again, subject);
   const independentRows: Finding =
-    failure || !repeatable.holds
+    failure || !(repeatable.holds || (stateful && !stochastic))
       ? { holds: null, detail: failure ? 'there is a NaN' : 'calls do not repeat' }
-      : judgeRows(names, outputs, probes, later.slice(0, probes.length), tolerance);
+      : judgeRows(signature.outputs, outputs, probes, later.slice(0, probes.length), tolerance);
   const passed =
     !failure && comparisons.every(({ matches, random, against }) => matches || (random && against !== null));
   return { verdict: { ...about, passed, failure, seedRepeats, comparisons, repeatable, independentRows }, outputs };

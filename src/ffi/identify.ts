@@ -1,1 +1,0 @@
-export { identifyModel, prepareModel } from '../models/identify.js';

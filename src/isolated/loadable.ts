@@ -1,1 +1,0 @@
-export { temporaryPlan } from '../models/loadable.js';
