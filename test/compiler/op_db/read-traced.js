@@ -1,7 +1,7 @@
 // Reads the graph of every traced model in the current folder in one process, where `compile` would start one for each.
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { serialize } from 'node:v8';
-import { scriptInProcess } from '../../../dist/isolated/script-task.js';
+import { scriptInProcess } from '../../../dist/models/tasks.js';
 
 for (const list of readdirSync('.').filter((name) => name.endsWith('.json'))) {
   for (const { file, route, cases } of JSON.parse(readFileSync(list, 'utf8')).models) {

@@ -161,6 +161,8 @@ const negatedGap = where(call('equal', X, Y), 0, call('negate', call('abs', minu
 const timesUnlessZero = (factor: Formula): Formula => where(call('isNan', Y), Y, call('scale', X, factor));
 /** The sign bit, which -0 has too. */
 const isNegative = (term: Formula): Formula => call('or', less(term, 0), less(over(1, term), 0));
+/** From X to Y by the share Z, exactly at both ends. */
+export const LERP = where(less(call('abs', Z), 0.5), plus(X, times(Z, minus(Y, X))), minus(Y, times(minus(Y, X), minus(1, Z))));
 const halfTurns = times(X, Math.PI);
 const unlessNan = (isFirst: Formula): Formula => where(call('or', isFirst, call('isNan', Y)), X, Y);
 
@@ -222,11 +224,7 @@ export const ARITHMETIC: Table = {
   fmax: ofPair(unlessNan(call('lessOrEqual', Y, X))),
   fmin: ofPair(unlessNan(call('lessOrEqual', X, Y))),
   'clamp clip clamp_min clamp_max': clamp,
-  lerp: (args) =>
-    map(
-      where(less(call('abs', Z), 0.5), plus(X, times(Z, minus(Y, X))), minus(Y, times(minus(Y, X), minus(1, Z)))),
-      asReals([...pair(args), args.at(2)]),
-    ),
+  lerp: (args) => map(LERP, asReals([...pair(args), args.at(2)])),
   addcmul: plusProduct('multiply'),
   addcdiv: plusProduct('divide'),
   nan_to_num: withoutSpecials,

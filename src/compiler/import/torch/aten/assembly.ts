@@ -1,5 +1,6 @@
 /** Operators that join, repeat or rearrange tensors into a new one. */
 
+import { add } from '../../../vocabulary/size.js';
 import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast } from '../../../graph/ops/broadcast.js';
@@ -161,6 +162,12 @@ export const ASSEMBLY: Table = {
   diag_embed: (args) =>
     embedDiagonal(args.x, args.number('offset', 0), args.number('dim1', -2), args.number('dim2', -1)),
   diag: (args) => (args.rank === 1 ? embedDiagonal : diagonalOf)(args.x, args.number('diagonal', 0), 0, 1),
+  diagflat: (args) => embedDiagonal(reshape(args.x, [-1]), args.number('offset', 0), 0, 1),
+  block_diag(args) {
+    const blocks = inCommonType(args.tensors('tensors')).map((x) => withRank(x, 2));
+    const width = (some: readonly Node[]): Size => add(...some.map(({ shape }) => shape[1]));
+    return concat(blocks.map((x, at) => padAxis(x, 1, width(blocks.slice(0, at)), width(blocks.slice(at + 1)), 0)), 0);
+  },
   fill_diagonal(args) {
     if (args.rank !== 2 || args.flag('wrap')) refuse('anything but the diagonal of a matrix');
     return select(besideDiagonal(args.x.shape), nodeAs(args.need('fill_value'), args.x.dtype), args.x);

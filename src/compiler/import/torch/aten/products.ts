@@ -1,5 +1,6 @@
 /** Matrix products, and other sums of products. */
 
+import { sparseOrDenseProduct } from '../../../layers/sparse.js';
 import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast } from '../../../graph/ops/broadcast.js';
@@ -28,7 +29,7 @@ function summedOver(x: Node, axis: number): Node {
 }
 
 export function linear(x: Node, weight: Node, bias: Node | undefined): Node {
-  const y = matmul(x, moveAxis(weight, 0, -1));
+  const y = sparseOrDenseProduct(x, moveAxis(weight, 0, -1));
   return bias ? compute('add', y, bias) : y;
 }
 
@@ -123,8 +124,8 @@ const onPair =
 
 export const PRODUCTS: Table = {
   linear: (args) => linear(args.x, args.tensor('weight'), args.optional('bias')),
-  'matmul linalg_matmul mm bmm mv dot vdot': onPair(matmul),
-  'addmm addmv baddbmm': added(matmul),
+  'matmul linalg_matmul mm bmm mv dot vdot': onPair(sparseOrDenseProduct),
+  'addmm addmv baddbmm': added(sparseOrDenseProduct),
   addbmm: added((x, y) => summedOver(matmul(x, y), 0)),
   addr: added(outer),
   'outer ger': onPair(outer),

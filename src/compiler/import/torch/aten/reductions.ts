@@ -1,5 +1,8 @@
 /** Sums, extremes, moments and norms. */
 
+import { sameSizes } from '../../../vocabulary/size.js';
+import { transpose } from '../../../graph/ops/transpose.js';
+import { singularDecomposition } from '../../../layers/decompositions.js';
 import type { Node } from '../../../graph/node.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { scalar } from '../../../graph/ops/constant.js';
@@ -11,7 +14,6 @@ import { keeping } from '../../../layers/axes.js';
 import { moments } from '../../../layers/moments.js';
 import { placeOfExtreme } from '../../../layers/places.js';
 import { logSumExp } from '../../../layers/softmax.js';
-import { refuse } from '../../../refusal.js';
 import { call, not, where, X } from '../../../vocabulary/formula.js';
 import { axisIn, permuted, product, repeated, withLeadingOnes, withLength } from '../../../vocabulary/shapes.js';
 import { isFloat, type Reduction } from '../../../vocabulary/types.js';
@@ -71,14 +73,22 @@ export function vectorNorm(x: Node, axes: readonly number[], order: number): Nod
     : map(order < 0 ? call('power', X, 1 / order) : where(not(X), 0, call('power', X, 1 / order)), [total]);
 }
 
-function matrixNorm(args: Args, plane: readonly number[]): Node {
-  const [x, order] = [reals(args), args.get('ord p') ?? 'fro'];
-  const axes = withLength(plane, 2, 'axes').map((axis) => axisIn(args.rank, axis));
-  if (order === 'fro') return keeping(args.flag('keepdim'), vectorNorm(x, axes, 2), axes);
-  const p = typeof order === 'string' ? 2 : args.number('ord');
-  if (Math.abs(p) !== 1 && Math.abs(p) !== Infinity) refuse('a norm that needs singular values');
-  const [summed, compared] = Math.abs(p) === 1 ? axes : axes.toReversed();
-  return keeping(args.flag('keepdim'), reduce(p > 0 ? 'max' : 'min', vectorNorm(x, [summed], 1), [compared]), axes);
+/** The two axes stay. */
+function matrixNorm(x: Node, axes: readonly number[], order: number | string): Node {
+  if (order === 'fro') return vectorNorm(x, axes, 2);
+  const extreme = Number(order) > 0 ? 'max' : 'min';
+  if (order === 'nuc' || order === 2 || order === -2) {
+    const [, values] = singularDecomposition(transpose(x, [...new Set([...axes, ...x.shape.keys()])].slice(2).concat(axes)));
+    return reshape(reduce(order === 'nuc' ? 'sum' : extreme, values, [-1]), x.shape.map((own, axis) => (axes.includes(axis) ? 1 : own)));
+  }
+  const [summed, compared] = Math.abs(Number(order)) === 1 ? axes : axes.toReversed();
+  return reduce(extreme, vectorNorm(x, [summed], 1), [compared]);
+}
+
+function normOfMatrices(args: Args): Node {
+  const axes = withLength(args.has('dim') ? args.numbers('dim') : [-2, -1], 2, 'axes').map((axis) => axisIn(args.rank, axis));
+  const order = args.get('ord') ?? (args.name === 'nuclear_norm' ? 'nuc' : 'fro');
+  return keeping(args.flag('keepdim'), matrixNorm(reals(args), axes, typeof order === 'string' ? order : args.number('ord')), axes);
 }
 
 function norm(args: Args): Node {
@@ -96,7 +106,7 @@ export const REDUCTIONS: Table = {
   }, reals),
   sum_to_size(args) {
     const shape = args.sizes('size');
-    return reshape(sumTo(args.x, withLeadingOnes(shape, args.rank)), shape);
+    return reshape(sumTo(sameSizes(shape, args.x.shape) ? args.x : accumulated(args), withLeadingOnes(shape, args.rank)), shape);
   },
   count_nonzero: by('sum', (args) => cast(truths(args), 'int64')),
   'any all'(args) {
@@ -112,9 +122,6 @@ export const REDUCTIONS: Table = {
   'logsumexp special_logsumexp': reducing(logSumExp, reals),
   'var std var_mean std_mean': spread,
   'norm linalg_vector_norm frobenius_norm': norm,
-  linalg_matrix_norm: (args) => matrixNorm(args, args.has('dim') ? args.numbers('dim') : [-2, -1]),
-  linalg_norm: (args) =>
-    args.has('ord') && args.axes().length === 2
-      ? matrixNorm(args, args.has('dim') ? args.numbers('dim') : [0, 1])
-      : norm(args),
+  'linalg_matrix_norm nuclear_norm': normOfMatrices,
+  linalg_norm: (args) => (args.has('ord') && args.axes().length === 2 ? normOfMatrices : norm)(args),
 };

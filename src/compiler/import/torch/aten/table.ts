@@ -1,5 +1,10 @@
 /** The one table of ATen operators, for both of PyTorch's formats. */
 
+import { reshape } from '../../../graph/ops/reshape.js';
+import { isNode } from '../common/operands.js';
+import { type Node } from '../../../graph/node.js';
+import { type Operand } from '../common/operands.js';
+import { type Call } from '../common/operands.js';
 import type { Lowering } from '../common/operands.js';
 import { ACTIVATIONS } from './activations.js';
 import { Args, byName, type Table } from './arguments.js';
@@ -48,9 +53,26 @@ const RULES = byName(...TABLES);
 
 export const ATEN_OPERATORS: readonly string[] = [...RULES.keys()];
 
+/** They take a tensor of rank 0 for one of one entry, and give a result of the rank of the operand that is named. */
+const ALONG_AN_AXIS = byName({
+  'argsort flip index_add index_copy index_fill index_reduce index_select kthvalue median msort nanmedian': 'self',
+  'roll scatter scatter_add scatter_reduce sort topk': 'self',
+  gather: 'index',
+});
+
+function withAnAxis(rule: Table[string], call: Call): Operand {
+  const isLone = (operand: unknown): operand is Node => isNode(operand) && operand.shape.length === 0;
+  const model = ALONG_AN_AXIS.get(call.name);
+  if (!model || ![call.args.get('self'), call.args.get(model)].some(isLone)) return rule(new Args(call));
+  const args = new Map([...call.args].map(([key, own]) => [key, isLone(own) ? reshape(own, [1]) : own]));
+  const shaped = (y: Operand): Operand => (Array.isArray(y) ? y.map(shaped) : reshape(y as Node, []));
+  const result = rule(new Args({ ...call, args }));
+  return isLone(call.args.get(model)) ? shaped(result) : result;
+}
+
 /** `name` has no namespace, and no `_` for writing in place. */
 export function lookUp(name: string): Lowering | undefined {
   // Functional graphs have `view_copy` for `view`, and so on.
   const rule = RULES.get(name) ?? RULES.get(name.replace(/_copy$/, ''));
-  return rule && ((call) => rule(new Args(call)));
+  return rule && ((call) => withAnAxis(rule, call));
 }
