@@ -162,7 +162,11 @@ const timesUnlessZero = (factor: Formula): Formula => where(call('isNan', Y), Y,
 /** The sign bit, which -0 has too. */
 const isNegative = (term: Formula): Formula => call('or', less(term, 0), less(over(1, term), 0));
 /** From X to Y by the share Z, exactly at both ends. */
-export const LERP = where(less(call('abs', Z), 0.5), plus(X, times(Z, minus(Y, X))), minus(Y, times(minus(Y, X), minus(1, Z))));
+export const LERP = where(
+  less(call('abs', Z), 0.5),
+  plus(X, times(Z, minus(Y, X))),
+  minus(Y, times(minus(Y, X), minus(1, Z))),
+);
 const halfTurns = times(X, Math.PI);
 const unlessNan = (isFirst: Formula): Formula => where(call('or', isFirst, call('isNan', Y)), X, Y);
 

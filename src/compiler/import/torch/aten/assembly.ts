@@ -1,6 +1,5 @@
 /** Operators that join, repeat or rearrange tensors into a new one. */
 
-import { add } from '../../../vocabulary/size.js';
 import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast } from '../../../graph/ops/broadcast.js';
@@ -31,7 +30,7 @@ import {
   withLeadingOnes,
   withLength,
 } from '../../../vocabulary/shapes.js';
-import { floorDivide, multiply, type Size, sameSizes } from '../../../vocabulary/size.js';
+import { add, floorDivide, multiply, type Size, sameSizes } from '../../../vocabulary/size.js';
 import { isFloat, type Padding } from '../../../vocabulary/types.js';
 import { isNode } from '../common/operands.js';
 import { placeholder, writeThrough } from '../common/views.js';
@@ -166,7 +165,10 @@ export const ASSEMBLY: Table = {
   block_diag(args) {
     const blocks = inCommonType(args.tensors('tensors')).map((x) => withRank(x, 2));
     const width = (some: readonly Node[]): Size => add(...some.map(({ shape }) => shape[1]));
-    return concat(blocks.map((x, at) => padAxis(x, 1, width(blocks.slice(0, at)), width(blocks.slice(at + 1)), 0)), 0);
+    return concat(
+      blocks.map((x, at) => padAxis(x, 1, width(blocks.slice(0, at)), width(blocks.slice(at + 1)), 0)),
+      0,
+    );
   },
   fill_diagonal(args) {
     if (args.rank !== 2 || args.flag('wrap')) refuse('anything but the diagonal of a matrix');

@@ -1,6 +1,5 @@
 /** Matrix products, and other sums of products. */
 
-import { sparseOrDenseProduct } from '../../../layers/sparse.js';
 import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast } from '../../../graph/ops/broadcast.js';
@@ -14,6 +13,7 @@ import { keeping } from '../../../layers/axes.js';
 import { einsum } from '../../../layers/einsum.js';
 import { BINARY } from '../../../layers/formulas.js';
 import { crossProduct, diagonalOf } from '../../../layers/matrices.js';
+import { sparseOrDenseProduct } from '../../../layers/sparse.js';
 import { call, type Formula, less, minus, over, times, where, X, Y } from '../../../vocabulary/formula.js';
 import { axesIn, axisIn, range, withLeadingOnes, withLength } from '../../../vocabulary/shapes.js';
 import { multiply } from '../../../vocabulary/size.js';

@@ -1,21 +1,21 @@
 /** Sums, extremes, moments and norms. */
 
-import { sameSizes } from '../../../vocabulary/size.js';
-import { transpose } from '../../../graph/ops/transpose.js';
-import { singularDecomposition } from '../../../layers/decompositions.js';
 import type { Node } from '../../../graph/node.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { scalar } from '../../../graph/ops/constant.js';
 import { compute, map, select } from '../../../graph/ops/elementwise.js';
 import { reduce, sumTo } from '../../../graph/ops/reduce.js';
 import { reshape } from '../../../graph/ops/reshape.js';
+import { transpose } from '../../../graph/ops/transpose.js';
 import { mean, sumOfSquares } from '../../../layers/arithmetic.js';
 import { keeping } from '../../../layers/axes.js';
+import { singularDecomposition } from '../../../layers/decompositions.js';
 import { moments } from '../../../layers/moments.js';
 import { placeOfExtreme } from '../../../layers/places.js';
 import { logSumExp } from '../../../layers/softmax.js';
 import { call, not, where, X } from '../../../vocabulary/formula.js';
 import { axisIn, permuted, product, repeated, withLeadingOnes, withLength } from '../../../vocabulary/shapes.js';
+import { sameSizes } from '../../../vocabulary/size.js';
 import { isFloat, type Reduction } from '../../../vocabulary/types.js';
 import type { Operand } from '../common/operands.js';
 import type { Args, Table } from './arguments.js';
@@ -78,17 +78,28 @@ function matrixNorm(x: Node, axes: readonly number[], order: number | string): N
   if (order === 'fro') return vectorNorm(x, axes, 2);
   const extreme = Number(order) > 0 ? 'max' : 'min';
   if (order === 'nuc' || order === 2 || order === -2) {
-    const [, values] = singularDecomposition(transpose(x, [...new Set([...axes, ...x.shape.keys()])].slice(2).concat(axes)));
-    return reshape(reduce(order === 'nuc' ? 'sum' : extreme, values, [-1]), x.shape.map((own, axis) => (axes.includes(axis) ? 1 : own)));
+    const [, values] = singularDecomposition(
+      transpose(x, [...new Set([...axes, ...x.shape.keys()])].slice(2).concat(axes)),
+    );
+    return reshape(
+      reduce(order === 'nuc' ? 'sum' : extreme, values, [-1]),
+      x.shape.map((own, axis) => (axes.includes(axis) ? 1 : own)),
+    );
   }
   const [summed, compared] = Math.abs(Number(order)) === 1 ? axes : axes.toReversed();
   return reduce(extreme, vectorNorm(x, [summed], 1), [compared]);
 }
 
 function normOfMatrices(args: Args): Node {
-  const axes = withLength(args.has('dim') ? args.numbers('dim') : [-2, -1], 2, 'axes').map((axis) => axisIn(args.rank, axis));
+  const axes = withLength(args.has('dim') ? args.numbers('dim') : [-2, -1], 2, 'axes').map((axis) =>
+    axisIn(args.rank, axis),
+  );
   const order = args.get('ord') ?? (args.name === 'nuclear_norm' ? 'nuc' : 'fro');
-  return keeping(args.flag('keepdim'), matrixNorm(reals(args), axes, typeof order === 'string' ? order : args.number('ord')), axes);
+  return keeping(
+    args.flag('keepdim'),
+    matrixNorm(reals(args), axes, typeof order === 'string' ? order : args.number('ord')),
+    axes,
+  );
 }
 
 function norm(args: Args): Node {
@@ -106,7 +117,10 @@ export const REDUCTIONS: Table = {
   }, reals),
   sum_to_size(args) {
     const shape = args.sizes('size');
-    return reshape(sumTo(sameSizes(shape, args.x.shape) ? args.x : accumulated(args), withLeadingOnes(shape, args.rank)), shape);
+    return reshape(
+      sumTo(sameSizes(shape, args.x.shape) ? args.x : accumulated(args), withLeadingOnes(shape, args.rank)),
+      shape,
+    );
   },
   count_nonzero: by('sum', (args) => cast(truths(args), 'int64')),
   'any all'(args) {

@@ -1,11 +1,9 @@
 /** The one table of ATen operators, for both of PyTorch's formats. */
 
+import type { Node } from '../../../graph/node.js';
 import { reshape } from '../../../graph/ops/reshape.js';
-import { isNode } from '../common/operands.js';
-import { type Node } from '../../../graph/node.js';
-import { type Operand } from '../common/operands.js';
-import { type Call } from '../common/operands.js';
 import type { Lowering } from '../common/operands.js';
+import { type Call, isNode, type Operand } from '../common/operands.js';
 import { ACTIVATIONS } from './activations.js';
 import { Args, byName, type Table } from './arguments.js';
 import { ARITHMETIC } from './arithmetic.js';
