@@ -8,12 +8,22 @@ import { slice } from '../graph/ops/slice.js';
 import { moveAxis, transpose } from '../graph/ops/transpose.js';
 import { LIMITS } from '../limits.js';
 import { refuse } from '../refusal.js';
-import { axisIn, repeated, type Shape, withLength } from '../vocabulary/shapes.js';
+import { axisIn, range, repeated, type Shape, withLength } from '../vocabulary/shapes.js';
 import { add, floorDivide, isFixed, multiply, provablyAtLeast, type Size, subtract } from '../vocabulary/size.js';
 
 /** Applies a channels-last operation to a tensor whose channels are axis 1. */
 export function onChannelsFirst(x: Node, operation: (channelsLast: Node) => Node): Node {
   return moveAxis(operation(moveAxis(x, 1, -1)), -1, 1);
+}
+
+/** Weights as `convolve` takes them, from `[outputs, inputs / groups, taps…]` or, if transposed, `[inputs, outputs / groups, taps…]`. */
+export function filtersOf(stored: Node, groups: number, isTransposed: boolean): Node {
+  const [first, second, ...taps] = stored.shape;
+  if (taps.length === 0 || groups < 1) refuse(`weights of rank ${stored.shape.length} in ${groups} groups`);
+  if (!isTransposed) return transpose(stored, [...range(2, stored.shape.length), 1, 0]);
+  const grouped = reshape(stored, [groups, floorDivide(first, groups), second, ...taps]);
+  const moved = transpose(grouped, [...range(3, grouped.shape.length), 1, 0, 2]);
+  return reshape(moved, [...taps, grouped.shape[1], multiply(groups, second)]);
 }
 
 /** Shapes a list of values so that it broadcasts along one axis of `x`. */

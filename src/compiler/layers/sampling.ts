@@ -32,14 +32,14 @@ export function cubicWeight(d: Formula, isNear: boolean, a: number): Formula {
     : times(minus(times(plus(times(minus(d, 5), d), 8), d), 4), a);
 }
 
-export function neighboursOf(position: Node, interpolation: Interpolation): Neighbour[] {
+export function neighboursOf(position: Node, interpolation: Interpolation, slope = -0.75): Neighbour[] {
   if (interpolation === 'nearest') return [{ place: compute('round', position) }];
   const below = compute('floor', position);
   const fraction = compute('subtract', position, below);
   return (interpolation === 'linear' ? [0, 1] : [-1, 0, 1, 2]).map((offset) => {
     const distance = offset > 0 ? minus(offset, X) : minus(X, offset);
     const weight =
-      interpolation === 'linear' ? minus(1, distance) : cubicWeight(distance, offset === 0 || offset === 1, -0.75);
+      interpolation === 'linear' ? minus(1, distance) : cubicWeight(distance, offset === 0 || offset === 1, slope);
     return { place: compute('add', below, offset), weight: map(weight, [fraction]) };
   });
 }

@@ -1,37 +1,29 @@
 import { assumeEqual } from '../../graph/assumptions.js';
 import type { Node } from '../../graph/node.js';
 import { filled } from '../../graph/ops/broadcast.js';
-import { cast } from '../../graph/ops/cast.js';
 import { scalar } from '../../graph/ops/constant.js';
 import { convolve, fullExtents, kernelOf, type Sweep, spaceOf, spansOf } from '../../graph/ops/convolve.js';
 import { compute } from '../../graph/ops/elementwise.js';
-import { gather } from '../../graph/ops/gather.js';
+import { take } from '../../graph/ops/gather.js';
 import { iota } from '../../graph/ops/iota.js';
-import { overlap } from '../../graph/ops/overlap.js';
-import { pad } from '../../graph/ops/pad.js';
-import { identityOf, isExtreme, reduce } from '../../graph/ops/reduce.js';
-import { dropAxes, reshape } from '../../graph/ops/reshape.js';
+import { reduce } from '../../graph/ops/reduce.js';
+import { reshape } from '../../graph/ops/reshape.js';
 import { scatter } from '../../graph/ops/scatter.js';
-import { slice } from '../../graph/ops/slice.js';
 import { moveAxis, transpose } from '../../graph/ops/transpose.js';
-import { patchesOf, positionCount } from '../../graph/ops/windows.js';
 import { mean, power } from '../../layers/arithmetic.js';
-import { alongAxis, onChannelsFirst } from '../../layers/axes.js';
-import { placeOfExtreme } from '../../layers/places.js';
-import { averagePool, halves, pool, samePadding } from '../../layers/pooling.js';
-import { refuse } from '../../refusal.js';
-import { countOf, fixed, product, range, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
+import { alongAxis, filtersOf, onChannelsFirst } from '../../layers/axes.js';
 import {
-  add,
-  ceilDivide,
-  floorDivide,
-  max,
-  min,
-  multiply,
-  provablyAtLeast,
-  sameSizes,
-  subtract,
-} from '../../vocabulary/size.js';
+  averagePool,
+  halves,
+  paddedPatches,
+  placesOfMaxima,
+  pool,
+  samePadding,
+  sumOfPatches,
+} from '../../layers/pooling.js';
+import { refuse } from '../../refusal.js';
+import { product, range, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
+import { add, ceilDivide, max, min, multiply, provablyAtLeast, sameSizes, subtract } from '../../vocabulary/size.js';
 import type { Window } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
 import type { OnnxCall } from './call.js';
@@ -65,25 +57,15 @@ function withBias(call: OnnxCall, y: Node): Node {
   return call.has(2) ? compute('add', y, alongAxis(call.input(2), y, -1)) : y;
 }
 
-/** From `[outputs, inputs / groups, taps…]`. */
 function convolution(x: Node, call: OnnxCall): Node {
-  const weights = transpose(call.input(1), [...range(2, x.shape.length), 1, 0]);
+  const weights = filtersOf(call.input(1), 1, false);
   const window = windowOf(call, x, sweepOf(call, x, kernelOf(weights)));
   return withBias(call, convolve(x, weights, window, call.int('group', 1)));
 }
 
-/** From `[inputs, outputs / groups, taps…]`. */
-function transposedWeights(stored: Node, groups: number): Node {
-  const [inputs, outputsEach, ...taps] = stored.shape.map(fixed);
-  if (taps.length === 0 || groups < 1) refuse(`weights of rank ${stored.shape.length} in ${groups} groups`);
-  const grouped = reshape(stored, [groups, inputs / groups, outputsEach, ...taps]);
-  const moved = transpose(grouped, [...range(3, grouped.shape.length), 1, 0, 2]);
-  return reshape(moved, [...taps, inputs / groups, groups * outputsEach]);
-}
-
 function transposedConvolution(x: Node, call: OnnxCall): Node {
   const groups = call.int('group', 1);
-  const weights = transposedWeights(call.input(1), groups);
+  const weights = filtersOf(call.input(1), groups, true);
   const sweep = sweepOf(call, x, kernelOf(weights));
   const [given, full] = [windowOf(call, x, sweep), fullExtents(x, sweep)];
   const extra = withLength(call.ints('output_padding', repeated(0, full.length)), full.length, 'output pads');
@@ -152,25 +134,10 @@ function averaged(x: Node, kernel: readonly number[], window: Window, stated: Wi
 
 /** The place of each window's first maximum, in its own plane of the operand. */
 function placesInPlane(x: Node, kernel: readonly number[], window: Window, _: Window, call: OnnxCall): Node {
-  const space = spaceOf(x);
-  const numbered = call.flag('storage_order')
-    ? transpose(reshape(iota(product(space)), space.toReversed()), range(0, space.length).reverse())
-    : iota(product(space));
-  const patches = (own: Node, fill: number): Node => {
-    const all = patchesOf(pad(own, [0, ...window.before, 0], [0, ...window.after, 0], fill), kernel, window);
-    return reshape(all, [...all.shape.slice(0, x.shape.length), countOf(kernel)]);
-  };
-  const [values, places, last] = [
-    patches(x, identityOf('max', x.dtype)),
-    patches(reshape(numbered, [1, ...space, 1]), -1),
-    x.shape.length,
-  ];
-  const isChosen = compute(
-    'and',
-    isExtreme(values, reduce('max', values, [last])),
-    compute('greaterOrEqual', places, 0),
-  );
-  return dropAxes(gather(places, placeOfExtreme('max', cast(isChosen, 'int8'), last, false), last, 'lenient'), [last]);
+  const [places, space] = [placesOfMaxima(x, (own, fill) => paddedPatches(own, kernel, window, fill)), spaceOf(x)];
+  if (!call.flag('storage_order')) return places;
+  const numbered = transpose(reshape(iota(product(space)), space.toReversed()), range(0, space.length).reverse());
+  return take(reshape(numbered, [product(space)]), places, 0, 'lenient');
 }
 
 /** The places count through the whole operand, batch and all. */
@@ -200,20 +167,10 @@ function unpooled(call: OnnxCall): Node {
   return reshape(scatter('replace', filled(x.dtype, [product(shape)], 0), places, values, 0, 'strict'), shape);
 }
 
-/** Adds up patches, from `[batch, channels * taps, positions]`. */
 function foldedPatches(call: OnnxCall): Node {
-  const [[batch, depth], space, kernel] = [withLength(call.x.shape, 3, 'axes'), call.shape(1), call.numbers(2)];
-  const channels = floorDivide(depth, countOf(kernel));
-  const like = filled(call.x.dtype, [batch, ...space, channels], 0);
-  const { strides, dilations, before, after } = windowOf(call, like, sweepOf(call, like, kernel));
-  const padded = space.map((extent, axis) => add(before[axis], extent, after[axis]));
-  const positions = padded.map((extent, axis) => positionCount(extent, kernel[axis], strides[axis], dilations[axis]));
-  const patches = reshape(moveAxis(call.x, 2, 1), [batch, ...positions, channels, ...kernel]);
-  const summed = kernel.reduceRight((y, taps, at) => {
-    const whole = overlap(y, { axis: at + 1, taps, stride: strides[at], dilation: dilations[at] }, padded[at]);
-    return slice(whole, at + 1, before[at], space[at]);
-  }, patches);
-  return moveAxis(summed, -1, 1);
+  const [space, kernel] = [call.shape(1), call.numbers(2)];
+  const like = filled(call.x.dtype, [1, ...space, 1], 0);
+  return sumOfPatches(call.x, space, kernel, windowOf(call, like, sweepOf(call, like, kernel)));
 }
 
 const spatialAxes = (x: Node): number[] => range(2, x.shape.length);

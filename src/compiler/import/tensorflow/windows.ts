@@ -1,16 +1,16 @@
 import type { Node } from '../../graph/node.js';
 import { cast } from '../../graph/ops/cast.js';
 import { convolve, fullExtents, kernelOf, type Sweep, spaceOf, spansOf } from '../../graph/ops/convolve.js';
-import { pad } from '../../graph/ops/pad.js';
 import { reshape } from '../../graph/ops/reshape.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
-import { patchesOf } from '../../graph/ops/windows.js';
 import { depthToSpace, onChannelsFirst, spaceToDepth } from '../../layers/axes.js';
-import { averagePool, halves, pool, samePadding } from '../../layers/pooling.js';
-import { cubicTaps, linearTaps, nearestTap, resizeAxis, type Sampler, tapsInside } from '../../layers/resize.js';
+import { averagePool, halves, paddedPatches, pool, samePadding } from '../../layers/pooling.js';
+import { resizeAxis } from '../../layers/resize.js';
+import type { Interpolation } from '../../layers/sampling.js';
 import { quoted, refuse } from '../../refusal.js';
+import { call as apply, minus, over, plus, times, X } from '../../vocabulary/formula.js';
 import { fixed, product, repeated, type Shape, withLength } from '../../vocabulary/shapes.js';
-import { add, subtract } from '../../vocabulary/size.js';
+import { add, type Size, subtract } from '../../vocabulary/size.js';
 import type { Window } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
 import { sidesOf } from './arrays.js';
@@ -89,22 +89,25 @@ function pooling(kind: 'max' | 'average'): (call: TfCall) => Node {
 /** TensorFlow looks cubic weights up in a table of this many steps. */
 const CUBIC_TABLE = 1024;
 
-/** TensorFlow works out positions in single precision, which decides the ties. */
-function resize(call: TfCall, kind: 'nearest' | 'linear' | 'cubic'): Node {
+function resize(call: TfCall, interpolation: Interpolation): Node {
   const [corners, centres] = [call.flag('align_corners'), call.flag('half_pixel_centers')];
-  const sampler: Sampler = (at, from, to) => {
-    const scale = Math.fround(corners && to > 1 ? (from - 1) / (to - 1) : from / to);
-    const position = Math.fround((centres ? at + 0.5 : at) * scale);
-    if (kind === 'nearest') return nearestTap(corners ? Math.round(position) : Math.floor(position));
-    const centred = centres ? Math.fround(position - 0.5) : position;
-    if (kind === 'linear') return linearTaps(centred);
-    const tabulated = Math.round(centred * CUBIC_TABLE) / CUBIC_TABLE;
-    return centres ? tapsInside(cubicTaps(tabulated, -0.5), from) : cubicTaps(tabulated, -0.75);
-  };
   withLength(call.x.shape, 4, 'axes');
-  const [height, width] = withLength(call.shape(1), 2, 'sizes');
-  const x = kind === 'nearest' ? call.x : cast(call.x, 'float32');
-  return resizeAxis(resizeAxis(x, 2, width, sampler), 1, height, sampler);
+  const along = (x: Node, count: Size, at: number): Node => {
+    const [from, to] = [x.shape[at + 1], count].map((size) => ({ size: subtract(size, Number(corners)) }));
+    const scaled = times(centres ? plus(X, 0.5) : X, over(from, apply('max', to, 1)));
+    const linear = centres ? minus(scaled, 0.5) : scaled;
+    const position = {
+      nearest: apply('floor', corners ? plus(scaled, 0.5) : scaled),
+      linear,
+      cubic: over(apply('round', times(linear, CUBIC_TABLE)), CUBIC_TABLE),
+    }[interpolation];
+    const cubic = centres && interpolation === 'cubic' ? { slope: -0.5, staysInside: true } : {};
+    return resizeAxis(x, at + 1, count, { position, dtype: 'float32', interpolation, ...cubic });
+  };
+  return withLength(call.shape(1), 2, 'sizes').reduceRight(
+    along,
+    interpolation === 'nearest' ? call.x : cast(call.x, 'float32'),
+  );
 }
 
 /** Each window's entries become channels. */
@@ -114,7 +117,7 @@ function extractPatches(call: TfCall): Node {
     spatial(call, x, call.ints(name, repeated(1, x.shape.length)), 1),
   );
   const window = windowOf(call, x, { kernel, strides, dilations });
-  const patches = patchesOf(pad(x, [0, ...window.before, 0], [0, ...window.after, 0], 0), kernel, window);
+  const patches = paddedPatches(x, kernel, window, 0);
   const outer = patches.shape.slice(0, x.shape.length - 1);
   return reshape(moveAxis(patches, outer.length, -1), [...outer, product(patches.shape.slice(outer.length))]);
 }

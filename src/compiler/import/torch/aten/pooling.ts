@@ -8,19 +8,19 @@ import { compute, map, select } from '../../../graph/ops/elementwise.js';
 import { take } from '../../../graph/ops/gather.js';
 import { iota, placesAlong } from '../../../graph/ops/iota.js';
 import { padAxis } from '../../../graph/ops/pad.js';
-import { identityOf, isExtreme, reduce } from '../../../graph/ops/reduce.js';
+import { identityOf, reduce } from '../../../graph/ops/reduce.js';
 import { dropAxes, reshape } from '../../../graph/ops/reshape.js';
 import { scatter } from '../../../graph/ops/scatter.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
 import { divideBySize } from '../../../layers/arithmetic.js';
 import { alongAxis, onChannelsFirst } from '../../../layers/axes.js';
-import { averagePool, pool } from '../../../layers/pooling.js';
+import { averagePool, paddedPatches, placesOfMaxima, pool } from '../../../layers/pooling.js';
 import { type Formula, over, plus, times, X } from '../../../vocabulary/formula.js';
 import { axisIn, exactQuotient, product, range, repeated, type Shape, withLength } from '../../../vocabulary/shapes.js';
 import { add, ceilDivide, min, type Size, subtract } from '../../../vocabulary/size.js';
 import { spanOf, type Window } from '../../../vocabulary/types.js';
 import { type Args, inEachRank, type Table } from './arguments.js';
-import { slidingPatches, windowOf, withBatch } from './convolution.js';
+import { windowOf, withBatch } from './convolution.js';
 
 interface Sweeping {
   readonly kernel: readonly number[];
@@ -41,21 +41,11 @@ function sweepOf(args: Args): Sweeping {
   return { kernel, window: { ...stated, after }, stated };
 }
 
-/** Where, in its flattened plane, each window's first maximum lies. `patches` gives the taps as the last axes. */
-function placesOfMaxima(x: Node, patches: (x: Node, fill: number) => Node): Node {
-  const space = x.shape.slice(2);
-  const values = patches(x, identityOf('max', x.dtype));
-  const places = patches(reshape(iota(product(space)), [1, 1, ...space]), Number.MAX_SAFE_INTEGER);
-  const taps = range(x.shape.length, values.shape.length);
-  const candidates = select(isExtreme(values, reduce('max', values, taps)), places, Number.MAX_SAFE_INTEGER);
-  return dropAxes(reduce('min', candidates, taps), taps);
-}
-
 function maxPool(args: Args): Node[] {
   const { kernel, window } = sweepOf(args);
   return withBatch(args.x, args.spatialRank, (x) => [
     onChannelsFirst(x, (last) => pool('max', last, kernel, window)),
-    placesOfMaxima(x, (y, fill) => slidingPatches(y, kernel, window, fill)),
+    onChannelsFirst(x, (last) => placesOfMaxima(last, (y, fill) => paddedPatches(y, kernel, window, fill))),
   ]);
 }
 
@@ -104,11 +94,13 @@ function adaptiveMean(args: Args): Node {
 
 function adaptiveMax(args: Args): Node[] {
   const patches = (x: Node, fill: number): Node =>
-    outputSizeOf(args).reduce<Node>((y, count, at) => adaptiveWindows(y, at + 2, count, fill), x);
+    outputSizeOf(args).reduce<Node>((y, count, at) => adaptiveWindows(y, at + 1, count, fill), x);
   const taps = range(-args.spatialRank, 0);
   return withBatch(args.x, args.spatialRank, (x) => [
-    dropAxes(reduce('max', patches(x, identityOf('max', x.dtype)), taps, 'first'), taps),
-    placesOfMaxima(x, patches),
+    onChannelsFirst(x, (last) =>
+      dropAxes(reduce('max', patches(last, identityOf('max', x.dtype)), taps, 'first'), taps),
+    ),
+    onChannelsFirst(x, (last) => placesOfMaxima(last, patches)),
   ]);
 }
 

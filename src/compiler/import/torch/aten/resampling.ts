@@ -2,14 +2,14 @@
 
 import type { Node } from '../../../graph/node.js';
 import { cast } from '../../../graph/ops/cast.js';
-import { compute, map, sumOf } from '../../../graph/ops/elementwise.js';
-import { take } from '../../../graph/ops/gather.js';
-import { iota, placesAlong } from '../../../graph/ops/iota.js';
+import { compute, map } from '../../../graph/ops/elementwise.js';
+import { placesAlong } from '../../../graph/ops/iota.js';
 import { matmul } from '../../../graph/ops/matmul.js';
 import { reduce } from '../../../graph/ops/reduce.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
-import { alongAxis, repeat } from '../../../layers/axes.js';
-import { affineGrid, cubicWeight, type Interpolation, neighboursOf, sampleGrid } from '../../../layers/sampling.js';
+import { repeat } from '../../../layers/axes.js';
+import { resizeAxis } from '../../../layers/resize.js';
+import { affineGrid, cubicWeight, type Interpolation, sampleGrid } from '../../../layers/sampling.js';
 import { call, type Formula, less, minus, over, plus, times, where, X, Y } from '../../../vocabulary/formula.js';
 import { exactQuotient, fixed, range, withLength } from '../../../vocabulary/shapes.js';
 import { add, floorDivide, isFixed, max, multiply, type Size, sameSize, subtract } from '../../../vocabulary/size.js';
@@ -67,7 +67,11 @@ function nearest(args: Args): Node {
     if (copies !== undefined && isFixed(copies) && (factor ?? copies) === copies) return repeat(x, axis, copies, false);
     const keepsSizes = call('and', isSmall, call('or', grows(x, stretch, 1), grows(x, stretch, 2)));
     const position = times(isExact ? plus(X, 0.5) : X, spacingUnless(keepsSizes, x, stretch, false));
-    return take(x, cast(map(position, [cast(iota(count), 'float32')]), 'int64'), axis, 'lenient');
+    return resizeAxis(x, axis, count, {
+      position: call('floor', position),
+      dtype: 'float32',
+      interpolation: 'nearest',
+    });
   }, args.x);
 }
 
@@ -79,16 +83,9 @@ function interpolated(x: Node, stretch: Stretch, interpolation: Interpolation, a
     stretch,
     alignCorners,
   );
-  const position = alignCorners ? times(X, spacing) : minus(times(plus(X, 0.5), spacing), 0.5);
-  const terms = neighboursOf(map(position, [cast(iota(stretch.count), x.dtype)]), interpolation).map(
-    ({ place, weight }) =>
-      compute(
-        'multiply',
-        take(x, cast(place, 'int64'), stretch.axis, 'lenient'),
-        alongAxis(weight as Node, x, stretch.axis),
-      ),
-  );
-  return sumOf(terms) as Node;
+  const centred = alignCorners ? times(X, spacing) : minus(times(plus(X, 0.5), spacing), 0.5);
+  const position = interpolation === 'linear' ? call('relu', centred) : centred;
+  return resizeAxis(x, stretch.axis, stretch.count, { position, dtype: x.dtype, interpolation, readsAll: true });
 }
 
 /** The filter widens as the axis shrinks, so that no entry is skipped. */
