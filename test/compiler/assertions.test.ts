@@ -1,7 +1,7 @@
 /** A model's assertions fail the same calls as its own logic says, and those that hold row by row keep rows independent. */
 import { describe, expect, it } from 'vitest';
 import { programsOf } from '../../src/compiler/compile.js';
-import { assertThat, inTrainingMode, whenever } from '../../src/compiler/graph/effects.js';
+import { assertThat, inTrainingMode, stateOf, updateState, whenever } from '../../src/compiler/graph/effects.js';
 import { Loop } from '../../src/compiler/graph/loop.js';
 import { cast } from '../../src/compiler/graph/ops/cast.js';
 import { constant, scalar } from '../../src/compiler/graph/ops/constant.js';
@@ -96,6 +96,25 @@ describe('a layer in training mode', () => {
     expect(() => compile(dropout)).toThrow(/Dropout.*eval\(\).*--keep-dropout/);
     expect(compile(dropout, { keepDropout: true })[0].steps.map(({ kind }) => kind)).toContain('random');
     expect(compile((x) => [dropout(x), x][1])[0].steps.map(({ kind }) => kind)).not.toContain('random');
+  });
+});
+
+describe('state', () => {
+  const counting = (x) => {
+    const calls = stateOf('calls', makeTensor('float32', [], [5]));
+    updateState('calls', compute('add', calls, 1));
+    return compute('multiply', x, calls);
+  };
+
+  it('is widened with the rest of the model', () => {
+    const [{ outputs }] = compile(counting, { precision: 'float64' });
+    expect(outputs.map(({ name, storage }) => `${name} ${storage.dtype}`)).toEqual(['y float64', 'calls float64']);
+  });
+
+  it.each(['derivatives', 'trainable'])('is refused with --%s', (flag) => {
+    expect(() => compile(counting, { [flag]: true })).toThrow(
+      'a model that keeps state has no derivatives or training',
+    );
   });
 });
 

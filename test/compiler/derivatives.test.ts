@@ -119,7 +119,7 @@ describe('tensorbridge compile', () => {
     [['--wrt', 'x'], /--wrt is for --derivatives/],
     [['--derivatives', '--wrt', 'q'], /'q' is no real input.*'x', 'z'/],
     [['--freeze', 'w'], /--freeze is for --trainable/],
-    [['--trainable', '--freeze', 'head.*'], /'head\.\*' matches no weight/],
+    [['--trainable', '--train', 'w', '--freeze', 'head.*'], /'head\.\*' matches no weight/],
     [['--precision', 'half'], /float64, bfloat16/],
   ])('refuses %j', (flags, message) => {
     const { status, stderr } = attemptCli(['compile', plain(), '-o', join(scratch(), 'net.tbm'), ...flags]);

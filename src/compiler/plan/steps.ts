@@ -3,16 +3,7 @@
 import { type Formula, partsOf } from '../vocabulary/formula.js';
 import type { Shape } from '../vocabulary/shapes.js';
 import type { Size } from '../vocabulary/size.js';
-import {
-  type Arithmetic,
-  type Combination,
-  type Indexing,
-  isSum,
-  type PlanDType,
-  type Purpose,
-  type Reduction,
-  type Weight,
-} from '../vocabulary/types.js';
+import type { Arithmetic, Combination, Indexing, PlanDType, Purpose, Reduction, Weight } from '../vocabulary/types.js';
 
 /** Flat memory, known by its identity. */
 export interface Storage {
@@ -121,11 +112,6 @@ export interface Program {
 /** The storages that the loops themselves read. */
 export function loopStorages(steps: readonly Step[]): Storage[] {
   return [...new Set(steps.flatMap(({ loops }) => loops))].flatMap(({ going }) => going?.storage ?? []);
-}
-
-/** The outputs that go to the caller. */
-export function givenOutputs({ outputs }: Program): Port[] {
-  return outputs.filter(({ purpose }) => !isSum(purpose));
 }
 
 export function portStorages({ inputs, outputs }: Program): Set<Storage> {
