@@ -67,6 +67,16 @@ static bool is_in_bounds(const tbp_entry *entry, const tbp_step *step, const tbp
     return lowest >= 0 && highest < sizes[entry->storages[view->storage].length];
 }
 
+tbp_span tbp_span_of(const tbp_view *view, const int64_t *sizes) {
+    tbp_span span = {0, tbp_count_elements(view->shape, view->rank, sizes) > 0};
+    for (uint32_t axis = 0; axis < view->rank && span.count > 0; axis++) {
+        const int64_t reach = (sizes[view->shape[axis]] - 1) * sizes[view->strides[axis]];
+        if (reach < 0) span.first += reach;
+        span.count += reach < 0 ? -reach : reach;
+    }
+    return span;
+}
+
 bool tbp_is_fixed_constant(const tbp_entry *entry, const tbp_step *step, const tbp_view *view) {
     const tbp_storage *storage = &entry->storages[view->storage];
     if (storage->place != TBP_CONSTANT || storage->is_state || !tbp_is_fixed_view(entry, step, view)) return false;

@@ -170,7 +170,10 @@ static bool is_fixed_step(const tbp_entry *entry, const tbp_step *step) {
 
 const char *tbp_check_step(const tbp_plan *plan, const tbp_entry *entry, tbp_step *step) {
     static const char misfit[] = "a step's operands do not fit together";
-    if (step->kind == TBP_LOOP) return step->view_count == 0 && step->term_count == 0 ? NULL : misfit;
+    if (step->kind == TBP_LOOP) {
+        const bool has_condition = step->view_count == 1 && tbp_dtype_of(entry, step->views) == TB_BOOL;
+        return (has_condition || step->view_count == 0) && step->term_count == 0 ? NULL : misfit;
+    }
     if (step->view_count == 0) return misfit;
     const tbp_place place = entry->storages[step->views->storage].place;
     if (place == TBP_INPUT || place == TBP_CONSTANT) return "a step writes to an input or a constant";

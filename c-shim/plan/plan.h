@@ -330,6 +330,23 @@ static inline int32_t tbp_dtype_of(const tbp_entry *entry, const tbp_view *view)
     return entry->storages[view->storage].dtype;
 }
 
+/* The first view that a step reads. A loop writes nothing, and may have a condition. */
+static inline uint32_t tbp_first_input(const tbp_step *step) {
+    return step->kind != TBP_LOOP;
+}
+
+/* The elements from the lowest of a view to its highest, counted from its offset. It must be proven in bounds. */
+typedef struct tbp_span {
+    int64_t first, count;
+} tbp_span;
+
+tbp_span tbp_span_of(const tbp_view *view, const int64_t *sizes);
+
+static inline bool tbp_any(const char *truths, int64_t count) {
+    while (count > 0 && !truths[count - 1]) count--;
+    return count > 0;
+}
+
 static inline bool tbp_is_lookup(const tbp_step *step) {
     return step->kind == TBP_GATHER || step->kind == TBP_SCATTER;
 }

@@ -51,8 +51,8 @@ void tbp_mark_needed(const tbp_entry *entry, bool *is_read, bool *is_needed) {
             const tbp_step *step = &entry->steps[i];
             if (is_needed[i] || !is_wanted(step, is_read, is_needed + i)) continue;
             is_needed[i] = true;
-            found_more |= step->loop_depth > 0;
-            for (uint32_t k = 1; k < step->view_count; k++) is_read[step->views[k].storage] = true;
+            found_more |= step->loop_depth > 0 || step->kind == TBP_LOOP;
+            for (uint32_t k = tbp_first_input(step); k < step->view_count; k++) is_read[step->views[k].storage] = true;
         }
     }
 }

@@ -3,7 +3,12 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { expectAssertionsToHold } from '../engine/assertions.js';
-import { expectDrawsAsSpecified, expectRowsOnAnyAxis, expectStateToAdvanceOnce } from '../engine/calls.js';
+import {
+  expectDrawsAsSpecified,
+  expectLoopsToEndOnTheData,
+  expectRowsOnAnyAxis,
+  expectStateToAdvanceOnce,
+} from '../engine/calls.js';
 import { runJobs } from '../engine/engine.js';
 import { codeOf, whole, writePlan } from '../engine/handwritten.js';
 import { KINDS, makeStepCase } from '../engine/step-cases.js';
@@ -132,6 +137,7 @@ describe('in blocks', () => {
     expectDrawsAsSpecified(run, dtype),
   );
   test('rows may lie on any axis', () => expectRowsOnAnyAxis(run));
+  test('a loop ends once its condition holds nowhere', () => expectLoopsToEndOnTheData(run));
   test('state advances once in each call that succeeds', () => expectStateToAdvanceOnce(run));
 });
 

@@ -108,3 +108,22 @@ export function expectDrawsAsSpecified(run, dtype, threads = 1) {
     }
   }
 }
+
+/** Each row halves itself until it is below 1. To run to the limit would take days. */
+export function expectLoopsToEndOnTheData(run) {
+  const [x, y] = ['input', 'output'].map((place) => storage(place, ['n', 1]));
+  const going = storage('intermediate', ['n', 1], 'bool');
+  const test = (moves) => map(['less_or_equal', { constant: 1 }, 0], whole(going, moves), whole(y, moves));
+  const halved = ['select', 1, ['multiply', 0, { constant: 0.5 }], 0];
+  const body = [map(halved, whole(y, [0]), whole(y, [0]), whole(going, [0])), test([0])];
+  const steps = [
+    map(0, whole(y), whole(x)),
+    test([]),
+    { kind: 'loop', tripCount: 2 ** 40, views: [whole(going)], body },
+  ];
+  const calls = [[0.25], [3, 0.5, 2 ** 40, 10]].map((data) => ({
+    inputs: [{ shape: [data.length, 1], data: Float32Array.from(data) }],
+  }));
+  const got = outputsOf(run([{ plan: writePlan({ predict: { steps, rows: 'n' } }), calls }])[0]);
+  expect(got.map(([data]) => [...data])).toEqual([[0.25], [0.75, 0.5, 0.5, 0.625]]);
+}

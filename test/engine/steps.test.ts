@@ -1,6 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { expectAssertionsToHold } from './assertions.js';
-import { expectDrawsAsSpecified, expectRowsOnAnyAxis, expectStateToAdvanceOnce, mix } from './calls.js';
+import {
+  expectDrawsAsSpecified,
+  expectLoopsToEndOnTheData,
+  expectRowsOnAnyAxis,
+  expectStateToAdvanceOnce,
+  mix,
+} from './calls.js';
 import { ALL_SETS, runJobs } from './engine.js';
 import { codeOf, whole, writePlan } from './handwritten.js';
 import { KINDS, makeStepCase } from './step-cases.js';
@@ -79,6 +85,8 @@ test.each([
 });
 
 test.each([1, 3])('rows may lie on any axis, on %i threads', (threads) => expectRowsOnAnyAxis(sanitized, threads));
+
+test('a loop ends once its condition holds nowhere', () => expectLoopsToEndOnTheData(runJobs));
 
 test('state advances once in each call that succeeds', () => expectStateToAdvanceOnce(sanitized));
 

@@ -98,6 +98,7 @@ static void free_model(tbd_model *model) {
     }
     if (model->session) model->driver->close(model->session);
     pthread_mutex_destroy(&model->lock);
+    tbp_free_all(model->truths.allocation);
     tbp_free_all(model->held.allocation);
     tbp_close(&model->plan);
     free(model);

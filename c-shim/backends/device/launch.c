@@ -8,6 +8,8 @@
 
 /* A thread of a reduction takes at least this many terms. */
 #define TERMS_PER_LANE 16
+/* To read a loop's condition empties the queue, and further iterations change nothing. */
+#define ITERATIONS_PER_LOOK 4
 
 typedef struct launch {
     const tbd_entry *entry;
@@ -133,6 +135,29 @@ static void arrange_random(launch *self, const int64_t *iterations) {
     self->extra[5] = has_ids ? entry->ids_at / (int64_t)sizeof(int64_t) : -1;
 }
 
+/* In elements of its buffer. Unsigned, as nothing bounds the offset of a view with no elements. */
+static int64_t start_of(const tbd_entry *entry, const tbp_step *step, const tbp_view *view, const int64_t *iterations) {
+    const int64_t *sizes = entry->layout.sizes, size = tb_dtype_size(tbp_dtype_of(entry->planned, view));
+    uint64_t offset = (uint64_t)sizes[view->offset] + (uint64_t)(entry->places[view->storage].offset / size);
+    for (uint32_t loop = 0; loop < step->loop_depth; loop++)
+        offset += (uint64_t)iterations[loop] * (uint64_t)sizes[view->strides[view->rank + loop]];
+    return (int64_t)offset;
+}
+
+static tb_status read_condition(const tbd_entry *entry, const tbp_step *loop, const int64_t *iterations, bool *holds,
+                                tb_error *error) {
+    tbd_model *model = entry->model;
+    const tbp_span span = tbp_span_of(loop->views, entry->layout.sizes);
+    if (!tbp_grow(&model->truths, span.count)) return tb_out_of_memory(error);
+    if (span.count > 0)
+        TB_TRY(model->driver->read(model->session, entry->places[loop->views->storage].buffer,
+                                   start_of(entry, loop, loop->views, iterations) + span.first, model->truths.data,
+                                   span.count, error));
+    TB_TRY(model->driver->wait(model->session, error));
+    *holds = tbp_any(model->truths.data, span.count);
+    return TB_OK;
+}
+
 static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *iterations, tb_error *error) {
     const tbd_model *model = entry->model;
     const tbp_step *step = &entry->planned->steps[index];
@@ -155,13 +180,8 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *ite
 
     for (uint32_t i = 0; i < step->view_count; i++) {
         const tbp_view *view = &step->views[i];
-        const tbd_place *place = &entry->places[view->storage];
-        /* Unsigned, as nothing bounds the offset of a view with no elements. */
-        uint64_t offset = (uint64_t)self.sizes[view->offset];
-        for (uint32_t loop = 0; loop < step->loop_depth; loop++)
-            offset += (uint64_t)iterations[loop] * (uint64_t)self.sizes[view->strides[view->rank + loop]];
-        words[i] = (int64_t)place->buffer;
-        start[i] = (int64_t)(offset + (uint64_t)(place->offset / tb_dtype_size(tbp_dtype_of(entry->planned, view))));
+        words[i] = (int64_t)entry->places[view->storage].buffer;
+        start[i] = start_of(entry, step, view, iterations);
     }
     if (self.form.can_fail) words[step->view_count] = (int64_t)model->constants;
     if (self.form.draws) words[step->view_count] = (int64_t)model->arena;
@@ -185,8 +205,13 @@ static tb_status queue_range(tbd_entry *entry, uint32_t first, uint32_t end, int
             continue;
         }
         int64_t *iteration = &iterations[step->loop_depth];
-        for (*iteration = 0; is_needed && *iteration < entry->layout.sizes[step->loop.trip_count]; ++*iteration)
+        for (*iteration = 0; is_needed && *iteration < entry->layout.sizes[step->loop.trip_count]; ++*iteration) {
+            bool holds = true;
+            if (step->view_count > 0 && (*iteration + 1) % ITERATIONS_PER_LOOK == 0)
+                TB_TRY(read_condition(entry, step, iterations, &holds, error));
+            if (!holds) break;
             TB_TRY(queue_range(entry, i + 1, i + 1 + step->loop.step_count, iterations, error));
+        }
         i += step->loop.step_count;
     }
     return TB_OK;

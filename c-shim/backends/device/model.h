@@ -63,6 +63,7 @@ struct tbd_model {
     tbd_buffer arena;
     int64_t arena_bytes, reported_bytes;
     int64_t block_bytes; /* independent rows run in blocks that need no more */
+    tbp_scratch truths;  /* on the host: a loop's condition */
     tbp_scratch held;    /* on the host: results that wait for the end of the call */
 };
 

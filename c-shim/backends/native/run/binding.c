@@ -94,7 +94,7 @@ static double bind_steps(tbn_binding *binding, size_t first, size_t end, tbn_tas
             tbn_loop_task *loop = loops[planned->loop_depth] = (tbn_loop_task *)task;
             const size_t body = at / 2 + 1;
             if (task->units > 0)
-                task->cost = (double)loop->trip_count *
+                task->cost = (double)loop->likely_count *
                              bind_steps(binding, body, body + planned->loop.step_count, &loop->body, loops);
             if (!loop->body) task->units = 0;
             at += 2 * (size_t)planned->loop.step_count;

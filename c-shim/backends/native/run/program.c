@@ -18,7 +18,7 @@ static bool prepare_step(tbn_step *step, tbn_preparation *with) {
     const tbn_kind *kind = step->kind = kind_of(planned, with);
     step->checks_indices = tbp_is_lookup(planned) && planned->can_fail && planned->lookup.indexing != TBP_LENIENT;
     if (kind->prepare && !kind->prepare(step, with)) return false;
-    for (uint32_t i = 1; i < planned->view_count; i++) {
+    for (uint32_t i = tbp_first_input(planned); i < planned->view_count; i++) {
         const tbp_storage *storage = &with->entry->storages[planned->views[i].storage];
         const bool is_read = storage->place == TBP_CONSTANT && !(step->unread_views >> i & 1);
         if (is_read && !tbn_keep_constant(with->weights, storage->constant)) return false;
@@ -58,7 +58,8 @@ static bool select_trial(tbn_program *program, void **allocations) {
     memset(trial->is_borrowed, true, entry->input_count);
     for (const tbn_step *step = program->steps; step < program->steps + entry->step_count; step++) {
         if (step->checks_indices) is_read[step->planned->views[TBN_INDICES].storage] = true;
-        if (divides(step)) is_read[step->planned->views->storage] = true;
+        const bool has_condition = step->planned->kind == TBP_LOOP && step->planned->view_count > 0;
+        if (divides(step) || has_condition) is_read[step->planned->views->storage] = true;
     }
     tbp_mark_needed(entry, is_read, trial->is_needed);
     for (uint32_t i = 0; i < entry->step_count; i++) {

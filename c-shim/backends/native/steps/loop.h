@@ -12,6 +12,8 @@ typedef struct tbn_move {
 typedef struct tbn_loop_task {
     tbn_task task;
     int64_t trip_count;
+    int64_t likely_count; /* of iterations, for the cost */
+    tbp_span condition;
     tbn_task *body;
     tbn_move *moves;
     uint32_t move_count;
