@@ -62,7 +62,9 @@ export function notLinear(node: Node): never {
 }
 
 /** The rules of an operation whose result has no derivative, and is not worth computing for a stack of inputs. */
-export const FLAT = { value: none, rows: none, tangent: none, transpose: notLinear, batch: none } as const;
+export function flat(): Record<'value' | 'rows' | 'tangent' | 'batch', typeof none> & { transpose: typeof notLinear } {
+  return { value: none, rows: none, tangent: none, transpose: notLinear, batch: none };
+}
 
 /** The tangent of an operation that is linear in all of its inputs together. */
 export function linear(node: Node, tangents: Some): Node {

@@ -1,7 +1,7 @@
 import type { Size } from '../../vocabulary/size.js';
 import type { PlanDType, Weight } from '../../vocabulary/types.js';
 import { makeNode, type Node } from '../node.js';
-import { FLAT, type Rules } from '../rules.js';
+import { flat, type Rules } from '../rules.js';
 import { isSymbolic, makeTensor, type Tensor } from '../tensors.js';
 
 declare module '../node.js' {
@@ -16,7 +16,7 @@ declare module '../node.js' {
 }
 
 const CONSTANT: Rules<'constant'> = {
-  ...FLAT,
+  ...flat(),
   op: 'constant',
   type: ({ value }) => value,
   value: ({ value }) => value.elements,

@@ -2,7 +2,7 @@ import { repeated, type Shape } from '../../vocabulary/shapes.js';
 import type { Size } from '../../vocabulary/size.js';
 import { assumeAtLeast } from '../assumptions.js';
 import { makeNode, type Node } from '../node.js';
-import { FLAT, type Rules } from '../rules.js';
+import { flat, type Rules } from '../rules.js';
 import { reshape } from './reshape.js';
 
 declare module '../node.js' {
@@ -12,7 +12,7 @@ declare module '../node.js' {
 }
 
 const IOTA: Rules<'iota'> = {
-  ...FLAT,
+  ...flat(),
   op: 'iota',
   type: ({ count }) => ({ dtype: 'int64', shape: [count] }),
   value: () => (at) => at,

@@ -2,7 +2,7 @@ import { refuse } from '../../refusal.js';
 import type { Shape } from '../../vocabulary/shapes.js';
 import { isFloat, type PlanDType } from '../../vocabulary/types.js';
 import { makeNode, type Node } from '../node.js';
-import { FLAT, type Rules } from '../rules.js';
+import { flat, type Rules } from '../rules.js';
 
 declare module '../node.js' {
   interface Operations {
@@ -14,7 +14,7 @@ declare module '../node.js' {
 }
 
 const RANDOM: Rules<'random'> = {
-  ...FLAT,
+  ...flat(),
   op: 'random',
   type: (own) => (isFloat(own.dtype) ? own : refuse(`random numbers of type ${own.dtype}`)),
   makesRows: true,

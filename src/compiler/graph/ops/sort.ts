@@ -3,7 +3,7 @@
 import { memoised } from '../../vocabulary/order.js';
 import { axisIn, countOf, range } from '../../vocabulary/shapes.js';
 import { makeNode, type Node } from '../node.js';
-import { FLAT, type Rules, rowsWhere } from '../rules.js';
+import { flat, type Rules, rowsWhere } from '../rules.js';
 import { numbersOf } from '../tensors.js';
 
 declare module '../node.js' {
@@ -19,7 +19,7 @@ function compare(a: number, b: number): number {
 }
 
 const SORT: Rules<'sort'> = {
-  ...FLAT,
+  ...flat(),
   op: 'sort',
   type: (_, [keys]) => ({ dtype: 'int64', shape: keys.shape }),
   value({ axis, isFalling }, inputs, { shape }) {

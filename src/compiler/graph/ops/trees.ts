@@ -4,7 +4,7 @@ import { refuse } from '../../refusal.js';
 import { withLength } from '../../vocabulary/shapes.js';
 import { isFloat } from '../../vocabulary/types.js';
 import { makeNode, type Node } from '../node.js';
-import { FLAT, type Rules, rowsWhere } from '../rules.js';
+import { flat, type Rules, rowsWhere } from '../rules.js';
 import { numbersOf } from '../tensors.js';
 
 /** As in docs/plan-format.md: a link or a root is a later node's index, or `-1 - leaf`. */
@@ -22,7 +22,7 @@ declare module '../node.js' {
 }
 
 const TREES: Rules<'trees'> = {
-  ...FLAT,
+  ...flat(),
   op: 'trees',
   type({ forest }, [x]) {
     if (!isFloat(x.dtype)) refuse(`features of type ${x.dtype}`);

@@ -2,7 +2,7 @@
 
 import type { Weight } from '../../vocabulary/types.js';
 import { makeNode, type NodeOf } from '../node.js';
-import { FLAT, type Rules } from '../rules.js';
+import { flat, type Rules } from '../rules.js';
 import type { Tensor } from '../tensors.js';
 
 declare module '../node.js' {
@@ -11,7 +11,7 @@ declare module '../node.js' {
   }
 }
 
-const WEIGHT: Rules<'weight'> = { ...FLAT, op: 'weight', type: ({ value }) => value };
+const WEIGHT: Rules<'weight'> = { ...flat(), op: 'weight', type: ({ value }) => value };
 
 export function namedWeight(value: Tensor, weight: Weight): NodeOf<'weight'> {
   return makeNode(WEIGHT, { value, weight }, []);
