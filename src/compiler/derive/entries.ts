@@ -10,7 +10,8 @@ import { compute, select, sumOf } from '../graph/ops/elementwise.js';
 import { input } from '../graph/ops/input.js';
 import { reduce } from '../graph/ops/reduce.js';
 import { reshape } from '../graph/ops/reshape.js';
-import { liveNodes } from '../graph/rewrite.js';
+import { dependentsOf } from '../graph/regions.js';
+import { ancestorsOf, liveNodes } from '../graph/rewrite.js';
 import type { Some } from '../graph/rules.js';
 import { LIMITS } from '../limits.js';
 import { quoted, quotedList, Refusal, refuse } from '../refusal.js';
@@ -107,6 +108,23 @@ function jacobianEntry(model: EntryGraph, xs: readonly Variable[], ys: readonly 
     : extended(model, 'jacobian', [], outputs);
 }
 
+/** What to say of each `detach` of the model that lies on a path from one of `xs` to one of `ys`. */
+function cutsIn(ys: readonly Variable[], xs: readonly Variable[]): string[] {
+  const reached = new Set(nodesOf(ys));
+  for (const node of reached) for (const source of node.inputs) if (isFloat(source.dtype)) reached.add(source);
+  const nodes = ancestorsOf(nodesOf(ys));
+  const varying = dependentsOf(nodes, nodesOf(xs), (node) => isFloat(node.dtype));
+  const cuts = nodes.filter(
+    (node) => 'operator' in node && `${node.operator}` === 'stopGradient' && reached.has(node) && varying.has(node),
+  );
+  const places = [...new Set(cuts.map(({ label }) => (label ? quoted(label) : 'an unnamed node')))];
+  return places.length === 0
+    ? []
+    : [
+        `The derivatives leave out what passes through detach, as the framework's do, at ${places.join(', ')}. If the model has no detach of its own, make_fx put them there: remove those nodes before you export.`,
+      ];
+}
+
 /** `note` is told what the user should know of them. */
 export function derivativeEntries(
   model: EntryGraph,
@@ -119,6 +137,7 @@ export function derivativeEntries(
   for (const { name } of ys.filter((_, at) => !tangents[at])) {
     note(`The output ${quoted(name)} is flat: its derivatives are 0 wherever they exist.`);
   }
+  for (const text of cutsIn(ys, xs)) note(text);
   const adjoint = (): EntryGraph => {
     const entry = extended(
       model,

@@ -1,8 +1,11 @@
 /** What a model does besides giving its outputs: it asserts things of values, and it changes its own state. */
 
+import type { Size } from '../vocabulary/size.js';
 import type { Node } from './node.js';
+import { cast } from './ops/cast.js';
 import { scalar } from './ops/constant.js';
 import { compute } from './ops/elementwise.js';
+import { reshape } from './ops/reshape.js';
 import { namedWeight } from './ops/weight.js';
 import type { Tensor } from './tensors.js';
 
@@ -10,20 +13,29 @@ export interface Effect {
   /**
    * An `assertion` fails the call with the message `text`, unless every element of the bool `node` is true. In an
    * `update`, `node` is the next call's value of the state that is named `text`. `training` says that the layer `text`
-   * gave `node` as it does in training. `unchecked` is an assertion that cannot be compiled.
+   * gave `node` as it does in training. `unchecked` is an assertion that cannot be compiled. The free
+   * `extent` that is named `text` is the number `node`.
    */
-  readonly kind: 'assertion' | 'update' | 'training' | 'unchecked';
+  readonly kind: 'assertion' | 'update' | 'training' | 'unchecked' | 'extent';
   readonly text: string;
   readonly node: Node;
   /** An assertion that is ours and not the model's, so that `--no-asserts` leaves it in. */
   readonly isKept?: boolean;
+  /** Extents with the same source are the same. */
+  readonly source?: Node;
 }
 
+/** How the name of a computed extent begins. */
+export const COMPUTED = '#count';
+
 let noted: Effect[] | undefined;
+let extentCount = 0;
 
 /** What `build` gives, and its effects. They are lost unless the caller passes them to `addEffects`. */
 export function withEffects<Result>(build: () => Result): [Result, Effect[]] {
   const [outer, own] = [noted, [] as Effect[]];
+  // One model must give the same plan, whatever was compiled before it.
+  if (!outer) extentCount = 0;
   noted = own;
   try {
     return [build(), own];
@@ -61,6 +73,14 @@ export function stateOf(name: string, first: Tensor): Node {
 /** Call it once for each state, outside any loop, with the value that the state has when the call ends. */
 export function updateState(name: string, next: Node): void {
   addEffects([{ kind: 'update', text: name, node: next }]);
+}
+
+/** An extent that each call works out for itself, such as the number of true elements of a mask, which is then the `source`. */
+export function computedExtent(count: Node, source = count): Size {
+  const known = noted?.find((effect) => effect.source === source);
+  const text = known?.text ?? `${COMPUTED}${extentCount++}`;
+  if (!known) addEffects([{ kind: 'extent', text, node: reshape(cast(count, 'int64'), [1]), source }]);
+  return text;
 }
 
 /** Marks the result of a layer, such as `Dropout`, that was saved in training mode. */

@@ -144,8 +144,11 @@ export function lower(
   const views = new Map<Node, View>(graph.inputs.map((x) => [x, builder.input(x.name, x.dtype, x.shape, x.purpose)]));
   for (const assumption of graph.assumptions) builder.checkEqual(breachOf(assumption), 0, assumptionText(assumption));
   const lowerer = new Lowerer(graph, { builder, drawnRows, streamOf });
-  for (const { text, node } of effects.filter(({ kind }) => kind === 'assertion')) {
-    lowerAssertion(builder, lowerer.lower([node], views)[0], text);
+  // In the model's order, so that each extent is known before a step has it.
+  for (const { kind, text, node } of effects.filter((own) => own.kind !== 'update')) {
+    const [view] = lowerer.lower([node], views);
+    if (kind === 'extent') builder.addStep({ kind, extent: text }, builder.copy(view), []);
+    else lowerAssertion(builder, view, text);
   }
   const updates = effects.filter(({ kind }) => kind === 'update');
   const outputs = [

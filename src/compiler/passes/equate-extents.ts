@@ -24,7 +24,7 @@ export function equateExtents(graph: Graph): Map<string, string> {
   const leaders = new Map(names.map((name) => [name, name]));
   for (const { left, relation, right } of graph.assumptions) {
     const pair = relation === 'equal' ? pairIn(left, right)?.map((name) => leaders.get(name) ?? name) : undefined;
-    if (!pair || pair[0] === pair[1]) continue;
+    if (!pair || pair[0] === pair[1] || !pair.every((name) => names.includes(name))) continue;
     const [kept, dropped] = pair.sort((a, b) => names.indexOf(a) - names.indexOf(b));
     for (const [name, leader] of leaders) if (leader === dropped) leaders.set(name, kept);
   }

@@ -33,7 +33,8 @@ function matches(pattern: string, name: string): boolean {
 function differentiated(graph: Graph): Set<string> {
   const backEdges = backEdgesIn(liveNodes(graph));
   const sourcesOf = (node: Node): readonly Node[] => {
-    if (!isFloat(node.dtype) || (node.op === 'elementwise' && node.operator === 'detach')) return [];
+    if (!isFloat(node.dtype) || (node.op === 'elementwise' && ['detach', 'stopGradient'].includes(node.operator)))
+      return [];
     if (node.op === 'scanOutput') return node.inputs.slice(0, 1);
     return node.op === 'carried' ? [...node.inputs, backEdges.get(node) as Node] : node.inputs;
   };

@@ -73,6 +73,8 @@ function proveAlong(graph: Graph, extent: string): RowProof {
 
 /** The batch may lie on any axis, as in `[layers, batch, width]`. Of several that would do, it is one that comes first. */
 export function proveRows(graph: Graph): RowProof {
+  if (graph.effects?.some(({ kind }) => kind === 'extent'))
+    return { obstacle: 'a shape depends on the values in a call' };
   const shapes = graph.outputs.map(({ node }) => node.shape);
   const proofs = shapes[0]
     .filter((extent) => typeof extent === 'string')

@@ -25,8 +25,10 @@ export function dropDeadSteps(program: Program): Program {
     const read = [...inputs, ...loops.flatMap(({ going }) => going ?? [])];
     sources.set(output.storage, [...(sources.get(output.storage) ?? []), ...read.map((view) => view.storage)]);
   }
-  const assertions = steps.filter((step) => step.kind === 'gather' && step.indexing === 'assertion');
-  const needed = new Set([...program.outputs, ...assertions.map(({ output }) => output)].map((own) => own.storage));
+  const effects = steps.filter(
+    (step) => step.kind === 'extent' || (step.kind === 'gather' && step.indexing === 'assertion'),
+  );
+  const needed = new Set([...program.outputs, ...effects.map(({ output }) => output)].map((own) => own.storage));
   for (const storage of needed) for (const source of sources.get(storage) ?? []) needed.add(source);
   return { ...program, steps: steps.filter((step) => needed.has(step.output.storage)) };
 }
@@ -51,6 +53,7 @@ function isSafeInLoop(copy: Step, writers: readonly Step[], between: readonly St
 export function elideCopies(program: Program): Program {
   const ports = new Set([...portStorages(program), ...loopStorages(program.steps)]);
   const steps: (Step | undefined)[] = [...program.steps];
+  const extents = program.steps.flatMap(({ kind }, at) => (kind === 'extent' ? [at] : []));
   const users = new Map<Storage, Set<number>>();
   const noteUse = (storage: Storage, at: number): unknown =>
     users.set(storage, (users.get(storage) ?? new Set<number>()).add(at));
@@ -74,6 +77,8 @@ export function elideCopies(program: Program): Program {
     if (others.length === 0 || others.some((user) => user > at) || views.flat().includes(undefined)) continue;
     const moved = others.map((user, index) => withViews(steps[user] as Step, views[index] as View[]));
     const between = (): Step[] => steps.slice(others[0], at).filter((step) => step !== undefined);
+    // Before its extent is known, the target has no layout.
+    if (extents.some((own) => own >= others[0] && own < at)) continue;
     if (copy.loops.length > 0 && !isSafeInLoop(copy, moved, between())) continue;
     for (const [index, user] of others.entries()) {
       steps[user] = moved[index];
@@ -136,6 +141,7 @@ function compactStep(step: Step): Step {
     case 'iota':
     case 'random':
     case 'trees':
+    case 'extent':
       return step;
   }
 }

@@ -52,7 +52,9 @@ export type Work =
   | { readonly kind: 'iota' }
   | { readonly kind: 'sort'; readonly isFalling: boolean }
   | { readonly kind: 'random'; readonly stream: number }
-  | { readonly kind: 'trees' };
+  | { readonly kind: 'trees' }
+  /** It reads its `output`, one number, which is the free extent of that name in the steps that follow. */
+  | { readonly kind: 'extent'; readonly extent: string };
 
 export type Step = Work & {
   readonly output: View;

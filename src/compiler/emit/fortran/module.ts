@@ -145,6 +145,7 @@ function moduleOf(
     count > MOST_WEIGHTS && refuse(`needs ${count} weights in the source, and the limit is ${MOST_WEIGHTS}`);
   tooMany(constants.reduce((sum, { length }) => sum + (length as number), 0));
   const predict = entries[0].program;
+  if (predict.steps.some(({ kind }) => kind === 'extent')) refuse('has a shape that depends on the values in a call');
   if (constants.some(({ weight }) => weight?.isState)) {
     refuse('keeps state from call to call, which a pure procedure cannot. Pass the state as an input and an output');
   }

@@ -101,10 +101,10 @@ export class StepPrinter {
     if (output.shape.some((extent) => inOneRow(extent) === 0)) return;
     this.#label = label;
     this.body.heading(`${label && `'${label}': `}${step.kind}`);
-    (this.#printers[step.kind] as (own: Step) => void)(step);
+    (this.#printers[step.kind as 'map'] as (own: Step) => void)(step);
   }
 
-  readonly #printers: { readonly [Kind in Step['kind']]: (step: StepOf<Kind>) => void } = {
+  readonly #printers: { readonly [Kind in Exclude<Step['kind'], 'extent'>]: (step: StepOf<Kind>) => void } = {
     map: ({ output, inputs, formula, arithmetic }) =>
       this.#over(output.shape, (at) =>
         this.#assign(

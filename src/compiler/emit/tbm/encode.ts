@@ -17,6 +17,7 @@ import { quoted } from '../../refusal.js';
 import type { Formula } from '../../vocabulary/formula.js';
 import { memoised } from '../../vocabulary/order.js';
 import { type Operator, SCALAR_OPERATORS } from '../../vocabulary/scalar-operators.js';
+import type { Size } from '../../vocabulary/size.js';
 import { isSum, type PlanDType, ROLES } from '../../vocabulary/types.js';
 import { bytesOfArray, ENCODINGS } from './encodings.js';
 import {
@@ -141,9 +142,10 @@ class EntryWriter extends Writer {
       throw new TensorbridgeError(`a step has more than ${MAX_MAP_INPUTS} inputs.`);
     const settings: Readonly<Record<string, unknown>> = { ...step };
     this.list(
-      Object.entries(OPTIONS[step.kind]).map(([name, values]) =>
-        values === 'number' ? (settings[name] as number) : values.indexOf(settings[name]),
-      ),
+      Object.entries(OPTIONS[step.kind]).map(([name, values]) => {
+        if (values === 'size') return this.sizes.indexOf(settings[name] as Size);
+        return values === 'number' ? (settings[name] as number) : values.indexOf(settings[name]);
+      }),
     );
     this.words(step.inputs.length + 1);
     for (const view of viewsOf(step)) this.#view(view, step.loops.length);

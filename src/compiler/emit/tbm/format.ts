@@ -22,23 +22,25 @@ export const TYPES = [undefined, ...DTYPES.filter((dtype): dtype is PlanDType =>
 // biome-ignore format: a list of names reads best in rows
 export const STEP_KINDS = [
   'map', 'version 1 dense', 'reduce', 'version 1 gather', 'product', 'gather', 'scatter', 'iota', 'sort', 'random',
-  'trees', 'loop',
+  'trees', 'loop', 'extent',
 ] as const;
 
 const FLAG = [false, true];
 
-/** Each kind's options in order: the setting, and its values by code unless it is a plain number. */
-export const OPTIONS: Readonly<Record<Step['kind'], Readonly<Record<string, readonly unknown[] | 'number'>>>> = {
-  map: { arithmetic: TYPES },
-  product: { batchRank: 'number', isBfloat16: FLAG },
-  reduce: { reduction: COMBINATIONS },
-  gather: { indexing: INDEXINGS },
-  scatter: { indexing: INDEXINGS, combination: COMBINATIONS },
-  iota: {},
-  sort: { isFalling: FLAG },
-  random: { stream: 'number' },
-  trees: {},
-};
+/** Each kind's options in order: the setting, and its values by code unless it is a plain number or a size. */
+export const OPTIONS: Readonly<Record<Step['kind'], Readonly<Record<string, readonly unknown[] | 'number' | 'size'>>>> =
+  {
+    map: { arithmetic: TYPES },
+    product: { batchRank: 'number', isBfloat16: FLAG },
+    reduce: { reduction: COMBINATIONS },
+    gather: { indexing: INDEXINGS },
+    scatter: { indexing: INDEXINGS, combination: COMBINATIONS },
+    iota: {},
+    sort: { isFalling: FLAG },
+    random: { stream: 'number' },
+    trees: {},
+    extent: { extent: 'size' },
+  };
 
 /** The CRC-32 of a file's bytes after its checksum field. */
 export function checksumOf(file: Uint8Array): number {
