@@ -95,9 +95,7 @@ function compiled(model, samples) {
 /** For each call of a plan, the samples that it tries, and their values. One on which PyTorch raises has a call to itself. */
 function callsOf(samples) {
   // What becomes of a complex infinity or NaN differs from one of PyTorch's kernels to another.
-  const isDefined = ({ label, calls }) =>
-    !label.includes('complex') ||
-    calls[1].inputs.every((x) => decoded(x).data.every((value) => Math.abs(Number(value)) < 1e19));
+  const isDefined = ({ label, calls }) => !label.includes('complex') || !calls[1].inputs.some(isWild);
   const extreme = samples
     .filter((sample) => sample.calls[1] && isDefined(sample))
     .map((sample) => [sample, sample.calls[1]]);
@@ -107,6 +105,24 @@ function callsOf(samples) {
     ...extreme.filter(([, { raises }]) => raises).map((own) => new Map([own])),
   ].filter((call) => call.size > 0);
 }
+
+const hasTies = ([x]) => new Set(decoded(x).data).size < decoded(x).data.length;
+const isWild = (x) => decoded(x).data.some((value) => !(Math.abs(Number(value)) < 1e19));
+const always = () => true;
+
+/** Where PyTorch's own result is a matter of chance: the operator and sample, the fault, and a test of the inputs. */
+const UNDEFINED = [
+  // Which of equal entries is named, and the signs of singular vectors.
+  [/^(kthvalue|(nan)?median|topk|sort) /, /output 1 \[/, hasTies],
+  [/^(linalg\.)?svd /, /output [02] \[/, always],
+  [/^linalg\.eigh /, /output 1 \[/, always],
+  // Padding times an infinite weight, and how far an infinity spreads through a factorisation.
+  [/conv/, /NaN/, ([, weight]) => weight && isWild(weight)],
+  [/^(linalg\.)?qr /, /output/, ([x]) => isWild(x)],
+  // PyTorch drops a NaN, and lets differences of int8 wrap round before it makes them real.
+  [/^cdist .* inf,/, /is NaN/, (inputs) => inputs.some(isWild)],
+  [/^gradient /, /extreme.*output/, (inputs) => inputs[0].dtype === 'int8' || inputs.slice(1).some(isWild)],
+];
 
 function faultIn(answer, sample, { inputs, outputs, exact, raises }, first) {
   if (raises) return answer.error ? undefined : `carries on where PyTorch says ${raises}`;
@@ -136,7 +152,10 @@ function judge(plans) {
     const faults = callsOf(samples).flatMap((call, place) =>
       [...call].map(([sample, values]) => {
         const fault = faultIn(answers.calls?.[place] ?? answers, sample, values, names.indexOf(sample.names[0]));
-        return [sample, fault && (place > 0 ? `on extreme values ${fault}` : fault)];
+        const text = fault && (place > 0 ? `on extreme values ${fault}` : fault);
+        const isExcused = ([which, what, holds]) =>
+          which.test(`${sample.name} ${sample.label}`) && what.test(text) && holds(values.inputs);
+        return [sample, text && UNDEFINED.some(isExcused) ? undefined : text];
       }),
     );
     if (samples.length > 1 && faults.some(([, fault]) => fault?.includes('fails with'))) {
@@ -153,7 +172,7 @@ export function samplesOf(folder, name) {
     model.folder = folder;
     for (const sample of model.cases) {
       const names = sample.calls[0].outputs.map(() => `output_${count++}`);
-      Object.assign(sample, { names, isElementwise, route: model.route, firstInput });
+      Object.assign(sample, { name, names, isElementwise, route: model.route, firstInput });
       firstInput += sample.calls[0].inputs.length;
     }
   }

@@ -3,16 +3,27 @@
 import type { Node } from '../../../graph/node.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { compute, map } from '../../../graph/ops/elementwise.js';
+import { take } from '../../../graph/ops/gather.js';
 import { placesAlong } from '../../../graph/ops/iota.js';
-import { matmul } from '../../../graph/ops/matmul.js';
 import { reduce } from '../../../graph/ops/reduce.js';
+import { dropAxes } from '../../../graph/ops/reshape.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
 import { repeat } from '../../../layers/axes.js';
 import { resizeAxis } from '../../../layers/resize.js';
 import { affineGrid, cubicWeight, type Interpolation, sampleGrid } from '../../../layers/sampling.js';
 import { call, type Formula, less, minus, over, plus, times, where, X, Y } from '../../../vocabulary/formula.js';
 import { exactQuotient, fixed, range, withLength } from '../../../vocabulary/shapes.js';
-import { add, floorDivide, isFixed, max, multiply, type Size, sameSize, subtract } from '../../../vocabulary/size.js';
+import {
+  add,
+  ceilDivide,
+  floorDivide,
+  isFixed,
+  max,
+  multiply,
+  type Size,
+  sameSize,
+  subtract,
+} from '../../../vocabulary/size.js';
 import { type Args, inEachRank, type Table } from './arguments.js';
 
 /** One axis of a resizing. */
@@ -93,11 +104,24 @@ function antialiased(x: Node, stretch: Stretch, interpolation: Interpolation, al
   const { axis, count } = stretch;
   if (sameSize(count, x.shape[axis])) return x;
   const spacing = spacingUnless(grows(x, stretch, 1), x, stretch, alignCorners);
-  const d = over(call('abs', minus(plus(X, 0.5), times(plus(Y, 0.5), spacing))), call('max', spacing, 1));
+  const radius = interpolation === 'linear' ? 1 : 2;
+  const widest = max(ceilDivide(x.shape[axis], max(subtract(count, 1), 1)), Math.ceil(1 / (stretch.factor ?? 1)));
+  const [centre, width] = [times(plus(X, 0.5), spacing), call('max', spacing, 1)];
+  const edge = (side: number): Formula => call('floor', plus(plus(centre, times(width, side * radius)), 0.5));
+  const place = plus(call('relu', edge(-1)), Y);
+  const d = over(call('abs', minus(plus(place, 0.5), centre)), width);
   const cubic = where(less(d, 1), cubicWeight(d, true, -0.5), where(less(d, 2), cubicWeight(d, false, -0.5), 0));
-  const places = [0, 1].map((own) => cast(placesAlong([x.shape[axis], count], own), x.dtype));
-  const weights = map(interpolation === 'linear' ? call('relu', minus(1, d)) : cubic, places);
-  return moveAxis(matmul(moveAxis(x, axis, -1), compute('divide', weights, reduce('sum', weights, [0]))), -1, axis);
+  const isUsed = less(place, call('min', edge(1), { size: x.shape[axis] }));
+  const grid = [0, 1].map((own) => cast(placesAlong([count, add(multiply(widest, 2 * radius), 1)], own), x.dtype));
+  const weights = map(times(isUsed, interpolation === 'linear' ? call('relu', minus(1, d)) : cubic), grid);
+  const entries = take(
+    moveAxis(x, axis, -1),
+    cast(map(where(isUsed, place, call('floor', centre)), grid), 'int64'),
+    -1,
+    'lenient',
+  );
+  const terms = compute('multiply', entries, compute('divide', weights, reduce('sum', weights, [1])));
+  return moveAxis(dropAxes(reduce('sum', terms, [-1]), [-1]), -1, axis);
 }
 
 function resizing(layer: typeof interpolated, interpolation: Interpolation): Table[string] {
