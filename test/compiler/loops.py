@@ -25,6 +25,38 @@ def counted(x):
     )
 
 
+def newton(root, x):
+    return (root + x / root) / 2
+
+
+def is_far(root, x):
+    return (root * root - x).abs() > 1e-4 * x
+
+
+def converging(x):
+    def bounded(most):
+        return while_loop(
+            lambda i, y: (i < most) & is_far(y, x).any(), lambda i, y: (i + 1, newton(y, x)), (ZERO, x + 9)
+        )
+
+    return *while_loop(lambda y: is_far(y, x).any(), lambda y: (newton(y, x),), (x + 9,)), *bounded(2), *bounded(50)
+
+
+def row_by_row(x):
+    """As vmap would write it."""
+
+    def is_going(count, y):
+        return is_far(y, x).any(1) & (count < 30)
+
+    def body(count, y):
+        going = is_going(count, y)
+        return torch.where(going, count + 1, count), torch.where(going[:, None], newton(y, x), y)
+
+    return while_loop(
+        lambda *state: is_going(*state).any(), body, (torch.zeros_like(x[:, 0], dtype=torch.int64), x + 9)
+    )
+
+
 class Function(torch.nn.Module):
     def __init__(self, function):
         super().__init__()
@@ -40,7 +72,7 @@ def plain(tensor):
 
 
 torch.manual_seed(0)
-for function in [counted]:
+for function in [counted, converging, row_by_row]:
     free = ({0: torch.export.Dim("n"), 1: torch.export.Dim("levels")},)
     program = torch.export.export(Function(function), (torch.rand(3, 6),), dynamic_shapes=free)
     torch.export.save(program, f"{function.__name__}.pt2")

@@ -4,9 +4,9 @@ import { describe, expect, it } from 'vitest';
 import { compileToProgram, differences, FIXTURES, readCase, rowsOf, runProgram } from './plans.js';
 
 const root = process.env.TENSORBRIDGE_ZOO ?? FIXTURES;
-const MIXES_ROWS = /anomaly|whole-batch/;
+const MIXES_ROWS = /anomaly|whole-batch|converging/;
 /** Other tests use these, which have no one result. */
-const SPECIAL = /^tf-(signatures|squeezes|noise|converging|checks|held|state-.*)$|-tunable$|-training-/;
+const SPECIAL = /^tf-(signatures|squeezes|noise|checks|held|state-.*)$|-tunable$|-training-/;
 
 describe('an exported model', () => {
   const names = readdirSync(root).filter((name) => !SPECIAL.test(name));

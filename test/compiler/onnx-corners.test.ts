@@ -125,14 +125,11 @@ describe('a Loop', () => {
     expect(factors(looping([step('GreaterOrEqual', ['m', 'j'], 'on')]))).toEqual([2, 2, 4, 4, 8, 8]);
   });
 
-  it('is refused if only the values can end it', () => {
+  it('ends when its values say so, and fails a call in which they never do', () => {
     const test = [step('ReduceMax', ['b'], 'top', { keepdims: 0 }), step('Less', ['top', 'big'], 'on')];
-    expect(() => looping(test)).toThrow(
-      "Loop with a number of iterations that does not follow from shapes and constants (node 'count node')",
-    );
-    expect(() => looping([step('Identity', ['going'], 'on')])).toThrow(
-      'a number of iterations that does not follow from shapes and constants',
-    );
+    expectResult(looping(test), reals([2], [1, 10]), reals([2], [16, 160]));
+    expectResult(looping(test, { most: 'two' }), reals([2], [1, 10]), reals([2], [4, 40]));
+    expect(runProgram(looping(test), { x: reals([1], [0]) }).error).toMatch('has not ended after 100000 iterations');
   });
 
   it('has the operators that its body lacks named with the others', () => {
@@ -211,6 +208,7 @@ describe('training', () => {
 
 it.each([
   ['torch20-training-dropout', 'Dropout'],
+  ['torch20-training-batch-norm', 'BatchNorm'],
   ['dynamo-training-dropout', 'Dropout'],
   ['dynamo-training-channel-dropout', 'Dropout'],
   ['dynamo-training-instance-norm', 'InstanceNorm'],

@@ -56,12 +56,6 @@ describe('a loop', () => {
     );
     expect(many).toBe(few);
   });
-
-  it('is refused if it runs until its values converge', () => {
-    expect(() => compileCase('tf-converging')).toThrow(
-      /While with a number of iterations that does not follow from shapes/,
-    );
-  });
 });
 
 describe('variables', () => {
@@ -217,6 +211,11 @@ describe('random numbers', () => {
   });
 });
 
-it("a model from JAX is sent to TensorFlow's newest runtime", () => {
-  expect(() => compile(join(FIXTURES, '../jax'))).toThrow(/XlaCallModule.*\n.*setup tensorflow --newest/);
+it('a model from jax2tf gives the numbers of JAX', () => {
+  const [x, y] = ['x', 'y']
+    .map((name) => readNpy(join(FIXTURES, `../jax/${name}.npy`)))
+    .map(({ shape, data }) => reals(shape, [...data]));
+  const [program] = compile(join(FIXTURES, '../jax'));
+  const [[{ name: input }], [{ name: output }]] = [program.inputs, program.outputs];
+  expect(differences(runProgram(program, { [input]: x }), { [output]: y })).toEqual([]);
 });

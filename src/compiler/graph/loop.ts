@@ -4,6 +4,8 @@ import { assumeAtLeast, assumeEqual } from './assumptions.js';
 import { addEffects, withEffects } from './effects.js';
 import { type Node, remake } from './node.js';
 import { carried } from './ops/carried.js';
+import { scalar } from './ops/constant.js';
+import { compute } from './ops/elementwise.js';
 import { iota } from './ops/iota.js';
 import { drawsSoFar, uniform } from './ops/random.js';
 import { reshape } from './ops/reshape.js';
@@ -25,9 +27,10 @@ export class Loop {
   constructor(
     readonly tripCount: Size,
     private readonly backwards = false,
+    isEndless = false,
   ) {
     assumeAtLeast(tripCount, 0);
-    this.#region = newRegion(tripCount);
+    this.#region = newRegion(tripCount, isEndless);
   }
 
   /** This iteration's entry of axis 0. */
@@ -37,11 +40,14 @@ export class Loop {
 
   /** The place of this iteration's entry, as an int64 scalar. */
   index(): Node {
-    return this.scanInput(iota(this.tripCount));
+    if (!this.#region.isEndless) return this.scanInput(iota(this.tripCount));
+    const index = this.carry(scalar('int64', 0));
+    this.next(index, compute('add', index, 1));
+    return index;
   }
 
-  carry(start: Node): Node {
-    return carried(this.#region, start);
+  carry(start: Node, isGoing?: boolean): Node {
+    return carried(this.#region, start, isGoing);
   }
 
   next(state: Node, value: Node): void {

@@ -1,5 +1,5 @@
 /**
- * A loop's body lies in the graph itself. `scanInput` and `carried` nodes bring values into its region, and an `scanOutput` takes
+ * A loop's body lies in the graph itself. `scanInput` and `carried` nodes bring values into its region, and a `scanOutput` takes
  * one out. A node is inside if it depends on a node that enters, so passes need no case for loops, and work that does
  * not change from iteration to iteration is outside by definition.
  */
@@ -11,12 +11,14 @@ import type { Node, NodeOf } from './node.js';
 export interface Region {
   readonly id: number;
   readonly tripCount: Size;
+  /** The model gives it no bound, so its trip count is our own limit, and too large to keep anything of each iteration. */
+  readonly isEndless?: boolean;
 }
 
 let regionCount = 0;
 
-export function newRegion(tripCount: Size): Region {
-  return { id: regionCount++, tripCount };
+export function newRegion(tripCount: Size, isEndless = false): Region {
+  return { id: regionCount++, tripCount, isEndless };
 }
 
 export function entering({ region }: { readonly region: Region }, around: readonly Region[]): readonly Region[] {

@@ -10,6 +10,8 @@ declare module '../node.js' {
       readonly region: Region;
       /** Two that start alike are still not the same. */
       readonly identity: number;
+      /** Once none of its elements is true, no state of the loop changes any more, so a plan may skip the rest. */
+      readonly isGoing?: boolean;
     };
   }
 }
@@ -23,11 +25,12 @@ const CARRIED: Rules<'carried'> = {
   transpose: notLinear,
   rows: rowsWhere((_, from, axis) => from === axis),
   tangent: (node, [start]) => carried(node.region, start ?? zerosLike(node)),
-  batch: (node, stacks, count) => carried(node.region, broadcast(lifted(node, stacks)[0], [count, ...node.shape])),
+  batch: (node, stacks, count) =>
+    carried(node.region, broadcast(lifted(node, stacks)[0], [count, ...node.shape]), node.isGoing),
 };
 
 let carriedCount = 0;
 
-export function carried(region: Region, start: Node): Node {
-  return makeNode(CARRIED, { region, identity: carriedCount++ }, [start]);
+export function carried(region: Region, start: Node, isGoing?: boolean): Node {
+  return makeNode(CARRIED, { region, identity: carriedCount++, isGoing }, [start]);
 }

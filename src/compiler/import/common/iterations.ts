@@ -3,21 +3,29 @@
 import { assumeAtLeast } from '../../graph/assumptions.js';
 import { Evaluator } from '../../graph/evaluate.js';
 import type { Node } from '../../graph/node.js';
+import { operandType } from '../../graph/ops/elementwise.js';
 import { makeTensor } from '../../graph/tensors.js';
+import { LIMITS } from '../../limits.js';
+import { memoised } from '../../vocabulary/order.js';
+import { applyOperator } from '../../vocabulary/scalar-values.js';
 import { product } from '../../vocabulary/shapes.js';
 import {
   add,
   ceilDivide,
+  type Factor,
+  floorDivide,
   isFixed,
   max,
   min,
   multiply,
+  provablyAtLeast,
   type Size,
   sameSize,
   substituteExtents,
   subtract,
   termsOf,
 } from '../../vocabulary/size.js';
+import { isFloat } from '../../vocabulary/types.js';
 import { lookUp } from './operands.js';
 import type { Body } from './scans.js';
 
@@ -38,33 +46,49 @@ export function progressionIn(size: Size, iteration: string): Progression | unde
   return isFixed(step) && sameSize(size, add(start, multiply(step, iteration))) ? { start, step } : undefined;
 }
 
-/** A node's one whole number, in terms of the iteration and the free extents. Nothing if only a call can tell. */
+/** The one whole number that a node holds throughout, in terms of the iteration and the free extents, if that is known. */
 export type SizeOf = (node: Node) => Size | undefined;
 
 export function sizesGiven(known: readonly (readonly [Node, Size])[]): SizeOf {
+  const isSingle = ({ shape }: Node): boolean => product(shape) === 1;
+  const singles = known.filter(([x]) => isSingle(x));
   const evaluator = new Evaluator(
-    new Map(known.map(([x, size]) => [x, makeTensor(x.dtype, x.shape as number[], [size])])),
+    new Map(singles.map(([x, size]) => [x, makeTensor(x.dtype, x.shape as number[], [size])])),
   );
-  return (node) => {
-    const value = product(node.shape) === 1 ? evaluator.valueOf(node)?.elements[0] : undefined;
-    return typeof value === 'number' && !Number.isInteger(value) ? undefined : value;
+  // Under `vmap` a counter has an element for each row.
+  const spread = (node: Node): Size | undefined => {
+    const [, given] = known.find(([x]) => x === node) ?? [];
+    if (given !== undefined || isFloat(node.dtype)) return given;
+    if (node.op === 'broadcast' || node.op === 'reshape') return sizeOf(node.inputs[0]);
+    if (node.op !== 'elementwise') return undefined;
+    const operands = node.inputs.map(sizeOf);
+    return operands.includes(undefined)
+      ? undefined
+      : applyOperator(node.operator, operands as Size[], operandType(node));
   };
+  const sizeOf: SizeOf = memoised((node) => {
+    const value = isSingle(node) ? evaluator.valueOf(node)?.elements[0] : spread(node);
+    return typeof value === 'number' && !Number.isInteger(value) ? undefined : value;
+  });
+  return sizeOf;
 }
 
 /** Knows the states that are counters. Each one's step is guessed from the first iteration, and then proved by induction. */
-export function withCounters({ iteration, firsts, nexts }: Body): SizeOf {
+export function withCounters({ iteration, firsts, nexts }: Body, truths: readonly Node[] = []): SizeOf {
+  const given = (counters: readonly (readonly [Node, Size])[]): SizeOf =>
+    sizesGiven([...counters, ...truths.map((x) => [x, 1] as const)]);
   const outside = sizesGiven([]);
   const starts = [...firsts].flatMap(([state, first]) => {
     const start = /^int(32|64)$/.test(state.dtype) ? outside(first) : undefined;
     return start === undefined ? [] : [[state, start] as const];
   });
-  const atFirst = sizesGiven(starts);
+  const atFirst = given(starts);
   let guesses = starts.flatMap(([state, start]) => {
     const step = subtract(atIteration(atFirst(nexts.get(state) as Node) ?? start, iteration, 0), start);
     return isFixed(step) ? [[state, add(start, multiply(step, iteration))] as const] : [];
   });
   for (;;) {
-    const sizeOf = sizesGiven(guesses);
+    const sizeOf = given(guesses);
     const proved = guesses.filter(([state, size]) => {
       const next = sizeOf(nexts.get(state) as Node);
       return next !== undefined && sameSize(next, atIteration(size, iteration, add(iteration, 1)));
@@ -120,7 +144,7 @@ const ENDLESS = 10 ** 9;
 export interface Ending {
   /** The loop takes no more iterations than this. */
   readonly tripCount: Size;
-  /** Nor, if it takes any, than one of these. They are simpler to reason with. */
+  /** Nor, if it takes any, than one of these, which are simpler to reason with. With none, the trip count is our limit. */
   readonly bounds: readonly Size[];
   /** Nor does it take fewer. */
   readonly isExact: boolean;
@@ -144,6 +168,29 @@ export function endingOf(iteration: string, sizeOf: SizeOf, most: Size, enters: 
   );
   const isExact = bounds.length > 0 && ![...firsts, ...counts].includes(undefined);
   if (isExact) for (const first of untested) assumeAtLeast(first as Size, 1);
-  const tripCount = bounds.length === 1 && bounds[0] === most ? most : max(bounds.reduce(min, bounds[0] ?? 0), 0);
+  const tripCount =
+    bounds.length === 1 && bounds[0] === most ? most : max(bounds.reduce(min, bounds[0] ?? LIMITS.iterations), 0);
   return { tripCount, bounds, isExact };
+}
+
+/** Whether `a` is at least `b` in every iteration. */
+export function isAlwaysAtLeast(a: Size, b: Size, iteration: string, { bounds }: Ending): boolean {
+  const { start, step } = progressionIn(subtract(a, b), iteration) ?? { start: -1, step: 0 };
+  const lowests = step >= 0 ? [start] : bounds.map((count) => add(start, multiply(step, subtract(count, 1))));
+  return lowests.some((lowest) => provablyAtLeast(lowest, 0));
+}
+
+/** The size without each minimum or maximum that has the same winner in every iteration, as a clamped index has. */
+export function unclamped(size: Size, iteration: string, ending: Ending): Size {
+  const simplified = (factor: Factor): Size => {
+    if (typeof factor === 'string') return factor;
+    const [a, b] = [factor.left, factor.right].map((side) => unclamped(side, iteration, ending));
+    if (factor.operator === 'floorDivide') return floorDivide(a, b);
+    const order = [
+      [a, b],
+      [b, a],
+    ].find(([high, low]) => isAlwaysAtLeast(high, low, iteration, ending));
+    return order ? order[Number(factor.operator === 'min')] : { min, max }[factor.operator](a, b);
+  };
+  return add(...termsOf(size).map(({ coefficient, factors }) => multiply(coefficient, ...factors.map(simplified))));
 }

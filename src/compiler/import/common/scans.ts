@@ -21,6 +21,7 @@ import { ancestorsOf } from '../../graph/rewrite.js';
 import { overwriteIn, withSliceSet } from '../../layers/overwrite.js';
 import { refuse } from '../../refusal.js';
 import { memoised, postOrder } from '../../vocabulary/order.js';
+import { product } from '../../vocabulary/shapes.js';
 import {
   add,
   extentsIn,
@@ -31,7 +32,15 @@ import {
   sameSize,
   subtract,
 } from '../../vocabulary/size.js';
-import { atIteration, type Ending, type Progression, progressionIn, type SizeOf } from './iterations.js';
+import {
+  atIteration,
+  type Ending,
+  isAlwaysAtLeast,
+  type Progression,
+  progressionIn,
+  type SizeOf,
+  unclamped,
+} from './iterations.js';
 
 let bodyCount = 0;
 
@@ -45,6 +54,8 @@ export class Body {
   readonly nexts = new Map<Node, Node>();
   /** What is wanted from every iteration. */
   readonly rows: Node[] = [];
+  /** The state that says whether the loop is still going, if the data decide that. */
+  going?: Node;
 
   carry(first: Node): Node {
     const state = input('', first.dtype, first.shape);
@@ -104,7 +115,7 @@ class Scans implements Results {
     carried: readonly Node[],
   ) {
     this.tripCount = ending.tripCount;
-    this.#loop = new Loop(this.tripCount);
+    this.#loop = new Loop(this.tripCount, false, ending.bounds.length === 0);
     const nodes = ancestorsOf([...body.nexts.values(), ...body.rows]);
     const changing = nodes.filter((x) => this.#moves(x) || (x.op === 'random' && x.identity >= body.firstDraw));
     this.#inside = dependentsOf(nodes, [...body.firsts.keys(), ...changing]);
@@ -131,7 +142,7 @@ class Scans implements Results {
   final(state: Node): Node {
     const [count, fill] = [this.sizeOf(state), this.#fills.get(state)];
     if (count !== undefined) {
-      return reshape(scalar(state.dtype, atIteration(count, this.body.iteration, this.tripCount)), state.shape);
+      return broadcast(scalar(state.dtype, atIteration(count, this.body.iteration, this.tripCount)), state.shape);
     }
     if (!fill) return this.#take(this.#loop.final(this.#of(state)));
     const entries = moveAxis(dropAxes(this.stacked(fill.part), [fill.axis + 1]), 0, fill.axis);
@@ -145,7 +156,8 @@ class Scans implements Results {
   }
 
   progressionOf(index: Node): Progression | undefined {
-    return this.#moving(this.sizeOf(index));
+    const place = this.sizeOf(index);
+    return this.#moving(place && unclamped(place, this.body.iteration, this.ending));
   }
 
   #take(result: Node): Node {
@@ -170,18 +182,18 @@ class Scans implements Results {
   #accessBy(node: Node): Access | undefined {
     if (node.op !== 'gather' && node.op !== 'scatter') return undefined;
     const [{ axis, indexing }, [whole, index]] = [node, node.inputs];
-    const own = this.progressionOf(index);
+    const own = product(index.shape) === 1 && this.ending.bounds.length > 0 ? this.progressionOf(index) : undefined;
     if (!own) return undefined;
-    const lasts = this.ending.bounds.map((count) => add(own.start, multiply(own.step, subtract(count, 1))));
-    const [lows, highs] = own.step > 0 ? [[own.start], lasts] : [lasts, [own.start]];
-    const wraps = indexing !== 'strict' && !lows.some((low) => provablyAtLeast(low, 0));
-    const isClamped = indexing === 'lenient' && !highs.some((high) => provablyAtLeast(whole.shape[axis], add(high, 1)));
+    const [{ iteration }, { ending }] = [this.body, this];
+    const place = add(own.start, multiply(own.step, iteration));
+    const wraps = indexing !== 'strict' && !isAlwaysAtLeast(place, 0, iteration, ending);
+    const isClamped = indexing === 'lenient' && !isAlwaysAtLeast(whole.shape[axis], add(place, 1), iteration, ending);
     return wraps || isClamped ? undefined : { whole, axis, ...own };
   }
 
   #readIn(node: Node): Access | undefined {
     if (node.op !== 'slice') return node.op === 'gather' ? this.#accessBy(node) : undefined;
-    const own = node.count === 1 ? this.#moving(node.start) : undefined;
+    const own = node.count === 1 && this.ending.bounds.length > 0 ? this.#moving(node.start) : undefined;
     return own && { whole: node.inputs[0], axis: node.axis, ...own };
   }
 
@@ -229,7 +241,7 @@ class Scans implements Results {
   #numberFor(own: Progression | undefined, { dtype, shape }: Type): Node {
     const { start, step } = own ?? refuse('a number that does not change evenly with the iteration');
     const number = compute('add', compute('multiply', this.#loop.index(), step), scalar('int64', start));
-    return reshape(cast(number, dtype), shape);
+    return broadcast(cast(number, dtype), shape);
   }
 
   #remake(node: Node): Node {
@@ -240,7 +252,12 @@ class Scans implements Results {
     ];
     if (entry) return this.#of(entry);
     if (this.#fills.has(node)) this.neededWhole.push(node);
-    if (first) return this.#countOf(node) ? this.#numberFor(this.#countOf(node), node) : this.#loop.carry(first);
+    if (first)
+      return this.#countOf(node)
+        ? this.#numberFor(this.#countOf(node), node)
+        : this.#loop.carry(first, node === this.body.going || undefined);
+    if (node.op === 'random' && this.ending.bounds.length === 0)
+      refuse('random numbers, and no bound on its iterations');
     if (node.op === 'random' && !this.#moves(node)) return uniform(node.dtype, node.shape);
     if (node.op === 'constant' && node.value.elements.length === 1)
       return this.#numberFor(this.#moving(node.value.elements[0]), node);

@@ -11,17 +11,19 @@ import {
   assumeEqual,
   withAssumptions,
 } from '../../graph/assumptions.js';
-import { addEffects, withEffects } from '../../graph/effects.js';
+import { addEffects, assertThat, withEffects } from '../../graph/effects.js';
 import type { Node } from '../../graph/node.js';
 import { scalar } from '../../graph/ops/constant.js';
+import { compute } from '../../graph/ops/elementwise.js';
 import { stack } from '../../layers/axes.js';
 import { entryAt } from '../../layers/python-slice.js';
 import { Refusal, refuse } from '../../refusal.js';
 import { range } from '../../vocabulary/shapes.js';
-import { isFixed, type Size, subtract } from '../../vocabulary/size.js';
+import { formatSize, isFixed, type Size, subtract } from '../../vocabulary/size.js';
 import { Gap, gapsAmong, type Value } from './gaps.js';
 import { atIteration, endingOf, progressionIn, sizesGiven, withCounters } from './iterations.js';
 import { Body, type Results, recogniseScans } from './scans.js';
+import { heldSoFar, stopOn, testOf } from './stopping.js';
 
 /** How a value goes round a loop: `state` stands for it in the body. */
 export interface Carrier<Item> {
@@ -127,7 +129,7 @@ function traced<Item extends object>(loop: While<Item>, seconds: readonly (Item 
 export function rolled<Item extends object>(
   loop: While<Item>,
   seconds: readonly (Item | Gap | undefined)[] = [],
-): Outcome<Item> {
+): { outcome: Outcome<Item>; isCounted: boolean } {
   const [[run, effects], assumptions] = withAssumptions(() => withEffects(() => traced(loop, seconds)));
   const [{ body, surprises, exits, goesOn, rows, gaps }, { enters = TRUE, most = Infinity }] = [run, loop];
   if (surprises.some(Boolean))
@@ -135,17 +137,30 @@ export function rolled<Item extends object>(
       loop,
       surprises.map((value, at) => value ?? seconds[at]),
     );
-  if (enters instanceof Gap || goesOn instanceof Gap) return [new Gap([...gapsAmong([enters, goesOn]), ...gaps])];
+  if (enters instanceof Gap || goesOn instanceof Gap)
+    return { outcome: [new Gap([...gapsAmong([enters, goesOn]), ...gaps])], isCounted: false };
 
-  const sizeOf = withCounters(body);
-  const ending = endingOf(body.iteration, sizeOf, most, enters, goesOn);
-  if (!ending.isExact) refuse('a number of iterations that does not follow from shapes and constants');
+  const test = testOf(body, enters, goesOn);
+  const counters = withCounters(body, test.masks);
+  const ending = endingOf(body.iteration, counters, most, test.enters, test.goesOn);
+  const going = ending.isExact && test.masks.length === 0 ? undefined : stopOn(body, test);
+  if (going && body.rows.length + rows.length > 0) refuse('a result whose length depends on the data');
   const assertions = effects.filter(({ kind }) => kind === 'assertion');
-  body.rows.push(...(rows.filter((row) => !(row instanceof Gap)) as Node[]), ...assertions.map(({ node }) => node));
-  const results = recogniseScans(body, sizeOf, ending);
+  const held = assertions.map((own) => (going ? heldSoFar(body, going, own) : own.node));
+  if (!going) body.rows.push(...(rows.filter((row) => !(row instanceof Gap)) as Node[]), ...held);
+  const results = recogniseScans(body, going ? withCounters(body) : counters, ending);
+  if (going && (ending.bounds.length === 0 || test.masks.length > 0)) {
+    assertThat(
+      compute('not', results.final(going)),
+      `a loop has not ended after ${formatSize(ending.tripCount)} iterations`,
+      true,
+    );
+  }
   for (const assumption of assumptions) assumeInEachIteration(assumption, body.iteration, results.tripCount);
   addEffects(effects.filter(({ kind }) => kind === 'unchecked'));
-  addEffects(assertions.map((own) => ({ ...own, node: results.stacked(own.node) })));
+  addEffects(
+    assertions.map((own, at) => ({ ...own, node: going ? results.final(held[at]) : results.stacked(held[at]) })),
+  );
   const outcome = [
     ...exits.map((exit) => exit(results)),
     ...rows.map((row) => (row instanceof Gap ? row : results.stacked(row))),
@@ -153,7 +168,7 @@ export function rolled<Item extends object>(
   // The body's nodes were made anew, so a layer in training mode marks all that leaves the loop.
   const mode = effects.find(({ kind }) => kind === 'training');
   if (mode) addEffects(results.taken.map((node) => ({ ...mode, node })));
-  return outcome;
+  return { outcome, isCounted: !going };
 }
 
 /** One copy of the body for each iteration. It gives up once it has `mostGaps` gaps. */
@@ -176,10 +191,11 @@ function unrolled<Item extends object>(loop: While<Item>, mostGaps: number): Out
 /** A lone gap stands for all of the results. */
 export function whileLoop<Item extends object>(loop: While<Item>): Outcome<Item> {
   const asLoop = trial(() => rolled(loop));
-  const isLost = asLoop.result instanceof Refusal || (asLoop.result.length === 1 && asLoop.result[0] instanceof Gap);
-  const gapCount = isLost ? Math.max(loop.starts.length, 1) : gapsAmong(asLoop.result as Outcome<Item>).length;
-  const asCopies = gapCount > 0 ? trial(() => unrolled(loop, gapCount)) : asLoop;
-  return (asCopies.result instanceof Refusal ? asLoop : asCopies).adopt();
+  const { outcome = [], isCounted = false } = asLoop.result instanceof Refusal ? {} : asLoop.result;
+  // What ends on constants alone is unrolled too, so that its results stay known.
+  const gapCount = isCounted ? gapsAmong(outcome).length : Math.max(loop.starts.length, 1);
+  const asCopies = gapCount > 0 ? trial(() => unrolled(loop, gapCount)) : undefined;
+  return !asCopies || asCopies.result instanceof Refusal ? asLoop.adopt().outcome : asCopies.adopt();
 }
 
 /** A loop over axis 0 of the `inputs`. `step` takes the states and an entry of each, and gives the next states and its rows. */

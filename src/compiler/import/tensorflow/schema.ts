@@ -12,7 +12,7 @@ const message = schema(`
     repeated double doublePairs = 12;
   }
   message Named { optional string name = 1; }
-  message List { repeated int64 ints = 3; repeated float floats = 4; }
+  message List { repeated bytes texts = 2; repeated int64 ints = 3; repeated float floats = 4; }
   message Attribute {
     optional List list = 1; optional bytes text = 2; optional int64 int = 3; optional float float = 4;
     optional bool bool = 5; optional int32 type = 6; optional Shape shape = 7; optional Tensor tensor = 8;
@@ -79,7 +79,11 @@ export interface TfTensor {
 }
 
 export interface TfAttribute {
-  readonly list: { readonly ints: readonly Int64[]; readonly floats: readonly number[] } | null;
+  readonly list: {
+    readonly texts: readonly Uint8Array[];
+    readonly ints: readonly Int64[];
+    readonly floats: readonly number[];
+  } | null;
   readonly text: Uint8Array;
   readonly int: Int64;
   readonly float: number;

@@ -3,7 +3,6 @@ import type { Node, Output } from '../../graph/node.js';
 import { quoted, refuse } from '../../refusal.js';
 import { repeated } from '../../vocabulary/shapes.js';
 import {
-  CannotCompile,
   cannotCompile,
   eitherBranch,
   Gap,
@@ -15,7 +14,9 @@ import {
 } from '../common/gaps.js';
 import { lookUp, Operands } from '../common/operands.js';
 import { SHARED } from '../common/operators.js';
+import { toText } from '../common/protobuf.js';
 import { trial } from '../common/while.js';
+import { callModule } from '../stablehlo/program.js';
 import { ARRAYS } from './arrays.js';
 import { assertion, CHECKS, Switched, textOf } from './assertions.js';
 import { TfCall, type TfLowerings } from './call.js';
@@ -31,7 +32,7 @@ import { MATRICES } from './matrices.js';
 import { GeneratorState, isFresh, isGenerator, RANDOM, SEED_SPLITTERS, SEEDED } from './random.js';
 import type { TfGraph, TfNode } from './schema.js';
 import { ASSIGNMENTS, assignmentBy, Variables } from './state.js';
-import { Complex, DONE, Handle, isNode, type TfValue, tensorOrGap, tryTo, type Whole } from './values.js';
+import { asTensor, Complex, DONE, Handle, isNode, type TfValue, tensorOrGap, tryTo, type Whole } from './values.js';
 import { VARIABLE_OPERATORS } from './variables.js';
 import { type Interpreter, tensorKey, Walker, writesVariable } from './walk.js';
 import { runWhile } from './while.js';
@@ -70,6 +71,7 @@ export const TENSORFLOW_OPERATORS = [
   ...VARIABLE_OPERATORS,
   ...ASSIGNMENTS,
   ...['Merge', 'PartitionedCall', 'Placeholder', 'RefSwitch', 'RngReadAndSkip', 'StatefulPartitionedCall', 'Switch'],
+  'XlaCallModule',
 ].sort();
 
 /** What the branch that a Switch does not take computes. */
@@ -108,11 +110,16 @@ function loweringOf(op: string, inputs: readonly TfValue[]): TfLowerings[string]
   return (compound && lookUp(compound instanceof Complex ? ON_COMPLEX : ON_LISTS, op)) ?? lookUp(LOWERINGS, op);
 }
 
-function fromJax({ path }: Origin): CannotCompile {
-  return new CannotCompile(
-    `${quoted(path)} holds a program that JAX has compiled for XLA (XlaCallModule), which the native engine cannot read.\n` +
-      'Load the model itself in place of a plan, after `tensorbridge setup tensorflow --newest`. ' +
-      'A Keras model compiles if it is exported with KERAS_BACKEND=tensorflow.',
+/** jax2tf keeps JAX's whole program in one node. */
+function fromJax(origin: Origin, call: TfCall): Node[] {
+  const textsOf = (name: string): string[] => call.attribute(name)?.list?.texts.map(toText) ?? [];
+  if (textsOf('dim_args_spec').length > 0 || call.flag('has_token_input_output'))
+    refuse('tokens, or extents as arguments');
+  return callModule(
+    origin,
+    call.read('module', ({ text }) => text),
+    textsOf('platforms'),
+    call.values.map(asTensor),
   );
 }
 
@@ -142,7 +149,6 @@ class Translator implements Interpreter<TfValue> {
       );
     }
     if (live.length < inputs.length || after.includes(NOT_TAKEN)) return [NOT_TAKEN];
-    if (node.op === 'XlaCallModule') throw fromJax(this.origin);
     if (isGenerator(node)) return [new GeneratorState(problemAt(node))];
     if (writesVariable(node)) return this.#assign(node, inputs);
     return afterEffects(this.#resultsOf(node, inputs, walker), after);
@@ -230,7 +236,8 @@ class Translator implements Interpreter<TfValue> {
           : branch(taken),
       );
     }
-    const lower = loweringOf(node.op, inputs);
+    const lower =
+      node.op === 'XlaCallModule' ? (own: TfCall) => fromJax(this.origin, own) : loweringOf(node.op, inputs);
     return (
       inDeterminantGradient(node, problem, inputs) ??
       tryTo(problem, inputs, lower && (() => lower(new TfCall(node, inputs as Whole[], this.#evaluator))))

@@ -121,7 +121,7 @@ export function asOneLoop(
       if (gaps.length > 0) refuse('it needs to know a value that changes');
       return { goesOn: context.nodeOf(result[0]), nexts: [{ result: result.slice(1), changes }] };
     },
-  }) as Snapshot[];
+  }).outcome as Snapshot[];
   context.aten.heap.commit(end.changes);
   return end.result;
 }
