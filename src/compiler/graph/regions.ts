@@ -42,14 +42,14 @@ export function isOutside(node: Node, output: Node): boolean {
   return node.regions.every((region) => output.regions.includes(region));
 }
 
-/** One run of a loop. */
+/** A loop, as it is executed once. */
 export interface Scan {
   readonly outputs: readonly NodeOf<'scanOutput'>[];
   /** What it needs from outside. */
   readonly operands: readonly Node[];
 }
 
-/** Groups the outputs among the nodes by the run of a loop that gives them all. */
+/** Groups the outputs among the nodes by the scan that gives them all. */
 export function scansIn(nodes: readonly Node[]): (output: NodeOf<'scanOutput'>) => Scan {
   const keyOf = ({ region, regions }: NodeOf<'scanOutput'>): string =>
     `${region.id} in ${regions.map(({ id }) => id).sort()}`;

@@ -1,5 +1,6 @@
 import { TensorbridgeError } from '../../../errors.js';
 import { assertThat, cannotAssert, whenever, withEffects } from '../../graph/effects.js';
+import type { Evaluator } from '../../graph/evaluate.js';
 import { labelled, type Node, type Output } from '../../graph/node.js';
 import { cast } from '../../graph/ops/cast.js';
 import { compute, select } from '../../graph/ops/elementwise.js';
@@ -39,19 +40,16 @@ export function gapsAmong(values: readonly unknown[]): Gap[] {
 }
 
 /** Runs `lower` if there is one and its inputs are whole. The result is a lone gap otherwise, or if it refuses. */
-export function attempt(
+export function attempt<Item extends object = Node>(
   problem: Problem,
   inputs: readonly unknown[],
-  lower: (() => Value | readonly Value[]) | undefined,
-): readonly Value[] {
+  lower: (() => Item | Gap | readonly (Item | Gap)[]) | undefined,
+): readonly (Item | Gap)[] {
   const causes = gapsAmong(inputs);
   if (!lower || causes.length > 0) return [new Gap(causes, lower ? undefined : problem)];
   try {
-    const results = [labelled(problem.node, lower)].flat();
-    checkSqueezed(
-      inputs as (Node | undefined)[],
-      results.filter((result): result is Node => !(result instanceof Gap)),
-    );
+    const results = [labelled(problem.node, lower)].flat() as (Item | Gap)[];
+    checkSqueezed(inputs as Node[], results.filter((result) => !(result instanceof Gap)) as Node[]);
     return results;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
@@ -60,14 +58,23 @@ export function attempt(
 }
 
 /** One output of a node, where a lone gap stands for all of them. */
-export function outputOf(problem: Problem, results: readonly Value[], index: number): Value {
+export function outputOf<Item>(problem: Problem, results: readonly Item[], index: number): Item | Gap {
   const [first] = results;
   return results[index] ?? (first instanceof Gap ? first : new Gap([], { ...problem, reason: `its output ${index}` }));
 }
 
-/** The results of a conditional that only a call can decide: both branches run, and one is kept. */
-export function eitherBranch(problem: Problem, test: Value, branch: (holds: boolean) => readonly Value[]): Value[] {
-  const [condition] = attempt(problem, [test], () => cast(reshape(test as Node, []), 'bool'));
+/** The results of a conditional. If only a call can decide it, both branches run, and one is kept. */
+export function eitherBranch<Item extends object>(
+  problem: Problem,
+  test: Item | Gap,
+  evaluator: Evaluator,
+  branch: (holds: boolean) => readonly (Item | Gap)[],
+): readonly (Item | Value)[] {
+  const nodeOf = (item: Item | Gap | undefined): Node =>
+    item && 'op' in item ? (item as unknown as Node) : refuse('a condition or a result that is no real tensor');
+  const [condition] = attempt(problem, [test], () => cast(reshape(nodeOf(test), []), 'bool'));
+  const known = condition instanceof Gap ? undefined : evaluator.valueOf(condition)?.elements[0];
+  if (known !== undefined) return branch(known !== 0);
   const [taken, other] = [true, false].map((holds) => {
     if (!(condition instanceof Gap))
       return whenever(holds ? condition : compute('not', condition), () => branch(holds));
@@ -75,15 +82,14 @@ export function eitherBranch(problem: Problem, test: Value, branch: (holds: bool
     if (effects.some(({ kind }) => kind === 'assertion' || kind === 'unchecked')) assertValue(condition, '');
     return results;
   });
-  const choose = (whereTrue: Node, whereFalse: Node | undefined): Node =>
-    whereFalse && sameSizes(whereTrue.shape, whereFalse.shape)
+  const choose = (whereTrue: Node, whereFalse: Node): Node =>
+    sameSizes(whereTrue.shape, whereFalse.shape)
       ? select(condition as Node, whereTrue, whereFalse)
       : refuse('branches whose results differ in shape');
-  return taken.flatMap((value, at) =>
-    value === other[at]
-      ? value
-      : attempt(problem, [condition, value, other[at]], () => choose(value as Node, other[at] as Node | undefined)),
-  );
+  return taken.map((value, at) => {
+    if (value === other[at]) return value;
+    return attempt(problem, [condition, value, other[at]], () => choose(nodeOf(value), nodeOf(other[at])))[0];
+  });
 }
 
 export interface Origin {

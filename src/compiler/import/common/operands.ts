@@ -9,7 +9,7 @@ import { isFixed, type Size } from '../../vocabulary/size.js';
 export class Operands {
   constructor(
     private readonly inputs: readonly (Node | undefined)[],
-    private readonly evaluator: Evaluator,
+    protected readonly evaluator: Evaluator,
   ) {}
 
   /** The first input. */

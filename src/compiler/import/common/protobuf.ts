@@ -32,17 +32,42 @@ class CountingReader extends protobuf.BufferReader {
   }
 }
 
-type Decoder<Message> = (bytes: Uint8Array, path: string) => Message;
+interface Scalars {
+  bool: boolean;
+  bytes: Uint8Array;
+  double: number;
+  fixed32: number;
+  float: number;
+  int32: number;
+  int64: Int64;
+  string: string;
+}
+
+type Fields<Body> = Body extends `${infer Field} = ${string};${infer Rest}` ? Field | Fields<Rest> : never;
+type LastWord<Field> = Field extends `${string} ${infer Rest}` ? LastWord<Rest> : Field;
+type Named<Schema, Name extends string> = Name extends keyof Scalars ? Scalars[Name] : Message<Schema, Name>;
+type FieldType<Schema, Field> = Field extends `${string}repeated ${infer Name} ${string}`
+  ? readonly Named<Schema, Name>[]
+  : Field extends `${string}map<string, ${infer Name}>${string}`
+    ? Readonly<Record<string, Named<Schema, Name>>>
+    : Field extends `${string}optional ${infer Name} ${string}`
+      ? Named<Schema, Name> | (Name extends keyof Scalars ? never : null)
+      : never;
+
+/** A decoded message. Its type is read off the text of the schema, so the two cannot disagree. */
+export type Message<Schema, Name extends string> = Schema extends `${string}message ${Name} {${infer Body}}${string}`
+  ? { readonly [Field in Fields<Body> as LastWord<Field> & string]: FieldType<Schema, Field> }
+  : never;
 
 /** Gives decoders for the messages of a schema, which is parsed when the first is used. */
-export function schema(text: string): <Message>(name: string) => Decoder<Message> {
+export function decoders<Schema extends string>(text: Schema) {
   let root: protobuf.Root | undefined;
-  return <Message>(name: string): Decoder<Message> =>
-    (bytes: Uint8Array, path: string): Message => {
+  return <Name extends string>(name: Name) =>
+    (bytes: Uint8Array, path: string): Message<Schema, Name> => {
       root ??= protobuf.parse(text).root;
       const reader = new CountingReader(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
       try {
-        return root.lookupType(name).decode(reader) as Message;
+        return root.lookupType(name).decode(reader) as unknown as Message<Schema, Name>;
       } catch (error) {
         if (error instanceof TypeError) throw error;
         const limit =
@@ -57,3 +82,5 @@ export function schema(text: string): <Message>(name: string) => Decoder<Message
       }
     };
 }
+
+export const schema = decoders as (text: string) => <Type>(name: string) => (bytes: Uint8Array, path: string) => Type;

@@ -77,8 +77,8 @@ export class Body {
 /** What is known of a loop that has ended. */
 export interface Results {
   readonly tripCount: Size;
-  /** All that has been taken out of it. */
-  readonly taken: readonly Node[];
+  /** What a node of the body has become. */
+  made(node: Node): Node;
   final(state: Node): Node;
   /** One of the body's `rows` from all iterations, along a new axis 0. */
   stacked(row: Node): Node;
@@ -97,7 +97,6 @@ const sizesIn = (node: Node): readonly Size[] => [...node.shape, ...(rulesOf(nod
 
 class Scans implements Results {
   readonly tripCount: Size;
-  readonly taken: Node[] = [];
   /** States that were taken to be filled, but that an iteration needs more of than a scan can give. */
   readonly neededWhole: Node[] = [];
   readonly #loop: Loop;
@@ -135,8 +134,8 @@ class Scans implements Results {
         labelled(node.label, () => this.#remake(node)),
       );
     }
-    for (const [state, next] of states) this.#loop.next(this.#of(state), this.#of(next));
-    for (const [{ part }, previous] of this.#previous) this.#loop.next(previous, this.#of(part));
+    for (const [state, next] of states) this.#loop.next(this.made(state), this.made(next));
+    for (const [{ part }, previous] of this.#previous) this.#loop.next(previous, this.made(part));
   }
 
   final(state: Node): Node {
@@ -144,15 +143,13 @@ class Scans implements Results {
     if (count !== undefined) {
       return broadcast(scalar(state.dtype, atIteration(count, this.body.iteration, this.tripCount)), state.shape);
     }
-    if (!fill) return this.#take(this.#loop.final(this.#of(state)));
+    if (!fill) return this.#loop.final(this.made(state));
     const entries = moveAxis(dropAxes(this.stacked(fill.part), [fill.axis + 1]), 0, fill.axis);
     return withSliceSet(this.body.firsts.get(state) as Node, fill.axis, fill.start, fill.step, entries);
   }
 
   stacked(row: Node): Node {
-    return this.#inside.has(row)
-      ? this.#take(this.#loop.stacked(this.#of(row)))
-      : broadcast(row, [this.tripCount, ...row.shape]);
+    return this.#inside.has(row) ? this.#loop.stacked(this.made(row)) : broadcast(row, [this.tripCount, ...row.shape]);
   }
 
   progressionOf(index: Node): Progression | undefined {
@@ -160,12 +157,7 @@ class Scans implements Results {
     return this.#moving(place && unclamped(place, this.body.iteration, this.ending));
   }
 
-  #take(result: Node): Node {
-    this.taken.push(result);
-    return result;
-  }
-
-  #of(node: Node): Node {
+  made(node: Node): Node {
     return this.#made.get(node) ?? node;
   }
 
@@ -248,9 +240,9 @@ class Scans implements Results {
     const [entry, first, inputs] = [
       this.#entryFor(node),
       this.body.firsts.get(node),
-      node.inputs.map((x) => this.#of(x)),
+      node.inputs.map((x) => this.made(x)),
     ];
-    if (entry) return this.#of(entry);
+    if (entry) return this.made(entry);
     if (this.#fills.has(node)) this.neededWhole.push(node);
     if (first)
       return this.#countOf(node)
@@ -258,7 +250,9 @@ class Scans implements Results {
         : this.#loop.carry(first, node === this.body.going || undefined);
     if (node.op === 'random' && this.ending.bounds.length === 0)
       refuse('random numbers, and no bound on its iterations');
-    if (node.op === 'random' && !this.#moves(node)) return uniform(node.dtype, node.shape);
+    // A draw has no inputs, so it would otherwise be the same in every iteration.
+    if (node.op === 'random' && !this.#moves(node))
+      return this.#loop.scanInput(uniform(node.dtype, [this.tripCount, ...node.shape]));
     if (node.op === 'constant' && node.value.elements.length === 1)
       return this.#numberFor(this.#moving(node.value.elements[0]), node);
     if (node.op === 'slice' && this.#readIn(node))

@@ -41,7 +41,7 @@ export function checkSqueezed(inputs: readonly (Node | undefined)[], results: re
     squeezed.has(x)
       ? sameSizes(x.shape, shape)
       : product(x.shape) === 1 || (isElementwise(x) && x.inputs.every(isBlind));
-  const isPassedOn = (x: Node): boolean => sameSizes(x.shape, shape) && isBlind(x);
+  const isPassedOn = (x: Node): boolean => 'op' in x && sameSizes(x.shape, shape) && isBlind(x);
   if (results.every(isPassedOn)) for (const result of results) squeezed.add(result);
   else for (const extent of doubtful.flatMap((x) => x.shape)) assumeDifferent(extent, 1);
 }

@@ -18,7 +18,7 @@ import { compute } from '../../graph/ops/elementwise.js';
 import { stack } from '../../layers/axes.js';
 import { entryAt } from '../../layers/python-slice.js';
 import { Refusal, refuse } from '../../refusal.js';
-import { range } from '../../vocabulary/shapes.js';
+import { range, withLength } from '../../vocabulary/shapes.js';
 import { formatSize, isFixed, type Size, subtract } from '../../vocabulary/size.js';
 import { Gap, gapsAmong, type Value } from './gaps.js';
 import { atIteration, endingOf, progressionIn, sizesGiven, withCounters } from './iterations.js';
@@ -73,13 +73,20 @@ export function trial<Result>(build: () => Result): { result: Result | Refusal; 
   return { result, adopt };
 }
 
-export function nodeCarrier(body: Body, first: Node): Carrier<Node> {
-  const state = body.carry(first);
-  const next = (value: Node) => {
-    body.next(state, 'op' in value ? value : refuse('a state that changes its type or shape'));
-    return (results: Results) => results.final(state);
+/** For a value that is made of some tensors. */
+export function partsCarrier<Item>(
+  body: Body,
+  first: Item,
+  partsOf: (value: Item) => readonly Node[],
+  madeOf: (parts: readonly Node[]) => Item,
+): Carrier<Item> {
+  const states = partsOf(first).map((part) => body.carry(part));
+  const next = (value: Item) => {
+    for (const [at, part] of withLength(partsOf(value), states.length, 'parts of a state').entries())
+      body.next(states[at], part);
+    return (results: Results) => madeOf(states.map((state) => results.final(state)));
   };
-  return { state, next };
+  return { state: madeOf(states), next };
 }
 
 /** What is linear in the iteration holds in all iterations if it does in the first and the last. */
@@ -101,9 +108,9 @@ function traced<Item extends object>(loop: While<Item>, seconds: readonly (Item 
   const carriers = loop.starts.map((first, at) => {
     const second = seconds[at];
     if (!second || second instanceof Gap) return undefined;
-    return (
-      'op' in first ? nodeCarrier(body, first as unknown as Node) : loop.carrierOf?.(body, first as Item, second)
-    ) as Carrier<Item>;
+    if (!('op' in first)) return loop.carrierOf?.(body, first as Item, second);
+    const partsOf = (value: unknown): Node[] => ('op' in (value as Item) ? [value as Node] : []);
+    return partsCarrier(body, first as Item, partsOf, ([node]) => node as Item);
   });
   const states = carriers.map((carrier, at) => carrier?.state ?? seconds[at] ?? loop.starts[at]);
   const { goesOn = TRUE, nexts, rows = [] } = loop.body(states, body.iteration);
@@ -157,17 +164,12 @@ export function rolled<Item extends object>(
     );
   }
   for (const assumption of assumptions) assumeInEachIteration(assumption, body.iteration, results.tripCount);
-  addEffects(effects.filter(({ kind }) => kind === 'unchecked'));
-  addEffects(
-    assertions.map((own, at) => ({ ...own, node: going ? results.final(held[at]) : results.stacked(held[at]) })),
-  );
+  const taken = held.map((node) => (going ? results.final(node) : results.stacked(node)));
+  addEffects(effects.map((own) => ({ ...own, node: taken[assertions.indexOf(own)] ?? results.made(own.node) })));
   const outcome = [
     ...exits.map((exit) => exit(results)),
     ...rows.map((row) => (row instanceof Gap ? row : results.stacked(row))),
   ];
-  // The body's nodes were made anew, so a layer in training mode marks all that leaves the loop.
-  const mode = effects.find(({ kind }) => kind === 'training');
-  if (mode) addEffects(results.taken.map((node) => ({ ...mode, node })));
   return { outcome, isCounted: !going };
 }
 

@@ -6,9 +6,8 @@ import type { PlanDType } from '../../vocabulary/types.js';
 import { type AttributeFormat, Call } from '../common/call.js';
 import { Gap, type Problem } from '../common/gaps.js';
 import { toNumber, toText } from '../common/protobuf.js';
-import type { OnnxAttribute, OnnxGraph } from './schema.js';
+import type { OnnxAttribute, OnnxGraph, OnnxTensor } from './schema.js';
 import type { Item } from './sequences.js';
-import type { ConstantReader } from './tensors.js';
 import { dtypeOf } from './tensors.js';
 
 export interface Site {
@@ -17,7 +16,7 @@ export interface Site {
   /** Of the default operator set. */
   readonly version: number;
   readonly isFromTorch: boolean;
-  readonly readConstant: ConstantReader;
+  readonly readConstant: (tensor: OnnxTensor) => Node;
   readonly evaluator: Evaluator;
   readonly problem: Problem;
   /** The outputs of a subgraph. */

@@ -1,13 +1,13 @@
 import type { Extent, ModelSelection } from '../../../signature/types.js';
 import { DamagedModel } from '../../refusal.js';
 import { ModelFiles } from '../common/files.js';
-import { cannotCompile, type Origin, wholeOutputs } from '../common/gaps.js';
+import { cannotCompile, type Origin } from '../common/gaps.js';
 import { lookUp } from '../common/operands.js';
 import { type DeclaredInput, makeInputs, type OpenModel, selectOutputs } from '../common/ports.js';
 import { toNumber } from '../common/protobuf.js';
 import { decodeModel, type OnnxModel, type OnnxValue } from './schema.js';
-import { constantReader, typeName } from './tensors.js';
-import { translate } from './translate.js';
+import { readTensor, typeName } from './tensors.js';
+import { Translator } from './translate.js';
 import { Weights } from './weights.js';
 
 /** Exporters write these for any free extent, so two that have one of them need not be equal. */
@@ -56,8 +56,7 @@ export function openDecodedOnnx(
     graph.outputs.map(({ name }) => name),
     selection,
   );
-  const weights = new Weights(graph, model.producer === 'pytorch');
-  const readConstant = constantReader(path, files, weights.stored);
+  const weights = new Weights(graph, model.producer === 'pytorch', (tensor) => readTensor(tensor, path, files));
   return {
     origin,
     declared: {
@@ -69,15 +68,7 @@ export function openDecodedOnnx(
       if (graph.sparseInitialisers.length > 0) throw cannotCompile(origin, ['it has sparse weights']);
       checkVersions(origin, model);
       const inputs = makeInputs(origin, declared, selection, aliases);
-      const values = translate(
-        { ...model, graph },
-        origin,
-        readConstant,
-        weights,
-        new Map(inputs.map((x) => [x.name, x])),
-        wanted,
-      );
-      return { inputs, outputs: wholeOutputs(origin, new Map(wanted.map((name, at) => [name, values[at]]))) };
+      return { inputs, outputs: new Translator(model, origin, weights).outputsOf(graph, inputs, wanted) };
     },
   };
 }

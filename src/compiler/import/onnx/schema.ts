@@ -1,7 +1,10 @@
-import { type Int64, schema } from '../common/protobuf.js';
+import { decoders, type Message } from '../common/protobuf.js';
 
-/** The fields of an ONNX file that the compiler reads. The decoder skips the others. */
-const message = schema(`
+/**
+ * The fields of an ONNX file that the compiler reads. The decoder skips the others. Inside a function, an
+ * attribute's `reference` is the caller's attribute that gives its value.
+ */
+const SCHEMA = `
   syntax = "proto2";
   message Pair { optional string key = 1; optional string value = 2; }
   message Tensor {
@@ -34,96 +37,20 @@ const message = schema(`
     optional string overload = 13;
   }
   message Model {
-    optional string producer = 2; optional Graph graph = 7; repeated OperatorSet operatorSets = 8;
-    repeated Pair notes = 14; repeated Function functions = 25;
+    optional string producer = 2; optional string version = 3; optional Graph graph = 7;
+    repeated OperatorSet operatorSets = 8; repeated Pair notes = 14; repeated Function functions = 25;
   }
-`);
+`;
 
-interface Pair {
-  readonly key: string;
-  readonly value: string;
-}
+export type OnnxAttribute = Message<typeof SCHEMA, 'Attribute'>;
+export type OnnxFunction = Message<typeof SCHEMA, 'Function'>;
+export type OnnxGraph = Message<typeof SCHEMA, 'Graph'>;
+export type OnnxModel = Message<typeof SCHEMA, 'Model'>;
+export type OnnxNode = Message<typeof SCHEMA, 'Node'>;
+export type OnnxTensor = Message<typeof SCHEMA, 'Tensor'>;
+export type OnnxValue = Message<typeof SCHEMA, 'Value'>;
+export type OperatorSet = Message<typeof SCHEMA, 'OperatorSet'>;
 
-export interface OnnxTensor {
-  readonly extents: readonly Int64[];
-  readonly dtype: number;
-  readonly floats: readonly number[];
-  readonly ints: readonly number[];
-  readonly longs: readonly Int64[];
-  readonly name: string;
-  readonly content: Uint8Array;
-  readonly doubles: readonly number[];
-  readonly external: readonly Pair[];
-  readonly location: number;
-}
-
-export interface OnnxAttribute {
-  readonly name: string;
-  readonly float: number;
-  readonly int: Int64;
-  readonly text: Uint8Array;
-  readonly tensor: OnnxTensor | null;
-  readonly graph: OnnxGraph | null;
-  readonly floats: readonly number[];
-  readonly ints: readonly Int64[];
-  readonly texts: readonly Uint8Array[];
-  /** Inside a function, the caller's attribute that gives the value. */
-  readonly reference: string;
-}
-
-export interface OnnxNode {
-  readonly inputs: readonly string[];
-  readonly outputs: readonly string[];
-  readonly name: string;
-  readonly op: string;
-  readonly attributes: readonly OnnxAttribute[];
-  readonly domain: string;
-  readonly overload: string;
-  readonly notes: readonly Pair[];
-}
-
-export interface OnnxValue {
-  readonly name: string;
-  readonly type: {
-    readonly tensor: {
-      readonly dtype: number;
-      readonly shape: { readonly extents: readonly { readonly size: Int64; readonly word: string }[] } | null;
-    } | null;
-  } | null;
-}
-
-export interface OnnxGraph {
-  readonly nodes: readonly OnnxNode[];
-  readonly initialisers: readonly OnnxTensor[];
-  readonly inputs: readonly OnnxValue[];
-  readonly outputs: readonly OnnxValue[];
-  readonly sparseInitialisers: readonly Uint8Array[];
-  readonly notes: readonly Pair[];
-}
-
-export interface OperatorSet {
-  readonly domain: string;
-  readonly version: Int64;
-}
-
-export interface OnnxFunction {
-  readonly name: string;
-  readonly inputs: readonly string[];
-  readonly outputs: readonly string[];
-  readonly nodes: readonly OnnxNode[];
-  readonly operatorSets: readonly OperatorSet[];
-  readonly domain: string;
-  readonly defaults: readonly OnnxAttribute[];
-  readonly overload: string;
-}
-
-export interface OnnxModel {
-  readonly producer: string;
-  readonly notes: readonly Pair[];
-  readonly graph: OnnxGraph | null;
-  readonly operatorSets: readonly OperatorSet[];
-  readonly functions: readonly OnnxFunction[];
-}
-
-export const decodeModel = message<OnnxModel>('Model');
-export const decodeTensor = message<OnnxTensor>('Tensor');
+const decoderOf = decoders(SCHEMA);
+export const decodeModel = decoderOf('Model');
+export const decodeTensor = decoderOf('Tensor');

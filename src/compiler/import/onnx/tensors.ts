@@ -1,11 +1,9 @@
 import { realpathSync } from 'node:fs';
 import { dirname, isAbsolute, relative, resolve, sep } from 'node:path';
 import { TensorbridgeError } from '../../../errors.js';
-import type { Node } from '../../graph/node.js';
-import { constant } from '../../graph/ops/constant.js';
 import { makeTensor, type Tensor } from '../../graph/tensors.js';
 import { DamagedModel, quoted } from '../../refusal.js';
-import type { PlanDType, Weight } from '../../vocabulary/types.js';
+import type { PlanDType } from '../../vocabulary/types.js';
 import type { ModelFiles } from '../common/files.js';
 import { toNumber } from '../common/protobuf.js';
 import { dtypeNamed, tensorFromBytes } from '../common/stored-tensors.js';
@@ -72,20 +70,4 @@ export function readTensor(tensor: OnnxTensor, model: string, files: ModelFiles)
   if (tensor.location === EXTERNAL) return tensorFromBytes(dtype, shape, externalBytes(tensor, model, files));
   if (tensor.content.length > 0) return tensorFromBytes(dtype, shape, tensor.content);
   return makeTensor(dtype, shape, listedValues(dtype, tensor));
-}
-
-export type ConstantReader = (tensor: OnnxTensor) => Node;
-
-/** Reads each tensor once, however often the model is imported or a function inlined. */
-export function constantReader(
-  model: string,
-  files: ModelFiles,
-  weights: ReadonlyMap<OnnxTensor, Weight>,
-): ConstantReader {
-  const nodes = new Map<OnnxTensor, Node>();
-  return (tensor) => {
-    const node = nodes.get(tensor) ?? constant(readTensor(tensor, model, files), weights.get(tensor));
-    nodes.set(tensor, node);
-    return node;
-  };
 }

@@ -1,6 +1,6 @@
 import { inTrainingMode } from '../../graph/effects.js';
 import { Evaluator } from '../../graph/evaluate.js';
-import type { Node } from '../../graph/node.js';
+import type { Node, NodeOf, Output } from '../../graph/node.js';
 import { DamagedModel, quoted, refuse } from '../../refusal.js';
 import {
   attempt,
@@ -12,9 +12,9 @@ import {
   type Origin,
   outputOf,
   type Problem,
-  type Value,
+  wholeOutputs,
 } from '../common/gaps.js';
-import { Effort, type Lowerings, lookUp, Operands } from '../common/operands.js';
+import { Effort, type Lowerings, lookUp } from '../common/operands.js';
 import { SHARED } from '../common/operators.js';
 import { toNumber } from '../common/protobuf.js';
 import { ARRAYS } from './arrays.js';
@@ -34,7 +34,6 @@ import { RESIZE } from './resize.js';
 import type { OnnxAttribute, OnnxFunction, OnnxGraph, OnnxModel, OnnxNode, OperatorSet } from './schema.js';
 import { type Item, type ItemLowerings, SEQUENCES, Sequence, tensorIn } from './sequences.js';
 import { SIGNALS } from './signals.js';
-import type { ConstantReader } from './tensors.js';
 import { TREES } from './trees.js';
 import type { Weights } from './weights.js';
 import { WINDOWS } from './windows.js';
@@ -92,19 +91,26 @@ function namesReadBy(node: OnnxNode): string[] {
   return [...node.inputs, ...inner];
 }
 
-class Translator {
+export class Translator {
   readonly #evaluator = new Evaluator();
   readonly #functions: ReadonlyMap<string, OnnxFunction>;
   readonly #effort: Effort;
 
   constructor(
-    model: OnnxModel,
+    private readonly model: OnnxModel,
     private readonly origin: Origin,
-    private readonly readConstant: ConstantReader,
     private readonly weights: Weights,
   ) {
     this.#functions = new Map(model.functions.map((own) => [functionKey(own.domain, own.name, own.overload), own]));
     this.#effort = new Effort((reason) => cannotCompile(origin, [reason]));
+  }
+
+  outputsOf(graph: OnnxGraph, inputs: readonly NodeOf<'input'>[], wanted: readonly string[]): Output[] {
+    const [named, version] = [new Map(inputs.map((x) => [x.name, x])), versionIn(this.model.operatorSets) ?? 1];
+    const items = this.run(graph, wanted, { outer: (name) => named.get(name), attributes: new Map(), version });
+    const outputNamed = (node: string, at: number) =>
+      attempt({ operator: 'outputs', node }, [], () => tensorIn(items[at]))[0];
+    return wholeOutputs(this.origin, new Map(wanted.map((name, at) => [name, outputNamed(name, at)])));
   }
 
   /** Visits only the nodes that the wanted values need. */
@@ -116,14 +122,14 @@ class Translator {
     const find = (name: string): Item | undefined => {
       const tensor = stored.get(name);
       if (!tensor) return values.get(name) ?? scope.outer(name);
-      return attempt({ operator: 'Constant', node: name }, [], () => this.readConstant(tensor))[0];
+      return attempt({ operator: 'Constant', node: name }, [], () => this.weights.read(tensor))[0];
     };
     const makersOf = (names: readonly string[]): OnnxNode[] => names.flatMap((name) => makers.get(name) ?? []);
     for (const node of inRunOrder(this.origin, makersOf(wanted), (own) => makersOf(namesReadBy(own)))) {
       this.#effort.spendOn(node.name, node.inputs.length + node.outputs.length);
       const results = this.#visit(node, { ...scope, outer: find });
       for (const [at, name] of node.outputs.entries())
-        if (name) values.set(name, results[at] ?? outputOf(problemAt(node), gapsAmong(results.slice(0, 1)), at));
+        if (name) values.set(name, results[at] ?? outputOf(problemAt(node), results, at));
     }
     return wanted.map((name) => find(name) ?? this.#damaged(`nothing makes ${quoted(name)}`));
   }
@@ -153,13 +159,12 @@ class Translator {
       outputCount: node.outputs.findLastIndex(Boolean) + 1,
       version: scope.version,
       isFromTorch: this.weights.isFromTorch,
-      readConstant: this.readConstant,
+      readConstant: this.weights.read,
       evaluator: this.#evaluator,
       problem: problemAt(node),
       run: (graph, given) => this.#runGraph(graph, given, scope),
     };
-    let results: Item[] | undefined;
-    const translate = (own: NonNullable<typeof lower>): Value[] => {
+    const translate = (own: NonNullable<typeof lower>): Item[] => {
       if (!lookUp(ON_SEQUENCES, node.op)) for (const item of inputs) if (item) tensorIn(item);
       const call = new OnnxCall(
         site,
@@ -167,13 +172,13 @@ class Translator {
       );
       const items = [own(call, inputs)].flat();
       call.refuseUnread(WITHOUT_EFFECT);
-      results = items;
       const layer = trainingLayerOf(node);
       if (layer) inTrainingMode(layer, tensorIn(items[0]));
-      return items.flatMap((item) => (item instanceof Sequence ? item.stacks : item));
+      return items;
     };
-    const [first] = attempt(site.problem, inputs, lower && (() => translate(lower)));
-    if (results || gapsAmong(inputs).length === 0) return results ?? [first];
+    const results = attempt<Item>(site.problem, inputs, lower && (() => translate(lower)));
+    if (gapsAmong(inputs).length === 0) return results;
+    const [first] = results;
     // What its subgraphs lack is named too.
     const graphs = [...attributes.values()].flatMap(({ graph }) => graph ?? []);
     const inner = graphs.flatMap((graph) =>
@@ -217,12 +222,8 @@ class Translator {
   #branch(node: OnnxNode, condition: Item | undefined, attributes: Scope['attributes'], scope: Scope): readonly Item[] {
     const [whereTrue, whereFalse] = ['then_branch', 'else_branch'].map((name) => attributes.get(name)?.graph);
     if (!condition || !whereTrue || !whereFalse) return attempt(problemAt(node), [], () => refuse('a part missing'));
-    const run = (graph: OnnxGraph): Item[] => this.#runGraph(graph, [], scope);
-    const values = (items: readonly Item[]): Value[] => items.map((item) => withoutSequence(problemAt(node), item));
-    const [test] = values([condition]);
-    const truth = test instanceof Gap ? undefined : new Operands([test], this.#evaluator).knownNumber(0);
-    if (truth !== undefined) return run(truth ? whereTrue : whereFalse);
-    return eitherBranch(problemAt(node), test, (holds) => values(run(holds ? whereTrue : whereFalse)));
+    const branch = (holds: boolean): Item[] => this.#runGraph(holds ? whereTrue : whereFalse, [], scope);
+    return eitherBranch(problemAt(node), condition, this.#evaluator, branch);
   }
 }
 
@@ -235,26 +236,4 @@ function problemAt(node: OnnxNode): Problem {
     node: name || (outputs[0] ?? ''),
     place: sourceLineOf(node),
   };
-}
-
-function withoutSequence(problem: Problem, item: Item): Value {
-  return item instanceof Sequence ? new Gap([], { ...problem, reason: 'the type of a sequence' }) : item;
-}
-
-/** The values of some names of the model's graph, given those of its inputs. */
-export function translate(
-  model: OnnxModel & { readonly graph: OnnxGraph },
-  origin: Origin,
-  readConstant: ConstantReader,
-  weights: Weights,
-  inputs: ReadonlyMap<string, Node>,
-  wanted: readonly string[],
-): Value[] {
-  const scope: Scope = {
-    outer: (name) => inputs.get(name),
-    attributes: new Map(),
-    version: versionIn(model.operatorSets) ?? 1,
-  };
-  const items = new Translator(model, origin, readConstant, weights).run(model.graph, wanted, scope);
-  return items.map((item, at) => withoutSequence({ operator: 'outputs', node: wanted[at] }, item));
 }

@@ -5,6 +5,8 @@
 
 import type { Node, NodeOf } from '../../graph/node.js';
 import { constant } from '../../graph/ops/constant.js';
+import type { Tensor } from '../../graph/tensors.js';
+import { memoised } from '../../vocabulary/order.js';
 import type { Weight } from '../../vocabulary/types.js';
 import { argumentsOf, moduleOf, storedArguments } from './pytorch.js';
 import type { OnnxGraph, OnnxNode, OnnxTensor } from './schema.js';
@@ -20,7 +22,9 @@ function graphsIn(graph: OnnxGraph): OnnxGraph[] {
 }
 
 export class Weights {
-  readonly stored = new Map<OnnxTensor, Weight>();
+  /** Each tensor is read once, however often the model is imported or a function inlined. */
+  readonly read = memoised((tensor: OnnxTensor) => constant(this.load(tensor), this.#stored.get(tensor)));
+  readonly #stored = new Map<OnnxTensor, Weight>();
   readonly #targets: ReadonlyMap<string, string>;
   readonly #readings = new Map<string, number>();
   readonly #names = new Map<string, string>();
@@ -29,6 +33,7 @@ export class Weights {
   constructor(
     main: OnnxGraph,
     readonly isFromTorch: boolean,
+    private readonly load: (tensor: OnnxTensor) => Tensor,
   ) {
     this.#targets = storedArguments(main);
     const buffers = new Set([...this.#targets].flatMap(([argument, name]) => (argument.startsWith('b_') ? name : [])));
@@ -37,8 +42,8 @@ export class Weights {
         this.#readings.set(name, (this.#readings.get(name) ?? 0) + 1);
       for (const tensor of initialisers) {
         const isUnmarked = !buffers.has(tensor.name) && !NAMES_A_STATISTIC.test(tensor.name);
-        this.stored.set(tensor, {
-          name: this.#nameFor([this.stored.size], tensor.name),
+        this.#stored.set(tensor, {
+          name: this.#nameFor([this.#stored.size], tensor.name),
           isParameter: false,
           isUnmarked,
         });

@@ -24,11 +24,11 @@ export class TfCall extends Call<TfAttribute> {
   constructor(
     private readonly node: TfNode,
     readonly values: readonly Whole[],
-    private readonly known: Evaluator,
+    evaluator: Evaluator,
   ) {
     super(
       values.map((value) => (isNode(value) ? value : DONE)),
-      known,
+      evaluator,
       new Map(Object.entries(node.attributes)),
       FORMAT,
     );
@@ -36,7 +36,7 @@ export class TfCall extends Call<TfAttribute> {
 
   /** A call with the same attributes, and other operands. */
   on(values: readonly Whole[]): TfCall {
-    return new TfCall(this.node, values, this.known);
+    return new TfCall(this.node, values, this.evaluator);
   }
 
   /** An operand of any kind. */
@@ -50,7 +50,7 @@ export class TfCall extends Call<TfAttribute> {
 
   /** The elements of a node, if they are known and are few enough to be a list. */
   sizesOf(x: Node): Size[] | undefined {
-    const elements = this.known.valueOf(x)?.elements;
+    const elements = this.evaluator.valueOf(x)?.elements;
     return elements && elements.length <= LIMITS.listLength ? [...elements] : undefined;
   }
 

@@ -1,7 +1,10 @@
-import { type Int64, schema } from '../common/protobuf.js';
+import { decoders, type Message } from '../common/protobuf.js';
 
-/** The fields of TensorFlow's files that the compiler reads. The decoder skips the others. */
-const message = schema(`
+/**
+ * The fields of TensorFlow's files that the compiler reads. The decoder skips the others. A function's
+ * `effects` are the nodes that run for their side effects. Only TensorFlow 2 saves `objects`: those of the model in Python.
+ */
+const SCHEMA = `
   syntax = "proto2";
   message Extent { optional int64 size = 1; }
   message Shape { repeated Extent extents = 2; optional bool unknownRank = 3; }
@@ -32,7 +35,7 @@ const message = schema(`
   message Graph { repeated Node nodes = 1; optional Library library = 2; optional Versions versions = 4; }
   message Endpoint { optional string name = 1; optional int32 dtype = 2; optional Shape shape = 3; }
   message Signature { map<string, Endpoint> inputs = 1; map<string, Endpoint> outputs = 2; }
-  message Information { repeated string tags = 4; }
+  message Information { repeated string tags = 4; optional string version = 5; }
   message Saver { optional string restoreNode = 3; }
   message Names { repeated string names = 1; }
   message Messages { repeated bytes all = 1; }
@@ -51,116 +54,21 @@ const message = schema(`
     optional int32 dtype = 1; optional Shape shape = 2; optional int32 shard = 3; optional int64 offset = 4;
     optional int64 size = 5; optional fixed32 checksum = 6; repeated bytes slices = 7;
   }
-`);
+`;
 
-type Table<Value> = Readonly<Record<string, Value>>;
+export type TfAttribute = Message<typeof SCHEMA, 'Attribute'>;
+export type TfFunction = Message<typeof SCHEMA, 'Function'>;
+export type TfGraph = Message<typeof SCHEMA, 'Graph'>;
+export type TfMetaGraph = Message<typeof SCHEMA, 'MetaGraph'>;
+export type TfNode = Message<typeof SCHEMA, 'Node'>;
+export type TfObject = Message<typeof SCHEMA, 'Object'>;
+export type TfShape = Message<typeof SCHEMA, 'Shape'>;
+export type TfSignature = Message<typeof SCHEMA, 'Signature'>;
+export type TfTensor = Message<typeof SCHEMA, 'Tensor'>;
 
-interface Named {
-  readonly name: string;
-}
-
-export interface TfShape {
-  readonly extents: readonly { readonly size: Int64 }[];
-  readonly unknownRank: boolean;
-}
-
-export interface TfTensor {
-  readonly dtype: number;
-  readonly shape: TfShape | null;
-  readonly content: Uint8Array;
-  readonly floats: readonly number[];
-  readonly doubles: readonly number[];
-  readonly floatPairs: readonly number[];
-  readonly doublePairs: readonly number[];
-  readonly ints: readonly number[];
-  readonly strings: readonly Uint8Array[];
-  readonly longs: readonly Int64[];
-  readonly bools: readonly boolean[];
-}
-
-export interface TfAttribute {
-  readonly list: {
-    readonly texts: readonly Uint8Array[];
-    readonly ints: readonly Int64[];
-    readonly floats: readonly number[];
-  } | null;
-  readonly text: Uint8Array;
-  readonly int: Int64;
-  readonly float: number;
-  readonly bool: boolean;
-  readonly type: number;
-  readonly shape: TfShape | null;
-  readonly tensor: TfTensor | null;
-  readonly placeholder: string;
-  readonly function: Named | null;
-}
-
-export interface TfNode extends Named {
-  readonly op: string;
-  readonly inputs: readonly string[];
-  readonly attributes: Table<TfAttribute>;
-}
-
-export interface TfFunction {
-  readonly header: (Named & { readonly parameters: readonly Named[]; readonly results: readonly Named[] }) | null;
-  readonly nodes: readonly TfNode[];
-  readonly returned: Table<string>;
-  /** Nodes that run for their side effects. */
-  readonly effects: Table<string>;
-}
-
-export interface TfGraph {
-  readonly nodes: readonly TfNode[];
-  readonly library: { readonly functions: readonly TfFunction[] } | null;
-  readonly versions: { readonly producer: number } | null;
-}
-
-interface TfEndpoint extends Named {
-  readonly dtype: number;
-  readonly shape: TfShape | null;
-}
-
-export interface TfSignature {
-  readonly inputs: Table<TfEndpoint>;
-  readonly outputs: Table<TfEndpoint>;
-}
-
-/** One of the Python objects that a model was made of. */
-export interface TfObject {
-  readonly children: readonly (Named & { readonly place: number })[];
-  readonly variable: (Named & { readonly isTrainable: boolean }) | null;
-}
-
-export interface TfMetaGraph {
-  readonly information: { readonly tags: readonly string[] } | null;
-  readonly graph: TfGraph | null;
-  readonly saver: { readonly restoreNode: string } | null;
-  readonly collections: Table<{
-    readonly nodes: { readonly names: readonly string[] } | null;
-    readonly messages: { readonly all: readonly Uint8Array[] } | null;
-  }>;
-  /** Only TensorFlow 2 saves these. */
-  readonly objects: { readonly all: readonly TfObject[] } | null;
-  readonly signatures: Table<TfSignature>;
-}
-
-interface BundleHeader {
-  readonly shards: number;
-  readonly bigEndian: number;
-}
-
-interface BundleEntry {
-  readonly dtype: number;
-  readonly shape: TfShape | null;
-  readonly shard: number;
-  readonly offset: Int64;
-  readonly size: Int64;
-  readonly checksum: number;
-  readonly slices: readonly Uint8Array[];
-}
-
-export const decodeNamed = message<Named>('Named');
-export const decodeGraph = message<TfGraph>('Graph');
-export const decodeSavedModel = message<{ readonly metaGraphs: readonly TfMetaGraph[] }>('SavedModel');
-export const decodeBundleHeader = message<BundleHeader>('BundleHeader');
-export const decodeBundleEntry = message<BundleEntry>('BundleEntry');
+const decoderOf = decoders(SCHEMA);
+export const decodeNamed = decoderOf('Named');
+export const decodeGraph = decoderOf('Graph');
+export const decodeSavedModel = decoderOf('SavedModel');
+export const decodeBundleHeader = decoderOf('BundleHeader');
+export const decodeBundleEntry = decoderOf('BundleEntry');

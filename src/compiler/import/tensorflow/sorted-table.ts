@@ -78,6 +78,6 @@ export function readSortedTable(file: Buffer, path: string): Map<string, Buffer>
   try {
     return readEntries(file);
   } catch (error) {
-    throw new DamagedModel(path, messageOf(error));
+    throw error instanceof TypeError ? error : new DamagedModel(path, messageOf(error));
   }
 }

@@ -12,7 +12,7 @@ import {
   type Value,
   wholeOutputs,
 } from '../common/gaps.js';
-import { lookUp, Operands } from '../common/operands.js';
+import { lookUp } from '../common/operands.js';
 import { SHARED } from '../common/operators.js';
 import { toText } from '../common/protobuf.js';
 import { trial } from '../common/while.js';
@@ -87,22 +87,8 @@ const problemAt = (node: TfNode): { operator: string; node: string } => ({ opera
 /** An operator that is not known may have an effect that the results depend on. */
 function afterEffects(results: readonly TfValue[], effects: readonly TfValue[]): readonly TfValue[] {
   const unknown = gapsAmong(effects).filter((gap) => gap.followsEffect || (gap.problem && !gap.problem.reason));
-  return unknown.length > 0
-    ? [new Gap([...gapsAmong(results), ...unknown], undefined, true)]
-    : results.length > 0
-      ? results
-      : [DONE];
-}
-
-function resultAt(node: TfNode, results: readonly TfValue[], index: number): TfValue {
-  return (
-    results[index] ??
-    outputOf(
-      problemAt(node),
-      results.slice(0, 1).map((first) => (first instanceof Gap ? first : DONE)),
-      index,
-    )
-  );
+  if (unknown.length > 0) return [new Gap([...gapsAmong(results), ...unknown], undefined, true)];
+  return results.length > 0 ? results : [DONE];
 }
 
 function loweringOf(op: string, inputs: readonly TfValue[]): TfLowerings[string] | undefined {
@@ -133,7 +119,7 @@ class Translator implements Interpreter<TfValue> {
   ) {}
 
   outputOf(node: TfNode, results: readonly TfValue[], index: number): TfValue {
-    return resultAt(node, results, index);
+    return outputOf(problemAt(node), results, index);
   }
 
   visit(
@@ -159,14 +145,12 @@ class Translator implements Interpreter<TfValue> {
     if (target instanceof GeneratorState) return [DONE];
     if (!(target instanceof Handle))
       throw cannotCompile(this.origin, [`it cannot tell what ${quoted(node.name)} assigns`]);
-    const [inputs, lower] = [given.map((own) => this.variables.read(own)), assignmentBy(node.op, LOWERINGS)];
-    this.variables.assign(
-      target,
-      tensorOrGap(
-        problem,
-        tryTo(problem, inputs, lower && (() => lower(new TfCall(node, inputs as Whole[], this.#evaluator))))[0],
-      ),
+    const [value] = this.#lower(
+      node,
+      given.map((own) => this.variables.read(own)),
+      assignmentBy(node.op, LOWERINGS),
     );
+    this.variables.assign(target, tensorOrGap(problem, value));
     return [target];
   }
 
@@ -193,14 +177,14 @@ class Translator implements Interpreter<TfValue> {
       return given[0] instanceof Handle && isRead(node) ? inputs : given;
     if (LOOPS.includes(node.op)) {
       const whole = (values: readonly TfValue[], from = 0): TfValue[] =>
-        starts.map((_, at) => values[at] ?? resultAt(node, values.slice(from), at));
+        starts.map((_, at) => values[at] ?? outputOf(problem, values.slice(from), at));
       const condition = (values: readonly TfValue[]): Value => {
         const results = callOwn('cond', values);
         if (variables.values.some((value, at) => value !== values[at])) refuse('a condition that assigns a variable');
         return tensorOrGap(problem, results[count]);
       };
       const body = (values: readonly TfValue[]): TfValue[] => whole(callOwn('body', values), count);
-      return enter(whole(tryTo(problem, [], () => runWhile(starts, condition, body) as Whole[])));
+      return enter(whole(tryTo(problem, [], () => runWhile(starts, condition, body))));
     }
     if (SEED_SPLITTERS.includes(node.op)) return repeated(inputs[0] ?? DONE, 3);
     const seeded = lookUp(SEEDED, node.op);
@@ -219,35 +203,22 @@ class Translator implements Interpreter<TfValue> {
       );
     if (node.op === 'Placeholder') return tryTo(problem, [], () => refuse('no value: the signature does not feed it'));
     if (node.op === 'Switch' || node.op === 'RefSwitch') {
-      const taken = this.#truthOf(inputs[1]);
+      const taken = isNode(inputs[1]) ? this.#evaluator.valueOf(inputs[1])?.elements[0] : undefined;
       if (taken !== undefined) return taken ? [NOT_TAKEN, given[0]] : [given[0], NOT_TAKEN];
       return [false, true].map((side) => new Switched(problem, inputs[0] ?? DONE, inputs[1] ?? DONE, side));
     }
     if (CONDITIONALS.includes(node.op) && inputs.length > 0) {
       const branch = (holds: boolean): readonly TfValue[] =>
         callOwn(holds ? 'then_branch' : 'else_branch', starts.toSpliced(count, 1));
-      const [taken, tensor] = [
-        this.#truthOf(inputs[0]),
-        (value: TfValue): Value => tensorOrGap(problem, variables.read(value)),
-      ];
-      return enter(
-        taken === undefined
-          ? eitherBranch(problem, tensor(inputs[0]), (holds) => branch(holds).map(tensor))
-          : branch(taken),
-      );
+      return enter(eitherBranch(problem, inputs[0], this.#evaluator, branch));
     }
     const lower =
       node.op === 'XlaCallModule' ? (own: TfCall) => fromJax(this.origin, own) : loweringOf(node.op, inputs);
-    return (
-      inDeterminantGradient(node, problem, inputs) ??
-      tryTo(problem, inputs, lower && (() => lower(new TfCall(node, inputs as Whole[], this.#evaluator))))
-    );
+    return inDeterminantGradient(node, problem, inputs) ?? this.#lower(node, inputs, lower);
   }
 
-  #truthOf(condition: TfValue | undefined): boolean | undefined {
-    if (!isNode(condition) || condition.shape.length > 0) return undefined;
-    const value = new Operands([condition], this.#evaluator).knownNumber(0);
-    return value === undefined ? undefined : value !== 0;
+  #lower(node: TfNode, inputs: readonly TfValue[], lower?: TfLowerings[string]): readonly TfValue[] {
+    return tryTo(problemAt(node), inputs, lower && (() => lower(new TfCall(node, inputs as Whole[], this.#evaluator))));
   }
 }
 

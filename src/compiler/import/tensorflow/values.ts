@@ -8,7 +8,7 @@ import { refuse } from '../../refusal.js';
 import type { Shape } from '../../vocabulary/shapes.js';
 import type { Size } from '../../vocabulary/size.js';
 import type { PlanDType } from '../../vocabulary/types.js';
-import { attempt, Gap, gapsAmong, type Problem, type Value } from '../common/gaps.js';
+import { attempt, Gap, type Problem, type Value } from '../common/gaps.js';
 
 export class Complex {
   constructor(
@@ -91,20 +91,7 @@ export function mapTensors(value: Whole, change: (part: Node) => Node): Whole {
 /** Stands for a result that nothing may use as a number. */
 export const DONE = scalar('bool', 1);
 
-/** `attempt`, for results of every kind. */
-export function tryTo(
-  problem: Problem,
-  inputs: readonly TfValue[],
-  lower: (() => Whole | readonly Whole[]) | undefined,
-): readonly TfValue[] {
-  let results: Whole[] = [];
-  const run = (own: () => Whole | readonly Whole[]): Node[] => {
-    results = [own()].flat();
-    return results.map((result) => (isNode(result) ? result : DONE));
-  };
-  const gaps = gapsAmong(attempt(problem, inputs, lower && (() => run(lower))));
-  return gaps.length > 0 ? gaps : results;
-}
+export const tryTo = attempt<Whole>;
 
 /** The value, if it is a real tensor. */
 export function tensorOrGap(problem: Problem, value: TfValue): Value {

@@ -5,22 +5,13 @@ import { refuse } from '../../refusal.js';
 import { add, isFixed, multiply, type Size, sameSize, subtract } from '../../vocabulary/size.js';
 import type { Value } from '../common/gaps.js';
 import type { Body } from '../common/scans.js';
-import { type Carrier, nodeCarrier, whileLoop } from '../common/while.js';
+import { type Carrier, partsCarrier, whileLoop } from '../common/while.js';
 import { withEntries } from './lists.js';
 import { asList, Complex, GrowingList, type TensorList, type TfValue, type Whole } from './values.js';
 
 const UNEVEN = 'a list that changes in another way in each iteration';
 
-function complexCarrier(body: Body, first: Complex): Carrier<Whole> {
-  const [re, im] = [first.re, first.im].map((part) => nodeCarrier(body, part));
-  return {
-    state: new Complex(re.state, im.state),
-    next(value) {
-      const ends = value instanceof Complex ? [re.next(value.re), im.next(value.im)] : refuse('no complex number');
-      return (results) => new Complex(ends[0](results), ends[1](results));
-    },
-  };
-}
+const complexParts = (value: Whole): Node[] => (value instanceof Complex ? [value.re, value.im] : []);
 
 /** What the iterations put into a list that grows is a scan output. */
 function growingCarrier(body: Body, first: TensorList, length: Size): Carrier<Whole> {
@@ -41,15 +32,8 @@ function listCarrier(body: Body, first: TensorList, second: TensorList): Carrier
   if (second.fields.grows && second.fields.items !== first.fields.items)
     return growingCarrier(body, first, add(first.fields.length, body.iteration));
   if (step === 0) {
-    const items = nodeCarrier(body, first.stacked(second.stacked().shape.slice(1)));
-    const next = (value: Whole): Node => asList(value).stacked(items.state.shape.slice(1));
-    return {
-      state: first.with(items.state),
-      next(value) {
-        const end = items.next(next(value));
-        return (results) => first.with(end(results));
-      },
-    };
+    const partsOf = (value: Whole): Node[] => [asList(value).stacked(second.stacked().shape.slice(1))];
+    return partsCarrier<Whole>(body, first, partsOf, ([items]) => first.with(items));
   }
   // A gradient's loop takes from the end of a list what the model's own loop put there.
   return {
@@ -73,7 +57,9 @@ export function runWhile(
     starts,
     enters: condition(starts),
     carrierOf: (body, first, second) =>
-      first instanceof Complex ? complexCarrier(body, first) : listCarrier(body, asList(first), asList(second)),
+      first instanceof Complex
+        ? partsCarrier<Whole>(body, first, complexParts, ([re, im]) => new Complex(re, im))
+        : listCarrier(body, asList(first), asList(second)),
     body(states) {
       const nexts = step(states);
       return { goesOn: condition(nexts), nexts };
