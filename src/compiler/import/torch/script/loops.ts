@@ -34,14 +34,21 @@ function attempt({ aten: { heap } }: Context, build: () => State): State | Error
   }
 }
 
+/** TorchScript makes a `while` of each loop that has a `break`, so there the subscripts are variables. */
+function toItsEnd(context: Context, iterate: Iterate, first: Size, most: Size, start: State): State | Error {
+  const seeking = (counters: boolean) =>
+    attempt(context, () => [false, ...asOneLoop(context, iterate, first, most, start, counters)]);
+  const outcome = seeking(true);
+  return outcome instanceof Error ? seeking(false) : outcome;
+}
+
 /** Once only a call can tell whether to go on, the rest is one loop or, failing that, a branch. */
 function unrolled(context: Context, iterate: Iterate, first: Size, count: Size, start: State, doubts = 0): State {
   let [state, done] = [start, 0];
   for (; isFixed(count) && done < count && state[0] === true; done++) state = iterate(new Int(add(first, done)), state);
   const [next, left] = [add(first, done), subtract(count, done)];
   if ((isFixed(left) && left <= 0) || state[0] === false) return state;
-  const asLoop =
-    doubts < 2 ? attempt(context, () => [false, ...asOneLoop(context, iterate, next, left, state)]) : undefined;
+  const asLoop = doubts < 2 ? toItsEnd(context, iterate, next, left, state) : undefined;
   if (Array.isArray(asLoop)) return asLoop;
   if (!isFixed(count)) throw asLoop;
   if (doubts >= MOST_DOUBTS) refuse(`over ${MOST_DOUBTS} iterations that are not alike, and that the data may end`);
@@ -63,7 +70,7 @@ function peeled(
   };
   const middle = subtract(count, before + after);
   assumeAtLeast(middle, 0);
-  const variables = asOneLoop(context, toTheEnd, before, middle, unrolled(context, toTheEnd, 0, before, start));
+  const variables = asOneLoop(context, toTheEnd, before, middle, unrolled(context, toTheEnd, 0, before, start), false);
   return unrolled(context, iterate, subtract(count, after), after, [true, ...variables]);
 }
 

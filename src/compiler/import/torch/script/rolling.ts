@@ -2,7 +2,7 @@
 
 import type { Node } from '../../../graph/node.js';
 import { refuse } from '../../../refusal.js';
-import { add, type Size, sameSizes } from '../../../vocabulary/size.js';
+import { add, isFixed, multiply, type Size, sameSize, sameSizes, subtract } from '../../../vocabulary/size.js';
 import type { Body } from '../../common/scans.js';
 import { type Carrier, rolled } from '../../common/while.js';
 import type { Cell, Changes } from '../common/heap.js';
@@ -97,28 +97,48 @@ function carrierOf(context: Context, body: Body, start: State, seen: Snapshot): 
   return { state: { result: standIns[0], changes: changesTo([...standIns[1], ...openings]) }, next };
 }
 
-/** The variables after at `most` so many iterations from the number `first` on, as one loop of the graph. */
+const sizeIn = (value: Held): Size | undefined => (value instanceof Int ? value.size : undefined);
+
+/**
+ * The variables after at `most` so many iterations from the number `first` on, as one loop of the graph. If it
+ * `seeksCounters`, an integer that the first iteration moves by a fixed step is taken to go on so, and may be a subscript.
+ */
 export function asOneLoop(
   context: Context,
   iterate: Iterate,
   first: Size,
   most: Size,
   [enters, ...start]: State,
+  seeksCounters: boolean,
 ): State {
   if (start.includes(UNSET)) refuse('a variable that has no value yet');
+  let steps: Size[] = [];
+  const countersIn = (iteration: Size): (Size | undefined)[] =>
+    steps.map((step, at) =>
+      isFixed(step) && step !== 0 ? add(sizeIn(start[at]) as Size, multiply(step, iteration)) : undefined,
+    );
   const [end] = rolled<Snapshot>({
     starts: [{ result: start, changes: new Map() }],
     most,
     enters: context.nodeOf(enters),
     carrierOf: (body, _, seen) => carrierOf(context, body, start, seen),
-    body([state], iteration) {
+    body(states, iteration) {
+      const [state, counters] = [states[0] as Snapshot, countersIn(iteration)];
+      const variables = state.result.map((value, at) => (counters[at] === undefined ? value : new Int(counters[at])));
       context.tripCount.set(iteration as string, most);
-      const { result, changes } = within(context, state as Snapshot, () =>
-        iterate(new Int(add(first, iteration)), [true, ...(state as Snapshot).result]),
+      const { result, changes } = within(context, state, () =>
+        iterate(new Int(add(first, iteration)), [true, ...variables]),
       );
-      const gaps = context.gapsOf({ result, changes });
-      if (gaps.length > 0 && (state as Snapshot).result === start) throw new Blocked(gaps);
+      const [gaps, nexts] = [context.gapsOf({ result, changes }), result.slice(1).map(sizeIn)];
+      if (gaps.length > 0 && state.result === start) throw new Blocked(gaps);
       if (gaps.length > 0) refuse('it needs to know a value that changes');
+      if (
+        countersIn(add(iteration, 1)).some((size, at) => size !== undefined && !sameSize(size, nexts[at] ?? Number.NaN))
+      )
+        refuse('an integer that does not change evenly');
+      if (seeksCounters && state.result === start) {
+        steps = start.map(sizeIn).map((size, at) => (size === undefined ? 0 : subtract(nexts[at] ?? size, size)));
+      }
       return { goesOn: context.nodeOf(result[0]), nexts: [{ result: result.slice(1), changes }] };
     },
   }).outcome as Snapshot[];
