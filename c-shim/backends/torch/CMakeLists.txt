@@ -13,7 +13,7 @@ if(NOT torch_include OR NOT torch_cpu_library OR NOT c10_library)
 endif()
 
 tensorbridge_add_backend(torch
-  SOURCES arguments.cpp backend.cpp effects.cpp file.cpp forgiving.cpp graph.cpp libraries.cpp outputs.cpp package.cpp
+  SOURCES arguments.cpp backend.cpp effects.cpp file.cpp forgiving.cpp graph.cpp outputs.cpp package.cpp
           plain_graph.cpp script.cpp threads.cpp trials.cpp wrapper.cpp
   INCLUDES "${torch_include}" "${torch_include}/torch/csrc/api/include"
   LIBRARIES "${torch_cpu_library}" "${c10_library}")

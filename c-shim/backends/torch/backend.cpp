@@ -2,7 +2,6 @@
 #include "../guarded.hpp"
 #include "../warm_heap.h"
 #include "file.hpp"
-#include "libraries.hpp"
 #include "package.hpp"
 #include "plain_graph.hpp"
 #include "random.hpp"

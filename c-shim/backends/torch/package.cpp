@@ -2,7 +2,6 @@
 
 #include "../guarded.hpp"
 #include "file.hpp"
-#include "libraries.hpp"
 #include "specs.hpp"
 #include "wrapper.hpp"
 

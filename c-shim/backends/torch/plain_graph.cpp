@@ -177,8 +177,7 @@ class Writer {
 PlainGraph plain_graph_of(const Script &script) {
     Writer writer;
     std::string json =
-        object({{"inputs", array(script.inputs, [](const Input &each) { return json_string(each.name); })},
-                {"real", json_string(script.traits.defaults_to_float64 ? "float64" : "float32")},
+        object({{"real", json_string(script.traits.defaults_to_float64 ? "float64" : "float32")},
                 {"self", writer.value(script.module._ivalue())},
                 {"arguments", array(script.arguments, [&](const auto &each) { return writer.argument(each); })},
                 {"body", writer.block(script.graph->block())},

@@ -11,33 +11,19 @@ namespace tb {
 class RandomScope {
   public:
     explicit RandomScope(at::Generator &own) : own(own) {
-        if (!own.defined()) {
-            turns().lock_shared();
-            return;
-        }
-        turns().lock();
-        swap();
+        own.defined() ? alone.lock() : together.lock();
+        if (alone) swap();
     }
 
     ~RandomScope() {
-        if (!own.defined()) {
-            turns().unlock_shared();
-            return;
-        }
-        swap();
-        turns().unlock();
+        if (alone) swap();
     }
-
-    RandomScope(const RandomScope &) = delete;
-    RandomScope &operator=(const RandomScope &) = delete;
 
   private:
+    static inline std::shared_mutex turns;
     at::Generator &own;
-
-    static std::shared_mutex &turns() {
-        static std::shared_mutex mutex;
-        return mutex;
-    }
+    std::unique_lock<std::shared_mutex> alone{turns, std::defer_lock};
+    std::shared_lock<std::shared_mutex> together{turns, std::defer_lock};
 
     void swap() {
         at::Generator common = at::detail::getDefaultCPUGenerator();

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <malloc.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,12 @@
 #include <unistd.h>
 
 #define OPEN_FILES "/proc/self/fd"
+
+void tb_os_trim_heap(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
 
 void tb_os_use_huge_pages(void *memory, size_t bytes) {
     const size_t lead = (size_t)(-(uintptr_t)memory % TB_HUGE_PAGE);

@@ -15,6 +15,8 @@
 /* Null if there is no room. `alignment` is a power of two, of 8 or more. Only tb_os_free may free it. */
 void *tb_os_allocate(size_t bytes, size_t alignment);
 void tb_os_free(void *memory);
+/* Gives back to the system what the heap holds and does not use. */
+void tb_os_trim_heap(void);
 enum { TB_HUGE_PAGE = 2 << 20 };
 /* A hint, for the whole huge pages that lie within this memory. */
 void tb_os_use_huge_pages(void *memory, size_t bytes);

@@ -8,8 +8,8 @@ import { Gap } from '../../common/gaps.js';
 import { tensorsIn, type Value } from '../common/interpreter.js';
 import { Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
+import { Condition } from '../python/values.js';
 import { demand, isNominal } from './extents.js';
-import { Comparison } from './numbers.js';
 import type { Statement } from './schema.js';
 
 /** They check what export has checked, or what an assertion beside them does. */
@@ -27,8 +27,8 @@ export function check({ target, line }: Statement, [truth, words]: readonly unkn
   if (truth === false) refuse('a condition that these sizes do not meet');
   if (truth instanceof Gap) {
     if (!OF_A_COUNT.test(text)) cannotAssert(quoted(message));
-  } else if (truth instanceof Comparison) {
-    if (!isNominal(truth.assumption)) demand(truth.assumption);
+  } else if (truth instanceof Condition) {
+    if (!isNominal(truth.whenTrue)) demand(truth.whenTrue);
   } else if (truth instanceof Scalar || truth instanceof Tensor) {
     const node = truth instanceof Scalar ? truth.node : truth.read();
     assertThat(isInfo ? compute('equal', node, 0) : cast(node, 'bool'), message);

@@ -2,37 +2,47 @@
 
 import { TensorbridgeError } from '../../../../errors.js';
 import { labelled } from '../../../graph/node.js';
-import { quoted, Refusal } from '../../../refusal.js';
+import { compute } from '../../../graph/ops/elementwise.js';
+import { quoted, Refusal, refuse } from '../../../refusal.js';
 import { shapeText } from '../../../vocabulary/shapes.js';
 import { isFixed } from '../../../vocabulary/size.js';
-import { Gap, gapsAmong, type Problem } from '../../common/gaps.js';
-import type { Effort } from '../../common/operands.js';
+import { Gap, type Problem } from '../../common/gaps.js';
+import { type Effort, lookUp } from '../../common/operands.js';
 import { type AnyValue, applyToAny, Complex, knowsAny } from '../aten/complex.js';
-import { lookUp } from '../aten/table.js';
 import { withDefaultDtype } from '../aten/types.js';
-import { AtenInterpreter, type Value } from '../common/interpreter.js';
-import { Int, type Operand, Scalar } from '../common/operands.js';
+import type { AtenInterpreter } from '../common/interpreter.js';
+import { Int, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
+import { Blocked, type Context } from '../python/context.js';
+import { converted, NUMBERS } from '../python/numbers.js';
+import type { Translation } from '../python/translation.js';
+import { gapsIn } from '../python/values.js';
 import { ASSERTIONS, check, NEEDLESS, noteTraining } from './checks.js';
 import { controlNamed } from './control.js';
 import { type Names, sizeMeant } from './expressions.js';
 import { malformed } from './json.js';
-import { numberFunction } from './numbers.js';
 import type { Argument, Body, Statement, Symbolic, TensorMeta } from './schema.js';
 
 export type Held = AnyValue | Gap;
 /** An argument of a higher-order operator may be a graph. */
 export type Given = AnyValue | Body;
+type Action = (args: readonly Given[]) => AnyValue;
 
-/** The results of a statement that cannot be compiled, thrown out of a graph that it was in. */
-class Incomplete extends Error {
-  constructor(readonly gaps: readonly Gap[]) {
-    super();
-  }
-}
+/** Where Python's function has another name in TorchScript. */
+// biome-ignore format: a list of names reads best in rows
+const TWINS: Readonly<Record<string, string>> = {
+  truediv: 'div', mod: 'remainder', and_: '__and__', or_: '__or__', not: '__not__', int: 'trunc', lshift: '__lshift__',
+  rshift: '__rshift__',
+};
 
-function gapsWithin(value: unknown): Gap[] {
-  return Array.isArray(value) ? value.flatMap(gapsWithin) : gapsAmong([value]);
+/** `name` is a function of Python's `operator` or `math`, or of `torch`. Nothing if we lack it. */
+function numberFunction(context: Context, name: string, isWhole: boolean): Action | undefined {
+  const type = isWhole ? 'int' : /^(eq|ne|[gl][et]|not|and_|or_)$/.test(name) ? 'bool' : 'float';
+  if (name === 'pos' || name === 'float') return ([x]) => converted(context, x as Held, type) as AnyValue;
+  if (name === 'ite')
+    return (args) => context.numberIn(compute('select', ...args.map((own) => context.nodeOf(own as Held)))) as AnyValue;
+  const builtin = lookUp(NUMBERS, lookUp(TWINS, name) ?? name);
+  return builtin && ((args) => (builtin(context, args as Held[], [type]) ?? refuse('these operands')) as AnyValue);
 }
 
 /** Our result must have the file's type and fixed extents. Its rank may differ: export gives some LSTM states one axis too many. */
@@ -50,16 +60,17 @@ function disagreement(value: AnyValue, { dtype, sizes }: TensorMeta): string | u
 }
 
 export class Interpreter {
-  readonly aten = new AtenInterpreter(lookUp);
-  /** Writes in place that failed. Any result may depend on them. */
-  readonly faults: Gap[] = [];
+  readonly aten: AtenInterpreter;
   /** The file does not say what Python's default type was, but each real result does. */
   #defaultType: 'float32' | 'float64' = 'float32';
 
   constructor(
+    readonly translation: Translation,
     private readonly names: Names,
     private readonly effort: Effort,
-  ) {}
+  ) {
+    this.aten = translation.aten;
+  }
 
   run(body: Body, inputs: readonly Held[]): Held[] {
     if (inputs.length !== body.inputs.length) malformed('a graph gets the wrong number of arguments');
@@ -76,7 +87,7 @@ export class Interpreter {
   /** For a graph within a statement. */
   call(body: Body, inputs: readonly AnyValue[]): AnyValue[] {
     const results = this.effort.nested(() => this.run(body, inputs));
-    if (gapsWithin(results).length > 0) throw new Incomplete(gapsWithin(results));
+    if (gapsIn(results).length > 0) throw new Blocked(gapsIn(results));
     return results as AnyValue[];
   }
 
@@ -100,7 +111,7 @@ export class Interpreter {
   }
 
   /** Nothing for an operator that we lack. */
-  #actionFor({ target, inputs, outputs }: Statement, body: Body): ((args: readonly Given[]) => AnyValue) | undefined {
+  #actionFor({ target, inputs, outputs }: Statement, body: Body): Action | undefined {
     const [space, name = '', overload = ''] = target.replace(/^torch\.ops\./, '').split('.');
     if (space === 'higher_order') {
       const control = controlNamed(name);
@@ -108,8 +119,8 @@ export class Interpreter {
     }
     if (inputs.some(([, argument]) => argument.kind === 'graph')) return undefined;
     if (!target.startsWith('torch.ops.')) {
-      const compute = numberFunction(target.split('.').at(-1) ?? '');
-      return compute && ((args) => compute(args as Operand[]) as Value);
+      const isWhole = outputs[0]?.kind === 'name' && body.integers.has(outputs[0].name);
+      return numberFunction(this.translation.context, target.replace(/^.*\.(_?sym_)?/, ''), isWhole);
     }
     if (!(space === 'aten' || space === 'prims') || !knowsAny(this.aten, name)) return undefined;
     if (space === 'prims' && name !== 'convert_element_type') return undefined;
@@ -131,12 +142,13 @@ export class Interpreter {
     const own = outputs[0]?.kind === 'name' ? outputs[0].name : '';
     const problem = { operator, node: module || own, place: line };
     if (ASSERTIONS.test(operator)) {
-      this.faults.push(...gapsWithin(attempted(problem, () => check(statement, args))));
+      const failure = attempted(problem, () => check(statement, args));
+      if (failure instanceof Gap) this.translation.context.addFault(failure);
       return;
     }
     const { dtype = '' } = body.tensors.get(own) ?? {};
     if (/^(float|complex)/.test(dtype)) this.#defaultType = /float64|128/.test(dtype) ? 'float64' : 'float32';
-    const [action, causes] = [this.#actionFor(statement, body), gapsWithin(args)];
+    const [action, causes] = [this.#actionFor(statement, body), gapsIn(args)];
     const result =
       !action || causes.length > 0
         ? new Gap(causes, action ? undefined : problem)
@@ -146,7 +158,7 @@ export class Interpreter {
       /[^_]_$|^__i|^higher_order/.test(operator) ||
       inputs.some(([key]) => key === 'out') ||
       (!action && outputs.every(({ kind }) => kind === 'literal'));
-    if (result instanceof Gap && writes) this.faults.push(result);
+    if (result instanceof Gap && writes) this.translation.context.addFault(result);
 
     const bind = (output: Argument, value: Held | undefined): void => {
       if (output.kind === 'list') {
@@ -176,7 +188,7 @@ export function attempted(problem: Problem, action: () => AnyValue): Held {
   try {
     return labelled(problem.node, action);
   } catch (error) {
-    if (error instanceof Incomplete) return new Gap(error.gaps);
+    if (error instanceof Blocked) return new Gap(error.gaps);
     if (error instanceof Refusal) return new Gap([], { ...problem, reason: error.message });
     // The table does not test for arguments that an operator's schema rules out, which only an edited file has.
     if (error instanceof TypeError || error instanceof RangeError) {

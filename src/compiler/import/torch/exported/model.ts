@@ -4,30 +4,22 @@ import { TensorbridgeError, UsageError } from '../../../../errors.js';
 import { printable } from '../../../../signature/text.js';
 import type { Extent, ModelSelection } from '../../../../signature/types.js';
 import type { Assumption } from '../../../graph/assumptions.js';
-import { stateOf } from '../../../graph/effects.js';
-import type { Node, Output } from '../../../graph/node.js';
-import { constant } from '../../../graph/ops/constant.js';
+import type { Node } from '../../../graph/node.js';
 import { proveRows } from '../../../passes/prove-rows.js';
 import { DamagedModel, quoted, quotedList, Refusal, refuse } from '../../../refusal.js';
 import { range, shapeText } from '../../../vocabulary/shapes.js';
 import { isFixed, sameSizes } from '../../../vocabulary/size.js';
-import { isFloat } from '../../../vocabulary/types.js';
-import { attempt, cannotCompile, type Origin, type Value, wholeOutputs } from '../../common/gaps.js';
+import { cannotCompile, type Origin } from '../../common/gaps.js';
 import { Effort } from '../../common/operands.js';
 import { type DeclaredInput, givenFor, makeInputs, type OpenModel, selectOutputs } from '../../common/ports.js';
-import { Complex } from '../aten/complex.js';
-import { nodeAs, resultType } from '../aten/types.js';
-import { type Operand, Scalar } from '../common/operands.js';
-import { type Translated, withState } from '../common/state.js';
-import { asComplex } from '../common/stored.js';
-import { Tensor } from '../common/tensors.js';
-import { withUnitExtents } from '../common/unit-extents.js';
+import { Scalar } from '../common/operands.js';
+import { type Kept, type Stored, translate } from '../python/translation.js';
 import { Archive } from './archive.js';
 import type { Names } from './expressions.js';
 import { conditionsOf, demand, extentNamer, namesIn } from './extents.js';
 import { attempted, type Held, Interpreter } from './interpreter.js';
 import { fieldsIn, Malformed, malformed, wholeIn } from './json.js';
-import { type Program, programIn, type Role, SCHEMA_MAJOR, type Symbolic } from './schema.js';
+import { type Program, programIn, type Role, SCHEMA_MAJOR, type Symbolic, type TensorMeta } from './schema.js';
 import { namedLeaves } from './trees.js';
 import { Weights } from './weights.js';
 
@@ -77,80 +69,48 @@ function checkFreed(declared: readonly UserInput[], { inputs = [] }: ModelSelect
   }
 }
 
-function outputNode(value: Held): Node {
-  if (value instanceof Complex) refuse('complex numbers; return torch.view_as_real of them');
-  if (value instanceof Tensor) return value.read();
-  return nodeAs(value as Operand, isFloat(resultType([value as Operand])) ? 'float64' : resultType([value as Operand]));
+function storedFor({ kind }: Role, name: string, meta: TensorMeta | undefined, weights: Weights): Stored {
+  const [{ requiresGrad, ...stored }, { dtype, sizes }] = [
+    weights.get(name),
+    meta ?? malformed('a weight has no type'),
+  ];
+  const { value, isComplex } = stored;
+  if (!sameSizes(sizes, value.shape.slice(0, isComplex ? -1 : undefined)) || (!isComplex && dtype !== value.dtype)) {
+    malformed(
+      `the weight ${quoted(name)} is ${value.dtype} ${shapeText(value.shape)}, and its program needs ${dtype} ${printable(shapeText(sizes))}`,
+    );
+  }
+  const role = kind === 'tensor_constant' ? 'constant' : kind === 'parameter' && requiresGrad ? kind : 'buffer';
+  return { ...stored, name, role };
 }
 
-/** One import of a program. */
-class Translation {
-  /** Each stored tensor, as it is before a call, by what tells tied weights from others. */
-  readonly #stored = new Map<string, { readonly name: string; readonly node: Node; readonly tensor: Tensor }>();
-
-  constructor(
-    private readonly origin: Origin,
-    private readonly program: Program,
-    private readonly weights: Weights,
-    private readonly interpreter: Interpreter,
-    private readonly states: ReadonlySet<string>,
-  ) {}
-
-  run(given: ReadonlyMap<number, Node>, selection: ModelSelection): Translated {
-    const { body, inputRoles, outputRoles, results } = this.program;
-    const values = this.interpreter.run(
-      body,
-      inputRoles.map((role, place) => this.#argument(role, place, given.get(place))),
-    );
-    const named = namedLeaves(
-      results,
-      values.filter((_, at) => outputRoles[at].kind === 'user_output'),
-    );
-    const nodesOf = (names: readonly string[], find: (name: string) => Held | undefined): Output[] => {
-      const nodeOf = (name: string, value = find(name) ?? null): Value =>
-        attempt({ operator: 'an output', node: name }, [value, ...this.interpreter.faults], () => outputNode(value))[0];
-      return wholeOutputs(this.origin, new Map(names.map((name) => [name, nodeOf(name)])));
-    };
-    const outputs = nodesOf(selectOutputs([...named.keys()], selection), (name) => named.get(name));
-    // A functional program gives a new value as a result, where another writes in place.
-    const returned = new Map(
-      outputRoles.flatMap(({ stored }, at) => (stored ? [[this.weights.keyOf(stored), values[at]]] : [])),
-    );
-    const changes = [...this.#stored]
-      .filter(([key, { node, tensor }]) => returned.has(key) || tensor.storage.cell.peek() !== node)
-      .map(([key, { name, node, tensor }]) => ({
-        name,
-        first: node,
-        last: () => nodesOf([name], () => returned.get(key) ?? tensor)[0].node,
-      }));
-    return { outputs, changes };
-  }
-
-  #argument({ kind, stored: name }: Role, place: number, node: Node | undefined): Held {
-    const [{ aten }, { body }] = [this.interpreter, this.program];
-    const argument = body.inputs[place];
-    if (node) return argument.kind === 'name' && body.tensors.has(argument.name) ? aten.tensor(node) : new Scalar(node);
+/** The results by their names. `given` has the user's inputs, by their places among the body's. */
+function runProgram(
+  { body, inputRoles, outputRoles, results }: Program,
+  weights: Weights,
+  interpreter: Interpreter,
+  given: ReadonlyMap<number, Node>,
+): Map<string, Held> {
+  const [{ translation }, kept] = [interpreter, new Map<string | undefined, Kept>()];
+  const args = inputRoles.map((role, place): Held => {
+    const [argument, node, name] = [body.inputs[place], given.get(place), role.stored];
+    const meta = argument.kind === 'name' ? body.tensors.get(argument.name) : undefined;
+    if (node) return meta ? translation.aten.tensor(node) : new Scalar(node);
     if (name === undefined) return null;
-    return attempted({ operator: `a ${kind.replace('tensor_', '')}`, node: name }, () => {
-      const [{ value, isComplex, isDense, requiresGrad }, key] = [this.weights.get(name), this.weights.keyOf(name)];
-      const { dtype, sizes } =
-        (argument.kind === 'name' && body.tensors.get(argument.name)) || malformed('a weight has no type');
-      if (
-        !sameSizes(sizes, value.shape.slice(0, isComplex ? -1 : undefined)) ||
-        (!isComplex && dtype !== value.dtype)
-      ) {
-        malformed(
-          `the weight ${quoted(name)} is ${value.dtype} ${shapeText(value.shape)}, and its program needs ${dtype} ${printable(shapeText(sizes))}`,
-        );
-      }
-      const weight =
-        kind === 'tensor_constant' ? undefined : { name, isParameter: kind === 'parameter' && requiresGrad };
-      const own = this.states.has(name) ? stateOf(name, value) : constant(value, weight);
-      const entry = this.#stored.get(key) ?? { name, node: own, tensor: aten.tensor(own, isDense) };
-      this.#stored.set(key, entry);
-      return isComplex ? asComplex(aten, entry.tensor) : entry.tensor;
+    return attempted({ operator: `a ${role.kind.replace('tensor_', '')}`, node: name }, () => {
+      const own = translation.keep(weights.keyOf(name), storedFor(role, name, meta, weights));
+      kept.set(name, own);
+      return own.held;
     });
-  }
+  });
+  const values = interpreter.run(body, args);
+  // A functional program gives a new value as a result, where another writes in place.
+  for (const [at, { stored }] of outputRoles.entries())
+    if (kept.has(stored)) translation.replace(kept.get(stored) as Kept, values[at]);
+  return namedLeaves(
+    results,
+    values.filter((_, at) => outputRoles[at].kind === 'user_output'),
+  );
 }
 
 function readProgram(archive: Archive): [Program, Weights] {
@@ -201,14 +161,13 @@ export function openExported(path: string, selection: ModelSelection): OpenModel
     checkFreed(declared, selection);
     const namesFor = (nodes: readonly Node[]): Names =>
       namesIn(declared.map((own, at) => ({ ...own, node: nodes[at] })));
-    const outputs = withUnitExtents(inputs, (nodes, observe) =>
-      withState((states) => {
-        const interpreter = new Interpreter(namesFor(nodes), new Effort((reason) => cannotCompile(origin, [reason])));
-        interpreter.aten.observe = observe;
-        const given = new Map(declared.map(({ place }, at) => [place, nodes[at]]));
-        return new Translation(origin, program, weights, interpreter, states).run(given, selection);
-      }),
-    );
+    const outputs = translate(origin, inputs, (translation) => {
+      const effort = new Effort((reason) => cannotCompile(origin, [reason]));
+      const interpreter = new Interpreter(translation, namesFor(translation.inputs), effort);
+      const given = new Map(declared.map(({ place }, at) => [place, translation.inputs[at]]));
+      const named = runProgram(program, weights, interpreter, given);
+      return translation.nodesOf(selectOutputs([...named.keys()], selection), (name) => named.get(name));
+    });
     // Where rows are independent, a batch past the exporter's bound is just several smaller ones.
     const { extent: batch } = outputs.length > 0 ? proveRows({ inputs, outputs, assumptions: [] }) : {};
     const boundsBatch = ({ left, relation, right }: Assumption): boolean =>

@@ -1,24 +1,18 @@
 /** The tensors that a .pt2 file stores: each is a view, with strides, of one member's bytes. */
 
 import { checkShape } from '../../../graph/node.js';
-import { makeTensor, numericElements, stridesOf, type Tensor } from '../../../graph/tensors.js';
+import { makeTensor, numericElements, stridesOf } from '../../../graph/tensors.js';
 import { LIMITS } from '../../../limits.js';
 import { quoted, refuse } from '../../../refusal.js';
 import { countOf, locator } from '../../../vocabulary/shapes.js';
 import { BYTES_PER_ELEMENT } from '../../../vocabulary/types.js';
 import { dtypeNamed, tensorFromBytes } from '../../common/stored-tensors.js';
-import { COMPLEX_PARTS } from '../common/stored.js';
+import { COMPLEX_PARTS, type Stored } from '../python/translation.js';
 import type { Archive } from './archive.js';
 import { type Fields, fieldsIn, malformed, textIn } from './json.js';
 import { metaIn, type Symbolic } from './schema.js';
 
-/** A complex tensor has its two parts as one more axis. */
-interface Stored {
-  readonly value: Tensor;
-  readonly isComplex: boolean;
-  readonly isDense: boolean;
-  readonly requiresGrad: boolean;
-}
+type Read = Pick<Stored, 'value' | 'isComplex' | 'isDense'> & { readonly requiresGrad: boolean };
 
 function natural(size: Symbolic): number {
   return typeof size === 'number' && size >= 0 ? size : malformed('a weight has a size that is not a count');
@@ -27,7 +21,7 @@ function natural(size: Symbolic): number {
 export class Weights {
   /** By a tensor's name: its folder, and its description. */
   readonly #entries = new Map<string, readonly [string, unknown]>();
-  readonly #tensors = new Map<string, Stored>();
+  readonly #tensors = new Map<string, Read>();
   readonly #members = new Map<string, Buffer>();
   #elements = 0;
 
@@ -42,7 +36,7 @@ export class Weights {
     }
   }
 
-  get(name: string): Stored {
+  get(name: string): Read {
     const stored = this.#tensors.get(name) ?? this.#read(name);
     this.#tensors.set(name, stored);
     return stored;
@@ -59,7 +53,7 @@ export class Weights {
     return [folder, fieldsIn(entry)];
   }
 
-  #read(name: string): Stored {
+  #read(name: string): Read {
     const [folder, { path_name, use_pickle, tensor_meta }] = this.#entry(name);
     if (use_pickle !== false) refuse('a pickle in the place of a plain tensor');
     const meta = metaIn(tensor_meta);

@@ -10,10 +10,10 @@ import { add, extentsIn, provablyAtLeast, substituteExtents, subtract } from '..
 import { Gap } from '../../common/gaps.js';
 import type { Changes } from '../common/heap.js';
 import { maskTestedBy } from '../common/masks.js';
-import { Blocked, type Context } from './context.js';
+import { Blocked, type Context } from '../python/context.js';
+import { holdsTypically, mentionsIteration } from '../python/numbers.js';
+import { Condition, type Held } from '../python/values.js';
 import { joined, type Relate } from './joins.js';
-import { holdsTypically, mentionsIteration } from './numbers.js';
-import { Condition, type Held } from './values.js';
 
 /** The model's own exception. */
 export class Raised extends Error {}

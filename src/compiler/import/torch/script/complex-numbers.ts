@@ -3,8 +3,8 @@
 import { refuse } from '../../../refusal.js';
 import { Complex } from '../aten/complex.js';
 import { Int } from '../common/operands.js';
-import type { Builtin } from './context.js';
-import type { Held } from './values.js';
+import type { Builtin } from '../python/context.js';
+import type { Held } from '../python/values.js';
 
 type Parts = readonly [number, number];
 

@@ -7,9 +7,9 @@ import { axisIn, fixed, range, repeated } from '../../../vocabulary/shapes.js';
 import { add, ceilDivide, formatSize, isFixed, multiply, type Size, subtract } from '../../../vocabulary/size.js';
 import { Int } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
-import type { Builtin, Context } from './context.js';
-import { allOf, equal, NUMBERS, negated } from './numbers.js';
-import { Dictionary, type Held, keyOf, List, Run, sizeOf, UNSET } from './values.js';
+import type { Builtin, Context } from '../python/context.js';
+import { allOf, equal, NUMBERS, negated } from '../python/numbers.js';
+import { Dictionary, type Held, keyOf, List, sizeOf, UNSET, Unbound } from '../python/values.js';
 
 type Method<Self> = (
   context: Context,
@@ -39,8 +39,8 @@ function slicePlaces(length: number, [start, end, stride = null]: readonly Held[
 function elementOf(context: Context, list: List, index: Held): Held {
   const [items, at] = [list.cell.get(), sizeOf(index)];
   const end = at === 0 || at === -1 ? items.at(at) : undefined;
-  const run = items.length === 1 ? items[0] : end;
-  if (run instanceof Run) return context.entryOf(run, at);
+  const only = items.length === 1 ? items[0] : end;
+  if (only instanceof Unbound) return context.entryOf(only, at);
   if (end !== undefined && end !== UNSET) return end as Held;
   const all = context.itemsOf(list);
   return all[placeIn(all.length, index)];
@@ -49,10 +49,10 @@ function elementOf(context: Context, list: List, index: Held): Held {
 function lengthOf(list: List): Size {
   const items = list.cell.get();
   if (items.includes(UNSET)) refuse('a list that is counted while a loop fills it');
-  return items.reduce<Size>((sum, item) => add(sum, item instanceof Run ? item.length : 1), 0);
+  return items.reduce<Size>((sum, item) => add(sum, item instanceof Unbound ? item.length : 1), 0);
 }
 
-function changed(list: List, items: readonly (Held | Run)[]): List {
+function changed(list: List, items: readonly (Held | Unbound)[]): List {
   if (items.length > LIMITS.listLength) refuse(`a list of over ${LIMITS.listLength}`);
   list.cell.set(items);
   return list;
@@ -78,20 +78,20 @@ function removed(context: Context, list: List, [index]: readonly Held[]): Held {
 const extended: Method<List> = (_, list, [other]) => changed(list, [...list.cell.get(), ...(other as List).cell.get()]);
 const copied: Method<List> = (context, list) => context.list([...list.cell.get()]);
 
-function hasRuns(list: List): boolean {
-  return list.cell.get().some((item) => item instanceof Run);
+function hasUnbound(list: List): boolean {
+  return list.cell.get().some((item) => item instanceof Unbound);
 }
 
 function moved(context: Context, self: Tensor, from: number, to: number): Tensor {
   return context.call('movedim', { self, source: new Int(from), destination: new Int(to) }, 'int');
 }
 
-/** `stack` or `cat`, which take a run whole. */
+/** `stack` or `cat`, which take an unbound tensor whole. */
 function joined(stacks: boolean): Method<List> {
   return (context, list, [dim]) => {
-    if (!hasRuns(list)) return undefined;
+    if (!hasUnbound(list)) return undefined;
     const parts = list.cell.get().map((item) => {
-      if (!(item instanceof Run)) {
+      if (!(item instanceof Unbound)) {
         return stacks
           ? context.call('unsqueeze', { self: context.forAten(item), dim: context.forAten(dim) })
           : context.forAten(item);
@@ -126,13 +126,13 @@ const LISTS: Readonly<Record<string, Method<List>>> = {
   copy: copied,
   list: copied,
   reverse(context, list) {
-    const flipped = ({ tensor, axis }: Run): Run =>
-      new Run(context.call('flip', { self: tensor, dims: [new Int(axis)] }).mayShare(tensor), axis);
+    const flipped = ({ tensor, axis }: Unbound): Unbound =>
+      new Unbound(context.call('flip', { self: tensor, dims: [new Int(axis)] }).mayShare(tensor), axis);
     return changed(
       list,
       list.cell
         .get()
-        .map((item) => (item instanceof Run ? flipped(item) : item))
+        .map((item) => (item instanceof Unbound ? flipped(item) : item))
         .toReversed(),
     );
   },
@@ -146,7 +146,7 @@ const LISTS: Readonly<Record<string, Method<List>>> = {
       start >= 0 &&
       reachesEnd &&
       step === 1 &&
-      !items.slice(0, start).some((item) => item instanceof Run || item === UNSET)
+      !items.slice(0, start).some((item) => item instanceof Unbound || item === UNSET)
     ) {
       return context.list(items.slice(start));
     }
@@ -266,7 +266,7 @@ export const CONTAINERS: Readonly<Record<string, Builtin>> = {
   str: (_, [value]) => textOf(value),
   unbind: (context, [tensor, dim]) =>
     tensor instanceof Tensor
-      ? context.list([new Run(tensor, axisIn(tensor.form.shape.length, whole(dim)))])
+      ? context.list([new Unbound(tensor, axisIn(tensor.form.shape.length, whole(dim)))])
       : undefined,
   __range_length(_, [start, end, step]) {
     const reach = multiply(subtract(sizeOf(end), sizeOf(start)), Math.sign(whole(step)) || refuse('a step of 0'));

@@ -25,7 +25,7 @@ export type Literal =
   | { readonly object: readonly (readonly [string, Literal])[] }
   | { readonly unsupported: string };
 
-export interface StoredTensor {
+interface StoredTensor {
   readonly dtype: string;
   readonly shape: readonly number[];
   /** Its place among the bytes. */
@@ -71,7 +71,6 @@ export interface Block {
 
 /** The method is inlined and in evaluation mode. Its body takes `self` and then the arguments. */
 export interface Method {
-  readonly inputs: readonly string[];
   /** The type that Python's default is taken to have been. */
   readonly real: 'float32' | 'float64';
   readonly self: Literal;

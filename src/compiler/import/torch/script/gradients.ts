@@ -8,8 +8,8 @@ import { sumOf } from '../../../graph/ops/elementwise.js';
 import { insertAxes, reshape } from '../../../graph/ops/reshape.js';
 import { ancestorsOf } from '../../../graph/rewrite.js';
 import { Tensor } from '../common/tensors.js';
-import type { Builtin, Context } from './context.js';
-import { expect, type Held, List } from './values.js';
+import type { Builtin, Context } from '../python/context.js';
+import { expect, type Held, List } from '../python/values.js';
 
 /** A node of its own, so that a gradient with respect to it is not one with respect to its source. */
 export function distinct(x: Node): Node {

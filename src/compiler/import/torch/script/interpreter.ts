@@ -8,17 +8,17 @@ import { type AnyValue, applyToAny, Complex, knowsAny } from '../aten/complex.js
 import { MissingOperator } from '../common/interpreter.js';
 import { Int, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
+import { Blocked, type Builtin, type Context } from '../python/context.js';
+import { NUMBERS } from '../python/numbers.js';
+import { Dictionary, expect, gapsIn, type Held, Instance, List, sizeOf, UNSET } from '../python/values.js';
 import { Raised, runIf } from './branches.js';
 import { COMPLEX_NUMBERS } from './complex-numbers.js';
 import { CONTAINERS, METHODS } from './containers.js';
-import { Blocked, type Builtin, type Context } from './context.js';
 import type { Block, Statement } from './format.js';
 import { GRADIENTS } from './gradients.js';
 import type { Literals } from './literals.js';
 import { runLoop } from './loops.js';
-import { NUMBERS } from './numbers.js';
 import { PROPERTIES } from './properties.js';
-import { Dictionary, expect, gapsIn, type Held, Instance, List, sizeOf, UNSET } from './values.js';
 
 /** With loops written out. */
 const MOST_STATEMENTS = 5 * LIMITS.nodes;
@@ -123,8 +123,7 @@ export class Interpreter {
     } catch (error) {
       if (!(error instanceof Refusal || error instanceof Blocked)) throw error;
       const gap = this.gapFor(statement, error);
-      const { fault } = this.context;
-      if (hasEffect(statement)) fault.set(new Gap([fault.peek() ?? gap, gap]));
+      if (hasEffect(statement)) this.context.addFault(gap);
       return outputs.map(() => gap);
     }
   }

@@ -7,8 +7,8 @@ import { Gap } from '../../common/gaps.js';
 import { Complex } from '../aten/complex.js';
 import { Int, isNode, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
-import type { Context } from './context.js';
-import { Dictionary, type Held, List, Run, UNSET } from './values.js';
+import type { Context } from '../python/context.js';
+import { Dictionary, type Held, List, UNSET, Unbound } from '../python/values.js';
 
 type Join = (a: Node, b: Node) => Node;
 /** Is told of each tensor that is made, and of the two whose memory it may stand for. */
@@ -37,7 +37,8 @@ export function joined<Content>(context: Context, a: Content, b: Content, join: 
       return made;
     }
     if (a instanceof Complex && b instanceof Complex) return new Complex(inner(a.re, b.re), inner(a.im, b.im));
-    if (a instanceof Run && b instanceof Run && a.axis === b.axis) return new Run(inner(a.tensor, b.tensor), a.axis);
+    if (a instanceof Unbound && b instanceof Unbound && a.axis === b.axis)
+      return new Unbound(inner(a.tensor, b.tensor), a.axis);
     if (Array.isArray(a) && Array.isArray(b) && a.length === b.length) return a.map((item, at) => inner(item, b[at]));
     if (a instanceof Map && b instanceof Map && a.size === b.size) {
       return new Map([...a].map(([key, entry]) => [key, inner(entry, b.get(key) ?? differ())]));

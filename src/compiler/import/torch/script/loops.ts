@@ -5,9 +5,9 @@ import { Refusal, refuse } from '../../../refusal.js';
 import { add, formatSize, isFixed, type Size, subtract } from '../../../vocabulary/size.js';
 import { trial } from '../../common/while.js';
 import { Int } from '../common/operands.js';
+import { Blocked, type Context } from '../python/context.js';
+import { isEndless } from '../python/numbers.js';
 import { bothBranches, Raised } from './branches.js';
-import { Blocked, type Context } from './context.js';
-import { isEndless } from './numbers.js';
 import { asOneLoop, type Iterate, type State } from './rolling.js';
 
 /** A loop with no more iterations than this is unrolled. */

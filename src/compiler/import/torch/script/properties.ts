@@ -17,9 +17,9 @@ import { realType, SCALAR_TYPES } from '../aten/types.js';
 import { Int, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { isDense } from '../common/views.js';
-import type { Builtin, Context } from './context.js';
-import { converted, NUMBERS } from './numbers.js';
-import { expect, type Held, List, Run, sizeOf } from './values.js';
+import type { Builtin, Context } from '../python/context.js';
+import { converted, NUMBERS } from '../python/numbers.js';
+import { expect, type Held, List, sizeOf, Unbound } from '../python/values.js';
 
 function dtypeFor(code: Held): PlanDType {
   return dtypeNamed(SCALAR_TYPES[fixed(sizeOf(code))]);
@@ -66,7 +66,7 @@ function conversion(type: string): Builtin {
 
 function toList(tensor: Tensor, context: Context): Held {
   if (tensor.form.shape.length === 0) return item(tensor, context);
-  const rows = context.itemsOf(context.list([new Run(tensor, 0)]));
+  const rows = context.itemsOf(context.list([new Unbound(tensor, 0)]));
   return context.list(rows.map((row) => toList(row as Tensor, context)));
 }
 

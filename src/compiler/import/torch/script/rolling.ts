@@ -8,9 +8,9 @@ import { type Carrier, rolled } from '../../common/while.js';
 import type { Cell, Changes } from '../common/heap.js';
 import { Int } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
-import { Blocked, type Context } from './context.js';
+import { Blocked, type Context } from '../python/context.js';
+import { type Held, UNSET, Unbound } from '../python/values.js';
 import { joined } from './joins.js';
-import { type Held, Run, UNSET } from './values.js';
 
 /** Whether to go on, and then the variables. */
 export type State = readonly Held[];
@@ -45,7 +45,7 @@ type Carried = readonly [State, readonly unknown[], readonly Held[]];
 
 function carrierOf(context: Context, body: Body, start: State, seen: Snapshot): Carrier<Snapshot> {
   const grown = (cell: Cell<unknown>): Tensor | undefined => appended(cell.peek(), seen.changes.get(cell));
-  const lists = [...seen.changes.keys()].filter(grown) as Cell<readonly (Held | Run)[]>[];
+  const lists = [...seen.changes.keys()].filter(grown) as Cell<readonly (Held | Unbound)[]>[];
   const cells = [...seen.changes.keys()].filter((cell) => !grown(cell));
   const lasts = lists
     .map((cell) => cell.get().at(-1) as Held)
@@ -90,7 +90,9 @@ function carrierOf(context: Context, body: Body, start: State, seen: Snapshot): 
     return (results) => {
       const final = (state: Node): Node => results.final(state);
       const [result, contents] = joined(context, standIns, nexts, final, (made, _, last) => made.mayShare(last));
-      const stacks = rows.map((row, at) => new Run(context.aten.tensor(results.stacked(row)).mayShare(added[at]), 0));
+      const stacks = rows.map(
+        (row, at) => new Unbound(context.aten.tensor(results.stacked(row)).mayShare(added[at]), 0),
+      );
       return { result, changes: changesTo([...contents, ...lists.map((cell, at) => [...cell.get(), stacks[at]])]) };
     };
   };

@@ -3,11 +3,11 @@
 import type { Assumption } from '../../../graph/assumptions.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { refuse } from '../../../refusal.js';
+import { quotient } from '../../../vocabulary/shapes.js';
 import {
   add,
   evaluateSize,
   extentsIn,
-  floorDivide,
   isFixed,
   max,
   min,
@@ -141,6 +141,8 @@ function roundToEven(x: number): number {
   return Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x);
 }
 
+const IN_MATH = 'floor ceil trunc sqrt exp expm1 log1p log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh';
+
 const ARITHMETIC: Readonly<Record<string, Arithmetic>> = {
   add: { known: (a, b) => a + b, onSizes: add },
   sub: { known: (a, b) => a - b, onSizes: subtract },
@@ -153,12 +155,12 @@ const ARITHMETIC: Readonly<Record<string, Arithmetic>> = {
   max: { known: Math.max, onSizes: max, operator: 'maximum' },
   floordiv: {
     known: (a, b) => Math.floor(a / b),
-    onSizes: (a, b) => (isPositive(b) ? floorDivide(a, b) : undefined),
+    onSizes: (a, b) => (isPositive(b) ? quotient([a], [b]) : undefined),
     operator: 'floor_divide',
   },
   remainder: {
     known: (a, b) => (a % b !== 0 && a % b < 0 !== b < 0 ? (a % b) + b : a % b),
-    onSizes: (a, b) => (isPositive(b) ? subtract(a, multiply(b, floorDivide(a, b))) : undefined),
+    onSizes: (a, b) => (isPositive(b) ? subtract(a, multiply(b, quotient([a], [b]))) : undefined),
   },
   round: { known: roundToEven },
   fabs: { known: Math.abs, operator: 'abs' },
@@ -172,29 +174,7 @@ const ARITHMETIC: Readonly<Record<string, Arithmetic>> = {
   __xor__: { known: (a, b) => Number(BigInt(a) ^ BigInt(b)) },
   __lshift__: { known: (a, b) => a * 2 ** b },
   __rshift__: { known: (a, b) => Math.floor(a / 2 ** b) },
-  ...Object.fromEntries(
-    (
-      [
-        'floor',
-        'ceil',
-        'sqrt',
-        'exp',
-        'expm1',
-        'log1p',
-        'log10',
-        'sin',
-        'cos',
-        'tan',
-        'asin',
-        'acos',
-        'atan',
-        'atan2',
-        'sinh',
-        'cosh',
-        'tanh',
-      ] as const
-    ).map((name) => [name, { known: Math[name] }]),
-  ),
+  ...Object.fromEntries(IN_MATH.split(' ').map((name) => [name, { known: Math[name as 'atan2'] }])),
 };
 
 function typed(value: number, type: string, operands: readonly Held[]): Held {

@@ -15,7 +15,7 @@ export interface Change {
   readonly last: () => Node;
 }
 
-export interface Translated {
+interface Translated {
   readonly outputs: Output[];
   readonly changes: readonly Change[];
 }

@@ -1,4 +1,4 @@
-/** What a variable of TorchScript can hold while the compiler runs it. */
+/** What a variable of Python can hold while the compiler runs it. */
 
 import type { Assumption } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
@@ -23,7 +23,7 @@ export class Condition extends Scalar {
 }
 
 /** Elements of a list that are a tensor's entries along one axis. There may be a free number of them. */
-export class Run {
+export class Unbound {
   constructor(
     readonly tensor: Tensor,
     readonly axis: number,
@@ -35,7 +35,7 @@ export class Run {
 }
 
 export class List {
-  constructor(readonly cell: Cell<readonly (Held | Run)[]>) {}
+  constructor(readonly cell: Cell<readonly (Held | Unbound)[]>) {}
 }
 
 type Key = string | number | boolean;

@@ -1,4 +1,4 @@
-/** What the parts of the evaluator share. */
+/** What the parts of an interpreter share. */
 
 import type { Node } from '../../../graph/node.js';
 import { scalar } from '../../../graph/ops/constant.js';
@@ -6,13 +6,13 @@ import { refuse } from '../../../refusal.js';
 import { fixed, range } from '../../../vocabulary/shapes.js';
 import { isFixed, type Size } from '../../../vocabulary/size.js';
 import { isFloat } from '../../../vocabulary/types.js';
-import type { Gap } from '../../common/gaps.js';
+import { Gap } from '../../common/gaps.js';
 import { type AnyValue, applyToAny, Complex } from '../aten/complex.js';
 import type { Cell, Changes } from '../common/heap.js';
 import type { AtenInterpreter } from '../common/interpreter.js';
 import { Int, Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
-import { Dictionary, gapsIn, type Held, Instance, keyOf, List, Run, UNSET } from './values.js';
+import { Dictionary, gapsIn, type Held, Instance, keyOf, List, UNSET, Unbound } from './values.js';
 
 /** A statement cannot go on, for want of these. */
 export class Blocked extends Error {
@@ -43,12 +43,16 @@ export class Context {
     this.recordsGradients = aten.heap.cell(true);
   }
 
+  addFault(gap: Gap): void {
+    this.fault.set(new Gap([this.fault.peek() ?? gap, gap]));
+  }
+
   /** What kept a trial from being compiled whole. */
   gapsOf({ result, changes }: { readonly result: unknown; readonly changes: Changes }): Gap[] {
     return gapsIn([result, changes]);
   }
 
-  list(items: readonly (Held | Run)[]): List {
+  list(items: readonly (Held | Unbound)[]): List {
     return new List(this.aten.heap.cell(items));
   }
 
@@ -61,7 +65,7 @@ export class Context {
     return applyToAny(this.aten, name, overload, new Map(Object.entries(args))) as Tensor;
   }
 
-  entryOf({ tensor, axis }: Run, index: Size): Tensor {
+  entryOf({ tensor, axis }: Unbound, index: Size): Tensor {
     return this.call('select', { self: tensor, dim: new Int(axis), index: new Int(index) }, 'int');
   }
 
@@ -71,7 +75,7 @@ export class Context {
     if (!(sequence instanceof List)) return refuse('an operand that is no list');
     return sequence.cell.get().flatMap((item) => {
       if (item === UNSET) refuse('a list that is read while a loop fills it');
-      return item instanceof Run ? range(0, fixed(item.length)).map((at) => this.entryOf(item, at)) : [item];
+      return item instanceof Unbound ? range(0, fixed(item.length)).map((at) => this.entryOf(item, at)) : [item];
     });
   }
 

@@ -10,8 +10,8 @@ import { input } from '../../../graph/ops/input.js';
 import { Refusal } from '../../../refusal.js';
 import type { Shape } from '../../../vocabulary/shapes.js';
 import { extentsIn, isFixed, type Size, sizeKey, substituteExtents } from '../../../vocabulary/size.js';
-import { type AtenInterpreter, tensorsIn, type Value } from './interpreter.js';
-import { Int } from './operands.js';
+import { type AtenInterpreter, tensorsIn, type Value } from '../common/interpreter.js';
+import { Int } from '../common/operands.js';
 
 /** They keep the elements in their order, so the shapes say all. */
 const RESHAPES = /^(squeeze|unsqueeze|view|reshape|flatten|unflatten|atleast_\dd|contiguous)_?$/;
