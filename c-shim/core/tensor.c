@@ -4,8 +4,7 @@
 #include "model/handles.h"
 #include "platform/fp_state.h"
 
-static _Atomic(unsigned char *) chunks[TB_MAX_CHUNKS];
-static tb_handle_table tensors = {.record_size = sizeof(tb_owned), .tag = 'T', .chunks = chunks};
+#include <stdlib.h>
 
 static tb_status refuse_handle(tb_tensor tensor) {
     return TB_FAIL(TB_ERROR_HANDLE, "%s",
@@ -14,8 +13,11 @@ static tb_status refuse_handle(tb_tensor tensor) {
 }
 
 tb_status tb_tensor_adopt(const tb_owned *owned, tb_tensor *tensor) {
-    tensor->id = tb_handle_create(&tensors, owned);
-    return tensor->id ? TB_OK : TB_FAIL(TB_ERROR_MEMORY, "no room for another tensor. Release those that are unused.");
+    tb_owned *record = malloc(sizeof *record);
+    if (record) *record = *owned;
+    if (record && (tensor->id = tb_handle_create(TB_TENSOR_HANDLE, record))) return TB_OK;
+    free(record);
+    return TB_FAIL(TB_ERROR_MEMORY, "no room for another tensor. Release those that are unused.");
 }
 
 tb_status tb_tensor_allocate(const tb_array *like, tb_tensor *tensor, tb_array *view) {
@@ -29,17 +31,17 @@ tb_status tb_tensor_allocate(const tb_array *like, tb_tensor *tensor, tb_array *
 }
 
 tb_status tb_tensor_find(tb_tensor tensor, const tb_owned **owned) {
-    *owned = tb_handle_find(&tensors, tensor.id);
+    *owned = tb_handle_find(TB_TENSOR_HANDLE, tensor.id);
     if (*owned) return TB_OK;
     refuse_handle(tensor);
     return TB_ERROR_HANDLE;
 }
 
 static bool take(tb_tensor tensor, tb_owned *owned) {
-    const tb_owned *record = tb_handle_find(&tensors, tensor.id);
-    if (!record || !tb_handle_retire(&tensors, tensor.id)) return false;
+    tb_owned *record = tensor.id ? tb_handle_take(TB_TENSOR_HANDLE, tensor.id) : NULL;
+    if (!record) return false;
     *owned = *record;
-    tb_handle_recycle(&tensors, tensor.id);
+    free(record);
     return true;
 }
 

@@ -7,22 +7,16 @@
 
 #include <string.h>
 
-/* `resolved` has room for PATH_MAX bytes. */
-TB_API tb_status tb_internal_identify(const char *path, int32_t *format, char *resolved);
-/* Like tb_model_load, but the options' specs are hints: see TB_MATCH_HINTS. */
-TB_API tb_status tb_internal_load_with_hints(const char *path, const tb_options *options, tb_model *model);
-/* The name of signature `index`, or for TB_ANY of the chosen one; null past the end. */
-TB_API const char *tb_internal_signature_name(tb_model handle, int32_t index);
-/* Whether the model draws random numbers, and what its back end knows of its rows: a tb_rows. */
-TB_API tb_status tb_internal_traits(tb_model handle, bool *stochastic, int32_t *rows);
-/* For a plan, this is the list of devices. */
-TB_API tb_status tb_internal_runtime_version(int32_t format, const char **version);
-/* A TorchScript model's graph and weights, for `compile`. They are valid until the model is closed. */
-TB_API tb_status tb_internal_plain_graph(tb_model handle, const char **json, const void **bytes, size_t *size);
-/* Times each step of a plan on the native engine from now on: see tbn_start_profile. */
-TB_API tb_status tb_internal_start_profile(tb_model handle, const tbn_step_time **steps, size_t *count);
+/* TypeScript calls from one thread, so nothing can close the model meanwhile. */
+static tb_status find(tb_model handle, tb_loaded **model) {
+    tb_thread *thread;
+    TB_TRY(tb_model_enter(handle, &thread, model));
+    tb_model_leave(thread);
+    return TB_OK;
+}
 
-tb_status tb_internal_identify(const char *path, int32_t *format, char *resolved) {
+/* `resolved` has room for TB_PATH_MAX bytes. */
+TB_API tb_status tb_internal_identify(const char *path, int32_t *format, char *resolved) {
     tb_model_file file;
     TB_TRY(tb_identify(path, &file));
     *format = (int32_t)file.format;
@@ -30,60 +24,52 @@ tb_status tb_internal_identify(const char *path, int32_t *format, char *resolved
     return TB_OK;
 }
 
-tb_status tb_internal_load_with_hints(const char *path, const tb_options *options, tb_model *model) {
+/* Like tb_model_load, but the options' specs are hints: see TB_MATCH_HINTS. */
+TB_API tb_status tb_internal_load_with_hints(const char *path, const tb_options *options, tb_model *model) {
     return tb_load((tb_model_source){.path = path}, options, TB_MATCH_HINTS, model);
 }
 
-const char *tb_internal_signature_name(tb_model handle, int32_t index) {
-    tb_thread *thread;
+/* The name of signature `index`, or for TB_ANY of the chosen one; null past the end. */
+TB_API const char *tb_internal_signature_name(tb_model handle, int32_t index) {
     tb_loaded *model;
-    if (tb_model_enter(handle, &thread, &model)) return NULL;
+    if (find(handle, &model)) return NULL;
     const tb_backend_description *description = &model->description;
-    const char *name = NULL;
-    if (index == TB_ANY)
-        name = description->signature;
-    else if ((size_t)index < description->signature_count)
-        name = description->signatures[index];
-    tb_model_leave(thread);
-    return name;
+    if (index == TB_ANY) return description->signature;
+    return (size_t)index < description->signature_count ? description->signatures[index] : NULL;
 }
 
-tb_status tb_internal_traits(tb_model handle, bool *stochastic, int32_t *rows) {
-    tb_thread *thread;
+/* Whether the model draws random numbers, and what its back end knows of its rows: a tb_rows. */
+TB_API tb_status tb_internal_traits(tb_model handle, bool *stochastic, int32_t *rows) {
     tb_loaded *model;
-    TB_TRY(tb_model_enter(handle, &thread, &model));
+    TB_TRY(find(handle, &model));
     *stochastic = model->description.stochastic;
     *rows = model->description.rows;
-    tb_model_leave(thread);
     return TB_OK;
 }
 
-tb_status tb_internal_runtime_version(int32_t format, const char **version) {
+/* For a plan, this is the list of devices. */
+TB_API tb_status tb_internal_runtime_version(int32_t format, const char **version) {
     const tb_backend *backend;
     TB_TRY(tb_backend_for((tb_format)format, "any", &backend));
     return tb_explain_runtime_status((tb_format)format, backend->version(version, tb_last_error()));
 }
 
-tb_status tb_internal_plain_graph(tb_model handle, const char **json, const void **bytes, size_t *size) {
-    tb_thread *thread;
+/* A TorchScript model's graph and weights, for `compile`. They are valid until the model is closed. */
+TB_API tb_status tb_internal_plain_graph(tb_model handle, const char **json, const void **bytes, size_t *size) {
     tb_loaded *model;
-    TB_TRY(tb_model_enter(handle, &thread, &model));
+    TB_TRY(find(handle, &model));
     typedef tb_status writer(void *model, const char **json, const void **bytes, size_t *size, tb_error *error);
     void *plugin = tb_os_library_at(model->backend);
     writer *write = plugin ? (writer *)tb_os_find_function(plugin, "tb_backend_plain_graph") : NULL;
-    const tb_status status = write ? write(model->instance, json, bytes, size, tb_last_error())
-                                   : TB_FAIL(TB_ERROR_FILE, "the model is not TorchScript.");
-    tb_model_leave(thread);
-    return status;
+    return write ? write(model->instance, json, bytes, size, tb_last_error())
+                 : TB_FAIL(TB_ERROR_FILE, "the model is not TorchScript.");
 }
 
-tb_status tb_internal_start_profile(tb_model handle, const tbn_step_time **steps, size_t *count) {
-    tb_thread *thread;
+/* Times each step of a plan on the native engine from now on: see tbn_start_profile. */
+TB_API tb_status tb_internal_start_profile(tb_model handle, const tbn_step_time **steps, size_t *count) {
     tb_loaded *model;
-    TB_TRY(tb_model_enter(handle, &thread, &model));
-    const tb_status status = model->backend == tb_native_backend()
-                                 ? tbn_start_profile(model->instance, steps, count, tb_last_error())
-                                 : TB_FAIL(TB_ERROR_ARGUMENT, "only a plan on the native engine can be profiled.");
-    tb_model_leave(thread);
-    return status;
+    TB_TRY(find(handle, &model));
+    return model->backend == tb_native_backend()
+               ? tbn_start_profile(model->instance, steps, count, tb_last_error())
+               : TB_FAIL(TB_ERROR_ARGUMENT, "only a plan on the native engine can be profiled.");
 }

@@ -211,9 +211,9 @@ INLINE tb_status run_in_place(const tb_loaded *model, const tb_thread *thread, t
 }
 
 INLINE tb_status call_entry(tb_model handle, tb_entry kind, const tb_request *request) {
-    tb_thread *thread;
-    tb_loaded *model;
-    TB_TRY(tb_model_enter(handle, &thread, &model));
+    tb_thread *thread = tb_own_thread;
+    tb_loaded *model = thread ? tb_announce(thread, handle) : NULL;
+    if (!model || atomic_load(&model->changer)) TB_TRY(tb_model_enter(handle, &thread, &model));
     const bool is_alone = tb_trains(kind) || (kind == TB_PREDICT && model->description.stateful);
     if (is_alone) TB_TRY(tb_model_enter_alone(handle, &thread, &model));
     thread->traps = model->threads > 1 ? tb_fp_traps() : 0;

@@ -8,30 +8,26 @@ typedef uint16_t loose16 __attribute__((aligned(1), may_alias));
 typedef uint32_t loose32 __attribute__((aligned(1), may_alias));
 typedef uint64_t loose64 __attribute__((aligned(1), may_alias));
 
-/* Runs the statement with `word` as the type of the mask's elements. */
-#define FOR_MASK_TYPE(mask, ...)                                                                                       \
-    switch (tb_dtype_size((mask)->held.dtype)) {                                                                       \
-    case 1: {                                                                                                          \
-        typedef uint8_t word;                                                                                          \
-        __VA_ARGS__;                                                                                                   \
-        break;                                                                                                         \
-    }                                                                                                                  \
-    case 2: {                                                                                                          \
-        typedef loose16 word;                                                                                          \
-        __VA_ARGS__;                                                                                                   \
-        break;                                                                                                         \
-    }                                                                                                                  \
-    case 4: {                                                                                                          \
-        typedef loose32 word;                                                                                          \
-        __VA_ARGS__;                                                                                                   \
-        break;                                                                                                         \
-    }                                                                                                                  \
-    default: {                                                                                                         \
-        typedef loose64 word;                                                                                          \
-        __VA_ARGS__;                                                                                                   \
-        break;                                                                                                         \
-    }                                                                                                                  \
-    }
+#define INLINE static inline __attribute__((always_inline))
+/* Calls the function with the size of the mask's elements as a constant. Default logicals and C's are the usual ones.
+ */
+#define WITH_SIZE(mask, function, ...)                                                                                 \
+    ((mask)->held.dtype == TB_INT32  ? function(4, __VA_ARGS__)                                                        \
+     : (mask)->held.dtype == TB_BOOL ? function(1, __VA_ARGS__)                                                        \
+                                     : function(tb_dtype_size((mask)->held.dtype), __VA_ARGS__))
+
+INLINE bool is_true(int64_t size, const char *at) {
+    if (size == 1) return *at;
+    if (size == 2) return *(const loose16 *)at;
+    return size == 4 ? *(const loose32 *)at : *(const loose64 *)at;
+}
+
+INLINE void set_truth(int64_t size, char *at, bool value) {
+    if (size == 1) *at = value;
+    if (size == 2) *(loose16 *)at = value;
+    if (size == 4) *(loose32 *)at = value;
+    if (size == 8) *(loose64 *)at = value;
+}
 
 static int64_t least(int64_t a, int64_t b) {
     return a < b ? a : b;
@@ -88,7 +84,7 @@ int64_t tb_count_live_cells(const tb_grid *grid, const tb_slice *where) {
     for (int64_t cell = 0; cell < grid->cells; cell += line.count) {
         start_segment(grid, cell, grid->cells, &line);
         const char *mask = where->data + tb_line_offset(grid, where, line.index);
-        FOR_MASK_TYPE(where, for (int64_t i = 0; i < line.count; i++) live += *(const word *)(mask + i * step) != 0)
+        for (int64_t i = 0; i < line.count; i++) live += is_true(tb_dtype_size(where->held.dtype), mask + i * step);
     }
     return live;
 }
@@ -102,23 +98,23 @@ static inline bool is_blank(const char *mask) {
 }
 
 /* Keeps up to `room` of the segment's cells, those that are live, and returns how many it looked at. */
-static int64_t keep_live_cells(const tb_cursor *cursor, int64_t room, int64_t *restrict places, tb_segment *segment) {
+INLINE int64_t keep_live_cells(int64_t size, const tb_cursor *cursor, int64_t room, int64_t *restrict places,
+                               tb_segment *segment) {
     const char *mask = tb_line_start(cursor, cursor->where, segment);
     const int64_t step = tb_cell_step(&cursor->schedule->grid, cursor->where), start = segment->start,
                   end = start + segment->count;
     int64_t place = start, count = 0;
-    FOR_MASK_TYPE(
-        cursor->where, while (place < end && count < room) {
-            enum { GROUP = SKIPPED_BYTES / sizeof(word) };
-            if (step == sizeof(word) && end - place >= GROUP && is_blank(mask + place * step)) {
-                place += GROUP;
-                continue;
-            }
-            for (const int64_t stop = place + least(least(GROUP, end - place), room - count); place < stop; place++) {
-                places[count] = place;
-                count += *(const word *)(mask + place * step) != 0;
-            }
-        })
+    const int64_t group = SKIPPED_BYTES / size;
+    while (place < end && count < room) {
+        if (step == size && end - place >= group && is_blank(mask + place * step)) {
+            place += group;
+            continue;
+        }
+        for (const int64_t stop = place + least(least(group, end - place), room - count); place < stop; place++) {
+            places[count] = place;
+            count += is_true(size, mask + place * step);
+        }
+    }
     segment->count = count;
     if (count) segment->start = places[0];
     if (count && places[count - 1] - places[0] >= count) segment->at = places;
@@ -134,7 +130,9 @@ void tb_list_rows(const tb_cursor *cursor, int64_t cell) {
     for (int64_t room; cell < grid->cells && (room = cursor->schedule->block_rows - block->rows);) {
         tb_segment *segment = &block->segments[block->segment_count];
         start_segment(grid, cell, cursor->where ? grid->cells : least(grid->cells, cell + room), segment);
-        cell += cursor->where ? keep_live_cells(cursor, room, block->places + block->rows, segment) : segment->count;
+        cell += cursor->where
+                    ? WITH_SIZE(cursor->where, keep_live_cells, cursor, room, block->places + block->rows, segment)
+                    : segment->count;
         block->rows += segment->count;
         block->segment_count += segment->count > 0;
     }
@@ -166,14 +164,15 @@ void tb_drop_bad_rows(tb_block *block) {
     block->has_bad = false;
 }
 
-static void fill_valid(const tb_cursor *cursor, const tb_segment *segment, const bool *bad, bool value) {
+INLINE void fill_valid(int64_t size, const tb_cursor *cursor, const tb_segment *segment, const bool *bad, bool value) {
     char *mask = tb_line_start(cursor, cursor->valid, segment);
     const int64_t step = tb_cell_step(&cursor->schedule->grid, cursor->valid), count = segment->count,
                   start = segment->start;
-    FOR_MASK_TYPE(cursor->valid, if (!bad && !segment->at && step == sizeof(word)) for (int64_t i = 0; i < count; i++)(
-                                     (word *)mask)[start + i] = value;
-                  else for (int64_t i = 0; i < count; i++) * (word *)(mask + tb_place_of(segment, i) * step) =
-                      value && !(bad && bad[i]))
+    if (!bad && !segment->at && step == size)
+        for (int64_t i = 0; i < count; i++) set_truth(size, mask + (start + i) * size, value);
+    else
+        for (int64_t i = 0; i < count; i++)
+            set_truth(size, mask + tb_place_of(segment, i) * step, value && !(bad && bad[i]));
 }
 
 void tb_write_valid(const tb_cursor *cursor) {
@@ -182,11 +181,11 @@ void tb_write_valid(const tb_cursor *cursor) {
     for (int64_t cell = block->first_cell; block->rows < block->end_cell - block->first_cell && cell < block->end_cell;
          cell += line.count) {
         start_segment(&cursor->schedule->grid, cell, block->end_cell, &line);
-        fill_valid(cursor, &line, NULL, false);
+        WITH_SIZE(cursor->valid, fill_valid, cursor, &line, NULL, false);
     }
     const bool *bad = block->has_bad ? block->bad : NULL;
     for (size_t s = 0; s < block->segment_count; s++) {
-        fill_valid(cursor, &block->segments[s], bad, true);
+        WITH_SIZE(cursor->valid, fill_valid, cursor, &block->segments[s], bad, true);
         if (bad) bad += block->segments[s].count;
     }
 }

@@ -1,4 +1,5 @@
-#include "model/find_batch.h"
+/* Which tensors carry the batch, and on which axis. */
+#include "model/model.h"
 
 /* Whose names for extents: the caller's, or the back end's. Tensors are numbered inputs first. */
 typedef const tb_spec *naming(const tb_loaded *model, size_t tensor);

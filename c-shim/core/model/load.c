@@ -1,7 +1,6 @@
 /* Opens a model with its back end, and fits it to what the caller expects. */
 #include "model/bounds.h"
 #include "model/entries.h"
-#include "model/find_batch.h"
 #include "model/ranks.h"
 #include "model/self_check.h"
 #include "platform/fp_state.h"

@@ -3,7 +3,6 @@
 
 #include "files/record.h"
 #include "model/entries.h"
-#include "model/handles.h"
 #include "model/ranks.h"
 #include "model/worker.h"
 #include "platform/fp_state.h"
@@ -11,23 +10,14 @@
 
 #include <stdlib.h>
 
-static _Atomic(unsigned char *) chunks[TB_MAX_CHUNKS];
-static tb_handle_table models = {.record_size = sizeof(tb_loaded *), .tag = 'M', .chunks = chunks};
-
 #define STALE "the model was closed or swapped through another copy of its handle. Load it again."
 
-static inline tb_status announce(tb_model handle, tb_thread **thread, tb_loaded **model) {
+static tb_status announce(tb_model handle, tb_thread **thread, tb_loaded **model) {
     *thread = tb_own_thread ? tb_own_thread : tb_enrol_thread();
     if (!*thread) return TB_FAIL(TB_ERROR_MEMORY, "more than %d threads are calling models", TB_MAX_THREADS);
-    /* Announced before the look-up, so that a close either is seen here or sees this. */
-    atomic_store(&(*thread)->model_in_use, handle.id);
-    tb_loaded **record = tb_handle_find(&models, handle.id);
-    if (!record) {
-        tb_model_leave(*thread);
-        return TB_FAIL(TB_ERROR_HANDLE, "%s", handle.id ? STALE : "no model is loaded. Call load first.");
-    }
-    *model = *record;
-    return TB_OK;
+    if ((*model = tb_announce(*thread, handle))) return TB_OK;
+    tb_model_leave(*thread);
+    return TB_FAIL(TB_ERROR_HANDLE, "%s", handle.id ? STALE : "no model is loaded. Call load first.");
 }
 
 static tb_status pause_for(const tb_thread *changer, tb_thread *thread) {
@@ -40,18 +30,15 @@ static tb_status pause_for(const tb_thread *changer, tb_thread *thread) {
     return TB_FAIL(TB_ERROR_HANDLE, "this process was forked while another thread changed the model. Load it again.");
 }
 
-__attribute__((cold, noinline)) static tb_status wait_for_changer(tb_loaded *model, tb_thread *thread) {
-    do {
-        atomic_store(&thread->state, TB_WAITS_TO_CALL);
-        for (const tb_thread *changer; (changer = atomic_load(&model->changer));) TB_TRY(pause_for(changer, thread));
-        atomic_store(&thread->state, TB_RUNNING);
-    } while (atomic_load(&model->changer));
-    return TB_OK;
-}
-
 tb_status tb_model_enter(tb_model handle, tb_thread **thread, tb_loaded **model) {
     TB_TRY(announce(handle, thread, model));
-    return atomic_load(&(*model)->changer) ? wait_for_changer(*model, *thread) : TB_OK;
+    while (atomic_load(&(*model)->changer)) {
+        atomic_store(&(*thread)->state, TB_WAITS_TO_CALL);
+        for (const tb_thread *changer; (changer = atomic_load(&(*model)->changer));)
+            TB_TRY(pause_for(changer, *thread));
+        atomic_store(&(*thread)->state, TB_RUNNING);
+    }
+    return TB_OK;
 }
 
 tb_status tb_model_enter_alone(tb_model handle, tb_thread **thread, tb_loaded **model) {
@@ -81,20 +68,19 @@ void tb_loaded_free(tb_loaded *model) {
 }
 
 static bool close_by_id(uint64_t id) {
-    tb_loaded **record = tb_handle_find(&models, id);
-    if (!record || !tb_handle_retire(&models, id)) return false;
+    tb_loaded *model = tb_handle_take(TB_MODEL_HANDLE, id);
+    if (!model) return false;
     tb_wait_for_others(id, TB_RUNNING | TB_WAITS_TO_CALL | TB_WAITS_TO_CHANGE);
     tb_fp_state caller;
     tb_fp_enter(&caller);
     /* A forked child lacks the threads that a runtime would wait for, and one of them may have held its locks. */
-    if ((*record)->forks == tb_fork_count()) tb_loaded_free(*record);
+    if (model->forks == tb_fork_count()) tb_loaded_free(model);
     tb_fp_leave(&caller);
-    tb_handle_recycle(&models, id);
     return true;
 }
 
 tb_status tb_model_publish(tb_loaded *model, tb_model *handle) {
-    const uint64_t id = tb_handle_create(&models, &model), old = handle->id;
+    const uint64_t id = tb_handle_create(TB_MODEL_HANDLE, model), old = handle->id;
     if (!id) return TB_OUT_OF_MEMORY();
     handle->id = id;
     close_by_id(old);

@@ -3,6 +3,7 @@
 #define TB_MODEL_H
 
 #include "files/identify.h"
+#include "model/handles.h"
 #include "model/signature.h"
 #include "model/thread.h"
 
@@ -60,8 +61,17 @@ tb_status tb_load(tb_model_source source, const tb_options *options, tb_matching
 tb_status tb_open_model(tb_model_source source, const tb_options *options, tb_matching matching, tb_loaded **model);
 /* Frees a model, or the part of one that a failed load made. */
 void tb_loaded_free(tb_loaded *model);
+/* Finds which tensors carry the batch: a free axis 0 may as well be the length of a lookup table. `declared` says that
+ * the specs' symbols are the caller's. With independent_rows, a fixed batch is freed. */
+tb_status tb_find_batch(tb_loaded *model, bool declared);
 /* Puts the model behind *handle, in place of the one that was there. */
 tb_status tb_model_publish(tb_loaded *model, tb_model *handle);
+
+/* Announced before the look-up, so that a close either is seen here or sees this. Null for a bad handle. */
+static inline tb_loaded *tb_announce(tb_thread *thread, tb_model handle) {
+    atomic_store(&thread->model_in_use, handle.id);
+    return tb_handle_find(TB_MODEL_HANDLE, handle.id);
+}
 
 /* Between these two, no other thread can free the model. */
 tb_status tb_model_enter(tb_model handle, tb_thread **thread, tb_loaded **model);
