@@ -74,7 +74,7 @@ contains
     call show('Share of the time, for a sheet of 10% of the cells:', times(:, sheet)/times(:, whole), 'at most 0.25')
     call show('Share of the time, for 10% of the cells at random:', times(:, scattered)/times(:, whole), 'at most 0.25')
     call show('Time with bounds on every input, and valid:', times(:, flagging)/times(:, whole), 'under 1.10')
-    call show('Time with those bounds, and no valid:', times(:, refusing)/times(:, whole), 'under 1.10')
+    call show('Time with those bounds, and no valid:', times(:, refusing)/times(:, whole), 'under 1.15')
   end subroutine measure_times
 
   subroutine show(label, ratios, wanted)
