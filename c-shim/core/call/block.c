@@ -25,7 +25,7 @@ static bool takes_result(const tb_port_layout *port) {
 static char *window_start(const tb_cursor *cursor, const tb_port_layout *port) {
     const tb_segment *segment = cursor->block->segments;
     if (!port->window.dtype || (port->batched && (cursor->block->segment_count != 1 || segment->at))) return NULL;
-    if (!port->batched) return cursor->addresses[port->slices->number];
+    if (!port->batched) return cursor->addresses[port->slices->number].data;
     return tb_line_start(cursor, port->slices, segment) + segment->start * port->window.strides[port->batch_axis];
 }
 

@@ -23,7 +23,7 @@ static tb_status create_cursor(const tb_loaded *model, tb_worker *worker, tb_ent
     const size_t slices = most_slices(model, entry), ports = entry->port_count, variables = tb_variable_count(model);
     const size_t buffers = TB_PORT_BUFFERS + 2 * ports;
     char *next = tb_allocate_zeroed(
-        1, sizeof(tb_cursor) + sizeof(tb_schedule) + slices * (sizeof(tb_slice) + sizeof(char *)) +
+        1, sizeof(tb_cursor) + sizeof(tb_schedule) + slices * (sizeof(tb_slice) + sizeof(tb_address)) +
                ports * (sizeof(tb_port_layout) + sizeof(tb_port_cursor) + sizeof(tb_backend_output)) +
                variables * (sizeof(tb_shape) + sizeof(tb_array)) + buffers * sizeof(tb_buffer));
     if (!next) return TB_OUT_OF_MEMORY();
@@ -32,7 +32,7 @@ static tb_status create_cursor(const tb_loaded *model, tb_worker *worker, tb_ent
     tb_schedule *schedule = carve(&next, sizeof *schedule);
     *schedule = (tb_schedule){.model = model, .kind = kind, .entry = entry};
     *cursor = (tb_cursor){.schedule = schedule, .worker = worker, .scratch = scratch};
-    cursor->addresses = carve(&next, slices * sizeof(char *));
+    cursor->addresses = carve(&next, slices * sizeof(tb_address));
     schedule->slices = carve(&next, slices * sizeof(tb_slice));
     scratch->call.inputs = carve(&next, entry->input_count * sizeof(tb_backend_input));
     scratch->call.outputs = carve(&next, (ports - entry->input_count) * sizeof(tb_backend_output));
@@ -65,8 +65,12 @@ static tb_status make_schedule(tb_loaded *model, uint32_t thread, tb_entry kind,
     TB_TRY(tb_check_request(schedule, request));
     TB_TRY(tb_schedule_blocks(schedule));
     TB_TRY(tb_make_room(cursor));
-    for (const tb_slice *slice = schedule->slices; slice < schedule->slices_end; slice++)
-        cursor->addresses[slice->number] = slice->data;
+    for (size_t i = 0, inputs = schedule->entry->input_count; schedule->slices + i < schedule->slices_end; i++) {
+        cursor->addresses[i] = (tb_address){schedule->slices[i].data, schedule->slices[i].span, &cursor->unread};
+        if (schedule->runs_in_place)
+            cursor->addresses[i].lent_as =
+                i < inputs ? &scratch->call.inputs[i].array.data : &scratch->call.outputs[i - inputs].array.data;
+    }
     if (schedule->is_reusable) scratch->form = request->form;
     *made = cursor;
     return TB_OK;
@@ -75,8 +79,8 @@ static tb_status make_schedule(tb_loaded *model, uint32_t thread, tb_entry kind,
 /* Takes the request's addresses, if nothing else about it differs from the one that the schedule was made for. */
 INLINE bool follow_schedule(tb_cursor *cursor, const tb_request *request) {
     const tb_schedule *schedule = cursor->schedule;
-    char **address = cursor->addresses;
-    for (const tb_slice *slice = schedule->slices; slice < schedule->slices_end; slice++, address++) {
+    tb_address *address = cursor->addresses;
+    for (const tb_slice *slice = schedule->slices, *end = schedule->slices_end; slice < end; slice++, address++) {
         const tb_argument *argument = &request->lists[slice->list][slice->index];
         const tb_array *now = &argument->array, *then = &slice->given;
         const uintptr_t shift = (uintptr_t)now->data - (uintptr_t)slice->data;
@@ -85,14 +89,10 @@ INLINE bool follow_schedule(tb_cursor *cursor, const tb_request *request) {
         for (int32_t axis = 0; axis < then->rank; axis++)
             difference |= (now->shape[axis] ^ then->shape[axis]) | (now->strides[axis] ^ then->strides[axis]);
         if (difference) return false;
-        *address = now->data;
-        if (slice < schedule->results || slice == schedule->valid) continue;
-        for (const tb_slice *other = schedule->slices; other < slice; other++) {
-            const uintptr_t apart = (uintptr_t)cursor->addresses[other->number] - (uintptr_t)other->data - shift;
-            if ((intptr_t)(other->span.low + apart - slice->span.high) < 0 &&
-                (intptr_t)(slice->span.low - other->span.high - apart) < 0)
-                return false;
-        }
+        *address->lent_as = address->data = now->data;
+        const tb_span span = address->span = (tb_span){slice->span.low + shift, slice->span.high + shift};
+        for (const tb_address *other = cursor->addresses; slice->is_result && other < address; other++)
+            if (tb_spans_meet(other->span, span)) return false;
     }
     return !schedule->has_absent || tb_count_present(request) == schedule->present_count;
 }
@@ -165,11 +165,11 @@ static tb_status end_call(tb_cursor *cursor, tb_status status) {
 
 /* `cursor` is null unless its schedule serves the request. */
 __attribute__((noinline)) static tb_status run_schedule(tb_loaded *model, tb_thread *thread, tb_entry kind,
-                                                        tb_cursor *cursor, const tb_request *request) {
+                                                        tb_cursor *cursor, const tb_request *request, int traps) {
     tb_status status = cursor ? TB_OK : make_schedule(model, thread->number, kind, request, &cursor);
     if (cursor) {
         cursor->from_fortran = request->from_fortran;
-        cursor->scratch->call.caller_traps = thread->traps;
+        cursor->scratch->call.caller_traps = traps;
     }
     if (tb_trains(kind))
         status = run_training(model, thread, kind, cursor, request, status);
@@ -187,21 +187,17 @@ INLINE bool stayed_in_place(const tb_cursor *cursor) {
     for (size_t i = 0; i < inputs; i++) moved |= call->inputs[i].copied;
     for (size_t i = inputs; i < ports; i++) {
         const tb_backend_output *output = &call->outputs[i - inputs];
-        moved |= output->copied || output->release || output->array.data != cursor->addresses[i];
+        moved |= output->copied || output->release || output->array.data != cursor->addresses[i].data;
     }
     return !moved;
 }
 
 /* The simplest case: the one block is the caller's own arrays, and all but their addresses is as the last call left it.
  */
-INLINE tb_status run_in_place(const tb_loaded *model, const tb_thread *thread, tb_cursor *cursor) {
-    const tb_entry_point *entry = cursor->schedule->entry;
-    tb_backend_call *call = &cursor->scratch->call;
-    char *const *address = cursor->addresses;
-    for (size_t i = 0; i < entry->input_count; i++) call->inputs[i].array.data = *address++;
-    for (size_t o = 0; o < entry->port_count - entry->input_count; o++) call->outputs[o].array.data = *address++;
-    call->caller_traps = thread->traps;
-    const tb_status status = model->backend->run(entry->instance, call, thread->error);
+INLINE tb_status run_in_place(const tb_loaded *model, const tb_thread *thread, tb_cursor *cursor, int traps) {
+    cursor->scratch->call.caller_traps = traps;
+    const tb_status status =
+        model->backend->run(cursor->schedule->entry->instance, &cursor->scratch->call, thread->error);
     if (!status && (model->on_engine || stayed_in_place(cursor))) {
         count_call(cursor);
         return TB_OK;
@@ -210,34 +206,56 @@ INLINE tb_status run_in_place(const tb_loaded *model, const tb_thread *thread, t
     return end_call(cursor, tb_finish_block(cursor, status));
 }
 
-INLINE tb_status call_entry(tb_model handle, tb_entry kind, const tb_request *request) {
-    tb_thread *thread = tb_own_thread;
-    tb_loaded *model = thread ? tb_announce(thread, handle) : NULL;
-    if (!model || atomic_load(&model->changer)) TB_TRY(tb_model_enter(handle, &thread, &model));
-    const bool is_alone = tb_trains(kind) || (kind == TB_PREDICT && model->description.stateful);
-    if (is_alone) TB_TRY(tb_model_enter_alone(handle, &thread, &model));
-    thread->traps = model->threads > 1 ? tb_fp_traps() : 0;
+INLINE bool needs_model_alone(const tb_loaded *model, tb_entry kind) {
+    return tb_trains(kind) || (kind == TB_PREDICT && model->description.stateful);
+}
+
+INLINE tb_status call_entered(tb_loaded *model, tb_thread *thread, tb_entry kind, const tb_request *request) {
+    const int traps = model->threads > 1 ? tb_fp_traps() : 0;
     tb_fp_state caller;
     tb_fp_enter(&caller);
     const tb_worker *worker = atomic_load_explicit(&model->workers[thread->number], memory_order_acquire);
-    const bool is_alike = worker && worker->entries[kind].form == request->form &&
-                          request->input_count == model->input_field_count &&
-                          request->output_count == model->field_count - model->input_field_count &&
-                          follow_schedule(worker->entries[kind].cursor, request);
-    tb_cursor *cursor = is_alike ? worker->entries[kind].cursor : NULL;
-    const tb_status status = cursor && cursor->ran_in_place ? run_in_place(model, thread, cursor)
-                                                            : run_schedule(model, thread, kind, cursor, request);
+    tb_cursor *cursor = worker && worker->entries[kind].form == request->form ? worker->entries[kind].cursor : NULL;
+    if (cursor && !follow_schedule(cursor, request)) cursor = NULL;
+    const tb_status status = cursor && cursor->ran_in_place ? run_in_place(model, thread, cursor, traps)
+                                                            : run_schedule(model, thread, kind, cursor, request, traps);
     tb_fp_leave(&caller);
+    return status;
+}
+
+__attribute__((noinline)) static tb_status wait_and_call(tb_model handle, tb_entry kind, const tb_request *request) {
+    tb_thread *thread;
+    tb_loaded *model;
+    TB_TRY(tb_model_enter(handle, &thread, &model));
+    const bool is_alone = needs_model_alone(model, kind);
+    if (is_alone) TB_TRY(tb_model_enter_alone(handle, &thread, &model));
+    const tb_status status = call_entered(model, thread, kind, request);
     if (is_alone) atomic_store(&model->changer, NULL);
     tb_model_leave(thread);
     return status;
+}
+
+INLINE tb_status call_entry(tb_model handle, tb_entry kind, const tb_request *request) {
+    tb_thread *thread = tb_own_thread;
+    tb_loaded *model = thread ? tb_announce(thread, handle) : NULL;
+    if (!model || atomic_load(&model->changer) || needs_model_alone(model, kind))
+        return wait_and_call(handle, kind, request);
+    const tb_status status = call_entered(model, thread, kind, request);
+    tb_model_leave(thread);
+    return status;
+}
+
+/* Counts that no model has give a form that no schedule has. */
+INLINE uint64_t form_of_counts(size_t inputs, size_t outputs) {
+    return (inputs | outputs) >> 16 ? UINT64_C(1) << 31
+                                    : (uint64_t)inputs << 48 | (uint64_t)outputs << 32 | TB_ANY_FORM;
 }
 
 tb_status tb_predict_model(tb_model handle, const tb_argument *inputs, size_t input_count, const tb_argument *outputs,
                            size_t output_count, bool from_fortran) {
     if (!outputs && output_count) return TB_FAIL(TB_ERROR_ARGUMENT, "the list of arguments is null");
     tb_request request;
-    request.form = TB_ANY_FORM | (inputs ? 1 << TB_INPUTS : 0) | 1 << TB_OUTPUTS;
+    request.form = form_of_counts(input_count, output_count) | (inputs ? 1 << TB_INPUTS : 0) | 1 << TB_OUTPUTS;
     request.from_fortran = from_fortran;
     request.input_count = input_count;
     request.output_count = output_count;
@@ -266,7 +284,8 @@ tb_status tb_call_model(tb_model handle, tb_entry entry, const tb_call *call, bo
     if (stray) return TB_FAIL(TB_ERROR_ARGUMENT, "%s takes no %s. Leave that out.", tb_entry_name(entry), stray);
     tb_argument cells[3];
     tb_request request = {
-        TB_ANY_FORM | (call->accumulate ? TB_ACCUMULATES : 0) | (call->output_axes_first ? TB_OUTPUT_AXES_FIRST : 0),
+        form_of_counts(call->input_count, call->output_count) | (call->accumulate ? TB_ACCUMULATES : 0) |
+            (call->output_axes_first ? TB_OUTPUT_AXES_FIRST : 0),
         from_fortran,
         call->input_count,
         call->output_count,

@@ -432,13 +432,14 @@ tb_status tb_check_request(tb_schedule *schedule, const tb_request *request) {
         TB_TRY(read_port(c, port, &defaults));
     TB_TRY(read_cells(c, TB_WHERE, "the mask 'where'", &schedule->where));
     TB_TRY(read_cells(c, TB_ROW_IDS, "row_ids", &schedule->row_ids));
-    schedule->results = schedule->slices_end;
+    const tb_slice *results = schedule->slices_end;
     for (tb_port_layout *port = schedule->outputs; port < schedule->ports_end; port++)
         TB_TRY(read_port(c, port, &defaults));
-    schedule->results_end = schedule->slices_end;
     TB_TRY(read_cells(c, TB_VALID, "the mask 'valid'", &schedule->valid));
-    for (tb_slice *slice = schedule->slices; slice < schedule->slices_end; slice++)
+    for (tb_slice *slice = schedule->slices; slice < schedule->slices_end; slice++) {
         slice->number = (size_t)(slice - schedule->slices);
+        slice->is_result = slice >= results && slice != schedule->valid;
+    }
     for (size_t list = 0; list < TB_DEFAULT_WEIGHT; list++) listed += length_of(request, list);
     const size_t taken = (size_t)(schedule->slices_end - schedule->slices) - defaults;
     schedule->has_absent = taken < listed;

@@ -137,7 +137,7 @@ static tb_status allocate_result(tb_cursor *cursor, const tb_port_layout *port) 
     if (tb_has_slices(port)) like.shape[port->batch_axis] = cursor->schedule->grid.cells;
     if (tb_measure_array(&like, &(tb_span){0, 0})) return TB_OUT_OF_MEMORY();
     TB_TRY(tb_tensor_allocate(&like, &cursor->ports[port->number].result, &view));
-    if (tb_has_slices(port)) cursor->addresses[port->slices->number] = view.data;
+    if (tb_has_slices(port)) cursor->addresses[port->slices->number].data = view.data;
     return TB_OK;
 }
 

@@ -22,6 +22,13 @@ typedef struct tb_block {
     bool has_bad;
 } tb_block;
 
+/* Where a slice lies in this call. */
+typedef struct tb_address {
+    char *data;
+    tb_span span;
+    void **lent_as; /* the back end's pointer to it, if the call runs in place; otherwise one that is not read */
+} tb_address;
+
 typedef struct tb_port_cursor {
     char *rows;       /* the block's, dense and one after another; null if they lie in the caller's array */
     tb_tensor result; /* an owned one, until the whole call has succeeded */
@@ -36,8 +43,8 @@ enum { TB_LISTS_BUFFER, TB_IDS_BUFFER, TB_PORT_BUFFERS };
 
 typedef struct tb_cursor {
     const tb_schedule *schedule;
-    char **addresses;  /* for each slice */
-    bool ran_in_place; /* the last call did, so the back end's arrays need only new addresses */
+    tb_address *addresses; /* for each slice */
+    bool ran_in_place;     /* the last call did, so the back end's arrays need only new addresses */
     tb_counts counts;
     tb_worker *worker;
     tb_scratch *scratch;
@@ -52,6 +59,7 @@ typedef struct tb_cursor {
     tb_block *blocks;
     tb_block only_block;
     tb_segment only_segments[2];
+    void *unread;
 } tb_cursor;
 
 /* cursor.c */
@@ -108,7 +116,7 @@ static inline char *tb_buffered_rows(const tb_cursor *cursor, const tb_port_layo
 }
 
 static inline char *tb_line_start(const tb_cursor *cursor, const tb_slice *slice, const tb_segment *segment) {
-    return cursor->addresses[slice->number] + tb_line_offset(&cursor->schedule->grid, slice, segment->index);
+    return cursor->addresses[slice->number].data + tb_line_offset(&cursor->schedule->grid, slice, segment->index);
 }
 
 static inline int64_t tb_place_of(const tb_segment *segment, int64_t row) {

@@ -50,7 +50,7 @@ static tb_status find_overlaps(tb_schedule *schedule, const tb_port_layout *port
         if (!tb_spans_meet(slice->span, output->span)) continue;
         schedule->is_reusable = false;
         while (slice->field && other->slices_end <= slice) other++;
-        if (slice < schedule->results) {
+        if (!slice->is_result) {
             if (slice->field) other->overlapped = true;
             *endangers |= (!slice->field || other->batched) && !meet_only_in_cells(grid, slice, output);
         } else if (slice->data == output->data ||

@@ -29,11 +29,11 @@ enum {
     TB_LISTS
 };
 
-/* A request's form has a bit for each list that it has, and these. */
+/* A request's form has a bit for each list that it has, and these. Its counts lie above them. */
 enum { TB_ACCUMULATES = 1 << TB_LISTS, TB_OUTPUT_AXES_FIRST = 2 << TB_LISTS, TB_ANY_FORM = 4 << TB_LISTS };
 
 typedef struct tb_request {
-    uint32_t form;
+    uint64_t form;
     bool from_fortran;
     size_t input_count, output_count;
     int64_t step;                       /* set only with row ids */
@@ -77,8 +77,8 @@ typedef struct tb_schedule {
     const tb_loaded *model;
     tb_entry kind;
     const tb_entry_point *entry;
-    tb_slice *slices, *results, *results_end, *slices_end; /* what is read, then the results, then `valid` */
-    size_t present_count;                                  /* of the arguments in the lists */
+    tb_slice *slices, *slices_end; /* what is read, then the results, then `valid` */
+    size_t present_count;          /* of the arguments in the lists */
     bool has_absent;
     tb_port_layout *ports, *outputs, *ports_end;
     const tb_slice *where, *valid, *row_ids; /* each may be null */

@@ -19,6 +19,7 @@ typedef struct tb_slice {
     /* The argument that it was made from: its place in the request, and what a later call must repeat. */
     size_t number, list, index;
     uintptr_t alignment_mask;
+    bool is_result;
     tb_array given;
     char *data;
     tb_span span;

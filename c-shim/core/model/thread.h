@@ -17,7 +17,6 @@ typedef struct tb_thread {
     bool vanished;   /* it was in a call when this process was forked from its own */
     uint32_t number; /* passes to a new thread when this one ends, and its scratch memory with it */
     tb_error *error; /* its last failure, which is quicker to find here */
-    int traps;       /* those that its present call has masked, if a back end's threads need to know */
 } tb_thread;
 
 /* Null until the thread is enrolled. */

@@ -12,7 +12,7 @@ typedef struct tb_buffer {
 
 /* For one entry. */
 typedef struct tb_scratch {
-    uint32_t form;            /* of the calls that the cursor's schedule serves, or 0 if it serves none */
+    uint64_t form;            /* of the calls that the cursor's schedule serves, or 0 if it serves none */
     struct tb_cursor *cursor; /* null, or one allocation, which also holds the lists of `call` and `buffers` */
     tb_backend_call call;
     tb_buffer *buffers;
