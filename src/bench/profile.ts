@@ -31,6 +31,9 @@ export interface Profile {
   readonly steps: readonly StepTime[];
 }
 
+/** A tbn_step_time. */
+type StepTotals = Record<'label' | 'description', string> & Record<'seconds' | 'multiplyAdds' | 'peak', number>;
+
 type ProfileOptions = Pick<BenchOptions, 'selection' | 'files' | 'batches' | 'seed'>;
 
 function timeSteps(plan: string, { selection, seed }: ProfileOptions, inputs: readonly Values[]): StepTime[] {
@@ -40,7 +43,7 @@ function timeSteps(plan: string, { selection, seed }: ProfileOptions, inputs: re
     const given = Object.fromEntries(model.inputs.map(({ name }, i) => [name, inputs[i]]));
     const results = Object.entries(model.run(given)).map(([name, tensor]) => [name, tensor.intoArray()]);
     const outputs = Object.fromEntries(results);
-    const readTotals = shim().startProfile(handle);
+    const readTotals = shim().list<StepTotals>('tb_internal_start_profile', handle);
     // A median over short rounds leaves out the time that other programs took.
     const rounds = [{ calls: 0, totals: readTotals() }];
     for (const end = performance.now() + TIMED_MILLISECONDS; performance.now() < end; ) {
@@ -49,12 +52,12 @@ function timeSteps(plan: string, { selection, seed }: ProfileOptions, inputs: re
         model.predict(given, outputs);
       rounds.push({ calls, totals: readTotals() });
     }
-    const perCall = (step: number, total: 'seconds' | 'multiply_adds'): number =>
+    const perCall = (step: number, total: 'seconds' | 'multiplyAdds'): number =>
       median(
         rounds.slice(1).map(({ calls, totals }, at) => (totals[step][total] - rounds[at].totals[step][total]) / calls),
       );
     const times = readTotals().map(({ label, description, peak }, step) => {
-      const [seconds, multiplyAdds] = [Math.max(perCall(step, 'seconds'), 0), perCall(step, 'multiply_adds')];
+      const [seconds, multiplyAdds] = [Math.max(perCall(step, 'seconds'), 0), perCall(step, 'multiplyAdds')];
       const ofPeak = multiplyAdds > 0 && seconds > 0 ? multiplyAdds / seconds / peak : null;
       return { step, layer: label, work: description, microseconds: 1e6 * seconds, ofPeak };
     });

@@ -4,7 +4,8 @@ import { quotedList } from '../signature/text.js';
 import type { FoundSpec } from '../signature/types.js';
 import { type NdArray, toCArray } from './arrays.js';
 import { check, INTEGER, RECORD } from './checks.js';
-import { addressOf, type CArgument, type CCall } from './shim.js';
+import { shim } from './session.js';
+import { addressOf, type CArgument, type CCall, ENTRIES, type Handle, STRUCT_BYTES } from './shim.js';
 import { handleOf, Tensor } from './tensor.js';
 
 /** Arrays or tensors, by the model's names for them. */
@@ -39,6 +40,11 @@ export function optionArguments({ where, valid, step, rowIds }: CallOptions): Pa
     row_ids: rowIds && toCArray(rowIds, "'rowIds'"),
     step: step ?? 0,
   };
+}
+
+export function callEntry(model: Handle, entry: (typeof ENTRIES)[number], call: CCall): void {
+  const counts = { size: STRUCT_BYTES.call, input_count: call.inputs.length, output_count: call.outputs.length };
+  shim().call('tb_model_call', model[0], ENTRIES.indexOf(entry), { ...counts, ...call });
 }
 
 const ABSENT: CArgument = {};

@@ -1,7 +1,7 @@
 import type { FoundSpec } from '../signature/types.js';
 import {
   type Arguments,
-  CALL_OPTIONS,
+  CALL_OPTIONS, callEntry,
   type CallOptions,
   everyArgument,
   type Jacobians,
@@ -10,7 +10,6 @@ import {
   someArguments,
 } from './calls.js';
 import { checkOptions, RECORD, SWITCH } from './checks.js';
-import { shim } from './session.js';
 import type { CCall, Handle } from './shim.js';
 
 export interface DerivativeOptions extends CallOptions {
@@ -46,7 +45,7 @@ export function derivativesOf(
   return {
     tangent(given, inputTangents, outputTangents, options = {}) {
       checkOptions(options, { ...CALL_OPTIONS, outputs: RECORD });
-      shim().call(handle, 'tangent', {
+      callEntry(handle, 'tangent', {
         ...primal(given, options),
         input_tangents: someArguments('input tangent', inputs, inputTangents),
         output_tangents: someArguments('output tangent', outputs, outputTangents),
@@ -54,7 +53,7 @@ export function derivativesOf(
     },
     adjoint(given, outputAdjoints, inputAdjoints, options = {}) {
       checkOptions(options, { ...CALL_OPTIONS, outputs: RECORD, accumulate: SWITCH });
-      shim().call(handle, 'adjoint', {
+      callEntry(handle, 'adjoint', {
         ...primal(given, options),
         output_adjoints: someArguments('output adjoint', outputs, outputAdjoints),
         input_adjoints: someArguments('input adjoint', inputs, inputAdjoints),
@@ -63,7 +62,7 @@ export function derivativesOf(
     },
     jacobian(given, jacobians, options = {}) {
       checkOptions(options, { ...CALL_OPTIONS, outputs: RECORD });
-      shim().call(handle, 'jacobian', {
+      callEntry(handle, 'jacobian', {
         ...primal(given, options),
         jacobians: jacobianArguments(inputs, outputs, jacobians),
         output_axes_first: true,

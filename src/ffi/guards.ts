@@ -37,13 +37,13 @@ export function guardsOf(handle: Handle, inputs: readonly FoundSpec[], outputs: 
         ...someArguments('input', inputs, bounds[`input${side}`] ?? {}),
         ...someArguments('output', outputs, bounds[`output${side}`] ?? {}),
       ]);
-      shim().setBounds(handle, lowest, highest);
+      shim().call('tb_model_set_bounds', handle[0], lowest, highest, lowest.length);
     },
-    rejections: () => shim().text(handle, 'rejections'),
+    rejections: () => shim().text('tb_model_rejections', handle),
     record(folder, options = {}) {
       if (folder !== null) check('the folder', folder, TEXT);
       checkOptions(options, { every: SIZE, most: SIZE });
-      shim().record(handle, folder, options.every ?? 1, options.most ?? ANY);
+      shim().call('tb_model_record', handle[0], folder, options.every ?? 1, options.most ?? ANY);
     },
   };
 }

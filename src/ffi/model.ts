@@ -1,12 +1,12 @@
 import { prepareModel } from '../models/identify.js';
 import { ANY, decodeExtent, encodeExtent, wordsIn } from '../signature/extent-codes.js';
 import { DTYPES, type FoundSpec, type ModelSelection, type TensorSpec } from '../signature/types.js';
-import { type Arguments, CALL_OPTIONS, type CallOptions, everyArgument, optionArguments } from './calls.js';
+import { type Arguments, CALL_OPTIONS, callEntry, type CallOptions, everyArgument, optionArguments } from './calls.js';
 import { check, checkOptions, INTEGER, SIZE, SPECS, SWITCH, TEXT, TEXTS } from './checks.js';
 import { type Derivatives, derivativesOf } from './derivatives.js';
 import { type Guards, guardsOf } from './guards.js';
 import { prepareDevice, shim } from './session.js';
-import type { COptions, CSpec, Handle } from './shim.js';
+import { type CSpec, type Handle, STRUCT_BYTES } from './shim.js';
 import { Tensor } from './tensor.js';
 import { type Training, trainingOf } from './training.js';
 
@@ -79,10 +79,13 @@ function fromCSpec({ name, dtype, rank, shape }: CSpec, words: readonly string[]
   return { name, dtype: DTYPES[dtype - 1], shape: rank === ANY ? null : extents.slice(0, rank) };
 }
 
-function toCOptions(options: LoadOptions, words: readonly string[]): COptions {
+function toCOptions({ inputs, outputs, ...options }: LoadOptions, words: readonly string[]): object {
   return {
-    inputs: options.inputs?.length ? options.inputs.map((spec) => toCSpec(spec, words)) : null,
-    outputs: options.outputs?.length ? options.outputs.map((name) => ({ name, dtype: 0, rank: ANY, shape: [] })) : null,
+    size: STRUCT_BYTES.options,
+    inputs: inputs?.length ? inputs.map((spec) => toCSpec(spec, words)) : null,
+    input_count: inputs?.length ?? 0,
+    outputs: outputs?.length ? outputs.map((name) => ({ name, dtype: 0, rank: ANY, shape: [] })) : null,
+    output_count: outputs?.length ?? 0,
     signature: options.signature ?? null,
     tags: options.tags?.join(',') ?? null,
     threads: options.threads ?? 1,
@@ -92,6 +95,7 @@ function toCOptions(options: LoadOptions, words: readonly string[]): COptions {
     has_seed: typeof options.seed === 'number',
     device: options.device ?? null,
     operators: options.operators?.length ? [...options.operators] : null,
+    operator_count: options.operators?.length ?? 0,
   };
 }
 
@@ -107,49 +111,39 @@ function listSignatures(handle: Handle): string[] {
 /** Loads a model whose back end is built already. */
 export function openModel(path: string, options: LoadOptions, handle: Handle = new BigUint64Array(1)): Model {
   const words = wordsIn(options.inputs ?? []);
-  shim().load(path, toCOptions(options, words), handle);
-  const inputs = shim()
-    .specs(handle, 'inputs')
-    .map((spec) => fromCSpec(spec, words));
-  const outputs = shim()
-    .specs(handle, 'outputs')
-    .map((spec) => fromCSpec(spec, []));
+  shim().call('tb_internal_load_with_hints', path, toCOptions(options, words), handle);
+  const [ins, outs] = [shim().list<CSpec>('tb_model_inputs', handle), shim().list<CSpec>('tb_model_outputs', handle)];
+  const [inputs, outputs] = [ins().map((spec) => fromCSpec(spec, words)), outs().map((spec) => fromCSpec(spec, []))];
   const predict = (given: Arguments, results: Arguments, options: CallOptions = {}): void => {
     checkOptions(options, CALL_OPTIONS);
     const lists = { inputs: everyArgument('input', inputs, given), outputs: everyArgument('output', outputs, results) };
     const more = optionArguments(options);
-    if (more.where || more.valid || more.row_ids) shim().call(handle, 'predict', { ...lists, ...more });
-    else shim().predict(handle, lists.inputs, lists.outputs);
+    if (more.where || more.valid || more.row_ids) callEntry(handle, 'predict', { ...lists, ...more });
+    else shim().call('tb_model_predict', handle[0], lists.inputs, inputs.length, lists.outputs, outputs.length);
   };
   return {
     inputs,
     outputs,
     signature: shim().signatureName(handle, ANY),
     signatures: listSignatures(handle),
-    stochastic: shim().isStochastic(handle),
+    stochastic: shim().call<[boolean]>('tb_internal_traits', handle[0])[0],
     predict,
     run(given, options) {
       const results = Object.fromEntries(outputs.map(({ name }) => [name, new Tensor()]));
       predict(given, results, options);
       return results;
     },
-    describe: () => shim().text(handle, 'describe'),
+    describe: () => shim().text('tb_model_describe', handle),
     ...derivativesOf(handle, inputs, outputs),
     ...guardsOf(handle, inputs, outputs),
     ...trainingOf(handle, inputs, outputs),
     stats() {
-      const counts = shim().stats(handle);
-      return {
-        calls: counts.calls,
-        bytesBorrowed: counts.bytes_borrowed,
-        bytesCopiedIn: counts.bytes_copied_in,
-        bytesCopiedOut: counts.bytes_copied_out,
-        arenaBytes: counts.arena_bytes,
-        rowsSkipped: counts.rows_skipped,
-        rowsRejected: counts.rows_rejected,
-      };
+      const filled = { size: STRUCT_BYTES.stats };
+      shim().call('tb_model_stats', handle[0], filled);
+      const { size, ...counts } = filled;
+      return counts as Stats;
     },
-    close: () => shim().close(handle),
+    close: () => void shim().call('tb_model_close', handle),
   };
 }
 

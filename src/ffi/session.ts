@@ -1,7 +1,7 @@
 // The one copy of the C library that this process uses.
 import { Library } from '../toolchain/library.js';
 import type { Progress } from '../toolchain/parts.js';
-import { openShim, type Shim } from './shim.js';
+import { Shim } from './shim.js';
 
 let builtLibrary: Library | undefined;
 let openedShim: Shim | undefined;
@@ -28,6 +28,6 @@ export function prepareDevice(device: string | undefined): void {
 
 /** A child process is told the folder, so that it need not look for runtimes again. */
 export function shim(folder?: string): Shim {
-  openedShim ??= openShim(folder ?? library().folder);
+  openedShim ??= new Shim(folder ?? library().folder);
   return openedShim;
 }

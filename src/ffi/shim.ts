@@ -9,6 +9,7 @@ import { CORE_FILE } from '../toolchain/library.js';
 export type Handle = BigUint64Array;
 type Integer = number | bigint;
 type TypeSpec = Parameters<typeof koffi.out>[0];
+type Prototype = [parameters: TypeSpec[], ...written: TypeSpec[]];
 
 export interface CArray {
   data: bigint | null;
@@ -30,22 +31,8 @@ export interface CArgument {
   tensor?: bigint;
 }
 
-export interface COptions {
-  inputs: CSpec[] | null;
-  outputs: CSpec[] | null;
-  signature: string | null;
-  tags: string | null;
-  threads: number;
-  independent_rows: boolean;
-  zero_copy: boolean;
-  seed: number;
-  has_seed: boolean;
-  device: string | null;
-  operators: string[] | null;
-}
-
 /** In the order of `tb_entry`. */
-const ENTRIES = ['predict', 'tangent', 'adjoint', 'jacobian', 'backward', 'train'] as const;
+export const ENTRIES = ['predict', 'tangent', 'adjoint', 'jacobian', 'backward', 'train'] as const;
 const OPTIONAL_LISTS = [
   'input_tangents',
   'output_tangents',
@@ -68,19 +55,9 @@ export interface CCall extends Partial<Record<(typeof OPTIONAL_LISTS)[number], C
   loss_weights?: CArgument[];
 }
 
-const OPTIMIZER_AMOUNTS = ['rate', 'weight_decay', 'momentum', 'beta1', 'beta2', 'epsilon', 'clip'] as const;
-type COptimizer = { name: string } & Record<(typeof OPTIMIZER_AMOUNTS)[number], number>;
-
-type CStats = Record<
-  | 'calls'
-  | 'bytes_borrowed'
-  | 'bytes_copied_in'
-  | 'bytes_copied_out'
-  | 'arena_bytes'
-  | 'rows_skipped'
-  | 'rows_rejected',
-  number
->;
+// koffi lays members out in order, so they may have TypeScript's names.
+export const OPTIMIZER_AMOUNTS = ['rate', 'weightDecay', 'momentum', 'beta1', 'beta2', 'epsilon', 'clip'] as const;
+const STATS = ['calls', 'bytesBorrowed', 'bytesCopiedIn', 'bytesCopiedOut', 'arenaBytes', 'rowsSkipped', 'rowsRejected'];
 
 const membersOf = (names: readonly string[], type: TypeSpec) => Object.fromEntries(names.map((name) => [name, type]));
 const extents = koffi.array('int64_t', MAX_RANK);
@@ -121,205 +98,100 @@ const callType = koffi.struct({
   loss_weights: koffi.pointer(argumentType),
 });
 const optimizerType = koffi.struct({ size: 'size_t', name: 'str', ...membersOf(OPTIMIZER_AMOUNTS, 'double') });
-const statsType = koffi.struct({
-  size: 'size_t',
-  calls: 'int64_t',
-  bytes_borrowed: 'int64_t',
-  bytes_copied_in: 'int64_t',
-  bytes_copied_out: 'int64_t',
-  arena_bytes: 'int64_t',
-  rows_skipped: 'int64_t',
-  rows_rejected: 'int64_t',
-});
-
+const statsType = koffi.struct({ size: 'size_t', ...membersOf(STATS, 'int64_t') });
 const stepTimeType = koffi.struct({
   label: 'str',
   description: koffi.array('char', 128, 'String'),
-  ...membersOf(['seconds', 'multiply_adds', 'peak'], 'double'),
+  ...membersOf(['seconds', 'multiplyAdds', 'peak'], 'double'),
 });
 
-/** A tbn_step_time. */
-interface CStepTime {
-  label: string;
-  description: string;
-  seconds: number;
-  multiply_adds: number;
-  peak: number;
-}
+export const STRUCT_BYTES = {
+  options: koffi.sizeof(optionsType),
+  call: koffi.sizeof(callType),
+  optimizer: koffi.sizeof(optimizerType),
+  stats: koffi.sizeof(statsType),
+};
+
+const [id, address, list] = ['uint64_t', 'void *', koffi.pointer(argumentType)];
+const out = (type: TypeSpec): TypeSpec => koffi.out(koffi.pointer(type));
+const declared = <Name extends string>(table: Record<Name, Prototype>): Record<Name, Prototype> => table;
+
+/** Each gives a tb_status: its parameters, and then the types of what it writes through further ones. */
+const FUNCTIONS = declared({
+  tb_internal_identify: [['str', out('int32_t'), address]],
+  tb_internal_runtime_version: [['int32_t'], 'str'],
+  tb_internal_load_with_hints: [['str', koffi.pointer(optionsType), address]],
+  tb_internal_plain_graph: [[id], 'str', address, 'size_t'],
+  tb_internal_start_profile: [[id], address, 'size_t'],
+  tb_internal_traits: [[id], 'bool', 'int32_t'],
+  tb_model_close: [[address]],
+  tb_model_inputs: [[id], address, 'size_t'],
+  tb_model_outputs: [[id], address, 'size_t'],
+  tb_model_describe: [[id], address],
+  tb_model_rejections: [[id], address],
+  tb_model_predict: [[id, list, 'size_t', list, 'size_t']],
+  tb_model_call: [[id, 'int', koffi.pointer(callType)]],
+  tb_model_set_bounds: [[id, list, list, 'size_t']],
+  tb_model_record: [[id, 'str', 'int64_t', 'int64_t']],
+  tb_model_set_optimizer: [[id, koffi.pointer(optimizerType)]],
+  tb_model_gradient: [[id], arrayType],
+  tb_model_update: [[id]],
+  tb_model_save: [[id, 'str']],
+  tb_model_stats: [[id, koffi.inout(koffi.pointer(statsType))]],
+  tb_tensor_view: [[id, 'bool'], arrayType],
+  tb_tensor_from_array: [[koffi.pointer(arrayType), address]],
+  tb_tensor_release: [[address]],
+  tb_tensor_to_dlpack: [[address], address],
+  tb_tensor_to_legacy_dlpack: [[address], address],
+  tb_tensor_from_dlpack: [[address, address]],
+  tb_tensor_from_legacy_dlpack: [[address, address]],
+});
 
 /** TB_ERROR_FILE and TB_ERROR_NO_RUNTIME. */
 const REFUSALS = [3, 4];
-const PATH_MAX = 4096;
 // Runtimes recurse deeply as they read a graph, and koffi calls them on a stack of its own.
 const STACK_BYTES = 16 << 20;
 
-export interface Shim {
-  identify(path: string): { format: number; path: string };
-  runtimeVersion(format: number): string;
-  load(path: string, options: COptions, model: Handle): void;
-  close(model: Handle): void;
-  specs(model: Handle, side: 'inputs' | 'outputs'): CSpec[];
-  signatureName(model: Handle, index: number): string | null;
-  predict(model: Handle, inputs: CArgument[], outputs: CArgument[]): void;
-  call(model: Handle, entry: (typeof ENTRIES)[number], call: CCall): void;
-  setBounds(model: Handle, lowest: CArgument[], highest: CArgument[]): void;
-  record(model: Handle, folder: string | null, every: number, most: number): void;
-  setOptimizer(model: Handle, optimizer: COptimizer): void;
-  gradient(model: Handle): CArray;
-  update(model: Handle): void;
-  save(model: Handle, path: string): void;
-  text(model: Handle, subject: 'describe' | 'rejections'): string;
-  isStochastic(model: Handle): boolean;
-  plainGraph(model: Handle): { json: string; bytes: Uint8Array };
-  /** Gives a function that reads the totals so far. */
-  startProfile(model: Handle): () => CStepTime[];
-  stats(model: Handle): CStats;
-  view(tensor: Handle, writable: boolean): CArray;
-  copy(array: CArray, tensor: Handle): void;
-  release(tensor: Handle): void;
-  toDLPack(tensor: Handle, legacy: boolean): bigint;
-  fromDLPack(managed: bigint, legacy: boolean, tensor: Handle): void;
-}
+export class Shim {
+  readonly #library: ReturnType<typeof koffi.load>;
+  readonly #bound = new Map<string, (...args: unknown[]) => unknown>();
 
-function bind(folder: string): Shim {
-  const library = koffi.load(join(folder, CORE_FILE));
-  const errorMessage = library.func('tb_error_message', 'str', []);
-  const checked = (name: string, ...parameters: TypeSpec[]) => {
-    let call: ReturnType<typeof library.func> | undefined;
-    return (...args: unknown[]): void => {
-      call ??= library.func(name, 'int', parameters);
-      const status = call(...args);
-      if (status !== 0) throw new (REFUSALS.includes(status) ? RuntimeRefusal : TensorbridgeError)(errorMessage());
-    };
-  };
-  const [id, address] = ['uint64_t', 'void *'];
-  const out = (type: string) => koffi.out(koffi.pointer(type));
-  const identify = checked('tb_internal_identify', 'str', out('int32_t'), address);
-  const runtimeVersion = checked('tb_internal_runtime_version', 'int32_t', out('str'));
-  const load = checked('tb_internal_load_with_hints', 'str', koffi.pointer(optionsType), address);
-  const list = {
-    inputs: checked('tb_model_inputs', id, out(address), out('size_t')),
-    outputs: checked('tb_model_outputs', id, out(address), out('size_t')),
-  };
-  const signatureName = library.func('tb_internal_signature_name', 'str', [id, 'int32_t']);
-  const argumentList = koffi.pointer(argumentType);
-  const predict = checked('tb_model_predict', id, argumentList, 'size_t', argumentList, 'size_t');
-  const call = checked('tb_model_call', id, 'int', koffi.pointer(callType));
-  const setBounds = checked('tb_model_set_bounds', id, argumentList, argumentList, 'size_t');
-  const record = checked('tb_model_record', id, 'str', 'int64_t', 'int64_t');
-  const setOptimizer = checked('tb_model_set_optimizer', id, koffi.pointer(optimizerType));
-  const gradient = checked('tb_model_gradient', id, koffi.out(koffi.pointer(arrayType)));
-  const update = checked('tb_model_update', id);
-  const save = checked('tb_model_save', id, 'str');
-  const texts = {
-    describe: checked('tb_model_describe', id, out(address)),
-    rejections: checked('tb_model_rejections', id, out(address)),
-  };
-  const plainGraph = checked('tb_internal_plain_graph', id, out('str'), out(address), out('size_t'));
-  const startProfile = checked('tb_internal_start_profile', id, out(address), out('size_t'));
-  const traits = checked('tb_internal_traits', id, out('bool'), out('int32_t'));
-  const stats = checked('tb_model_stats', id, koffi.inout(koffi.pointer(statsType)));
-  const view = checked('tb_tensor_view', id, 'bool', koffi.out(koffi.pointer(arrayType)));
-  const exporters = ['tb_tensor_to_dlpack', 'tb_tensor_to_legacy_dlpack'].map((name) =>
-    checked(name, address, address),
-  );
-  const importers = ['tb_tensor_from_dlpack', 'tb_tensor_from_legacy_dlpack'].map((name) =>
-    checked(name, address, address),
-  );
-  return {
-    identify(path) {
-      const [format, resolved] = [[0], Buffer.alloc(PATH_MAX)];
-      identify(path, format, resolved);
-      return { format: format[0], path: resolved.toString('utf8', 0, resolved.indexOf(0)) };
-    },
-    runtimeVersion(format) {
-      const version = [''];
-      runtimeVersion(format, version);
-      return version[0];
-    },
-    load(path, options, model) {
-      const counts = {
-        input_count: options.inputs?.length ?? 0,
-        output_count: options.outputs?.length ?? 0,
-        operator_count: options.operators?.length ?? 0,
-      };
-      load(path, { size: koffi.sizeof(optionsType), ...options, ...counts, reversed_axes: false }, model);
-    },
-    close: checked('tb_model_close', address),
-    specs(model, side) {
-      const [first, count] = [[null], [0]];
-      list[side](model[0], first, count);
-      return Array.from({ length: count[0] }, (_, i) => koffi.decode(first[0], i * koffi.sizeof(specType), specType));
-    },
-    signatureName: (model, index) => signatureName(model[0], index),
-    predict: (model, inputs, outputs) => predict(model[0], inputs, inputs.length, outputs, outputs.length),
-    call(model, entry, lists) {
-      const counts = { input_count: lists.inputs.length, output_count: lists.outputs.length };
-      call(model[0], ENTRIES.indexOf(entry), { size: koffi.sizeof(callType), ...counts, ...lists });
-    },
-    setBounds: (model, lowest, highest) => setBounds(model[0], lowest, highest, lowest.length),
-    record: (model, folder, every, most) => record(model[0], folder, every, most),
-    setOptimizer: (model, optimizer) => setOptimizer(model[0], { size: koffi.sizeof(optimizerType), ...optimizer }),
-    gradient(model) {
-      const array = {};
-      gradient(model[0], array);
-      return array as CArray;
-    },
-    update: (model) => update(model[0]),
-    save: (model, path) => save(model[0], path),
-    text(model, subject) {
-      const text = [null];
-      texts[subject](model[0], text);
-      const copy = koffi.decode(text[0], 'char', -1);
-      library.func('tb_free', 'void', [address])(text[0]);
-      return copy;
-    },
-    plainGraph(model) {
-      const [json, first, size] = [[''], [0n], [0]];
-      plainGraph(model[0], json, first, size);
-      return { json: json[0], bytes: new Uint8Array(size[0] ? memoryAt(first[0], size[0]).slice(0) : []) };
-    },
-    startProfile(model) {
-      const [first, count] = [[null], [0]];
-      startProfile(model[0], first, count);
-      return () =>
-        Array.from({ length: count[0] }, (_, i) =>
-          koffi.decode(first[0], i * koffi.sizeof(stepTimeType), stepTimeType),
-        );
-    },
-    isStochastic(model) {
-      const stochastic = [false];
-      traits(model[0], stochastic, [0]);
-      return stochastic[0];
-    },
-    stats(model) {
-      const counts = { size: koffi.sizeof(statsType) };
-      stats(model[0], counts);
-      return counts as unknown as CStats;
-    },
-    view(tensor, writable) {
-      const array = {};
-      view(tensor[0], writable, array);
-      return array as CArray;
-    },
-    copy: checked('tb_tensor_from_array', koffi.pointer(arrayType), address),
-    release: checked('tb_tensor_release', address),
-    toDLPack(tensor, legacy) {
-      const managed = new BigUint64Array(1);
-      exporters[Number(legacy)](tensor, managed);
-      return managed[0];
-    },
-    fromDLPack: (managed, legacy, tensor) => importers[Number(legacy)](managed, tensor),
-  };
-}
-
-export function openShim(folder: string): Shim {
-  try {
-    koffi.config({ ...koffi.config(), sync_stack_size: STACK_BYTES });
-  } catch {
-    // The host program has used koffi already, and its settings stand.
+  constructor(folder: string) {
+    try {
+      koffi.config({ ...koffi.config(), sync_stack_size: STACK_BYTES });
+    } catch {
+      // The host program has used koffi already, and its settings stand.
+    }
+    this.#library = koffi.load(join(folder, CORE_FILE));
   }
-  return bind(folder);
+
+  /** Gives what the function wrote, or throws its message. */
+  call<Written extends unknown[] = []>(name: keyof typeof FUNCTIONS, ...args: unknown[]): Written {
+    const [parameters, ...results] = FUNCTIONS[name];
+    if (!this.#bound.has(name)) this.#bound.set(name, this.#library.func(name, 'int', [...parameters, ...results.map(out)]));
+    const written = results.map(() => [null]);
+    const status = this.#bound.get(name)?.(...args, ...written) as number;
+    if (status === 0) return written.flat() as Written;
+    throw new (REFUSALS.includes(status) ? RuntimeRefusal : TensorbridgeError)(this.#library.func('tb_error_message', 'str', [])());
+  }
+
+  text(name: 'tb_model_describe' | 'tb_model_rejections', model: Handle): string {
+    const [text] = this.call<[bigint]>(name, model[0]);
+    const copy = koffi.decode(text, 'char', -1);
+    this.#library.func('tb_free', 'void', [address])(text);
+    return copy;
+  }
+
+  /** Gives a function that reads the list as it then is. */
+  list<Item>(name: 'tb_model_inputs' | 'tb_model_outputs' | 'tb_internal_start_profile', model: Handle): () => Item[] {
+    const [first, length] = this.call<[bigint, number]>(name, model[0]);
+    const type = name === 'tb_internal_start_profile' ? stepTimeType : specType;
+    return () => Array.from({ length }, (_, i) => koffi.decode(first, i * koffi.sizeof(type), type));
+  }
+
+  signatureName(model: Handle, index: number): string | null {
+    return this.#library.func('tb_internal_signature_name', 'str', [id, 'int32_t'])(model[0], index);
+  }
 }
 
 export function addressOf(view: ArrayBufferView): bigint {

@@ -11,16 +11,16 @@ export interface DLPackOptions {
 
 const handles = new WeakMap<Tensor, Handle>();
 const unreachable = new FinalizationRegistry<Handle>((handle) => {
-  if (handle[0]) shim().release(handle);
+  if (handle[0]) shim().call('tb_tensor_release', handle);
 });
 
 // From Node 21, `transfer()` moves memory to a buffer that we cannot watch, and a buffer that forbids it aborts Node 24
 // as it exits. So there the memory must be JavaScript's own.
 const CAN_LEND = !('transfer' in ArrayBuffer.prototype);
 
-function isLegacy(options: DLPackOptions): boolean {
+function protocolOf(options: DLPackOptions): 'dlpack' | 'legacy_dlpack' {
   checkOptions(options, { legacy: SWITCH });
-  return options.legacy ?? false;
+  return options.legacy ? 'legacy_dlpack' : 'dlpack';
 }
 
 function firstOf(values: CArray['shape'], count: number): number[] {
@@ -43,7 +43,7 @@ export class Tensor {
   /** A copy of the array. */
   static from(array: NdArray): Tensor {
     const tensor = new Tensor();
-    shim().copy(toCArray(array, 'the array'), handleOf(tensor));
+    shim().call('tb_tensor_from_array', toCArray(array, 'the array'), handleOf(tensor));
     return tensor;
   }
 
@@ -51,7 +51,7 @@ export class Tensor {
   static fromDLPack(address: bigint, options: DLPackOptions = {}): Tensor {
     check('the managed tensor', address, ADDRESS);
     const tensor = new Tensor();
-    shim().fromDLPack(address, isLegacy(options), handleOf(tensor));
+    shim().call(`tb_tensor_from_${protocolOf(options)}`, address, handleOf(tensor));
     return tensor;
   }
 
@@ -67,7 +67,7 @@ export class Tensor {
   /** A dense, writable copy. */
   clone(): Tensor {
     const copy = new Tensor();
-    shim().copy(this.#view(), handleOf(copy));
+    shim().call('tb_tensor_from_array', this.#view(), handleOf(copy));
     return copy;
   }
 
@@ -77,7 +77,7 @@ export class Tensor {
    */
   intoArray(): NdArray {
     const { dtype, shape } = this;
-    const view = shim().view(handleOf(this), true);
+    const view = this.#view(true);
     const bytes = elementCount(shape) * elementBytes(dtype);
     const strides = firstOf(view.strides, view.rank);
     const dense = denseStrides(shape).every((step, i) => shape[i] === 1 || step * elementBytes(dtype) === strides[i]);
@@ -100,15 +100,15 @@ export class Tensor {
 
   /** Hands the memory over, and leaves this tensor empty. The receiver calls the deleter, once. */
   toDLPack(options: DLPackOptions = {}): bigint {
-    return shim().toDLPack(handleOf(this), isLegacy(options));
+    return shim().call<[bigint]>(`tb_tensor_to_${protocolOf(options)}`, handleOf(this))[0];
   }
 
   /** Frees the memory now, without waiting for the garbage collector. */
   release(): void {
-    shim().release(handleOf(this));
+    shim().call('tb_tensor_release', handleOf(this));
   }
 
-  #view(): CArray {
-    return shim().view(handleOf(this), false);
+  #view(isWritable = false): CArray {
+    return shim().call<[CArray]>('tb_tensor_view', handleOf(this)[0], isWritable)[0];
   }
 }

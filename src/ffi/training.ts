@@ -3,7 +3,7 @@ import type { FoundSpec } from '../signature/types.js';
 import type { NdArray } from './arrays.js';
 import {
   type Arguments,
-  CALL_OPTIONS,
+  CALL_OPTIONS, callEntry,
   type CallOptions,
   everyArgument,
   optionArguments,
@@ -11,7 +11,7 @@ import {
 } from './calls.js';
 import { AMOUNT, check, checkOptions, RECORD, TEXT } from './checks.js';
 import { shim } from './session.js';
-import { addressOf, type CCall, type Handle } from './shim.js';
+import { addressOf, type CCall, type Handle, OPTIMIZER_AMOUNTS, STRUCT_BYTES } from './shim.js';
 import { handleOf, Tensor } from './tensor.js';
 
 /** What is left out takes PyTorch's default. */
@@ -30,16 +30,6 @@ export interface TrainOptions extends CallOptions {
   /** The factor of an output's squared errors: a number, or an array of one row's shape. */
   readonly weights?: Readonly<Record<string, number | NdArray>>;
 }
-
-const OPTIMIZER_OPTIONS = {
-  rate: AMOUNT,
-  weightDecay: AMOUNT,
-  momentum: AMOUNT,
-  beta1: AMOUNT,
-  beta2: AMOUNT,
-  epsilon: AMOUNT,
-  clip: AMOUNT,
-};
 
 /** These need a plan from `compile --trainable`, but `save` also takes one that keeps state. */
 export interface Training {
@@ -69,17 +59,9 @@ export function trainingOf(handle: Handle, inputs: readonly FoundSpec[], outputs
   return {
     setOptimizer(name, options = {}) {
       check("the optimiser's name", name, TEXT);
-      checkOptions(options, OPTIMIZER_OPTIONS);
-      shim().setOptimizer(handle, {
-        name,
-        rate: options.rate ?? ANY,
-        weight_decay: options.weightDecay ?? ANY,
-        momentum: options.momentum ?? ANY,
-        beta1: options.beta1 ?? ANY,
-        beta2: options.beta2 ?? ANY,
-        epsilon: options.epsilon ?? ANY,
-        clip: options.clip ?? ANY,
-      });
+      checkOptions<object>(options, Object.fromEntries(OPTIMIZER_AMOUNTS.map((key) => [key, AMOUNT])));
+      const amounts = Object.fromEntries(OPTIMIZER_AMOUNTS.map((key) => [key, options[key] ?? ANY]));
+      shim().call('tb_model_set_optimizer', handle[0], { size: STRUCT_BYTES.optimizer, name, ...amounts });
     },
     train(given, targets, options = {}) {
       const loss = new Float64Array(1);
@@ -88,7 +70,7 @@ export function trainingOf(handle: Handle, inputs: readonly FoundSpec[], outputs
         name,
         typeof weight === 'number' ? { data: Float64Array.of(weight), shape: [] } : weight,
       ]);
-      shim().call(handle, 'train', {
+      callEntry(handle, 'train', {
         ...call,
         loss_weights: someArguments('weight', outputs, Object.fromEntries(weights)),
         targets: someArguments('target', outputs, targets),
@@ -98,18 +80,18 @@ export function trainingOf(handle: Handle, inputs: readonly FoundSpec[], outputs
     },
     backward(given, outputAdjoints, options = {}) {
       const output_adjoints = someArguments('output adjoint', outputs, outputAdjoints);
-      shim().call(handle, 'backward', { ...primal(given, options), output_adjoints });
+      callEntry(handle, 'backward', { ...primal(given, options), output_adjoints });
     },
     gradient() {
       // A view would outlive `close`.
       const copy = new Tensor();
-      shim().copy(shim().gradient(handle), handleOf(copy));
+      shim().call('tb_tensor_from_array', ...shim().call('tb_model_gradient', handle[0]), handleOf(copy));
       return copy.intoArray();
     },
-    update: () => shim().update(handle),
+    update: () => void shim().call('tb_model_update', handle[0]),
     save(path) {
       check("the plan's path", path, TEXT);
-      shim().save(handle, path);
+      shim().call('tb_model_save', handle[0], path);
     },
   };
 }

@@ -1,6 +1,6 @@
 // A model's tensors. They come from its file and from the importers' graph; a runtime is asked only where those fail.
 import { readFileSync } from 'node:fs';
-import type { Plan } from '../compiler/emit/tbm/decode.js';
+import { decodePlan, type Plan } from '../compiler/emit/tbm/decode.js';
 import { CannotCompile } from '../compiler/import/common/gaps.js';
 import {
   type DeclaredInput,
@@ -94,7 +94,6 @@ async function fromRuntime({ file, options }: Loadable): Promise<Contents> {
 
 async function fromPlan(path: string, options: ModelOptions): Promise<Contents> {
   if (options.operators) throw new UsageError(`'${path}' is a plan, which takes no --operators. Leave it out.`);
-  const { decodePlan } = await import('../compiler/emit/tbm/decode.js');
   return naming(`cannot load '${path}'`, () => {
     const plan = decodePlan(readFileSync(path));
     const traits = traitsOfPlan(plan);

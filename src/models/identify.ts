@@ -32,6 +32,7 @@ export const isOnlyCompiled = ({ format }: ModelFile): boolean => format === 'ex
 
 /** A zip archive ends with the list of its members. */
 const LIST_BYTES = 4 << 20;
+const PATH_MAX = 4096;
 
 /** A character for each byte. A negative start counts from the end. It is empty for all but a plain file. */
 function textOf(path: string, start: number, length: number): string {
@@ -81,8 +82,9 @@ function askLibrary(path: string): ModelFile {
       'it is not ONNX, a SavedModel, a .pt2, JAX or a plan. If it is packed, or a Git LFS pointer, get the model';
     throw new TensorbridgeError(`${cause} itself. Other formats need the C library: ${messageOf(error)}`);
   }
-  const found = core.identify(path);
-  return { format: FORMATS[found.format], path: found.path };
+  const [format, resolved] = [[0], Buffer.alloc(PATH_MAX)];
+  core.call('tb_internal_identify', path, format, resolved);
+  return { format: FORMATS[format[0]], path: resolved.toString('utf8', 0, resolved.indexOf(0)) };
 }
 
 export function identifyModel(path: string): ModelFile {

@@ -3,6 +3,7 @@ import type { PlainScript } from '../compiler/import/torch/script/format.js';
 import { messageOf } from '../errors.js';
 import { allocate, type NdArray } from '../ffi/arrays.js';
 import { type LoadOptions, type Model, openModel } from '../ffi/model.js';
+import { type Handle, memoryAt } from '../ffi/shim.js';
 import { shim } from '../ffi/session.js';
 import { convertForModel } from '../npy/convert.js';
 import { matchFiles, type NamedFile, type NamedPath, namedArrays, specsFromFiles } from '../signature/named-files.js';
@@ -55,6 +56,11 @@ function tryOutputs(model: Model): Partial<Description> {
   return { doubt };
 }
 
+function plainScript(inputs: Model['inputs'], handle: Handle): PlainScript {
+  const [json, first, size] = shim().call<[string, bigint, number]>('tb_internal_plain_graph', handle[0]);
+  return { inputs, json, bytes: new Uint8Array(size ? memoryAt(first, size).slice(0) : []) };
+}
+
 function describe({ file, options }: Order): Description {
   const handle = new BigUint64Array(1);
   const model = openModel(file.path, options, handle);
@@ -64,7 +70,7 @@ function describe({ file, options }: Order): Description {
   const found = { inputs, outputs, signature, signatures, stochastic, ...tried };
   try {
     return canRun && file.format === 'torchscript'
-      ? { ...found, script: { inputs, ...shim().plainGraph(handle) } }
+      ? { ...found, script: plainScript(inputs, handle) }
       : found;
   } catch {
     return found; // LibTorch can run more than it can write out
@@ -75,8 +81,7 @@ function describe({ file, options }: Order): Description {
 
 export function scriptInProcess({ path, selection }: { path: string; selection: ModelSelection }): PlainScript {
   const handle = new BigUint64Array(1);
-  const { inputs } = openModel(path, selection, handle);
-  return { inputs, ...shim().plainGraph(handle) };
+  return plainScript(openModel(path, selection, handle).inputs, handle);
 }
 
 export interface RunResult {
@@ -117,7 +122,7 @@ export async function runInProcess(
 
 /** Loads the runtimes into one process, in this order. */
 function versions(formats: readonly ModelFormat[]): string[] {
-  return formats.map((format) => shim().runtimeVersion(FORMATS.indexOf(format)));
+  return formats.map((format) => shim().call<[string]>('tb_internal_runtime_version', FORMATS.indexOf(format))[0]);
 }
 
 export const TASKS = { describe, run: runInProcess, script: scriptInProcess, versions } as const;

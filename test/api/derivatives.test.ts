@@ -23,7 +23,7 @@ test('tangent, adjoint and jacobian', () => {
   expect([...g.data]).toEqual([11, 12, 16]);
   model.jacobian({ x }, { y: { x: j } });
   expect([...j.data]).toEqual([1, 0, 0, 0, 2, 0, 0, 0, 3]);
-  expect(() => model.train({ x }, { y })).toThrow('--trainable');
+  expect(() => model.train({ x }, { y })).toThrow('--trainable', '--train', 'gain');
 });
 
 test("a Jacobian's axes are the batch's, the output's and the input's", () => {
@@ -44,7 +44,7 @@ test("a Jacobian's axes are the batch's, the output's and the input's", () => {
 });
 
 test('train, backward, gradient, update and save', () => {
-  const [model, saved] = [loadModel(planWith('--trainable')), join(scratch(), 'tuned.tbm')];
+  const [model, saved] = [loadModel(planWith('--trainable', '--train', 'gain')), join(scratch(), 'tuned.tbm')];
   const weights = (net) => [...net.run({ x: row(1, 1, 1) }).y.intoArray().data];
   model.setOptimizer('sgd', { rate: 0.25 });
   expect(model.train({ x: row(1, 1, 1) }, { y: row(1, 2, 0) })).toBeCloseTo(3);
@@ -57,7 +57,7 @@ test('train, backward, gradient, update and save', () => {
 });
 
 test('masks, bounds and the record', () => {
-  const [model, folder] = [loadModel(planWith('--derivatives', '--trainable')), scratch()];
+  const [model, folder] = [loadModel(planWith('--derivatives', '--trainable', '--train', 'gain')), scratch()];
   const rows = (...values) => ({ data: Float32Array.from(values), shape: [3, 3] });
   const [x, y, g] = [rows(1, 1, 1, 2, 2, 2, 3, 3, 30), allocate('float32', [3, 3]), allocate('float32', [3, 3])];
   const masks = { where: { data: Int32Array.of(0, 1, 1), shape: [3] }, valid: allocate('bool', [3]) };
