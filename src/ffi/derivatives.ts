@@ -1,8 +1,9 @@
 import type { FoundSpec } from '../signature/types.js';
 import {
   type Arguments,
-  CALL_OPTIONS, callEntry,
+  CALL_OPTIONS,
   type CallOptions,
+  callEntry,
   everyArgument,
   type Jacobians,
   jacobianArguments,

@@ -1,7 +1,7 @@
 import { prepareModel } from '../models/identify.js';
 import { ANY, decodeExtent, encodeExtent, wordsIn } from '../signature/extent-codes.js';
 import { DTYPES, type FoundSpec, type ModelSelection, type TensorSpec } from '../signature/types.js';
-import { type Arguments, CALL_OPTIONS, callEntry, type CallOptions, everyArgument, optionArguments } from './calls.js';
+import { type Arguments, CALL_OPTIONS, type CallOptions, callEntry, everyArgument, optionArguments } from './calls.js';
 import { check, checkOptions, INTEGER, SIZE, SPECS, SWITCH, TEXT, TEXTS } from './checks.js';
 import { type Derivatives, derivativesOf } from './derivatives.js';
 import { type Guards, guardsOf } from './guards.js';

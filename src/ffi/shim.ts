@@ -57,7 +57,15 @@ export interface CCall extends Partial<Record<(typeof OPTIONAL_LISTS)[number], C
 
 // koffi lays members out in order, so they may have TypeScript's names.
 export const OPTIMIZER_AMOUNTS = ['rate', 'weightDecay', 'momentum', 'beta1', 'beta2', 'epsilon', 'clip'] as const;
-const STATS = ['calls', 'bytesBorrowed', 'bytesCopiedIn', 'bytesCopiedOut', 'arenaBytes', 'rowsSkipped', 'rowsRejected'];
+const STATS = [
+  'calls',
+  'bytesBorrowed',
+  'bytesCopiedIn',
+  'bytesCopiedOut',
+  'arenaBytes',
+  'rowsSkipped',
+  'rowsRejected',
+];
 
 const membersOf = (names: readonly string[], type: TypeSpec) => Object.fromEntries(names.map((name) => [name, type]));
 const extents = koffi.array('int64_t', MAX_RANK);
@@ -168,11 +176,14 @@ export class Shim {
   /** Gives what the function wrote, or throws its message. */
   call<Written extends unknown[] = []>(name: keyof typeof FUNCTIONS, ...args: unknown[]): Written {
     const [parameters, ...results] = FUNCTIONS[name];
-    if (!this.#bound.has(name)) this.#bound.set(name, this.#library.func(name, 'int', [...parameters, ...results.map(out)]));
+    if (!this.#bound.has(name))
+      this.#bound.set(name, this.#library.func(name, 'int', [...parameters, ...results.map(out)]));
     const written = results.map(() => [null]);
     const status = this.#bound.get(name)?.(...args, ...written) as number;
     if (status === 0) return written.flat() as Written;
-    throw new (REFUSALS.includes(status) ? RuntimeRefusal : TensorbridgeError)(this.#library.func('tb_error_message', 'str', [])());
+    throw new (REFUSALS.includes(status) ? RuntimeRefusal : TensorbridgeError)(
+      this.#library.func('tb_error_message', 'str', [])(),
+    );
   }
 
   text(name: 'tb_model_describe' | 'tb_model_rejections', model: Handle): string {

@@ -3,8 +3,9 @@ import type { FoundSpec } from '../signature/types.js';
 import type { NdArray } from './arrays.js';
 import {
   type Arguments,
-  CALL_OPTIONS, callEntry,
+  CALL_OPTIONS,
   type CallOptions,
+  callEntry,
   everyArgument,
   optionArguments,
   someArguments,

@@ -4,26 +4,10 @@ import { createReadStream, existsSync, readdirSync, readFileSync, statSync } fro
 import { basename, dirname, join } from 'node:path';
 import type { Facts, Statements } from '../compiler/emit/tbm/about.js';
 import type { OpenModel } from '../compiler/import/common/ports.js';
-import { schema } from '../compiler/import/common/protobuf.js';
+import { decodeModel } from '../compiler/import/onnx/schema.js';
+import { decodeSavedModel } from '../compiler/import/tensorflow/schema.js';
 import { PACKAGE_ROOT } from '../toolchain/places.js';
 import type { ModelFile } from './identify.js';
-
-const message = schema(`
-  syntax = "proto2";
-  message Pair { optional string key = 1; optional string value = 2; }
-  message Tensor { repeated Pair external = 13; }
-  message Graph { repeated Tensor initialisers = 5; }
-  message Onnx { optional string producer = 2; optional string version = 3; optional Graph graph = 7; }
-  message Information { optional string version = 5; }
-  message MetaGraph { optional Information information = 1; }
-  message SavedModel { repeated MetaGraph graphs = 2; }
-`);
-
-interface Onnx {
-  readonly producer: string;
-  readonly version: string;
-  readonly graph: { readonly initialisers: { readonly external: Record<'key' | 'value', string>[] }[] };
-}
 
 interface Origin {
   /** The main file, and then those with its weights, by their names in `folder`. */
@@ -40,14 +24,13 @@ async function originOf({ format, path }: ModelFile): Promise<Origin> {
   const lone = { folder: dirname(path), parts: [basename(path)] };
   const within = (name: string) => (existsSync(join(path, name)) ? readdirSync(join(path, name)).sort() : []);
   if (format === 'onnx') {
-    const { producer, version, graph } = message<Onnx>('Onnx')(readFileSync(path), path);
-    const external = graph.initialisers.flatMap((tensor) => tensor.external.filter(({ key }) => key === 'location'));
+    const { producer, version, graph } = decodeModel(readFileSync(path), path);
+    const external = graph?.initialisers.flatMap((own) => own.external.filter(({ key }) => key === 'location')) ?? [];
     const parts = [...new Set([...lone.parts, ...external.map(({ value }) => value)])];
     return { ...lone, parts, exporter: `${producer} ${version}` };
   }
   if (format === 'saved-model') {
-    type SavedModel = { readonly graphs: { readonly information: { readonly version: string } | null }[] };
-    const [first] = message<SavedModel>('SavedModel')(readFileSync(join(path, 'saved_model.pb')), path).graphs;
+    const [first] = decodeSavedModel(readFileSync(join(path, 'saved_model.pb')), path).metaGraphs;
     const parts = ['saved_model.pb', ...within('variables').map((name) => `variables/${name}`)];
     return { folder: path, parts, exporter: `tensorflow ${first.information?.version ?? ''}` };
   }

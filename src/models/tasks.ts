@@ -3,8 +3,8 @@ import type { PlainScript } from '../compiler/import/torch/script/format.js';
 import { messageOf } from '../errors.js';
 import { allocate, type NdArray } from '../ffi/arrays.js';
 import { type LoadOptions, type Model, openModel } from '../ffi/model.js';
-import { type Handle, memoryAt } from '../ffi/shim.js';
 import { shim } from '../ffi/session.js';
+import { type Handle, memoryAt } from '../ffi/shim.js';
 import { convertForModel } from '../npy/convert.js';
 import { matchFiles, type NamedFile, type NamedPath, namedArrays, specsFromFiles } from '../signature/named-files.js';
 import type { FoundSpec, ModelFormat, ModelSelection, TensorSpec } from '../signature/types.js';
@@ -69,9 +69,7 @@ function describe({ file, options }: Order): Description {
   const tried = canRun && outputs.some(({ shape }) => !shape) ? tryOutputs(model) : {};
   const found = { inputs, outputs, signature, signatures, stochastic, ...tried };
   try {
-    return canRun && file.format === 'torchscript'
-      ? { ...found, script: plainScript(inputs, handle) }
-      : found;
+    return canRun && file.format === 'torchscript' ? { ...found, script: plainScript(inputs, handle) } : found;
   } catch {
     return found; // LibTorch can run more than it can write out
   } finally {

@@ -82,5 +82,3 @@ export function decoders<Schema extends string>(text: Schema) {
       }
     };
 }
-
-export const schema = decoders as (text: string) => <Type>(name: string) => (bytes: Uint8Array, path: string) => Type;
