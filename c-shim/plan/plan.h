@@ -275,9 +275,11 @@ typedef struct tbp_selection {
     uint32_t *result_ports; /* the storage of each of a call's outputs */
     bool *is_borrowed;      /* for each port: the caller gives its memory. The others lie in the arena */
     bool *is_needed;        /* for each step */
+    bool can_fail;          /* a needed step can */
 } tbp_selection;
 
-/* Takes the arguments of a back end's `select_outputs`. Sums and assertions are always wanted. */
+/* Takes the arguments of a back end's `select_outputs`. Sums and assertions are always wanted. Where the rows are the
+ * only free extent, it refuses an entry that cannot run. */
 tb_status tbp_select(tbp_plan *plan, const tbp_entry *entry, const size_t *indices, size_t count,
                      tbp_selection *selection, tb_error *error);
 

@@ -81,7 +81,12 @@ tb_status tbp_select(tbp_plan *plan, const tbp_entry *entry, const size_t *indic
         if (tbp_asserts(step)) is_read[step->views->storage] = true;
     }
     tbp_mark_needed(entry, is_read, selection->is_needed);
-    return TB_OK;
+    for (uint32_t i = 0; i < entry->step_count; i++)
+        selection->can_fail |= selection->is_needed[i] && entry->steps[i].can_fail;
+    if (entry->extent_count > (entry->row_size != TBP_NONE)) return TB_OK;
+    tbp_layout layout;
+    if (!tbp_create_layout(entry, &plan->allocations, &layout)) return tb_out_of_memory(error);
+    return tbp_lay_out(selection, NULL, 1, &layout, error);
 }
 
 static tb_status refuse_input(const tbp_storage *port, tb_error *error) {

@@ -10,11 +10,6 @@ void tbp_fail(tbp_reader *in, const char *fault) {
     fail_as(in, fault, TBP_DAMAGED);
 }
 
-void tbp_fail_unknown(tbp_reader *in, const char *what) {
-    if (in->plan->version == 1) tbp_fail(in, "a count, code or index is out of range");
-    fail_as(in, what, TBP_UNKNOWN_CODE);
-}
-
 tb_status tbp_damaged(tb_error *error, const char *cause) {
     return tb_fail(error, TB_ERROR_FILE, "the plan is damaged: %s. Make it again with `tensorbridge compile`.", cause);
 }
@@ -55,8 +50,8 @@ uint32_t tbp_read_below(tbp_reader *in, uint64_t limit) {
 }
 
 uint32_t tbp_read_code(tbp_reader *in, uint32_t count, const char *what) {
-    const uint32_t code = tbp_read_below(in, UINT64_MAX);
-    if (code >= count) tbp_fail_unknown(in, what);
+    const uint32_t code = tbp_read_below(in, in->plan->version == 1 ? count : UINT64_MAX);
+    if (code >= count) fail_as(in, what, TBP_UNKNOWN_CODE);
     return in->fault ? 0 : code;
 }
 

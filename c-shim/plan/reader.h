@@ -19,14 +19,13 @@ typedef struct tbp_reader {
 } tbp_reader;
 
 void tbp_fail(tbp_reader *in, const char *fault);
-/* For what a later release may have added. */
-void tbp_fail_unknown(tbp_reader *in, const char *what);
 tb_status tbp_status_of(const tbp_reader *in, tb_error *error);
 tb_status tbp_damaged(tb_error *error, const char *cause);
 
 const unsigned char *tbp_take(tbp_reader *in, uint64_t bytes);
 int64_t tbp_read_int64(tbp_reader *in);
 uint32_t tbp_read_below(tbp_reader *in, uint64_t limit);
+/* For a code to which a later release may have added. */
 uint32_t tbp_read_code(tbp_reader *in, uint32_t count, const char *what);
 int32_t tbp_read_dtype(tbp_reader *in);
 /* TBP_NONE, or an index below `limit`. */

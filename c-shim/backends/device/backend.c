@@ -41,8 +41,8 @@ static bool allocate_entry(tbd_entry *entry, void **all) {
 
 static tb_status read_entry(tbd_model *model, int index, tb_error *error) {
     tbd_entry *entry = &model->entries[index];
-    entry->planned = model->plan.entries;
-    if (index > 0) TB_TRY(tbp_read_entry(&model->plan, ENTRY_NAMES[index], &entry->planned, error));
+    entry->model = model;
+    TB_TRY(tbp_read_entry(&model->plan, ENTRY_NAMES[index], &entry->planned, error));
     if (!entry->planned) return TB_OK;
     if (!model->facts.has_float64 && uses_float64(entry->planned))
         return tb_fail(error, TB_ERROR_NO_RUNTIME,
@@ -50,16 +50,6 @@ static tb_status read_entry(tbd_model *model, int index, tb_error *error) {
                        "or use another device.",
                        model->name, model->facts.name);
     return allocate_entry(entry, &model->plan.allocations) ? TB_OK : tb_out_of_memory(error);
-}
-
-/* All are read now, as they share one program. The failure of one is kept for when the core asks for it. */
-static tb_status read_entries(tbd_model *model, tb_error *error) {
-    for (int i = 0; i < TBD_ENTRY_COUNT; i++) {
-        tbd_entry *entry = &model->entries[i];
-        entry->model = model;
-        if ((entry->status = read_entry(model, i, i ? &entry->refusal : error))) entry->planned = NULL;
-    }
-    return model->entries->status;
 }
 
 static tb_status fill_device(tbd_model *model, tb_error *error) {
@@ -83,13 +73,15 @@ static tb_status load(tbd_model *model, const tb_backend_request *request, tb_er
     model->zero_copy = options->zero_copy;
     TB_TRY(tbd_read_memory_limit(model, error));
     TB_TRY(tbp_open(request, &model->plan, error));
-    TB_TRY(read_entries(model, error));
+    /* All are read now, as they share one program. */
+    for (int i = 0; i < TBD_ENTRY_COUNT; i++) TB_TRY(read_entry(model, i, error));
     TB_TRY(model->driver->open(index, &model->session, error));
     TB_TRY(model->driver->enter(model->session, error));
     return tbd_leave(model, fill_device(model, error), error);
 }
 
-static void free_model(tbd_model *model) {
+static void close_model(void *opaque) {
+    tbd_model *model = ((tbd_entry *)opaque)->model;
     tb_error ignored;
     if (model->session && model->driver->enter(model->session, &ignored) == TB_OK) {
         if (model->arena) model->driver->release(model->session, model->arena);
@@ -108,6 +100,7 @@ static tb_status open_model(const tb_backend_request *request, void **opaque, tb
                             tb_error *error) {
     tbd_model *model = calloc(1, sizeof *model);
     if (!model) return tb_out_of_memory(error);
+    model->entries->model = model;
     pthread_mutex_init(&model->lock, NULL);
     tb_status status = load(model, request, error);
     if (status == TB_OK) status = tbp_describe(&model->plan, model->entries->planned, description, error);
@@ -115,12 +108,8 @@ static tb_status open_model(const tb_backend_request *request, void **opaque, tb
     if (status == TB_OK)
         *opaque = model->entries;
     else
-        free_model(model);
+        close_model(model->entries);
     return status;
-}
-
-static void close_model(void *opaque) {
-    free_model(((tbd_entry *)opaque)->model);
 }
 
 static tb_status find_entry(void *opaque, const char *name, void **found, tb_backend_description *description,
@@ -129,9 +118,7 @@ static tb_status find_entry(void *opaque, const char *name, void **found, tb_bac
     *found = NULL;
     for (int i = 1; i < TBD_ENTRY_COUNT; i++) {
         tbd_entry *entry = &model->entries[i];
-        if (strcmp(name, ENTRY_NAMES[i]) != 0) continue;
-        if (entry->status) return tb_fail(error, entry->status, "%s", entry->refusal.message);
-        if (!entry->planned) break;
+        if (!entry->planned || strcmp(name, ENTRY_NAMES[i]) != 0) continue;
         *found = entry;
         return tbp_describe(&model->plan, entry->planned, description, error);
     }
@@ -140,23 +127,12 @@ static tb_status find_entry(void *opaque, const char *name, void **found, tb_bac
 
 static tb_status select_outputs(void *opaque, const size_t *indices, size_t count, tb_error *error) {
     tbd_entry *entry = opaque;
-    const tbp_entry *planned = entry->planned;
-    TB_TRY(tbp_select(&entry->model->plan, planned, indices, count, &entry->selection, error));
-    for (uint32_t i = 0; i < planned->step_count; i++)
-        entry->can_fail |= entry->selection.is_needed[i] && planned->steps[i].can_fail;
-    /* Where the rows are the only free extent, a plan that cannot run is refused at its load. */
-    return planned->extent_count > (planned->row_size != TBP_NONE) ? TB_OK : tbd_lay_out(entry, 1, error);
-}
-
-/* A thread has no state of its own. */
-static void free_worker(void *model, void *worker) {
-    (void)model, (void)worker;
+    return tbp_select(&entry->model->plan, entry->planned, indices, count, &entry->selection, error);
 }
 
 static bool is_device_memory(void *opaque, const void *address) {
     const tbd_model *model = ((tbd_entry *)opaque)->model;
-    const tbd_residence residence = model->driver->residence_of(model->session, address);
-    return residence >= TBD_ON_DEVICE;
+    return model->driver->residence_of(model->session, address) >= TBD_ON_DEVICE;
 }
 
 const tb_backend *tb_backend_entry(void) {
@@ -166,7 +142,6 @@ const tb_backend *tb_backend_entry(void) {
         .open = open_model,
         .select_outputs = select_outputs,
         .run = tbd_run_call,
-        .free_worker = free_worker,
         .close = close_model,
         .obeys = TB_OBEYS_DEVICE | TB_OBEYS_SEED,
         .entry = find_entry,

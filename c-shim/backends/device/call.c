@@ -23,7 +23,8 @@ static tb_status locate(tbd_entry *entry, uint32_t port, const tb_array *array, 
                        storage->name);
     entry->arrays[port] = array->data;
     /* An output of a call that may yet fail waits in the arena. */
-    entry->is_lent[port] = (residence == TBD_MANAGED || residence == TBD_ON_DEVICE) && (is_input || !entry->can_fail);
+    entry->is_lent[port] =
+        (residence == TBD_MANAGED || residence == TBD_ON_DEVICE) && (is_input || !entry->selection.can_fail);
     return TB_OK;
 }
 
@@ -79,7 +80,7 @@ static tb_status run_blocks(tbd_entry *entry, tb_backend_call *call, int64_t row
             TB_TRY(model->driver->write(model->session, model->arena, entry->ids_at, entry->draws.ids + first,
                                         tbd_id_bytes(entry), error));
         TB_TRY(tbd_queue_steps(entry, error));
-        if (entry->can_fail) TB_TRY(check_fault(entry, error));
+        if (entry->selection.can_fail) TB_TRY(check_fault(entry, error));
         TB_TRY(copy_ports(entry, TBP_OUTPUT, first, &call->copied_out, error));
     }
     return TB_OK;
@@ -133,7 +134,8 @@ static tb_status run_entered(tbd_entry *entry, tb_backend_call *call, tb_error *
     for (uint32_t i = 0; i < entry->selection.result_count; i++)
         entry->arrays[entry->selection.result_ports[i]] = call->outputs[i].array.data;
     if (rows == 0) return TB_OK;
-    TB_TRY((entry->can_fail && block_rows < rows ? run_holding : run_blocks)(entry, call, rows, block_rows, error));
+    TB_TRY((entry->selection.can_fail && block_rows < rows ? run_holding : run_blocks)(entry, call, rows, block_rows,
+                                                                                       error));
     flag_copies(entry, call);
     return TB_OK;
 }

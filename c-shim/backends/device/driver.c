@@ -25,6 +25,16 @@ tb_status tbd_refuse_source(const char *log, tb_error *error) {
                    log);
 }
 
+static tb_status count_devices(size_t driver, int *count, tb_error *error) {
+    static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+    static int counts[DRIVER_COUNT];
+    static tb_error absences[DRIVER_COUNT];
+    pthread_mutex_lock(&starting);
+    if (!counts[driver] && !*absences[driver].message) counts[driver] = drivers[driver]->start(&absences[driver]);
+    pthread_mutex_unlock(&starting);
+    return (*count = counts[driver]) ? TB_OK : tb_fail(error, TB_ERROR_NO_RUNTIME, "%s", absences[driver].message);
+}
+
 /* The number in "NAME:number", 0 for "NAME", and -1 for anything else. */
 static int index_in(const char *name, const tbd_driver *driver) {
     const size_t length = strlen(driver->name);
@@ -40,7 +50,7 @@ tb_status tbd_find_device(const char *name, int node_rank, const tbd_driver **dr
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
         if ((*index = index_in(name, *driver = drivers[i])) < 0) continue;
         int count;
-        TB_TRY((*driver)->count(&count, error));
+        TB_TRY(count_devices(i, &count, error));
         const int current = (*driver)->current ? (*driver)->current() : -1;
         if (!strchr(name, ':')) *index = current >= 0 ? current : node_rank % count;
         if (*index >= count)
@@ -76,7 +86,7 @@ static void make_list(void) {
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
         tb_error error;
         int count;
-        if (drivers[i]->count(&count, &error)) fprintf(list, "%s\t0\t%s\n", drivers[i]->name, error.message);
+        if (count_devices(i, &count, &error)) fprintf(list, "%s\t0\t%s\n", drivers[i]->name, error.message);
         for (int index = 0; index < count; index++) list_device(list, drivers[i], index);
     }
     fclose(list);

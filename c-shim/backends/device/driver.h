@@ -30,8 +30,8 @@ typedef enum tbd_residence {
  * and only between `enter` and `leave`, except for `residence_of`. */
 typedef struct tbd_driver {
     const char *name;
-    /* Opens the driver's library, once. Comes before all else. */
-    tb_status (*count)(int *count, tb_error *error);
+    /* Opens the driver's library, and counts its devices or says why there is none. Comes once, before all else. */
+    int (*start)(tb_error *absence);
     tb_status (*describe)(int index, tbd_facts *facts, tb_error *error);
     /* The device that the calling thread already works on, or -1. It may be null. */
     int (*current)(void);

@@ -103,7 +103,8 @@ tb_status tbd_store(void *opaque, tb_error *error) {
     return tbd_leave(model, status, error);
 }
 
-tb_status tbd_lay_out(tbd_entry *entry, int64_t rows, tb_error *error) {
+/* At the entry's extents, unless that is the present layout. */
+static tb_status lay_out(tbd_entry *entry, int64_t rows, tb_error *error) {
     const size_t bytes = entry->planned->extent_count * sizeof *entry->extents;
     if (rows == entry->laid_out_rows && memcmp(entry->extents, entry->laid_out_extents, bytes) == 0) return TB_OK;
     entry->laid_out_rows = -1;
@@ -174,7 +175,7 @@ static tb_status reserve(tbd_entry *entry, tb_error *error) {
 tb_status tbd_choose_block(tbd_entry *entry, int64_t rows, int64_t *block_rows, tb_error *error) {
     tbd_model *model = entry->model;
     for (*block_rows = rows;; *block_rows = (*block_rows + 1) / 2) {
-        TB_TRY(tbd_lay_out(entry, *block_rows, error));
+        TB_TRY(lay_out(entry, *block_rows, error));
         if (*block_rows <= 1) return reserve(entry, error);
         const int64_t bytes = needed_bytes(entry);
         if (bytes > model->block_bytes && bytes > model->arena_bytes) continue;
@@ -186,7 +187,7 @@ tb_status tbd_choose_block(tbd_entry *entry, int64_t rows, int64_t *block_rows, 
 
 tb_status tbd_place_block(tbd_entry *entry, int64_t first_row, int64_t rows, tb_error *error) {
     const tbd_model *model = entry->model;
-    TB_TRY(tbd_lay_out(entry, rows, error));
+    TB_TRY(lay_out(entry, rows, error));
     TB_TRY(reserve(entry, error));
     entry->ids_at = entry->layout.arena_bytes;
     int64_t top = entry->ids_at + tbp_aligned(tbd_id_bytes(entry));

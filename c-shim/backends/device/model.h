@@ -21,11 +21,8 @@ enum { TBD_SMALL_TILES, TBD_LARGE_TILES, TBD_VARIANT_COUNT };
 /* What the core holds as a model, or as one of its entries. All after `kernels` is the present call's. */
 typedef struct tbd_entry {
     tbd_model *model;
-    const tbp_entry *planned; /* null if the file lacks this entry, or if `refusal` says why it cannot run */
-    tb_status status;
-    tb_error refusal;
+    const tbp_entry *planned; /* null if the file lacks this entry */
     tbp_selection selection;
-    bool can_fail;                          /* a needed step may meet a bad index or divide by 0 */
     uint32_t (*kernels)[TBD_VARIANT_COUNT]; /* for each step */
     int64_t *extents;
     tbp_layout layout;
@@ -78,8 +75,6 @@ static inline tb_status tbd_leave(const tbd_model *model, tb_status status, tb_e
 
 tb_status tbd_read_memory_limit(tbd_model *model, tb_error *error);
 tb_status tbd_upload_constants(tbd_model *model, tb_error *error);
-/* Lays out a block of `rows` rows at the entry's extents, unless that is the present layout. */
-tb_status tbd_lay_out(tbd_entry *entry, int64_t rows, tb_error *error);
 /* Finds how many of the rows can run at once, and makes the arena large enough for them. */
 tb_status tbd_choose_block(tbd_entry *entry, int64_t rows, int64_t *block_rows, tb_error *error);
 /* Gives every storage its place, for the block that starts at `first_row`. */

@@ -64,37 +64,13 @@ static tb_status find_entry(void *opaque, const char *name, void **found, tb_bac
     return TB_OK;
 }
 
-/* Where the rows are the only free extent, a plan that cannot run is refused at its load. */
-static tb_status try_layout(const tbn_program *program, tb_error *error) {
-    const tbp_entry *entry = program->entry;
-    if (entry->extent_count > (entry->row_size != TBP_NONE)) return TB_OK;
-    void *allocations = NULL;
-    tbp_layout layout;
-    const tb_status status = tbp_create_layout(entry, &allocations, &layout)
-                                 ? tbp_lay_out(program->passes, NULL, 1, &layout, error)
-                                 : tb_out_of_memory(error);
-    tbp_free_all(allocations);
-    return status;
-}
-
-static tb_status select_outputs(void *opaque, const size_t *indices, size_t count, tb_error *error) {
-    tbn_program *program = opaque;
-    TB_TRY(tbn_prepare_program(program, indices, count, error));
-    return try_layout(program, error);
-}
-
-static void free_worker(void *program, void *worker) {
-    (void)program;
-    tbn_free_worker(worker);
-}
-
 const tb_backend *tb_native_backend(void) {
     static const tb_backend backend = {.abi = TB_BACKEND_ABI,
                                        .version = version,
                                        .open = open_model,
-                                       .select_outputs = select_outputs,
+                                       .select_outputs = tbn_prepare_program,
                                        .run = tbn_run_call,
-                                       .free_worker = free_worker,
+                                       .free_worker = tbn_free_worker,
                                        .close = close_model,
                                        .obeys = TB_OBEYS_SEED,
                                        .entry = find_entry,

@@ -5,7 +5,6 @@
 #include "cuda_compiler.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 enum { TBD_CUDA_CONSTANTS(TBD_CONSTANT) };
@@ -15,7 +14,6 @@ static struct {
 } cuda;
 
 static int device_count, driver_version;
-static tb_error absence;
 
 typedef struct session {
     int index;
@@ -37,29 +35,23 @@ static tb_status check(unsigned code, const char *action, tb_error *error) {
                    cause, code);
 }
 
-static void find_devices(void) {
+static int start(tb_error *absence) {
     static const char *const names[] = {TBD_CUDA_CALLS(TBD_CALL_NAME) NULL};
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library || tbd_find_calls(library, names, &cuda)) {
-        tb_fail(&absence, TB_ERROR_NO_RUNTIME,
+        tb_fail(absence, TB_ERROR_NO_RUNTIME,
                 "NVIDIA's driver does not load (%s). Run on a node that has an NVIDIA GPU and its driver.", dlerror());
-        return;
+        return 0;
     }
     unsigned code = cuda.cuInit(0);
     if (!code) code = cuda.cuDriverGetVersion(&driver_version);
     if (!code) code = cuda.cuDeviceGetCount(&device_count);
     if (code && code != TBD_CUDA_ERROR_NO_DEVICE)
-        check(code, "start", &absence);
+        check(code, "start", absence);
     else
-        tb_fail(&absence, TB_ERROR_NO_RUNTIME,
+        tb_fail(absence, TB_ERROR_NO_RUNTIME,
                 "CUDA finds no GPU. Ask the scheduler for one, and check CUDA_VISIBLE_DEVICES.");
-}
-
-static tb_status count(int *found, tb_error *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_devices);
-    *found = device_count;
-    return device_count ? TB_OK : tb_fail(error, TB_ERROR_NO_RUNTIME, "%s", absence.message);
+    return device_count;
 }
 
 /* 90 for sm_90, or 0. */
@@ -230,7 +222,7 @@ static tbd_residence residence_of(void *opaque, const void *address) {
 
 const tbd_driver tbd_cuda = {
     .name = "cuda",
-    .count = count,
+    .start = start,
     .describe = describe,
     .current = current_device,
     .open = open_session,

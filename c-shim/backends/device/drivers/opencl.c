@@ -2,7 +2,6 @@
 #include "opencl_api.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 enum { TBD_OPENCL_CONSTANTS(TBD_CONSTANT) MOST_PLATFORMS = 16, MOST_DEVICES = 64 };
@@ -13,7 +12,6 @@ static struct {
 
 static cl_device_id devices[MOST_DEVICES];
 static uint32_t device_count;
-static tb_error absence;
 
 typedef struct session {
     cl_device_id device;
@@ -34,14 +32,14 @@ static tb_status check(int32_t code, const char *action, tb_error *error) {
 }
 
 /* GPUs come first, so that plain 'opencl' is one if there is any. */
-static void find_devices(void) {
+static int start(tb_error *absence) {
     static const char *const names[] = {TBD_OPENCL_CALLS(TBD_CALL_NAME) NULL};
     static const uint64_t types[] = {TBD_CL_DEVICE_TYPE_GPU, TBD_CL_DEVICE_TYPE_ACCELERATOR, TBD_CL_DEVICE_TYPE_CPU};
     void *library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library || tbd_find_calls(library, names, &cl)) {
-        tb_fail(&absence, TB_ERROR_NO_RUNTIME,
+        tb_fail(absence, TB_ERROR_NO_RUNTIME,
                 "OpenCL does not load (%s). Install its loader (ocl-icd) and the device's OpenCL driver.", dlerror());
-        return;
+        return 0;
     }
     cl_platform_id platforms[MOST_PLATFORMS];
     uint32_t platform_count;
@@ -54,15 +52,9 @@ static void find_devices(void) {
                 device_count += found < room ? found : room;
         }
     }
-    tb_fail(&absence, TB_ERROR_NO_RUNTIME,
+    tb_fail(absence, TB_ERROR_NO_RUNTIME,
             "OpenCL finds no device. Install the device's OpenCL driver, or PoCL to run on the CPU.");
-}
-
-static tb_status count(int *found, tb_error *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_devices);
-    *found = (int)device_count;
-    return device_count ? TB_OK : tb_fail(error, TB_ERROR_NO_RUNTIME, "%s", absence.message);
+    return (int)device_count;
 }
 
 /* 0 if the device does not answer. */
@@ -201,7 +193,7 @@ static tbd_residence residence_of(void *opaque, const void *address) {
 
 const tbd_driver tbd_opencl = {
     .name = "opencl",
-    .count = count,
+    .start = start,
     .describe = describe,
     .open = open_session,
     .close = close_session,

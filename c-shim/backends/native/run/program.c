@@ -26,24 +26,17 @@ static bool prepare_step(tbn_step *step, tbn_preparation *with) {
     return true;
 }
 
-static bool divides(const tbn_step *step) {
-    return step->planned->kind == TBP_MAP && step->planned->can_fail;
-}
-
-static void find_failures(tbn_program *program) {
-    const tbp_entry *entry = program->entry;
-    bool has_written = false, loop_can_fail = false;
-    for (uint32_t i = 0; i < entry->step_count; i++) {
-        const tbn_step *step = &program->steps[i];
-        if (entry->steps[i].loop_depth == 0) loop_can_fail = false;
-        if (!program->passes[TBN_MAIN].is_needed[i] || entry->steps[i].kind == TBP_LOOP) continue;
-        const bool writes = entry->storages[step->planned->views->storage].place == TBP_OUTPUT;
-        const bool can_fail = step->checks_indices || divides(step);
-        loop_can_fail |= can_fail && step->planned->loop_depth > 0;
-        program->can_fail |= can_fail;
-        program->writes_before_failing |= (can_fail && has_written) || (writes && (loop_can_fail || divides(step)));
+/* Indices are checked before their step writes, but a map divides as it goes. */
+static bool writes_before_failing(const tbp_selection *selection) {
+    const tbp_entry *entry = selection->entry;
+    bool has_written = false;
+    for (const tbp_step *step = entry->steps; step < entry->steps + entry->step_count; step++) {
+        if (!selection->is_needed[step - entry->steps] || step->kind == TBP_LOOP) continue;
+        const bool writes = entry->storages[step->views->storage].place == TBP_OUTPUT;
+        if (step->can_fail && (has_written || step->loop_depth > 0 || (writes && step->kind == TBP_MAP))) return true;
         has_written |= writes;
     }
+    return false;
 }
 
 static bool select_trial(tbn_program *program, void **allocations) {
@@ -59,7 +52,8 @@ static bool select_trial(tbn_program *program, void **allocations) {
     for (const tbn_step *step = program->steps; step < program->steps + entry->step_count; step++) {
         if (step->checks_indices) is_read[step->planned->views[TBN_INDICES].storage] = true;
         const bool has_condition = step->planned->kind == TBP_LOOP && step->planned->view_count > 0;
-        if (divides(step) || has_condition) is_read[step->planned->views->storage] = true;
+        const bool divides = step->planned->kind == TBP_MAP && step->planned->can_fail;
+        if (divides || has_condition) is_read[step->planned->views->storage] = true;
     }
     tbp_mark_needed(entry, is_read, trial->is_needed);
     for (uint32_t i = 0; i < entry->step_count; i++) {
@@ -71,7 +65,8 @@ static bool select_trial(tbn_program *program, void **allocations) {
     return true;
 }
 
-tb_status tbn_prepare_program(tbn_program *program, const size_t *indices, size_t count, tb_error *error) {
+tb_status tbn_prepare_program(void *opaque, const size_t *indices, size_t count, tb_error *error) {
+    tbn_program *program = opaque;
     tbn_model *model = program->model;
     const tbp_entry *entry = program->entry;
     tbn_preparation with = {
@@ -90,9 +85,9 @@ tb_status tbn_prepare_program(tbn_program *program, const size_t *indices, size_
     program->most_terms = with.most_terms;
     program->most_chunks = with.most_chunks;
     program->packed_bytes = with.packed_bytes;
-    find_failures(program);
-    program->is_plain = !program->can_fail && !entry->is_stochastic && entry->sum_count == 0 && !model->pool;
+    program->writes_before_failing = writes_before_failing(program->passes);
+    program->is_plain = !program->passes->can_fail && !entry->is_stochastic && entry->sum_count == 0 && !model->pool;
     for (const tbp_storage *port = entry->storages; port < entry->storages + entry->port_count; port++)
         program->is_plain &= port->row_axis == 0 || port->row_axis == TBP_NONE;
-    return !program->can_fail || select_trial(program, with.allocations) ? TB_OK : tb_out_of_memory(error);
+    return !program->passes->can_fail || select_trial(program, with.allocations) ? TB_OK : tb_out_of_memory(error);
 }

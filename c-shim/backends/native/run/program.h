@@ -16,8 +16,7 @@ typedef struct tbn_program {
     tbn_model *model;
     const tbp_entry *entry;
     tbp_selection passes[TBN_PASS_COUNT];
-    bool *is_only_checked; /* for each step: the trial checks its indices, and does not run it */
-    bool can_fail;
+    bool *is_only_checked;      /* for each step: the trial checks its indices, and does not run it */
     bool writes_before_failing; /* even within one block */
     bool is_plain;              /* it cannot fail, and has no random number, sum, slab, other thread or profile */
     tbn_profile *profile;       /* null unless its steps are timed */
@@ -26,7 +25,7 @@ typedef struct tbn_program {
     int64_t packed_bytes;
 } tbn_program;
 
-/* Takes the arguments of the back end's `select_outputs`. */
-tb_status tbn_prepare_program(tbn_program *program, const size_t *indices, size_t count, tb_error *error);
+/* The back end's `select_outputs`. */
+tb_status tbn_prepare_program(void *program, const size_t *indices, size_t count, tb_error *error);
 
 #endif

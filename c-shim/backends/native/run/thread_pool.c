@@ -9,7 +9,6 @@
 
 /* Less work than this is done before a sleeping thread would wake. */
 #define LEAST_COST_PER_THREAD 1e6
-#define MOST_THREADS 1024
 /* As many as a plan has entries that the core asks for. */
 #define MOST_PROGRAMS 6
 
@@ -106,19 +105,18 @@ static void *help(void *argument) {
         if (--work->busy_helpers == 0) pthread_cond_signal(&pool->is_done);
     }
     pthread_mutex_unlock(&pool->mutex);
-    for (int i = 0; i < MOST_PROGRAMS; i++) tbn_free_worker(workers[i]);
+    for (int i = 0; i < MOST_PROGRAMS; i++) tbn_free_worker(NULL, workers[i]);
     return NULL;
 }
 
 tbn_thread_pool *tbn_create_pool(int64_t threads) {
-    const int64_t most_helpers = tbn_min(threads, MOST_THREADS) - 1;
-    tbn_thread_pool *pool = calloc(1, sizeof *pool + (size_t)most_helpers * sizeof(pthread_t));
+    tbn_thread_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(pthread_t));
     if (!pool) return NULL;
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->has_work, NULL);
     pthread_cond_init(&pool->is_done, NULL);
     pool->process = tb_os_process_id();
-    pool->most_helpers = most_helpers;
+    pool->most_helpers = threads - 1;
     return pool;
 }
 

@@ -25,12 +25,12 @@ tbn_worker *tbn_create_worker(const tbn_program *program) {
         (worker->slabs = tbp_allocate(all, entry->port_count, sizeof(tbp_slabs))) &&
         (worker->context.chunks = tbp_allocate_aligned(all, (size_t)worker->chunk_bytes)) &&
         (worker->context.values = tbp_allocate_aligned(all, ((size_t)program->most_terms + 2) * sizeof(tbn_tile)));
-    for (tbn_pass pass = TBN_MAIN; pass <= (program->can_fail ? TBN_TRIAL : TBN_MAIN); pass++) {
+    for (tbn_pass pass = TBN_MAIN; pass <= (program->passes->can_fail ? TBN_TRIAL : TBN_MAIN); pass++) {
         is_complete = is_complete && tbn_create_binding(worker, &worker->whole_block[pass], pass) &&
                       tbn_create_binding(worker, &worker->last_block[pass], pass);
     }
     if (!is_complete) {
-        tbn_free_worker(worker);
+        tbn_free_worker(NULL, worker);
         return NULL;
     }
     for (uint32_t i = 0; i < entry->storage_count; i++) {
@@ -40,7 +40,9 @@ tbn_worker *tbn_create_worker(const tbn_program *program) {
     return worker;
 }
 
-void tbn_free_worker(tbn_worker *worker) {
+void tbn_free_worker(void *program, void *opaque) {
+    (void)program;
+    tbn_worker *worker = opaque;
     if (!worker) return;
     tbp_free_all(worker->arena.allocation);
     tbp_free_all(worker->workspace.allocation);
@@ -97,7 +99,7 @@ tb_status tbn_size_blocks(tbn_worker *worker, tb_error *error) {
     }
     if (staged_bytes > 0 && !tbp_grow(&worker->staging, staged_bytes)) return tb_out_of_memory(error);
     TB_TRY(bind_and_reserve(worker, worker->whole_block, rows, error));
-    if (program->can_fail && (entry->row_size != TBP_NONE || program->writes_before_failing))
+    if (program->passes->can_fail && (entry->row_size != TBP_NONE || program->writes_before_failing))
         TB_TRY(bind_and_reserve(worker, &worker->whole_block[TBN_TRIAL], rows, error));
     worker->block_rows = rows;
     return TB_OK;

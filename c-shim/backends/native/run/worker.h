@@ -36,7 +36,8 @@ typedef struct tbn_worker {
 
 /* Null if memory is short. */
 tbn_worker *tbn_create_worker(const tbn_program *program);
-void tbn_free_worker(tbn_worker *worker);
+/* The back end's `free_worker`. */
+void tbn_free_worker(void *program, void *worker);
 
 static inline int64_t tbn_worker_bytes(const tbn_worker *worker) {
     return worker->arena.bytes + worker->workspace.bytes + worker->staging.bytes + worker->held.bytes +
