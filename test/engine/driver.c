@@ -33,16 +33,16 @@ static struct {
     size_t bytes;
 } mappings[MOST_TENSORS * (MOST_CALLERS + 1)];
 static size_t mapping_count;
-static atomic_long allocation_count;
+static atomic_long allocation_count, until_failure; /* the allocation that takes the second from 1 to 0 fails */
 
 void *__real_calloc(size_t count, size_t size), *__real_malloc(size_t size);
 void *__wrap_calloc(size_t count, size_t size) {
     allocation_count++;
-    return __real_calloc(count, size);
+    return --until_failure == 0 ? NULL : __real_calloc(count, size);
 }
 void *__wrap_malloc(size_t size) {
     allocation_count++;
-    return __real_malloc(size);
+    return --until_failure == 0 ? NULL : __real_malloc(size);
 }
 
 static void get(void *to, size_t bytes) {
@@ -217,12 +217,14 @@ static void answer_job(void) {
     const tb_backend *engine = BACKEND();
     tb_options options = TB_DEFAULT_OPTIONS;
     options.threads = get_number();
+    const int64_t failing_allocation = get_number();
     options.device = getenv("DEVICE");
     const char *entry_name = (const char *[]){NULL, "tangent", "adjoint", "jacobian"}[get_number()];
     const int64_t caller_count = get_number(), only_output = get_number(), call_count = get_number();
     const size_t call_bytes = (size_t)get_number(), plan_bytes = (size_t)get_number();
     void *plan = malloc(plan_bytes), *model = NULL;
     get(plan, plan_bytes);
+    until_failure = failing_allocation;
     tb_backend_description about = {0};
     tb_error error;
     tb_status status =
@@ -243,6 +245,7 @@ static void answer_job(void) {
     else
         for (size_t i = 0; i < call_bytes; i++) getchar();
     if (model) engine->close(model);
+    until_failure = 0;
 }
 
 int main(void) {

@@ -89,7 +89,15 @@ function buildDriver(kind) {
 const ENTRIES = ['predict', 'tangent', 'adjoint', 'jacobian'];
 const numbers = (...values) => Buffer.from(BigInt64Array.from(values, BigInt).buffer);
 
-function encodeJob({ plan, calls = [], threads = 1, callers = 1, onlyOutput = -1, entry = 'predict' }) {
+function encodeJob({
+  plan,
+  calls = [],
+  threads = 1,
+  callers = 1,
+  onlyOutput = -1,
+  failingAllocation = 0,
+  entry = 'predict',
+}) {
   const encoded = Buffer.concat(
     calls.flatMap(({ inputs = [], gap = 0, freeExtent = 0, draws: { seed = 0, step, firstId = 0, ids = [] } = {} }) => [
       numbers(seed, step !== undefined, step ?? 0, firstId, ids.length, ...ids),
@@ -101,7 +109,16 @@ function encodeJob({ plan, calls = [], threads = 1, callers = 1, onlyOutput = -1
     ]),
   );
   return [
-    numbers(threads, ENTRIES.indexOf(entry), callers, onlyOutput, calls.length, encoded.length, plan.length),
+    numbers(
+      threads,
+      failingAllocation,
+      ENTRIES.indexOf(entry),
+      callers,
+      onlyOutput,
+      calls.length,
+      encoded.length,
+      plan.length,
+    ),
     plan,
     encoded,
   ];
@@ -130,7 +147,7 @@ function decodeAnswers(output, jobs) {
 }
 
 /**
- * Each job is `{plan, calls, threads, callers, onlyOutput, entry}`, and each call `{inputs, gap}` or `{freeExtent}`, with any
+ * Each job is `{plan, calls, threads, callers, onlyOutput, entry, failingAllocation}`, and each call `{inputs, gap}` or `{freeExtent}`, with any
  * `draws`. Each answer is `{error}` or `{calls}`. `set` is an instruction set, or one of CHECKED_SETS.
  */
 export function runJobs(jobs, set = HOST_SETS[0]) {

@@ -34,6 +34,16 @@ function mutant(original, random) {
   return file;
 }
 
+test.each([
+  ['a U-net', () => encodePlan(uNet('float32'))],
+  ['a plan with state and an example', statingPlan],
+])('whichever allocation fails, %s says that memory is short, and leaks none', (_, make) => {
+  const job = { plan: make(), threads: 2, calls: [{ freeExtent: 4 }] };
+  const jobs = Array.from({ length: 400 }, (_, at) => ({ ...job, failingAllocation: at + 1 }));
+  const errors = runJobs(jobs, 'sanitized').map((answer) => (answer.calls?.[0] ?? answer).error?.split('.')[0]);
+  expect([...new Set(errors)]).toEqual(['out of memory', undefined]);
+});
+
 const ORIGINALS = {
   'version 1': () =>
     readdirSync(RELEASED)
