@@ -4,7 +4,7 @@ import { broadcastShape } from '../graph/assumptions.js';
 import type { Node } from '../graph/node.js';
 import { broadcast, filled } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
-import { literal, scalar } from '../graph/ops/constant.js';
+import { scalar } from '../graph/ops/constant.js';
 import { compute, map, select } from '../graph/ops/elementwise.js';
 import { gather, take } from '../graph/ops/gather.js';
 import { iota, placesAlong } from '../graph/ops/iota.js';
@@ -14,7 +14,6 @@ import { scatter } from '../graph/ops/scatter.js';
 import { slice } from '../graph/ops/slice.js';
 import { sortOrder } from '../graph/ops/sort.js';
 import { moveAxis, transpose } from '../graph/ops/transpose.js';
-import { subscriptsOf } from '../graph/tensors.js';
 import { refuse } from '../refusal.js';
 import { less, minus, where, X, Y } from '../vocabulary/formula.js';
 import { axisIn, fixed, inverse, permuted, product, range, type Shape, withLength } from '../vocabulary/shapes.js';
@@ -22,15 +21,23 @@ import { isFixed, type Size, sameSize, sameSizes } from '../vocabulary/size.js';
 import type { Combination, Indexing, Reduction } from '../vocabulary/types.js';
 import { arithmeticOf, isFloat } from '../vocabulary/types.js';
 import { alongAxis } from './axes.js';
+import { piecesOf } from './overwrite.js';
 
 const withoutOnes = (shape: Shape): Size[] => shape.filter((extent) => extent !== 1);
+
+function isOne(x: Node): boolean {
+  if (x.op === 'broadcast' || x.op === 'reshape') return isOne(x.inputs[0]);
+  return x.op === 'constant' && x.value.elements.every((value) => value === 1);
+}
 
 /** The node before it was broadcast, in its own rank. */
 export function compact(x: Node): Node {
   const [source] = x.inputs;
   if (x.op === 'broadcast') return compact(source);
   if (x.op === 'cast') return cast(compact(source), x.dtype);
-  if (x.op !== 'reshape' || !sameSizes(withoutOnes(x.shape), withoutOnes(source.shape))) return x;
+  if (x.op === 'elementwise' && x.operator === 'multiply' && isOne(x.inputs[1])) return compact(source);
+  const keepsOrder = x.op === 'reshape' || (x.op === 'transpose' && withoutOnes(x.shape).length < 2);
+  if (!keepsOrder || !sameSizes(withoutOnes(x.shape), withoutOnes(source.shape))) return x;
   const inner = compact(source);
   const extents = inner.shape.filter((_, axis) => source.shape[axis] !== 1);
   return reshape(
@@ -126,9 +133,8 @@ export function scatterAt(
 function componentsOf(tuples: Node): Node[] {
   const last = axisIn(tuples.shape.length, -1);
   const count = fixed(tuples.shape[last]);
-  const isJoined = tuples.op === 'concat' && tuples.axis === last && tuples.inputs.every((x) => x.shape[last] === 1);
   if (count > 64) refuse(`indices of ${count} axes`);
-  return range(0, count).map((at) => dropAxes(isJoined ? tuples.inputs[at] : slice(tuples, last, at, 1), [last]));
+  return range(0, count).map((at) => dropAxes(piecesOf(tuples, last, at, 1)[0], [last]));
 }
 
 /** Indices that run through the first axes of `data`, which are also the first of `shape`. */
@@ -271,10 +277,4 @@ export function insertionPlaces(sorted: Node, values: Node, isRight: boolean): N
 export function reverseSequences(x: Node, lengths: Node, along: number, batch: number): Node {
   const operands = [placesAlong(x.shape, axisIn(x.shape.length, along)), alongAxis(cast(lengths, 'int64'), x, batch)];
   return gather(x, map(where(less(X, Y), minus(minus(Y, 1), X), X), operands), along, 'strict');
-}
-
-/** NumPy's `argwhere`, given the row-major places of the elements. */
-export function subscriptsAt(shape: Shape, places: readonly number[]): Node {
-  const subscripts = places.flatMap((place) => subscriptsOf(shape.map(fixed), place));
-  return literal('int64', [places.length, shape.length], subscripts);
 }

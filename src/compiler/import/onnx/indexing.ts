@@ -2,7 +2,7 @@
 
 import type { Node } from '../../graph/node.js';
 import { cast } from '../../graph/ops/cast.js';
-import { scalar, vector } from '../../graph/ops/constant.js';
+import { scalar } from '../../graph/ops/constant.js';
 import { compute, select } from '../../graph/ops/elementwise.js';
 import { take } from '../../graph/ops/gather.js';
 import { placesAlong } from '../../graph/ops/iota.js';
@@ -19,11 +19,11 @@ import {
   reverseSequences,
   scatterElements,
   scatterTuples,
-  subscriptsAt,
   topK,
 } from '../../layers/indexing.js';
 import { besideDiagonal, oneHot } from '../../layers/places.js';
 import { entryAt } from '../../layers/python-slice.js';
+import { nonzero, placesOfTruths } from '../../layers/selection.js';
 import { axisIn, product, withLength } from '../../vocabulary/shapes.js';
 import { isFixed, type Size, sameSize } from '../../vocabulary/size.js';
 import type { Combination } from '../../vocabulary/types.js';
@@ -75,7 +75,7 @@ function reversedSequences(call: OnnxCall): Node {
 
 function compressed(call: OnnxCall): Node {
   const x = call.attribute('axis') ? call.x : reshape(call.x, [product(call.x.shape)]);
-  return take(x, vector('int64', call.placesOfTruths(1)), call.int('axis', 0), 'strict');
+  return take(x, placesOfTruths(call.input(1)), call.int('axis', 0), 'strict');
 }
 
 /** Writes a run of entries into a cache, from a place that each row has for itself. */
@@ -96,7 +96,7 @@ export const INDEXING: Lowerings<OnnxCall> = {
   Gather: gathered,
   GatherElements: (call) => gatherElements(call.x, call.input(1), call.int('axis', 0), 'fromEnd'),
   GatherND: (call) => gatherTuples(call.x, call.input(1), call.int('batch_dims', 0), 'fromEnd'),
-  NonZero: (call) => moveAxis(subscriptsAt(call.x.shape, call.placesOfTruths(0)), 0, 1),
+  NonZero: (call) => moveAxis(nonzero(call.x), 0, 1),
   OneHot: oneHotOf,
   ReverseSequence: reversedSequences,
   Scatter: scatteredElements,

@@ -3,7 +3,6 @@
 import type { Node } from '../../graph/node.js';
 import { broadcast, filled } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
-import { concat } from '../../graph/ops/concat.js';
 import { scalar, vector } from '../../graph/ops/constant.js';
 import { compute, select } from '../../graph/ops/elementwise.js';
 import { take } from '../../graph/ops/gather.js';
@@ -18,14 +17,14 @@ import {
   reverseSequences,
   scatterAt,
   scatterTuples,
-  subscriptsAt,
   takeInBatches,
   topK,
 } from '../../layers/indexing.js';
 import { entryAt } from '../../layers/python-slice.js';
+import { nonzero } from '../../layers/selection.js';
 import type { Operator } from '../../vocabulary/scalar-operators.js';
 import { axisIn, product, range, withLength } from '../../vocabulary/shapes.js';
-import { add, max, type Size, sameSize } from '../../vocabulary/size.js';
+import { add, max, type Size } from '../../vocabulary/size.js';
 import { type Combination, type Indexing, isFloat, type PlanDType, type Reduction } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
 import type { TfCall } from './call.js';
@@ -44,31 +43,7 @@ function strictly(call: TfCall): Indexing {
   return call.choice('bad_indices_policy', '', { '': 'strict', DEFAULT: 'strict', ERROR: 'strict' } as const);
 }
 
-/** True if each element is its own place along axis 0, of `rows`. */
-function numbersRows(x: Node, rows: Size): boolean {
-  const isOne = (own: Node): boolean =>
-    own.op === 'constant'
-      ? own.value.elements.every((value) => value === 1)
-      : (own.op === 'broadcast' && isOne(own.inputs[0])) || (own.op === 'reshape' && isOne(own.inputs[0]));
-  const isLine = ({ shape }: Node): boolean => sameSize(product(shape), rows);
-  const hasRows = ({ shape }: Node): boolean => sameSize(shape[0] ?? 1, rows);
-  const [source, factor] = x.inputs;
-  if (x.op === 'iota') return isLine(x);
-  const isMoved = x.op === 'reshape' || x.op === 'broadcast' || (x.op === 'cast' && /^int(32|64)$/.test(x.dtype));
-  const isCopy = x.op === 'transpose' || (x.op === 'elementwise' && x.operator === 'multiply' && isOne(factor));
-  const isKept = isLine(x) && source && isLine(source) ? isMoved || isCopy : isMoved && hasRows(x) && hasRows(source);
-  return isKept && numbersRows(source, rows);
-}
-
-/** `gather_nd` with `batch_dims` puts each row's number before its indices. Without it, rows stay independent. */
-function gatherNd(call: TfCall): Node {
-  const [{ x }, tuples] = [call, call.input(1)];
-  const [first, ...others] = tuples.inputs;
-  const isJoined = tuples.op === 'concat' && tuples.axis > 0 && tuples.axis === tuples.shape.length - 1;
-  const isByRow =
-    isJoined && first.shape.at(-1) === 1 && sameSize(first.shape[0], x.shape[0] ?? 0) && numbersRows(first, x.shape[0]);
-  return gatherTuples(x, isByRow ? concat(others, -1) : tuples, Number(isByRow), strictly(call));
-}
+const gatherNd = (call: TfCall): Node => gatherTuples(call.x, call.input(1), 0, strictly(call));
 
 function update(combination: Combination, change = (updates: Node): Node => updates): (call: TfCall) => Node {
   return (call) => scatterTuples(combination, call.x, call.input(1), change(call.input(2)), strictly(call));
@@ -202,5 +177,5 @@ export const INDEXING: Lowerings<TfCall> = {
   UnsortedSegmentProd: unsortedSegments('product'),
   UnsortedSegmentSum: unsortedSegments('sum'),
   UpperBound: search(true),
-  Where: (call) => subscriptsAt(call.x.shape, call.placesOfTruths(0)),
+  Where: (call) => nonzero(call.x),
 };

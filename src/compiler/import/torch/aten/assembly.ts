@@ -9,16 +9,14 @@ import { select } from '../../../graph/ops/elementwise.js';
 import { take } from '../../../graph/ops/gather.js';
 import { iota } from '../../../graph/ops/iota.js';
 import { pad, padAxis } from '../../../graph/ops/pad.js';
-import { reduce } from '../../../graph/ops/reduce.js';
 import { insertAxes, reshape, withRank } from '../../../graph/ops/reshape.js';
 import { reverse } from '../../../graph/ops/slice.js';
 import { moveAxis, transpose } from '../../../graph/ops/transpose.js';
 import { depthToSpace, onChannelsFirst, repeat, rolled, spaceToDepth, stack, tile } from '../../../layers/axes.js';
-import { insertionPlaces } from '../../../layers/indexing.js';
 import { diagonalOf } from '../../../layers/matrices.js';
 import { besideDiagonal, triangle } from '../../../layers/places.js';
 import { entryAt } from '../../../layers/python-slice.js';
-import { cumulative } from '../../../layers/running.js';
+import { repeatedPlaces } from '../../../layers/selection.js';
 import { refuse } from '../../../refusal.js';
 import {
   axesIn,
@@ -34,7 +32,7 @@ import { add, floorDivide, multiply, type Size, sameSizes } from '../../../vocab
 import { isFloat, type Padding } from '../../../vocabulary/types.js';
 import { isNode } from '../common/operands.js';
 import { placeholder, writeThrough } from '../common/views.js';
-import { type Args, inEachRank, knownValue, type Table, tensorOf } from './arguments.js';
+import { type Args, inEachRank, type Table, tensorOf } from './arguments.js';
 import { inCommonType, nodeAs } from './types.js';
 import { atLeastRank, sliced } from './views.js';
 
@@ -65,10 +63,7 @@ function repeatEach(args: Args): Node {
   const source = args.has('self') ? args.x : iota(product(tensorOf(counts).shape));
   const [x, axis] = args.has('dim') ? [source, args.axis()] : [reshape(source, [-1]), 0];
   if (!isNode(counts) || product(counts.shape) === 1) return repeat(x, axis, args.size('repeats'), false);
-  const ends = cumulative('sum', cast(counts, 'int64'), 0, false, false);
-  const total = args.sizes('output_size')[0] ?? knownValue(reduce('sum', cast(counts, 'int64'), [0]));
-  if (total === undefined) refuse('counts that depend on the data; give output_size');
-  return take(x, insertionPlaces(ends, iota(total), true), axis, 'strict');
+  return take(x, repeatedPlaces(counts, args.sizes('output_size')[0]), axis, 'strict');
 }
 
 function meshgrid(args: Args): Node[] {

@@ -5,7 +5,7 @@ import { convolve, kernelOf } from '../../../graph/ops/convolve.js';
 import { compute } from '../../../graph/ops/elementwise.js';
 import { dropAxes, insertAxes, reshape } from '../../../graph/ops/reshape.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
-import { filtersOf, onChannelsFirst } from '../../../layers/axes.js';
+import { filtersOf } from '../../../layers/axes.js';
 import { halves, paddedPatches, sumOfPatches } from '../../../layers/pooling.js';
 import { product, repeated, withLength } from '../../../vocabulary/shapes.js';
 import { subtract } from '../../../vocabulary/size.js';
@@ -13,10 +13,14 @@ import { spanOf, type Window } from '../../../vocabulary/types.js';
 import { type Args, inEachRank, type Table } from './arguments.js';
 
 /** Applies `layer` to `[batch, channels, space…]`, where the batch axis may be absent. */
-export function withBatch(x: Node, spatialRank: number, layer: (batch: Node) => readonly Node[]): Node[] {
+function withBatch(x: Node, spatialRank: number, layer: (batch: Node) => readonly Node[]): Node[] {
   if (x.shape.length === spatialRank + 2) return [...layer(x)];
   withLength(x.shape, spatialRank + 1, 'axes');
   return layer(insertAxes(x, [0])).map((y) => dropAxes(y, [0]));
+}
+
+export function withChannelsLast(x: Node, spatialRank: number, layer: (last: Node) => readonly Node[]): Node[] {
+  return withBatch(x, spatialRank, (batch) => layer(moveAxis(batch, 1, -1)).map((y) => moveAxis(y, -1, 1)));
 }
 
 export function windowOf(args: Args, rank: number, strides = args.perAxis('stride', rank, 1)): Window {
@@ -39,13 +43,13 @@ function convolution(args: Args): Node {
     const y = convolve(x, filters, { ...plain, ...sides }, groups, isTransposed);
     return bias ? compute('add', y, bias) : y;
   };
-  return withBatch(args.x, rank, (x) => [onChannelsFirst(x, layer)])[0];
+  return withChannelsLast(args.x, rank, (x) => [layer(x)])[0];
 }
 
 function toColumns(x: Node, args: Args): Node {
-  const patches = paddedPatches(moveAxis(x, 1, -1), args.perAxis('kernel_size', 2), windowOf(args, 2), 0);
+  const patches = paddedPatches(x, args.perAxis('kernel_size', 2), windowOf(args, 2), 0);
   const [positions, depth] = [patches.shape.slice(1, 3), patches.shape.slice(3)].map(product);
-  return moveAxis(reshape(patches, [x.shape[0], positions, depth]), 1, 2);
+  return reshape(patches, [x.shape[0], positions, depth]);
 }
 
 function fromColumns(x: Node, args: Args): Node {
@@ -56,6 +60,6 @@ function fromColumns(x: Node, args: Args): Node {
 export const CONVOLUTION: Table = {
   [inEachRank('conv#d', 'conv_transpose#d')]: convolution,
   'convolution _convolution _convolution_mode': convolution,
-  im2col: (args) => withBatch(args.x, 2, (x) => [toColumns(x, args)])[0],
+  im2col: (args) => withChannelsLast(args.x, 2, (x) => [toColumns(x, args)])[0],
   col2im: (args) => withBatch(args.x, 1, (x) => [fromColumns(x, args)])[0],
 };

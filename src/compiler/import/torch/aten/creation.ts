@@ -9,10 +9,10 @@ import { iota } from '../../../graph/ops/iota.js';
 import { reshape } from '../../../graph/ops/reshape.js';
 import { cosineWindow } from '../../../layers/fourier.js';
 import { besideDiagonal } from '../../../layers/places.js';
-import { LIMITS } from '../../../limits.js';
+import { triangleIndices } from '../../../layers/selection.js';
 import { refuse } from '../../../refusal.js';
 import { type Formula, less, minus, over, plus, times, where, X, Y, Z } from '../../../vocabulary/formula.js';
-import { axisIn, fixed, product, range } from '../../../vocabulary/shapes.js';
+import { axisIn, fixed, product } from '../../../vocabulary/shapes.js';
 import { add, ceilDivide, floorDivide, isFixed, max, subtract } from '../../../vocabulary/size.js';
 import { isFloat } from '../../../vocabulary/types.js';
 import { Int, isNode, type Operand, Scalar } from '../common/operands.js';
@@ -77,19 +77,6 @@ function taper(args: Args, weights: readonly number[]): Node {
   return cast(values, args.dtype());
 }
 
-function triangleIndices(args: Args): Node {
-  const [rows, columns, offset] = [args.number('row'), args.number('col'), args.number('offset', 0)];
-  if (rows * columns > LIMITS.listLength) refuse(`over ${LIMITS.listLength} places`);
-  const sign = args.name === 'triu_indices' ? 1 : -1;
-  const all = range(0, rows * columns).map((at) => [Math.floor(at / columns), at % columns]);
-  const kept = all.filter(([row, column]) => sign * (column - row - offset) >= 0);
-  return literal(
-    args.dtype('int64'),
-    [2, kept.length],
-    [0, 1].flatMap((axis) => kept.map((place) => place[axis])),
-  );
-}
-
 /** The Python number that a tensor of one element holds. */
 export function numberIn(x: Node): Operand {
   const node = reshape(x, []);
@@ -113,7 +100,11 @@ export const CREATION: Table = {
   linspace: (args) => cast(evenlySpaced(args), args.dtype()),
   logspace: (args) => cast(compute('power', args.number('base', 10), evenlySpaced(args)), args.dtype()),
   eye: (args) => cast(besideDiagonal([args.size('n'), args.size('m n')]), args.dtype()),
-  'triu_indices tril_indices': triangleIndices,
+  'triu_indices tril_indices': (args) =>
+    cast(
+      triangleIndices(args.size('row'), args.size('col'), args.number('offset', 0), args.name === 'triu_indices'),
+      args.dtype('int64'),
+    ),
   'fft_fftfreq fft_rfftfreq': frequencies,
   hann_window: (args) => taper(args, [0.5, -0.5]),
   hamming_window: (args) => taper(args, [args.number('alpha', 0.54), -args.number('beta', 0.46)]),

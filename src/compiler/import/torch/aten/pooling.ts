@@ -13,49 +13,42 @@ import { dropAxes, reshape } from '../../../graph/ops/reshape.js';
 import { scatter } from '../../../graph/ops/scatter.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
 import { divideBySize } from '../../../layers/arithmetic.js';
-import { alongAxis, onChannelsFirst } from '../../../layers/axes.js';
+import { alongAxis } from '../../../layers/axes.js';
 import { averagePool, paddedPatches, placesOfMaxima, pool } from '../../../layers/pooling.js';
 import { type Formula, over, plus, times, X } from '../../../vocabulary/formula.js';
 import { axisIn, exactQuotient, product, range, repeated, type Shape, withLength } from '../../../vocabulary/shapes.js';
 import { add, ceilDivide, min, type Size, subtract } from '../../../vocabulary/size.js';
 import { spanOf, type Window } from '../../../vocabulary/types.js';
 import { type Args, inEachRank, type Table } from './arguments.js';
-import { windowOf, withBatch } from './convolution.js';
+import { windowOf, withChannelsLast } from './convolution.js';
 
-interface Sweeping {
-  readonly kernel: readonly number[];
-  readonly window: Window;
-  /** Without the padding that `ceil_mode` adds. */
-  readonly stated: Window;
-}
-
-function sweepOf(args: Args): Sweeping {
+/** The kernel, the window, and the window without the padding that `ceil_mode` adds. */
+function windowsOf(args: Args): [kernel: readonly number[], window: Window, stated: Window] {
   const rank = args.spatialRank;
   const kernel = args.perAxis('kernel_size', rank);
   const stated = windowOf(args, rank, args.list('stride').length > 0 ? args.perAxis('stride', rank) : kernel);
-  if (!args.flag('ceil_mode')) return { kernel, window: stated, stated };
   // One more window may start, but not in the padding.
   const after = stated.after.map((width, at) =>
     min(add(width, stated.strides[at] - 1), spanOf(kernel[at], stated.dilations[at]) - 1),
   );
-  return { kernel, window: { ...stated, after }, stated };
+  return [kernel, args.flag('ceil_mode') ? { ...stated, after } : stated, stated];
 }
 
 function maxPool(args: Args): Node[] {
-  const { kernel, window } = sweepOf(args);
-  return withBatch(args.x, args.spatialRank, (x) => [
-    onChannelsFirst(x, (last) => pool('max', last, kernel, window)),
-    onChannelsFirst(x, (last) => placesOfMaxima(last, (y, fill) => paddedPatches(y, kernel, window, fill))),
+  const [kernel, window] = windowsOf(args);
+  return withChannelsLast(args.x, args.spatialRank, (x) => [
+    pool('max', x, kernel, window),
+    placesOfMaxima(x, (y, fill) => paddedPatches(y, kernel, window, fill)),
   ]);
 }
 
 function meanPool(args: Args): Node {
-  const { kernel, window, stated } = sweepOf(args);
+  const [kernel, window, stated] = windowsOf(args);
   const layer = (x: Node): Node =>
     args.has('divisor_override')
       ? divideBySize(pool('sum', x, kernel, window), args.size('divisor_override'))
       : averagePool(x, kernel, window, args.flag('count_include_pad', true) ? stated : undefined);
-  return withBatch(args.x, args.spatialRank, (x) => [onChannelsFirst(x, layer)])[0];
+  return withChannelsLast(args.x, args.spatialRank, (x) => [layer(x)])[0];
 }
 
 /** The first place of each of `count` adaptive windows, and the place after its last, as columns. */
@@ -96,11 +89,9 @@ function adaptiveMax(args: Args): Node[] {
   const patches = (x: Node, fill: number): Node =>
     outputSizeOf(args).reduce<Node>((y, count, at) => adaptiveWindows(y, at + 1, count, fill), x);
   const taps = range(-args.spatialRank, 0);
-  return withBatch(args.x, args.spatialRank, (x) => [
-    onChannelsFirst(x, (last) =>
-      dropAxes(reduce('max', patches(last, identityOf('max', x.dtype)), taps, 'first'), taps),
-    ),
-    onChannelsFirst(x, (last) => placesOfMaxima(last, patches)),
+  return withChannelsLast(args.x, args.spatialRank, (x) => [
+    dropAxes(reduce('max', patches(x, identityOf('max', x.dtype)), taps, 'first'), taps),
+    placesOfMaxima(x, patches),
   ]);
 }
 

@@ -6,17 +6,16 @@ import { broadcast } from '../../../graph/ops/broadcast.js';
 import { compute, map } from '../../../graph/ops/elementwise.js';
 import { matmul } from '../../../graph/ops/matmul.js';
 import { reduce } from '../../../graph/ops/reduce.js';
-import { dropAxes, insertAxes, reshape } from '../../../graph/ops/reshape.js';
+import { dropAxes, insertAxes, reshape, withRank } from '../../../graph/ops/reshape.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
 import { mean } from '../../../layers/arithmetic.js';
-import { keeping } from '../../../layers/axes.js';
+import { keeping, repeat, tile } from '../../../layers/axes.js';
 import { einsum } from '../../../layers/einsum.js';
 import { BINARY } from '../../../layers/formulas.js';
 import { crossProduct, diagonalOf } from '../../../layers/matrices.js';
 import { sparseOrDenseProduct } from '../../../layers/sparse.js';
 import { call, type Formula, less, minus, over, times, where, X, Y } from '../../../vocabulary/formula.js';
-import { axesIn, axisIn, range, withLeadingOnes, withLength } from '../../../vocabulary/shapes.js';
-import { multiply } from '../../../vocabulary/size.js';
+import { axesIn, axisIn, range, withLength } from '../../../vocabulary/shapes.js';
 import { type Args, knownValue, type Table, tensorOf } from './arguments.js';
 import { combine, weighted } from './arithmetic.js';
 import { accumulated, vectorNorm } from './reductions.js';
@@ -57,33 +56,21 @@ function tensordot(x: Node, y: Node, ownAxes: readonly number[], otherAxes: read
 }
 
 function trilinear(args: Args): Node {
-  const operands = [1, 2, 3].map((at) => insertAxes(args.tensor(`i${at}`), args.numbers(`expand${at}`)));
-  const labels = operands[0].shape.map((_, axis) => String.fromCharCode(97 + axis));
+  const labels = [...'abcdefghij'].slice(0, args.rank + args.list('expand1').length);
   const without = (key: string): string =>
     labels.filter((_, axis) => !axesIn(labels.length, args.numbers(key)).includes(axis)).join('');
-  const terms = [1, 2, 3].map((at) => without(`expand${at}`));
   return einsum(
-    `${terms}->${without('sumdim')}`,
-    [1, 2, 3].map((at) => args.tensor(`i${at}`)),
+    `${['expand1', 'expand2', 'expand3'].map(without)}->${without('sumdim')}`,
+    ['i1', 'i2', 'i3'].map(args.tensor, args),
   );
 }
 
 function kronecker(x: Node, y: Node): Node {
   const rank = Math.max(x.shape.length, y.shape.length);
-  const [left, right] = [x, y].map(({ shape }) => withLeadingOnes(shape, rank));
-  const spread = productOf(
-    reshape(
-      x,
-      left.flatMap((own) => [own, 1]),
-    ),
-    reshape(
-      y,
-      right.flatMap((own) => [1, own]),
-    ),
-  );
-  return reshape(
-    spread,
-    left.map((own, axis) => multiply(own, right[axis])),
+  const [left, right] = [x, y].map((own) => withRank(own, rank));
+  return productOf(
+    right.shape.reduce<Node>((own, times, axis) => repeat(own, axis, times, false), left),
+    tile(right, left.shape),
   );
 }
 
