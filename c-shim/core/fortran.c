@@ -5,25 +5,8 @@
 
 #include <search.h>
 
-/* The arguments' strides hold, on entry, the address of the next element along each axis: Fortran can take addresses
- * but not subtract them. */
-TB_API tb_status tb_internal_predict(tb_model model, tb_argument *arguments, size_t input_count, size_t output_count);
-/* The same for any entry. The arguments are the inputs, the outputs, the entry's own, the two masks, and
- * `accumulate` or `loss`. Its own are one for each input and then each output or, for a Jacobian, for each pair. If
- * `count` leaves room, `step` and `row_ids` follow, and then the outputs' loss weights. */
-TB_API tb_status tb_internal_call(tb_model model, int32_t entry, tb_argument *arguments, size_t count,
-                                  size_t input_count, size_t output_count, bool output_axes_first);
-/* The lowest bounds, and then the highest. */
-TB_API tb_status tb_internal_set_bounds(tb_model model, tb_argument *arguments, size_t count);
-TB_API tb_status tb_internal_describe(tb_model model, bool lists_rejections, char **text);
-TB_API tb_status tb_internal_gradient(tb_model model, int32_t dtype, tb_array *gradient);
-/* tb_alloc and tb_free for pointer arrays, where a second free or a foreign pointer is an error and not a crash. */
-TB_API tb_status tb_internal_allocate(int32_t dtype, int32_t rank, const int64_t *extents, void **memory);
-TB_API tb_status tb_internal_deallocate(void *memory);
-/* Fails unless a contiguous pointer of that type and rank can stand for the tensor. */
-TB_API tb_status tb_internal_view(tb_tensor tensor, bool writable, int32_t dtype, int32_t rank, tb_array *view);
-TB_API tb_status tb_internal_fail(const char *message);
-
+/* An argument's strides hold, on entry, the address of the next element along each axis: Fortran can take addresses but
+ * not subtract them. */
 static inline void find_strides(tb_argument *arguments, size_t count) {
     for (size_t i = 0; i < count; i++) {
         tb_array *array = &arguments[i].array;
@@ -32,7 +15,13 @@ static inline void find_strides(tb_argument *arguments, size_t count) {
     }
 }
 
-tb_status tb_internal_predict(tb_model model, tb_argument *arguments, size_t input_count, size_t output_count) {
+/* With a negative count, `source` is a path. */
+TB_API tb_status tb_internal_load(const char *source, int64_t count, const tb_options *options, tb_model *model) {
+    return count < 0 ? tb_model_load(source, options, model)
+                     : tb_model_load_bytes(count ? source : "", (size_t)count, options, model);
+}
+
+TB_API tb_status tb_internal_predict(tb_model model, tb_argument *arguments, size_t input_count, size_t output_count) {
     find_strides(arguments, input_count + output_count);
     return tb_predict_model(model, arguments, input_count, arguments + input_count, output_count, true);
 }
@@ -46,11 +35,16 @@ static tb_status read_draws(const tb_array *step, const tb_array *row_ids, tb_ca
     return TB_OK;
 }
 
-tb_status tb_internal_call(tb_model model, int32_t entry, tb_argument *arguments, size_t count, size_t input_count,
-                           size_t output_count, bool output_axes_first) {
+/* The arguments are the inputs, the outputs, the entry's own, the two masks, and `accumulate` or `loss`. Its own are
+ * one for each input and then each output or, for a Jacobian, for each pair. If `count` leaves room, `step` and
+ * `row_ids` follow, and then the outputs' loss weights. A negative entry sets the lowest bounds, and then the highest.
+ */
+TB_API tb_status tb_internal_call(tb_model model, int32_t entry, tb_argument *arguments, size_t count,
+                                  size_t input_count, size_t output_count, bool output_axes_first) {
     const size_t values = input_count + output_count;
     const size_t own = entry == TB_PREDICT ? 0 : entry == TB_JACOBIAN ? input_count * output_count : values;
     find_strides(arguments, count);
+    if (entry < 0) return tb_model_set_bounds(model, arguments, arguments + values, values);
     const tb_argument *of_inputs = arguments + values, *of_outputs = of_inputs + (own ? input_count : 0),
                       *masks = of_inputs + own;
     const tb_array *extra = &masks[2].array;
@@ -78,16 +72,11 @@ tb_status tb_internal_call(tb_model model, int32_t entry, tb_argument *arguments
     return tb_call_model(model, (tb_entry)entry, &call, true);
 }
 
-tb_status tb_internal_set_bounds(tb_model model, tb_argument *arguments, size_t count) {
-    find_strides(arguments, 2 * count);
-    return tb_model_set_bounds(model, arguments, arguments + count, count);
-}
-
-tb_status tb_internal_describe(tb_model model, bool lists_rejections, char **text) {
+TB_API tb_status tb_internal_describe(tb_model model, bool lists_rejections, char **text) {
     return lists_rejections ? tb_list_rejections(model, true, text) : tb_model_describe(model, text);
 }
 
-tb_status tb_internal_gradient(tb_model model, int32_t dtype, tb_array *gradient) {
+TB_API tb_status tb_internal_gradient(tb_model model, int32_t dtype, tb_array *gradient) {
     TB_TRY(tb_model_gradient(model, gradient));
     if (gradient->dtype == dtype) return TB_OK;
     return TB_FAIL(TB_ERROR_ARGUMENT, "this plan's gradient is %s. Declare the pointer as real(%s).",
@@ -100,7 +89,11 @@ static int by_address(const void *a, const void *b) {
     return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-tb_status tb_internal_allocate(int32_t dtype, int32_t rank, const int64_t *extents, void **memory) {
+/* tb_alloc and tb_free for pointer arrays, where a second free or a foreign pointer is an error and not a crash. */
+TB_API tb_status tb_internal_allocate(int32_t dtype, int32_t rank, const int64_t *extents, bool are_whole,
+                                      void **memory) {
+    if (!are_whole)
+        return TB_FAIL(TB_ERROR_ARGUMENT, "tb_allocate: give one extent, and one lower bound if any, for each axis");
     const tb_array array = tb_dense_array(memory, (tb_dtype)dtype, rank, extents);
     tb_span span;
     *memory = tb_measure_array(&array, &span) ? NULL : tb_alloc((size_t)tb_byte_count(&array));
@@ -113,7 +106,7 @@ tb_status tb_internal_allocate(int32_t dtype, int32_t rank, const int64_t *exten
                    tb_dtype_name(dtype), tb_format_shape(rank, extents, false).text);
 }
 
-tb_status tb_internal_deallocate(void *memory) {
+TB_API tb_status tb_internal_deallocate(void *memory) {
     tb_lock_library();
     const bool listed = tdelete(memory, &allocations, by_address) != NULL;
     tb_unlock_library();
@@ -123,21 +116,15 @@ tb_status tb_internal_deallocate(void *memory) {
     return TB_OK;
 }
 
-static int32_t as_fortran_holds(int32_t dtype) {
-    return dtype == TB_UINT8 ? TB_INT8 : dtype;
-}
-
-tb_status tb_internal_view(tb_tensor tensor, bool writable, int32_t dtype, int32_t rank, tb_array *view) {
+/* Given a type, it fails unless a contiguous pointer of that type and rank can stand for the tensor. */
+TB_API tb_status tb_internal_view(tb_tensor tensor, bool writable, int32_t dtype, int32_t rank, tb_array *view) {
     TB_TRY(tb_tensor_view(tensor, writable, view));
-    if (as_fortran_holds(view->dtype) != dtype || view->rank != rank)
+    if (!dtype) return TB_OK;
+    if ((view->dtype == TB_UINT8 ? TB_INT8 : view->dtype) != dtype || view->rank != rank)
         return TB_FAIL(TB_ERROR_ARGUMENT, "the tensor is %s of shape %s, but the pointer is %s of rank %d",
                        tb_dtype_name(view->dtype), tb_format_shape(view->rank, view->shape, true).text,
                        tb_dtype_name(dtype), rank);
     if (!tb_is_dense(view)) return TB_FAIL(TB_ERROR_ARGUMENT, "the tensor is not contiguous. View a clone of it.");
     if (!view->data) view->data = &allocations; /* a null pointer would be disassociated, and not merely empty */
     return TB_OK;
-}
-
-tb_status tb_internal_fail(const char *message) {
-    return TB_FAIL(TB_ERROR_ARGUMENT, "%s", message);
 }

@@ -6,11 +6,11 @@ module tensorbridge_c
   implicit none
   private
 
-  public :: c_array, c_spec, c_field, c_options, c_optimizer, c_ranks, c_stats, tb_argument
-  public :: c_error_message, c_strlen, c_fail, c_allocate, c_deallocate
-  public :: c_load, c_load_bytes, c_close, c_predict, c_model_stats, c_describe, c_free
-  public :: c_call, c_set_bounds, c_record, c_set_optimizer, c_gradient, c_update, c_save
-  public :: c_view, c_typed_view, c_from_array, c_release
+  public :: c_array, c_spec, c_field, c_options, c_optimizer, c_ranks, tb_argument
+  public :: c_error_message, c_strlen, c_allocate, c_deallocate
+  public :: c_load, c_close, c_predict, c_model_stats, c_describe, c_free
+  public :: c_call, c_record, c_set_optimizer, c_gradient, c_update, c_save
+  public :: c_view, c_from_array, c_release
   public :: c_to_dlpack, c_to_legacy_dlpack, c_from_dlpack, c_from_legacy_dlpack
 
   integer, parameter, public :: max_rank = 7
@@ -66,9 +66,9 @@ module tensorbridge_c
     type(c_ptr) :: signature, tags
     integer(c_int64_t) :: threads
     logical(c_bool) :: independent_rows, zero_copy, reversed_axes
-    integer(c_int64_t) :: seed
+    integer(c_int64_t) :: seed = 0
     logical(c_bool) :: has_seed
-    type(c_ptr) :: device, operators
+    type(c_ptr) :: device, operators = c_null_ptr
     integer(c_size_t) :: operator_count
     type(c_ptr) :: input_fields = c_null_ptr
     integer(c_size_t) :: input_field_count = 0
@@ -77,11 +77,6 @@ module tensorbridge_c
     type(c_ptr) :: input_units, output_units
     type(c_ptr) :: ranks = c_null_ptr
   end type c_options
-
-  type, bind(c) :: c_stats
-    integer(c_size_t) :: size
-    integer(c_int64_t) :: calls, bytes_borrowed, bytes_copied_in, bytes_copied_out, arena_bytes, rows_skipped, rows_rejected
-  end type c_stats
 
   interface
     type(c_ptr) function c_error_message() bind(c, name='tb_error_message')
@@ -95,18 +90,13 @@ module tensorbridge_c
       type(c_ptr), value :: text
     end function c_strlen
 
-    integer(c_int) function c_fail(message) bind(c, name='tb_internal_fail')
-      import
-      implicit none
-      ! allow(assumed-size)
-      character(kind=c_char), intent(in) :: message(*)
-    end function c_fail
-
-    integer(c_int) function c_allocate(dtype, rank, extents, memory) bind(c, name='tb_internal_allocate')
+    integer(c_int) function c_allocate(dtype, rank, extents, are_whole, memory) bind(c, name='tb_internal_allocate')
       import
       implicit none
       integer(c_int32_t), value :: dtype, rank
-      integer(c_int64_t), intent(in) :: extents(rank)
+      ! allow(assumed-size)
+      integer(c_int64_t), intent(in) :: extents(*)
+      logical(c_bool), value :: are_whole
       type(c_ptr), intent(out) :: memory
     end function c_allocate
 
@@ -116,24 +106,15 @@ module tensorbridge_c
       type(c_ptr), value :: memory
     end function c_deallocate
 
-    integer(c_int) function c_load(path, options, model) bind(c, name='tb_model_load')
+    integer(c_int) function c_load(source, count, options, model) bind(c, name='tb_internal_load')
       import
       implicit none
       ! allow(assumed-size)
-      character(kind=c_char), intent(in) :: path(*)
+      integer(c_int8_t), intent(in) :: source(*)
+      integer(c_int64_t), value :: count
       type(c_options), intent(in) :: options
       integer(c_int64_t), intent(inout) :: model
     end function c_load
-
-    integer(c_int) function c_load_bytes(bytes, count, options, model) bind(c, name='tb_model_load_bytes')
-      import
-      implicit none
-      ! allow(assumed-size)
-      integer(c_int8_t), intent(in) :: bytes(*)
-      integer(c_size_t), value :: count
-      type(c_options), intent(in) :: options
-      integer(c_int64_t), intent(inout) :: model
-    end function c_load_bytes
 
     integer(c_int) function c_close(model) bind(c, name='tb_model_close')
       import
@@ -161,15 +142,6 @@ module tensorbridge_c
       integer(c_size_t), value :: count, inputs, outputs
       logical(c_bool), value :: same_axes
     end function c_call
-
-    integer(c_int) function c_set_bounds(model, arguments, count) bind(c, name='tb_internal_set_bounds')
-      import
-      implicit none
-      integer(c_int64_t), value :: model
-      ! allow(assumed-size)
-      type(tb_argument), intent(inout) :: arguments(*)
-      integer(c_size_t), value :: count
-    end function c_set_bounds
 
     integer(c_int) function c_record(model, folder, every, most) bind(c, name='tb_model_record')
       import
@@ -213,7 +185,7 @@ module tensorbridge_c
       import
       implicit none
       integer(c_int64_t), value :: model
-      type(c_stats), intent(inout) :: stats
+      integer(c_int64_t), intent(inout) :: stats(8)  !< the struct's size, and then its counts
     end function c_model_stats
 
     integer(c_int) function c_describe(model, lists_rejections, text) bind(c, name='tb_internal_describe')
@@ -230,22 +202,14 @@ module tensorbridge_c
       type(c_ptr), value :: memory
     end subroutine c_free
 
-    integer(c_int) function c_view(tensor, writable, view) bind(c, name='tb_tensor_view')
-      import
-      implicit none
-      integer(c_int64_t), value :: tensor
-      logical(c_bool), value :: writable
-      type(c_array), intent(out) :: view
-    end function c_view
-
-    integer(c_int) function c_typed_view(tensor, writable, dtype, rank, view) bind(c, name='tb_internal_view')
+    integer(c_int) function c_view(tensor, writable, dtype, rank, view) bind(c, name='tb_internal_view')
       import
       implicit none
       integer(c_int64_t), value :: tensor
       logical(c_bool), value :: writable
       integer(c_int32_t), value :: dtype, rank
       type(c_array), intent(out) :: view
-    end function c_typed_view
+    end function c_view
 
     integer(c_int) function c_from_array(source, tensor) bind(c, name='tb_tensor_from_array')
       import

@@ -4,9 +4,9 @@ module tensorbridge_generated
   use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_double, c_f_pointer, c_float, c_int, c_int8_t, c_int32_t, c_int64_t, &
     c_loc, c_null_char, c_ptr, c_size_t, c_sizeof
   use tensorbridge_arguments, only: tb_omit, tb_pass, tb_pass_number
-  use tensorbridge_c, only: c_array, c_call, c_close, c_describe, c_free, c_gradient, c_load, c_load_bytes, c_model_stats, &
-    c_optimizer, c_options, c_predict, c_record, c_save, c_set_bounds, c_set_optimizer, c_stats, c_strlen, c_update, tb_argument, &
-    tb_bool, tb_complex64, tb_complex128, tb_float32, tb_float64, tb_int8, tb_int16, tb_int32, tb_int64, tb_uint8
+  use tensorbridge_c, only: c_array, c_call, c_close, c_describe, c_free, c_gradient, c_load, c_model_stats, c_optimizer, &
+    c_options, c_predict, c_record, c_save, c_set_optimizer, c_strlen, c_update, tb_argument, tb_bool, tb_complex64, &
+    tb_complex128, tb_float32, tb_float64, tb_int8, tb_int16, tb_int32, tb_int64, tb_uint8
   use tensorbridge_errors, only: report, tb_get_message, tb_stop
   use tensorbridge_requests, only: count_from, prepare, tb_request
   implicit none
@@ -54,35 +54,26 @@ module tensorbridge_generated
 
 contains
 
-  recursive subroutine start_load(model, request, options)
+  recursive integer(c_int) function load_file(model, request, path) result(status)
     class(tb_base), intent(inout) :: model
     type(tb_request), intent(inout), target :: request
-    type(c_options), intent(out) :: options
+    character(*), intent(in) :: path
+
+    status = load_bytes(model, request, transfer(trim(path)//c_null_char, [0_c_int8_t]), are_a_path=.true.)
+  end function load_file
+
+  recursive integer(c_int) function load_bytes(model, request, bytes, are_a_path) result(status)
+    class(tb_base), intent(inout) :: model
+    type(tb_request), intent(inout), target :: request
+    integer(c_int8_t), intent(in) :: bytes(:)
+    logical, intent(in), optional :: are_a_path
+    type(c_options) :: options
 
     call prepare(request, options)
     model%input_count = max(options%input_count, options%input_field_count)
     model%output_count = max(options%output_count, options%output_field_count)
     model%same_axes = .not. request%reversed_axes
-  end subroutine start_load
-
-  recursive integer(c_int) function load_file(model, request, path) result(status)
-    class(tb_base), intent(inout) :: model
-    type(tb_request), intent(inout), target :: request
-    character(*), intent(in) :: path
-    type(c_options) :: options
-
-    call start_load(model, request, options)
-    status = c_load(trim(path)//c_null_char, options, model%id)
-  end function load_file
-
-  recursive integer(c_int) function load_bytes(model, request, bytes) result(status)
-    class(tb_base), intent(inout) :: model
-    type(tb_request), intent(inout), target :: request
-    integer(c_int8_t), intent(in) :: bytes(:)
-    type(c_options) :: options
-
-    call start_load(model, request, options)
-    status = c_load_bytes(bytes, size(bytes, kind=c_size_t), options, model%id)
+    status = c_load(bytes, merge(-1_c_int64_t, size(bytes, kind=c_int64_t), present(are_a_path)), options, model%id)
   end function load_bytes
 
   !> Fortran has one kind for int8 and uint8, so the module says which it means.
@@ -112,10 +103,9 @@ contains
 
   recursive integer(c_int) function tb_set_bounds(model, arguments) result(status)
     class(tb_base), intent(in) :: model
-    ! allow(assumed-size)
-    type(tb_argument), intent(inout) :: arguments(*)
+    type(tb_argument), intent(inout), contiguous :: arguments(:)
 
-    status = c_set_bounds(model%id, arguments, model%input_count + model%output_count)
+    status = tb_call(model, -1_c_int32_t, arguments)
   end function tb_set_bounds
 
   !> Makes one call in `every` append its rows to an .npy file for each tensor, until they hold `most` rows.
@@ -249,14 +239,13 @@ contains
     class(tb_base), intent(in) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_stats) :: counts
+    integer(c_int64_t) :: counts(8)
     integer(c_int) :: status
 
-    counts = c_stats(c_sizeof(counts), 0, 0, 0, 0, 0, 0, 0)
+    counts = [c_sizeof(counts), spread(0_c_int64_t, 1, 7)]
     status = 0
     if (self%id /= 0) status = c_model_stats(self%id, counts)
-    stats = tb_stats(counts%calls, counts%bytes_borrowed, counts%bytes_copied_in, counts%bytes_copied_out, counts%arena_bytes, &
-      counts%rows_skipped, counts%rows_rejected)
+    stats = transfer(counts(2:), stats)
     call report(status, stat, errmsg)
   end function stats
 

@@ -8,6 +8,10 @@ module tensorbridge_requests
 
   public :: tb_request, count_from, prepare
 
+  type :: c_text
+    character(kind=c_char), allocatable :: letters(:)
+  end type c_text
+
   !> A signature, and the options of one `load`. The compiler must add no padding, which -fpack-derived would drop.
   type :: tb_request
     integer(c_int64_t) :: threads = 1
@@ -15,15 +19,12 @@ module tensorbridge_requests
     logical(c_bool), private :: padding(5) = .false.
     character(:, c_char), allocatable :: signature, tags, device
     integer(c_int64_t), allocatable :: seed
-    integer(c_size_t), private :: input_count = 0
+    integer(c_size_t), private :: input_count = 0, input_field_count = 0
     type(c_spec), allocatable, private :: specs(:)
-    character(:, c_char), allocatable, private :: names  !< each ends with a null
-    character(:, c_char), allocatable, private :: paths, unit_texts  !< likewise
+    type(c_field), allocatable, private :: fields(:)
     type(c_ptr), allocatable, private :: operators(:), units(:)
     type(c_ranks), allocatable, private :: ranks
-    type(c_field), allocatable, private :: fields(:)
-    integer(c_size_t), allocatable, private :: owners(:)  !< each field's index in `specs`
-    character(:, c_char), allocatable, private :: field_names
+    type(c_text), allocatable, private :: texts(:)  !< what all those point to
   contains
     procedure :: add_input, add_output, add_field, set_operators, set_ranks
   end type tb_request
@@ -47,6 +48,24 @@ contains
     if (number < 0) number = -2
   end function count_from
 
+  !> A copy for C, at an address that holds as long as the request; or null.
+  recursive type(c_ptr) function keep(self, text)
+    class(tb_request), intent(inout), target :: self
+    character(*), intent(in), optional :: text
+    type(c_text), allocatable :: texts(:)
+    integer :: i
+
+    keep = c_null_ptr
+    if (.not. present(text)) return
+    allocate(texts(size(self%texts) + 1))
+    do i = 1, size(self%texts)
+      call move_alloc(self%texts(i)%letters, texts(i)%letters)
+    end do
+    texts(i)%letters = transfer(text//c_null_char, [c_null_char])
+    call move_alloc(texts, self%texts)
+    keep = c_loc(self%texts(i)%letters)
+  end function keep
+
   !> `extents` are in the model's axis order, as in C's tb_spec. Inputs come before outputs.
   recursive subroutine add_input(self, name, dtype, extents, units)
     class(tb_request), intent(inout) :: self
@@ -66,20 +85,14 @@ contains
     integer(c_int64_t), intent(in) :: extents(:)
     character(*), intent(in), optional :: units
     type(c_spec) :: spec
+    type(c_ptr) :: kept_units
 
-    if (.not. allocated(self%specs)) then
-      allocate(self%specs(0), self%fields(0), self%owners(0))
-      self%names = ''
-      self%field_names = ''
-      self%unit_texts = ''
-    end if
-    spec%dtype = dtype
-    spec%rank = size(extents)
+    if (.not. allocated(self%specs)) allocate(self%specs(0), self%fields(0), self%operators(0), self%units(0), self%texts(0))
+    spec = c_spec(keep(self, name), dtype, size(extents))
     spec%shape(:size(extents)) = extents
+    kept_units = keep(self, units)
     self%specs = [self%specs, spec]
-    self%names = self%names//name//c_null_char
-    if (present(units)) self%unit_texts = self%unit_texts//units
-    self%unit_texts = self%unit_texts//c_null_char
+    self%units = [self%units, kept_units]
   end subroutine add_output
 
   !> A field of the tensor that was added last, as in C's tb_field. Either every tensor has fields, or none has.
@@ -90,11 +103,11 @@ contains
     logical(c_bool), intent(in), optional :: from_one
     type(c_field) :: field
 
-    field = c_field(c_null_ptr, c_null_ptr, count_from(width, 0_c_int64_t), int(count_from(axis, -1_c_int64_t)), .false.)
+    field = c_field(keep(self, name), self%specs(size(self%specs))%name, count_from(width, 0_c_int64_t), &
+      int(count_from(axis, -1_c_int64_t)), .false.)
     if (present(from_one)) field%from_one = from_one
     self%fields = [self%fields, field]
-    self%owners = [self%owners, size(self%specs, kind=c_size_t)]
-    self%field_names = self%field_names//name//c_null_char
+    if (size(self%specs) == self%input_count) self%input_field_count = size(self%fields)
   end subroutine add_field
 
   recursive subroutine set_operators(self, paths)
@@ -103,9 +116,8 @@ contains
     integer :: i
 
     self%operators = [(c_null_ptr, i = 1, size(paths))]
-    self%paths = ''
     do i = 1, size(paths)
-      self%paths = self%paths//trim(paths(i))//c_null_char
+      self%operators(i) = keep(self, trim(paths(i)))
     end do
   end subroutine set_operators
 
@@ -118,76 +130,34 @@ contains
     self%ranks = c_ranks(comm, functions)
   end subroutine set_ranks
 
-  !> The address of the text at `start`, which then moves past its null.
-  recursive type(c_ptr) function next_text(texts, start)
-    character(*, c_char), intent(in), target :: texts
-    integer, intent(inout) :: start
-
-    next_text = c_loc(texts(start:start))
-    start = start + index(texts(start:), c_null_char)
-  end function next_text
-
-  !> Makes options that point into `request`, whose texts get a null at their end.
+  !> Makes options that point into `request`.
   recursive subroutine prepare(request, options)
     type(tb_request), intent(inout), target :: request
     type(c_options), intent(out) :: options
-    integer :: i, start
 
-    start = 1
-    do i = 1, size(request%specs)
-      request%specs(i)%name = next_text(request%names, start)
-    end do
-    request%units = [(c_null_ptr, i = 1, size(request%specs))]
-    start = 1
-    do i = 1, size(request%units)
-      if (request%unit_texts(start:start) /= c_null_char) request%units(i) = c_loc(request%unit_texts(start:start))
-      start = start + index(request%unit_texts(start:), c_null_char)
-    end do
-    options%input_units = c_loc(request%units(1))
-    options%output_units = c_loc(request%units(request%input_count + 1))
-    if (allocated(request%ranks)) options%ranks = c_loc(request%ranks)
-    if (.not. allocated(request%operators)) allocate(request%operators(0))
-    start = 1
-    do i = 1, size(request%operators)
-      request%operators(i) = next_text(request%paths, start)
-    end do
-    options%operator_count = size(request%operators)
-    options%operators = c_null_ptr
-    if (options%operator_count > 0) options%operators = c_loc(request%operators)
-    options%has_seed = allocated(request%seed)
-    options%seed = 0
-    if (allocated(request%seed)) options%seed = request%seed
-    call terminate(request%device, options%device)
     options%size = c_sizeof(options)
     options%inputs = c_loc(request%specs(1))
+    options%input_units = c_loc(request%units(1))
     options%input_count = request%input_count
     options%outputs = c_loc(request%specs(request%input_count + 1))
+    options%output_units = c_loc(request%units(request%input_count + 1))
     options%output_count = size(request%specs) - request%input_count
-    call terminate(request%signature, options%signature)
-    call terminate(request%tags, options%tags)
+    options%signature = keep(request, request%signature)
+    options%tags = keep(request, request%tags)
+    options%device = keep(request, request%device)
     options%threads = request%threads
     options%independent_rows = request%independent_rows
     options%zero_copy = request%zero_copy
     options%reversed_axes = request%reversed_axes
+    options%has_seed = allocated(request%seed)
+    if (allocated(request%seed)) options%seed = request%seed
+    if (allocated(request%ranks)) options%ranks = c_loc(request%ranks)
+    options%operator_count = size(request%operators)
+    if (options%operator_count > 0) options%operators = c_loc(request%operators)
     if (size(request%fields) == 0) return
-    start = 1
-    do i = 1, size(request%fields)
-      request%fields(i)%name = next_text(request%field_names, start)
-      request%fields(i)%tensor = request%specs(request%owners(i))%name
-    end do
-    options%input_field_count = count(request%owners <= request%input_count)
-    options%output_field_count = size(request%fields) - options%input_field_count
     options%input_fields = c_loc(request%fields(1))
-    options%output_fields = c_loc(request%fields(options%input_field_count + 1))
+    options%input_field_count = request%input_field_count
+    options%output_fields = c_loc(request%fields(request%input_field_count + 1))
+    options%output_field_count = size(request%fields) - request%input_field_count
   end subroutine prepare
-
-  recursive subroutine terminate(text, address)
-    character(:, c_char), allocatable, intent(inout), target :: text
-    type(c_ptr), intent(out) :: address
-
-    address = c_null_ptr
-    if (.not. allocated(text)) return
-    text = text//c_null_char
-    address = c_loc(text(1:1))
-  end subroutine terminate
 end module tensorbridge_requests

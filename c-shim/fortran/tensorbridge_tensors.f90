@@ -2,7 +2,7 @@
 module tensorbridge_tensors
   use, intrinsic :: iso_c_binding, only: c_bool, c_int, c_int32_t, c_int64_t, c_loc, c_null_ptr, c_ptr
   use tensorbridge_c, only: c_array, c_from_array, c_from_dlpack, c_from_legacy_dlpack, c_release, c_to_dlpack, &
-    c_to_legacy_dlpack, c_typed_view, c_view, tb_argument
+    c_to_legacy_dlpack, c_view, tb_argument
   use tensorbridge_errors, only: report
   implicit none
   private
@@ -10,6 +10,7 @@ module tensorbridge_tensors
   public :: tb_tensor, pass_tensor, typed_view
 
   logical(c_bool), parameter :: for_reading = .false.
+  integer(c_int32_t), parameter :: any_type = 0
 
   !> A checked handle. Assignment copies the handle and not the memory, and nothing is released until you say so.
   type :: tb_tensor
@@ -31,7 +32,7 @@ contains
     type(c_array) :: view
     integer(c_int) :: status
 
-    status = c_view(self%id, for_reading, view)
+    status = c_view(self%id, for_reading, any_type, 0, view)
     if (status /= 0) view%rank = 0
     extents = view%shape(view%rank:1:-1)
     call report(status, stat, errmsg)
@@ -46,7 +47,7 @@ contains
     type(c_array) :: view
     integer(c_int) :: status
 
-    status = c_view(self%id, for_reading, view)
+    status = c_view(self%id, for_reading, any_type, 0, view)
     if (status == 0) status = c_from_array(view, copy%id)
     call report(status, stat, errmsg)
   end subroutine clone
@@ -116,7 +117,7 @@ contains
     integer(c_int32_t), intent(in) :: dtype, rank
     type(c_array), intent(out) :: view
 
-    status = c_typed_view(tensor%id, writable, dtype, rank, view)
+    status = c_view(tensor%id, writable, dtype, rank, view)
     if (status == 0) view%shape(:rank) = view%shape(rank:1:-1)
   end function typed_view
 end module tensorbridge_tensors

@@ -1,12 +1,13 @@
 // A signature, as the text of a Fortran module.
 import { encodeExtent, wordsIn } from '../signature/extent-codes.js';
+import { DTYPES } from '../signature/types.js';
 import type { Batch } from './batch.js';
 import { declarationOf } from './dummies.js';
 import type { Field } from './fields.js';
 import { RANK_FUNCTIONS, RANK_PROCEDURES } from './mpi.js';
 import { namer, type Procedures, proceduresOf } from './procedures.js';
 import { type Argument, hasFields, type ModuleSpec } from './spec.js';
-import { declareStatus, importsOf, type Specific, specificsFor, writeAnyRank, writeSpecific } from './specifics.js';
+import { declareStatus, type Specific, specificsFor, writeAnyRank, writeSpecific } from './specifics.js';
 import { FortranWriter, list, literal } from './writer.js';
 
 /** Starts every file that `generate` writes. */
@@ -27,10 +28,6 @@ const LOADERS = [
     about: 'The same, from the content of a .tbm file.',
   },
 ];
-
-function sortedOnce(names: readonly string[]): string[] {
-  return [...new Set(names)].sort();
-}
 
 export function omissionText(omitted: readonly string[]): string {
   return `There is no ${omitted.join(', ')}: a Jacobian needs a rank of at most 7, and a row for each row of the batch.`;
@@ -54,10 +51,6 @@ function writeHeader(
   if (omitted.length) writer.comment(omissionText(omitted));
 }
 
-function parentOf({ trainable }: ModuleSpec): string {
-  return trainable ? 'tb_trainable' : 'tb_base';
-}
-
 /** Whether the request says where the batch is. A plain module leaves the usual place, a free axis 0, unsaid. */
 function statesBatch({ grids, guards, inputs }: ModuleSpec, { isCertain }: Batch): boolean {
   const isUnusual = ({ batchAxis, shape: [first = 0] }: Argument): boolean =>
@@ -65,22 +58,25 @@ function statesBatch({ grids, guards, inputs }: ModuleSpec, { isCertain }: Batch
   return isCertain && Boolean(grids || guards || inputs.some(isUnusual));
 }
 
-const kindsIn = (type: string): string[] =>
-  type.match(/\bc_\w+/) ?? (type.startsWith('real') ? ['c_double', 'c_float'] : []);
+const SUPPORT = `adjoint argument backward base batch call get_message jacobian load mark_unsigned omit pass pass_number predict
+  prediction request set_bounds stop tangent train trainable`;
 
-function writeImports(writer: FortranWriter, spec: ModuleSpec, specifics: readonly Specific[], batch: Batch): void {
-  const kinds = specifics.flatMap(({ types }) => types.flatMap((type) => kindsIn(type)));
-  kinds.push('c_int8_t', 'c_int64_t');
-  if (spec.mpi) kinds.push('c_bool', 'c_funloc', 'c_int', 'c_ptr');
-  if ([...(spec.holdings?.values() ?? [])].includes('index')) kinds.push('c_bool');
-  const support = ['tb_argument', parentOf(spec), 'tb_get_message', 'tb_load', 'tb_request', 'tb_stop'];
-  if (spec.trainable) support.push('tb_pass_number');
-  if (statesBatch(spec, batch)) support.push('tb_batch');
-  const called = specifics.flatMap((specific) => importsOf(spec, specific));
-  const codes = [...spec.inputs, ...spec.outputs].map(({ dtype }) => `tb_${dtype}`);
-  writer.statement(list('use, intrinsic :: iso_c_binding, only: ', sortedOnce(kinds)));
-  if (!hasFields(spec)) writer.statement('use tensorbridge, only: tb_tensor');
-  writer.statement(list('use tensorbridge_generated, only: ', sortedOnce([...support, ...called, ...codes])));
+/** The names that a module may take from each other one. A tensor's name may start as they do. */
+const IMPORTS = {
+  ', intrinsic :: iso_c_binding': /\bc_(bool|double|float|funloc|int|int\d+_t|ptr)\b/g,
+  ' tensorbridge': /\btb_tensor\b/g,
+  ' tensorbridge_generated': new RegExp(`\\btb_(${[...DTYPES, ...SUPPORT.split(/\s+/)].join('|')})\\b`, 'g'),
+};
+
+function writeImports(writer: FortranWriter, body: FortranWriter): void {
+  const code = body
+    .toString()
+    .replace(/'.*?'|!.*/g, '')
+    .replace(/(?<=[\d.])_c_/g, ' c_');
+  for (const [module, pattern] of Object.entries(IMPORTS)) {
+    const names = [...new Set(code.match(pattern))].sort();
+    if (names.length) writer.statement(list(`use${module}, only: `, names));
+  }
 }
 
 function writeType(writer: FortranWriter, spec: ModuleSpec, specifics: readonly Specific[]): void {
@@ -94,12 +90,17 @@ function writeType(writer: FortranWriter, spec: ModuleSpec, specifics: readonly 
     ...(spec.guards ? ['rejections'] : []),
   ];
   writer.comment(`Also has ${[...inherited, 'describe', 'record', 'stats'].join(', ')} and close.`);
-  writer.block([`type, extends(${parentOf(spec)}) ::`, `${spec.name}_model`], `end type ${spec.name}_model`, () => {
-    writer.divider('contains');
-    for (const [generic, names] of generics) writer.statement(list(`generic :: ${generic} => `, names));
-    for (const { name, procedure } of specifics) if (name === procedure.name) writer.statement(`procedure :: ${name}`);
-    writer.statement(list('procedure, private :: ', [...generics.values()].flat()));
-  });
+  writer.block(
+    [`type, extends(${spec.trainable ? 'tb_trainable' : 'tb_base'}) ::`, `${spec.name}_model`],
+    `end type ${spec.name}_model`,
+    () => {
+      writer.divider('contains');
+      for (const [generic, names] of generics) writer.statement(list(`generic :: ${generic} => `, names));
+      for (const { name, procedure } of specifics)
+        if (name === procedure.name) writer.statement(`procedure :: ${name}`);
+      writer.statement(list('procedure, private :: ', [...generics.values()].flat()));
+    },
+  );
 }
 
 function loadOptionsOf({ mpi }: ModuleSpec): string[] {
@@ -138,6 +139,7 @@ function writeRequest(writer: FortranWriter, spec: ModuleSpec, { batch, ...sides
     writer.statement(list(`call request%${binding}(`, stated, ')'));
     for (const field of fields) if (field.tensor === tensor) writeField(writer, field);
   };
+  writer.blank();
   writer.comment(
     `What \`load\` checks a model against, in Python's axis order. Negative extents are free${words.length ? '; those below -1 must agree' : ''}.`,
   );
@@ -155,16 +157,13 @@ function writeRequest(writer: FortranWriter, spec: ModuleSpec, { batch, ...sides
       writer.statement(`if (present(${option})) request%${option} = ${option}`);
     writer.statement('if (present(device)) request%device = trim(device)');
     writer.statement('if (present(operators)) call request%set_operators(operators)');
-    const functions = list(
-      '[',
-      RANK_FUNCTIONS.map((name) => `c_funloc(${name})`),
-      '])',
-    );
-    if (mpi) writer.statement(['if (present(comm)) call request%set_ranks(int(comm, c_int),', ...functions]);
+    if (mpi)
+      writer.statement(list('if (present(comm)) call request%set_ranks(int(comm, c_int), [', RANK_FUNCTIONS, '])'));
   });
 }
 
 function writeLoader(writer: FortranWriter, loader: (typeof LOADERS)[number], spec: ModuleSpec): void {
+  writer.blank();
   writer.comment(loader.about);
   writer.subroutine(loader.name, ['self', loader.source, ...loadOptionsOf(spec)], () => {
     writer.statement(`class(${spec.name}_model), intent(inout) :: self`);
@@ -178,65 +177,46 @@ function writeLoader(writer: FortranWriter, loader: (typeof LOADERS)[number], sp
   });
 }
 
-function writeReport(writer: FortranWriter): void {
-  writer.comment(
-    "As `allocate` does. It is here, and not in the library, so that `stat` has this program's default kind.",
-  );
-  writer.subroutine('report', ['status', 'stat', 'errmsg'], () => {
-    writer.statement('integer, intent(in) :: status');
-    declareStatus(writer);
-    writer.blank();
-    writer.statement('if (present(stat)) stat = status');
-    writer.statement('if (status == 0) return');
-    writer.statement('if (.not. present(stat)) call tb_stop()');
-    writer.statement('call tb_get_message(errmsg)');
-  });
+const REPORT = `!> As \`allocate\` does. It is here, and not in the library, so that \`stat\` has this program's default kind.
+recursive subroutine report(status, stat, errmsg)
+  integer, intent(in) :: status
+  integer, intent(out), optional :: stat
+  character(*), intent(inout), optional :: errmsg
+
+  if (present(stat)) stat = status
+  if (status == 0) return
+  if (.not. present(stat)) call tb_stop()
+  call tb_get_message(errmsg)
+end subroutine report`;
+
+/** All that follows the imports, which are worked out from it. */
+function bodyOf(spec: ModuleSpec, found: Procedures): FortranWriter {
+  const writer = new FortranWriter(1);
+  const single = namer([...found.inputs, ...found.outputs])('single');
+  const specifics = found.procedures.flatMap((procedure) => specificsFor(spec, procedure, single));
+  writer.verbatim(`implicit none\nprivate\n\npublic :: ${spec.name}_model\n`);
+  if (specifics.some(({ types }) => types.includes(`real(${single})`))) {
+    writer.comment('c_float; or, if -freal-4-real-8 has made that c_double, a kind that keeps procedures distinct.');
+    writer.verbatim(`integer, parameter :: ${single} = merge(int(c_float), 16, kind(0.0_c_float) /= c_double)\n`);
+  }
+  writeType(writer, spec, specifics);
+  writer.blank();
+  writer.divider('contains');
+  writeRequest(writer, spec, found);
+  for (const specific of specifics) writeSpecific(writer, spec, specific);
+  for (const loader of LOADERS) writeLoader(writer, loader, spec);
+  if (spec.trainable) writeAnyRank(writer, found.outputs);
+  writer.verbatim(`\n${REPORT}${spec.mpi ? `\n\n${RANK_PROCEDURES}` : ''}`);
+  return writer;
 }
 
 export function moduleText(spec: ModuleSpec): string {
-  const writer = new FortranWriter();
-  const type = `${spec.name}_model`;
-  const found = proceduresOf(spec);
-  const single = namer([...found.inputs, ...found.outputs])('single');
-  const specifics = found.procedures.flatMap((procedure) => specificsFor(spec, procedure, single));
-  const procedures: (() => void)[] = [
-    () => writeRequest(writer, spec, found),
-    ...specifics.map((specific) => () => writeSpecific(writer, spec, specific)),
-    ...LOADERS.map((loader) => () => writeLoader(writer, loader, spec)),
-    () => writeReport(writer),
-    ...(spec.trainable
-      ? [
-          () =>
-            writeAnyRank(
-              writer,
-              found.outputs.map(({ row }) => row.length),
-            ),
-        ]
-      : []),
-    ...(spec.mpi ? [() => writer.verbatim(RANK_PROCEDURES)] : []),
-  ];
+  const [writer, found] = [new FortranWriter(), proceduresOf(spec)];
+  const body = bodyOf(spec, found);
   writeHeader(writer, spec, found);
   writer.block(`module ${spec.name}_mod`, `end module ${spec.name}_mod`, () => {
-    writeImports(writer, spec, specifics, found.batch);
-    writer.statement('implicit none');
-    writer.statement('private');
-    writer.blank();
-    writer.statement(`public :: ${type}`);
-    writer.blank();
-    if (specifics.some(({ types }) => types.includes(`real(${single})`))) {
-      writer.comment(
-        'c_float; or, where -freal-4-real-8 has made that c_double, a kind that keeps the procedures distinct.',
-      );
-      writer.statement(`integer, parameter :: ${single} = merge(c_float, 16, kind(0.0_c_float) /= c_double)`);
-      writer.blank();
-    }
-    writeType(writer, spec, specifics);
-    writer.blank();
-    writer.divider('contains');
-    for (const write of procedures) {
-      writer.blank();
-      write();
-    }
+    writeImports(writer, body);
+    writer.append(body);
   });
   return writer.toString();
 }

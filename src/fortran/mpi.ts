@@ -2,7 +2,7 @@
 
 /** In the order of C's tb_ranks. */
 export const RANK_FUNCTIONS: readonly string[] = ['split', 'broadcast', 'sum', 'share', 'release'].map(
-  (name) => `ranks_${name}`,
+  (name) => `c_funloc(ranks_${name})`,
 );
 
 export const RANK_PROCEDURES = `!> The library links to no MPI, and calls these five instead.

@@ -1,6 +1,7 @@
 // The specific procedures behind each generic name: one for each grid and each way to hold the reals.
 import { UsageError } from '../errors.js';
 import { type Kind, OWN_KIND, remarkOn, shapeOf, TENSOR_TYPE, typeOf } from './dummies.js';
+import type { Field } from './fields.js';
 import type { Dummy, Procedure } from './procedures.js';
 import { hasFields, type ModuleSpec } from './spec.js';
 import { deferredShape } from './types.js';
@@ -89,25 +90,14 @@ function body(spec: ModuleSpec, { procedure, types }: Specific): string[][] {
   return [...(plain ? [] : [['call tb_omit(arguments)']]), ...passes, [`call report(int(${call}), stat, errmsg)`]];
 }
 
-/** What a specific takes from the library's module. */
-export function importsOf(spec: ModuleSpec, specific: Specific): string[] {
-  return body(spec, specific).flatMap(
-    (words) => words.at(-1)?.match(/(?<=^call |^call report\(int\(|\(self, )tb_\w+/g) ?? [],
-  );
-}
-
 export function writeSpecific(writer: FortranWriter, spec: ModuleSpec, specific: Specific): void {
   const { name, procedure, grid, types } = specific;
   const { dummies } = procedure;
   const names = dummies.map((dummy) => dummy.name);
-  const needed = [
-    name,
-    'int',
-    ...(procedure.name === 'train' ? ['pass_any_rank'] : []),
-    ...importsOf(spec, specific),
-    ...(dummies.some(({ isOptional }) => isOptional) ? ['present'] : []),
-  ];
-  const clash = names.find((dummy) => needed.includes(dummy.toLowerCase()));
+  const statements = body(spec, specific);
+  const called = statements.flat().flatMap((words) => words.match(/\w+(?=\()|(?<=\(self, )tb_\w+/g) ?? []);
+  const needed = new Set([name, ...called]);
+  const clash = names.find((dummy) => needed.has(dummy.toLowerCase()));
   if (clash)
     throw new UsageError(`with these flags, the module uses the name '${clash}' itself. Choose another with --rename.`);
   const declare = (dummy: Dummy, i: number): [string[], string] => {
@@ -117,30 +107,31 @@ export function writeSpecific(writer: FortranWriter, spec: ModuleSpec, specific:
     return [[attributes, dummy.name + colons], remarkOn(dummy, types[i], spec.axes, grid)];
   };
   const early = dummies.filter(({ role }) => !AFTER_STATUS.includes(role)).length;
-  const mayBeOnDevice = dummies.filter(({ field }, i) => field && /^(?!type|class)/.test(types[i]));
+  const mayBeOnDevice = names.flatMap((dummy, i) =>
+    dummies[i].field && !/^(type|class)/.test(types[i]) ? `(d) ${dummy}` : [],
+  );
+  writer.blank();
   writer.subroutine(name, ['self', ...names.toSpliced(early, 0, 'stat', 'errmsg')], () => {
     writer.statement(`class(${spec.name}_model), intent(in) :: self`);
     writer.annotated(dummies.map(declare));
     // CUDA Fortran's compilers then take `device` arrays too.
-    writer.directive(
-      'ignore_tkr',
-      mayBeOnDevice.map((dummy) => `(d) ${dummy.name}`),
-    );
+    writer.directive('ignore_tkr', mayBeOnDevice);
     declareStatus(writer);
     writer.statement(`type(tb_argument) :: arguments(${isPlain(spec, procedure) ? dummies.length : procedure.slots})`);
     writer.blank();
-    for (const words of body(spec, specific)) writer.statement(words);
+    for (const words of statements) writer.statement(words);
   });
 }
 
 /** It is not in the library, which must build with compilers that have no assumed rank. */
-export function writeAnyRank(writer: FortranWriter, ranks: readonly number[]): void {
+export function writeAnyRank(writer: FortranWriter, outputs: readonly Field[]): void {
+  writer.blank();
   writer.subroutine('pass_any_rank', ['weight', 'argument'], () => {
     writer.statement('class(*), intent(in), target :: weight(..)');
     writer.statement('type(tb_argument), intent(inout) :: argument');
     writer.blank();
     writer.block('select rank (weight)', 'end select', () => {
-      for (const rank of new Set([0, ...ranks])) {
+      for (const rank of new Set([0, ...outputs.map(({ row }) => row.length)])) {
         writer.divider(`rank (${rank})`);
         writer.statement('call tb_pass_number(weight, argument)');
       }

@@ -2,12 +2,12 @@
 // appears by one rename, so processes that build at the same time cannot see or make half of one.
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, isAbsolute, join } from 'node:path';
 import { messageOf, TensorbridgeError } from '../errors.js';
 import { temporarySibling } from '../files.js';
 import { buildComponent, type Component } from './cmake.js';
 import { cacheFolder, SHIM_SOURCE } from './places.js';
-import { cCompiler, versionOf } from './programs.js';
+import { cCompiler, outputOf, versionOf } from './programs.js';
 import { RUNTIMES, type Runtime } from './runtimes.js';
 
 export type Progress = (message: string) => void;
@@ -63,8 +63,9 @@ export function devicePart(): Part {
 
 export function fortranPart(fortranCompiler: string): Part {
   const title = `module tensorbridge for ${basename(fortranCompiler)}`;
-  // A wrapper such as mpif90 stays the same file when the compiler behind it changes.
-  const facts = [identityOf(fortranCompiler), versionOf(fortranCompiler)];
+  // gfortran and the wrappers around it, such as mpif90, share one build. Another wrapper shows its compiler's version.
+  const frontEnd = outputOf(fortranCompiler, ['-print-prog-name=f951']) ?? '';
+  const facts = [identityOf(isAbsolute(frontEnd) ? frontEnd : fortranCompiler), versionOf(fortranCompiler)];
   return partOf({ name: 'fortran', title, fortranCompiler }, ['fortran'], facts);
 }
 

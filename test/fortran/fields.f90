@@ -78,7 +78,7 @@ contains
     call net%predict(top=top(:, 1:0, 1:ny), rest=rest(:, :, :0, :), s=s(:0, :), y=y(:, :0, :), z=z(:, :, 1:0, :))
     call net%load(argument(2))
     call net%predict(top=top(:, 4, 3), rest=rest(:, :, 4, 3), s=s(4, 3), y=y(:, 4, 3), z=z(:, :, 4, 3), valid=ok(4, 3))
-    call check(ok(4, 3), 'bounds end at the next load')
+    call check(.not. ok(4, 3), 'bounds last through a load')
     call net%close()
   end subroutine on_a_grid
 
