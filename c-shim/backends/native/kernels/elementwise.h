@@ -5,6 +5,8 @@ typedef vec vector_operator(vec a, vec b, vec c);
 
 /* How many vectors a loop takes at once, so that they hide each other's latency. */
 #define WIDEST_GROUP 4
+#define FEWEST_ROWS_BY_COLUMN 12
+#define WIDEST_BY_COLUMN 64
 
 INLINE bool is_flat(const tbn_tile *tile, int64_t columns) {
     return tile->row_stride == columns * tile->column_stride;
@@ -62,10 +64,33 @@ INLINE void apply_to_rows(vector_operator *operator, const tbn_tile * result, co
     }
 }
 
-/* A common operator has loops of its own for whole operands, and for a second operand that repeats. */
+/* Where only the first operand differs from row to row, the others stay in registers. Rows are whole vectors. */
+INLINE void apply_to_columns(vector_operator *operator, const tbn_tile * result, const tbn_tile *const *operands,
+                             int64_t rows, int64_t columns) {
+    const int64_t from_apart = operands[0]->row_stride, to_apart = result->row_stride;
+    for (int64_t at = 0; at < columns; at += LANES) {
+        vec held[3];
+        UNROLLED for (int k = 1; k < 3; k++) {
+            const real *own = (const real *)(const void *)operands[k]->data;
+            held[k] = operands[k]->column_stride ? load(own + at) : splat(*own);
+        }
+        const real *from = (const real *)(const void *)operands[0]->data + at;
+        real *to = (real *)(void *)result->data + at;
+        _Pragma("GCC unroll 4") for (int64_t row = 0; row < rows; row++)
+            store(to + row * to_apart, operator(load(from + row * from_apart), held[1], held[2]));
+    }
+}
+
+/* A common operator has loops of its own for narrow tiles, for whole operands, and for later operands that repeat. */
 INLINE void apply_to_tiles(vector_operator *operator, const tbn_tile * result, const tbn_tile *const *operands,
                            int64_t rows, int64_t columns, const int arity, const bool is_common) {
+    const int later = (1 << arity) - 2;
     int repeats = 0;
+    if (is_common && arity > 1 && rows >= FEWEST_ROWS_BY_COLUMN && columns <= WIDEST_BY_COLUMN && columns % LANES == 0 &&
+        operands[0]->column_stride && !(operands[1]->row_stride | operands[arity - 1]->row_stride)) {
+        apply_to_columns(operator, result, (const tbn_tile *[]){operands[0], operands[1], operands[arity - 1]}, rows, columns);
+        return;
+    }
     bool are_flat = rows > 1 && is_flat(result, columns);
     UNROLLED for (int k = 0; k < arity; k++) {
         are_flat = are_flat && is_flat(operands[k], columns);
@@ -74,20 +99,27 @@ INLINE void apply_to_tiles(vector_operator *operator, const tbn_tile * result, c
     if (are_flat) columns *= rows, rows = 1;
     if (arity == 1 || (is_common && repeats == 0))
         apply_to_rows(operator, result, operands, rows, columns, arity, is_common ? WIDEST_GROUP : 1, 0);
-    else if (is_common && repeats == 2)
-        apply_to_rows(operator, result, operands, rows, columns, arity, WIDEST_GROUP, 2);
+    else if (is_common && repeats == later)
+        apply_to_rows(operator, result, operands, rows, columns, arity, WIDEST_GROUP, later);
     else
         apply_to_rows(operator, result, operands, rows, columns, arity, 1, ANY);
 }
 
+#define FIRST(tile) *(real *)(void *)tile->data
 #define APPLY(name, arity, is_common, value)                                                                           \
     INLINE vec name##_of_vectors(vec a, vec b, vec c) {                                                                \
         (void)b, (void)c;                                                                                              \
         return value;                                                                                                  \
     }                                                                                                                  \
-    static bool apply_##name(const tbn_tile *result, const tbn_tile *a, const tbn_tile *b, const tbn_tile *c,          \
+    static __attribute__((noinline)) bool name##_of_tiles(const tbn_tile *result, const tbn_tile *a, const tbn_tile *b, const tbn_tile *c, \
                              int64_t rows, int64_t columns) {                                                          \
         apply_to_tiles(name##_of_vectors, result, (const tbn_tile *[]){a, b, c}, rows, columns, arity, is_common);     \
+        return true;                                                                                                   \
+    }                                                                                                                  \
+    static bool apply_##name(const tbn_tile *result, const tbn_tile *a, const tbn_tile *b, const tbn_tile *c,          \
+                             int64_t rows, int64_t columns) {                                                          \
+        if (rows * columns != 1) return name##_of_tiles(result, a, b, c, rows, columns);                               \
+        FIRST(result) = name##_of_vectors(splat(FIRST(a)), splat(FIRST(b)), splat(FIRST(c)))[0];                       \
         return true;                                                                                                   \
     }
 #ifdef SET_PORTABLE /* Few processors use it, and every user compiles it. */

@@ -184,13 +184,12 @@ INLINE vec reduce_along(const tbn_reduce_job *job, line at, int64_t index, const
     for (int64_t run = 0; run < job->run_count; run++) {
         const real *a = at.a + job->run_offsets[run][0] + index * job->output_strides[0];
         const real *b = at.b + job->run_offsets[run][1] + index * job->output_strides[1];
-        for (int64_t term = 0; term < job->run_length; term += LANES) {
-            const int64_t left = job->run_length - term;
-            vec x = load_first(a + term, left);
-            if (left < LANES) x = WHERE(LANE_NUMBERS < (real_bits)left, x, identity);
-            result = kind == SUM_OF_PRODUCTS ? multiply_add(x, load_first(b + term, left), result)
-                                             : combine(kind, result, x);
-        }
+#define TAKE_TERM(x, count)                                                                                            \
+    result = kind == SUM_OF_PRODUCTS ? multiply_add(x, load_first(b + term, count), result) : combine(kind, result, x)
+        int64_t term = 0;
+        for (; term + LANES <= job->run_length; term += LANES) TAKE_TERM(load(a + term), LANES);
+        const int64_t left = job->run_length - term;
+        if (left > 0) TAKE_TERM(WHERE(LANE_NUMBERS < (real_bits)left, load_first(a + term, left), identity), left);
     }
     UNROLLED for (int width = LANES; width > 1; width /= 2) result =
         combine(kind, SHUFFLE(result, EVEN), SHUFFLE(result, ODD));

@@ -33,6 +33,7 @@ bool tbn_prepare_formula(tbn_formula *formula, tbn_step *step, uint32_t first_vi
     uint32_t *numbers = last_use + count, *unused = numbers + count, unused_count = 0, chunk_count = 0;
     tbn_fuse_terms(planned, known, numbers, terms);
     find_last_uses(terms, planned->term_count, last_use);
+    formula->is_plain = planned->dtype != TB_INT64 && terms[count - 1].kind == TBP_TERM_OPERATOR;
     for (uint32_t i = 0; i < count; i++) {
         if (!last_use[i]) continue;
         const tbp_term from = terms[i];
@@ -44,8 +45,10 @@ bool tbn_prepare_formula(tbn_formula *formula, tbn_step *step, uint32_t first_vi
         }
         /* A result never takes an operand's chunk, as it may be spread wider than the operand is. */
         term->chunk = unused_count > 0 ? unused[--unused_count] : chunk_count++;
+        formula->is_plain &= from.kind != TBP_TERM_SIZE;
         if (from.kind == TBP_TERM_INPUT) formula->views_read |= 1u << (term->index += first_view);
         if (from.kind != TBP_TERM_OPERATOR) continue;
+        formula->operator_count++;
         term->apply = step->kernels->apply[from.index];
         step->may_divide_by_zero |= from.index == TBP_DIVIDE && planned->dtype == TB_INT64 &&
                                     !is_nonzero_constant(&planned->terms[from.operands[1]]);
@@ -132,6 +135,32 @@ static inline bool compute_window(const tbn_formula *formula, const tbn_task *ta
     return true;
 }
 
+/* Whether the kernels can read and write the tiles where they lie. */
+static inline bool needs_no_copy(const tbn_formula *formula, const tbn_tile *tiles, int64_t columns) {
+    for (uint32_t views = formula->views_read | 1; views; views &= views - 1) {
+        const tbn_tile *tile = &tiles[__builtin_ctz(views)];
+        if (tile->dtype != formula->dtype || (columns > 1 && (uint64_t)tile->column_stride > 1)) return false;
+    }
+    return formula->is_plain && (columns == 1 || tiles->column_stride == 1);
+}
+
+/* A batch of one row has little to compute, so it gets a way with nothing to convert, turn or divide up. */
+static void compute_line(const tbn_formula *formula, tbn_context *context, const tbn_tile *tiles, int64_t columns) {
+    tbn_tile *const values = context->values, *value = values;
+    for (const tbn_term *term = formula->terms, *last = term + formula->term_count - 1; term <= last; term++, value++) {
+        if (term->kind != TBP_TERM_OPERATOR) {
+            *value = term->kind == TBP_TERM_INPUT ? tiles[term->index] : (tbn_tile){.data = (char *)&term->constant};
+            continue;
+        }
+        const tbn_tile *a = &values[term->operands[0]], *b = &values[term->operands[1]], *c = &values[term->operands[2]];
+        const bool is_wide = a->column_stride | b->column_stride | c->column_stride;
+        const bool is_output = term == last && (is_wide || columns == 1);
+        *value = (tbn_tile){is_output ? tiles->data : context->chunks + (size_t)term->chunk * TBN_CHUNK_BYTES, 0, is_wide, formula->dtype};
+        term->apply(value, a, b, c, 1, is_wide ? columns : 1);
+        if (term == last && !is_output) formula->kernels->copy(tiles, value, 1, columns);
+    }
+}
+
 static bool reads_across_lines(const tbn_formula *formula, const tbn_tile *tiles) {
     for (uint32_t views = formula->views_read; views; views &= views - 1) {
         const tbn_tile *tile = &tiles[__builtin_ctz(views)];
@@ -142,9 +171,15 @@ static bool reads_across_lines(const tbn_formula *formula, const tbn_tile *tiles
 
 tb_status tbn_compute(const tbn_formula *formula, const tbn_task *task, tbn_context *context, const tbn_tile *tiles,
                       int64_t rows, int64_t columns) {
-    const int64_t capacity = formula->dtype == TB_FLOAT32 ? TBN_CHUNK_BYTES / 4 : TBN_CHUNK_BYTES / 8;
+    int64_t capacity = formula->dtype == TB_FLOAT32 ? TBN_CHUNK_BYTES / 4 : TBN_CHUNK_BYTES / 8;
+    if (rows == 1 && columns <= capacity && needs_no_copy(formula, tiles, columns)) {
+        compute_line(formula, context, tiles, columns);
+        return TB_OK;
+    }
     int64_t height = rows, width = columns;
     if (rows * columns > capacity) {
+        /* One operator keeps at most a value for each row in a chunk, so its windows may be larger. */
+        if (formula->operator_count == 1 && columns >= 4 && needs_no_copy(formula, tiles, columns)) capacity *= 4;
         width = tbn_min(columns, reads_across_lines(formula, tiles) ? BAND_COLUMNS : capacity);
         height = capacity / width;
     }

@@ -20,9 +20,10 @@ typedef struct tbn_term {
 typedef struct tbn_formula {
     const tbn_kernels *kernels;
     int32_t dtype;
-    uint32_t term_count;
+    uint32_t term_count, operator_count;
     tbn_term *terms;
     uint32_t views_read;   /* a bit for each */
+    bool is_plain;         /* it computes something, in reals, and reads no size */
     tbn_apply *only_apply; /* where the formula is one operator of one input, and otherwise null */
 } tbn_formula;
 

@@ -73,6 +73,22 @@ static tb_status run(const tbn_task *task, tbn_context *context, int64_t first_l
     return TB_OK;
 }
 
+/* The usual row of a normalisation: one line of outputs, and one batch of terms. */
+static tb_status run_once(const tbn_task *task, tbn_context *context, int64_t first_line, int64_t end_line) {
+    (void)context, (void)first_line, (void)end_line;
+    static const int64_t at_start[1][2];
+    reduce_task *reduce = (reduce_task *)task; /* its one unit runs on one thread */
+    tbn_reduce_job *job = &reduce->job;
+    job->line_count = job->run_count = 1;
+    job->run_length = reduce->run_length;
+    job->run_offsets = at_start;
+    job->output = tbn_address(task->operands, 0);
+    job->factors[0] = tbn_address(task->operands + 1, 0);
+    job->factors[1] = tbn_address(task->operands + 1 + job->has_two_factors, 0);
+    task->step->kernels->reduce(job);
+    return TB_OK;
+}
+
 static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     if (views->is_empty) return;
     reduce_task *reduce = (reduce_task *)task;
@@ -104,7 +120,7 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     if (is_sum && (count > 2 * reduce->batch_terms || reduce->runs.count > 2 * MOST_RUNS))
         tbn_reserve(task, reduce->lines.count * outputs.extent * task->operands->element_bytes);
     task->units = reduce->lines.count;
-    task->run = run;
+    task->run = task->units == 1 && reduce->runs.count == 1 && count > 0 && count <= reduce->batch_terms ? run_once : run;
 }
 
 const tbn_kind tbn_reduce = {prepare, sizeof(reduce_task), bind};
