@@ -1,8 +1,10 @@
 /** No rewrite may be markedly less accurate than the graph as written. The references are plain JavaScript. */
 import { describe, expect, it } from 'vitest';
+import { importGraph } from '../../src/compiler/compile.js';
+import { openOnnx } from '../../src/compiler/import/onnx/model.js';
 import { seeded } from '../engine/tensors.js';
 import { data, port, step, writeOnnx } from './onnx-writer.js';
-import { compileToProgram, runProgram } from './plans.js';
+import { compileToProgram, differences, evaluateGraph, reals, runProgram } from './plans.js';
 
 const [ROWS, DEPTH, COLUMNS] = [16, 96, 5];
 const random = seeded(3);
@@ -61,4 +63,25 @@ describe.each(Object.keys(PRODUCTS))('after %s', (product) => {
     const errorOf = (found) => Math.max(...found.map((value, at) => Math.abs(value - exact[at])));
     expect(errorOf(outputs.y.values)).toBeLessThanOrEqual(2 * errorOf(reference(Math.fround)));
   });
+});
+
+it.each([
+  [[5, 5], 8],
+  [[9], 32],
+])('a convolution of three taps on %j gives the infinities of the plain sum', (grid, channels) => {
+  const [places, taps] = [grid.reduce((a, b) => a * b), grid.map(() => 3)];
+  const model = writeOnnx({
+    input: [port('x', ['n', channels, ...grid])],
+    steps: [step('Conv', ['x', 'w'], 'y')],
+    data: [data('w', [19, channels, ...taps], values(19 * channels * 3 ** grid.length, 0, 0.1))],
+    output: ['y'],
+  });
+  // Each row has its odd value in another place.
+  const odd = [Infinity, -Infinity, Infinity, NaN];
+  const x = values(places * channels * places, 0, 1);
+  for (let row = 0; row < places; row++) x[(row * channels + 3) * places + row] = odd[row % 4];
+  const inputs = { x: reals([places, channels, ...grid], x) };
+  const expected = evaluateGraph(importGraph(openOnnx(model, {})), inputs);
+  expect(expected.y.values).toContain(-Infinity);
+  expect(differences(runProgram(compileToProgram('onnx', model), inputs), expected)).toEqual([]);
 });
