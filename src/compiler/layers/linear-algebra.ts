@@ -20,7 +20,7 @@ import { columnsIn, diagonalRow, minorOf, mirrored, orderOf, rowsIn, transposed,
 import { triangle } from './places.js';
 
 /** They take n! products. */
-export const LARGEST_BY_COFACTORS = 4;
+const LARGEST_BY_COFACTORS = 4;
 
 /** Which triangle of a matrix is read, and whether its diagonal is taken to be 1. */
 export interface Triangle {

@@ -1,5 +1,6 @@
 /* One loop for each operator of a formula. */
 #include "functions.h"
+#include "scalar.h"
 
 typedef vec vector_operator(vec a, vec b, vec c);
 
@@ -86,9 +87,11 @@ INLINE void apply_to_tiles(vector_operator *operator, const tbn_tile * result, c
                            int64_t rows, int64_t columns, const int arity, const bool is_common) {
     const int later = (1 << arity) - 2;
     int repeats = 0;
-    if (is_common && arity > 1 && rows >= FEWEST_ROWS_BY_COLUMN && columns <= WIDEST_BY_COLUMN && columns % LANES == 0 &&
-        operands[0]->column_stride && !(operands[1]->row_stride | operands[arity - 1]->row_stride)) {
-        apply_to_columns(operator, result, (const tbn_tile *[]){operands[0], operands[1], operands[arity - 1]}, rows, columns);
+    if (is_common && arity > 1 && rows >= FEWEST_ROWS_BY_COLUMN && columns <= WIDEST_BY_COLUMN &&
+        columns % LANES == 0 && operands[0]->column_stride &&
+        !(operands[1]->row_stride | operands[arity - 1]->row_stride)) {
+        apply_to_columns(operator, result, (const tbn_tile *[]){operands[0], operands[1], operands[arity - 1]}, rows,
+                         columns);
         return;
     }
     bool are_flat = rows > 1 && is_flat(result, columns);
@@ -111,8 +114,9 @@ INLINE void apply_to_tiles(vector_operator *operator, const tbn_tile * result, c
         (void)b, (void)c;                                                                                              \
         return value;                                                                                                  \
     }                                                                                                                  \
-    static __attribute__((noinline)) bool name##_of_tiles(const tbn_tile *result, const tbn_tile *a, const tbn_tile *b, const tbn_tile *c, \
-                             int64_t rows, int64_t columns) {                                                          \
+    static                                                                                                             \
+        __attribute__((noinline)) bool name##_of_tiles(const tbn_tile *result, const tbn_tile *a, const tbn_tile *b,   \
+                                                       const tbn_tile *c, int64_t rows, int64_t columns) {             \
         apply_to_tiles(name##_of_vectors, result, (const tbn_tile *[]){a, b, c}, rows, columns, arity, is_common);     \
         return true;                                                                                                   \
     }                                                                                                                  \
@@ -129,17 +133,6 @@ INLINE void apply_to_tiles(vector_operator *operator, const tbn_tile * result, c
 #endif
 #define RARE(name, arity, value) APPLY(name, arity, false, value)
 #define ONE_WHERE(condition) (vec)((bits)(condition) & (bits)splat(1))
-
-#define ELEMENT(tile) ((real *)(void *)tile->data)[row * tile->row_stride + column * tile->column_stride]
-#define FROM_LIBM(name, function)                                                                                      \
-    static bool apply_##name(const tbn_tile *result, const tbn_tile *a, const tbn_tile *b, const tbn_tile *c,          \
-                             int64_t rows, int64_t columns) {                                                          \
-        (void)c;                                                                                                       \
-        for (int64_t row = 0; row < rows; row++) {                                                                     \
-            for (int64_t column = 0; column < columns; column++) ELEMENT(result) = function(ELEMENT(a), ELEMENT(b));   \
-        }                                                                                                              \
-        return true;                                                                                                   \
-    }
 
 COMMON(negate, 1, -a)
 RARE(abs, 1, magnitude(a))
@@ -170,10 +163,10 @@ RARE(erf, 1, erf_of(a))
 RARE(erfc, 1, erfc_of(a))
 RARE(sin, 1, sin_or_cos_of(a, false))
 RARE(cos, 1, sin_or_cos_of(a, true))
-FROM_LIBM(power, BY_TYPE(powf, pow))
-FROM_LIBM(atan2, BY_TYPE(atan2f, atan2))
+SCALAR(power, true, BY_TYPE(powf, pow)(a, b))
+SCALAR(atan2, true, BY_TYPE(atan2f, atan2)(a, b))
 COMMON(scale, 2, (vec)((bits)(a *b) & (bits)(a != 0)))
-FROM_LIBM(fmod, BY_TYPE(fmodf, fmod))
+SCALAR(fmod, true, BY_TYPE(fmodf, fmod)(a, b))
 RARE(log2, 1, log_to_base(a, BASE_2))
 RARE(log10, 1, log_to_base(a, BASE_10))
 RARE(hypot, 2, hypot_of(a, b))
@@ -189,7 +182,5 @@ COMMON(subtract_then_multiply, 3, (a - b) * c)
     [TBN_MULTIPLY_THEN_ADD] = apply_multiply_then_add, [TBN_ADD_THEN_RELU] = apply_add_then_relu,                      \
     [TBN_SUBTRACT_THEN_MULTIPLY] = apply_subtract_then_multiply
 
-#define IF_TBP_ANY_TYPE(kernel) kernel
 #define IF_TBP_REALS(kernel) kernel
 #define IF_TBP_INTEGERS(kernel) NULL
-#define AS_KERNEL(NAME, name, code, arity, types) [code] = IF_##types(apply_##name),

@@ -45,18 +45,17 @@ tbn_copy tbn_convert;
 typedef bool tbn_apply(const tbn_tile *result, const tbn_tile *a, const tbn_tile *b, const tbn_tile *c, int64_t rows,
                        int64_t columns);
 
-/* A product's right factor, in strips one vector wide: the start of each sum, and then a vector for each step of depth.
+/* A product's right factor, in strips one vector wide: a spare vector, and then one for each step of depth.
  *
  * Where the last columns would fill half a vector or less, their strip may be folded: each vector holds `fold` steps
- * of depth, column c's in lanes c * fold and up. Steps left over at the end of a run, and the start, have a vector each
- * and use lane c * fold alone. */
+ * of depth, column c's in lanes c * fold and up. Steps left over at the end of a run have a vector each, and use lane c
+ * * fold alone. */
 typedef struct tbn_strips {
     char *data;
     int64_t length;      /* of one strip, in elements */
     int64_t plain_count; /* those that are not folded */
     int64_t columns;
     int32_t fold;     /* 1, 2 or 4 */
-    bool has_starts;  /* otherwise sums start from 0, and the first vector is not read */
     bool skips_zeros; /* many of the left factor will be 0, depth is one run of at most TBN_LONGEST_SPARSE_ROW, and no
                          weight is NaN or infinite */
 } tbn_strips;

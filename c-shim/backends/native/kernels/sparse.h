@@ -1,5 +1,6 @@
 /* After a relu, half the inputs or more are 0, and neighbouring rows tend to agree on which. A tile passes over each
  * step of depth at which all its rows are 0. The sums that it does form are the same, in the same order. */
+#include "tiles.h"
 
 #define SPARSE_ROWS 6
 #define SPARSE_STRIPS 4
@@ -31,7 +32,7 @@ INLINE void multiply_sparse_tile(const tbn_product_job *job, int64_t strip, int6
     const real *factors = at_byte(job->right.data, 0) + strip * apart, *inputs = at_byte(job->left, 0);
     OPAQUE(row_offsets);
     vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
-    start_tile(job, factors, sums, rows, strips);
+    EACH_SUM sums[r][s] = splat(0);
     for (int64_t first = 0; first < job->run_length; first += 64) {
         for (uint64_t word = *marks++; word; word &= word - 1) {
             const int64_t step = first + __builtin_ctzll(word);
@@ -99,7 +100,7 @@ INLINE void add_panel(const tbn_product_job *job, int64_t strip, int64_t first, 
         if (first > 0)
             resume_tile(job, strip, row, sums, 1, strips);
         else
-            start_tile(job, at_byte(job->right.data, 0) + strip * job->right.length, sums, 1, strips);
+            UNROLLED for (int s = 0; s < strips; s++) sums[0][s] = splat(0);
         for (uint64_t word = marks[row][first / 64]; word; word &= word - 1) {
             const uint64_t step = (unsigned)__builtin_ctzll(word);
             const vec input = splat(inputs[step]), *factors = panel + step * strips;

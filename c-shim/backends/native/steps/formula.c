@@ -17,10 +17,6 @@ static void find_last_uses(const tbp_term *terms, uint32_t count, uint32_t *last
     }
 }
 
-static bool is_nonzero_constant(const tbp_term *term) {
-    return term->kind == TBP_TERM_CONSTANT && term->integer != 0;
-}
-
 bool tbn_prepare_formula(tbn_formula *formula, tbn_step *step, uint32_t first_view, uint32_t known,
                          tbn_preparation *with) {
     const tbp_step *planned = step->planned;
@@ -50,8 +46,6 @@ bool tbn_prepare_formula(tbn_formula *formula, tbn_step *step, uint32_t first_vi
         if (from.kind != TBP_TERM_OPERATOR) continue;
         formula->operator_count++;
         term->apply = step->kernels->apply[from.index];
-        step->may_divide_by_zero |= from.index == TBP_DIVIDE && planned->dtype == TB_INT64 &&
-                                    !is_nonzero_constant(&planned->terms[from.operands[1]]);
         for (int k = 0; k < 3; k++) {
             const tbn_term *operand = &formula->terms[term->operands[k] = numbers[from.operands[k]]];
             if (last_use[from.operands[k]] != i || operand->kind == TBP_TERM_CONSTANT) continue;
@@ -152,10 +146,12 @@ static void compute_line(const tbn_formula *formula, tbn_context *context, const
             *value = term->kind == TBP_TERM_INPUT ? tiles[term->index] : (tbn_tile){.data = (char *)&term->constant};
             continue;
         }
-        const tbn_tile *a = &values[term->operands[0]], *b = &values[term->operands[1]], *c = &values[term->operands[2]];
+        const tbn_tile *a = &values[term->operands[0]], *b = &values[term->operands[1]],
+                       *c = &values[term->operands[2]];
         const bool is_wide = a->column_stride | b->column_stride | c->column_stride;
         const bool is_output = term == last && (is_wide || columns == 1);
-        *value = (tbn_tile){is_output ? tiles->data : context->chunks + (size_t)term->chunk * TBN_CHUNK_BYTES, 0, is_wide, formula->dtype};
+        *value = (tbn_tile){is_output ? tiles->data : context->chunks + (size_t)term->chunk * TBN_CHUNK_BYTES, 0,
+                            is_wide, formula->dtype};
         term->apply(value, a, b, c, 1, is_wide ? columns : 1);
         if (term == last && !is_output) formula->kernels->copy(tiles, value, 1, columns);
     }

@@ -120,7 +120,8 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     if (is_sum && (count > 2 * reduce->batch_terms || reduce->runs.count > 2 * MOST_RUNS))
         tbn_reserve(task, reduce->lines.count * outputs.extent * task->operands->element_bytes);
     task->units = reduce->lines.count;
-    task->run = task->units == 1 && reduce->runs.count == 1 && count > 0 && count <= reduce->batch_terms ? run_once : run;
+    task->run =
+        task->units == 1 && reduce->runs.count == 1 && count > 0 && count <= reduce->batch_terms ? run_once : run;
 }
 
 const tbn_kind tbn_reduce = {prepare, sizeof(reduce_task), bind};

@@ -1,17 +1,23 @@
 /**
- * TensorFlow spells the gradient of a determinant with a singular value decomposition, which the engine lacks. What it
- * makes of the factors is the matrix of cofactors, so that expression is recognised whole.
+ * TensorFlow spells the gradient of a determinant with a singular value decomposition, which is slow, and has no
+ * slopes at the unit matrix. So that expression is recognised whole.
  */
 
+import { gradientsOf } from '../../derive/gradient.js';
 import type { Node } from '../../graph/node.js';
+import { filled } from '../../graph/ops/broadcast.js';
 import { Gap, gapsAmong, type Problem } from '../common/gaps.js';
-import { cofactorsOf } from './matrices.js';
+import { wideDeterminant } from './matrices.js';
 import type { TfNode } from './schema.js';
 import { isNode, type TfValue, tryTo } from './values.js';
 
 const RUNNING = 'ConcatV2(Cumprod(StridedSlice(s)))';
 const SIGN = 'StridedSlice(Mul(MatrixDeterminant(u),MatrixDeterminant(v)))';
 const COFACTORS = `Mul(${SIGN},MatMul(Mul(u,StridedSlice(Mul(${RUNNING},${RUNNING}))),v))`;
+
+function cofactorsOf(x: Node): Node {
+  return gradientsOf([[wideDeterminant({ x }), filled(x.dtype, x.shape.slice(0, -2), 1)]], [x])[0] as Node;
+}
 
 /** A part of that expression. */
 class Term extends Gap {

@@ -4,34 +4,21 @@ import { assertThat } from '../../graph/effects.js';
 import type { Node } from '../../graph/node.js';
 import { broadcast } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
-import { concat } from '../../graph/ops/concat.js';
 import { scalar } from '../../graph/ops/constant.js';
 import { compute, select } from '../../graph/ops/elementwise.js';
-import { placesAlong } from '../../graph/ops/iota.js';
 import { padAxis } from '../../graph/ops/pad.js';
 import { reduce } from '../../graph/ops/reduce.js';
 import { dropAxes, insertAxes } from '../../graph/ops/reshape.js';
 import { eigenDecomposition, qrDecomposition, singularDecomposition } from '../../layers/decompositions.js';
-import {
-  cholesky,
-  determinant,
-  LARGEST_BY_COFACTORS,
-  LuFactors,
-  logDeterminant,
-  triangularSolution,
-} from '../../layers/linear-algebra.js';
-import { crossProduct, cut, diagonalOf, minorOf, orderOf, transposed, unitLike } from '../../layers/matrices.js';
+import { cholesky, determinant, LuFactors, logDeterminant, triangularSolution } from '../../layers/linear-algebra.js';
+import { columnsIn, crossProduct, cut, diagonalOf, rowsIn, transposed, unitLike } from '../../layers/matrices.js';
 import { triangle } from '../../layers/places.js';
 import { sparseMatrix, sparseOrDenseProduct } from '../../layers/sparse.js';
 import { refuse } from '../../refusal.js';
-import { axisIn, range } from '../../vocabulary/shapes.js';
-import { type Size, subtract } from '../../vocabulary/size.js';
+import { axisIn } from '../../vocabulary/shapes.js';
+import { subtract } from '../../vocabulary/size.js';
 import type { Lowerings } from '../common/operands.js';
 import type { TfCall } from './call.js';
-
-function sidesOfMatrix(x: Node): [rows: Size, columns: Size] {
-  return [x.shape[axisIn(x.shape.length, -2)], x.shape[x.shape.length - 1]];
-}
 
 function onMainDiagonal(call: TfCall, offsetAt: number): void {
   if (call.has(offsetAt) && call.numbers(offsetAt).some((offset) => offset !== 0))
@@ -41,9 +28,14 @@ function onMainDiagonal(call: TfCall, offsetAt: number): void {
 /** Each matrix of `base`, with `values` on its diagonal. */
 function withDiagonal(base: Node, values: Node): Node {
   const rank = base.shape.length;
-  const [rows] = sidesOfMatrix(base);
-  const column = padAxis(insertAxes(values, [-1]), rank - 2, 0, subtract(rows, values.shape[rank - 2]), 0);
-  return select(compute('equal', placesAlong(base.shape, rank - 2), placesAlong(base.shape, rank - 1)), column, base);
+  const column = padAxis(
+    insertAxes(values, [-1]),
+    rank - 2,
+    0,
+    subtract(base.shape[axisIn(rank, -2)], values.shape[rank - 2]),
+    0,
+  );
+  return select(compute('equal', rowsIn(base), columnsIn(base)), column, base);
 }
 
 function diagonalMatrix(call: TfCall): Node {
@@ -70,24 +62,7 @@ function setDiagonal(call: TfCall): Node {
 /** Determinants and solves work in double precision, as their terms cancel. */
 const widened = (x: Node): Node => cast(x, 'float64');
 
-function cofactorMatrix(x: Node): Node {
-  const [wide, lines] = [widened(x), range(0, orderOf(x))];
-  if (lines.length > LARGEST_BY_COFACTORS)
-    return compute('multiply', transposed(new LuFactors(wide).inverse), insertAxes(determinant(wide), [-2, -1]));
-  const cofactor = (row: number, column: number): Node => {
-    const minor = minorOf(wide, lines.toSpliced(row, 1), lines.toSpliced(column, 1));
-    return (row + column) % 2 === 0 ? minor : compute('negate', minor);
-  };
-  const rows = lines.map((row) => lines.map((column) => cofactor(row, column)));
-  return concat(
-    rows.map((entries) => concat(entries, -1)),
-    -2,
-  );
-}
-
-export function cofactorsOf(x: Node): Node {
-  return cast(cofactorMatrix(x), x.dtype);
-}
+export const wideDeterminant = ({ x }: { x: Node }): Node => cast(determinant(widened(x)), x.dtype);
 
 function solved(call: TfCall, right?: Node): Node {
   const matrix = widened(call.flag('adjoint') ? transposed(call.x) : call.x);
@@ -133,7 +108,7 @@ export const MATRICES: Lowerings<TfCall> = {
   Diag: ofRank(1, diagonalMatrix),
   DiagPart: ofRank(2, diagonalPart),
   LogMatrixDeterminant: ({ x }) => logDeterminant(x),
-  MatrixDeterminant: ({ x }) => cast(determinant(widened(x)), x.dtype),
+  MatrixDeterminant: wideDeterminant,
   MatrixDiag: diagonalMatrix,
   MatrixDiagPart: diagonalPart,
   MatrixDiagPartV2: diagonalPart,

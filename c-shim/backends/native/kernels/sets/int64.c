@@ -1,43 +1,30 @@
 /* Integer arithmetic, which wraps. Models use little of it, so it is scalar. */
 #include "../kernels.h"
 
-#define ELEMENT(tile) ((int64_t *)(void *)tile->data)[row * tile->row_stride + column * tile->column_stride]
+typedef int64_t real;
+#include "../scalar.h"
+
 #define WRAPPED(a, operator, b) (int64_t)((uint64_t)(a) operator(uint64_t)(b))
 
-/* Operands that an operator lacks are passed as its first. */
-#define APPLY(name, is_defined, value)                                                                                 \
-    static bool apply_##name(const tbn_tile *result, const tbn_tile *first, const tbn_tile *second,                    \
-                             const tbn_tile *third, int64_t rows, int64_t columns) {                                   \
-        for (int64_t row = 0; row < rows; row++) {                                                                     \
-            for (int64_t column = 0; column < columns; column++) {                                                     \
-                const int64_t a = ELEMENT(first), b = ELEMENT(second), c = ELEMENT(third);                             \
-                (void)b, (void)c;                                                                                      \
-                if (!(is_defined)) return false;                                                                       \
-                ELEMENT(result) = value;                                                                               \
-            }                                                                                                          \
-        }                                                                                                              \
-        return true;                                                                                                   \
-    }
-
-APPLY(negate, true, WRAPPED(0, -, a))
-APPLY(abs, true, a < 0 ? WRAPPED(0, -, a) : a)
-APPLY(sign, true, (a > 0) - (a < 0))
-APPLY(relu, true, a < 0 ? 0 : a)
-APPLY(add, true, WRAPPED(a, +, b))
-APPLY(subtract, true, WRAPPED(a, -, b))
-APPLY(multiply, true, WRAPPED(a, *, b))
-APPLY(divide, b != 0, b == -1 ? WRAPPED(0, -, a) : a / b)
-APPLY(min, true, a < b ? a : b)
-APPLY(max, true, a < b ? b : a)
-APPLY(equal, true, a == b)
-APPLY(less, true, a < b)
-APPLY(less_or_equal, true, a <= b)
-APPLY(select, true, a ? b : c)
-APPLY(bit_and, true, (a & b))
-APPLY(bit_or, true, a | b)
-APPLY(bit_xor, true, a ^ b)
-APPLY(shift_left, true, (uint64_t)b > 63 ? 0 : WRAPPED(a, <<, b))
-APPLY(shift_right, true, a >> ((uint64_t)b > 63 ? 63 : b))
+SCALAR(negate, true, WRAPPED(0, -, a))
+SCALAR(abs, true, a < 0 ? WRAPPED(0, -, a) : a)
+SCALAR(sign, true, (a > 0) - (a < 0))
+SCALAR(relu, true, a < 0 ? 0 : a)
+SCALAR(add, true, WRAPPED(a, +, b))
+SCALAR(subtract, true, WRAPPED(a, -, b))
+SCALAR(multiply, true, WRAPPED(a, *, b))
+SCALAR(divide, b != 0, b == -1 ? WRAPPED(0, -, a) : a / b)
+SCALAR(min, true, a < b ? a : b)
+SCALAR(max, true, a < b ? b : a)
+SCALAR(equal, true, a == b)
+SCALAR(less, true, a < b)
+SCALAR(less_or_equal, true, a <= b)
+SCALAR(select, true, a ? b : c)
+SCALAR(bit_and, true, (a & b))
+SCALAR(bit_or, true, a | b)
+SCALAR(bit_xor, true, a ^ b)
+SCALAR(shift_left, true, (uint64_t)b > 63 ? 0 : WRAPPED(a, <<, b))
+SCALAR(shift_right, true, a >> ((uint64_t)b > 63 ? 63 : b))
 
 static int64_t combine(tbp_combiner combiner, int64_t a, int64_t b) {
     if (combiner == TBP_BY_SUM) return WRAPPED(a, +, b);
@@ -69,10 +56,8 @@ static void reduce(const tbn_reduce_job *job) {
     }
 }
 
-#define IF_TBP_ANY_TYPE(kernel) kernel
 #define IF_TBP_INTEGERS(kernel) kernel
 #define IF_TBP_REALS(kernel) NULL
-#define AS_KERNEL(NAME, name, code, arity, types) [code] = IF_##types(apply_##name),
 
 const tbn_kernels tbn_int64_kernels = {
     .lanes = 1, .apply = {TBP_OPERATORS(AS_KERNEL)}, .copy = tbn_convert, .reduce = reduce};
