@@ -22,6 +22,7 @@ import type { Combination, Indexing, Reduction } from '../vocabulary/types.js';
 import { arithmeticOf, isFloat } from '../vocabulary/types.js';
 import { alongAxis } from './axes.js';
 import { piecesOf } from './overwrite.js';
+import type { Distinct } from './selection.js';
 
 const withoutOnes = (shape: Shape): Size[] => shape.filter((extent) => extent !== 1);
 
@@ -277,4 +278,12 @@ export function insertionPlaces(sorted: Node, values: Node, isRight: boolean): N
 export function reverseSequences(x: Node, lengths: Node, along: number, batch: number): Node {
   const operands = [placesAlong(x.shape, axisIn(x.shape.length, along)), alongAxis(cast(lengths, 'int64'), x, batch)];
   return gather(x, map(where(less(X, Y), minus(minus(Y, 1), X), X), operands), along, 'strict');
+}
+
+/** Distinct entries in the order in which they first occur. */
+export function byFirstPlace({ values, places, inverse, counts }: Distinct): Distinct {
+  const order = sortOrder(places, 0, false);
+  const ordered = (x: Node): Node => take(x, order, 0, 'lenient');
+  const renumbered = take(sortOrder(order, 0, false), inverse, 0, 'lenient');
+  return { values: ordered(values), places: ordered(places), inverse: renumbered, counts: ordered(counts) };
 }

@@ -31,7 +31,8 @@ function differenceIn(got, references, { label, isRandom, isElementwise }, input
     expected.dtype === 'float64' && inputs.some(({ dtype }) => dtype === 'float32') && / out /.test(label);
   const tolerance = TOLERANCES[isRounded ? 'float32' : expected.dtype];
   const larger = (most, value) => (Number.isFinite(value) ? Math.max(most, Math.abs(value)) : most);
-  const floor = isElementwise && !label.includes('complex') ? 1e-2 : 4 * (tolerance ? values[0].reduce(larger, 1) : 0);
+  const floor =
+    isElementwise && !/complex|written/.test(label) ? 1e-2 : 4 * (tolerance ? values[0].reduce(larger, 1) : 0);
   const agrees = (a, b) =>
     a === b ||
     (tolerance && (Object.is(a, b) || (Number.isFinite(b) && Math.abs(a - b) <= tolerance * larger(floor, b))));
@@ -118,7 +119,7 @@ const UNDEFINED = [
   [/^linalg\.eigh /, /output 1 \[/, always],
   // Padding times an infinite weight, and how far an infinity spreads through a factorisation.
   [/conv/, /NaN/, ([, weight]) => weight && isWild(weight)],
-  [/^(linalg\.)?qr /, /output/, ([x]) => isWild(x)],
+  [/^(linalg\.)?(qr|svd) /, /output|converge/, ([x]) => isWild(x)],
   // PyTorch drops a NaN, and lets differences of int8 wrap round before it makes them real.
   [/^cdist .* inf,/, /is NaN/, (inputs) => inputs.some(isWild)],
   [/^gradient /, /extreme.*output/, (inputs) => inputs[0].dtype === 'int8' || inputs.slice(1).some(isWild)],

@@ -13,6 +13,7 @@ import { moveAxis } from '../../graph/ops/transpose.js';
 import { remainder } from '../../layers/arithmetic.js';
 import { alongAxis } from '../../layers/axes.js';
 import {
+  byFirstPlace,
   gatherElements,
   gatherTuples,
   reducedOnto,
@@ -23,7 +24,7 @@ import {
 } from '../../layers/indexing.js';
 import { besideDiagonal, oneHot } from '../../layers/places.js';
 import { entryAt } from '../../layers/python-slice.js';
-import { nonzero, placesOfTruths } from '../../layers/selection.js';
+import { nonzero, placesOfTruths, unique } from '../../layers/selection.js';
 import { axisIn, product, withLength } from '../../vocabulary/shapes.js';
 import { isFixed, type Size, sameSize } from '../../vocabulary/size.js';
 import type { Combination } from '../../vocabulary/types.js';
@@ -105,6 +106,12 @@ export const INDEXING: Lowerings<OnnxCall> = {
     scatterTuples(combination, base, call.input(1), updates, 'fromEnd'),
   ),
   TensorScatter: cached,
+  Unique(call) {
+    const axis = call.int('axis', 0);
+    const sorted = unique(call.attribute('axis') ? moveAxis(call.x, axis, 0) : reshape(call.x, [-1]));
+    const { values, places, inverse, counts } = call.flag('sorted', true) ? sorted : byFirstPlace(sorted);
+    return [moveAxis(values, 0, axis), places, inverse, counts];
+  },
   TopK: (call) => {
     call.attribute('sorted');
     return topK(call.x, call.has(1) ? call.size(1) : call.int('k'), call.int('axis', -1), call.flag('largest', true));

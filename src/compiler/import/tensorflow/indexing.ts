@@ -11,6 +11,7 @@ import { scatter } from '../../graph/ops/scatter.js';
 import { slice } from '../../graph/ops/slice.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
 import {
+  byFirstPlace,
   gatherTuples,
   insertionPlaces,
   reduceSegments,
@@ -21,7 +22,7 @@ import {
   topK,
 } from '../../layers/indexing.js';
 import { entryAt } from '../../layers/python-slice.js';
-import { nonzero } from '../../layers/selection.js';
+import { nonzero, unique } from '../../layers/selection.js';
 import type { Operator } from '../../vocabulary/scalar-operators.js';
 import { axisIn, product, range, withLength } from '../../vocabulary/shapes.js';
 import { add, max, type Size } from '../../vocabulary/size.js';
@@ -146,6 +147,11 @@ function updateSlice(call: TfCall): Node {
   return select(isSet(spread(filled('float32', shape, 1))), cast(spread(values), x.dtype), x);
 }
 
+function distinct(call: TfCall): Node[] {
+  const { values, inverse, counts } = byFirstPlace(unique(call.x));
+  return [values, ...[inverse, counts].map((own) => cast(own, call.type('out_idx', 'int32')))];
+}
+
 export const INDEXING: Lowerings<TfCall> = {
   Bucketize: bucketize,
   DenseBincount: countInBins,
@@ -172,6 +178,8 @@ export const INDEXING: Lowerings<TfCall> = {
   TensorScatterUpdate: update('replace'),
   TensorStridedSliceUpdate: updateSlice,
   TopKV2: largest,
+  Unique: distinct,
+  UniqueWithCounts: distinct,
   UnsortedSegmentMax: unsortedSegments('max'),
   UnsortedSegmentMin: unsortedSegments('min'),
   UnsortedSegmentProd: unsortedSegments('product'),

@@ -1,11 +1,13 @@
 /** Reads a call's arguments by their names in ATen's schemas. */
 
+import { computedExtent } from '../../../graph/effects.js';
 import { Evaluator } from '../../../graph/evaluate.js';
 import type { Node } from '../../../graph/node.js';
 import { quoted, refuse } from '../../../refusal.js';
 import { axesIn, axisIn, fixed, product, range, repeated, withLength } from '../../../vocabulary/shapes.js';
 import type { Size } from '../../../vocabulary/size.js';
 import type { PlanDType } from '../../../vocabulary/types.js';
+import { isFloat } from '../../../vocabulary/types.js';
 import { lookUp } from '../../common/operands.js';
 import { dtypeNamed } from '../../common/stored-tensors.js';
 import { type Call, Int, isNode, type Operand, Scalar } from '../common/operands.js';
@@ -35,6 +37,14 @@ export function knownValue(operand: Operand): Size | undefined {
   if (typeof operand === 'number' || typeof operand === 'boolean') return Number(operand);
   const node = operand instanceof Scalar ? operand.node : operand;
   return isNode(node) && product(node.shape) === 1 ? new Evaluator().valueOf(node)?.elements[0] : undefined;
+}
+
+/** A number that depends on the data becomes an extent that each call works out. */
+export function sizeOf(operand: Operand): Size {
+  const [known, node] = [knownValue(operand), operand instanceof Scalar ? operand.node : operand];
+  if (known !== undefined) return known;
+  const isCount = isNode(node) && !isFloat(node.dtype) && product(node.shape) === 1;
+  return isCount ? computedExtent(node) : refuse('a size that depends on the data');
 }
 
 export class Args {
@@ -101,7 +111,7 @@ export class Args {
   }
 
   sizes(key: string): Size[] {
-    return this.list(key).map((item) => knownValue(item) ?? refuse(`a ${key.split(' ')[0]} that depends on the data`));
+    return this.list(key).map(sizeOf);
   }
 
   size(key: string, fallback?: Size): Size {
@@ -109,11 +119,13 @@ export class Args {
   }
 
   numbers(key: string): number[] {
-    return this.sizes(key).map(fixed);
+    return this.list(key).map((item) =>
+      fixed(knownValue(item) ?? refuse(`a ${key.split(' ')[0]} that depends on the data`)),
+    );
   }
 
   number(key: string, fallback?: number): number {
-    return fixed(this.size(key, fallback));
+    return this.numbers(key)[0] ?? fallback ?? refuse(`no argument ${key.split(' ')[0]}`);
   }
 
   /** One number for each of `count` axes, where a lone number serves them all. */

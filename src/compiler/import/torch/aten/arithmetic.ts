@@ -28,6 +28,7 @@ import { isFixed } from '../../../vocabulary/size.js';
 import { boundsOf, isFloat } from '../../../vocabulary/types.js';
 import type { Operand } from '../common/operands.js';
 import { type Args, knownValue, type Table } from './arguments.js';
+import { placesIn } from './selection.js';
 import { asReals, inCommonType, nodeAs } from './types.js';
 
 type Rule = (args: Args) => Node;
@@ -79,7 +80,7 @@ const truncated = (term: Formula): Formula => where(less(term, 0), call('ceil', 
 
 function checkedDivision(args: Args): [Node, Node] {
   const [x, y] = inCommonType(pair(args));
-  if (!isFloat(y.dtype)) assertThat(compute('notEqual', y, 0), 'ZeroDivisionError');
+  if (!isFloat(y.dtype) && !knownValue(y)) assertThat(compute('notEqual', y, 0), 'ZeroDivisionError', true);
   return [x, y];
 }
 
@@ -232,7 +233,10 @@ export const ARITHMETIC: Table = {
   addcmul: plusProduct('multiply'),
   addcdiv: plusProduct('divide'),
   nan_to_num: withoutSpecials,
-  where: (args) => compute('select', cast(args.x, 'bool'), ...inCommonType([args.at(1), args.at(2)])),
+  where: (args) =>
+    args.at(1) === null
+      ? placesIn(args.x)
+      : select(cast(args.x, 'bool'), ...(inCommonType([args.at(1), args.at(2)]) as [Node, Node])),
   masked_fill: (args) => select(cast(args.tensor('mask'), 'bool'), nodeAs(args.need('value'), args.x.dtype), args.x),
 
   eq: ofPair(call('equal', X, Y)),

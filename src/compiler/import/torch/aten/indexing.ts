@@ -1,6 +1,6 @@
 /** Gathering and scattering. */
 
-import { broadcastShape } from '../../../graph/assumptions.js';
+import { assumeEqual, broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
@@ -29,9 +29,11 @@ import { refuse } from '../../../refusal.js';
 import { inverse, product, range, repeated, type Shape } from '../../../vocabulary/shapes.js';
 import { type Size, subtract } from '../../../vocabulary/size.js';
 import type { Combination, Indexing } from '../../../vocabulary/types.js';
+import { isNode, type Operand } from '../common/operands.js';
 import { placeholder, writeThrough } from '../common/views.js';
 import { type Args, type Table, tensorOf } from './arguments.js';
 import { weighted } from './arithmetic.js';
+import { placesIn } from './selection.js';
 import { inCommonType, nodeAs } from './types.js';
 
 interface Subscripts {
@@ -44,7 +46,13 @@ interface Subscripts {
 }
 
 function subscriptsIn(args: Args): Subscripts {
-  const given = args.list('indices');
+  const given = args.list('indices').reduce<Operand[]>((sofar, own) => {
+    if (!isNode(own) || !['bool', 'uint8'].includes(own.dtype)) return sofar.concat([own]);
+    if (own.shape.length === 0 || sofar.length + own.shape.length > args.rank)
+      refuse(`a mask of rank ${own.shape.length}`);
+    for (const [at, extent] of own.shape.entries()) assumeEqual(extent, args.x.shape[sofar.length + at]);
+    return sofar.concat(placesIn(own));
+  }, []);
   const axes = range(0, given.length).filter((axis) => given[axis] !== null);
   const indices = axes.map((axis) => tensorOf(given[axis]));
   if (given.length > args.rank || axes.length === 0)

@@ -22,6 +22,7 @@ import { RECURRENT } from './recurrent.js';
 import { REDUCTIONS } from './reductions.js';
 import { RESAMPLING } from './resampling.js';
 import { RUNNING } from './running.js';
+import { SELECTION } from './selection.js';
 import { SORTING } from './sorting.js';
 import { VIEWS } from './views.js';
 
@@ -42,6 +43,7 @@ const TABLES: readonly Table[] = [
   RECURRENT,
   REDUCTIONS,
   RUNNING,
+  SELECTION,
   SORTING,
   RESAMPLING,
   VIEWS,

@@ -1,6 +1,7 @@
 /** Runs ATen operators as PyTorch does, with views and writes in place, by means of a table of pure ones. */
 
 import { withAssumptions } from '../../../graph/assumptions.js';
+import { withEffects } from '../../../graph/effects.js';
 import { Evaluator } from '../../../graph/evaluate.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast, filled } from '../../../graph/ops/broadcast.js';
@@ -11,7 +12,7 @@ import { SCALAR_TYPES } from '../aten/types.js';
 import { Heap } from './heap.js';
 import { MASK_RULES } from './masks.js';
 import { type Call, Int, isNode, type Lowering, type Operand, type Scalar } from './operands.js';
-import { commonMask, probeFor, selectedAxisOf } from './selections.js';
+import { commonMask, probeFor, sameValue, selectedAxisOf } from './selections.js';
 import { type Selection, Tensor } from './tensors.js';
 import { denseStrides, isDense, placeholder, stridesThrough, type View } from './views.js';
 
@@ -84,6 +85,12 @@ function withTensors(result: Operand, probe: Operand, make: (node: Node, probe: 
   return isNode(result) ? make(result, probe as Node) : (result as Value);
 }
 
+function compacted(args: Arguments): Arguments {
+  const own = (value: Value): Value =>
+    Array.isArray(value) ? value.map(own) : value instanceof Tensor ? value.compacted() : value;
+  return new Map([...args].map(([key, value]) => [key, own(value)]));
+}
+
 function firstTensor(args: Arguments): Tensor {
   const [first] = args.values();
   return first instanceof Tensor ? first : refuse('a first operand that is no tensor');
@@ -125,10 +132,22 @@ export class AtenInterpreter {
     }
     if (pure) return this.write(firstTensor(args), this.apply(pure, overload, args));
     if (WRITES_LAST.test(overload) || args.get('out') instanceof Tensor) return this.applyInto(name, overload, args);
-    const rule = Object.hasOwn(MASK_RULES, name) ? MASK_RULES[name] : undefined;
-    const result = rule?.(this, { name, overload, args }) ?? this.compute(name, overload, args);
+    const result = this.masked(name, overload, args) ?? this.compute(name, overload, compacted(args));
     this.observe?.(name, args, result);
     return result;
+  }
+
+  /** The result with all rows of its selections kept, if it has any and that can be done. */
+  private masked(name: string, overload: string, args: Arguments): Value | undefined {
+    const rule = Object.hasOwn(MASK_RULES, name) ? MASK_RULES[name] : undefined;
+    const hasSelection = tensorsIn([...args.values()]).some(({ layout }) => layout.selection);
+    try {
+      return rule?.(this, { name, overload, args }) ?? (hasSelection ? this.compute(name, overload, args) : undefined);
+    } catch (error) {
+      // Export asks for the size of every selection, mostly to no purpose.
+      if (!(error instanceof Refusal) || name.startsWith('sym_')) throw error;
+      return undefined;
+    }
   }
 
   private applyInto(name: string, overload: string, args: Arguments): Value {
@@ -152,10 +171,10 @@ export class AtenInterpreter {
   private write(target: Tensor, result: Value): Tensor {
     if (!(result instanceof Tensor)) return refuse('several results written in place');
     if (result === target) return target;
-    const selections = [target, result].flatMap(({ layout }) => layout.selection ?? []);
-    if (selections.length > 0 && !target.layout.selection) result.read();
-    if (selections.length > 0) commonMask(selections);
-    target.write(broadcast(cast(result.readWhole(), target.form.dtype), target.form.shape));
+    const [own, other] = [target, result].map(({ layout }) => layout.selection?.mask);
+    const [to, from] =
+      own && other && sameValue(own, other) ? [target, result] : [target.compacted(), result.compacted()];
+    to.write(broadcast(cast(from.readWhole(), to.form.dtype), to.form.shape));
     return target;
   }
 
@@ -182,7 +201,11 @@ export class AtenInterpreter {
   private compute(name: string, overload: string, args: Arguments): Value {
     const operands = tensorsIn([...args.values()]);
     const selections = operands.flatMap(({ layout }) => layout.selection ?? []);
-    const [probes, assumptions] = withAssumptions(() => this.probe(name, overload, args));
+    const [[probes, assumptions], effects] = withEffects(() => withAssumptions(() => this.probe(name, overload, args)));
+    if (effects.length > 0) refuse('a check that the rows left out might fail');
+    if ([probes].flat().some((probe) => probe !== null && !isNode(probe))) refuse('the size of a selection');
+    // Before the real operands are used, so that a refusal leaves no trace.
+    for (const probe of [probes].flat().filter(isNode)) selectedAxisOf(probe, assumptions);
     const selectionIn = (probe: Node): Selection | undefined =>
       selections.length > 0 ? { mask: commonMask(selections), axis: selectedAxisOf(probe, assumptions) } : undefined;
     if (isView(name, args) || RESHAPES.has(name)) {
@@ -200,7 +223,6 @@ export class AtenInterpreter {
     const isSame = CONVERSIONS.has(name) && args.get('copy') !== true && results === operands[0].readWhole();
     if (isSame && !(name.startsWith('resolve') && operands[0].layout.isNegated))
       return this.unconverted(name, args, operands[0]);
-    if (selections.length > 0 && !isNode(results) && !Array.isArray(results)) operands.map((tensor) => tensor.read());
     const inOrder =
       MAKE_DENSE.has(name) || (!MAKE_STRIDED.test(name) && operands.every(({ layout }) => layout.inOrder));
     return withTensors(results, probes ?? results, (result, probe) => {

@@ -4,15 +4,14 @@ import { Evaluator } from '../../../graph/evaluate.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast, filled } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
-import { vector } from '../../../graph/ops/constant.js';
 import { compute, select } from '../../../graph/ops/elementwise.js';
 import { iota } from '../../../graph/ops/iota.js';
-import { subscriptsOf } from '../../../graph/tensors.js';
+import { insertAxes } from '../../../graph/ops/reshape.js';
 import { refuse } from '../../../refusal.js';
 import { axisIn, fixed } from '../../../vocabulary/shapes.js';
 import { isFloat } from '../../../vocabulary/types.js';
 import type { Arguments, AtenInterpreter, Value } from './interpreter.js';
-import { Int } from './operands.js';
+import type { Int } from './operands.js';
 import { commonMask, maskAlong, putWhere, sameValue, selectFrom } from './selections.js';
 import { type Selection, Tensor } from './tensors.js';
 
@@ -24,24 +23,16 @@ function tensorIn(args: Arguments, key: string): Tensor {
   return value instanceof Tensor ? value : refuse(`no tensor for ${key}`);
 }
 
-/** The subscripts, on each axis, of the elements that are not 0. */
-function placesIn(aten: AtenInterpreter, mask: Tensor): Tensor[] {
-  const known = aten.evaluator.valueOf(mask.read());
-  if (!known) {
-    if (mask.form.shape.length !== 1) refuse('the places of a mask with several axes; use the mask as a subscript');
-    const { whole, selection } = selectFrom(iota(mask.form.shape[0]), 0, cast(mask.read(), 'bool'));
-    return [Tensor.of(aten.heap, whole, { selection })];
-  }
-  const places = [...known.elements].flatMap((element, at) => (element === 0 ? [] : [subscriptsOf(known.shape, at)]));
-  return known.shape.map((_, axis) =>
-    aten.tensor(
-      vector(
-        'int64',
-        places.map((place) => place[axis]),
-      ),
-    ),
-  );
-}
+/** The places of the elements that are not 0, as a selection. */
+const places: MaskRule = (aten, { name, args }) => {
+  const mask = tensorIn(args, name === 'where' ? 'condition' : 'self');
+  if (args.size > 1 || mask.form.shape.length !== 1 || aten.evaluator.valueOf(mask.readWhole())) return undefined;
+  const { whole, selection } = selectFrom(iota(mask.form.shape[0]), 0, cast(mask.read(), 'bool'));
+  const isColumn = name === 'nonzero' || name === 'argwhere';
+  return isColumn
+    ? Tensor.of(aten.heap, insertAxes(whole, [1]), { selection })
+    : [Tensor.of(aten.heap, whole, { selection })];
+};
 
 function bare(x: Node): Node {
   return x.op === 'reshape' ? bare(x.inputs[0]) : x;
@@ -70,16 +61,12 @@ function maskIn(index: Value): Node | undefined {
     : undefined;
 }
 
-const subscripted: MaskRule = (aten, { name, overload, args }) => {
+const subscripted: MaskRule = (aten, { name, args }) => {
   const indices = args.get('indices') as readonly Value[];
   const axis = indices.findIndex(maskIn);
   if (axis < 0) return undefined;
   const mask = maskIn(indices[axis]) as Node;
-  if (aten.evaluator.valueOf(mask)) {
-    const places = placesIn(aten, aten.tensor(mask));
-    return aten.apply(name, overload, new Map(args).set('indices', indices.toSpliced(axis, 1, ...places)));
-  }
-  if (indices.some((index, at) => at !== axis && index !== null)) refuse('a mask together with other subscripts');
+  if (aten.evaluator.valueOf(mask) || indices.some((index, at) => at !== axis && index !== null)) return undefined;
   if (name === 'index_put' && aten.emptyMasks.some((empty) => sameValue(bare(empty), bare(mask))))
     return args.get('self');
   const x = tensorIn(args, 'self').read();
@@ -126,16 +113,6 @@ const averaged: MaskRule = (aten, { overload, args }) => {
   return aten.tensor(compute('divide', total, cast(count, total.dtype)));
 };
 
-const nonzero: MaskRule = (aten, { args }) =>
-  aten.apply(
-    'stack',
-    '',
-    new Map<string, Value>([
-      ['tensors', placesIn(aten, tensorIn(args, 'self'))],
-      ['dim', new Int(1)],
-    ]),
-  );
-
 export const MASK_RULES: Readonly<Record<string, MaskRule>> = {
   index: subscripted,
   index_put: subscripted,
@@ -151,10 +128,10 @@ export const MASK_RULES: Readonly<Record<string, MaskRule>> = {
       ]),
     );
   },
-  nonzero,
-  argwhere: nonzero,
-  nonzero_numpy: (aten, { args }) => placesIn(aten, tensorIn(args, 'self')),
-  where: (aten, { args }) => (args.size === 1 ? placesIn(aten, tensorIn(args, 'condition')) : undefined),
+  nonzero: places,
+  argwhere: places,
+  nonzero_numpy: places,
+  where: places,
   sum: summed('self'),
   index_add: summed('source', 'index'),
   scatter_add: summed('src', 'index'),

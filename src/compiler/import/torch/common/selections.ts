@@ -1,4 +1,4 @@
-/** Boolean masks as subscripts. The graph has no shapes that depend on data, so a selection is worked on whole. */
+/** Boolean masks as subscripts. A selection is worked on whole; where that is refused, it is compacted instead. */
 
 import { type Assumption, assumeEqual } from '../../../graph/assumptions.js';
 import { attributesOf, type Node } from '../../../graph/node.js';
@@ -94,7 +94,7 @@ export function selectedAxisOf(result: Node, assumptions: readonly Assumption[])
     ({ left, relation, right }) => relation !== 'differ from' && [left, right].some(counts),
   );
   if (axis < 0 || isBound || ancestorsOf([result]).some(mixesRows)) {
-    refuse('a tensor that a mask has selected from, whose shape depends on the data; use torch.where');
+    refuse('an operator that mixes the selected rows');
   }
   return axis;
 }

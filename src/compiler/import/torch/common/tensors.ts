@@ -1,6 +1,8 @@
 /** PyTorch's tensors, which share memory and can be written to, in terms of the graph's nodes, which cannot. */
 
 import type { Node } from '../../../graph/node.js';
+import { take } from '../../../graph/ops/gather.js';
+import { placesOfTruths } from '../../../layers/selection.js';
 import { refuse } from '../../../refusal.js';
 import type { Cell, Heap } from './heap.js';
 import { isMoving, withMovingSliceFirst } from './moving-slices.js';
@@ -8,6 +10,7 @@ import {
   denseStrides,
   keepsOrder,
   negates,
+  placeholder,
   readThrough,
   type Strides,
   stepsOf,
@@ -23,7 +26,7 @@ interface Storage {
   twins: Set<Storage>;
 }
 
-/** `x[mask]` keeps all its rows in the graph, and is used only where the others make no difference. */
+/** `x[mask]` keeps all its rows in the graph for as long as the others make no difference, so rows stay independent. */
 export interface Selection {
   /** Of rank 1. */
   readonly mask: Node;
@@ -104,7 +107,15 @@ export class Tensor {
   }
 
   read(): Node {
-    return this.layout.selection ? refuse('a result whose shape depends on the data') : this.readWhole();
+    return this.compacted().readWhole();
+  }
+
+  /** A view of just the selected rows, whose number each call must then work out. */
+  compacted(): Tensor {
+    const { selection } = this.layout;
+    if (!selection) return this;
+    const source = placeholder(this.form);
+    return this.view({ source, result: take(source, placesOfTruths(selection.mask), selection.axis, 'lenient') });
   }
 
   view(view: View, selection?: Selection): Tensor {
