@@ -125,3 +125,18 @@ describe('a loop that halves while anything is above 1', () => {
     expect(run([Infinity, 1], { asserts: false }).error).toMatch('a loop has not ended after 100000 iterations');
   });
 });
+
+it('a loop whose counter is the count of an inner loop has an adjoint', () => {
+  const upTo = (end, start, step) => {
+    const [zero, holds] = [scalar('int64', 0), (i) => compute('less', i, end)];
+    const body = ([i, y]) => {
+      const nexts = [compute('add', i, 1), step(i, y)];
+      return { goesOn: holds(nexts[0]), nexts };
+    };
+    return whileLoop({ starts: [zero, start], enters: holds(zero), body })[1];
+  };
+  const doubled = (x) => upTo(4, x, (i, y) => upTo(i, y, (_, z) => compute('multiply', z, 2)));
+  const [predict, , program] = compiled(doubled, { derivatives: true });
+  const one = reals([1, 1], [1]);
+  expect(runPrograms([{ predict, program, inputs: { x: one, y_ad: one } }])[0].outputs.x_ad.values).toEqual([2 ** 6]);
+});

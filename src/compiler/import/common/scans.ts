@@ -170,16 +170,18 @@ class Scans implements Results {
     return progression?.step ? progression : undefined;
   }
 
-  /** An index that may count from the end, or be clamped, moves evenly only if it never does. */
+  /** An index that may count from the end, be clamped, or never be reached, is a scan only if it stays within its axis. */
   #accessBy(node: Node): Access | undefined {
     if (node.op !== 'gather' && node.op !== 'scatter') return undefined;
     const [{ axis, indexing }, [whole, index]] = [node, node.inputs];
-    const own = product(index.shape) === 1 && this.ending.bounds.length > 0 ? this.progressionOf(index) : undefined;
+    const own = product(index.shape) === 1 ? this.progressionOf(index) : undefined;
     if (!own) return undefined;
     const [{ iteration }, { ending }] = [this.body, this];
     const place = add(own.start, multiply(own.step, iteration));
-    const wraps = indexing !== 'strict' && !isAlwaysAtLeast(place, 0, iteration, ending);
-    const isClamped = indexing === 'lenient' && !isAlwaysAtLeast(whole.shape[axis], add(place, 1), iteration, ending);
+    const wraps = (indexing !== 'strict' || !ending.isExact) && !isAlwaysAtLeast(place, 0, iteration, ending);
+    const isClamped =
+      (indexing === 'lenient' || !ending.isExact) &&
+      !isAlwaysAtLeast(whole.shape[axis], add(place, 1), iteration, ending);
     return wraps || isClamped ? undefined : { whole, axis, ...own };
   }
 

@@ -11,7 +11,7 @@ import {
   assumeEqual,
   withAssumptions,
 } from '../../graph/assumptions.js';
-import { addEffects, assertThat, withEffects } from '../../graph/effects.js';
+import { addEffects, assertThat, type Effect, withEffects } from '../../graph/effects.js';
 import type { Node } from '../../graph/node.js';
 import { scalar } from '../../graph/ops/constant.js';
 import { compute } from '../../graph/ops/elementwise.js';
@@ -21,7 +21,7 @@ import { Refusal, refuse } from '../../refusal.js';
 import { range, withLength } from '../../vocabulary/shapes.js';
 import { formatSize, isFixed, type Size, subtract } from '../../vocabulary/size.js';
 import { Gap, gapsAmong, type Value } from './gaps.js';
-import { atIteration, endingOf, progressionIn, sizesGiven, withCounters } from './iterations.js';
+import { atIteration, type Ending, endingOf, progressionIn, sizesGiven, withCounters } from './iterations.js';
 import { Body, type Results, recogniseScans } from './scans.js';
 import { heldSoFar, stopOn, testOf } from './stopping.js';
 
@@ -51,7 +51,10 @@ export interface While<Item> {
 type Outcome<Item> = (Item | Value)[];
 
 const MOST_UNROLLED = 256;
+const NOT_ENDED = 'a loop has not ended after';
 const TRUE = scalar('bool', 1);
+
+const isLimit = ({ text }: Effect): boolean => text.startsWith(NOT_ENDED);
 
 /** What `build` assumes and asserts counts only once the trial is adopted. */
 export function trial<Result>(build: () => Result): { result: Result | Refusal; adopt(): Result } {
@@ -90,10 +93,10 @@ export function partsCarrier<Item>(
 }
 
 /** What is linear in the iteration holds in all iterations if it does in the first and the last. */
-function assumeInEachIteration(assumption: Assumption, iteration: string, tripCount: Size): void {
+function assumeInEachIteration(assumption: Assumption, iteration: string, { tripCount, bounds }: Ending): void {
   const { left, relation, right } = assumption;
   const slope = progressionIn(subtract(left, right), iteration)?.step;
-  if (slope === undefined || (slope !== 0 && relation !== 'be at least'))
+  if (slope === undefined || (slope !== 0 && relation !== 'be at least') || (slope < 0 && bounds.length === 0))
     refuse('sizes that change with the iteration');
   const [least, most] = [left, right].map((side) =>
     atIteration(side, iteration, slope < 0 ? subtract(tripCount, 1) : 0),
@@ -157,24 +160,20 @@ export function rolled<Item extends object>(
   if (!going) body.rows.push(...(rows.filter((row) => !(row instanceof Gap)) as Node[]), ...held);
   const results = recogniseScans(body, going ? withCounters(body) : counters, ending);
   if (going && (ending.bounds.length === 0 || test.masks.length > 0)) {
-    assertThat(
-      compute('not', results.final(going)),
-      `a loop has not ended after ${formatSize(ending.tripCount)} iterations`,
-      true,
-    );
+    assertThat(compute('not', results.final(going)), `${NOT_ENDED} ${formatSize(ending.tripCount)} iterations`, true);
   }
-  for (const assumption of assumptions) assumeInEachIteration(assumption, body.iteration, results.tripCount);
+  for (const assumption of assumptions) assumeInEachIteration(assumption, body.iteration, ending);
   const taken = held.map((node) => (going ? results.final(node) : results.stacked(node)));
   addEffects(effects.map((own) => ({ ...own, node: taken[assertions.indexOf(own)] ?? results.made(own.node) })));
   const outcome = [
     ...exits.map((exit) => exit(results)),
     ...rows.map((row) => (row instanceof Gap ? row : results.stacked(row))),
   ];
-  return { outcome, isCounted: !going };
+  return { outcome, isCounted: !going && !effects.some(isLimit) };
 }
 
-/** One copy of the body for each iteration. It gives up once it has `mostGaps` gaps. */
-function unrolled<Item extends object>(loop: While<Item>, mostGaps: number): Outcome<Item> {
+/** One copy of the body for each iteration. It gives up once it has `mostGaps` gaps or, if it `counts`, a loop with no count. */
+function unrolled<Item extends object>(loop: While<Item>, mostGaps: number, counts: boolean): Outcome<Item> {
   const [sizeOf, { most = Infinity }, entries] = [sizesGiven([]), loop, [] as (readonly Value[])[]];
   let [goesOn, states] = [loop.enters ?? TRUE, loop.starts];
   for (;;) {
@@ -182,7 +181,9 @@ function unrolled<Item extends object>(loop: While<Item>, mostGaps: number): Out
     if (gapsAmong([...states, ...(entries.at(-1) ?? [])]).length >= mostGaps) refuse('gaps');
     if (truth === 0 || (isFixed(most) && entries.length >= most)) break;
     if (truth === undefined || entries.length === MOST_UNROLLED) refuse('too many iterations');
-    const next = loop.body(states, entries.length);
+    const [next, effects] = withEffects(() => loop.body(states, entries.length));
+    if (counts && effects.some(isLimit)) refuse('an inner loop with no count');
+    addEffects(effects);
     [goesOn, states] = [next.goesOn ?? TRUE, next.nexts];
     entries.push(next.rows ?? []);
   }
@@ -194,9 +195,9 @@ function unrolled<Item extends object>(loop: While<Item>, mostGaps: number): Out
 export function whileLoop<Item extends object>(loop: While<Item>): Outcome<Item> {
   const asLoop = trial(() => rolled(loop));
   const { outcome = [], isCounted = false } = asLoop.result instanceof Refusal ? {} : asLoop.result;
-  // What ends on constants alone is unrolled too, so that its results stay known.
+  // What ends on constants alone, or gives an inner loop its count, is unrolled too: results stay known, and have adjoints.
   const gapCount = isCounted ? gapsAmong(outcome).length : Math.max(loop.starts.length, 1);
-  const asCopies = gapCount > 0 ? trial(() => unrolled(loop, gapCount)) : undefined;
+  const asCopies = gapCount > 0 ? trial(() => unrolled(loop, gapCount, outcome.length > 0)) : undefined;
   return !asCopies || asCopies.result instanceof Refusal ? asLoop.adopt().outcome : asCopies.adopt();
 }
 
