@@ -31,6 +31,7 @@ static const char *fault_of_port(const tbp_plan *plan, const tbp_entry *entry, c
         return "an output has no rows";
     for (uint32_t axis = 0; axis < port->rank; axis++) {
         const tbp_size *size = &entry->sizes[port->shape[axis]];
+        if (size->stage > 0) return "a port has an extent that a step sets";
         if (size->follows_rows && axis != port->row_axis) return "the rows are not along one axis";
         if (port->place == TBP_INPUT && size->kind > TBP_EXTENT && entry == predict)
             return "an input has a computed extent";
@@ -63,7 +64,7 @@ const char *tbp_check_entry(const tbp_plan *plan, tbp_entry *entry) {
     if (entry->row_size != TBP_NONE && entry->sizes[entry->row_size].kind != TBP_EXTENT)
         return "its rows are no extent";
     for (uint32_t i = 0; i < entry->size_count; i++) {
-        if (entry->sizes[i].kind == TBP_EXTENT && !inputs_give_extent(entry, i))
+        if (entry->sizes[i].kind == TBP_EXTENT && entry->sizes[i].stage == 0 && !inputs_give_extent(entry, i))
             return "no input gives one of its extents";
     }
     for (uint32_t i = entry->port_count; i < entry->storage_count; i++) {

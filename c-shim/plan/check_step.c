@@ -175,6 +175,14 @@ const char *tbp_check_step(const tbp_plan *plan, const tbp_entry *entry, tbp_ste
         return (has_condition || step->view_count == 0) && step->term_count == 0 ? NULL : misfit;
     }
     if (step->view_count == 0) return misfit;
+    if (step->kind == TBP_SET_EXTENT) {
+        const tbp_view *count = step->views;
+        step->can_fail = true;
+        const bool is_one = count->rank == 1 && entry->fixed[*count->shape] == 1;
+        return is_one && tbp_dtype_of(entry, count) == TB_INT64 && step->view_count == 1 && step->term_count == 0
+                   ? NULL
+                   : misfit;
+    }
     const tbp_place place = entry->storages[step->views->storage].place;
     if (place == TBP_INPUT || place == TBP_CONSTANT) return "a step writes to an input or a constant";
     const bool compares = (step->kind == TBP_SORT || step->kind == TBP_TREES) && step->view_count > 1;

@@ -2,11 +2,13 @@
 #include "reader.h"
 
 bool tbp_create_layout(const tbp_entry *entry, void **allocations, tbp_layout *layout) {
-    layout->sizes = tbp_allocate(allocations, entry->size_count + 2 * (size_t)entry->storage_count, sizeof(int64_t));
+    layout->sizes = tbp_allocate(allocations, entry->size_count + 3 * (size_t)entry->storage_count, sizeof(int64_t));
     if (!layout->sizes) return false;
     memcpy(layout->sizes, entry->fixed, entry->size_count * sizeof(int64_t));
     layout->offsets = layout->sizes + entry->size_count;
     layout->ends = layout->offsets + entry->storage_count;
+    layout->rooms = layout->ends + entry->storage_count;
+    layout->stage = 0;
     return true;
 }
 
@@ -14,7 +16,7 @@ static tb_status refuse_extents(const tbp_entry *entry, const int64_t *extents, 
     char listed[512] = "";
     for (uint32_t i = 0; i < entry->size_count; i++) {
         const tbp_size *size = &entry->sizes[i];
-        if (size->kind != TBP_EXTENT || i == entry->row_size) continue;
+        if (size->kind != TBP_EXTENT || i == entry->row_size || size->stage > 0) continue;
         const size_t used = strlen(listed);
         snprintf(listed + used, sizeof listed - used, "%s%s = %lld", used ? ", " : "", size->name,
                  (long long)extents[size->left]);
@@ -26,10 +28,15 @@ static tb_status refuse_extents(const tbp_entry *entry, const int64_t *extents, 
                    cause);
 }
 
-static const char *evaluate_sizes(const tbp_entry *entry, const int64_t *extents, int64_t rows, int64_t *sizes) {
+static const char *evaluate_sizes(const tbp_entry *entry, const int64_t *extents, int64_t rows, tbp_layout *layout) {
+    int64_t *sizes = layout->sizes;
     for (uint32_t i = 0; i < entry->size_count; i++) {
         const tbp_size *size = &entry->sizes[i];
-        if (size->kind == TBP_EXTENT)
+        if (size->stage > layout->stage)
+            sizes[i] = 0;
+        else if (size->stage > 0 && size->kind == TBP_EXTENT && extents[size->left] < 0)
+            return "it computed a negative extent from them";
+        else if (size->kind == TBP_EXTENT)
             sizes[i] = i == entry->row_size ? rows : extents[size->left];
         else if (!size->is_fixed && !tbp_evaluate(size, sizes, &sizes[i]))
             return "a size is undefined";
@@ -40,7 +47,7 @@ static const char *evaluate_sizes(const tbp_entry *entry, const int64_t *extents
     return NULL;
 }
 
-static const char *place_storages(const tbp_selection *selection, tbp_layout *layout) {
+static const char *place_storages(const tbp_selection *selection, tbp_layout *layout, bool *has_grown) {
     const tbp_entry *entry = selection->entry;
     layout->arena_bytes = 0;
     memset(layout->ends, 0, entry->port_count * sizeof *layout->ends);
@@ -49,11 +56,16 @@ static const char *place_storages(const tbp_selection *selection, tbp_layout *la
         const uint32_t i = (k + entry->port_count) % entry->storage_count;
         const tbp_storage *storage = &entry->storages[i];
         const bool is_port = i < entry->port_count;
-        const int64_t length = tbp_count_elements(&storage->length, 1, layout->sizes);
+        int64_t length = tbp_count_elements(&storage->length, 1, layout->sizes);
         if (length < 0) return "a tensor would have a negative size, or be too large";
         if (is_port && length != tbp_count_elements(storage->shape, storage->rank, layout->sizes))
             return "an input or output would have an impossible shape";
         if (!tbp_is_in_arena(selection, i)) continue;
+        if (entry->sizes[storage->length].stage > 0) {
+            *has_grown |= length > layout->rooms[i];
+            if (length > layout->rooms[i]) layout->rooms[i] = length + length / 2;
+            length = layout->rooms[i];
+        }
         int64_t offset = is_port ? layout->arena_bytes : 0;
         for (const uint32_t *below = storage->below; !is_port && below < storage->below + storage->below_count;
              below++) {
@@ -71,10 +83,26 @@ static const char *place_storages(const tbp_selection *selection, tbp_layout *la
 tb_status tbp_lay_out(const tbp_selection *selection, const int64_t *extents, int64_t rows, tbp_layout *layout,
                       tb_error *error) {
     const tbp_entry *entry = selection->entry;
-    const char *cause = evaluate_sizes(entry, extents, rows, layout->sizes);
-    if (!cause) cause = place_storages(selection, layout);
-    for (uint32_t i = 0; i < entry->step_count && !cause; i++) {
+    bool has_grown = false;
+    const char *cause = evaluate_sizes(entry, extents, rows, layout);
+    if (!cause) cause = place_storages(selection, layout, &has_grown);
+    if (!cause && has_grown) {
+        layout->stage = 0;
+        return tbp_lay_out(selection, extents, rows, layout, error);
+    }
+    for (uint32_t i = entry->stage_starts[layout->stage]; i < entry->stage_starts[layout->stage + 1] && !cause; i++) {
         if (selection->is_needed[i]) cause = tbp_prove_step(entry, &entry->steps[i], layout->sizes);
     }
+    if (cause && layout->stage > 0) return tb_fail(error, TB_ERROR_VALUE, "the model refuses these inputs: %s", cause);
     return cause ? refuse_extents(entry, extents, cause, error) : TB_OK;
+}
+
+void tbp_end_stage(const tbp_entry *entry, int64_t count, int64_t *extents, tbp_layout *layout) {
+    const tbp_step *last = &entry->steps[entry->stage_starts[++layout->stage] - 1];
+    extents[entry->sizes[last->extent.size].left] = count;
+}
+
+void tbp_end_stages(const tbp_entry *entry, tb_status status, tbp_layout *layout) {
+    layout->stage = 0;
+    if (status != TB_OK) memset(layout->rooms, 0, entry->storage_count * sizeof *layout->rooms);
 }

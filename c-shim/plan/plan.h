@@ -63,6 +63,7 @@ typedef struct tbp_size {
     tbp_size_kind kind;
     uint32_t left, right; /* earlier sizes; for an extent, `left` is its number */
     const char *name;     /* of an extent */
+    uint32_t stage;       /* the first in which it is known */
     bool is_fixed;        /* it depends on no extent */
     bool follows_rows;    /* it depends on the row extent */
 } tbp_size;
@@ -133,6 +134,7 @@ typedef enum tbp_step_kind {
     TBP_RANDOM,
     TBP_TREES,
     TBP_LOOP,
+    TBP_SET_EXTENT,
     TBP_STEP_KIND_COUNT
 } tbp_step_kind;
 
@@ -177,6 +179,9 @@ typedef struct tbp_step {
         struct {
             uint32_t trip_count, step_count; /* the first is a size */
         } loop;
+        struct {
+            uint32_t size;
+        } extent;
     };
     int32_t dtype; /* that it computes in: a map's option, the keys' or the features' type, or else the output's */
     uint32_t view_count; /* the output, and then the inputs */
@@ -185,7 +190,7 @@ typedef struct tbp_step {
     const tbp_term *terms;
     uint32_t loop_depth;                     /* how many loops lie around it */
     uint32_t trip_count[TBP_MAX_LOOP_DEPTH]; /* their sizes, from the outermost */
-    bool can_fail;                           /* on a bad index, an assertion or an integer division by 0 */
+    bool can_fail;                           /* on a bad index or extent, an assertion, or a division by 0 */
     int64_t features_used;                   /* of trees: one more than the highest feature that a node reads */
 } tbp_step;
 
@@ -202,6 +207,8 @@ typedef struct tbp_entry {
     tbp_check *checks;
     tbp_storage *storages;
     tbp_step *steps;
+    /* Each step that sets an extent ends a stage. Stage s has the steps from stage_starts[s] to stage_starts[s + 1]. */
+    uint32_t last_stage, *stage_starts;
     size_t at, bytes; /* its place in the file */
 } tbp_entry;
 
@@ -294,15 +301,23 @@ typedef struct tbp_layout {
     int64_t *sizes;
     int64_t *offsets, *ends; /* in the arena, in bytes, for each storage; 0 for one that lies elsewhere */
     int64_t arena_bytes;
+    uint32_t stage; /* sizes of later stages are 0 */
+    int64_t *rooms; /* with several stages: the most elements that each storage has had, and some to spare */
 } tbp_layout;
 
 /* False if memory is short. */
 bool tbp_create_layout(const tbp_entry *entry, void **allocations, tbp_layout *layout);
 
 /* Evaluates the sizes, with `rows` in place of the row extent; applies the checks; lays out the arena; and proves that
- * the needed steps stay inside their storages in every iteration. It allocates nothing. */
+ * the stage's needed steps stay inside their storages in every iteration. It allocates nothing. If a storage outgrows
+ * its room, others move, so the layout goes back to stage 0 and the call must start again. */
 tb_status tbp_lay_out(const tbp_selection *selection, const int64_t *extents, int64_t rows, tbp_layout *layout,
                       tb_error *error);
+
+/* Moves on to the next stage, with the count that the last step of this one has read. */
+void tbp_end_stage(const tbp_entry *entry, int64_t count, int64_t *extents, tbp_layout *layout);
+/* Goes back to stage 0 for the next call. After a failure it forgets the rooms, which may be too large to have. */
+void tbp_end_stages(const tbp_entry *entry, tb_status status, tbp_layout *layout);
 
 /* Gives each of a call's outputs its shape, and memory if it is to be owned. Fails if an array had another shape. */
 tb_status tbp_shape_outputs(const tbp_selection *selection, const int64_t *sizes, int64_t rows,
@@ -332,9 +347,10 @@ static inline int32_t tbp_dtype_of(const tbp_entry *entry, const tbp_view *view)
     return entry->storages[view->storage].dtype;
 }
 
-/* The first view that a step reads. A loop writes nothing, and may have a condition. */
+/* The first view that a step reads. One that sets an extent writes none, and nor does a loop, which may have a
+ * condition. */
 static inline uint32_t tbp_first_input(const tbp_step *step) {
-    return step->kind != TBP_LOOP;
+    return step->kind != TBP_LOOP && step->kind != TBP_SET_EXTENT;
 }
 
 /* The elements from the lowest of a view to its highest, counted from its offset. It must be proven in bounds. */

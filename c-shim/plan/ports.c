@@ -39,7 +39,7 @@ tb_status tbp_describe(tbp_plan *plan, const tbp_entry *entry, tb_backend_descri
 }
 
 static bool is_wanted(const tbp_step *step, const bool *is_read, const bool *is_needed) {
-    if (step->kind != TBP_LOOP) return is_read[step->views->storage];
+    if (step->kind != TBP_LOOP) return step->kind == TBP_SET_EXTENT || is_read[step->views->storage];
     return memchr(is_needed + 1, true, step->loop.step_count);
 }
 

@@ -90,6 +90,26 @@ static void read_storage(tbp_reader *in, tbp_entry *entry, uint32_t index) {
     }
 }
 
+static void find_stages(tbp_reader *in, tbp_entry *entry) {
+    if (!(entry->stage_starts = tbp_reserve(in, (size_t)entry->step_count + 2, sizeof(uint32_t)))) return;
+    for (uint32_t i = 0; i < entry->step_count; i++) {
+        if (entry->steps[i].kind != TBP_SET_EXTENT) continue;
+        const uint32_t index = entry->steps[i].extent.size;
+        if (index >= entry->size_count || entry->sizes[index].kind != TBP_EXTENT || entry->sizes[index].stage > 0 ||
+            entry->row_size != TBP_NONE || entry->steps[i].loop_depth > 0) {
+            tbp_fail(in, "a step sets an extent that it cannot");
+            return;
+        }
+        entry->stage_starts[entry->sizes[index].stage = ++entry->last_stage] = i + 1;
+    }
+    entry->stage_starts[entry->last_stage + 1] = entry->step_count;
+    for (tbp_size *size = entry->sizes; size < entry->sizes + entry->size_count; size++) {
+        if (size->kind <= TBP_EXTENT) continue;
+        const uint32_t left = entry->sizes[size->left].stage, right = entry->sizes[size->right].stage;
+        size->stage = left > right ? left : right;
+    }
+}
+
 tb_status tbp_parse_entry(tbp_plan *plan, tbp_entry *found, tb_error *error) {
     tbp_entry entry = *found;
     tbp_reader in = {.at = plan->file + entry.at, .end = plan->file + entry.at + entry.bytes, .plan = plan};
@@ -105,6 +125,7 @@ tb_status tbp_parse_entry(tbp_plan *plan, tbp_entry *found, tb_error *error) {
     if (plan->version == 1) plan->constants = tbp_reserve(&in, entry.storage_count, sizeof(tbp_constant));
     for (uint32_t i = 0; i < entry.storage_count && !in.fault; i++) read_storage(&in, &entry, i);
     tbp_read_steps(&in, &entry);
+    find_stages(&in, &entry);
     if (in.at != in.end) tbp_fail(&in, "bytes follow the last step");
     TB_TRY(tbp_status_of(&in, error));
     const char *fault = tbp_check_entry(plan, &entry);

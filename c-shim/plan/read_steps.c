@@ -14,6 +14,7 @@ static const uint32_t OPTION_LIMITS[TBP_STEP_KIND_COUNT][2] = {
     [TBP_SORT] = {2},
     [TBP_RANDOM] = {ANY_VALUE},
     [TBP_LOOP] = {ANY_VALUE, ANY_VALUE},
+    [TBP_SET_EXTENT] = {ANY_VALUE},
 };
 
 static void read_views(tbp_reader *in, const tbp_entry *entry, tbp_step *step) {

@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { expectAssertionsToHold } from '../engine/assertions.js';
 import {
   expectDrawsAsSpecified,
+  expectExtentsToBeComputed,
   expectLoopsToEndOnTheData,
   expectRowsOnAnyAxis,
   expectStateToAdvanceOnce,
@@ -138,6 +139,7 @@ describe('in blocks', () => {
   );
   test('rows may lie on any axis', () => expectRowsOnAnyAxis(run));
   test('a loop ends once its condition holds nowhere', () => expectLoopsToEndOnTheData(run));
+  test('steps set extents that grow, shrink or are refused', () => expectExtentsToBeComputed(run));
   test('state advances once in each call that succeeds', () => expectStateToAdvanceOnce(run));
 });
 

@@ -127,3 +127,38 @@ export function expectLoopsToEndOnTheData(run) {
   const got = outputsOf(run([{ plan: writePlan({ predict: { steps, rows: 'n' } }), calls }])[0]);
   expect(got.map(([data]) => [...data])).toEqual([[0.25], [0.75, 0.5, 0.5, 0.625]]);
 }
+
+/** The sum of the numbers up to k², with k and then k² as extents. `square` lies above a storage that grows. */
+export function expectExtentsToBeComputed(run) {
+  const own = (place, shape) => storage(place, shape, 'int64');
+  const [x, y, early] = ['input', 'output', 'output'].map((place) => own(place, [1, 1]));
+  const [first, second, kept, square, sum] = [['k'], ['m'], [1, 1], [1, 1], [1, 1]].map((shape) =>
+    own('intermediate', shape),
+  );
+  const integers = (formula, ...views) => ({
+    ...map(formula, ...views.map((view) => whole(view))),
+    options: [codeOf('int64')],
+  });
+  const set = (sets, from) => ({ kind: 'extent', sets, views: [{ storage: from, shape: [1], strides: [1] }] });
+  const steps = [
+    integers(0, early, x),
+    integers(0, kept, x),
+    set('k', x),
+    { kind: 'iota', views: [whole(first)] },
+    integers(['multiply', 0, 0], square, kept),
+    set('m', square),
+    { kind: 'iota', views: [whole(second)] },
+    { kind: 'reduce', options: [0], views: [whole(sum), { storage: second, shape: [1, 1, 'm'], strides: [0, 0, 1] }] },
+    integers(['add', 0, 1], y, sum, square),
+  ];
+  const counts = [3, 0, 100, -1, 2 ** 23, 101, 2];
+  const calls = counts.map((k) => ({ inputs: [{ shape: [1, 1], data: BigInt64Array.of(BigInt(k)) }] }));
+  const [answer] = run([{ plan: writePlan({ predict: { steps } }), calls }]);
+  const wanted = (k) => [k, (k * k * (k * k + 1)) / 2, 0];
+  const refusals = { [-1]: /refuses these inputs: it computed a negative extent/, [2 ** 23]: /too large|memory|MiB/ };
+  expect(
+    answer.calls.map(
+      ({ error, outputs, allocations }) => error ?? [...outputs.map(({ data }) => Number(data[0])), allocations],
+    ),
+  ).toEqual(counts.map((k) => (refusals[k] ? expect.stringMatching(refusals[k]) : wanted(k))));
+}

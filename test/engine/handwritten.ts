@@ -14,6 +14,7 @@ const KINDS = {
   random: 9,
   trees: 10,
   loop: 11,
+  extent: 12,
 };
 const PLACES = { input: 0, output: 1, sum: 4, constant: 2, intermediate: 3 };
 const ORDER = Object.keys(PLACES);
@@ -73,10 +74,10 @@ function entryOf({ steps, rows }, constants) {
     shape.length,
     [...shape, ...strides, ...moves].map(index),
   ];
-  const step = ({ kind, label = '', options = [], views = [], formula, tripCount, body }) => [
+  const step = ({ kind, label = '', options = [], views = [], formula, tripCount, body, sets }) => [
     KINDS[kind],
     text(label),
-    list(body ? [index(tripCount), flattened(body).length] : options),
+    list(body ? [index(tripCount), flattened(body).length] : sets ? [index(sets)] : options),
     list(views.map(view)),
     list(formula === undefined ? [] : termsOf(formula, kind === 'map' && options[0] === codeOf('int64'))),
   ];

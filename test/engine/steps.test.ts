@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { expectAssertionsToHold } from './assertions.js';
 import {
   expectDrawsAsSpecified,
+  expectExtentsToBeComputed,
   expectLoopsToEndOnTheData,
   expectRowsOnAnyAxis,
   expectStateToAdvanceOnce,
@@ -87,6 +88,10 @@ test.each([
 test.each([1, 3])('rows may lie on any axis, on %i threads', (threads) => expectRowsOnAnyAxis(sanitized, threads));
 
 test('a loop ends once its condition holds nowhere', () => expectLoopsToEndOnTheData(runJobs));
+
+test.each(['sanitized', 'portable'])('steps set extents that grow, shrink or are refused, on %s', (set) =>
+  expectExtentsToBeComputed((jobs) => runJobs(jobs, set)),
+);
 
 test('state advances once in each call that succeeds', () => expectStateToAdvanceOnce(sanitized));
 

@@ -69,21 +69,32 @@ static tb_status copy_ports(tbd_entry *entry, tbp_place kind, int64_t first_row,
     return TB_OK;
 }
 
-static tb_status run_blocks(tbd_entry *entry, tb_backend_call *call, int64_t rows, int64_t block_rows,
-                            tb_error *error) {
+/* A plan with several stages can fail, so each of them is waited for. */
+static tb_status run_stages(tbd_entry *entry, tb_backend_call *call, int64_t rows, tb_error *error) {
     const tbd_model *model = entry->model;
-    for (int64_t first = 0; first < rows; first += block_rows) {
-        TB_TRY(tbd_place_block(entry, first, rows - first < block_rows ? rows - first : block_rows, error));
-        entry->first_row = first;
-        TB_TRY(copy_ports(entry, TBP_INPUT, first, &call->copied_in, error));
+    const int64_t first = entry->first_row;
+    for (;; tbp_end_stage(entry->planned, entry->count, entry->extents, &entry->layout)) {
+        TB_TRY(tbd_place_block(entry, first, rows, error));
+        if (entry->layout.stage == 0) TB_TRY(copy_ports(entry, TBP_INPUT, first, &call->copied_in, error));
         if (tbd_id_bytes(entry) > 0)
             TB_TRY(model->driver->write(model->session, model->arena, entry->ids_at, entry->draws.ids + first,
                                         tbd_id_bytes(entry), error));
         TB_TRY(tbd_queue_steps(entry, error));
         if (entry->selection.can_fail) TB_TRY(check_fault(entry, error));
-        TB_TRY(copy_ports(entry, TBP_OUTPUT, first, &call->copied_out, error));
+        if (entry->layout.stage == entry->planned->last_stage)
+            return copy_ports(entry, TBP_OUTPUT, first, &call->copied_out, error);
     }
-    return TB_OK;
+}
+
+static tb_status run_blocks(tbd_entry *entry, tb_backend_call *call, int64_t rows, int64_t block_rows,
+                            tb_error *error) {
+    tb_status status = TB_OK;
+    for (int64_t first = 0; first < rows && status == TB_OK; first += block_rows) {
+        entry->first_row = first;
+        status = run_stages(entry, call, rows - first < block_rows ? rows - first : block_rows, error);
+    }
+    tbp_end_stages(entry->planned, status, &entry->layout);
+    return status;
 }
 
 /* A late block may fail, and the device has no room for all the results, so they wait on the host. */

@@ -161,6 +161,11 @@ static tb_status read_condition(const tbd_entry *entry, const tbp_step *loop, co
 static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *iterations, tb_error *error) {
     const tbd_model *model = entry->model;
     const tbp_step *step = &entry->planned->steps[index];
+    if (step->kind == TBP_SET_EXTENT) {
+        const int64_t size = sizeof entry->count, at = start_of(entry, step, step->views, iterations) * size;
+        return model->driver->read(model->session, entry->places[step->views->storage].buffer, at, &entry->count, size,
+                                   error);
+    }
     launch self = {.entry = entry, .step = step, .sizes = entry->layout.sizes, .form = tbd_form_of(step)};
     const size_t buffer_count = step->view_count + self.form.can_fail + self.form.draws,
                  word_count = tbd_word_count(step, &self.form);
@@ -219,5 +224,6 @@ static tb_status queue_range(tbd_entry *entry, uint32_t first, uint32_t end, int
 
 tb_status tbd_queue_steps(tbd_entry *entry, tb_error *error) {
     int64_t iterations[TBP_MAX_LOOP_DEPTH];
-    return queue_range(entry, 0, entry->planned->step_count, iterations, error);
+    const uint32_t *starts = entry->planned->stage_starts + entry->layout.stage;
+    return queue_range(entry, starts[0], starts[1], iterations, error);
 }

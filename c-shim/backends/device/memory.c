@@ -106,7 +106,9 @@ tb_status tbd_store(void *opaque, tb_error *error) {
 /* At the entry's extents, unless that is the present layout. */
 static tb_status lay_out(tbd_entry *entry, int64_t rows, tb_error *error) {
     const size_t bytes = entry->planned->extent_count * sizeof *entry->extents;
-    if (rows == entry->laid_out_rows && memcmp(entry->extents, entry->laid_out_extents, bytes) == 0) return TB_OK;
+    if (entry->planned->last_stage == 0 && rows == entry->laid_out_rows &&
+        memcmp(entry->extents, entry->laid_out_extents, bytes) == 0)
+        return TB_OK;
     entry->laid_out_rows = -1;
     TB_TRY(tbp_lay_out(&entry->selection, entry->extents, rows, &entry->layout, error));
     memcpy(entry->laid_out_extents, entry->extents, bytes);

@@ -34,7 +34,8 @@ typedef struct tbd_entry {
     int64_t ids_at;    /* where the block's row ids lie in the arena, in bytes */
     int64_t rows;      /* of the whole call */
     int64_t first_row; /* of the present block */
-    int64_t *words;    /* room for any step's arguments */
+    int64_t count;
+    int64_t *words; /* room for any step's arguments */
 } tbd_entry;
 
 enum { TBD_ENTRY_COUNT = 4 };
@@ -95,7 +96,7 @@ tb_status tbd_write_source(tbd_model *model, char **source, uint32_t *kernel_cou
 
 /* ---- launch.c ---- */
 
-/* Queues the needed steps, on the present layout and places. */
+/* Queues the stage's needed steps, on the present layout and places. `count` has any extent once they are done. */
 tb_status tbd_queue_steps(tbd_entry *entry, tb_error *error);
 
 /* ---- call.c ---- */

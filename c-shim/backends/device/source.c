@@ -163,7 +163,7 @@ static bool find_kernel(program *self, const tbp_entry *entry, const tbp_step *s
 static bool write_entry(program *self, tbd_entry *entry) {
     for (uint32_t i = 0; i < entry->planned->step_count; i++) {
         const tbp_step *step = &entry->planned->steps[i];
-        const int variants = step->kind == TBP_PRODUCT ? TBD_VARIANT_COUNT : step->kind != TBP_LOOP;
+        const int variants = step->kind == TBP_PRODUCT ? TBD_VARIANT_COUNT : TEMPLATES[step->kind] != NULL;
         for (int variant = 0; variant < variants; variant++)
             if (!find_kernel(self, entry->planned, step, variant, &entry->kernels[i][variant])) return false;
     }

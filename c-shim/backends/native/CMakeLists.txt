@@ -2,7 +2,7 @@
 set(sets avx512_float32.c avx512_float64.c avx2_float32.c avx2_float64.c neon_float32.c neon_float64.c
   avx512_bfloat16.c portable_bfloat16.c
   portable_float32.c portable_float64.c int64.c)
-set(steps epilogue.c formula.c fusion.c gather.c iota.c lookup.c loop.c map.c product.c random.c reduce.c scatter.c sort.c
+set(steps epilogue.c extent.c formula.c fusion.c gather.c iota.c lookup.c loop.c map.c product.c random.c reduce.c scatter.c sort.c
   trees.c walk.c winograd.c)
 set(run binding.c call.c program.c shared_steps.c thread_pool.c worker.c)
 list(TRANSFORM sets PREPEND kernels/sets/)

@@ -115,7 +115,8 @@ tb_status tbn_bind(tbn_worker *worker, tbn_binding *binding, int64_t rows, tb_er
     TB_TRY(tbp_lay_out(&program->passes[binding->pass], worker->extents, rows, &binding->layout, error));
     tbn_loop_task *loops[TBP_MAX_LOOP_DEPTH];
     binding->workspace_bytes = 0;
-    binding->cost = bind_steps(binding, 0, program->entry->step_count, &binding->first, loops);
+    const uint32_t *starts = program->entry->stage_starts + binding->layout.stage;
+    binding->cost = bind_steps(binding, starts[0], starts[1], &binding->first, loops);
     binding->rows = rows;
     return TB_OK;
 }

@@ -96,7 +96,8 @@ static __attribute__((noinline)) tb_status run_passes(const tbn_program *program
     if (program->profile) worker->context.dispatch = tbn_time_task, worker->context.dispatcher = program->profile;
     const bool is_split = rows > worker->block_rows || (rows > 1 && pool);
     if (program->passes->can_fail && (is_split || program->writes_before_failing)) {
-        if (worker->whole_block[TBN_TRIAL].cost > MOST_TRIAL_SHARE * worker->whole_block[TBN_MAIN].cost)
+        if (program->entry->last_stage > 0 ||
+            worker->whole_block[TBN_TRIAL].cost > MOST_TRIAL_SHARE * worker->whole_block[TBN_MAIN].cost)
             return run_holding(pool, worker, call->outputs, rows, error);
         TB_TRY(tbn_run_pass(pool, worker, TBN_TRIAL, rows, error));
     }

@@ -106,7 +106,7 @@ tb_status tbn_size_blocks(tbn_worker *worker, tb_error *error) {
 }
 
 /* Copies a block's rows of the inputs that have several slabs to the staging memory, or those of the outputs back. */
-static void stage(tbn_worker *worker, tbn_pass pass, int64_t row, int64_t rows, tbp_place copied) {
+static void copy_slabs(tbn_worker *worker, tbn_pass pass, int64_t row, int64_t rows, tbp_place copied) {
     const tbp_entry *entry = worker->program->entry;
     char *slot = worker->staging.data;
     for (uint32_t i = 0; i < entry->port_count; i++) {
@@ -122,6 +122,17 @@ static void stage(tbn_worker *worker, tbn_pass pass, int64_t row, int64_t rows, 
     }
 }
 
+/* Each stage is bound once the one before it has given its extent. The binding is left with the cost of them all. */
+static tb_status run_stages(tbn_worker *worker, tbn_binding *binding, tb_error *error) {
+    const tbp_entry *entry = worker->program->entry;
+    for (double cost = 0;; tbp_end_stage(entry, worker->context.count, worker->extents, &binding->layout)) {
+        TB_TRY(bind_and_reserve(worker, binding, 1, error));
+        cost = binding->cost += binding->layout.stage > 0 ? cost : 0;
+        TB_TRY(tbn_run_tasks(binding->first, &worker->context));
+        if (binding->layout.stage == entry->last_stage) return TB_OK;
+    }
+}
+
 tb_status tbn_run_rows(tbn_worker *worker, tbn_pass pass, int64_t first, int64_t count, tb_error *error) {
     const tbp_entry *entry = worker->program->entry;
     const uint32_t port_count = entry->input_count + entry->output_count;
@@ -133,10 +144,15 @@ tb_status tbn_run_rows(tbn_worker *worker, tbn_pass pass, int64_t first, int64_t
         for (uint32_t i = 0; i < port_count; i++)
             worker->bases[i] = worker->ports[i] + row * worker->slabs[i].row_bytes;
         worker->context.place.first_row = row;
-        const bool is_staged = worker->staging.data && rows < worker->rows;
-        if (is_staged) stage(worker, pass, row, rows, TBP_INPUT);
+        if (entry->last_stage > 0) {
+            const tb_status status = run_stages(worker, binding, error);
+            tbp_end_stages(entry, status, &binding->layout);
+            return status;
+        }
+        const bool is_split = worker->staging.data && rows < worker->rows;
+        if (is_split) copy_slabs(worker, pass, row, rows, TBP_INPUT);
         TB_TRY(tbn_run_tasks(binding->first, &worker->context));
-        if (is_staged) stage(worker, pass, row, rows, TBP_OUTPUT);
+        if (is_split) copy_slabs(worker, pass, row, rows, TBP_OUTPUT);
     }
     return TB_OK;
 }
