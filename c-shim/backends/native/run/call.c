@@ -13,12 +13,8 @@ static char *address_of(const tb_array *array) {
     return array->data ? array->data : nothing;
 }
 
-/* Whether the array has the shape that the worker is bound to. It also notes its address, and *rows if that is -1. */
-static inline bool take(tbn_worker *worker, const tbp_entry *entry, uint32_t index, const tb_array *array,
-                        int64_t *rows) {
-    const tbp_storage *port = &entry->storages[index];
-    const int64_t *sizes = worker->whole_block->layout.sizes;
-    worker->ports[index] = address_of(array);
+/* Whether the array has the shape that `sizes` give. It also takes *rows from it, if that is -1. */
+static inline bool fits(const tbp_storage *port, const tb_array *array, const int64_t *sizes, int64_t *rows) {
     if (array->rank != (int32_t)port->rank || array->dtype != port->dtype) return false;
     for (uint32_t axis = 0; axis < port->rank; axis++) {
         if (axis == port->row_axis && *rows < 0) *rows = array->shape[axis];
@@ -27,45 +23,26 @@ static inline bool take(tbn_worker *worker, const tbp_entry *entry, uint32_t ind
     return true;
 }
 
-static inline bool take_inputs(const tbp_entry *entry, tbn_worker *worker, const tb_backend_input *inputs,
-                               int64_t *rows) {
+/* Whether the inputs have the extents that the worker is bound to. It also finds their rows and their addresses. */
+static inline bool take_inputs(const tbp_entry *entry, const tbn_worker *worker, const tb_backend_input *inputs,
+                               int64_t *rows, char **addresses) {
     *rows = entry->row_size == TBP_NONE ? 1 : -1;
     for (uint32_t i = 0; i < entry->input_count; i++) {
-        if (!take(worker, entry, i, &inputs[i].array, rows)) return false;
+        if (!fits(&entry->storages[i], &inputs[i].array, worker->whole_block->layout.sizes, rows)) return false;
+        addresses[i] = address_of(&inputs[i].array);
     }
     return true;
 }
 
-static __attribute__((noinline)) tb_status adopt_extents(const tbp_entry *entry, tbn_worker *worker,
-                                                         const tb_backend_input *inputs, int64_t *rows,
-                                                         tb_error *error) {
+static tb_status adopt_extents(const tbp_entry *entry, tbn_worker *worker, const tb_backend_input *inputs,
+                               int64_t *rows, tb_error *error) {
     worker->block_rows = 0;
     TB_TRY(tbp_match_inputs(entry, inputs, worker->extents, error));
     if (entry->row_size != TBP_NONE) worker->extents[entry->sizes[entry->row_size].left] = 0;
     TB_TRY(tbn_size_blocks(worker, error));
     TB_TRY(tbp_confirm_inputs(entry, inputs, worker->whole_block->layout.sizes, error));
-    take_inputs(entry, worker, inputs, rows);
+    take_inputs(entry, worker, inputs, rows, worker->ports);
     return TB_OK;
-}
-
-static inline tb_status place_outputs(const tbp_selection *selection, tbn_worker *worker, tb_backend_output *outputs,
-                                      int64_t rows, tb_error *error) {
-    bool all_fit = true;
-    for (uint32_t i = 0; i < selection->result_count && all_fit; i++) {
-        all_fit = outputs[i].use == TB_RESULT_ARRAY &&
-                  take(worker, selection->entry, selection->result_ports[i], &outputs[i].array, &rows);
-    }
-    if (all_fit) return TB_OK;
-    TB_TRY(tbp_shape_outputs(selection, worker->whole_block->layout.sizes, rows, outputs, error));
-    for (uint32_t i = 0; i < selection->result_count; i++)
-        worker->ports[selection->result_ports[i]] = address_of(&outputs[i].array);
-    return TB_OK;
-}
-
-static __attribute__((noinline)) tbn_worker *start_worker(const tbn_program *program) {
-    tbn_worker *worker = tbn_create_worker(program);
-    for (uint32_t i = 0; worker && i < program->entry->port_count; i++) worker->ports[i] = nothing;
-    return worker;
 }
 
 static tb_status run_holding(tbn_thread_pool *pool, tbn_worker *worker, tb_backend_output *outputs, int64_t rows,
@@ -87,8 +64,7 @@ static tb_status run_holding(tbn_thread_pool *pool, tbn_worker *worker, tb_backe
     return TB_OK;
 }
 
-static __attribute__((noinline)) tb_status run_passes(const tbn_program *program, tb_backend_call *call, int64_t rows,
-                                                      tb_error *error) {
+static tb_status run_passes(const tbn_program *program, tb_backend_call *call, int64_t rows, tb_error *error) {
     tbn_worker *worker = call->worker;
     worker->context.place.draws = &call->draws;
     worker->rows = rows;
@@ -104,18 +80,47 @@ static __attribute__((noinline)) tb_status run_passes(const tbn_program *program
     return tbn_run_pass(pool, worker, TBN_MAIN, rows, error);
 }
 
-tb_status tbn_run_call(void *opaque, tb_backend_call *call, tb_error *error) {
-    const tbn_program *program = opaque;
-    if (!call->worker && !(call->worker = start_worker(program))) return tb_out_of_memory(error);
+static tb_status run_any_call(const tbn_program *program, tb_backend_call *call, tb_error *error) {
+    const tbp_selection *selection = program->passes;
     tbn_worker *worker = call->worker;
     int64_t rows = 0;
-    tb_status status = TB_OK;
-    if (worker->block_rows == 0 || !take_inputs(program->entry, worker, call->inputs, &rows))
-        status = adopt_extents(program->entry, worker, call->inputs, &rows, error);
-    if (status == TB_OK) status = place_outputs(program->passes, worker, call->outputs, rows, error);
-    if (status == TB_OK)
-        status =
-            program->is_plain ? tbn_run_rows(worker, TBN_MAIN, 0, rows, error) : run_passes(program, call, rows, error);
-    call->worker_bytes = tbn_worker_bytes(worker) + worker->helper_bytes;
+    if (worker->block_rows == 0 || !take_inputs(program->entry, worker, call->inputs, &rows, worker->ports))
+        TB_TRY(adopt_extents(program->entry, worker, call->inputs, &rows, error));
+    TB_TRY(tbp_shape_outputs(selection, worker->whole_block->layout.sizes, rows, call->outputs, error));
+    for (uint32_t i = 0; i < selection->result_count; i++)
+        worker->ports[selection->result_ports[i]] = address_of(&call->outputs[i].array);
+    return run_passes(program, call, rows, error);
+}
+
+static __attribute__((noinline)) tb_status run_and_count(const tbn_program *program, tb_backend_call *call,
+                                                         tb_error *error) {
+    if (!call->worker && !(call->worker = tbn_create_worker(program))) return tb_out_of_memory(error);
+    const tb_status status = run_any_call(program, call, error);
+    call->worker_bytes = tbn_worker_bytes(call->worker) + ((tbn_worker *)call->worker)->helper_bytes;
     return status;
+}
+
+/* A plain call of one block, whose steps are bound already, needs only its addresses. */
+tb_status tbn_run_call(void *opaque, tb_backend_call *call, tb_error *error) {
+    const tbn_program *program = opaque;
+    const tbp_entry *entry = program->entry;
+    tbn_worker *worker = call->worker;
+    int64_t rows;
+    if (!worker || !program->is_plain || worker->block_rows == 0 ||
+        !take_inputs(entry, worker, call->inputs, &rows, worker->bases))
+        return run_and_count(program, call, error);
+    const tbn_binding *binding = tbn_binding_for(worker, TBN_MAIN, rows);
+    if (binding->rows != rows) return run_and_count(program, call, error);
+    for (uint32_t i = 0; i < program->passes->result_count; i++) {
+        const uint32_t port = program->passes->result_ports[i];
+        const tb_backend_output *output = &call->outputs[i];
+        if (output->use != TB_RESULT_ARRAY ||
+            !fits(&entry->storages[port], &output->array, binding->layout.sizes, &rows))
+            return run_and_count(program, call, error);
+        worker->bases[port] = address_of(&output->array);
+    }
+    worker->context.error = error;
+    for (const tbn_task *task = binding->first; task; task = task->next)
+        TB_TRY(task->run(task, &worker->context, 0, task->units));
+    return TB_OK;
 }

@@ -142,7 +142,7 @@ tb_status tbn_run_rows(tbn_worker *worker, tbn_pass pass, int64_t first, int64_t
         tbn_binding *binding = tbn_binding_for(worker, pass, rows);
         if (binding->rows != rows) TB_TRY(bind_and_reserve(worker, binding, rows, error));
         for (uint32_t i = 0; i < port_count; i++)
-            worker->bases[i] = worker->ports[i] + row * worker->slabs[i].row_bytes;
+            if (worker->ports[i]) worker->bases[i] = worker->ports[i] + row * worker->slabs[i].row_bytes;
         worker->context.place.first_row = row;
         if (entry->last_stage > 0) {
             const tb_status status = run_stages(worker, binding, error);

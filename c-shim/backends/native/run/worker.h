@@ -18,8 +18,8 @@ typedef struct tbn_binding {
 typedef struct tbn_worker {
     /* What a call fills in. */
     int64_t *extents;
-    char **ports;
-    int64_t rows;       /* set only if the program is not plain */
+    char **ports; /* null for an output that is not wanted */
+    int64_t rows;
     int64_t block_rows; /* 0 after a change to `extents`, other than to the rows */
     tbp_slabs *slabs;   /* for each port */
     tbn_binding whole_block[TBN_PASS_COUNT], last_block[TBN_PASS_COUNT];

@@ -22,7 +22,6 @@ typedef struct tbn_step {
     size_t extra_bytes;            /* what binding takes of a task's memory, besides its walks */
     uint32_t unread_views;         /* a bit for each view of a constant that is not read after the load */
     bool checks_indices;           /* a task of tbn_index_check comes before its own */
-    bool may_divide_by_zero;
 } tbn_step;
 
 /* What the steps of an entry are prepared with, and what they need in all. */
