@@ -53,7 +53,8 @@ static tb_status open_nvrtc(int newest_major, int architecture, compiler *nvrtc,
         if (try_folder(folders[i], newest_major, architecture, nvrtc)) return TB_OK;
     if (*nvrtc->version)
         return tb_fail(error, TB_ERROR_NO_RUNTIME,
-                       "%s cannot compile for this GPU (sm_%d). Put an older CUDA toolkit on LD_LIBRARY_PATH.",
+                       "%s cannot compile for this GPU (sm_%d). Run 'tensorbridge setup cuda', or put an older CUDA "
+                       "toolkit on LD_LIBRARY_PATH.",
                        nvrtc->version, architecture);
     return tb_fail(error, TB_ERROR_NO_RUNTIME,
                    "CUDA's compiler NVRTC (libnvrtc.so.%d or older, to suit the driver) was not found. Run "
