@@ -83,31 +83,23 @@ export function writeFileAtomically(path: string, content: FileContent, ownershi
   writeFilesAtomically(new Map([[path, content]]), ownership);
 }
 
-function newFolder(purpose: string): string {
-  const folder = `${temporarySibling(resolve(tmpdir(), purpose))}-${purpose}`;
-  mkdirSync(folder, { mode: 0o700 });
-  return folder;
-}
-
-/** Gives `work` a new folder, by its absolute path, and removes that afterwards. */
-export async function inTemporaryFolder<T>(purpose: string, work: (folder: string) => T | Promise<T>): Promise<T> {
-  const folder = newFolder(purpose);
-  try {
-    return await work(folder);
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
-}
-
-const foldersUntilExit: string[] = [];
+const folders: string[] = [];
 
 /** A new folder, by its absolute path, that is removed when the process ends. */
 export function folderUntilExit(purpose: string): string {
-  if (foldersUntilExit.length === 0) {
+  if (folders.length === 0) {
     process.once('exit', () => {
-      for (const folder of foldersUntilExit) rmSync(folder, { recursive: true, force: true });
+      for (const folder of folders) rmSync(folder, { recursive: true, force: true });
     });
   }
-  foldersUntilExit.push(newFolder(purpose));
-  return foldersUntilExit.at(-1) as string;
+  const folder = `${temporarySibling(resolve(tmpdir(), purpose))}-${purpose}`;
+  mkdirSync(folder, { mode: 0o700 });
+  folders.push(folder);
+  return folder;
+}
+
+/** The same, for a folder that is large enough to remove as soon as `work` is done. */
+export async function inTemporaryFolder<T>(purpose: string, work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = folderUntilExit(purpose);
+  return work(folder).finally(() => rmSync(folder, { recursive: true, force: true }));
 }

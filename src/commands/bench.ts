@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { threeFigures } from '../bench/figures.js';
 import type { Omission, Result } from '../bench/models.js';
 import type { Profile } from '../bench/profile.js';
-import { inTemporaryFolder } from '../files.js';
+import { folderUntilExit } from '../files.js';
 import { optionsFor } from '../models/loadable.js';
 import { openFiles } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
@@ -97,9 +97,8 @@ async function bench(models: string[], flags: BenchFlags): Promise<void> {
   const compiler = fortranCompiler(flags.fc);
   // The other commands start faster without the compiler.
   const { benchModels } = await import('../bench/models.js');
-  const { results, omitted } = await inTemporaryFolder('bench', (folder) =>
-    benchModels(models, { selection, files, batches, threads, seed, device, compiler, folder }),
-  );
+  const options = { selection, files, batches, threads, seed, device, compiler, folder: folderUntilExit('bench') };
+  const { results, omitted } = await benchModels(models, options);
   if (flags.json) print(JSON.stringify({ threads, device, results, omitted }, null, 2));
   else if (results.length) print(resultsTable(results, device));
   for (const omission of omitted) tell(omissionText(omission));

@@ -1,7 +1,6 @@
 import { type Command, Option } from 'commander';
 import { UsageError } from '../errors.js';
 import { prepareDevice } from '../ffi/session.js';
-import { inTemporaryFolder } from '../files.js';
 import { assignArguments } from '../fortran/arguments.js';
 import type { ModuleSpec } from '../fortran/spec.js';
 import { identifyModel } from '../models/identify.js';
@@ -59,13 +58,9 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
   if (flags.batch !== undefined && !inputs.some(({ shape }) => shape.includes(batch)))
     tell(`--batch does not apply, as ${seeded ? "the model's batch is fixed" : 'the inputs are given'}.`);
   const expected = expectedOutputs(signature, expectedFiles, Boolean(example));
-  if (flags.expect && !expected.some(Boolean)) throw new UsageError('the file of --expect holds no output.');
-  if (
-    others.length &&
-    subjects.every(({ isFirstPlan }) => isFirstPlan) &&
-    !expected.some(Boolean) &&
-    !flags.derivatives
-  ) {
+  const isExpected = expected.some(Boolean);
+  if (flags.expect && !isExpected) throw new UsageError('the file of --expect holds no output.');
+  if (others.length && subjects.every(({ isFirstPlan }) => isFirstPlan) && !isExpected && !flags.derivatives) {
     throw new UsageError(
       `'${first}' and '${others[0]}' run here as the same plan, so the engine would be compared with itself. ` +
         "Save the framework's own numbers in Python, and give them with --in and --expect, or --example.",
@@ -73,27 +68,11 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
   }
   const tolerance = flags.tolerance ?? defaultTolerance([...signature.inputs, ...signature.outputs, ...expected]);
   const bfloat16Tolerance = flags.tolerance ?? BFLOAT16_TOLERANCE;
-  const tensors = assignArguments(signature, renames);
-  const spec: ModuleSpec = {
-    name: 'net',
-    axes: flags.axes,
-    ...tensors,
-    signature: selection.signature,
-    tags: selection.tags,
-  };
-
-  const verdicts = await inTemporaryFolder('verify', (folder) => {
-    const caller = buildCaller(spec, compiler, folder);
-    return verifyModels({ signature, caller, inputs, expected, tolerance, bfloat16Tolerance }, subjects);
-  });
-  const order = {
-    spec,
-    inputs,
-    options: { ...selection, inputs: signature.loaded.options.inputs, device },
-    wrt,
-    seed,
-    compiler,
-  };
+  const spec: ModuleSpec = { ...selection, name: 'net', axes: flags.axes, ...assignArguments(signature, renames) };
+  const caller = buildCaller(spec, compiler);
+  const verdicts = await verifyModels({ signature, caller, inputs, expected, tolerance, bfloat16Tolerance }, subjects);
+  const options = { ...selection, inputs: signature.loaded.options.inputs, device };
+  const order = { spec, inputs, options, wrt, seed, compiler };
   const derivatives = flags.derivatives ? await derivativeTestsFor(subjects, order) : [];
   const report: Report = { spec, tolerance, bfloat16Tolerance, seed: seeded ? seed : null, verdicts, derivatives };
   print(flags.json ? reportJson(report) : reportText(report));

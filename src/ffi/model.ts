@@ -99,13 +99,9 @@ function toCOptions({ inputs, outputs, ...options }: LoadOptions, words: readonl
   };
 }
 
-function listSignatures(handle: Handle): string[] {
-  const names: string[] = [];
-  for (;;) {
-    const name = shim().signatureName(handle, names.length);
-    if (name === null) return names;
-    names.push(name);
-  }
+function signaturesOf(handle: Handle, from = 0): string[] {
+  const name = shim().signatureName(handle, from);
+  return name === null ? [] : [name, ...signaturesOf(handle, from + 1)];
 }
 
 /** Loads a model whose back end is built already. */
@@ -125,7 +121,7 @@ export function openModel(path: string, options: LoadOptions, handle: Handle = n
     inputs,
     outputs,
     signature: shim().signatureName(handle, ANY),
-    signatures: listSignatures(handle),
+    signatures: signaturesOf(handle),
     stochastic: shim().call<[boolean]>('tb_internal_traits', handle[0])[0],
     predict,
     run(given, options) {

@@ -31,7 +31,6 @@ export interface Loadable {
 }
 
 const converted = new Map<string, ModelFile>();
-const plans = new Map<string, ModelFile>();
 
 const isCompiled = ({ format }: ModelFile): boolean => format === 'keras' || !NOT_COMPILED[format];
 
@@ -83,13 +82,9 @@ export async function planBytes(path: string, options: ModelOptions, features?: 
 
 export async function temporaryPlan(path: string, options: ModelOptions, features?: CompileOptions): Promise<Loadable> {
   const { signature, tags, keepDropout, asserts, ...rest } = options;
-  const key = JSON.stringify([path, signature, tags, keepDropout, asserts, rest.inputs, rest.outputs, features]);
-  if (!plans.has(key)) {
-    const plan = join(folderUntilExit('plan'), planName(path));
-    writeFileSync(plan, await planBytes(path, options, features));
-    plans.set(key, { format: 'plan', path: plan });
-  }
-  return { file: plans.get(key) as ModelFile, options: rest };
+  const plan = join(folderUntilExit('plan'), planName(path));
+  writeFileSync(plan, await planBytes(path, options, features));
+  return { file: { format: 'plan', path: plan }, options: rest };
 }
 
 function planName(path: string): string {

@@ -19,7 +19,7 @@ export interface Order {
   readonly input: unknown;
 }
 
-function childEnvironment(): NodeJS.ProcessEnv {
+function environmentForRuntimes(): NodeJS.ProcessEnv {
   const { folder, cxxLibrary } = library();
   if (!cxxLibrary) return process.env;
   // LD_PRELOAD cannot hold a path with a space. This folder holds no other library that Node needs.
@@ -30,14 +30,9 @@ function childEnvironment(): NodeJS.ProcessEnv {
 
 export function inChildProcess<Name extends Task>(task: Name, input: Input<Name>, limits: Supervision): Result<Name> {
   // Plans need no runtime, and looking for runtimes starts Python.
-  const { hasPlugins } = library();
-  const order: Order = { libraryFolder: hasPlugins ? library().folder : library().coreFolder, task, input };
-  return supervise(
-    join(PACKAGE_ROOT, 'dist', 'models', 'child.js'),
-    hasPlugins ? childEnvironment() : process.env,
-    order,
-    limits,
-  );
+  const { hasPlugins, coreFolder } = library();
+  const [libraryFolder, env] = hasPlugins ? [library().folder, environmentForRuntimes()] : [coreFolder, process.env];
+  return supervise(join(PACKAGE_ROOT, 'dist', 'models', 'child.js'), env, { libraryFolder, task, input }, limits);
 }
 
 /** With its weights, where those are in other files. */
@@ -56,16 +51,8 @@ export function modelBytes(path: string): number {
   }
 }
 
-export function onRuntime<Name extends Task>(
-  task: Name,
-  file: ModelFile,
-  input: Input<Name>,
-  moreBytes = 0,
-): Result<Name> {
+/** `more` is the bytes that it reads besides the model. */
+export function onRuntime<Name extends Task>(task: Name, file: ModelFile, input: Input<Name>, more = 0): Result<Name> {
   const remedy = 'The model is probably damaged: copy or export it again.';
-  return inChildProcess(task, input, {
-    subject: `'${file.path}'`,
-    remedy,
-    fileBytes: modelBytes(file.path) + moreBytes,
-  });
+  return inChildProcess(task, input, { subject: `'${file.path}'`, remedy, fileBytes: modelBytes(file.path) + more });
 }

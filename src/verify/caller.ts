@@ -4,6 +4,7 @@ import { buildProgram, callOf } from '../bench/caller.js';
 import { inputName, outputName, type Program } from '../bench/program.js';
 import { type LoadSettings, Session, settingsArguments } from '../bench/session.js';
 import { messageOf } from '../errors.js';
+import { folderUntilExit } from '../files.js';
 import type { Argument, ModuleSpec } from '../fortran/spec.js';
 import { gather, transposition, type Values } from './values.js';
 
@@ -58,7 +59,6 @@ function programFor(spec: ModuleSpec): Program {
       ...results.map((result) => like(result, outputName(outputs.indexOf(result)))),
       ...sources.map((source, i) => like(source, dx[i])),
     ],
-    // Predict comes last, as it may change the model's state.
     calls: [
       ['tangent', ...x, ...dx, ...written.slice(0, results.length)],
       ['adjoint', ...x, ...written],
@@ -72,9 +72,8 @@ function withAxesReversed(values: Values): Values {
   return gather(values, shape, from);
 }
 
-/** Everything is written under `folder`. */
-export function buildCaller(spec: ModuleSpec, compiler: string, folder: string): Caller {
-  const text = programFor(spec);
+export function buildCaller(spec: ModuleSpec, compiler: string): Caller {
+  const [text, folder] = [programFor(spec), folderUntilExit('verify')];
   const program = buildProgram(folder, spec, text, compiler);
   const turned = (all: readonly Values[]) => (spec.axes === 'same' ? all.map(withAxesReversed) : all);
   return async ({ loads, settings, inBlocks }, calls) => {

@@ -1,6 +1,6 @@
 // The two tests that an assimilation group would write. The Fortran caller gives y, dy = J dx and Jᵀ dy at each point.
 import type { ModuleSpec } from '../fortran/spec.js';
-import { differentiated, type Outcome } from './caller.js';
+import { type Call, differentiated, type Outcome } from './caller.js';
 import { seededInputs } from './inputs.js';
 import { type Slope, slopeOfAll, testRows } from './taylor.js';
 import { type Values, zeros } from './values.js';
@@ -24,7 +24,7 @@ export interface DerivativeTests {
 }
 
 /** Each point is the inputs, and then a tangent for each that is differentiated. */
-type Evaluate = (points: readonly (readonly Values[])[]) => Promise<Outcome[]>;
+type Evaluate = (points: readonly Call[]) => Promise<Outcome[]>;
 
 const STEPS = [1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8];
 const LIMITS = {
@@ -88,7 +88,7 @@ export async function testDerivatives(
   async function testAt(point: readonly Values[]) {
     const dx = places.map((place) => directionFor(point[place], seed + 3 * place + 1));
     const [centre, ...moved] = await evaluate(
-      [point, ...steps.map((step) => along(point, step, dx))].map((x) => [...x, ...dx]),
+      [point, ...steps.map((step) => along(point, step, dx))].map((x) => ({ inputs: [...x, ...dx] })),
     );
     if (typeof centre === 'string') return centre;
     const dy = centre.slice(spec.outputs.length, -sources.length);

@@ -1,6 +1,5 @@
 // Finds the plans whose derivatives `verify` tests, and builds a Fortran caller for each.
 import { differentiatedInputs } from '../compiler/emit/report/describe.js';
-import { inTemporaryFolder } from '../files.js';
 import { assignArguments } from '../fortran/arguments.js';
 import type { ModuleSpec } from '../fortran/spec.js';
 import { identifyModel } from '../models/identify.js';
@@ -22,48 +21,28 @@ interface DerivativeOrder {
   readonly compiler: string;
 }
 
-/** The user's own plan as it is, or else one in float64, where the tests are sharp. */
-async function planFor({ path }: Subject, { options, wrt }: DerivativeOrder): Promise<string> {
-  if (identifyModel(path).format === 'plan') return path;
-  return (await temporaryPlan(path, options, { derivatives: true, wrt, precision: 'float64' })).file.path;
-}
+const STOCHASTIC = 'the model is stochastic, so no two calls compute the same function.';
+const COARSE = 'bfloat16 is too coarse for these tests. Run them on the model, or on a plan in another precision.';
 
-function obstacleIn({ stochastic, bfloat16 }: Subject): string | undefined {
-  if (stochastic) return 'the model is stochastic, so no two calls compute the same function.';
-  return bfloat16
-    ? 'bfloat16 is too coarse for these tests. Run them on the model, or on a plan in another precision.'
-    : undefined;
-}
+const isPlan = (path: string): boolean => identifyModel(path).format === 'plan';
 
-async function testPlan(subject: Subject, order: DerivativeOrder): Promise<DerivativeTests> {
-  const plan = await planFor(subject, order);
+async function testPlan({ path, stochastic, bfloat16 }: Subject, order: DerivativeOrder): Promise<DerivativeTests> {
   const { spec: first, options, seed, compiler } = order;
+  // The user's own plan is tested as it is, and any other model in float64, where the tests are sharp.
+  const features = { derivatives: true, wrt: order.wrt, precision: 'float64' } as const;
+  const plan = isPlan(path) ? path : (await temporaryPlan(path, options, features)).file.path;
   const signature = await readSignature(plan, { outputs: options.outputs });
   const wrt = order.wrt ?? (signature.plan && differentiatedInputs(signature.plan));
   const inputs = signature.inputs.map((input) => {
     const place = first.inputs.findIndex(({ name }) => name === input.name);
     return convertForModel(order.inputs[Math.max(0, place)], input, input.name);
   });
-  const spec: ModuleSpec = {
-    name: first.name,
-    axes: first.axes,
-    ...assignArguments(signature),
-    derivatives: true,
-    wrt,
-  };
+  const spec: ModuleSpec = { name: 'net', axes: first.axes, ...assignArguments(signature), derivatives: true, wrt };
+  if (stochastic || bfloat16)
+    return testDerivatives(spec, inputs, seed, async () => [stochastic ? STOCHASTIC : COARSE]);
+  const caller = buildCaller(spec, compiler);
   const load = { loads: plan, settings: { device: options.device }, inBlocks: false };
-  return inTemporaryFolder('verify', (folder) => {
-    const caller = buildCaller(spec, compiler, folder);
-    const obstacle = obstacleIn(subject);
-    return testDerivatives(spec, inputs, seed, async (points) =>
-      obstacle
-        ? [obstacle]
-        : caller(
-            load,
-            points.map((point) => ({ inputs: point, reload: signature.stateful })),
-          ),
-    );
-  });
+  return testDerivatives(spec, inputs, seed, (calls) => caller(load, calls));
 }
 
 /** For each model, its tests or null. They are of the plans among the models or, if there is none, of the first. */
@@ -71,7 +50,7 @@ export async function derivativeTestsFor(
   subjects: readonly Subject[],
   order: DerivativeOrder,
 ): Promise<(DerivativeTests | null)[]> {
-  const plans = subjects.filter(({ path }) => identifyModel(path).format === 'plan');
+  const plans = subjects.filter(({ path }) => isPlan(path));
   const tests: (DerivativeTests | null)[] = [];
   for (const subject of subjects) {
     const isTested = plans.length ? plans.includes(subject) : subject === subjects[0];

@@ -27,11 +27,12 @@ export interface Subject {
 
 type Found = Omit<Subject, 'settings'>;
 
-function found(path: string, model: LoadedModel, first = model): Found {
-  const { loaded, plan, stochastic, stateful } = model;
+function found(path: string, model: Partial<LoadedModel>, first = model): Found {
+  const { loaded, plan, stochastic = false, stateful = false } = model;
   const bfloat16 = Boolean(plan && describePlan(plan).bfloat16);
   const isFirstPlan = Boolean(plan && first.plan && isSamePlan(plan, first.plan));
-  return { path, loads: loaded.file.path, isPlan: Boolean(plan), stochastic, stateful, bfloat16, isFirstPlan };
+  const loads = loaded?.file.path ?? path;
+  return { path, loads, isPlan: identifyModel(loads).format === 'plan', stochastic, stateful, bfloat16, isFirstPlan };
 }
 
 /** Whether they predict with the same steps, or were compiled from one source to one precision and never trained. */
@@ -52,16 +53,7 @@ async function findOther(path: string, first: LoadedModel, options: ModelOptions
     return found(path, await loadSignature(path, own), first);
   } catch (error) {
     if (!(error instanceof TensorbridgeError) || format === 'keras' || isOnlyCompiled({ format, path })) throw error;
-    // The caller will say why, as a simulation would.
-    return {
-      path,
-      loads: path,
-      isPlan: format === 'plan',
-      stochastic: false,
-      stateful: false,
-      bfloat16: false,
-      isFirstPlan: false,
-    };
+    return found(path, {}); // the caller will say why, as a simulation would
   }
 }
 

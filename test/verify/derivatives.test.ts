@@ -12,7 +12,7 @@ async function judge({ value, slope, backwards = slope, at = [0, 0.3, 2], dtype 
   const tensor = (name) => ({ name, argument: name, dtype, shape: [at.length] });
   const spec = { inputs: [tensor('x')], outputs: [tensor('y')], derivatives: true };
   const { passed, dotProduct, taylor } = await testDerivatives(spec, [values(at)], 0, async (points) =>
-    points.map(([{ data: x }, { data: dx }]) => {
+    points.map(({ inputs: [{ data: x }, { data: dx }] }) => {
       const dy = dx.map((change, i) => change * slope(x[i]));
       return [x.map(value), dy, dy.map((change, i) => change * backwards(x[i]))].map(values);
     }),

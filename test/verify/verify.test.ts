@@ -144,10 +144,9 @@ test('a random output cannot pass as expected, though two models need not agree 
     status: 1,
     models: [{ stochastic: true, repeatable: false, comparisons: [{ random: true }] }],
   });
-  expect(verify(model, model, '--in', x)).toMatchObject({
-    status: 0,
-    stdout: expect.stringMatching('could not be checked'),
-  });
+  const plan = join(scratch(), 'noisy.tbm');
+  cli(['compile', model, '-o', plan, '--input', 'x=float32:n,3', '--keep-dropout']);
+  expect(cli(['verify', model, plan, '--in', x])).toContain('could not be checked');
 });
 
 test('refuses to compare a plan with itself', () => {
