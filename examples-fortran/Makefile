@@ -8,6 +8,7 @@ FFLAGS = -O2
 MPIFC = mpif90
 MPIRUN = mpirun
 RANKS = 2
+STEPS = 200
 BUILD = ../build/examples
 # `make test` may have installed conda-forge's Open MPI, which otherwise asks for a compiler of its own.
 ifneq ($(wildcard ../.deps/tools/bin/mpif90),)
@@ -23,7 +24,7 @@ MPI_MODEL = $(PLAN)
 INPUTS = $(MODEL)/saved_model.pb $(wildcard ../dist/cli.js)
 
 .PHONY: demo 01-first 02-lorenz96 03-zero-copy 04-halos 05-owned-tensors 06-swap 07-openmp 08-mpi 09-4dvar 10-newton
-.PHONY: 11-fields 12-training 13-standalone
+.PHONY: 11-fields 12-training 13-standalone 14-stochastic
 
 demo: 02-lorenz96
 
@@ -55,6 +56,9 @@ demo: 02-lorenz96
 12-training: $(BUILD)/12-training/main $(BUILD)/lorenz96-trainable.tbm
 	$(MPIRUN) -n $(RANKS) $^ $(BUILD)/tuned.tbm "$(abspath $(BUILD)/training.svg)"
 
+14-stochastic: $(BUILD)/14-stochastic/main $(BUILD)/stochastic.tbm
+	$(MPIRUN) -n $(RANKS) $^ $(BUILD)/ensemble.restart $(STEPS)
+
 # Each program's sources, with modules before their users.
 $(BUILD)/01-first/main: $(MODULE) 01-first/first.f90
 $(BUILD)/02-lorenz96/main: $(MODULE) $(addprefix 02-lorenz96/,lorenz96_system.f90 svg_plot.f90 two_scales.f90)
@@ -64,7 +68,7 @@ $(BUILD)/05-owned-tensors/main: $(MODULE) 05-owned-tensors/owned_tensors.f90
 $(BUILD)/06-swap/main: $(MODULE) 06-swap/swap.f90
 $(BUILD)/07-openmp/main: $(MODULE) 07-openmp/openmp.f90
 $(BUILD)/07-openmp/main: OPENMP = -fopenmp
-$(BUILD)/08-mpi/main: $(MODULE) 08-mpi/decomposition.f90 08-mpi/solver.f90
+$(BUILD)/08-mpi/main: $(BUILD)/parallel_mod.f90 08-mpi/decomposition.f90 08-mpi/solver.f90
 $(BUILD)/08-mpi/main: override FC = $(MPIFC)
 $(BUILD)/09-4dvar/main: $(BUILD)/differentiable_mod.f90 $(addprefix 02-lorenz96/,lorenz96_system.f90 svg_plot.f90) \
   $(addprefix 09-4dvar/,forecast_model.f90 assimilate.f90)
@@ -75,6 +79,10 @@ $(BUILD)/12-training/main: $(BUILD)/tunable_mod.f90 $(addprefix 02-lorenz96/,lor
 $(BUILD)/12-training/main: override FC = $(MPIFC)
 $(BUILD)/13-standalone/main: $(BUILD)/inline_mod.f90 13-standalone/cells.f90
 $(BUILD)/13-standalone/main: LIBRARY =
+$(BUILD)/14-stochastic/main: $(BUILD)/stochastic_mod.f90 02-lorenz96/lorenz96_system.f90 14-stochastic/ensemble.f90
+$(BUILD)/14-stochastic/main: override FC = $(MPIFC)
+$(BUILD)/14-stochastic/main: OPENMP = -fopenmp
+$(BUILD)/12-training/main $(BUILD)/14-stochastic/main: LIBRARY = $$($(TENSORBRIDGE) flags --fc "$(FC)" --plans-only)
 
 LIBRARY = $$($(TENSORBRIDGE) flags --fc "$(FC)")
 $(BUILD)/%/main:
@@ -84,7 +92,10 @@ $(BUILD)/%/main:
 $(BUILD)/columns_mod.f90: FEATURES = --axes same
 $(BUILD)/differentiable_mod.f90: FEATURES = --derivatives
 $(BUILD)/inline_mod.f90: FEATURES = --standalone --derivatives
-$(BUILD)/tunable_mod.f90: FEATURES = --trainable
+$(BUILD)/parallel_mod.f90: FEATURES = --mpi
+$(BUILD)/stochastic_mod.f90: FEATURES = --mpi
+$(BUILD)/stochastic_mod.f90: MODEL = models/stochastic
+$(BUILD)/tunable_mod.f90: FEATURES = --trainable --mpi
 $(BUILD)/%_mod.f90: $(INPUTS)
 	$(TENSORBRIDGE) generate $(MODEL) --name $* --out $(@D) $(FEATURES) > /dev/null
 	@touch $@
@@ -97,6 +108,9 @@ $(DERIVED_PLAN): $(INPUTS)
 
 $(BUILD)/lorenz96-trainable.tbm: $(INPUTS)
 	$(TENSORBRIDGE) compile $(MODEL) -o $@ --trainable
+
+$(BUILD)/stochastic.tbm: models/stochastic/saved_model.pb $(wildcard ../dist/cli.js)
+	$(TENSORBRIDGE) compile $(<D) -o $@
 
 $(BUILD)/condensation.tbm: models/condensation.onnx $(wildcard ../dist/cli.js)
 	$(TENSORBRIDGE) compile $< -o $@

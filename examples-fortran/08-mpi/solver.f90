@@ -1,15 +1,15 @@
 !> A 2-D solver with a learned closure. Each column is a Lorenz-96 ring whose small scales the network stands for, and
 !> neighbouring columns are joined by diffusion. Usage: mpirun -n RANKS solver MODEL FIELD_FILE
 program solver
-  use, intrinsic :: iso_fortran_env, only: int8, real64
-  use closure_mod, only: closure_model
+  use, intrinsic :: iso_fortran_env, only: real64
+  use parallel_mod, only: parallel_model
   use decomposition, only: columns, exchange_halos, gather, my_patch, patch, rows
-  use mpi_f08, only: mpi_bcast, mpi_byte, mpi_comm_world, mpi_finalize, mpi_init, mpi_integer
+  use mpi_f08, only: mpi_comm_world, mpi_finalize, mpi_init
   implicit none (type, external)
 
   integer, parameter :: steps = 100
   real(real64), parameter :: step = 0.005_real64, drive = 20, diffusivity = 2
-  type(closure_model) :: net
+  type(parallel_model) :: net
   type(patch) :: mine
   real(real64), allocatable :: x(:, :), halfway(:, :), forcing(:, :)
   character(4096) :: model, field_file
@@ -20,7 +20,8 @@ program solver
   call get_command_argument(2, field_file)
   mine = my_patch()
   n = mine%count
-  call load_on_every_rank(trim(model))
+  ! One rank reads a plan, and each node holds its weights once. A runtime opens its own files, on every rank.
+  call net%load(model, comm=mpi_comm_world%mpi_val)
 
   allocate(x(-1:rows + 1, 0:n + 1), halfway(-1:rows + 1, 0:n + 1), forcing(-1:rows + 1, 0:n + 1), source=0.0_real64)
   do concurrent (i = 1:rows, j = 1:n)
@@ -36,30 +37,6 @@ program solver
   call mpi_finalize()
 
 contains
-
-  !> A plan is read by one rank and broadcast, which spares the file system. A runtime opens its own files.
-  subroutine load_on_every_rank(path)
-    character(*), intent(in) :: path
-    integer(int8), allocatable :: bytes(:)
-    integer :: length, unit
-
-    if (path(max(1, len(path) - 3):) /= '.tbm') then
-      call net%load(path)
-      return
-    end if
-    if (mine%rank == 0) then
-      open(newunit=unit, file=path, access='stream', action='read', status='old')
-      inquire(unit, size=length)
-    end if
-    call mpi_bcast(length, 1, mpi_integer, 0, mpi_comm_world)
-    allocate(bytes(length))
-    if (mine%rank == 0) then
-      read(unit) bytes
-      close(unit)
-    end if
-    call mpi_bcast(bytes, length, mpi_byte, 0, mpi_comm_world)
-    call net%load(bytes)
-  end subroutine load_on_every_rank
 
   function tendency(u)
     real(real64), contiguous, intent(inout) :: u(-1:, 0:)

@@ -13,7 +13,6 @@ program tune
   real(wp), parameter :: step = real(duration, wp) / steps
   type(tunable_model) :: nets(frozen:tuned)
   real(wp), allocatable :: observed(:, :, :), forcing(:, :), miss(:, :)
-  real(wp), pointer :: gradient(:)
   real(wp) :: error(0:steps, frozen:tuned)
   character(4096) :: plan, tuned_plan, plot
   integer :: rank, ranks, first, last, i, run
@@ -29,10 +28,9 @@ program tune
   allocate(observed(sites, members, 0:steps + 1), forcing(sites, first:last))
   call resolved_run(step, observed)
 
-  call nets(frozen)%load(plan)
-  call nets(tuned)%load(plan)
+  call nets(frozen)%load(plan, comm=mpi_comm_world%mpi_val)
+  call nets(tuned)%load(plan, comm=mpi_comm_world%mpi_val)
   call nets(tuned)%set_optimizer('adam', rate=2d-3)
-  call nets(tuned)%gradient(gradient)
   do i = 0, steps
     associate (x => observed(:, first:last, i))
       do run = frozen, tuned
@@ -43,9 +41,9 @@ program tune
       ! The loss is the mean of (miss / step)**2, and this is its derivative by the forcing, through the time step.
       call nets(tuned)%backward(x=x, forcing_ad=2 * miss / (step * sites * members))
     end associate
-    call mpi_allreduce(mpi_in_place, gradient, size(gradient), mpi_real4, mpi_sum, mpi_comm_world)
-    call nets(tuned)%update()
+    call nets(tuned)%update()  ! on the sum of all ranks' gradients
   end do
+  call nets(tuned)%save(tuned_plan)
 
   call mpi_allreduce(mpi_in_place, error, size(error), mpi_real4, mpi_sum, mpi_comm_world)
   error = sqrt(error / (sites * members)) / step
@@ -62,7 +60,6 @@ contains
     print '(a)', 'RMS error of the tendency     at first    at last'
     print '(a, t29, 2f11.2)', 'as it was trained', error([0, steps], frozen)
     print '(a, t29, 2f11.2)', 'tuned in the run', error([0, steps], tuned)
-    call nets(tuned)%save(tuned_plan)
     call start_plot(trim(plot), [character(17) :: 'as it was trained', 'tuned in the run'], unit)
     call add_panel(unit, 1, 'RMS error of the tendency', duration, error)
     call finish_plot(unit)

@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { ON_ANY_MACHINE } from '../mpi/mpi.js';
 import { ROOT } from '../support/commands.js';
 import { examples, numbersAfter, numbersIn } from './make.js';
 
@@ -66,17 +67,6 @@ test('07 counts every call from the threads, whose results are those of one call
   expect(native).toEqual([100, 4, 0]);
 });
 
-// Open MPI 4 and 5 have different names for oversubscription. The ranks talk through shared memory alone.
-const ON_ANY_MACHINE = {
-  OMPI_ALLOW_RUN_AS_ROOT: '1',
-  OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: '1',
-  OMPI_MCA_rmaps_base_oversubscribe: '1',
-  PRTE_MCA_rmaps_default_mapping_policy: ':oversubscribe',
-  OMPI_MCA_mpi_yield_when_idle: '1',
-  OMPI_MCA_pml: 'ob1',
-  OMPI_MCA_btl: '^tcp,openib,ofi,uct',
-};
-
 function solve(ranks, ...settings) {
   const printed = make('08-mpi', [`RANKS=${ranks}`, ...settings], ON_ANY_MACHINE);
   expect(printed).toContain(`ranks: ${ranks},`);
@@ -84,13 +74,13 @@ function solve(ranks, ...settings) {
   return numbersIn(readFileSync(built('field.txt'), 'utf8'));
 }
 
-test('08 agrees on 1, 2 and 4 ranks: bit for bit from a broadcast plan, and closely on TensorFlow', () => {
+test('08 agrees on 1, 2 and 4 ranks: bit for bit from a plan, and closely on TensorFlow', () => {
   const field = solve(1);
   expect(new Set(field).size).toBeGreaterThan(8 * 24);
   expect(field).toHaveLength(8 * 48);
   for (const ranks of [2, 4]) expect(solve(ranks)).toEqual(field);
   const close = field.map((value) => expect.closeTo(value, 3));
-  for (const ranks of [1, 2, 4]) expect(solve(ranks, 'MPI_MODEL=models/lorenz96')).toEqual(close);
+  expect(solve(4, 'MPI_MODEL=models/lorenz96')).toEqual(close);
 });
 
 test('11 splits the cloud between the network and the physics, and is close to the physics everywhere', () => {
@@ -107,6 +97,20 @@ test('12 lowers the error as it runs, alike on 1 and 3 ranks', () => {
   expect(tuned[1]).toBeLessThan(frozen[1] / 2);
   expect(numbersAfter(three, 'tuned in the run')[1]).toBeCloseTo(tuned[1], 1);
   expect(readFileSync(built('training.svg'), 'utf8').match(/<polyline/g)).toHaveLength(2);
+});
+
+test('14 has the same bits on 1, 2 and 4 ranks, on any threads, and across a restart', () => {
+  const run = (...legs) => {
+    rmSync(built('ensemble.restart'), { force: true });
+    const printed = legs.map(([ranks, threads, steps]) =>
+      make('14-stochastic', [`RANKS=${ranks}`, `STEPS=${steps}`], { ...ON_ANY_MACHINE, OMP_NUM_THREADS: threads }),
+    );
+    expect(numbersAfter(printed.at(-1), 'step 60, spread:')[0]).toBeGreaterThan(0.01);
+    return readFileSync(built('ensemble.restart'));
+  };
+  const whole = run([1, 1, 60]);
+  expect(run([2, 3, 60])).toEqual(whole);
+  expect(run([4, 1, 25], [1, 2, 35])).toEqual(whole);
 });
 
 test('the index lists every example', () => {

@@ -1,9 +1,10 @@
 // The npm package, installed outside the checkout.
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { corePart, ensurePart, fortranPart } from '../../src/toolchain/parts.js';
 import { homeFolder } from '../../src/toolchain/places.js';
 import { fortranCompiler } from '../../src/toolchain/programs.js';
 import { fixture, PYTHON, ROOT, scratch, succeed } from '../support/commands.js';
@@ -77,21 +78,36 @@ describe("from npm pack's tarball, with no scripts and a new cache whose path ha
     symlinkSync(join(ROOT, 'node_modules'), join(packed, 'node_modules'));
     const [{ filename }] = Object.values(JSON.parse(succeed('npm', ['pack', '--json'], { cwd: packed }).stdout));
     installed = install(join(packed, filename), ['--ignore-scripts'], { XDG_CACHE_HOME: cache, ...QUICK_BUILD });
+    // These parts are named by a hash of their sources, so they serve only if the tarball has those whole.
+    for (const part of [corePart(), fortranPart(fortranCompiler())])
+      cpSync(ensurePart(part), join(cache, 'tensorbridge/parts', basename(part.folder)), {
+        recursive: true,
+        verbatimSymlinks: true,
+      });
     before = stamps();
+  });
+
+  const parts = () =>
+    readdirSync(join(cache, 'tensorbridge/parts'))
+      .map((name) => name.split('-')[0])
+      .sort();
+
+  test('--plans-only and doctor build no plug-in, and the flags name no run path', () => {
+    const flags = installed.shell('tensorbridge flags --plans-only');
+    expect(readFileSync(flags.trim().slice(1), 'utf8')).not.toMatch(/rpath|stdc\+\+/);
+    expect(installed.shell('tensorbridge doctor')).toMatch(/^note +TensorFlow .*'tensorbridge doctor tensorflow'/m);
+    expect(installed.shell('tensorbridge install --prefix lean --plans-only')).toContain('with the native engine.');
+    expect(parts()).toEqual(['core', 'fortran']);
   });
 
   test('two processes build the cache at once', async () => {
     const flags = () => promisify(execFile)('tensorbridge', ['flags'], installed.options);
     const [first, second] = await Promise.all([flags(), flags()]);
     expect(first.stdout).toBe(second.stdout);
-    const parts = readdirSync(join(cache, 'tensorbridge/parts')).map((name) => name.split('-')[0]);
-    expect(parts.sort()).toEqual(['core', 'device', 'fortran', 'onnxruntime', 'tensorflow']);
+    expect(parts()).toEqual(['core', 'device', 'fortran', 'onnxruntime', 'tensorflow']);
   });
 
   test('a simulation links and runs', () => expect(installed.shell(LINK_AND_RUN)).toBe(' 2 4 6 8\n'));
-
-  test('a .pt2 is compiled with no LibTorch, and its features link and run', () =>
-    expect(installed.shell(COMPILE_LINK_AND_RUN)).toBe(FEATURES.printed));
 
   test('the other commands run', () => {
     const [twin, x, y] = ['model.onnx', 'x.npy', 'y.npy'].map((file) => `"${fixture('twin', file)}"`);
@@ -105,6 +121,12 @@ describe("from npm pack's tarball, with no scripts and a new cache whose path ha
     expect(installed.shell('tensorbridge doctor')).toMatch(/^ok +TensorFlow/m);
   });
 
+  test('a .pt2 is compiled with no LibTorch, and a program with its features outlives the cache', () => {
+    installed.shell(COMPILE_LINK_AND_RUN);
+    rmSync(cache, { recursive: true });
+    expect(installed.shell('env -i ./a.out line.tbm')).toBe(FEATURES.printed);
+  });
+
   // Root can write whatever the permissions say, so this looks for writes instead.
   test('nothing was written into the package', () => expect(stamps()).toEqual(before));
 });
@@ -112,5 +134,4 @@ describe("from npm pack's tarball, with no scripts and a new cache whose path ha
 test('from a git URL, a simulation links and runs', () => {
   const { shell } = install(`git+file://${repository}`, ['--install-links'], {});
   expect(shell(LINK_AND_RUN)).toBe(' 2 4 6 8\n');
-  expect(shell(COMPILE_LINK_AND_RUN)).toBe(FEATURES.printed);
 });

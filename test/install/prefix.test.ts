@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { cCompiler, cmakeProgram, findProgram, fortranCompiler } from '../../src/toolchain/programs.js';
 import { findRuntime } from '../../src/toolchain/runtimes.js';
-import { attempt, CLI, cli, fixture, PYTHON, ROOT, scratch, succeed } from '../support/commands.js';
+import { attempt, attemptCli, CLI, cli, fixture, PYTHON, ROOT, scratch, succeed } from '../support/commands.js';
 import { FLANG, QUICK_BUILD } from '../support/compilers.js';
 import { FEATURES } from './features.js';
 
@@ -49,6 +49,7 @@ print(model.signatures['serving_default'](x=tf.range(1.0, 9.0)[None])['forcing']
       `-DTENSORBRIDGE_TENSORFLOW=${findRuntime('tensorflow').root}`,
       `-DCMAKE_C_COMPILER_LAUNCHER=${QUICK_BUILD.CMAKE_C_COMPILER_LAUNCHER}`,
       '-DTENSORBRIDGE_TORCH=OFF',
+      '-DTENSORBRIDGE_ONNXRUNTIME=OFF',
       '-DTENSORBRIDGE_ARMNN=OFF',
     ],
   );
@@ -156,6 +157,18 @@ describe('fields, derivatives, training and standalone source', () => {
   });
 });
 
+test("install leaves out an active environment's runtime, until it is named", () => {
+  const [target, cwd] = [scratch(), scratch()];
+  const hidden = { TENSORBRIDGE_TORCH: 'off', TENSORBRIDGE_ONNXRUNTIME: 'off', TENSORBRIDGE_ARMNN: 'off' };
+  const env = { ...hidden, TENSORBRIDGE_TENSORFLOW: '', CONDA_PREFIX: findRuntime('tensorflow').root };
+  const [advice] = /(?<=tensorbridge )install \w+/.exec(attemptCli(['install', '--prefix', target], { env }).stderr);
+  expect(existsSync(join(target, 'lib/tensorbridge/libtensorbridge_tensorflow.so'))).toBe(false);
+  cli([...advice.split(' '), '--prefix', target], { env });
+  const command = `"${cCompiler()}" "${examples}/c/simulation.c" $(pkg-config --cflags --libs tensorbridge-c)`;
+  succeed('sh', ['-c', command], { cwd, env: environment(target) });
+  expectRightForcing(join(cwd, 'a.out'), model);
+});
+
 describe.skipIf(!FLANG)('a second compiler, Flang', () => {
   test('is refused by name until install adds it to the prefix', () => {
     const both = join(place, 'both');
@@ -172,7 +185,7 @@ describe.skipIf(!FLANG)('a second compiler, Flang', () => {
         `-DCMAKE_Fortran_COMPILER=${FLANG}`,
       );
     expect(configure).toThrow(/not built for LLVMFlang/);
-    cli(['install', '--prefix', both, '--fc', FLANG], { env: QUICK_BUILD });
+    cli(['install', '--prefix', both, '--fc', FLANG, '--plans-only']);
     configure();
     cmake('--build', build);
     expectRightForcing(join(build, 'simulation'), plan);

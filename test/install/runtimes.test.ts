@@ -15,7 +15,8 @@ const wheel = succeed(PYTHON, [
 ]).stdout.trim();
 const ALONE = { TENSORBRIDGE_TORCH: 'off', TENSORBRIDGE_ONNXRUNTIME: 'off', TENSORBRIDGE_ARMNN: 'off' };
 const UNSET = { TENSORBRIDGE_TENSORFLOW: '', CONDA_PREFIX: '' };
-const tensorflowLine = (env) => /^.*TensorFlow.*$/m.exec(cli(['doctor'], { env: { ...ALONE, ...UNSET, ...env } }))[0];
+const tensorflowLine = (env) =>
+  /^.*TensorFlow.*$/m.exec(cli(['doctor', 'tensorflow'], { env: { ...ALONE, ...UNSET, ...env } }))[0];
 
 test("the user's own TensorFlow is found first: a setting, CONDA_PREFIX, then the active Python", () => {
   const python = { PATH: `${join(PYTHON, '..')}:${process.env.PATH}` };

@@ -188,6 +188,7 @@ static tb_status open_together(tb_group *group, tb_model_source source, const tb
     }
     if (status && *model) tb_loaded_free(*model);
     if (file.memory) group->calls.release(file.handle, true);
+    tb_os_trim_heap(); /* of the copy that measured the weights */
     return status;
 }
 
