@@ -32,7 +32,7 @@ test('a float64 swish runs, though the runtime would fuse it into an operator fo
 
 test.each([
   ['padded-pool', [1, 1, 3], [-1, -2, -3], [0, -1, -2, 0]],
-  ['idle-transpose', [3, 3], [1, 2, 3, 4, 5, 6, 7, 8, 9], [1, 4, 9, 4, 10, 18, 7, 16, 27]],
+  ['idle-transpose', [3, 3], [1, 2, 3, 4, 5, 6, 7, 8, 9], [2, 12, 36, 5, 24, 63, 8, 36, 90]],
 ])("%s is not spoilt by the runtime's optimiser", async (name, shape, values, y) => {
   expect(valuesOf((await onnx(name, {}, { inputs: { x: { shape, values } } })).calls[0]).y).toEqual(y);
 });

@@ -15,9 +15,9 @@ static OrtStatus *configure(OrtSessionOptions *options, int threads) {
     TB_ORT_TRY(tb_ort->SetIntraOpNumThreads(options, threads));
     TB_ORT_TRY(tb_ort->SetInterOpNumThreads(options, 1));
     TB_ORT_TRY(tb_ort->SetSessionLogSeverityLevel(options, ORT_LOGGING_LEVEL_FATAL));
-    /* These give wrong numbers: the first for zeros before a MaxPool, the second for a Transpose that moves nothing. */
+    /* These give wrong numbers: the first for zeros before a MaxPool, the others for a Transpose that moves nothing. */
     TB_ORT_TRY(tb_ort->AddSessionConfigEntry(options, "optimization.disable_specified_optimizers",
-                                             "Pad_Fusion;MatmulTransposeFusion"));
+                                             "Pad_Fusion;MatmulTransposeFusion;GemmTransposeFusion"));
     /* Between calls the cores are the simulation's. */
     return threads > 1 ? tb_ort->AddSessionConfigEntry(options, "session.force_spinning_stop", "1") : NULL;
 }

@@ -104,6 +104,13 @@ def masks(x: Tensor):
     return y
 
 
+def joins_selected(x: Tensor):
+    kept = torch.cat([x[x[:, 1] > 0], x])
+    count = (x > 1).sum().item()
+    torch._check(count >= 0)
+    return x + (kept.cumsum(0) * kept).sum(0) + torch.arange(count).sum()
+
+
 POSITIVE = "pressure must be positive"
 save("asserts", Of(asserts), [GOOD, BAD, GOOD * 200, GOOD], "scripted", message=POSITIVE, rows=True)
 save("raises-in-branch", Of(raises_in_branch), [GOOD, BAD, BAD * 2], "scripted", message=POSITIVE)
@@ -112,6 +119,7 @@ save("asserts-later", Of(asserts_later), [GOOD, BAD], "exported decomposed", mes
 save("checks", Of(checks), [GOOD, BAD], "exported", message=r"assertion failed.*make\.py:\d+", rows=True)
 save("asserts-the-unknown", Of(asserts_the_unknown), [GOOD], "scripted", refusal="zeta must be.*--no-asserts")
 save("masks", Of(masks), [GOOD, BAD], "exported", rows=True)
+save("joins-selected", Of(joins_selected), [GOOD, BAD, -GOOD], "exported decomposed")
 
 # At a batch of 1, the first normalises along another axis, and the second gives what it always does.
 save("squeezes-badly", Of(lambda x: x[:, :, None].squeeze().softmax(0)), [GOOD], "exported")

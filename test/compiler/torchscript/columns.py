@@ -350,7 +350,28 @@ class Lacks(nn.Module):
         return torch.special.zeta(torch.linalg.matrix_exp(x.T @ x).abs() + 2, 1.0)
 
 
-@case(X, refusal="the data may end")
+@case(COLUMN, rows=True)
+class WhileIndexes(nn.Module):
+    def forward(self, x: Tensor):
+        y, k = x.clone(), x.size(1) - 2
+        while k >= 0:
+            y[:, k] += 0.5 * y[:, k + 1]
+            k -= 1
+        return y
+
+
+@case(COLUMN)
+class BreaksFree(nn.Module):
+    def forward(self, x: Tensor):
+        y = x[:, 0] * 0
+        for k in range(x.size(1)):
+            y = y + x[:, k].abs()
+            if y.max() > 3:
+                break
+        return y
+
+
+@case(X)
 class Converges(nn.Module):
     def forward(self, x: Tensor):
         while x.abs().max() > 0.1:
@@ -358,18 +379,27 @@ class Converges(nn.Module):
         return x
 
 
-@case(X, refusal="shape depends on the data")
+@case(X, refusal="shape depends on the values")
 class Picks(nn.Module):
     def forward(self, x: Tensor):
         return x[x > 0]
 
 
-@case(X, refusal="a mask has selected from")
+@case(X, ways=BOTH)
 class SumsSelectedRows(nn.Module):
     def forward(self, x: Tensor):
         y = x.clone()
         y[x[:, 0] > 0] = x[x[:, 0] > 0].cumsum(0)
         return y
+
+
+@case(X)
+class CountsFromData(nn.Module):
+    def forward(self, x: Tensor):
+        rows, columns = torch.where(x > 0)
+        joined = torch.cat([x[x < 0], x[rows, columns] * 2])
+        ramp = torch.arange(int(x.abs().max() * 3)) * 0.5
+        return (joined * torch.arange(len(joined))).sum() + ramp.sum() + x.masked_select(x > -9).softmax(0).max()
 
 
 @case(X, refusal=r"call \.clone\(\) before the write")

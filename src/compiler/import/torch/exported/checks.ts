@@ -10,23 +10,29 @@ import { Scalar } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { Condition } from '../python/values.js';
 import { demand, isNominal } from './extents.js';
-import type { Statement } from './schema.js';
+import type { Body, Statement } from './schema.js';
 
 /** They check what export has checked, or what an assertion beside them does. */
 export const NEEDLESS = /^(_assert_tensor_metadata|sym_constrain_range(_for_size)?|_print)$/;
 export const ASSERTIONS = /^(_assert_(async|scalar)|_linalg_check_errors)$/;
 
-/** Export adds these wherever a mask selects, and they hold of any count. */
-const OF_A_COUNT = /^Runtime assertion failed for expression (u\d+ >= 0|u\d+ <= [^0].*|Eq\(u\d+, u\d+\)) on/;
+/** Export adds such an assertion wherever a mask selects, and it holds of any count. */
+function isOfAnyCount(text: string, { statements, integers }: Body): boolean {
+  const [, symbol] = /^Runtime assertion failed for expression (?:Eq\()?(u\d+)(?: >= 0| <= [^0].*|, u\d+\)) on/.exec(text) ?? [];
+  const isCount = ({ target, outputs: [size] }: Statement): boolean =>
+    target.includes('sym_size') && size?.kind === 'name' && `${integers.get(size.name)}`.startsWith(`Symbol('${symbol}'`);
+  return symbol !== undefined && statements.some(isCount);
+}
 
 /** The file keeps the model's own words for `_assert_async`, and only the condition of `torch._check`. */
-export function check({ target, line }: Statement, [truth, words]: readonly unknown[]): null {
+export function check({ target, line }: Statement, [truth, words]: readonly unknown[], body: Body): null {
   const [isInfo, text] = [target.includes('_linalg'), typeof words === 'string' ? words : 'an assertion failed'];
   const said = isInfo ? `${text}: a matrix is singular, or not positive definite` : text.replace(/ on node '\w+'$/, '');
   const message = line ? `${said} (${line})` : said;
+  if (isOfAnyCount(text, body)) return null;
   if (truth === false) refuse('a condition that these sizes do not meet');
   if (truth instanceof Gap) {
-    if (!OF_A_COUNT.test(text)) cannotAssert(quoted(message));
+    cannotAssert(quoted(message));
   } else if (truth instanceof Condition) {
     if (!isNominal(truth.whenTrue)) demand(truth.whenTrue);
   } else if (truth instanceof Scalar || truth instanceof Tensor) {

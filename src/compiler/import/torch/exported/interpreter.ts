@@ -4,7 +4,7 @@ import { TensorbridgeError } from '../../../../errors.js';
 import { labelled } from '../../../graph/node.js';
 import { compute } from '../../../graph/ops/elementwise.js';
 import { quoted, Refusal, refuse } from '../../../refusal.js';
-import { shapeText } from '../../../vocabulary/shapes.js';
+import { fixed, shapeText } from '../../../vocabulary/shapes.js';
 import { isFixed } from '../../../vocabulary/size.js';
 import { Gap, type Problem } from '../../common/gaps.js';
 import { type Effort, lookUp } from '../../common/operands.js';
@@ -16,7 +16,7 @@ import { Tensor } from '../common/tensors.js';
 import { Blocked, type Context } from '../python/context.js';
 import { converted, NUMBERS } from '../python/numbers.js';
 import type { Translation } from '../python/translation.js';
-import { gapsIn } from '../python/values.js';
+import { extentOf, gapsIn } from '../python/values.js';
 import { ASSERTIONS, check, NEEDLESS, noteTraining } from './checks.js';
 import { controlNamed } from './control.js';
 import { type Names, sizeMeant } from './expressions.js';
@@ -129,6 +129,8 @@ export class Interpreter {
     const parts =
       /split$/.test(name) && first?.kind === 'list' ? [['parts', new Int(first.items.length)] as const] : [];
     return (args) => {
+      const [self, dim] = args;
+      if (name === 'sym_size' && self instanceof Tensor && dim instanceof Int) return extentOf(self, fixed(dim.size));
       const named = inputs.map(([key], at) => [key, args[at] as AnyValue] as const);
       return applyToAny(this.aten, name, overload, new Map<string, AnyValue>([...named, ...parts]));
     };
@@ -142,7 +144,7 @@ export class Interpreter {
     const own = outputs[0]?.kind === 'name' ? outputs[0].name : '';
     const problem = { operator, node: module || own, place: line };
     if (ASSERTIONS.test(operator)) {
-      const failure = attempted(problem, () => check(statement, args));
+      const failure = attempted(problem, () => check(statement, args, body));
       if (failure instanceof Gap) this.translation.context.addFault(failure);
       return;
     }

@@ -2,8 +2,11 @@
 
 import type { Assumption } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
+import { cast } from '../../../graph/ops/cast.js';
+import { reduce } from '../../../graph/ops/reduce.js';
+import { reshape } from '../../../graph/ops/reshape.js';
 import { refuse } from '../../../refusal.js';
-import { fixed } from '../../../vocabulary/shapes.js';
+import { axisIn, fixed } from '../../../vocabulary/shapes.js';
 import type { Size } from '../../../vocabulary/size.js';
 import { Gap } from '../../common/gaps.js';
 import type { Complex } from '../aten/complex.js';
@@ -79,6 +82,13 @@ export function keyOf(key: Held): Key {
 export function sizeOf(value: Held): Size {
   if (typeof value === 'boolean') return Number(value);
   return value instanceof Int ? value.size : refuse('a count or a subscript that depends on the data');
+}
+
+/** That of a selection by a mask is a count that only a call knows. */
+export function extentOf(tensor: Tensor, along: number): Int | Scalar {
+  const [{ selection }, axis] = [tensor.layout, axisIn(tensor.form.shape.length, along)];
+  if (axis !== selection?.axis) return new Int(tensor.form.shape[axis]);
+  return new Scalar(reshape(reduce('sum', cast(selection.mask, 'int64'), [0]), []));
 }
 
 export function expect<Kind>(value: Held, kind: { prototype: Kind; name: string }): Kind {

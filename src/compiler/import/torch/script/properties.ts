@@ -4,22 +4,21 @@ import type { Node } from '../../../graph/node.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { concat } from '../../../graph/ops/concat.js';
 import { constant } from '../../../graph/ops/constant.js';
-import { reduce } from '../../../graph/ops/reduce.js';
 import { reshape } from '../../../graph/ops/reshape.js';
 import { makeTensor } from '../../../graph/tensors.js';
 import { refuse } from '../../../refusal.js';
-import { axisIn, fixed, type Shape } from '../../../vocabulary/shapes.js';
+import { fixed, type Shape } from '../../../vocabulary/shapes.js';
 import { sameSizes } from '../../../vocabulary/size.js';
 import { isFloat, type PlanDType } from '../../../vocabulary/types.js';
 import { dtypeNamed } from '../../common/stored-tensors.js';
 import { Complex } from '../aten/complex.js';
 import { realType, SCALAR_TYPES } from '../aten/types.js';
-import { Int, Scalar } from '../common/operands.js';
+import { Int } from '../common/operands.js';
 import { Tensor } from '../common/tensors.js';
 import { isDense } from '../common/views.js';
 import type { Builtin, Context } from '../python/context.js';
 import { converted, NUMBERS } from '../python/numbers.js';
-import { expect, type Held, List, sizeOf, Unbound } from '../python/values.js';
+import { expect, extentOf, type Held, List, sizeOf, Unbound } from '../python/values.js';
 
 function dtypeFor(code: Held): PlanDType {
   return dtypeNamed(SCALAR_TYPES[fixed(sizeOf(code))]);
@@ -36,13 +35,6 @@ function ofTensor(get: (tensor: Tensor, context: Context, operands: readonly Hel
 function typeOf(value: Held): string {
   if (value instanceof Complex) return typeOf(value.re) === 'float32' ? 'complex64' : 'complex128';
   return expect(value, Tensor).form.dtype;
-}
-
-/** That of a selection by a mask is a count that only a call knows. */
-function extentOf(tensor: Tensor, along: number): Held {
-  const [{ selection }, axis] = [tensor.layout, axisIn(tensor.form.shape.length, along)];
-  if (axis !== selection?.axis) return new Int(tensor.form.shape[axis]);
-  return new Scalar(reshape(reduce('sum', cast(selection.mask, 'int64'), [0]), []));
 }
 
 function extentsOf(tensor: Tensor): Held[] {
