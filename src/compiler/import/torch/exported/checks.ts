@@ -18,9 +18,12 @@ export const ASSERTIONS = /^(_assert_(async|scalar)|_linalg_check_errors)$/;
 
 /** Export adds such an assertion wherever a mask selects, and it holds of any count. */
 function isOfAnyCount(text: string, { statements, integers }: Body): boolean {
-  const [, symbol] = /^Runtime assertion failed for expression (?:Eq\()?(u\d+)(?: >= 0| <= [^0].*|, u\d+\)) on/.exec(text) ?? [];
+  const [, symbol] =
+    /^Runtime assertion failed for expression (?:Eq\()?(u\d+)(?: >= 0| <= [^0].*|, u\d+\)) on/.exec(text) ?? [];
   const isCount = ({ target, outputs: [size] }: Statement): boolean =>
-    target.includes('sym_size') && size?.kind === 'name' && `${integers.get(size.name)}`.startsWith(`Symbol('${symbol}'`);
+    target.includes('sym_size') &&
+    size?.kind === 'name' &&
+    `${integers.get(size.name)}`.startsWith(`Symbol('${symbol}'`);
   return symbol !== undefined && statements.some(isCount);
 }
 
