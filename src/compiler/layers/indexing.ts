@@ -17,7 +17,7 @@ import { moveAxis, transpose } from '../graph/ops/transpose.js';
 import { refuse } from '../refusal.js';
 import { less, minus, where, X, Y } from '../vocabulary/formula.js';
 import { axisIn, fixed, inverse, permuted, product, range, type Shape, withLength } from '../vocabulary/shapes.js';
-import { isFixed, type Size, sameSize, sameSizes } from '../vocabulary/size.js';
+import { isFixed, type Size, sameSizes } from '../vocabulary/size.js';
 import type { Combination, Indexing, Reduction } from '../vocabulary/types.js';
 import { arithmeticOf, isFloat } from '../vocabulary/types.js';
 import { alongAxis } from './axes.js';
@@ -173,22 +173,25 @@ export function takeInBatches(data: Node, indices: Node, along: number, batchAxe
   return transpose(found, order.flat());
 }
 
-/** Two free extents are taken to be equal, which each call checks. */
-const mayBeShorter = (own: Size, whole: Size): boolean => !sameSize(own, whole) && (isFixed(own) || isFixed(whole));
-
-/** The corner of `x` that has the extents of `shape`, other than along `except`. */
-export function cornerOf(x: Node, shape: Shape, except?: number): Node {
+/**
+ * The corner of `x` that has the extents of `shape`, other than along `except`. Unless `cutsFree`, two free extents are
+ * taken to be equal, which each call checks.
+ */
+export function cornerOf(x: Node, shape: Shape, except?: number, cutsFree = false): Node {
   return withLength(shape, x.shape.length, 'axes of indices').reduce<Node>(
     (part, extent, axis) =>
-      axis !== except && mayBeShorter(extent, x.shape[axis]) ? slice(part, axis, 0, extent) : part,
+      axis !== except && (cutsFree || isFixed(extent) || isFixed(x.shape[axis])) ? slice(part, axis, 0, extent) : part,
     x,
   );
 }
 
 /** PyTorch's `gather`. Unlike in the graph's own, nothing broadcasts, and the indices may cover only a corner. */
-export function gatherElements(data: Node, indices: Node, along: number, indexing: Indexing): Node {
+export function gatherElements(data: Node, indices: Node, along: number, indexing: Indexing, cutsFree = false): Node {
   const axis = axisIn(data.shape.length, along);
-  return broadcast(gather(cornerOf(data, indices.shape, axis), compact(indices), axis, indexing), indices.shape);
+  return broadcast(
+    gather(cornerOf(data, indices.shape, axis, cutsFree), compact(indices), axis, indexing),
+    indices.shape,
+  );
 }
 
 /** PyTorch's `scatter`. The indices may cover only a corner of the base, and of the updates. */

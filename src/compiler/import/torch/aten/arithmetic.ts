@@ -194,7 +194,7 @@ export const ARITHMETIC: Table = {
   'neg negative': ({ x }) => compute('negate', x),
   'abs absolute': ({ x }) => compute('abs', x),
   'sign sgn': ({ x }) => (isFloat(x.dtype) ? map(minus(less(0, X), less(X, 0)), [x]) : compute('sign', x)),
-  square: ({ x }) => compute('square', x),
+  square: ({ x }) => compute('square', x.dtype === 'bool' ? cast(x, 'int64') : x),
   floor: rounding(call('floor', X)),
   ceil: rounding(call('ceil', X)),
   'trunc fix': rounding(truncated(X)),

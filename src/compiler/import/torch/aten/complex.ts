@@ -87,11 +87,13 @@ function byParts(aten: AtenInterpreter, name: string, overload: string, args: An
   };
   if (args.get('alpha') instanceof Complex || args.has('reduce') || (name === 'view' && args.has('dtype')))
     refuse('complex numbers');
-  const re = aten.apply(name, overload, realArguments(args, realPart));
   const takesOthersType = /^(to|type_as)$/.test(name) && args.has('other');
   const becomesReal = takesOthersType
     ? !(args.get('other') instanceof Complex)
     : (args.get('dtype') ?? null) !== null && !isComplexType(args.get('dtype'));
+  // A change between real and complex makes a copy, though the real part stays as it is.
+  const copies = /^(to|type_as)$/.test(name) && becomesReal === args.get('self') instanceof Complex;
+  const re = aten.apply(name, overload, realArguments(copies ? new Map(args).set('copy', true) : args, realPart));
   if (re instanceof Tensor && re.form.dtype === 'bool') {
     // A complex number is true if either part is.
     const truths = realArguments(args, (own) =>

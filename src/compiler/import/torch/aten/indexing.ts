@@ -13,6 +13,7 @@ import { reduce } from '../../../graph/ops/reduce.js';
 import { dropAxes, insertAxes, reshape, withRank } from '../../../graph/ops/reshape.js';
 import { scatter } from '../../../graph/ops/scatter.js';
 import { transpose } from '../../../graph/ops/transpose.js';
+import { remainder } from '../../../layers/arithmetic.js';
 import {
   compact,
   cornerOf,
@@ -114,10 +115,13 @@ function scattered(args: Args, base: Node, indices: Node, updates: Node, indexin
 function scatterAlong(args: Args): Node {
   const [{ x }, indices, axis] = [args, args.tensor('index'), args.axis()];
   const source = nodeAs(args.need('src value'), x.dtype);
-  const updates = source.shape.length === 0 ? broadcast(source, indices.shape) : cornerOf(source, indices.shape);
-  const [view, base] = [placeholder(x), cornerOf(x, indices.shape, axis)];
+  const updates =
+    source.shape.length === 0 ? broadcast(source, indices.shape) : cornerOf(source, indices.shape, undefined, true);
+  const [view, base] = [placeholder(x), cornerOf(x, indices.shape, axis, true)];
   const result = scattered(args, base, compact(indices), updates);
-  return base === x ? result : writeThrough({ source: view, result: cornerOf(view, indices.shape, axis) }, x, result);
+  return base === x
+    ? result
+    : writeThrough({ source: view, result: cornerOf(view, indices.shape, axis, true) }, x, result);
 }
 
 function scatterSlices(args: Args): Node {
@@ -166,9 +170,11 @@ export const INDEXING: Table = {
   take_along_dim(args) {
     const operands = [args.x, args.tensor('indices')];
     const [x, indices] = args.has('dim') ? operands : operands.map((own) => reshape(own, [-1]));
-    return gather(x, indices, args.number('dim', 0), 'fromEnd');
+    // Along an axis, PyTorch lets any index wrap round.
+    const places = args.has('dim') ? remainder(indices, scalar('int64', x.shape[args.axis()]), true) : indices;
+    return gather(x, places, args.number('dim', 0), 'strict');
   },
-  gather: (args) => gatherElements(args.x, args.tensor('index'), args.axis(), 'strict'),
+  gather: (args) => gatherElements(args.x, args.tensor('index'), args.axis(), 'strict', true),
   'scatter scatter_add scatter_reduce': scatterAlong,
   'index_add index_copy index_fill index_reduce': scatterSlices,
   masked_scatter(args) {

@@ -241,7 +241,8 @@ export class AtenInterpreter {
     // `to` goes by the format that the strides suggest, which only dense ones make plain.
     const isSure = strides && (name === 'contiguous' || (isDense(shape, strides) && (isRising(order) || !fits)));
     if (isSure && fits) return x;
-    const copy = Tensor.of(this.heap, this.finish(x.readWhole()), { selection, ...layoutIn(order, shape) });
+    const layout = isSure || name === 'contiguous' ? layoutIn(order, shape) : UNKNOWN_ORDER;
+    const copy = Tensor.of(this.heap, this.finish(x.readWhole()), { selection, ...layout });
     return isSure ? copy : copy.mayShare(x);
   }
 
