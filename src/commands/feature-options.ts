@@ -71,26 +71,20 @@ function parseSplit(text: string): Split {
   };
 }
 
-function parseHoldings(texts: readonly string[]): Map<string, Holding> {
-  const holdings = new Map<string, Holding>();
-  for (const text of texts) {
-    const [, argument, type] = /^\s*(\w+)\s*=\s*(\w+)\s*$/.exec(text) ?? [];
-    const holding = HOLDINGS.find((each) => each === type?.toLowerCase());
-    if (!holding)
-      throw new UsageError(
-        `'${text}' is not a type to hold. Write --as ARGUMENT=TYPE, with one of ${HOLDINGS.join(', ')}.`,
-      );
-    if (holdings.has(argument)) throw new UsageError(`--as names '${argument}' twice. Give it once.`);
-    holdings.set(argument, holding);
-  }
-  return holdings;
+function parseHolding(text: string): [string, Holding] {
+  const [, argument, type] = /^\s*(\w+)\s*=\s*(\w+)\s*$/.exec(text) ?? [];
+  const holding = HOLDINGS.find((each) => each === type?.toLowerCase());
+  if (holding) return [argument, holding];
+  throw new UsageError(
+    `'${text}' is not a type to hold. Write --as ARGUMENT=TYPE, with one of ${HOLDINGS.join(', ')}.`,
+  );
 }
 
 export function featuresFrom({ grid, split, as, guards, derivatives, wrt, trainable }: FeatureFlags): ModuleFeatures {
   return {
     grids: grid && parseGrids(grid),
     splits: split?.map(parseSplit),
-    holdings: as && parseHoldings(as),
+    holdings: as?.map(parseHolding),
     guards,
     derivatives,
     wrt: wrtFrom({ derivatives, wrt }),

@@ -22,8 +22,7 @@ export interface ModuleFeatures {
   /** The ranks of the grids that stand where the batch stood. */
   readonly grids?: readonly number[];
   readonly splits?: readonly Split[];
-  /** By argument. */
-  readonly holdings?: ReadonlyMap<string, Holding>;
+  readonly holdings?: readonly (readonly [argument: string, holding: Holding])[];
   readonly guards?: boolean;
   readonly derivatives?: boolean;
   /** The inputs that derivatives are taken by; by default each real one. */
@@ -48,5 +47,5 @@ export interface ModuleSpec extends ModuleFeatures {
 
 /** Whether the arguments are anything but one array for each tensor, as the model has it. */
 export function hasFields({ grids, splits, holdings, guards }: ModuleFeatures): boolean {
-  return Boolean(grids || splits?.length || holdings?.size || guards);
+  return Boolean(grids || splits?.length || holdings?.length || guards);
 }

@@ -10,10 +10,10 @@ export function literal(text: string): string[] {
   const runs = Buffer.from(text)
     .toString('latin1')
     .matchAll(/([ -&()+-[\]-~]{1,90})|./gs);
-  const pieces = text
+  const parts = text
     ? [...runs].map(([byte, plain]) => (plain ? `'${plain}'` : `char(${byte.charCodeAt(0)})`))
     : ["''"];
-  return pieces.map((piece, i) => (i < pieces.length - 1 ? `${piece} //` : piece));
+  return parts.map((part, i) => (i < parts.length - 1 ? `${part} //` : part));
 }
 
 /** Items with commas between, as words, inside `open` and `close`. An item may be several words. */
