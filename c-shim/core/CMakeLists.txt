@@ -2,7 +2,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(tensorbridge_core OBJECT ${sources})
 target_include_directories(tensorbridge_core PRIVATE .)
 # Most loops here go over one or two axes, where setting up vectors costs more than it saves.
-set_source_files_properties(fortran.c call/block.c call/call.c call/check.c call/schedule.c model/slices.c
+set_source_files_properties(fortran.c call/block.c call/call.c call/check.c call/schedule.c call/shapes.c
+ model/slices.c
   PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 foreach(kind SHARED STATIC)

@@ -56,17 +56,8 @@ tb_status tb_measure_array(const tb_array *array, tb_span *span) {
     return TB_OK;
 }
 
-static unsigned char bits_from(const tb_array *array, int32_t axis, const unsigned char *data) {
-    if (axis == array->rank) return *data;
-    unsigned char bits = 0;
-    for (int64_t i = 0; i < array->shape[axis]; i++)
-        bits |= bits_from(array, axis + 1, data + i * array->strides[axis]);
-    return bits;
-}
-
 bool tb_has_odd_truths(const tb_array *array) {
     const unsigned char *bytes = array->data;
-    if (!tb_is_dense(array)) return bits_from(array, 0, bytes) > 1;
     unsigned char bits = 0;
     for (int64_t i = 0, count = tb_element_count(array); i < count; i++) bits |= bytes[i];
     return bits > 1;

@@ -52,7 +52,7 @@ static inline void tb_unravel(int64_t index, int32_t rank, const int64_t *extent
  * counts of its shape do not overflow in any type. */
 tb_status tb_measure_array(const tb_array *array, tb_span *span);
 
-/* Whether a logical array holds a byte other than 0 and 1. Some Fortran compilers store true as 255. */
+/* Whether a dense logical array holds a byte other than 0 and 1. Some Fortran compilers store true as 255. */
 bool tb_has_odd_truths(const tb_array *array);
 /* Makes each true of a dense logical array 1. */
 void tb_mend_truths(const tb_array *array);

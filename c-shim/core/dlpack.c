@@ -30,7 +30,18 @@ static void delete_legacy(tb_dl_legacy *self) {
     delete_exported(self->context);
 }
 
-static tb_status export_tensor(tb_tensor *tensor, exported **result) {
+static tb_status refuse_null(void) {
+    return TB_FAIL(TB_ERROR_ARGUMENT, "a DLPack call was given a null pointer");
+}
+
+/* `managed` is where the pointer to either form goes. */
+static tb_status export_tensor(tb_tensor *tensor, bool legacy, void *managed) {
+    if (!tensor || !managed) return refuse_null();
+    const tb_owned *owned;
+    TB_TRY(tb_tensor_find(*tensor, &owned));
+    if (legacy && owned->read_only)
+        return TB_FAIL(TB_ERROR_ARGUMENT, "the tensor is read-only, which legacy DLPack cannot say. Use the versioned "
+                                          "form, or hand over a clone.");
     exported *out = calloc(1, sizeof *out);
     if (!out) return TB_OUT_OF_MEMORY();
     const tb_status status = tb_tensor_take(tensor, &out->owned);
@@ -52,33 +63,17 @@ static tb_status export_tensor(tb_tensor *tensor, exported **result) {
     const uint64_t flags = out->owned.read_only ? TB_DL_READ_ONLY : 0;
     out->versioned = (tb_dl_versioned){TB_DL_MAJOR, 0, out, delete_versioned, flags, view};
     out->legacy = (tb_dl_legacy){view, out, delete_legacy};
-    *result = out;
+    if (legacy) *(struct DLManagedTensor **)managed = (void *)&out->legacy;
+    if (!legacy) *(struct DLManagedTensorVersioned **)managed = (void *)&out->versioned;
     return TB_OK;
-}
-
-static tb_status refuse_null(void) {
-    return TB_FAIL(TB_ERROR_ARGUMENT, "a DLPack call was given a null pointer");
 }
 
 tb_status tb_tensor_to_dlpack(tb_tensor *tensor, struct DLManagedTensorVersioned **managed) {
-    if (!tensor || !managed) return refuse_null();
-    exported *out;
-    TB_TRY(export_tensor(tensor, &out));
-    *managed = (struct DLManagedTensorVersioned *)&out->versioned;
-    return TB_OK;
+    return export_tensor(tensor, false, managed);
 }
 
 tb_status tb_tensor_to_legacy_dlpack(tb_tensor *tensor, struct DLManagedTensor **managed) {
-    if (!tensor || !managed) return refuse_null();
-    const tb_owned *owned;
-    TB_TRY(tb_tensor_find(*tensor, &owned));
-    if (owned->read_only)
-        return TB_FAIL(TB_ERROR_ARGUMENT, "the tensor is read-only, which legacy DLPack cannot say. Use the versioned "
-                                          "form, or hand over a clone.");
-    exported *out;
-    TB_TRY(export_tensor(tensor, &out));
-    *managed = (struct DLManagedTensor *)&out->legacy;
-    return TB_OK;
+    return export_tensor(tensor, true, managed);
 }
 
 static int32_t dtype_of(const tb_dl_view *view) {

@@ -5,6 +5,7 @@
 #include "tensor.h"
 
 #include <fenv.h>
+#include <inttypes.h>
 #include <string.h>
 
 static int64_t rows_of(const tb_cursor *cursor, const tb_port_layout *port) {
@@ -261,6 +262,12 @@ tb_status tb_run_block(tb_cursor *cursor) {
     const tb_schedule *schedule = cursor->schedule;
     const tb_backend_description *description = &schedule->entry->description;
     tb_backend_call *call = &cursor->scratch->call;
+    if (!schedule->pads && rows_to_run(cursor) != cursor->block->rows)
+        return TB_FAIL(TB_ERROR_ARGUMENT,
+                       "this call sums over rows, keeps state or has an input that overlaps an output, so it cannot be "
+                       "cut or padded to the model's batch of %" PRId64
+                       ". Pass that many rows with no masks, or export the model with a free batch.",
+                       rows_to_run(cursor));
     for (size_t i = 0; i < schedule->entry->input_count; i++) call->inputs[i].copied = false;
     for (const tb_port_layout *port = schedule->outputs; port < schedule->ports_end; port++) {
         tb_backend_output *output = output_of(cursor, port);

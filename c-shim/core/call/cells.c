@@ -77,18 +77,6 @@ static void start_segment(const tb_grid *grid, int64_t cell, int64_t end, tb_seg
     segment->at = NULL;
 }
 
-int64_t tb_count_live_cells(const tb_grid *grid, const tb_slice *where) {
-    const int64_t step = tb_cell_step(grid, where);
-    int64_t live = 0;
-    tb_segment line;
-    for (int64_t cell = 0; cell < grid->cells; cell += line.count) {
-        start_segment(grid, cell, grid->cells, &line);
-        const char *mask = where->data + tb_line_offset(grid, where, line.index);
-        for (int64_t i = 0; i < line.count; i++) live += is_true(tb_dtype_size(where->held.dtype), mask + i * step);
-    }
-    return live;
-}
-
 enum { SKIPPED_BYTES = 64 };
 
 static inline bool is_blank(const char *mask) {

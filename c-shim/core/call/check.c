@@ -1,8 +1,6 @@
-/* Checks a request: finds its grid, makes a slice of each argument, and gives each port its shape. */
+/* Checks a request: finds its grid, and makes a slice of each argument. */
 #include "call/schedule.h"
 #include "model/violations.h"
-
-#include <inttypes.h>
 
 typedef struct checker {
     tb_schedule *schedule;
@@ -194,14 +192,6 @@ static tb_status read_port(const checker *c, tb_port_layout *port, size_t *defau
     return TB_OK;
 }
 
-static bool has_port(const tb_schedule *schedule, tb_role role, size_t variable, size_t output) {
-    for (const tb_port_layout *each = schedule->ports; each < schedule->ports_end; each++)
-        if (each->port->role == role && each->port->variable == variable &&
-            (role != TB_ROLE_JACOBIAN || each->port->output == output))
-            return true;
-    return false;
-}
-
 /* Refuses the first argument that no port takes. */
 static tb_status refuse_stray(const checker *c) {
     static const tb_role roles[] = {TB_ROLE_VALUE,    TB_ROLE_TANGENT, TB_ROLE_ADJOINT,
@@ -214,7 +204,7 @@ static tb_status refuse_stray(const checker *c) {
             for (size_t o = inputs; o < (*role == TB_ROLE_JACOBIAN ? count : inputs + 1); o++) {
                 const purpose of = {*role, f, o};
                 if (!find_argument(c, of, &(tb_slice){0}) ||
-                    has_port(c->schedule, *role, fields[f].variable, fields[o].variable))
+                    tb_has_port(c->schedule, *role, fields[f].variable, fields[o].variable))
                     continue;
                 tb_fail(tb_last_error(), TB_ERROR_SIGNATURE, "is not in this plan's %s. %s", entry,
                         *role == TB_ROLE_WEIGHT
@@ -223,97 +213,6 @@ static tb_status refuse_stray(const checker *c) {
                 return name_argument(c->model, of, TB_ERROR_SIGNATURE);
             }
     return TB_OK;
-}
-
-static int32_t axis_in_row(const checker *c, const tb_variable *variable, int32_t axis) {
-    if (!c->schedule->by_rows || !variable->batched || axis < variable->batch_axis) return axis;
-    return axis == variable->batch_axis ? TB_ANY : axis - 1;
-}
-
-/* The extent of the first input that has this symbol, in the model's own specs or in the caller's. */
-static int64_t extent_named(const checker *c, int64_t symbol, bool own, const char **name) {
-    for (size_t v = 0; symbol < TB_ANY && v < c->model->inputs.count; v++) {
-        const tb_variable *input = &c->model->variables[v];
-        const tb_spec *spec = own ? &input->own->spec : &input->spec;
-        *name = input->spec.name;
-        for (int32_t axis = 0; axis < spec->rank; axis++)
-            if (spec->shape[axis] == symbol && axis_in_row(c, input, axis) != TB_ANY)
-                return c->schedule->rows[v].extents[axis_in_row(c, input, axis)];
-    }
-    return TB_ANY;
-}
-
-static tb_status settle_extents(const checker *c, size_t v) {
-    const tb_variable *variable = &c->model->variables[v];
-    for (int32_t axis = 0; axis < variable->spec.rank; axis++) {
-        if (variable->spec.shape[axis] >= 0 || axis_in_row(c, variable, axis) == TB_ANY) continue;
-        int64_t *extent = &c->schedule->rows[v].extents[axis_in_row(c, variable, axis)];
-        const char *other;
-        if (*extent < 0 && variable->own->spec.rank > 0)
-            *extent = extent_named(c, variable->own->spec.shape[axis], true, &other);
-        const int64_t named =
-            v < c->model->inputs.count ? extent_named(c, variable->spec.shape[axis], false, &other) : -1;
-        if (named >= 0 && named != *extent)
-            return TB_FAIL(TB_ERROR_SHAPE,
-                           "input '%s' has an extent of %" PRId64 " and input '%s' has %" PRId64
-                           ", but the model needs them to be equal.",
-                           variable->spec.name, *extent, other, named);
-    }
-    return TB_OK;
-}
-
-static tb_status append_row(tb_shape *row, const tb_shape *more) {
-    if (row->rank + more->rank > TB_MAX_RANK) return TB_ERROR_SHAPE;
-    for (int32_t axis = 0; axis < more->rank; axis++) row->extents[row->rank++] = more->extents[axis];
-    return TB_OK;
-}
-
-static tb_status shape_jacobian(const tb_schedule *schedule, tb_port_layout *port) {
-    const tb_shape *output = &schedule->rows[port->port->output];
-    const int32_t rank = port->port->tensor->spec.rank;
-    /* A model whose batch is fixed at 1 has no batch to the compiler, so the output's axis 0 is there too. */
-    const bool twice = port->batched && schedule->model->fixed_batch == 1 && rank == port->row.rank + output->rank + 2;
-    if ((twice && append_row(&port->row, &(tb_shape){1, {1}})) || append_row(&port->row, output) ||
-        port->batched + port->row.rank != rank)
-        return TB_FAIL(TB_ERROR_SIGNATURE,
-                       "the plan's Jacobian and the caller's disagree on whether there is a batch. "
-                       "Give compile and generate the same model and --input, with a batch that is free.");
-    return TB_OK;
-}
-
-tb_status tb_size_port(tb_port_layout *port) {
-    port->sized = port->row.rank != TB_ANY;
-    port->row_bytes = tb_dtype_size(port->dtype);
-    port->turned = false;
-    bool too_large = false;
-    for (int32_t axis = 0; axis < port->row.rank; axis++) {
-        port->sized &= port->row.extents[axis] >= 0;
-        port->turned |= port->batched && axis < port->batch_axis && port->row.extents[axis] != 1;
-        too_large |= __builtin_mul_overflow(port->row_bytes, port->row.extents[axis], &port->row_bytes);
-    }
-    port->row_size = tb_shape_size(&port->row);
-    if (!port->sized) port->row_size = port->row_bytes = 0;
-    return port->sized && (too_large || port->row_bytes > INT64_C(1) << 48) ? TB_OUT_OF_MEMORY() : TB_OK;
-}
-
-static tb_status shape_port(const tb_schedule *schedule, tb_port_layout *port) {
-    const tb_role role = port->port->role;
-    const tb_variable *variable = &schedule->model->variables[port->port->variable];
-    port->row = schedule->rows[port->port->variable];
-    port->bounds = role == TB_ROLE_VALUE ? variable->bounds : NULL;
-    if (role == TB_ROLE_JACOBIAN) TB_TRY(shape_jacobian(schedule, port));
-    TB_TRY(tb_size_port(port));
-    if (role == TB_ROLE_TARGET && !variable->field_count &&
-        !has_port(schedule, TB_ROLE_WEIGHT, port->port->variable, 0))
-        return TB_FAIL(TB_ERROR_SIGNATURE,
-                       "this plan is an earlier release's, and cannot train without its output '%s'. Compile the model "
-                       "again.",
-                       variable->spec.name);
-    if (port->sized || port->is_output) return TB_OK;
-    return TB_FAIL(TB_ERROR_SIGNATURE,
-                   "%s'%s' was left out, and its shape is not known. Pass it, or give compile the same --output as "
-                   "generate.",
-                   tb_role_words(role), variable->spec.name);
 }
 
 static tb_status refuse_unclear_batch(const tb_loaded *model) {
@@ -445,7 +344,5 @@ tb_status tb_check_request(tb_schedule *schedule, const tb_request *request) {
     schedule->has_absent = taken < listed;
     schedule->present_count = taken;
     if (schedule->has_absent && tb_count_present(request) != taken) TB_TRY(refuse_stray(c));
-    for (size_t v = 0; v < tb_variable_count(model); v++) TB_TRY(settle_extents(c, v));
-    for (tb_port_layout *port = schedule->ports; port < schedule->ports_end; port++) TB_TRY(shape_port(schedule, port));
-    return TB_OK;
+    return tb_shape_ports(schedule);
 }

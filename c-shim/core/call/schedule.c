@@ -2,7 +2,6 @@
  */
 #include "call/schedule.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 /* For each thread, a block's buffers fit in L2 beside what they are gathered from. A runtime takes long to start, and
@@ -126,7 +125,8 @@ static const char *why_never_lent(tb_schedule *schedule, const tb_port_layout *p
     if (port->dtype != TB_BOOL || port->is_output) return NULL;
     schedule->is_reusable = false;
     if (tb_is_on_device(schedule->model, window->data)) return NULL;
-    if (schedule->grid.line_cells < schedule->grid.cells) return "its grid has gaps. Pass a whole array";
+    if (schedule->grid.line_cells < schedule->grid.cells || !tb_is_dense(window))
+        return "it is a logical array with gaps. Pass a whole one";
     return tb_has_odd_truths(window) ? "its compiler does not store true as 1. Compile with -fpscomp logicals (ifx) or "
                                        "-Munixlogical (nvfortran)"
                                      : NULL;
@@ -188,7 +188,7 @@ static bool is_idle(const tb_schedule *schedule) {
     return true;
 }
 
-static tb_status size_blocks(tb_schedule *schedule, bool endangered, bool drops_rows) {
+static void size_blocks(tb_schedule *schedule, bool endangered, bool drops_rows) {
     const tb_loaded *model = schedule->model;
     const int64_t cells = schedule->grid.cells, fixed = model->fixed_batch;
     const bool proven = schedule->entry->description.rows == TB_ROWS_INDEPENDENT;
@@ -196,24 +196,15 @@ static tb_status size_blocks(tb_schedule *schedule, bool endangered, bool drops_
         endangered || !(model->splits || schedule->grid.shape.rank != 1) || (model->description.stateful && !proven);
     for (const tb_port_layout *port = schedule->outputs; port < schedule->ports_end; port++)
         whole |= port->batched ? port->tensor && !tb_has_slices(port) : is_result(port);
-    const tb_slice *where = schedule->where;
-    const int64_t live = fixed && schedule->sums && where ? tb_count_live_cells(&schedule->grid, where) : cells;
-    if (fixed && !schedule->idle &&
-        (whole ? cells != fixed || where || schedule->valid : schedule->sums && (schedule->valid || live % fixed)))
-        return TB_FAIL(TB_ERROR_ARGUMENT,
-                       "this call %s, so it cannot be cut or padded to the model's batch of %" PRId64
-                       ". Pass that many rows with no masks, or export the model with a free batch.",
-                       endangered ? "has an input that overlaps an output" : "sums over rows or keeps state", fixed);
-    schedule->is_reusable &= !(fixed && schedule->sums && where);
+    schedule->pads = !whole && !schedule->sums;
     /* The engine makes blocks of its own, so a call that needs no buffer is left to it. */
     schedule->block_rows = cells;
     bool needs_blocks = !proven || schedule->judges || schedule->sums;
     for (const tb_port_layout *port = schedule->ports; port < schedule->ports_end; port++)
         needs_blocks = needs_blocks || !port->lendable || why_not_always_lent(schedule, port, drops_rows);
     const int64_t fitting = !whole && needs_blocks && cells > 1 ? cache_sized_rows(schedule) : cells;
-    schedule->block_rows = fixed ? fixed : fitting < cells ? fitting : cells;
+    schedule->block_rows = fixed && (!whole || cells < fixed) ? fixed : fitting < cells ? fitting : cells;
     schedule->block_count = cells > schedule->block_rows ? (cells - 1) / schedule->block_rows + 1 : 1;
-    return TB_OK;
 }
 
 /* A refused call changes no output, so what a later block may refuse decides when an earlier one is delivered. */
@@ -280,7 +271,7 @@ tb_status tb_schedule_blocks(tb_schedule *schedule) {
         port->lendable = !why_never_lent(schedule, port);
     }
     schedule->idle = is_idle(schedule);
-    TB_TRY(size_blocks(schedule, endangered, drops_rows));
+    size_blocks(schedule, endangered, drops_rows);
     decide_holding(schedule);
     TB_TRY(check_on_host(model, schedule->where, "where"));
     TB_TRY(check_on_host(model, schedule->valid, "valid"));

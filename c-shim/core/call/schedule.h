@@ -91,6 +91,7 @@ typedef struct tb_schedule {
     bool accumulates;   /* adjoints are added to the caller's */
     bool judges;        /* values are checked against their bounds, and results for being finite */
     bool sums;          /* something is summed over the rows */
+    bool pads;          /* a fixed batch may be filled up with copies of a row */
     bool holds;         /* no block is delivered until the last has been judged */
     bool looks_first;   /* all inputs are gathered once beforehand, to see that they fit */
     bool runs_in_place; /* one run on the caller's own arrays is all there is to do */
@@ -103,8 +104,10 @@ tb_status tb_check_request(tb_schedule *schedule, const tb_request *request);
 tb_status tb_schedule_blocks(tb_schedule *schedule);
 /* Orders the grid's axes as they lie in memory, and makes its lines as long as all arrays allow. */
 void tb_arrange_grid(tb_schedule *schedule);
-int64_t tb_count_live_cells(const tb_grid *grid, const tb_slice *where);
 size_t tb_count_present(const tb_request *request);
+/* Once the slices are read: gives each port its shape, from what they have shown of the free extents. */
+tb_status tb_shape_ports(tb_schedule *schedule);
+bool tb_has_port(const tb_schedule *schedule, tb_role role, size_t variable, size_t output);
 tb_status tb_size_port(tb_port_layout *port);
 tb_status tb_check_bounds_fit(const tb_loaded *model, const tb_port_layout *port);
 
