@@ -36,9 +36,9 @@ const build = (compiler) =>
   });
 
 let usualProgram = '';
-let sameBits = '';
+let guards = '';
 beforeAll(() => {
-  sameBits = buildC({ sources: [join(import.meta.dirname, 'same_bits.c')] });
+  guards = buildC({ sources: [join(import.meta.dirname, 'guards.c')] });
   usualProgram = build(undefined);
 });
 
@@ -75,7 +75,7 @@ for (const { name, model, copiesOut, missing } of BACKENDS) {
     ])('%s', (_, promise, network) => expectKept(promise, [model(network)], copiesOut));
 
     test('gives the same bits with harmless bounds, all-true masks and split fields', () => {
-      expect(attempt(sameBits, [model('.')])).toEqual(QUIET_SUCCESS);
+      expect(attempt(guards, [model('.')])).toEqual(QUIET_SUCCESS);
     });
 
     test('keeps the old model after a failed swap', () => {
@@ -102,7 +102,7 @@ test.each([
 });
 
 test('a plan on a device gives the same bits with harmless bounds, all-true masks and split fields', () => {
-  expect(attempt(sameBits, [compiled('.'), DEVICE], { env: DEVICE_ENV })).toEqual(QUIET_SUCCESS);
+  expect(attempt(guards, [compiled('.'), DEVICE], { env: DEVICE_ENV })).toEqual(QUIET_SUCCESS);
 });
 
 test("each back end's owned output feeds each one's input with no copy", () => {

@@ -133,3 +133,20 @@ void test_plan_bounds(void) {
     OK(predict(model, rows_of(x, 1), rows_of(y, 1)));
     OK(tb_model_close(&model));
 }
+
+/* A row of so many values gets one line, and not one for each. */
+void test_long_rows(void) {
+    enum { LENGTH = 20000 };
+    tb_model model = load("any_length", false, false);
+    float *x = counting(LENGTH), *y = counting(LENGTH);
+    bool valid;
+    x[7] = NAN;
+    x[9] = -INFINITY;
+    const int64_t shape[] = {1, LENGTH};
+    OK(predict_masked(model, tb_dense_array(x, TB_FLOAT32, 2, shape), tb_dense_array(y, TB_FLOAT32, 2, shape), NULL,
+                      &valid));
+    CHECK(!valid && rejections_are(model, "y was not finite in 2 places; the worst value was NaN"));
+    OK(tb_model_close(&model));
+    tb_free(x);
+    tb_free(y);
+}

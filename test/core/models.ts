@@ -27,6 +27,7 @@ const MODELS = {
     flags: ['--derivatives'],
   },
   square: { input: [rows('x', 'float64')], steps: [step('Mul', ['x', 'x'], 'y')], output: [rows('y', 'float64')] },
+  any_length: { input: [port('x', ['n', 'm'])], steps: [step('Neg', ['x'], 'y')], output: [port('y', ['n', 'm'])] },
   saturating: { input: [rows('x')], steps: [step('Tanh', ['x'], 'y')], output: [rows('y')] },
   picker: {
     input: [port('i', ['n'], 'int64')],

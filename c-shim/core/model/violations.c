@@ -44,13 +44,13 @@ typedef struct element_name {
 /* As the caller would write it: the field that holds the element, and its subscripts there. */
 static element_name name_element(const tb_loaded *model, const tb_violation *at, const tb_shape *cell,
                                  bool from_fortran) {
-    const bool is_jacobian = at->port->role == TB_ROLE_JACOBIAN;
+    const bool is_jacobian = at->port->role == TB_ROLE_JACOBIAN, is_whole = is_jacobian || at->element == TB_ANY;
     const tb_variable *variable = &model->variables[is_jacobian ? at->port->output : at->port->variable];
-    const int32_t rank = is_jacobian ? 0 : at->row->rank;
+    const int32_t rank = is_whole ? 0 : at->row->rank;
     int64_t in_row[TB_MAX_RANK], subscripts[2 * TB_MAX_RANK];
     tb_unravel(at->element, rank, at->row->extents, in_row);
     size_t f = variable->first_field;
-    const int32_t features = is_jacobian ? TB_ANY : tb_axes_of(model, f, at->by_rows, NULL).features;
+    const int32_t features = is_whole ? TB_ANY : tb_axes_of(model, f, at->by_rows, NULL).features;
     const size_t last = f + variable->field_count - 1;
     while (features != TB_ANY && f < last && model->fields[f + 1].first <= in_row[features]) f++;
     const tb_placed_field *field = &model->fields[f];
@@ -64,7 +64,7 @@ static element_name name_element(const tb_loaded *model, const tb_violation *at,
     element_name name = {field->name, field->from_one, ""};
     char *end =
         name.text + sprintf(name.text, "%s%.200s%s", tb_role_words(at->port->role),
-                            is_jacobian ? variable->spec.name : field->name, is_jacobian && count ? " in cell " : "");
+                            is_whole ? variable->spec.name : field->name, is_jacobian && count ? " in cell " : "");
     for (int32_t i = 0; i < count; i++) {
         const int64_t subscript = subscripts[model->reversed_axes ? count - 1 - i : i];
         end += from_fortran ? sprintf(end, "%s%" PRId64 "%s", i ? ", " : "(", subscript + 1, i + 1 < count ? "" : ")")
@@ -108,12 +108,15 @@ typedef struct tally {
     double worst, bound;
 } tally;
 
+/* Beyond this, a line for each element would be more than anyone reads. */
+enum { MOST_ELEMENTS = 1 << 14 };
+
 /* Of one tensor, with rows of one shape. */
 struct tb_tallies {
     tb_tallies *next;
     const tb_port *port;
     tb_shape row;
-    bool by_rows;
+    bool by_rows, by_element;
     int64_t size;
     tally elements[][TB_MISFIT];
 };
@@ -127,22 +130,22 @@ static tb_tallies *tallies_for(tb_tallies **list, const tb_violation *violation)
             each->port->output == port->output && each->row.rank == row->rank && tb_shape_ends_with(&each->row, row))
             return *list;
     }
-    const int64_t size = port->role == TB_ROLE_JACOBIAN ? 1 : tb_shape_size(row);
+    const bool by_element = port->role != TB_ROLE_JACOBIAN && tb_shape_size(row) <= MOST_ELEMENTS;
+    const int64_t size = by_element ? tb_shape_size(row) : 1;
     *list = calloc(1, sizeof **list + (size_t)size * sizeof *(*list)->elements);
-    if (*list) **list = (tb_tallies){NULL, port, *row, violation->by_rows, size};
+    if (*list) **list = (tb_tallies){NULL, port, *row, violation->by_rows, by_element, size};
     return *list;
 }
 
 static void add(tb_tallies **list, const tb_violation *violation, int64_t count) {
     tb_tallies *tallies = tallies_for(list, violation);
     if (!tallies) return; /* the call itself needs no memory, so it goes on */
-    tally *seen = &tallies->elements[tallies->size > 1 ? violation->element : 0][violation->fault];
+    tally *seen = &tallies->elements[tallies->by_element ? violation->element : 0][violation->fault];
     const double value = violation->value;
     const bool is_worse = violation->fault == TB_BELOW   ? value < seen->worst
                           : violation->fault == TB_ABOVE ? value > seen->worst
                                                          : fabs(value) > fabs(seen->worst);
-    if (!seen->count || is_worse) seen->worst = value;
-    seen->bound = violation->bound;
+    if (!seen->count || is_worse) *seen = (tally){seen->count, value, violation->bound};
     seen->count += count;
 }
 
@@ -163,7 +166,7 @@ static int64_t read_tally(const tb_tallies *tallies, int64_t index, tb_violation
     *worst = (tb_violation){tallies->port,
                             &tallies->row,
                             tallies->by_rows,
-                            index / TB_MISFIT,
+                            tallies->by_element ? index / TB_MISFIT : TB_ANY,
                             (tb_fault)(index % TB_MISFIT),
                             seen.worst,
                             seen.bound,
@@ -184,8 +187,10 @@ static size_t write_lines(const tb_loaded *model, const tb_tallies *all, bool fr
                 length += (size_t)snprintf(text ? text + length : NULL, text ? room - length : 0,
                                            "%s%s was %s in %" PRId64 " %s%s; the worst value was %s",
                                            length ? "\n" : "", name.text, describe_fault(&worst, &name).text, count,
-                                           each->by_rows ? "row" : "call", count > 1 ? "s" : "",
-                                           format_number(worst.value + name.base).text);
+                                           !each->by_element ? "place"
+                                           : each->by_rows   ? "row"
+                                                             : "call",
+                                           count > 1 ? "s" : "", format_number(worst.value + name.base).text);
             }
     return length;
 }

@@ -10,8 +10,8 @@ typedef enum tb_fault { TB_BELOW, TB_ABOVE, TB_NOT_FINITE, TB_TOO_LARGE, TB_MISF
 typedef struct tb_violation {
     const tb_port *port;
     const tb_shape *row;
-    bool by_rows; /* the row lacks the tensor's batch */
-    int64_t element;
+    bool by_rows;    /* the row lacks the tensor's batch */
+    int64_t element; /* or TB_ANY for the whole tensor */
     tb_fault fault;
     double value, bound;
     int32_t dtype; /* that it does not fit */

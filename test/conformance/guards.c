@@ -1,5 +1,5 @@
-/* A plain call, harmless bounds, all-true masks and split fields give the same bits: same_bits MODEL [DEVICE].
- * The model takes and gives rows of 6. */
+/* guards MODEL [DEVICE], for a model that takes and gives rows of 6. A plain call, harmless bounds, all-true masks and
+ * split fields give the same bits. */
 #include "../core/harness.h"
 
 enum { FEATURES = 6, MOST_ROWS = 25000 };
@@ -71,6 +71,14 @@ static void run(const variant *v, int64_t rows, void *result) {
     CHECK(!call.valid || memcmp(valid, where, (size_t)rows) == 0);
 }
 
+/* One row stands for more than any memory holds, and the model then goes on working. */
+static void run_out_of_memory(const variant *v) {
+    const tb_argument in = {.array = {wide, TB_FLOAT64, 2, {INT64_C(1) << 46, FEATURES}, {0, sizeof(double)}}};
+    tb_tensor result = {0};
+    REFUSED(tb_model_predict(v->model, &in, 1, &(tb_argument){.tensor = &result}, 1), TB_ERROR_MEMORY, "out of memory");
+    CHECK(!result.id);
+}
+
 int main(int count, char **words) {
     CHECK(count >= 2);
     srand(20);
@@ -78,6 +86,7 @@ int main(int count, char **words) {
         for (int i = 0; i < FEATURES; i++) wide[row][i] = x[row][i] = (float)(rand() % 4001 - 2000) / 777;
     for (int independent_rows = 0; independent_rows < 2; independent_rows++) {
         variant plain = load_variant(PLAIN, independent_rows, words[1], words[2]);
+        if (!independent_rows) run_out_of_memory(&plain);
         const int ways[] = {BOUNDS, WHERE, FIELDS, WAYS - 1, rand() % WAYS, rand() % WAYS};
         for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
             variant other = load_variant(ways[i], independent_rows, words[1], words[2]);
