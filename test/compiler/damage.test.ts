@@ -105,6 +105,6 @@ describe('damage to', () => {
 
   it('a file of millions of empty nodes is found before they fill the memory', () => {
     const { compileWith } = copyOf('tf1-frozen', 'model.pb');
-    expect(() => compileWith(Buffer.alloc(40e6, Buffer.of(0x0a, 0)))).toThrow('more than 4000000 fields');
+    expect(() => compileWith(Buffer.alloc(40e6, Buffer.of(0x0a, 0)))).toThrow('has over 4000000 protobuf fields');
   });
 });

@@ -12,7 +12,8 @@ import { differences, runPrograms } from './plans.js';
 const DATA = '/usr/share/libonnx-testdata/data';
 /** Their expected values come from NumPy's generator, so only types and shapes can be compared. */
 const IS_RANDOM = /^test_(bernoulli|random|training_dropout(?!_zero))/;
-const NAMES_ITS_CAUSE = /it lacks the operators? \S|it cannot do \S+ with \S|has the type \S/;
+const NAMES_ITS_CAUSE =
+  /it lacks the operators? \S|it cannot do \S+ with \S|has the type \S|whose shape depends on the values/;
 
 /** How many inputs are given in the call; the others are bound as constants. */
 const BINDINGS = { weights: 1, everything: 0, nothing: Number.POSITIVE_INFINITY };
@@ -33,7 +34,7 @@ function prepare(folder, given) {
   for (const [at, { name, type }] of inputs.entries()) {
     if (at >= given && type.tensor) graph.initialisers.push(Object.assign(stored('input', at), { name }));
   }
-  const [program] = programsOf(openDecodedOnnx(model, path, {}, new ModelFiles()));
+  const [program] = programsOf(openDecodedOnnx(model, path, {}, new ModelFiles()), { keepDropout: true });
   const named = (ports, side) =>
     Object.fromEntries(
       ports.map(({ name }, at) => {

@@ -45,13 +45,6 @@ export class Operands {
     return [...elements];
   }
 
-  /** The places of the elements that are not 0. They decide a shape, so they must be known. */
-  placesOfTruths(at: number): number[] {
-    const value =
-      this.evaluator.valueOf(this.input(at)) ?? refuse('a result whose shape depends on the values in a call');
-    return [...value.elements].flatMap((element, place) => (fixed(element) === 0 ? [] : [place]));
-  }
-
   /** A short list, such as a shape or some axes. */
   shape(at: number): Size[] {
     const sizes = this.sizes(at);
