@@ -41,6 +41,19 @@ VALUES = [
     ],
 ]
 
+# Their lengths inside depend on the data.
+VALUES += [
+    "x[x > 0].cumsum(0).sum(), x[x > 100].sum(), (x[x > 0] * x.T[x.T > 0]).sum()",
+    "(x.nonzero() * whole[:2]).sum(0), x[torch.where(x < 0)].prod(), x.masked_select(x > 0).amax()",
+    "x[x[0] >= 0, 1:].sort(0).values.cumsum(0).sum(0), image[:, :, large > 0, whole[1]].sum(2)",
+    "(100 // whole[whole != 0]).sum()",
+    "x.index_put((x > 0,), x[x > 0].flip(0)), x.index_put((x > 0,), x[x > 0].flip(0).add_(x[x > 0]))",
+    "x.unique().cumsum(0).sum(), (x > 0).int().unique_consecutive().cumsum(0).sum()",
+    "(x > 0).float().unique(dim=1).cumsum(1).sum(1)",
+    "large.repeat_interleave(whole[2:].abs()).sign().cumsum(0).sum(), whole[1:].abs().bincount().cumsum(0).sum()",
+    "torch.arange(whole[1].item()).sum()",
+]
+
 # Each is written to, and so is its operand.
 VIEWS = [
     "torch.linalg.diagonal(x)",

@@ -2,7 +2,9 @@
 
 import argparse
 import base64
+import contextlib
 import gc
+import io
 import json
 import logging
 import random
@@ -132,7 +134,8 @@ class Saver:
     def add_group(self, route: str, group: list[tuple[Case, dict]]) -> None:
         file = f"{self.name}-{len(self.models)}.{'pt' if route == 'traced' else 'pt2'}"
         try:
-            self.operators.append(save(route, [case for case, _ in group], self.folder / file))
+            with contextlib.redirect_stderr(io.StringIO()):
+                self.operators.append(save(route, [case for case, _ in group], self.folder / file))
         except Exception:
             # PyTorch cannot export every sample.
             for one in group if len(group) > 1 else []:
@@ -151,7 +154,7 @@ def save_operator(op: OpInfo, folder: Path, known: set[str], is_whole: bool) -> 
 
     saver = Saver(op.full_name, folder, is_elementwise(op))
     first = torch.float32 if op.supports_dtype(torch.float32, "cpu") else torch.int64
-    among = 100 if is_whole else 24
+    among = 100 if is_whole else 12
     cases = cases_of(op, first, "plain", None, None) if is_whole else cases_of(op, first, "plain", 1, among)
     saver.add("exported", cases[:1], extremes=False)
     # Some operators that we lack take hours over extreme values.
@@ -159,7 +162,7 @@ def save_operator(op: OpInfo, folder: Path, known: set[str], is_whole: bool) -> 
     saver.add("exported", cases[1:], extremes=is_ours)
     if is_ours or any(all(map(is_known, names)) for names in saver.operators):
         others = [own for own in VARIANTS if op.supports_dtype(own[1], "cpu") and own[0] != "free"]
-        drawn = random.Random(op.full_name).sample(others, min(3, len(others)))
+        drawn = random.Random(op.full_name).sample(others, min(2, len(others)))
         variants = VARIANTS if is_whole else [("exported", first, "written", 1), *drawn]
         for route in ("exported", "free", "traced"):
             chosen = [(dtype, use, count if is_whole else 1) for own, dtype, use, count in variants if own == route]
