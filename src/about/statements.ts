@@ -6,6 +6,7 @@ import { type Program, viewsOf } from '../compiler/plan/steps.js';
 import { compileSource, type ModelOptions } from '../models/loadable.js';
 import { portsOf } from '../models/traits.js';
 import { namedArrays } from '../signature/named-files.js';
+import { formatShape, quoted } from '../signature/text.js';
 import { BFLOAT16_TOLERANCE, defaultTolerance } from '../verify/compare.js';
 import { withFiles } from '../verify/inputs.js';
 import { boundsFrom } from './bounds.js';
@@ -39,9 +40,12 @@ export async function describedPlan(
     own === undefined ? own : namedArrays({ path: own }),
   );
   const meta = parseFacts('--meta', flags.meta);
-  const { programs, statements: own } = await withFiles(path, options, example ?? [], (_, chosen) =>
-    compileSource(path, chosen, features),
-  );
+  const { programs, statements: own } = await withFiles(path, options, example ?? [], async (_, chosen) => {
+    const compiled = await compileSource(path, chosen, features);
+    const guessed = chosen.inputs?.map(({ name, dtype, shape }) => `${quoted(name)} ${dtype} ${formatShape(shape)}`);
+    if (!options.inputs && guessed) features.note(`Going by the example, it takes ${guessed.join(', ')}. See --input.`);
+    return compiled;
+  });
   const signature = portsOf(programs[0]);
   const names = [...signature.inputs, ...signature.outputs].map(({ name }) => name);
   const statements: Statements = {

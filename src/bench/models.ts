@@ -8,6 +8,7 @@ import { batchAxisOf } from '../signature/batch.js';
 import type { NamedFile } from '../signature/named-files.js';
 import { type RuntimeName, runtimeFor } from '../toolchain/runtimes.js';
 import { givenInputs, seededFor, withFiles } from '../verify/inputs.js';
+import { unbounded } from '../verify/unbounded.js';
 import type { Values } from '../verify/values.js';
 import { buildCaller } from './caller.js';
 import { type Entrant, type Network, runRace } from './race.js';
@@ -115,13 +116,17 @@ async function enter(model: string, index: number, options: BenchOptions, omissi
   mkdirSync(folder);
   const { signature, tags } = selection;
   const program = buildCaller(folder, { inputs, outputs }, { threads, compiler, signature, tags });
-  return opened.map(({ backend, model: { loaded } }) => ({
+  return opened.map(({ backend, model: found }) => ({
     id: `${backend}-${index}`,
     place: { model, backend },
     names: inputs.map(({ name }) => name),
     program,
-    model: resolve(loaded.file.path),
-    args: settingsArguments({ seed, operators: loaded.options.operators, ...(backend === 'native' && { device }) }),
+    model: resolve(unbounded(found.loaded.file.path, options.files.length ? {} : found)),
+    args: settingsArguments({
+      seed,
+      operators: found.loaded.options.operators,
+      ...(backend === 'native' && { device }),
+    }),
     network,
   }));
 }

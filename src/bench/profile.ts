@@ -6,6 +6,7 @@ import { identifyModel } from '../models/identify.js';
 import { temporaryPlan } from '../models/loadable.js';
 import { readSignature } from '../models/signature.js';
 import { withFiles } from '../verify/inputs.js';
+import { unbounded } from '../verify/unbounded.js';
 import type { Values } from '../verify/values.js';
 import { type BenchOptions, inputsByBatch } from './models.js';
 import { median } from './race.js';
@@ -74,9 +75,10 @@ export async function profileModel(model: string, options: ProfileOptions): Prom
       ? { file: { path: model }, options: selection }
       : await withFiles(model, selection, files, temporaryPlan);
   const signature = await readSignature(plan.file.path, plan.options);
+  const loads = unbounded(plan.file.path, files.length ? {} : signature);
   return [...inputsByBatch(signature, options)].map(([batch, values]) => ({
     model,
     batch,
-    steps: timeSteps(plan.file.path, { ...options, selection: plan.options }, values),
+    steps: timeSteps(loads, { ...options, selection: plan.options }, values),
   }));
 }

@@ -4,8 +4,9 @@ import { writeFilesAtomically } from '../files.js';
 import { assignArguments } from '../fortran/arguments.js';
 import { runModel } from '../models/loadable.js';
 import { encodeNpy, OUR_NPY } from '../npy/encode.js';
-import { parseNamedFile } from '../signature/named-files.js';
+import { namedArrays, parseNamedFile } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
+import { withFiles } from '../verify/inputs.js';
 import {
   type ModelFlags,
   parseCount,
@@ -24,7 +25,8 @@ interface RunFlags extends ModelFlags, RunningFlags {
 async function run(path: string, flags: RunFlags): Promise<void> {
   const files = (flags.in ?? []).map(parseNamedFile);
   const { threads, seed, device } = flags;
-  const result = await runModel(path, { ...selectionFrom(flags), threads, seed, device }, files);
+  const options = { ...selectionFrom(flags), threads, seed, device };
+  const result = await withFiles(path, options, files.flatMap(namedArrays), (_, own) => runModel(path, own, files));
   // An argument's name is safe as a file's, which a tensor's is not.
   const names = assignArguments<{ name: string }>(result).outputs;
   const outputs = result.outputs.map((output, i) => ({ ...output, file: join(flags.out, `${names[i].argument}.npy`) }));

@@ -53,7 +53,7 @@ async function verify(first: string, others: string[], flags: VerifyFlags): Prom
   prepareDevice(device);
   // The other commands start faster without the compiler.
   const { subjectsFor } = await import('../verify/subjects.js');
-  const subjects = await subjectsFor(paths, signature, { ...selection, seed, device });
+  const subjects = await subjectsFor(paths, signature, { ...selection, seed, device }, seeded);
   const inputs = seeded ? seededFor(signature, seed, batch) : givenInputs(signature.inputs, inputFiles);
   if (flags.batch !== undefined && !inputs.some(({ shape }) => shape.includes(batch)))
     tell(`--batch does not apply, as ${seeded ? "the model's batch is fixed" : 'the inputs are given'}.`);

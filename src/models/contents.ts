@@ -64,6 +64,10 @@ function corrected(declared: FoundSpec['shape'], computed: readonly Extent[], is
   return computed.map((extent, axis) => (isFixed(extent) && (axis > 0 || declared?.[0] !== null) ? extent : null));
 }
 
+/** --input may fix what a plan leaves free. */
+const narrowed = (shape: readonly Extent[], given: FoundSpec['shape']): Extent[] =>
+  shape.map((extent, axis) => (given && isFixed(given[axis]) ? given[axis] : extent));
+
 function withTraits({ script, doubt, ...found }: Description, traits: Traits | undefined, isOnnx = false): Contents {
   if (!traits && doubt) throw new TensorbridgeError(doubt);
   if (!traits) return { ...found, stateful: false };
@@ -75,7 +79,10 @@ function withTraits({ script, doubt, ...found }: Description, traits: Traits | u
       const own = named.outputs.find(({ name }) => name === spec.name);
       return own ? { ...own, dtype: spec.dtype ?? own.dtype, shape: corrected(spec.shape, own.shape, isOnnx) } : spec;
     }),
-    named,
+    named: {
+      ...named,
+      inputs: named.inputs.map((own, at) => ({ ...own, shape: narrowed(own.shape, found.inputs[at].shape) })),
+    },
     stochastic: stochastic || found.stochastic,
     stateful,
   };

@@ -6,8 +6,8 @@ import { type LoadOptions, type Model, openModel } from '../ffi/model.js';
 import { shim } from '../ffi/session.js';
 import { type Handle, memoryAt } from '../ffi/shim.js';
 import { convertForModel } from '../npy/convert.js';
-import { matchFiles, type NamedFile, type NamedPath, namedArrays, specsFromFiles } from '../signature/named-files.js';
-import type { FoundSpec, ModelFormat, ModelSelection, TensorSpec } from '../signature/types.js';
+import { matchFiles, type NamedPath, namedArrays } from '../signature/named-files.js';
+import type { FoundSpec, ModelFormat, ModelSelection } from '../signature/types.js';
 import type { Values } from '../verify/values.js';
 import { FORMATS, type ModelFile } from './identify.js';
 
@@ -87,22 +87,12 @@ export interface RunResult {
   readonly outputs: readonly (Values & { readonly name: string })[];
 }
 
-/** TorchScript does not describe its inputs, so their files do. An archive may hold other arrays too. */
-function scriptInputs({ file, options }: Order, files: readonly NamedFile[]): TensorSpec[] {
-  if (files.length < 2 || !files.some(({ isMember }) => isMember)) return specsFromFiles(files);
-  return specsFromFiles(matchFiles('input', describe({ file, options }).inputs, files));
-}
-
 export async function runInProcess(
   { file, options, paths }: Order & { readonly paths: readonly NamedPath[] },
   loaded?: () => Promise<void>,
 ): Promise<RunResult> {
   const files = paths.flatMap(namedArrays);
-  const isInferred = file.format === 'torchscript' && !options.inputs;
-  const model = openModel(
-    file.path,
-    isInferred ? { ...options, inputs: scriptInputs({ file, options }, files) } : options,
-  );
+  const model = openModel(file.path, options);
   try {
     await loaded?.();
     const { inputs } = model;

@@ -9,6 +9,7 @@ import { convertForModel } from '../npy/convert.js';
 import { buildCaller } from './caller.js';
 import { type DerivativeTests, testDerivatives } from './derivatives.js';
 import type { Subject } from './subjects.js';
+import { unbounded } from './unbounded.js';
 import type { Values } from './values.js';
 
 interface DerivativeOrder {
@@ -41,7 +42,7 @@ async function testPlan({ path, stochastic, bfloat16 }: Subject, order: Derivati
   if (stochastic || bfloat16)
     return testDerivatives(spec, inputs, seed, async () => [stochastic ? STOCHASTIC : COARSE]);
   const caller = buildCaller(spec, compiler);
-  const load = { loads: plan, settings: { device: options.device }, inBlocks: false };
+  const load = { loads: unbounded(plan, signature), settings: { device: options.device }, inBlocks: false };
   return testDerivatives(spec, inputs, seed, (calls) => caller(load, calls));
 }
 

@@ -1,14 +1,12 @@
 // The signature to verify, and the values to give it.
 
-import { arraysIn } from '../compiler/emit/tbm/about.js';
-import { TensorbridgeError } from '../errors.js';
-import { elementCount, typedView } from '../ffi/arrays.js';
+import { messageOf, TensorbridgeError } from '../errors.js';
+import { elementCount } from '../ffi/arrays.js';
 import { identifyModel } from '../models/identify.js';
 import type { ModelOptions } from '../models/loadable.js';
 import { describeModel, type KnownModel } from '../models/signature.js';
 import { convertForModel } from '../npy/convert.js';
 import type { NpyArray } from '../npy/read.js';
-import { batchAxisOf } from '../signature/batch.js';
 import { matchFiles, type NamedFile, specsFromFiles } from '../signature/named-files.js';
 import { formatShape } from '../signature/text.js';
 import type { Extent, Signature, TensorSpec } from '../signature/types.js';
@@ -41,8 +39,11 @@ export async function withFiles<T>(
   use: (path: string, options: ModelOptions) => Promise<T>,
 ): Promise<T> {
   if (options.inputs || !files.length || identifyModel(path).format !== 'torchscript') return use(path, options);
+  // An archive may hold outputs too. LibTorch's request for --input is all that names the inputs.
   const isCase = files.length > 1 && files.some(({ isMember }) => isMember);
-  const own = isCase ? matchFiles('input', (await describeModel(path, options)).inputs, files) : files;
+  const request = isCase ? await describeModel(path, options).then(() => '', messageOf) : '';
+  const needed = [...request.matchAll(/--input '?([^\s=]+)=/g)].map(([, name]) => ({ name }));
+  const own = needed.length ? matchFiles('input', needed, files) : files;
   let failure: unknown;
   for (const inputs of guessesFrom(own)) {
     try {
@@ -117,31 +118,9 @@ export function seededInputs(specs: readonly TensorSpec[], seed: number, batch: 
   });
 }
 
-/** Where a plan has bounds, made-up values keep to the middle of them. */
-export function seededFor(model: KnownModel, seed: number, batch: number): Values[] {
-  const { named, inputs, plan } = model;
-  const bounds = plan ? [arraysIn(plan, 'lowest'), arraysIn(plan, 'highest')] : [];
-  const specs = (named?.inputs ?? inputs).map((spec, i) => ({
-    ...spec,
-    shape: spec.shape.map((extent, axis) =>
-      typeof inputs[i].shape[axis] === 'number' ? inputs[i].shape[axis] : extent,
-    ),
-  }));
-  return seededInputs(specs, seed, batch).map((values, i) => {
-    const [low, high] = bounds
-      .flatMap((side) => side.get(i) ?? [])
-      .map(({ dtype, data }) => typedView(dtype, data.buffer as ArrayBuffer, 0, data.byteLength));
-    if (!high) return values;
-    const axis = batchAxisOf(model, inputs[i]) ?? 0;
-    const [width, count] = [elementCount(values.shape.slice(axis + 1)), values.shape[axis] ?? 1];
-    for (let at = 0; at < values.data.length; at++) {
-      const place = (axis ? Math.floor(at / (width * count)) * width + (at % width) : at) % low.length;
-      const value =
-        Number(low[place]) + (0.25 + 0.5 * Number(values.data[at])) * (Number(high[place]) - Number(low[place]));
-      values.data[at] = values.dtype === 'int64' ? BigInt(Math.round(value)) : value;
-    }
-    return values;
-  });
+/** By the compiler's names for extents, where there are such, as they tell which must be equal. */
+export function seededFor({ named, inputs }: KnownModel, seed: number, batch: number): Values[] {
+  return seededInputs(named?.inputs ?? inputs, seed, batch);
 }
 
 /** The expected values of those outputs that have a file, in the file's own type. An archive may hold inputs too. */

@@ -9,6 +9,7 @@ import { identifyModel, isOnlyCompiled } from '../models/identify.js';
 import type { ModelOptions } from '../models/loadable.js';
 import { type LoadedModel, loadSignature } from '../models/signature.js';
 import { portsOf } from '../models/traits.js';
+import { unbounded } from './unbounded.js';
 
 export interface Subject {
   /** As the user gave it. */
@@ -27,11 +28,11 @@ export interface Subject {
 
 type Found = Omit<Subject, 'settings'>;
 
-function found(path: string, model: Partial<LoadedModel>, first = model): Found {
+function found(path: string, model: Partial<LoadedModel>, first: LoadedModel, isMadeUp: boolean): Found {
   const { loaded, plan, stochastic = false, stateful = false } = model;
   const bfloat16 = Boolean(plan && describePlan(plan).bfloat16);
   const isFirstPlan = Boolean(plan && first.plan && isSamePlan(plan, first.plan));
-  const loads = loaded?.file.path ?? path;
+  const loads = unbounded(loaded?.file.path ?? path, isMadeUp ? model : {});
   return { path, loads, isPlan: identifyModel(loads).format === 'plan', stochastic, stateful, bfloat16, isFirstPlan };
 }
 
@@ -46,14 +47,14 @@ function isSamePlan(...plans: [Plan, Plan]): boolean {
   return isDeepStrictEqual(one.program, other.program) || isDeepStrictEqual(one.origin, other.origin);
 }
 
-async function findOther(path: string, first: LoadedModel, options: ModelOptions): Promise<Found> {
+async function findOther(path: string, first: LoadedModel, options: ModelOptions): Promise<Partial<LoadedModel>> {
   const { format } = identifyModel(path);
   const own = format === 'plan' ? {} : format === 'torchscript' ? { ...options, inputs: first.inputs } : options;
   try {
-    return found(path, await loadSignature(path, own), first);
+    return await loadSignature(path, own);
   } catch (error) {
     if (!(error instanceof TensorbridgeError) || format === 'keras' || isOnlyCompiled({ format, path })) throw error;
-    return found(path, {}); // the caller will say why, as a simulation would
+    return {}; // the caller will say why, as a simulation would
   }
 }
 
@@ -62,9 +63,10 @@ export async function subjectsFor(
   [firstPath, ...others]: readonly string[],
   first: LoadedModel,
   { device, seed, ...options }: ModelOptions,
+  isMadeUp: boolean,
 ): Promise<Subject[]> {
-  const all = [found(firstPath, first)];
-  for (const path of others) all.push(await findOther(path, first, options));
+  const all = [found(firstPath, first, first, isMadeUp)];
+  for (const path of others) all.push(found(path, await findOther(path, first, options), first, isMadeUp));
   const isMixed = new Set(all.map(({ isPlan }) => isPlan)).size > 1;
   return all.map((subject) => ({
     ...subject,

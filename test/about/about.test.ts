@@ -6,7 +6,9 @@ import { arraysIn } from '../../src/compiler/emit/tbm/about.js';
 import { decodePlan } from '../../src/compiler/emit/tbm/decode.js';
 import { checksumOf, HEADER } from '../../src/compiler/emit/tbm/format.js';
 import { allocate, loadModel } from '../../src/index.js';
-import { attemptCli, cli, PYTHON, scratch, succeed } from '../support/commands.js';
+import { encodeNpz } from '../../src/npy/npz.js';
+import { readNpy } from '../../src/npy/read.js';
+import { attemptCli, cli, PYTHON, scratch, succeed, twin } from '../support/commands.js';
 
 const cwd = scratch();
 const at = (name) => join(cwd, name);
@@ -99,6 +101,7 @@ test("--bounds-from widens each element's range, and rejections lists what broke
   expect(net.rejections()).toMatch(/0\.49.*\n.*61.*\n.*27/);
   net.close();
   expect(run('verify bounded.tbm')).toContain('rows are independent: yes');
+  expect(attemptCli(words('verify bounded.tbm --example column.npz'), { cwd }).stdout).toMatch(/FAILED.*bound/);
 });
 
 test('the batch may be any axis', () => {
@@ -159,4 +162,13 @@ test('a .pt2 needs no C compiler, runtime or Python', () => {
   const env = { PATH: '', CC: '/missing', XDG_CACHE_HOME: scratch() };
   for (const line of ['inspect column.pt2', 'generate column.pt2 --name bare', 'compile column.pt2 -o bare.tbm'])
     expect(attemptCli(words(line), { cwd, env })).toMatchObject({ status: 0, stderr: '' });
+});
+
+test('an example stands in for the --input of TorchScript', () => {
+  const arrays = new Map(['x', 'y'].map((name) => [name, readNpy(twin(`${name}.npy`))]));
+  writeFileSync(at('twin.npz'), encodeNpz(arrays));
+  expect(run('compile -o twin.tbm --example twin.npz', twin('model.pt'))).toMatch(
+    /takes 'x' float32 \[n, 6\].*It matches/s,
+  );
+  expect(run('run --in twin.npz --out twin', twin('model.pt'))).toContain('[10, 6]');
 });

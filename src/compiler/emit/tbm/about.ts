@@ -3,8 +3,8 @@
 import type { DType } from '../../../signature/types.js';
 import { countOf } from '../../vocabulary/shapes.js';
 import { BYTES_PER_ELEMENT, type PlanDType } from '../../vocabulary/types.js';
-import type { Plan } from './decode.js';
-import { TYPES } from './format.js';
+import { decodePlan, type Plan } from './decode.js';
+import { checksumOf, HEADER, TYPES } from './format.js';
 import { Reader } from './reader.js';
 import { Writer } from './writer.js';
 
@@ -58,4 +58,16 @@ export function arraysIn(plan: Plan, name: (typeof ARRAYS)[number]): Arrays {
     const [tensor, dtype, shape] = [section.word(), section.pick(TYPES), section.list(() => section.word())];
     return [tensor, { dtype, shape, data: new Uint8Array(section.take(countOf(shape) * BYTES_PER_ELEMENT[dtype])) }];
   });
+}
+
+/** A copy of the plan's file in which the bounds have names that no reader knows. */
+export function withoutBounds(file: Uint8Array): Uint8Array {
+  const [copy, { sections }] = [Buffer.from(file), decodePlan(file)];
+  for (const name of ['lowest', 'highest']) {
+    const section = sections.get(name);
+    // The name's last letter comes just before the section's length of 8 bytes.
+    if (section) copy.write('-', section.byteOffset - file.byteOffset - 9);
+  }
+  copy.writeUInt32LE(checksumOf(copy), HEADER.checksum);
+  return copy;
 }
