@@ -230,7 +230,7 @@ typedef struct tbp_plan {
     size_t file_bytes, sections_at;
     /* What it stated of itself at the load. Each list has an array, or null, for each input and output of `predict`. */
     tbp_facts about, meta, units;
-    tb_array **lowest, **highest, **example, **tolerance;
+    tb_array **lowest, **highest, **example, **tolerance, **scale;
     bool has_example, is_stateful;
     char sha256[65];
     uint64_t steps_taken; /* by an optimiser, since the load */
@@ -260,10 +260,17 @@ unsigned char *tbp_put(unsigned char *to, const void *from, size_t bytes);
 unsigned char *tbp_put_count(unsigned char *to, size_t count);
 unsigned char *tbp_put_text(unsigned char *to, const char *text);
 
+static inline double tbp_real_at(const tb_array *array, int64_t at) {
+    return array->dtype == TB_FLOAT32 ? ((const float *)array->data)[at] : ((const double *)array->data)[at];
+}
+
+/* How far a real output may be from the example. */
+double tbp_allowance(const tbp_plan *plan, uint32_t tensor);
+
 /* The value, or null. */
 const char *tbp_find_fact(const tbp_facts *facts, const char *key);
 /* These write sections, and are false if memory is short. `arrays` is a list like the plan's own. */
-bool tbp_write_example(tbp_plan *plan, const tb_array *const *arrays);
+bool tbp_write_arrays(tbp_plan *plan, const char *section, const tb_array *const *arrays);
 bool tbp_write_descent(tbp_plan *plan);
 
 /* Of the state as the file's bytes have it. */

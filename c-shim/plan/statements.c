@@ -2,6 +2,7 @@
 #include "reader.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #define PARENT "parent"
@@ -46,9 +47,8 @@ static uint32_t tensor_count(const tbp_plan *plan) {
     return plan->entries->input_count + plan->entries->output_count;
 }
 
-static tb_array **read_arrays(tbp_reader *in, const char *section) {
+static tb_array **read_arrays(tbp_reader *in, const char *section, bool are_numbers) {
     const tbp_plan *plan = in->plan;
-    const bool are_numbers = strcmp(section, "tolerance") == 0;
     tb_array **arrays = tbp_reserve(in, tensor_count(plan), sizeof *arrays);
     for (uint32_t left = enter(in, section) ? tbp_read_count(in, 12) : 0; left > 0 && !in->fault; left--) {
         const uint32_t tensor = tbp_read_below(in, tensor_count(plan));
@@ -60,18 +60,47 @@ static tb_array **read_arrays(tbp_reader *in, const char *section) {
     return arrays;
 }
 
+static double greatest_finite(const tb_array *array) {
+    double greatest = 0;
+    for (int64_t at = 0; tbp_is_real(array->dtype) && at < tb_element_count(array); at++) {
+        const double size = fabs(tbp_real_at(array, at));
+        if (isfinite(size) && size > greatest) greatest = size;
+    }
+    return greatest;
+}
+
+static tb_array *scale_of(tbp_reader *in, const tb_array *example) {
+    tb_array *scale = tbp_reserve(in, 1, sizeof *scale);
+    double *value = tbp_reserve(in, 1, sizeof *value);
+    if (!value) return NULL;
+    *value = greatest_finite(example);
+    *scale = (tb_array){.data = value, .dtype = TB_FLOAT64};
+    return scale;
+}
+
+/* An output that training has made small is a difference of terms as large as ever, and has their rounding errors. */
+double tbp_allowance(const tbp_plan *plan, uint32_t tensor) {
+    if (!plan->tolerance[tensor]) return 0;
+    const double first = tbp_real_at(plan->scale[tensor], 0), present = greatest_finite(plan->example[tensor]);
+    return tbp_real_at(plan->tolerance[tensor], 0) * (first > present ? first : present);
+}
+
 tb_status tbp_read_statements(tbp_plan *plan, tb_error *error) {
     tbp_reader in = {.at = plan->file, .end = plan->file, .plan = plan};
     plan->about = read_facts(&in, "about");
     plan->meta = read_facts(&in, "meta");
     plan->units = read_facts(&in, "units");
-    plan->lowest = read_arrays(&in, "lowest");
-    plan->highest = read_arrays(&in, "highest");
-    plan->example = read_arrays(&in, "example");
-    plan->tolerance = read_arrays(&in, "tolerance");
+    plan->lowest = read_arrays(&in, "lowest", false);
+    plan->highest = read_arrays(&in, "highest", false);
+    plan->example = read_arrays(&in, "example", false);
+    plan->tolerance = read_arrays(&in, "tolerance", true);
+    plan->scale = read_arrays(&in, "scale", true);
     enter(&in, "");
-    for (uint32_t i = 0; i < tensor_count(plan) && !in.fault; i++) plan->has_example |= plan->example[i] != NULL;
-    for (uint32_t i = 0; i < plan->entries->input_count && plan->has_example; i++) {
+    for (uint32_t i = 0; i < tensor_count(plan) && !in.fault; i++) {
+        plan->has_example |= plan->example[i] != NULL;
+        if (plan->example[i] && plan->tolerance[i] && !plan->scale[i]) plan->scale[i] = scale_of(&in, plan->example[i]);
+    }
+    for (uint32_t i = 0; i < plan->entries->input_count && plan->has_example && !in.fault; i++) {
         if (!plan->example[i]) tbp_fail(&in, "the example lacks an input");
     }
     return tbp_status_of(&in, error);
@@ -84,13 +113,13 @@ const char *tbp_find_fact(const tbp_facts *facts, const char *key) {
     return NULL;
 }
 
-bool tbp_write_example(tbp_plan *plan, const tb_array *const *arrays) {
+bool tbp_write_arrays(tbp_plan *plan, const char *section, const tb_array *const *arrays) {
     size_t count = 0, bytes = sizeof(uint32_t);
     for (uint32_t i = 0; i < tensor_count(plan); i++) {
         count += arrays[i] != NULL;
         if (arrays[i]) bytes += (3 + (size_t)arrays[i]->rank) * sizeof(uint32_t) + (size_t)tb_byte_count(arrays[i]);
     }
-    unsigned char *at = tbp_make_section(plan, "example", bytes);
+    unsigned char *at = tbp_make_section(plan, section, bytes);
     if (!at) return false;
     at = tbp_put_count(at, count);
     for (uint32_t i = 0; i < tensor_count(plan); i++) {

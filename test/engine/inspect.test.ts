@@ -15,7 +15,7 @@ function writePlan(outputName = 'y') {
 test('inspect shows the steps, and the arena against the peak of live bytes', () => {
   const path = writePlan();
   const text = cli(['inspect', path]);
-  expect(text).toMatch(/^1 +dense +\[n, 32\] x \[32, 48\], add, tanh +%0 +%1 +320$/m);
+  expect(text).toMatch(/^1 +product +\[n, 32\] x \[32, 48\], add, tanh +%0 +%1 +320$/m);
   expect(text).toContain('Arena: 320 bytes for n = 1, 1.00 times the peak of 320 live bytes.');
   const { plan } = JSON.parse(cli(['inspect', path, '--json']));
   expect(plan).toMatchObject({
@@ -33,7 +33,7 @@ test('inspect draws the plan, with names as text, and never over the plan itself
   expect(svg).toContain('%1: 192 bytes at 0, steps 1 to 2');
   expect(svg).toContain('&#60;script&#62;&#38;\\u{a}');
   expect(attemptCli(['inspect', path, '--svg', path])).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining('the plan itself'),
+    status: 1,
+    stderr: expect.stringContaining('is not a drawing'),
   });
 }, 120_000);

@@ -46,6 +46,7 @@ test("describe gives the facts, and the file's SHA-256 whatever its length", () 
 test('a load fails where the example gives other numbers, beyond its tolerance', () => {
   load(statingPlan([3.01, 15])).close();
   expect(() => load(statingPlan([3.5, 15]))).toThrow(/other numbers on the native engine.*'tensor1' has 3 for 3\.5/);
+  load(statingPlan([3.5, 15], '', { scale: [{ tensor: 1, ...tensorOf('float64', [], [1000]) }] })).close();
   expect(() => load(statingPlan([3, NaN]))).toThrow(/has 15 for nan/);
 });
 

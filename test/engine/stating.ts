@@ -7,7 +7,7 @@ const map = (formula, ...views) => ({ kind: 'map', options: [codeOf('float32')],
 const array = (tensor, shape, values, dtype = 'float32') => ({ tensor, ...tensorOf(dtype, shape, values) });
 
 /** `example` is what it says of y, where x is 1 and 5. */
-export function statingPlan(example = [3, 15], note = 'two\nlines') {
+export function statingPlan(example = [3, 15], note = 'two\nlines', more = {}) {
   const state = { ...storage('constant', [1, 1]), data: Float32Array.of(3), isState: true };
   const [x, y] = ['input', 'output'].map((place) => whole(storage(place, ['n', 1])));
   const steps = [
@@ -23,5 +23,5 @@ export function statingPlan(example = [3, 15], note = 'two\nlines') {
     example: [array(0, [2, 1], [1, 5]), array(1, [2, 1], example)],
     tolerance: [array(1, [], [1e-3], 'float64')],
   };
-  return writePlan({ predict: { steps, rows: 'n' } }, sections);
+  return writePlan({ predict: { steps, rows: 'n' } }, { ...sections, ...more });
 }

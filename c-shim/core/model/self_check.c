@@ -43,22 +43,15 @@ static tb_status with_results(const tb_loaded *model,
     return status;
 }
 
-static double real_at(const tb_array *array, int64_t at) {
-    return array->dtype == TB_FLOAT32 ? ((const float *)array->data)[at] : ((const double *)array->data)[at];
-}
-
 /* Adds to the last message how they differ, if they do. */
-static bool agree(const tb_array *got, const tb_array *wanted, const tb_array *tolerance) {
+static bool agree(const tb_array *got, const tb_array *wanted, double allowed) {
     if (!tb_same_shape(got, wanted)) return tb_error_append("has another shape"), false;
     if (got->dtype > TB_FLOAT64) {
         if (memcmp(got->data, wanted->data, (size_t)tb_byte_count(got)) == 0) return true;
         return tb_error_append("has other values"), false;
     }
-    double allowed = 0;
-    for (int64_t at = 0; tolerance && at < tb_element_count(wanted); at++)
-        if (isfinite(real_at(wanted, at))) allowed = fmax(allowed, real_at(tolerance, 0) * fabs(real_at(wanted, at)));
     for (int64_t at = 0; at < tb_element_count(got); at++) {
-        const double a = real_at(got, at), b = real_at(wanted, at);
+        const double a = tbp_real_at(got, at), b = tbp_real_at(wanted, at);
         if (a == b || fabs(a - b) <= allowed || (isnan(a) && isnan(b))) continue;
         return tb_error_append("has %.9g for %.9g", a, b), false;
     }
@@ -73,7 +66,8 @@ static tb_status compare(const tb_loaded *model, tb_status ran, const tb_backend
         const size_t output = model->outputs.indices[i], tensor = description->input_count + output;
         tb_fail(tb_last_error(), TB_OK, "the plan's own example gives other numbers on %s: output '%.200s' ",
                 description->runs_on, description->outputs[output].spec.name);
-        if (!plan->example[tensor] || agree(&results[i].array, plan->example[tensor], plan->tolerance[tensor]))
+        if (!plan->example[tensor] ||
+            agree(&results[i].array, plan->example[tensor], tbp_allowance(plan, (uint32_t)tensor)))
             continue;
         tb_error_append(". Do not trust this machine, device or build with it: try another, or another "
                         "TENSORBRIDGE_ISA, and report this.");
@@ -105,7 +99,8 @@ static tb_status write_example(const tb_loaded *model, tb_status ran, const tb_b
         const size_t tensor = description->input_count + model->outputs.indices[i];
         if (plan->example[tensor]) arrays[tensor] = &results[i].array;
     }
-    const bool is_written = tbp_write_example(plan, arrays);
+    const bool is_written = tbp_write_arrays(plan, "example", arrays) &&
+                            tbp_write_arrays(plan, "scale", (const tb_array *const *)plan->scale);
     free(arrays);
     return is_written ? TB_OK : TB_OUT_OF_MEMORY();
 }
