@@ -22,7 +22,7 @@ struct tbn_training {
     int64_t count, bytes;
     int64_t *starts; /* for each constant, in bytes */
     char *gradient, *moments;
-    char *before; /* the weights and the moments, for a step that must be taken back */
+    char *next_moments; /* changes places with `moments` once a step has succeeded */
     optimizer optimizer;
     double clip; /* 0 for none */
     /* What the call in progress has added up. */
@@ -72,7 +72,7 @@ tb_status tbn_prepare_training(tbn_model *model, tb_error *error) {
     training->kernels = tbn_kernels_for(model->set, training->dtype);
     if (!(training->gradient = tbp_allocate_aligned(&plan->allocations, (size_t)training->bytes)) ||
         !(training->sums = tbp_allocate_aligned(&plan->allocations, (size_t)training->bytes)) ||
-        !(training->before = tbp_allocate_aligned(&plan->allocations, 3 * (size_t)training->bytes)) ||
+        !(training->next_moments = tbp_allocate_aligned(&plan->allocations, 2 * (size_t)training->bytes)) ||
         !(training->moments = tbp_allocate_aligned(&plan->allocations, 2 * (size_t)training->bytes)))
         return tb_out_of_memory(error);
     TB_TRY(restore_optimizer(plan, training, error));
@@ -117,7 +117,10 @@ static tb_status set_optimizer(void *model, const tb_optimizer *given, tb_error 
     tbn_training *training = ((tbn_model *)model)->training;
     const method chosen = strcmp(given->name, "sgd") == 0 ? SGD : strcmp(given->name, "adam") == 0 ? ADAM : ADAMW;
     const bool is_new = chosen != training->optimizer.method;
-    if (is_new) memset(training->moments, 0, 2 * (size_t)training->bytes);
+    if (is_new) {
+        memset(training->moments, 0, 2 * (size_t)training->bytes);
+        memset(training->next_moments, 0, 2 * (size_t)training->bytes);
+    }
     training->optimizer = (optimizer){chosen,          is_new ? 0 : training->optimizer.steps,
                                       given->rate,     given->weight_decay,
                                       given->momentum, given->beta1,
@@ -201,35 +204,33 @@ static tbn_optimizer_job next_job(optimizer *state) {
                                .epsilon = state->epsilon};
 }
 
-/* Steps along `sums`, and keeps what it replaces. False if a result is not finite. */
+/* Steps along `sums`, and leaves the old weights there. False if a result is not finite. */
 static bool try_step(const tbn_model *model, tbn_optimizer_job job) {
     const tbn_training *training = model->training;
-    const int64_t moment_count = training->optimizer.method == SGD ? 1 : 2;
     bool is_finite = true;
-    memcpy(training->before + training->bytes, training->moments, (size_t)(moment_count * training->bytes));
     for (uint32_t i = 0; i < model->plan.constant_count; i++) {
         if (model->plan.constants[i].use != TBP_PARAMETER) continue;
         job.count = model->plan.constants[i].length;
         job.weights = model->weights.decoded[i];
         job.gradient = training->sums + training->starts[i];
         job.means = training->moments + training->starts[i];
-        job.squares = moment_count == 1 ? NULL : training->moments + training->bytes + training->starts[i];
-        memcpy(training->before + training->starts[i], job.weights, tbp_constant_bytes(&model->plan.constants[i]));
-        training->kernels->optimize(&job);
-        is_finite &= training->kernels->are_finite(job.weights, job.count);
+        job.next_means = training->next_moments + training->starts[i];
+        if (training->optimizer.method != SGD) {
+            job.squares = (char *)job.means + training->bytes;
+            job.next_squares = (char *)job.next_means + training->bytes;
+        }
+        is_finite &= training->kernels->optimize(&job);
     }
-    return is_finite && training->kernels->are_finite(training->moments, moment_count * training->count);
+    return is_finite;
 }
 
 static tb_status take_back_step(const tbn_model *model, tb_error *error) {
     tbn_training *training = model->training;
-    const int64_t moment_count = training->optimizer.method == SGD ? 1 : 2;
     training->optimizer.steps--;
-    memcpy(training->moments, training->before + training->bytes, (size_t)(moment_count * training->bytes));
     for (uint32_t i = 0; i < model->plan.constant_count; i++) {
         const tbp_constant *constant = &model->plan.constants[i];
         if (constant->use == TBP_PARAMETER)
-            memcpy(model->weights.decoded[i], training->before + training->starts[i], tbp_constant_bytes(constant));
+            memcpy(model->weights.decoded[i], training->sums + training->starts[i], tbp_constant_bytes(constant));
     }
     return tb_fail(error, TB_ERROR_VALUE,
                    "the step would leave numbers that are not finite, so the weights are as they were. Lower the rate, "
@@ -252,6 +253,9 @@ static tb_status update(void *opaque, tb_error *error) {
     if (!training->kernels->are_finite(training->sums, training->count)) return refuse_not_finite("gradient", error);
     if (training->clip > 0) clip_sums(training);
     if (!try_step(model, next_job(&training->optimizer))) return take_back_step(model, error);
+    char *const spare = training->moments;
+    training->moments = training->next_moments;
+    training->next_moments = spare;
     memset(training->gradient, 0, (size_t)training->bytes);
     model->plan.steps_taken++;
     tbn_repack_parameters(&model->weights);

@@ -107,11 +107,12 @@ typedef struct tbn_reduce_job {
     const int64_t (*run_offsets)[2];
 } tbn_reduce_job;
 
-/* A weight is multiplied by `shrink`, and its slope gains `decay` times the weight. The gradient is left 0. */
+/* A weight is multiplied by `shrink`, and its slope gains `decay` times the weight. So that a step can be taken back,
+ * the old weights are left in place of the gradient, and the old moments where they are. */
 typedef struct tbn_optimizer_job {
     int64_t count;
-    void *weights, *gradient, *means;
-    void *squares; /* null for SGD, whose momentum is `beta1` */
+    void *weights, *gradient, *means, *next_means;
+    void *squares, *next_squares; /* null for SGD, whose momentum is `beta1` */
     double rate, shrink, decay, beta1, beta2, epsilon;
     double correction; /* multiplies the root of a square */
 } tbn_optimizer_job;
@@ -127,7 +128,7 @@ typedef struct tbn_kernels {
     void (*reduce)(const tbn_reduce_job *job);
     int64_t (*spin)(int64_t rounds); /* only multiplies and adds, as fast as it can, and says how often */
     bool (*are_finite)(const void *values, int64_t count);
-    void (*optimize)(const tbn_optimizer_job *job);
+    bool (*optimize)(const tbn_optimizer_job *job); /* false if a result is not finite */
 } tbn_kernels;
 
 /* A product of factors that are rounded to bfloat16, two steps of depth at a time. Each pairs in place. */
