@@ -53,7 +53,7 @@ function argumentsFor(dtype) {
   return ARRAY_TYPES[dtype].from({ length: SAMPLES }, (_, index) => specials[index] ?? kinds[index % kinds.length]());
 }
 
-test('the page states a limit for every function', () => expect(LIMITS.length).toBeGreaterThan(14));
+test('the page states a limit for every function', () => expect(LIMITS).toHaveLength(21));
 
 for (const { set, isMissing } of ALL_SETS) {
   describe.skipIf(isMissing)(`on ${set}`, { timeout: 600_000 }, () => {

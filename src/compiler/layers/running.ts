@@ -30,15 +30,9 @@ function running(
 }
 
 /** The running sum or product along an axis. An `exclusive` one leaves out each entry's own value. */
-export function cumulative(
-  reduction: 'sum' | 'product',
-  x: Node,
-  axis: number,
-  exclusive: boolean,
-  backwards: boolean,
-): Node {
-  const operator = reduction === 'sum' ? 'add' : 'multiply';
-  return running(x, axis, reduction, (total, entry) => compute(operator, total, entry), { exclusive, backwards });
+export function cumulative(kind: 'sum' | 'product', x: Node, axis: number, exclusive = false, backwards = false): Node {
+  const operator = kind === 'sum' ? 'add' : 'multiply';
+  return running(x, axis, kind, (total, entry) => compute(operator, total, entry), { exclusive, backwards });
 }
 
 export function cumulativeLogSumExp(x: Node, axis: number): Node {

@@ -56,16 +56,6 @@ static tb_status run_lone_row(const tbn_task *task, tbn_context *context, int64_
     return finish(map, context, tiles, 1, tbn_min(end * COLUMNS_PER_UNIT, map->columns.extent) - column);
 }
 
-/* Most activations: one operator on one input, with no conversion and no gap. */
-static tb_status run_one_operator(const tbn_task *task, tbn_context *context, int64_t first, int64_t end) {
-    const tbn_formula *formula = task->step->prepared;
-    const int64_t column = first * COLUMNS_PER_UNIT;
-    const int64_t count = tbn_min(end * COLUMNS_PER_UNIT, ((const map_task *)task)->columns.extent) - column;
-    const tbn_tile output = {tbn_address(task->operands, column), 0, 1, formula->dtype};
-    const tbn_tile input = {tbn_address(task->operands + 1, column), 0, 1, formula->dtype};
-    return formula->only_apply(&output, &input, &input, &input, 1, count) ? TB_OK : tbp_divided_by_zero(context->error);
-}
-
 /* A tile's rows had best be the axis along which a transposed input runs, or else a long one. */
 static void choose_tile_rows(map_task *map) {
     tbn_axis *axes = map->rows.axes, *last = axes + map->rows.rank - 1, *best = last;
@@ -82,10 +72,6 @@ static void choose_tile_rows(map_task *map) {
     *last = chosen;
 }
 
-static bool is_run_of(const map_task *map, uint32_t view, int32_t dtype) {
-    return map->task.operands[view].dtype == dtype && map->columns.strides[view] == 1;
-}
-
 static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     if (views->is_empty) return;
     map_task *map = (map_task *)task;
@@ -100,9 +86,6 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
                        formula->dtype == (dtype <= TB_FLOAT64 ? dtype : TB_INT64);
     task->units = map->rows.count > 1 ? map->rows.count : tbn_divide_up(map->columns.extent, COLUMNS_PER_UNIT);
     task->run = map->rows.count > 1 ? run_rows : run_lone_row;
-    if (task->run == run_lone_row && formula->only_apply && formula->terms->index == 1 &&
-        is_run_of(map, 0, formula->dtype) && is_run_of(map, 1, formula->dtype))
-        task->run = run_one_operator;
 }
 
 const tbn_kind tbn_map = {prepare, sizeof(map_task), bind};

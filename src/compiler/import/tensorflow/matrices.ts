@@ -20,11 +20,6 @@ import { subtract } from '../../vocabulary/size.js';
 import type { Lowerings } from '../common/operands.js';
 import type { TfCall } from './call.js';
 
-function onMainDiagonal(call: TfCall, offsetAt: number): void {
-  if (call.has(offsetAt) && call.numbers(offsetAt).some((offset) => offset !== 0))
-    refuse('another diagonal than the main one');
-}
-
 /** Each matrix of `base`, with `values` on its diagonal. */
 function withDiagonal(base: Node, values: Node): Node {
   const rank = base.shape.length;
@@ -39,7 +34,6 @@ function withDiagonal(base: Node, values: Node): Node {
 }
 
 function diagonalMatrix(call: TfCall): Node {
-  onMainDiagonal(call, 1);
   const { x } = call;
   const count = x.shape[axisIn(x.shape.length, -1)];
   const sides = [2, 3].map((at) => (call.has(at) && call.size(at) !== -1 ? call.size(at) : count));
@@ -47,16 +41,6 @@ function diagonalMatrix(call: TfCall): Node {
     broadcast(call.has(4) ? call.input(4) : scalar(x.dtype, 0), [...x.shape.slice(0, -1), ...sides]),
     x,
   );
-}
-
-function diagonalPart(call: TfCall): Node {
-  onMainDiagonal(call, 1);
-  return diagonalOf(call.x, 0, -2, -1);
-}
-
-function setDiagonal(call: TfCall): Node {
-  onMainDiagonal(call, 2);
-  return withDiagonal(call.x, call.input(1));
 }
 
 /** Determinants and solves work in double precision, as their terms cancel. */
@@ -102,23 +86,28 @@ function ofRank(rank: number, lower: (call: TfCall) => Node): (call: TfCall) => 
   return (call) => (call.x.shape.length === rank ? lower(call) : refuse(`an operand of rank ${call.x.shape.length}`));
 }
 
+/** The three versions of an operator. The later ones take the diagonal's offset, as operand `offsetAt`. */
+function onMainDiagonal(name: string, offsetAt: number, lower: (call: TfCall) => Node): Lowerings<TfCall> {
+  const checked = (call: TfCall): Node =>
+    call.has(offsetAt) && call.numbers(offsetAt).some(Boolean)
+      ? refuse('another diagonal than the main one')
+      : lower(call);
+  return Object.fromEntries(['', 'V2', 'V3'].map((version) => [name + version, checked]));
+}
+
+const diagonalPart = ({ x }: TfCall): Node => diagonalOf(x, 0, -2, -1);
+
 export const MATRICES: Lowerings<TfCall> = {
+  ...onMainDiagonal('MatrixDiag', 1, diagonalMatrix),
+  ...onMainDiagonal('MatrixDiagPart', 1, diagonalPart),
+  ...onMainDiagonal('MatrixSetDiag', 2, (call) => withDiagonal(call.x, call.input(1))),
   Cholesky: lowerFactor,
   Cross: (call) => crossProduct(call.x, call.input(1), -1),
   Diag: ofRank(1, diagonalMatrix),
   DiagPart: ofRank(2, diagonalPart),
   LogMatrixDeterminant: ({ x }) => logDeterminant(x),
   MatrixDeterminant: wideDeterminant,
-  MatrixDiag: diagonalMatrix,
-  MatrixDiagPart: diagonalPart,
-  MatrixDiagPartV2: diagonalPart,
-  MatrixDiagPartV3: diagonalPart,
-  MatrixDiagV2: diagonalMatrix,
-  MatrixDiagV3: diagonalMatrix,
   MatrixInverse: (call) => solved(call),
-  MatrixSetDiag: setDiagonal,
-  MatrixSetDiagV2: setDiagonal,
-  MatrixSetDiagV3: setDiagonal,
   MatrixSolve: (call) => solved(call, call.input(1)),
   MatrixTriangularSolve: solvedTriangular,
   Qr: (call) => qrDecomposition(call.x, call.flag('full_matrices')),

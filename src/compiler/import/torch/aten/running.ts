@@ -24,8 +24,7 @@ import { accumulated, reals } from './reductions.js';
 import { asReals, inCommonType } from './types.js';
 
 function running(reduction: 'sum' | 'product'): Table[string] {
-  return (args) =>
-    args.rank === 0 ? accumulated(args) : cumulative(reduction, accumulated(args), args.axis(), false, false);
+  return (args) => (args.rank === 0 ? accumulated(args) : cumulative(reduction, accumulated(args), args.axis()));
 }
 
 function runningExtreme(args: Args): Node[] {
@@ -109,7 +108,7 @@ function trapezoids(args: Args): Node {
   const widths = aligned ? compute('subtract', ...neighbours(aligned, axis)) : (args.get('dx') ?? 1);
   const areas = map(times(times(plus(X, Y), Z), 0.5), asReals([...neighbours(y, axis), widths]));
   return args.name === 'cumulative_trapezoid'
-    ? cumulative('sum', areas, axis, false, false)
+    ? cumulative('sum', areas, axis)
     : dropAxes(reduce('sum', areas, [axis]), [axis]);
 }
 
