@@ -95,6 +95,16 @@ test.each(['asserts-scripted', 'asserts-later-exported', 'asserts-the-unknown-sc
   },
 );
 
+test('LibTorch says when it is out of memory', async () => {
+  const calls = [{ inputs: { x: { shape: [1, 3], values: [1, 1, 1e15] } } }];
+  const [{ error }] = await run(
+    join(folder, 'hungry-scripted.pt'),
+    { inputs: [parseInputSpec('x=float32:n,3')] },
+    calls,
+  );
+  expect(error).toMatch(/^out of memory/);
+});
+
 test('--keep-dropout keeps it', async () => {
   const name = 'forgotten-dropout-exported';
   const [{ inputs }] = CASES[name].calls;

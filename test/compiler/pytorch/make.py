@@ -111,6 +111,15 @@ def joins_selected(x: Tensor):
     return x + (kept.cumsum(0) * kept).sum(0) + torch.arange(count).sum()
 
 
+def counts_alike(x: Tensor):
+    _, places, counts = (x * 2).long().unique(return_inverse=True, return_counts=True)
+    return counts[places]
+
+
+def hungry(x: Tensor):
+    return x + torch.ones(int(x.max())).sum()
+
+
 POSITIVE = "pressure must be positive"
 save("asserts", Of(asserts), [GOOD, BAD, GOOD * 200, GOOD], "scripted", message=POSITIVE, rows=True)
 save("raises-in-branch", Of(raises_in_branch), [GOOD, BAD, BAD * 2], "scripted", message=POSITIVE)
@@ -120,6 +129,8 @@ save("checks", Of(checks), [GOOD, BAD], "exported", message=r"assertion failed.*
 save("asserts-the-unknown", Of(asserts_the_unknown), [GOOD], "scripted", refusal="zeta must be.*--no-asserts")
 save("masks", Of(masks), [GOOD, BAD], "exported", rows=True)
 save("joins-selected", Of(joins_selected), [GOOD, BAD, -GOOD], "exported decomposed")
+save("counts-alike", Of(counts_alike), [GOOD, BAD], "exported")
+save("hungry", Of(hungry), [GOOD, BAD], "scripted")
 
 # At a batch of 1, the first normalises along another axis, and the second gives what it always does.
 save("squeezes-badly", Of(lambda x: x[:, :, None].squeeze().softmax(0)), [GOOD], "exported")

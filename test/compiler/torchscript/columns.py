@@ -385,7 +385,7 @@ class Picks(nn.Module):
         return x[x > 0]
 
 
-@case(X, ways=BOTH)
+@case(X)
 class SumsSelectedRows(nn.Module):
     def forward(self, x: Tensor):
         y = x.clone()

@@ -181,7 +181,9 @@ export class Interpreter {
     const size =
       value instanceof Scalar && typeof expression === 'string' ? sizeMeant(expression, this.names) : undefined;
     if (size !== undefined) return new Int(size);
-    const reason = meta && !(value instanceof Gap) ? disagreement(value, meta) : undefined;
+    // Export records the operand's type for the places and counts that `unique` gives.
+    const reason =
+      meta && !(value instanceof Gap) && !problem.operator.includes('unique') ? disagreement(value, meta) : undefined;
     return reason ? new Gap([], { ...problem, reason }) : value;
   }
 }

@@ -49,9 +49,9 @@ export function withState(translate: (states: ReadonlySet<string>) => Translated
     if (changes.every(({ name }) => states.has(name))) {
       assumeAll(assumed);
       addEffects(effects);
-      const assertions = effects.filter(({ kind }) => kind === 'assertion');
+      const needed = effects.filter(({ kind }) => kind !== 'training');
       updateWhatIsRead(
-        [...outputs, ...assertions].map(({ node }) => node),
+        [...outputs, ...needed].map(({ node }) => node),
         changes,
       );
       return outputs;
