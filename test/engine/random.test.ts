@@ -3,7 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { loadModel } from '../../src/index.js';
-import { scratch } from '../support/commands.js';
+import { port, step, writeOnnx } from '../compiler/onnx-writer.js';
+import { cli, scratch } from '../support/commands.js';
 import { codeOf, whole, writePlan } from './handwritten.js';
 
 const [STEPS, ROWS, STREAMS, PLACES] = [48, 64, 4, 8];
@@ -69,4 +70,24 @@ test("a seed's draws are unrelated to the next seed's at any near step, and to i
 
 test('draws differ from load to load without a seed', () => {
   expect(drawn(undefined)[0]).not.toBe(drawn(undefined)[0]);
+});
+
+test('derivatives see the noise of predict, also where an input that all rows share joins them in the adjoint', () => {
+  const model = writeOnnx({
+    steps: [step('RandomUniformLike', ['x'], 'noise'), step('Mul', ['x', 'noise'], 'a'), step('Mul', ['a', 's'], 'y')],
+    input: [port('x', ['n', 2]), port('s', [2])],
+    output: [port('y', ['n', 2])],
+  });
+  const plan = join(scratch(), 'scaled.tbm');
+  cli(['compile', model, '-o', plan, '--derivatives']);
+  const net = loadModel(plan, { seed: 3 });
+  const ones = (...shape) => ({ shape, data: new Float32Array(shape.reduce((a, b) => a * b)).fill(1) });
+  const [inputs, y, tangent, adjoint] = [{ x: ones(300, 2), s: ones(2) }, ones(300, 2), ones(300, 2), ones(300, 2)];
+  const options = { step: 9, rowIds: { shape: [300], data: Int32Array.from({ length: 300 }, (_, row) => 5 * row) } };
+  net.predict(inputs, { y }, options);
+  net.tangent(inputs, { x: ones(300, 2) }, { y: tangent }, options);
+  net.adjoint(inputs, { y: ones(300, 2) }, { x: adjoint }, options);
+  net.close();
+  expect(new Set(y.data).size).toBeGreaterThan(590);
+  expect([tangent, adjoint]).toEqual([y, y]);
 });
