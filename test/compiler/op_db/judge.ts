@@ -120,9 +120,10 @@ const EXCUSED = [
   // Padding times an infinite weight, and how far an infinity spreads through a factorisation.
   [/conv/, /NaN/, ([, weight]) => weight && isWild(weight)],
   [/^(linalg\.)?(qr|svd|pinv)/, /output|converge/, ([x]) => isWild(x)],
-  // Searching what is no longer sorted, and a number that does not fit its type.
+  // Searching what is no longer sorted, a number that does not fit its type, and a place that is none.
   [/^(bucketize|searchsorted) /, /extreme/, always],
   [/^l(in|og)space/, /extreme/, (inputs) => inputs.length > 0],
+  [/grid_sample/, /extreme/, ([, grid]) => isWild(grid)],
   // TorchScript is always run in evaluation mode.
   [/(batch_norm\w* traced .*True|instance_norm traced .*running_mean)/, /output/, always],
   // PyTorch drops a NaN, and lets differences of int8 wrap round before it makes them real.

@@ -1,33 +1,37 @@
 /** Attention, and the fused layers that PyTorch's transformers use in inference. */
 
 import type { Node } from '../../../graph/node.js';
-import { compute } from '../../../graph/ops/elementwise.js';
+import { compute, select } from '../../../graph/ops/elementwise.js';
 import { matmul } from '../../../graph/ops/matmul.js';
+import { uniform } from '../../../graph/ops/random.js';
 import { dropAxes, insertAxes, reshape } from '../../../graph/ops/reshape.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
 import { mean } from '../../../layers/arithmetic.js';
 import { attend, attentionWeights, sharedAmongHeads } from '../../../layers/attention.js';
 import { split } from '../../../layers/axes.js';
 import { scaleAndShift, standardise } from '../../../layers/normalisation.js';
-import { refuse } from '../../../refusal.js';
 import { repeated } from '../../../vocabulary/shapes.js';
 import type { Args, Table } from './arguments.js';
 import { linear } from './products.js';
 import { nodeAs } from './types.js';
 
 function scaledDotProduct(args: Args): Node {
-  if (args.number('dropout_p', 0) > 0) refuse('dropout; call .eval() before saving');
   const queries = args.x;
   const [keys, values] = ['key', 'value'].map((key) =>
     args.flag('enable_gqa') || args.name.includes('flash')
       ? sharedAmongHeads(args.tensor(key), queries)
       : args.tensor(key),
   );
-  return attend(queries, keys, values, {
+  const options = {
     scale: args.has('scale') ? nodeAs(args.need('scale'), queries.dtype) : undefined,
     mask: args.optional('attn_mask'),
     causalOffset: args.flag('is_causal') ? 0 : undefined,
-  });
+  };
+  const rate = args.number('dropout_p', 0);
+  if (rate === 0) return attend(queries, keys, values, options);
+  const shares = attentionWeights(queries, keys, options);
+  const isKept = compute('greater', uniform(shares.dtype, shares.shape), rate);
+  return matmul(select(isKept, compute('divide', shares, 1 - rate), 0), values);
 }
 
 /** The output and the weights of all heads, from `[batch, places, features]`. The mask is true where a key is hidden. */

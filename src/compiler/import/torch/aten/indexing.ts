@@ -167,6 +167,15 @@ export const INDEXING: Table = {
   'index_put _unsafe_index_put': indexPut,
   index_select: (args) => take(args.x, reshape(args.tensor('index'), [-1]), args.axis(), 'strict'),
   take: (args) => take(reshape(args.x, [-1]), args.tensor('index'), 0, 'fromEnd'),
+  put(args) {
+    const [base, places, values] = [args.x, args.tensor('index'), args.tensor('source')].map((own) =>
+      reshape(own, [product(own.shape)]),
+    );
+    return reshape(
+      scatter(args.flag('accumulate') ? 'sum' : 'replace', base, places, values, 0, 'fromEnd'),
+      args.x.shape,
+    );
+  },
   take_along_dim(args) {
     const operands = [args.x, args.tensor('indices')];
     const [x, indices] = args.has('dim') ? operands : operands.map((own) => reshape(own, [-1]));

@@ -8,14 +8,12 @@ import { matmul } from '../../../graph/ops/matmul.js';
 import { reduce } from '../../../graph/ops/reduce.js';
 import { dropAxes, insertAxes, reshape, withRank } from '../../../graph/ops/reshape.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
-import { mean } from '../../../layers/arithmetic.js';
 import { keeping, repeat, tile } from '../../../layers/axes.js';
 import { einsum } from '../../../layers/einsum.js';
-import { BINARY } from '../../../layers/formulas.js';
 import { crossProduct, diagonalOf } from '../../../layers/matrices.js';
 import { sparseOrDenseProduct } from '../../../layers/sparse.js';
-import { call, type Formula, less, minus, over, times, where, X, Y } from '../../../vocabulary/formula.js';
-import { axesIn, axisIn, range, withLength } from '../../../vocabulary/shapes.js';
+import { call, X } from '../../../vocabulary/formula.js';
+import { axesIn, axisIn, withLength } from '../../../vocabulary/shapes.js';
 import { type Args, knownValue, type Table, tensorOf } from './arguments.js';
 import { combine, weighted } from './arithmetic.js';
 import { accumulated, vectorNorm } from './reductions.js';
@@ -93,17 +91,6 @@ function cosineSimilarity(args: Args): Node {
   return summedOver(productOf(x, y), axis);
 }
 
-function loss(formulaFor: (args: Args) => Formula): Table[string] {
-  return (args) => {
-    const errors = map(formulaFor(args), asReals([args.at(0), args.at(1)]));
-    const [reduction, axes] = [args.number('reduction', 1), range(0, errors.shape.length)];
-    return reduction === 0 ? errors : reshape(reduction === 1 ? mean(errors, axes) : reduce('sum', errors, axes), []);
-  };
-}
-
-const error = call('abs', minus(X, Y));
-const huber = (width: number): Formula =>
-  where(less(error, width), times(call('square', error), 0.5), times(minus(error, width / 2), width));
 const onPair =
   (layer: (x: Node, y: Node, args: Args) => Node): Table[string] =>
   (args) =>
@@ -142,10 +129,4 @@ export const PRODUCTS: Table = {
     reshape(vectorNorm(reshape(compute('subtract', x, y), [-1]), [0], args.number('p', 2)), []),
   ),
   cosine_similarity: cosineSimilarity,
-  mse_loss: loss(() => BINARY.squaredDifference),
-  l1_loss: loss(() => error),
-  huber_loss: loss((args) => huber(args.number('delta', 1))),
-  smooth_l1_loss: loss((args) =>
-    args.number('beta', 1) === 0 ? error : over(huber(args.number('beta', 1)), args.number('beta', 1)),
-  ),
 };

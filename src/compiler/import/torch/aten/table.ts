@@ -14,6 +14,7 @@ import { CONVOLUTION } from './convolution.js';
 import { CREATION } from './creation.js';
 import { INDEXING } from './indexing.js';
 import { LINEAR_ALGEBRA } from './linear-algebra.js';
+import { LOSSES } from './losses.js';
 import { NORMALISATION } from './normalisation.js';
 import { POOLING } from './pooling.js';
 import { PRODUCTS } from './products.js';
@@ -36,6 +37,7 @@ const TABLES: readonly Table[] = [
   CREATION,
   INDEXING,
   LINEAR_ALGEBRA,
+  LOSSES,
   NORMALISATION,
   POOLING,
   PRODUCTS,

@@ -1,12 +1,13 @@
 /** The operators that make a selection by a mask, or that end one. */
 
+import { broadcastShape } from '../../../graph/assumptions.js';
 import { Evaluator } from '../../../graph/evaluate.js';
 import type { Node } from '../../../graph/node.js';
 import { broadcast, filled } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { compute, select } from '../../../graph/ops/elementwise.js';
 import { iota } from '../../../graph/ops/iota.js';
-import { insertAxes } from '../../../graph/ops/reshape.js';
+import { insertAxes, withRank } from '../../../graph/ops/reshape.js';
 import { refuse } from '../../../refusal.js';
 import { axisIn, fixed } from '../../../vocabulary/shapes.js';
 import { isFloat } from '../../../vocabulary/types.js';
@@ -117,8 +118,8 @@ export const MASK_RULES: Readonly<Record<string, MaskRule>> = {
   index: subscripted,
   index_put: subscripted,
   masked_select(aten, { args }) {
-    const x = tensorIn(args, 'self');
-    const mask = aten.tensor(broadcast(tensorIn(args, 'mask').read(), x.form.shape));
+    const operands = ['self', 'mask'].map((key) => withRank(tensorIn(args, key).read(), 1));
+    const [x, mask] = operands.map((own) => aten.tensor(broadcast(own, broadcastShape(operands))));
     return aten.apply(
       'index',
       'Tensor',
