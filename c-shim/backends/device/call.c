@@ -109,8 +109,8 @@ static tb_status run_holding(tbd_entry *entry, tb_backend_call *call, int64_t ro
         entry->arrays[selection->result_ports[i]] =
             model->held.data + (bytes -= tb_byte_count(&call->outputs[i].array));
     TB_TRY(run_blocks(entry, call, rows, block_rows, error));
-    TB_TRY(model->driver->wait(model->session, error));
     for (uint32_t i = 0; i < selection->result_count; i++) {
+        TB_TRY(model->driver->wait(model->session, error));
         const tb_array *array = &call->outputs[i].array;
         const char *result = entry->arrays[selection->result_ports[i]];
         if (!(bytes = tb_byte_count(array))) continue;
