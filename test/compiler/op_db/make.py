@@ -34,6 +34,8 @@ VARIANTS = [
     ("traced", torch.float32, "written", 3),
 ]
 PLAN_TYPES = {torch.float32, torch.int32, torch.int16, *KINDS}
+# PyTorch crashes on integers that are out of range.
+UNCHECKED = {"_segment_reduce.offsets", "linalg.ldl_solve", "linalg.lu_solve"}
 # The engine's test driver takes only so many tensors.
 MOST_TENSORS = 60
 MOST_CASES = 16
@@ -127,7 +129,7 @@ class Saver:
         self.operators: list[set[str]] = []
 
     def add(self, route: str, cases: list[Case], extremes: bool) -> None:
-        records = [(case, record_of(self, case, extremes)) for case in cases]
+        records = [(case, record_of(self, case, extremes and self.name not in UNCHECKED)) for case in cases]
         for group in groups_of([(case, record) for case, record in records if record["calls"][0].get("outputs")]):
             self.add_group(route, group)
 
