@@ -117,9 +117,15 @@ const EXCUSED = [
   [/^(kthvalue|(nan)?median|topk|sort) /, /output 1 \[/, hasTies],
   [/^(linalg\.)?svd /, /output [02] \[/, always],
   [/^linalg\.eigh /, /output 1 \[/, always],
-  // Padding times an infinite weight, and how far an infinity spreads through a factorisation.
+  // Padding times an infinite weight, and how far a huge value spreads through a sum or a factorisation.
   [/conv/, /NaN/, ([, weight]) => weight && isWild(weight)],
-  [/^(linalg\.)?(qr|svd|pinv)/, /output|converge/, ([x]) => isWild(x)],
+  [
+    /^(fft|linalg|qr|svd|pinv|masked\.(sum|mean))/,
+    /output|failed to converge.*ill-cond/,
+    (inputs) => inputs.some(isWild),
+  ],
+  // The factor of a matrix that has none, and a negative tolerance.
+  [/^linalg\.(cholesky_ex|matrix_rank.*rtol)/, /extreme.*output 0/, always],
   // Searching what is no longer sorted, a number that does not fit its type, and a place that is none.
   [/^(bucketize|searchsorted) /, /extreme/, always],
   [/^l(in|og)space/, /extreme/, (inputs) => inputs.length > 0],

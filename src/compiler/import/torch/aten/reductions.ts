@@ -1,6 +1,8 @@
 /** Sums, extremes, moments and norms. */
 
+import { assertThat } from '../../../graph/effects.js';
 import type { Node } from '../../../graph/node.js';
+import { zerosLike } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { scalar } from '../../../graph/ops/constant.js';
 import { compute, map, select } from '../../../graph/ops/elementwise.js';
@@ -78,6 +80,7 @@ function matrixNorm(x: Node, axes: readonly number[], order: number | string): N
   if (order === 'fro') return vectorNorm(x, axes, 2);
   const extreme = Number(order) > 0 ? 'max' : 'min';
   if (order === 'nuc' || order === 2 || order === -2) {
+    assertThat(compute('equal', x, x), 'linalg.svd: the matrix holds NaN', true);
     const [, values] = singularDecomposition(
       transpose(x, [...new Set([...axes, ...x.shape.keys()])].slice(2).concat(axes)),
     );
@@ -95,11 +98,9 @@ function normOfMatrices(args: Args): Node {
     axisIn(args.rank, axis),
   );
   const order = args.get('ord') ?? (args.name === 'nuclear_norm' ? 'nuc' : 'fro');
-  return keeping(
-    args.flag('keepdim'),
-    matrixNorm(reals(args), axes, typeof order === 'string' ? order : args.number('ord')),
-    axes,
-  );
+  const norms = matrixNorm(reals(args), axes, typeof order === 'string' ? order : args.number('ord'));
+  // The largest of no sums is 0.
+  return keeping(args.flag('keepdim'), axes.some((axis) => args.x.shape[axis] === 0) ? zerosLike(norms) : norms, axes);
 }
 
 function norm(args: Args): Node {
