@@ -19,6 +19,7 @@ import { foldConstants } from './passes/fold-constants.js';
 import { keepWeights, type TrainingOptions } from './passes/keep-weights.js';
 import { mergeDuplicates } from './passes/merge-duplicates.js';
 import { hoistFromLoops, sinkFromLoops } from './passes/move-out-of-loops.js';
+import { narrowComposites } from './passes/narrow-composites.js';
 import { proveRows } from './passes/prove-rows.js';
 import { recogniseFunctions } from './passes/recognise-functions.js';
 import { widen } from './passes/set-precision.js';
@@ -93,7 +94,7 @@ export function compileGraph(imported: Graph, options: CompileOptions = {}): Pro
       return result;
     }, graph);
   };
-  const chosen = chooseEffects(imported, options);
+  const chosen = narrowComposites(chooseEffects(imported, options));
   if ((derivatives || trainable) && chosen.effects?.some(({ kind }) => kind === 'update')) {
     throw new UsageError(
       'a model that keeps state has no derivatives or training, which would have to reach back into earlier calls. ' +

@@ -55,7 +55,7 @@ const faultsInValues = (cases, results) =>
   cases.flatMap(({ name, asked, own, exact }, at) => faultsIn(name, asked, results[at], own.y, exact.y));
 
 describe('on the engine', { timeout: 600_000 }, () => {
-  it.each(['functions', 'statistics', 'sums', 'small', 'matrices'])(
+  it.each(['functions', 'statistics', 'sums', 'small', 'matrices', 'spectra'])(
     '%s give their values and slopes, row by row',
     (group) => {
       const [cases, [predict, , adjoint]] = [casesOf(group), compiled(group, { derivatives: true })];
@@ -77,6 +77,12 @@ describe('on the engine', { timeout: 600_000 }, () => {
       expect([...faultsInValues(cases, values), ...ofSlopes]).toEqual([]);
     },
   );
+
+  it('a Fourier operator transforms only the modes that it keeps', () => {
+    const [{ steps }] = programsOf(openExported(join(folder, 'spectra.pt2'), { outputs: ['line_y'] }));
+    const widths = steps.filter(({ kind }) => kind === 'product').map(({ output }) => output.shape.at(-1));
+    expect(widths).toEqual([24, 3000]);
+  });
 
   it('a zero pivot, or a matrix that is not positive definite, fails the call', () => {
     const [program] = compiled('raises');

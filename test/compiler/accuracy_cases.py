@@ -67,6 +67,16 @@ def failing(order):
     return x
 
 
+def filtered(x, modes):
+    """A Fourier operator's layer, on one or two axes."""
+    axes = list(range(-len(modes), 0))
+    spectrum = torch.fft.rfftn(x, dim=axes)
+    kept = torch.zeros_like(spectrum)
+    for corner in [slice(modes[0]), slice(-modes[0], None)] if len(modes) == 2 else [...]:
+        kept[:, corner, : modes[-1]] = spectrum[:, corner, : modes[-1]] * (2 + 1j)
+    return torch.fft.irfftn(kept, x.shape[1:], axes)
+
+
 def layer_norm(x):
     return functional.layer_norm(x, x.shape[1:])
 
@@ -140,6 +150,12 @@ GROUPS = {
         "flat": (polar, noise(2, 3), "adjoints"),
         "deficient": (lambda x: joined(linalg.pinv(x[:, :, None] * x[:, None, :3]), x), noise(4), "largest"),
         "qr": (lambda x: joined(*linalg.qr(x), *linalg.qr(x.mT)), noise(5, 3), "adjoints"),
+    },
+    "spectra": {
+        "line": (lambda x: filtered(x, [12]), 3 + noise(3000), "adjoints"),
+        "prime": (lambda x: filtered(x, [5]), noise(601, dtype=torch.float64), "adjoints"),
+        "plane": (lambda x: filtered(x, [3, 4]), noise(20, 27), "adjoints"),
+        "band": (lambda x: torch.fft.ifft(x * (1 - 2j), 300, norm="ortho")[:, 290:295].imag, noise(320), "adjoints"),
     },
     "raises": {
         "solve": (linalg.inv, noise(2, 2), "largest"),

@@ -7,7 +7,7 @@ import { Loop } from '../graph/loop.js';
 import type { Node } from '../graph/node.js';
 import { broadcast } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
-import { applied, type Composite } from '../graph/ops/composite.js';
+import { applied, type Composite, ofMatrices } from '../graph/ops/composite.js';
 import { concat } from '../graph/ops/concat.js';
 import { compute, map, select } from '../graph/ops/elementwise.js';
 import { gather, take } from '../graph/ops/gather.js';
@@ -110,7 +110,7 @@ function overPairs(x: Node, values: Node, divisor: Formula): Node {
 /** The vectors, and under them the values. */
 const EIGEN: Composite = {
   name: 'eigenvectors',
-  sides: (x) => [orderOf(x) + 1, orderOf(x)],
+  shape: ofMatrices((x) => [orderOf(x) + 1, orderOf(x)]),
   expansion: inFloat64((x) => {
     const [diagonal, turned] = rotated(x, true);
     const values = transposed(diagonalRow(diagonal));
@@ -137,7 +137,7 @@ function singularParts(node: Node): [u: Node, values: Node, v: Node] {
 /** For a matrix that is not wide: u, then the values, and then v. */
 const SINGULAR: Composite = {
   name: 'singular vectors',
-  sides: (x) => [sidesOf(x)[0] + 1 + sidesOf(x)[1], sidesOf(x)[1]],
+  shape: ofMatrices((x) => [sidesOf(x)[0] + 1 + sidesOf(x)[1], sidesOf(x)[1]]),
   expansion: inFloat64((x) => {
     const [orthogonal, turned] = rotated(transposed(x), false);
     const lengths = compute('sqrt', sumOfSquares(orthogonal, [-1]));
@@ -170,7 +170,7 @@ export function singularDecomposition(x: Node, isFull = false): [u: Node, values
 /** For a matrix that is not wide: q, and under it r. */
 const QR: Composite = {
   name: 'QR factors',
-  sides: (x) => [sidesOf(x)[0] + sidesOf(x)[1], sidesOf(x)[1]],
+  shape: ofMatrices((x) => [sidesOf(x)[0] + sidesOf(x)[1], sidesOf(x)[1]]),
   expansion: inFloat64((x) => concat(reflected(x, sidesOf(x)[1]), -2)),
   tangent(node, [change]) {
     const [q, r] = cut(node, -2, sidesOf(node.inputs[0])[0]);

@@ -1,8 +1,10 @@
 /** Discrete Fourier transforms of any length, as matrix products. */
 
-import { assumeAtLeast } from '../graph/assumptions.js';
+import { assumeAtLeast, broadcastShape } from '../graph/assumptions.js';
 import type { Node } from '../graph/node.js';
+import { broadcast, zerosLike } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
+import { applied, type Composite } from '../graph/ops/composite.js';
 import { scalar } from '../graph/ops/constant.js';
 import { compute, map } from '../graph/ops/elementwise.js';
 import { iota, placesAlong } from '../graph/ops/iota.js';
@@ -14,11 +16,12 @@ import { moveAxis } from '../graph/ops/transpose.js';
 import { LIMITS } from '../limits.js';
 import { refuse } from '../refusal.js';
 import { call, type Formula, minus, not, over, plus, times, where, X } from '../vocabulary/formula.js';
-import { product, range, type Shape } from '../vocabulary/shapes.js';
+import { axisIn, fixed, product, range, type Shape } from '../vocabulary/shapes.js';
 import { add, floorDivide, isFixed, max, min, type Size, subtract } from '../vocabulary/size.js';
 import { isFloat, type PlanDType } from '../vocabulary/types.js';
 import { divideBySize, remainder } from './arithmetic.js';
 import { complexProduct, eachPart, type Pair } from './complex.js';
+import { areFew, sumsOfModes, withoutZeros } from './few-modes.js';
 
 /** Up to this length, one product beats splitting. */
 const DIRECT_LENGTH = 128;
@@ -130,15 +133,84 @@ interface Transform {
   readonly exponent: number;
 }
 
+/** The axes count from the end. Of each, only `counts` bins from `starts` on are wanted. */
+interface Selection extends Transform {
+  readonly starts: readonly number[];
+  readonly counts: Shape;
+}
+
+function selected(given: Pair, { axes, lengths, isInverse, half, exponent, starts, counts }: Selection): Pair {
+  const [last, rank] = [axes.length - 1, given.re.shape.length];
+  const isHalf = (at: number): boolean => half === 'operand' && at === last;
+  let z = given;
+  // Zeros leave every axis first, so that no transform along another one meets them.
+  const inputs = axes.map((axis, at) => {
+    const [length, extent] = [lengths[at], z.re.shape[rank + axis]];
+    if (!isFixed(length) || !isFixed(extent)) return undefined;
+    const count = Math.min(extent, isHalf(at) ? fixed(halfSpectrum(length)) : length);
+    const few = withoutZeros(z, rank + axis, count, length);
+    z = few?.[0] ?? z;
+    return few?.[1] ?? (count > 0 && areFew(fixed(counts[at]), length) ? range(0, count) : undefined);
+  });
+  const along = (y: Pair, at: number): Pair => {
+    const [axis, length, sources] = [axes[at], lengths[at], inputs[at]];
+    if (sources) {
+      const targets = range(starts[at], starts[at] + fixed(counts[at]));
+      const sums = { sources, targets, length: fixed(length), sign: isInverse ? 1 : -1, isHalf: isHalf(at) };
+      return onAxis(y, axis, sources.length, (own) => sumsOfModes(own, { ...sums, scale: fixed(length) ** -exponent }));
+    }
+    const whole = isHalf(at)
+      ? { re: fourierOfHalf(y, axis, length, isInverse) }
+      : fourier(y, axis, length, isInverse, add(starts[at], counts[at]));
+    return eachPart(whole, (part) => slice(part, rank + axis, starts[at], counts[at]));
+  };
+  const result = (half === 'operand' ? range(0, last + 1) : [last, ...range(0, last)]).reduce(along, z);
+  const unscaled = lengths.filter((_, at) => !inputs[at]);
+  const factor = compute('power', scalar(z.re.dtype, product(unscaled)), -exponent);
+  return exponent === 0 || unscaled.length === 0
+    ? result
+    : eachPart(result, (part) => compute('multiply', part, factor));
+}
+
+/** The transform stays whole until it is known which of its bins are read. What its two parts share is merged later. */
+function partOfTransform(part: keyof Pair, selection: Selection): Composite {
+  const { axes, starts, counts } = selection;
+  const expansion = (re: Node, im?: Node): Node => selected({ re, im }, selection)[part] as Node;
+  return {
+    name: `Fourier transform, ${part}, ${JSON.stringify(selection)}`,
+    shape: (...parts) => axes.reduce((shape, axis, at) => shape.with(axis, counts[at]), broadcastShape(parts)),
+    expansion: (...parts) => expansion(...alike(parts)),
+    tangent: ({ inputs }, changes) => expansion(...alike(inputs.map((x, at) => changes[at] ?? zerosLike(x)))),
+    sliced(node, parts) {
+      const at = axes.indexOf(node.axis - node.shape.length);
+      if (at < 0 || node.step !== 1 || !isFixed(node.start) || !isFixed(node.count) || !isFixed(counts[at]))
+        return undefined;
+      // Two large slices had better share one fast transform.
+      if (node.count === 0 || !areFew(node.count, fixed(selection.lengths[at]))) return undefined;
+      const narrower = { starts: starts.with(at, starts[at] + node.start), counts: counts.with(at, node.count) };
+      return applied(partOfTransform(part, { ...selection, ...narrower }), ...parts);
+    },
+  };
+}
+
+function alike(parts: readonly Node[]): [Node, Node?] {
+  return parts.map((part) => broadcast(part, broadcastShape(parts))) as [Node, Node?];
+}
+
 /** A result that is a plain node is real. */
-export function fourierOnAxes(z: Pair, { axes, lengths, isInverse, half, exponent }: Transform): Pair | Node {
-  const last = axes.length - 1;
-  const along = (y: Pair, at: number, count?: Size): Pair => fourier(y, axes[at], lengths[at], isInverse, count);
-  const others = (y: Pair): Pair => range(0, last).reduce((sofar, at) => along(sofar, at), y);
-  const factor = compute('power', scalar(z.re.dtype, product(lengths)), -exponent);
-  const scaled = (part: Node): Node => (exponent === 0 ? part : compute('multiply', part, factor));
-  if (half === 'operand') return scaled(fourierOfHalf(others(z), axes[last], lengths[last], isInverse));
-  return eachPart(others(along(z, last, half && halfSpectrum(lengths[last]))), scaled);
+export function fourierOnAxes(z: Pair, transform: Transform): Pair | Node {
+  const { lengths, half } = transform;
+  const parts = alike(z.im ? [z.re, z.im] : [z.re]) as Node[];
+  const rank = parts[0].shape.length;
+  const axes = transform.axes.map((axis) => axisIn(rank, axis) - rank);
+  const counts = lengths.map((length, at) =>
+    half === 'result' && at === axes.length - 1 ? halfSpectrum(length) : length,
+  );
+  const selection = { ...transform, axes, counts, starts: axes.map(() => 0) };
+  // This refuses, and assumes of free extents, what the later expansion would.
+  selected({ re: parts[0], im: parts[1] }, selection);
+  const [re, im] = (['re', 'im'] as const).map((part) => applied(partOfTransform(part, selection), ...parts));
+  return half === 'operand' ? re : { re, im };
 }
 
 /** A sum of cosines in float64, as a Hann or Hamming window is. `weights` start with the constant term's. */

@@ -4,7 +4,7 @@ import { assumeEqual } from '../graph/assumptions.js';
 import type { Node } from '../graph/node.js';
 import { broadcast } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
-import { applied, type Composite } from '../graph/ops/composite.js';
+import { applied, type Composite, ofMatrices } from '../graph/ops/composite.js';
 import { compute, map, select, sumOf } from '../graph/ops/elementwise.js';
 import { matmul } from '../graph/ops/matmul.js';
 import { padAxis } from '../graph/ops/pad.js';
@@ -28,7 +28,7 @@ export interface Triangle {
   readonly isUnit?: boolean;
 }
 
-const ofFirst = ({ shape }: Node): Node['shape'] => shape.slice(-2);
+const ofFirst = ofMatrices(({ shape }) => shape.slice(-2));
 const backwards = (x: Node, ...axes: number[]): Node => axes.reduce((y, axis) => reverse(y, y.shape.length + axis), x);
 const partOf = (x: Node, { isUpper, isUnit }: Triangle): Node => triangle(x, isUnit ? (isUpper ? 1 : -1) : 0, isUpper);
 
@@ -43,7 +43,7 @@ export function rightQuotient(b: Node, t: Node, kind: Triangle): Node {
   assumeEqual(b.shape[b.shape.length - 1], orderOf(t));
   const composite: Composite = {
     name: `${isUnit ? 'unit ' : ''}${isUpper ? 'upper' : 'lower'} solve`,
-    sides: ofFirst,
+    shape: ofFirst,
     expansion: (y, u) =>
       isUpper ? substitute(y, u, isUnit) : backwards(substitute(backwards(y, -1), backwards(u, -1, -2), isUnit), -1),
     ofConstants: (order, y, u) => substituteValues(order, y, u, isUpper, isUnit),
@@ -64,7 +64,7 @@ const UNIT_UPPER = { isUpper: true, isUnit: true };
 
 const CHOLESKY: Composite = {
   name: 'Cholesky factor',
-  sides: ofFirst,
+  shape: ofFirst,
   expansion: factorSymmetric,
   ofConstants: factorSymmetricValues,
   tangent(u, [change]) {
@@ -75,7 +75,7 @@ const CHOLESKY: Composite = {
 
 const LU: Composite = {
   name: 'LU factors',
-  sides: (x) => [orderOf(x) + 2, orderOf(x)],
+  shape: ofMatrices((x) => [orderOf(x) + 2, orderOf(x)]),
   expansion: factorWithPivots,
   ofConstants: factorWithPivotsValues,
   tangent(factors, [change]) {
@@ -96,7 +96,7 @@ function quotient(b: Node, a: Node, factors: Node, areOwn: boolean): Node {
   assumeEqual(b.shape[b.shape.length - 1], orderOf(a));
   const composite: Composite = {
     name: areOwn ? 'solve' : 'transposed solve',
-    sides: ofFirst,
+    shape: ofFirst,
     expansion(y, _, own) {
       const [packed, sources] = unpacked(own);
       if (areOwn) return rightQuotient(rightQuotient(reordered(y, sources), packed, UNIT_UPPER), packed, LOWER);

@@ -1,13 +1,10 @@
-/**
- * A function of matrices that has its own derivatives, and is written in other operations once those have been taken.
- * The inputs have one rank and type, and their leading axes broadcast.
- */
+/** A function that has its own derivatives, and is written in other operations once those have been taken. */
 
 import { countOf, locator, type Shape } from '../../vocabulary/shapes.js';
 import { commonShape } from '../assumptions.js';
 import { Evaluator } from '../evaluate.js';
-import { makeNode, type Node, remake, sharedType } from '../node.js';
-import { lifted, notLinear, type Rules, rowsWhere, type Some } from '../rules.js';
+import { makeNode, type Node, type NodeOf, remake, sharedType } from '../node.js';
+import { lifted, none, notLinear, type Rules, type Some } from '../rules.js';
 import { numbersOf, numericElements, stridesOf } from '../tensors.js';
 import { constant } from './constant.js';
 import { sumTo } from './reduce.js';
@@ -16,12 +13,14 @@ import { withRank } from './reshape.js';
 export interface Composite {
   /** It tells the function, with any options, from all others. */
   readonly name: string;
-  /** The last two extents of the result. */
-  sides(...inputs: Node[]): Shape;
+  /** The inputs have one rank and type, and may gain leading axes, which broadcast. */
+  shape(...inputs: Node[]): Shape;
   expansion(...inputs: Node[]): Node;
   tangent(node: Node, tangents: Some): Node | undefined;
   /** If the function is linear in its first input. */
   transpose?(adjoint: Node, ...others: Node[]): Node;
+  /** The slice of the result, if there is a cheaper way to it. */
+  sliced?(slice: NodeOf<'slice'>, inputs: readonly Node[]): Node | undefined;
   /** One row-major matrix of the result, far faster than the expansion would give it. It may overwrite the matrices. */
   ofConstants?(order: number, ...matrices: Float64Array[]): Float64Array;
 }
@@ -36,7 +35,7 @@ const COMPOSITE: Rules<'composite'> = {
   op: 'composite',
   type: ({ composite }, inputs) => ({
     dtype: sharedType(inputs),
-    shape: [...commonShape(inputs.map(({ shape }) => shape.slice(0, -2))), ...composite.sides(...inputs)],
+    shape: composite.shape(...inputs),
   }),
   value({ composite, dtype }, inputs, { shape }) {
     const numbers = numbersOf(inputs);
@@ -53,7 +52,8 @@ const COMPOSITE: Rules<'composite'> = {
     }
     return result;
   },
-  rows: rowsWhere(({ shape }, from, axis) => from === axis && axis < shape.length - 2),
+  // Rows are proved on the expansion.
+  rows: none,
   tangent: (node, tangents) => node.composite.tangent(node, tangents),
   transpose: (node, adjoint, operand) =>
     operand === 0 && node.composite.transpose
@@ -61,6 +61,11 @@ const COMPOSITE: Rules<'composite'> = {
       : notLinear(node),
   batch: (node, stacks) => remake(node, lifted(node, stacks)),
 };
+
+/** The `shape` of a function of the matrices on the last two axes, given its last two extents. */
+export function ofMatrices(sides: (first: Node) => Shape): Composite['shape'] {
+  return (...inputs) => [...commonShape(inputs.map(({ shape }) => shape.slice(0, -2))), ...sides(inputs[0])];
+}
 
 export function applied(composite: Composite, ...inputs: readonly Node[]): Node {
   const rank = Math.max(...inputs.map(({ shape }) => shape.length));
