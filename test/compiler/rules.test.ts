@@ -137,7 +137,7 @@ describe.each([1, 2])('derivatives of order %i agree with differences, before an
     const real = Object.keys(SCALAR_OPERATORS).filter((name) =>
       ['any', 'reals'].includes(SCALAR_OPERATORS[name].types),
     );
-    const smooth = real.filter((name) => name !== 'select' && name !== 'detach');
+    const smooth = real.filter((name) => !['select', 'detach', 'stopGradient'].includes(name));
     expect(
       faultsIn(
         repeated(

@@ -17,7 +17,7 @@ export type PrimitiveName =
 export type Operator =
   | PrimitiveName | 'acos' | 'acosh' | 'asin' | 'asinh' | 'atan' | 'atanh' | 'cosh' | 'sinh' | 'tan' | 'normalCdf'
   | 'geluByTanh' | 'mish' | 'hardSwish' | 'hardTanh' | 'softsign' | 'square' | 'reciprocal' | 'rsqrt' | 'rootOfSquares'
-  | 'atLeast' | 'atMost' | 'detach' | 'floorDivide' | 'floorDivideIntegers' | 'and' | 'or' | 'not' | 'notEqual'
+  | 'atLeast' | 'atMost' | 'detach' | 'stopGradient' | 'floorDivide' | 'floorDivideIntegers' | 'and' | 'or' | 'not' | 'notEqual'
   | 'greater' | 'greaterOrEqual' | 'isNan' | 'isFinite' | 'isInfinite';
 
 /** In a slope: the operator's own result, and the change in one operand. */
@@ -182,6 +182,8 @@ export const SCALAR_OPERATORS: Table = {
   /** The last step of a norm, which is flat at 0. */
   rootOfSquares: named('reals', call('sqrt', X), by(overResult({ constant: 0.5 }))),
   detach: named('any', X, FLAT),
+  /** The model's own `detach`, which may cut a derivative that the user wants. Ours never do. */
+  stopGradient: named('any', X, FLAT),
   floorDivide: named('reals', call('floor', truncated), FLAT, FLAT),
   floorDivideIntegers: named('integers', where(isRoundedUp, minus(truncated, 1), truncated), FLAT, FLAT),
 
