@@ -3,21 +3,15 @@ import type { ProgramBuilder } from '../plan/builder.js';
 import type { View } from '../plan/steps.js';
 import { slice } from '../plan/view.js';
 import { isFixed } from '../vocabulary/size.js';
-import { type PlanDType, toInt64, type Weight } from '../vocabulary/types.js';
+import { ARRAY_TYPES, isFloat, type PlanDType, toInt64, type Weight } from '../vocabulary/types.js';
 
-const PACKERS: Record<PlanDType, (values: Float32Array | Float64Array) => ArrayBufferView> = {
-  float32: (values) => values,
-  float64: (values) => values,
-  int8: (values) => new Int8Array(values),
-  int16: (values) => new Int16Array(values),
-  int32: (values) => new Int32Array(values),
-  int64: (values) => BigInt64Array.from(values, toInt64),
-  uint8: (values) => new Uint8Array(values),
-  bool: (values) => new Uint8Array(values),
-};
+function packed(dtype: PlanDType, values: Float32Array | Float64Array): ArrayBufferView {
+  if (dtype === 'int64') return BigInt64Array.from(values, toInt64);
+  return isFloat(dtype) ? values : new ARRAY_TYPES[dtype](values);
+}
 
 export function lowerConstant(builder: ProgramBuilder, { dtype, shape, elements }: Tensor, weight?: Weight): View {
-  if (!isSymbolic(elements)) return builder.constant(dtype, shape, PACKERS[dtype](elements), weight);
+  if (!isSymbolic(elements)) return builder.constant(dtype, shape, packed(dtype, elements), weight);
   const list = builder.allocate(dtype, [elements.length]);
   for (const [at, size] of elements.entries()) {
     builder.mapInto(slice(list, 0, at, 1), isFixed(size) ? { constant: size } : { size }, []);

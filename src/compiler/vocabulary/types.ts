@@ -4,16 +4,20 @@ import type { Shape } from './shapes.js';
 
 export type PlanDType = Exclude<DType, 'complex64' | 'complex128'>;
 
-export const BYTES_PER_ELEMENT: Readonly<Record<PlanDType, number>> = {
-  float32: 4,
-  float64: 8,
-  int8: 1,
-  int16: 2,
-  int32: 4,
-  int64: 8,
-  uint8: 1,
-  bool: 1,
-};
+export const ARRAY_TYPES = {
+  float32: Float32Array,
+  float64: Float64Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  uint8: Uint8Array,
+  bool: Uint8Array,
+} as const;
+
+export const BYTES_PER_ELEMENT = Object.fromEntries(
+  Object.entries(ARRAY_TYPES).map(([dtype, { BYTES_PER_ELEMENT: bytes }]) => [dtype, bytes]),
+) as Readonly<Record<PlanDType, number>>;
 
 export function isFloat(dtype: PlanDType): boolean {
   return dtype === 'float32' || dtype === 'float64';
