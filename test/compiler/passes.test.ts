@@ -144,6 +144,11 @@ describe('free extents', () => {
   });
 });
 
+it('a later axis is not taken for the batch where the rows of a free axis 0 are mixed', () => {
+  expect(compile([port('x', ['n', 'levels'])], [step('Softmax', ['x'], 'y', { axis: 0 })]).rowExtent).toBeUndefined();
+  expect(compile([port('x', [3, 'n'])], [step('Softmax', ['x'], 'y', { axis: 0 })]).rowExtent).toBe('n');
+});
+
 describe('rows are not independent after', () => {
   it.each([
     ['a reshape that deals them out', [step('Transpose', ['x'], 't'), step('Reshape', ['t', 'pairs'], 'y')]],

@@ -111,11 +111,12 @@ export function differences(result, expected, tolerance) {
   });
 }
 
-/** One row of each tensor, as a batch of 1. */
-export function rowsOf(tensors, row) {
-  const pick = ({ dtype, shape, values }) => {
-    const each = values.length / shape[0];
-    return { dtype, shape: shape.with(0, 1), values: values.slice(row * each, (row + 1) * each) };
+/** One row of each tensor, as a batch of 1. `axisOf` gives the batch's axis by the tensor's name. */
+export function rowsOf(tensors, row, axisOf = (_) => 0) {
+  const pick = ({ dtype, shape, values }, axis) => {
+    const inner = shape.slice(axis + 1).reduce((a, b) => a * b, 1);
+    const own = values.filter((_, at) => Math.floor(at / inner) % shape[axis] === row);
+    return { dtype, shape: shape.with(axis, 1), values: own };
   };
-  return Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, pick(tensor)]));
+  return Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, pick(tensor, axisOf(name))]));
 }

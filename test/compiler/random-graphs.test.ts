@@ -42,7 +42,10 @@ describe.each(ROUNDS)('round %i of random graphs', (round) => {
     }));
     const alone = whole
       .filter(({ program }) => program.rowExtent)
-      .map(({ program, inputs, expected }) => ({ program, inputs: rowsOf(inputs, 1), expected: rowsOf(expected, 1) }));
+      .map(({ program, inputs, expected }) => {
+        const axisOf = (name) => program.outputs.find((port) => port.name === name).shape.indexOf(program.rowExtent);
+        return { program, inputs: rowsOf(inputs, 1), expected: rowsOf(expected, 1, axisOf) };
+      });
     const runs = [...whole, ...alone];
     const wrong = runPrograms(runs).flatMap((result, at) =>
       differences(result, runs[at].expected, 2e-4).map(

@@ -144,7 +144,7 @@ describe('generate --standalone', () => {
     );
     expect(numbersFrom(folder)).toEqual([...W.map(Math.fround), 12]);
     const text = readFileSync(join(folder, 'net_mod.f90'), 'utf8');
-    expect(text).toMatch(/^!> {3}[0-9a-f]{64} {2}model\.onnx$[\s\S]*! 'layer '1'\?\? !': map/m);
+    expect(text).toMatch(/^!> source: model\.onnx\n!> source sha256: [0-9a-f]{64}$[\s\S]*! 'layer '1'\?\? !': map/m);
     expect(text.split('\n').filter((line) => line.length > 132)).toEqual([]);
   });
 

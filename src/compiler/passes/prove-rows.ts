@@ -71,6 +71,13 @@ function proveAlong(graph: Graph, extent: string): RowProof {
   return { extent };
 }
 
+/** A free axis 0 in front of the extent is the batch, even if its rows are mixed, unless a loop runs over it as time. */
+function mayBeBatch(graph: Graph, extent: string): boolean {
+  const times = liveNodes(graph).flatMap(({ regions }) => regions.flatMap(({ tripCount }) => extentsIn(tripCount)));
+  const firsts = graph.inputs.flatMap(({ shape }) => (shape.indexOf(extent) > 0 ? extentsIn(shape[0]) : []));
+  return firsts.every((first) => times.includes(first));
+}
+
 /** The batch may lie on any axis, as in `[layers, batch, width]`. Of several that would do, it is one that comes first. */
 export function proveRows(graph: Graph): RowProof {
   if (graph.effects?.some(({ kind }) => kind === 'extent'))
@@ -78,12 +85,12 @@ export function proveRows(graph: Graph): RowProof {
   const shapes = graph.outputs.map(({ node }) => node.shape);
   const proofs = shapes[0]
     .filter((extent) => typeof extent === 'string')
-    .filter((extent) => shapes.every((shape) => shape.includes(extent)))
+    .filter((extent) => shapes.every((shape) => shape.includes(extent)) && mayBeBatch(graph, extent))
     .map((extent) => proveAlong(graph, extent));
   const proven = proofs.filter(({ extent }) => extent !== undefined);
   const leading = [...shapes, ...graph.inputs.map(({ shape }) => shape)].flatMap(([first]) =>
     proven.filter(({ extent }) => extent === first),
   );
   if (proven.length > 1 && leading.length === 0) return { obstacle: 'more than one later axis could be the batch' };
-  return leading[0] ?? proven[0] ?? proofs[0] ?? { obstacle: 'the outputs share no free extent' };
+  return leading[0] ?? proven[0] ?? proofs[0] ?? { obstacle: 'the outputs do not all have the batch as one axis' };
 }
