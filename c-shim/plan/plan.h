@@ -334,6 +334,10 @@ tb_status tbp_shape_outputs(const tbp_selection *selection, const int64_t *sizes
 tb_status tbp_confirm_inputs(const tbp_entry *entry, const tb_backend_input *inputs, const int64_t *sizes,
                              tb_error *error);
 
+static inline bool tbp_is_real(int32_t dtype) {
+    return dtype == TB_FLOAT32 || dtype == TB_FLOAT64;
+}
+
 static inline int64_t tbp_aligned(int64_t bytes) {
     return (bytes + TB_ALIGNMENT - 1) & -TB_ALIGNMENT;
 }

@@ -59,8 +59,4 @@ bool tbp_evaluate(const tbp_size *size, const int64_t *sizes, int64_t *result);
 
 bool tbp_operator_takes(tbp_operator code, int32_t dtype);
 
-static inline bool tbp_is_real(int32_t dtype) {
-    return dtype == TB_FLOAT32 || dtype == TB_FLOAT64;
-}
-
 #endif

@@ -28,10 +28,8 @@ static bool allocate_entry(tbd_entry *entry, void **all) {
         const tbd_form form = tbd_form_of(step);
         if (tbd_word_count(step, &form) > most_words) most_words = tbd_word_count(step, &form);
     }
-    entry->laid_out_rows = -1;
     return (entry->kernels = tbp_allocate(all, planned->step_count, sizeof *entry->kernels)) &&
            (entry->extents = tbp_allocate(all, planned->extent_count, sizeof(int64_t))) &&
-           (entry->laid_out_extents = tbp_allocate(all, planned->extent_count, sizeof(int64_t))) &&
            (entry->arrays = tbp_allocate(all, planned->port_count, sizeof(char *))) &&
            (entry->is_lent = tbp_allocate(all, planned->port_count, sizeof(bool))) &&
            (entry->places = tbp_allocate(all, planned->storage_count, sizeof(tbd_place))) &&

@@ -103,17 +103,8 @@ tb_status tbd_store(void *opaque, tb_error *error) {
     return tbd_leave(model, status, error);
 }
 
-/* At the entry's extents, unless that is the present layout. */
 static tb_status lay_out(tbd_entry *entry, int64_t rows, tb_error *error) {
-    const size_t bytes = entry->planned->extent_count * sizeof *entry->extents;
-    if (entry->planned->last_stage == 0 && rows == entry->laid_out_rows &&
-        memcmp(entry->extents, entry->laid_out_extents, bytes) == 0)
-        return TB_OK;
-    entry->laid_out_rows = -1;
-    TB_TRY(tbp_lay_out(&entry->selection, entry->extents, rows, &entry->layout, error));
-    memcpy(entry->laid_out_extents, entry->extents, bytes);
-    entry->laid_out_rows = rows;
-    return TB_OK;
+    return tbp_lay_out(&entry->selection, entry->extents, entry->laid_out_rows = rows, &entry->layout, error);
 }
 
 int64_t tbd_port_bytes(const tbd_entry *entry, uint32_t port) {

@@ -26,10 +26,10 @@ typedef struct tbd_entry {
     uint32_t (*kernels)[TBD_VARIANT_COUNT]; /* for each step */
     int64_t *extents;
     tbp_layout layout;
-    int64_t *laid_out_extents, laid_out_rows; /* those that `layout` is for; the rows are -1 if it is for none */
-    char **arrays;                            /* for each port: the caller's memory */
-    bool *is_lent;     /* for each port: that memory lies on the device, and kernels may use it */
-    tbd_place *places; /* for each storage */
+    int64_t laid_out_rows; /* those that `layout` is for */
+    char **arrays;         /* for each port: the caller's memory */
+    bool *is_lent;         /* for each port: that memory lies on the device, and kernels may use it */
+    tbd_place *places;     /* for each storage */
     tb_draws draws;
     int64_t ids_at;    /* where the block's row ids lie in the arena, in bytes */
     int64_t rows;      /* of the whole call */

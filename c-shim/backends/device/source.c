@@ -17,12 +17,8 @@ static const char *const TYPES[] = {
     [TB_FLOAT32] = "float", [TB_FLOAT64] = "double", [TB_INT8] = "signed char", [TB_INT16] = "short",
     [TB_INT32] = "int",     [TB_INT64] = "long",     [TB_UINT8] = "uchar",      [TB_BOOL] = "uchar"};
 
-static bool is_real(int32_t dtype) {
-    return dtype == TB_FLOAT32 || dtype == TB_FLOAT64;
-}
-
 static const char *family_of(int32_t dtype) {
-    return is_real(dtype) ? "REAL" : "INTEGER";
+    return tbp_is_real(dtype) ? "REAL" : "INTEGER";
 }
 
 /* Starts a macro on a new line. More may be written after it. */
@@ -37,7 +33,7 @@ __attribute__((format(printf, 3, 4))) static void define(FILE *out, const char *
 /* What stands before a value in brackets to convert it, where C's own assignment would not do. */
 static const char *conversion(int32_t from, int32_t to) {
     if (from == TB_BOOL || to == TB_BOOL) return "0 != ";
-    if (is_real(from) && !is_real(to)) return to == TB_INT64 ? "TRUNCATED64" : "TRUNCATED32";
+    if (tbp_is_real(from) && !tbp_is_real(to)) return to == TB_INT64 ? "TRUNCATED64" : "TRUNCATED32";
     return "";
 }
 
@@ -90,7 +86,7 @@ static void define_combiner(FILE *out, int32_t dtype, tbp_combiner combiner) {
         define(out, "COMBINE", "SECOND");
     } else {
         define(out, "COMBINE", "%s_%s", family_of(dtype), operators[combiner]);
-        define(out, "IDENTITY", "%s", identities[combiner][is_real(dtype)]);
+        define(out, "IDENTITY", "%s", identities[combiner][tbp_is_real(dtype)]);
     }
 }
 

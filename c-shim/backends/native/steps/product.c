@@ -305,17 +305,15 @@ static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, 
 }
 
 /* A bit for each input of the epilogue that may share memory with the output. */
-static uint32_t find_overlaps(const tbn_task *task, const tbn_shape *views) {
+static uint32_t find_overlaps(const tbn_task *task) {
     const tbp_step *planned = task->step->planned;
     int64_t low[TBP_MAX_VIEWS], high[TBP_MAX_VIEWS];
     uint32_t overlaps = 0;
     for (uint32_t i = 0; i < planned->view_count; i += i ? 1 : TBP_RIGHT + 1) {
         const tbn_operand *operand = &task->operands[i];
-        low[i] = high[i] = operand->offset;
-        for (int32_t axis = 0; axis < views[i].rank; axis++) {
-            const int64_t reach = (views[i].extents[axis] - 1) * views[i].strides[axis] * operand->element_bytes;
-            *(reach < 0 ? &low[i] : &high[i]) += reach;
-        }
+        const tbp_span span = tbp_span_of(&planned->views[i], task->sizes);
+        low[i] = operand->offset + span.first * operand->element_bytes;
+        high[i] = low[i] + (span.count - 1) * operand->element_bytes;
         const bool meets =
             (low[i] <= high[0] && low[0] <= high[i]) || planned->views[i].storage == planned->views->storage;
         if (i > 0 && meets && operand->base == task->operands->base) overlaps |= 1u << i;
@@ -357,7 +355,7 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     const tbp_step *planned = task->step->planned;
     const product_step *prepared = task->step->prepared;
     const int32_t batch_rank = (int32_t)planned->product.batch_rank, last = views->rank - 1;
-    const uint32_t overlaps = find_overlaps(task, views);
+    const uint32_t overlaps = find_overlaps(task);
     tbn_shape *left = &views[TBP_LEFT], *right = &views[TBP_RIGHT];
     product->columns = views->extents[last];
     for (uint32_t i = 0; i < planned->view_count; i++)
