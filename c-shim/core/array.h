@@ -13,6 +13,10 @@ static inline bool tb_spans_meet(tb_span a, tb_span b) {
     return a.low < b.high && b.low < a.high;
 }
 
+static inline int64_t tb_least(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
 static inline bool tb_is_real(int32_t dtype) {
     return dtype == TB_FLOAT32 || dtype == TB_FLOAT64;
 }

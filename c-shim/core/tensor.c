@@ -31,10 +31,7 @@ tb_status tb_tensor_allocate(const tb_array *like, tb_tensor *tensor, tb_array *
 }
 
 tb_status tb_tensor_find(tb_tensor tensor, const tb_owned **owned) {
-    *owned = tb_handle_find(TB_TENSOR_HANDLE, tensor.id);
-    if (*owned) return TB_OK;
-    refuse_handle(tensor);
-    return TB_ERROR_HANDLE;
+    return (*owned = tb_handle_find(TB_TENSOR_HANDLE, tensor.id)) ? TB_OK : refuse_handle(tensor);
 }
 
 static bool take(tb_tensor tensor, tb_owned *owned) {

@@ -29,10 +29,6 @@ INLINE void set_truth(int64_t size, char *at, bool value) {
     if (size == 8) *(loose64 *)at = value;
 }
 
-static int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 static bool first_axis_is_fastest(const tb_schedule *schedule) {
     const tb_port_layout *port = schedule->ports;
     while (!port->batched) port++;
@@ -73,7 +69,7 @@ static void start_segment(const tb_grid *grid, int64_t cell, int64_t end, tb_seg
     segment->line = cell < grid->line_cells ? 0 : cell / grid->line_cells;
     tb_unravel(segment->line, grid->line_axis, grid->shape.extents, segment->index);
     segment->start = cell - segment->line * grid->line_cells;
-    segment->count = least(grid->line_cells - segment->start, end - cell);
+    segment->count = tb_least(grid->line_cells - segment->start, end - cell);
     segment->at = NULL;
 }
 
@@ -98,7 +94,7 @@ INLINE int64_t keep_live_cells(int64_t size, const tb_cursor *cursor, int64_t ro
             place += group;
             continue;
         }
-        for (const int64_t stop = place + least(least(group, end - place), room - count); place < stop; place++) {
+        for (const int64_t stop = place + tb_least(tb_least(group, end - place), room - count); place < stop; place++) {
             places[count] = place;
             count += is_true(size, mask + place * step);
         }
@@ -117,7 +113,7 @@ void tb_list_rows(const tb_cursor *cursor, int64_t cell) {
     block->segment_count = 0;
     for (int64_t room; cell < grid->cells && (room = cursor->schedule->block_rows - block->rows);) {
         tb_segment *segment = &block->segments[block->segment_count];
-        start_segment(grid, cell, cursor->where ? grid->cells : least(grid->cells, cell + room), segment);
+        start_segment(grid, cell, cursor->where ? grid->cells : tb_least(grid->cells, cell + room), segment);
         cell += cursor->where
                     ? WITH_SIZE(cursor->where, keep_live_cells, cursor, room, block->places + block->rows, segment)
                     : segment->count;

@@ -19,10 +19,6 @@ typedef struct copy_plan {
     bool crossed;         /* the source is fastest along `outer`, and the target along `inner` */
 } copy_plan;
 
-static int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 /* Lists the axes from the target's slowest to its fastest, joining those that continue each other on both sides. */
 static int collect_axes(const tb_array *to, const tb_array *from, tb_copy_axis *axes) {
     int count = 0, joined = 0;
@@ -85,12 +81,12 @@ __attribute__((noinline)) static void stream_crossed(const copy_plan *plan, char
     const tb_copy_axis outer = plan->outer, inner = plan->inner, single = {1, 0, 0};
     const int64_t fitting = BUFFER_BYTES / outer.to / TILE * TILE;
     /* With rows of several tiles, short bands let the reads of one overlap the writes of the last. */
-    const int64_t band = inner.extent > TILE ? least(fitting, 7 * TILE) : fitting;
+    const int64_t band = inner.extent > TILE ? tb_least(fitting, 7 * TILE) : fitting;
     for (int64_t row = 0; row < outer.extent; row += band) {
-        const tb_copy_axis rows = with_extent(outer, least(band, outer.extent - row));
+        const tb_copy_axis rows = with_extent(outer, tb_least(band, outer.extent - row));
         for (int64_t i = 0; i < inner.extent; i += TILE)
             copy_band(plan, buffer + i * inner.to, from + row * outer.from + i * inner.from, rows,
-                      with_extent(inner, least(TILE, inner.extent - i)));
+                      with_extent(inner, tb_least(TILE, inner.extent - i)));
         plan->flush(to + row * outer.to, buffer, single, (tb_copy_axis){rows.extent * outer.to / 4, 4, 4});
     }
 }
@@ -108,8 +104,8 @@ static void copy_plane(const copy_plan *plan, char *to, const char *from) {
     for (int64_t row = 0; row < outer.extent; row += BAND)
         for (int64_t i = 0; i < inner.extent; i += TILE)
             copy_band(plan, to + row * outer.to + i * inner.to, from + row * outer.from + i * inner.from,
-                      with_extent(outer, least(BAND, outer.extent - row)),
-                      with_extent(inner, least(TILE, inner.extent - i)));
+                      with_extent(outer, tb_least(BAND, outer.extent - row)),
+                      with_extent(inner, tb_least(TILE, inner.extent - i)));
 }
 
 static void copy_loops(const copy_plan *plan, int depth, char *to, const char *from) {

@@ -20,7 +20,8 @@ static inline tb_status tb_begin_change(tb_model handle, tb_change *change) {
 /* Returns `status`. */
 static inline tb_status tb_end_change(tb_change *change, tb_status status) {
     tb_fp_leave(&change->caller);
-    tb_model_leave_alone(change->model, change->thread);
+    atomic_store(&change->model->changer, NULL);
+    tb_model_leave(change->thread);
     return status;
 }
 

@@ -49,15 +49,13 @@ static tb_status open_entry(const tb_loaded *model, const char *name, tb_entry_p
     if (!entry->instance) return TB_OK;
     TB_TRY(allocate_ports(entry));
     for (size_t i = 0; i < description->input_count; i++) TB_TRY(add_port(model, entry, &description->inputs[i]));
-    size_t *selected = calloc(description->output_count + 1, sizeof *selected), count = 0;
-    tb_status status = selected ? TB_OK : TB_OUT_OF_MEMORY();
-    for (size_t o = 0; !status && o < description->output_count; o++) {
-        if (description->outputs[o].role == TB_ROLE_LOSS) continue;
-        selected[count++] = o;
-        status = add_port(model, entry, &description->outputs[o]);
-    }
-    if (!status) status = model->backend->select_outputs(entry->instance, selected, count, tb_last_error());
-    free(selected);
+    for (size_t o = 0; o < description->output_count; o++) TB_TRY(add_port(model, entry, &description->outputs[o]));
+    size_t *all = calloc(description->output_count + 1, sizeof *all);
+    for (size_t o = 0; all && o < description->output_count; o++) all[o] = o;
+    const tb_status status =
+        all ? model->backend->select_outputs(entry->instance, all, description->output_count, tb_last_error())
+            : TB_OUT_OF_MEMORY();
+    free(all);
     return status;
 }
 

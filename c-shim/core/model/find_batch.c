@@ -175,9 +175,6 @@ static tb_status take_proof(tb_loaded *model, bool is_named) {
 /* With independent rows a batch may have any size, even where the model or the caller has stated one. */
 static tb_status free_batch(tb_loaded *model) {
     const char *remedy = "Load without it, and generate without --grid.";
-    if (model->description.rows == TB_ROWS_DEPENDENT)
-        return TB_FAIL(TB_ERROR_SIGNATURE, "independent_rows is set, but this model's rows affect each other. %s",
-                       remedy);
     if (model->batch == TB_BATCH_NONE)
         return TB_FAIL(TB_ERROR_SIGNATURE,
                        "independent_rows is set, but no input shares a batch axis with the outputs. %s", remedy);

@@ -80,12 +80,7 @@ static inline void tb_model_leave(tb_thread *thread) {
     atomic_store_explicit(&thread->model_in_use, 0, memory_order_release);
 }
 
-/* The same, but other threads' calls have ended, and new ones wait. */
+/* The same, but other threads' calls have ended, and new ones wait until `changer` is cleared. */
 tb_status tb_model_enter_alone(tb_model handle, tb_thread **thread, tb_loaded **model);
-
-static inline void tb_model_leave_alone(tb_loaded *model, tb_thread *thread) {
-    atomic_store(&model->changer, NULL);
-    tb_model_leave(thread);
-}
 
 #endif
