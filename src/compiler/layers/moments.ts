@@ -6,16 +6,12 @@ import { reduce } from '../graph/ops/reduce.js';
 import { call, less, where, X } from '../vocabulary/formula.js';
 import { mean, sumOfSquares } from './arithmetic.js';
 
-/** Squares of numbers up to `large`, and of their differences, can be added up. `shrink` brings the rest in range. */
-export function rangeOf({ dtype }: Node): { large: number; shrink: number } {
-  return dtype === 'float32' ? { large: 2 ** 42, shrink: 2 ** -74 } : { large: 2 ** 400, shrink: 2 ** -560 };
-}
-
-/** `x` times a power of two that keeps its squares in range, and that power. It is 1 for all ordinary values. */
+/** `x` times the power of two that brings its largest element near 1, and that power. */
 export function inRange(x: Node, axes: readonly number[]): [scaled: Node, scale: Node] {
-  const { large, shrink } = rangeOf(x);
+  const most = x.dtype === 'float32' ? 100 : 900;
+  const exponent = call('hardTanh', call('floor', call('log2', X)), -most, most);
   const largest = reduce('max', map(call('abs', call('detach', X)), [x]), axes);
-  const scale = map(where(less(large, X), shrink, where(less(X, 1e3 / large), 1 / shrink, 1)), [largest]);
+  const scale = map(where(less(0, X), call('power', 0.5, exponent), 1), [largest]);
   return [compute('multiply', x, scale), scale];
 }
 

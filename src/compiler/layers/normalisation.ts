@@ -10,7 +10,6 @@ import { isFixed, sameSize } from '../vocabulary/size.js';
 import { isFloat } from '../vocabulary/types.js';
 import { mean } from './arithmetic.js';
 import { alongAxis } from './axes.js';
-import { rangeOf } from './moments.js';
 import { pool } from './pooling.js';
 
 type Standardised = Record<'y' | 'centre' | 'factor', Node>;
@@ -34,10 +33,15 @@ function groupsOf({ shape: [batch, channels, ...space] }: Node, groups: number):
   };
 }
 
+/** Squares of numbers up to `large` can be added up, and `shrink` brings those of the rest in range. */
+function rangeOf({ dtype }: Node): { large: number; shrink: number } {
+  return dtype === 'float32' ? { large: 2 ** 42, shrink: 2 ** -74 } : { large: 2 ** 400, shrink: 2 ** -560 };
+}
+
 /** One over the root of a mean square and `epsilon`, where the terms were multiplied by `scale` before they were squared. */
 function scaledFactor(meanSquare: Node, scale: Node, epsilon: number): Node {
-  // A scaled epsilon would vanish. Beside so large terms it need only keep 0 from being divided by 0.
-  return map(call('rsqrt', plus(X, where(less(Y, 1), epsilon && 2 ** -126, epsilon))), [meanSquare, scale]);
+  // Beside terms that had to shrink, epsilon is nothing.
+  return map(call('rsqrt', plus(X, where(less(Y, 1), 0, epsilon))), [meanSquare, scale]);
 }
 
 /** Differences are summed in this unit, so that the sum of many fill values is finite. */
