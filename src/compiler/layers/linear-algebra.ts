@@ -115,7 +115,10 @@ function quotient(b: Node, a: Node, factors: Node, areOwn: boolean): Node {
 /** LAPACK's `info`: the first place, from 1, where `holds` is false, or else 0. */
 export function infoOf(holds: Node): Node {
   const places = select(holds, 2 ** 30, compute('add', columnsIn(holds), 1));
-  return cast(dropAxes(compute('bitAnd', compute('min', reduce('min', places, [-1]), 2 ** 30), 2 ** 30 - 1), [-2, -1]), 'int32');
+  return cast(
+    dropAxes(compute('bitAnd', compute('min', reduce('min', places, [-1]), 2 ** 30), 2 ** 30 - 1), [-2, -1]),
+    'int32',
+  );
 }
 
 /** `isSound` has a truth value for each pivot, as a row. */
