@@ -158,6 +158,7 @@ export function rolled<Item extends object>(
   const assertions = effects.filter(({ kind }) => kind === 'assertion');
   const held = assertions.map((own) => (going ? heldSoFar(body, going, own) : own.node));
   if (!going) body.rows.push(...(rows.filter((row) => !(row instanceof Gap)) as Node[]), ...held);
+  body.rows.push(...effects.flatMap(({ kind, node }) => (kind === 'assertion' ? [] : node)));
   const results = recogniseScans(body, going ? withCounters(body) : counters, ending);
   if (going && (ending.bounds.length === 0 || test.masks.length > 0)) {
     assertThat(compute('not', results.final(going)), `${NOT_ENDED} ${formatSize(ending.tripCount)} iterations`, true);

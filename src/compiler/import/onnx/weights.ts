@@ -26,6 +26,7 @@ export class Weights {
   readonly read = memoised((tensor: OnnxTensor) => constant(this.load(tensor), this.#stored.get(tensor)));
   readonly #stored = new Map<OnnxTensor, Weight>();
   readonly #targets: ReadonlyMap<string, string>;
+  readonly #buffers: ReadonlySet<string>;
   readonly #readings = new Map<string, number>();
   readonly #names = new Map<string, string>();
   readonly #taken = new Set<string>();
@@ -36,18 +37,12 @@ export class Weights {
     private readonly load: (tensor: OnnxTensor) => Tensor,
   ) {
     this.#targets = storedArguments(main);
-    const buffers = new Set([...this.#targets].flatMap(([argument, name]) => (argument.startsWith('b_') ? name : [])));
+    this.#buffers = new Set([...this.#targets].flatMap(([argument, name]) => (argument.startsWith('b_') ? name : [])));
     for (const { nodes, initialisers } of graphsIn(main)) {
       for (const name of nodes.flatMap(({ inputs }) => inputs))
         this.#readings.set(name, (this.#readings.get(name) ?? 0) + 1);
-      for (const tensor of initialisers) {
-        const isUnmarked = !buffers.has(tensor.name) && !NAMES_A_STATISTIC.test(tensor.name);
-        this.#stored.set(tensor, {
-          name: this.#nameFor([this.#stored.size], tensor.name),
-          isParameter: false,
-          isUnmarked,
-        });
-      }
+      for (const tensor of initialisers)
+        this.#stored.set(tensor, this.#weightNamed(this.#nameFor([this.#stored.size], tensor.name)));
     }
   }
 
@@ -59,12 +54,11 @@ export class Weights {
     if (node.op === 'BatchNormalization' && at > 2)
       return constant(x.value, isShared ? undefined : { name, isParameter: false });
     const own = this.#ownName(node, x, name, isShared);
-    return own === name
-      ? x
-      : constant(
-          x.value,
-          own ? { name: own, isParameter: false, isUnmarked: !NAMES_A_STATISTIC.test(own) } : undefined,
-        );
+    return own === name ? x : constant(x.value, own ? this.#weightNamed(own) : undefined);
+  }
+
+  #weightNamed(name: string): Weight {
+    return { name, isParameter: false, isUnmarked: !this.#buffers.has(name) && !NAMES_A_STATISTIC.test(name) };
   }
 
   /** One name for each key. A later one that wants the same gets a number. */
@@ -77,7 +71,7 @@ export class Weights {
     return name;
   }
 
-  /** Nothing for a number in the model's source that happens to equal a weight. */
+  /** Nothing for a number of the model's source, which a pattern for its layer must not train. */
   #ownName(node: OnnxNode, { value }: NodeOf<'constant'>, name: string, isShared: boolean): string | undefined {
     const [module, given] = [moduleOf(node), argumentsOf(node)];
     if (!this.isFromTorch) {
@@ -85,6 +79,7 @@ export class Weights {
       const isUniform = isShared && value.elements.every((element) => element === value.elements[0]);
       return isUniform ? this.#nameFor([name, node.outputs], `${name} in ${node.name || node.outputs[0]}`) : name;
     }
+    if (name.startsWith('val_') && value.shape.length < 2 && value.elements.length === 1) return undefined;
     // The older exporter numbers a module's later calls, and copies a merged weight to each of its names.
     if (MADE_UP.test(name))
       return module ? this.#nameFor([name, module.replace(/_\d+$/, '')], `${module}.${name}`) : name;

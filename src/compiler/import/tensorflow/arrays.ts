@@ -106,7 +106,7 @@ export const ARRAYS: Lowerings<TfCall> = {
   Split: splitEvenly,
   SplitV: splitByCounts,
   Squeeze: (call) => squeeze(call.x, call.ints('squeeze_dims', [])),
-  StopGradient: operator('detach'),
+  StopGradient: operator('stopGradient'),
   StridedSlice: (call) => stridedSlice(call),
   Tile: (call) => tile(call.x, call.shape(1)),
   Transpose: (call) => transpose(call.x, call.numbers(1)),

@@ -82,7 +82,7 @@ const gradientBlock: Control = (interpreter, [isEnabled, body, ...operands], aro
     around.statements.filter(({ outputs }) =>
       outputs.some((own) => own.kind === 'name' && around.tensors.has(own.name)),
     ).length === 1;
-  aten.finish = (node) => (isEnabled || isWrapper || !isFloat(node.dtype) ? node : compute('detach', node));
+  aten.finish = (node) => (isEnabled || isWrapper || !isFloat(node.dtype) ? node : compute('stopGradient', node));
   try {
     return interpreter.call(bodyOf(body), operands as AnyValue[]);
   } finally {
