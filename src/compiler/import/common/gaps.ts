@@ -122,20 +122,18 @@ function limited(lines: readonly string[]): string[] {
   return more > 0 ? [...lines.slice(0, MOST_REASONS), `and ${more} more`] : [...lines];
 }
 
+/** The items by key. One may have several keys, or none. */
+export function grouped<Item>(items: readonly Item[], keysOf: (item: Item) => readonly string[]): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) for (const key of keysOf(item)) groups.get(key)?.push(item) ?? groups.set(key, [item]);
+  return groups;
+}
+
 function describe(problems: readonly Problem[]): string[] {
   const name = (operator: string): string => (/^[\w.:]{1,80}$/.test(operator) ? operator : quoted(operator));
-  const missing = new Map<string, Problem[]>();
-  const uses = new Map<string, string>();
-  for (const problem of problems) {
-    const [operator, place] = [name(problem.operator), placeOf(problem)];
-    const use = `${operator} with ${problem.reason}`;
-    if (!problem.reason)
-      missing
-        .set(operator, missing.get(operator) ?? [])
-        .get(operator)
-        ?.push(problem);
-    else if (!uses.has(use)) uses.set(use, `it cannot do ${use}${place && ` (${place})`}`);
-  }
+  const missing = grouped(problems, ({ operator, reason }) => (reason ? [] : [name(operator)]));
+  const forms = grouped(problems, ({ operator, reason }) => (reason ? [`${name(operator)} with ${reason}`] : []));
+  const uses = [...forms].map(([use, [first]]) => `it cannot do ${use}${placeOf(first) && ` (${placeOf(first)})`}`);
   const operators = [...missing.keys()].sort();
   const places = operators.flatMap((operator) => {
     const [first, ...others] = missing.get(operator) as Problem[];
@@ -143,7 +141,7 @@ function describe(problems: readonly Problem[]): string[] {
     return placeOf(first) ? [`  ${operator}: ${placeOf(first)}${more}`] : [];
   });
   const lacks = `it lacks the operator${operators.length > 1 ? 's' : ''} ${operators.join(', ')}`;
-  return [...(operators.length > 0 ? [lacks] : []), ...limited(places), ...limited([...uses.values()])];
+  return [...(operators.length > 0 ? [lacks] : []), ...limited(places), ...limited(uses)];
 }
 
 function reasonsFor(values: readonly Value[]): string[] {

@@ -6,11 +6,12 @@ import { scalar, vector } from '../../graph/ops/constant.js';
 import { compute, map } from '../../graph/ops/elementwise.js';
 import { iota } from '../../graph/ops/iota.js';
 import { power } from '../../layers/arithmetic.js';
+import { cumulative } from '../../layers/running.js';
 import { LIMITS } from '../../limits.js';
 import { refuse } from '../../refusal.js';
 import type { Formula } from '../../vocabulary/formula.js';
 import type { Operator } from '../../vocabulary/scalar-operators.js';
-import { product, range } from '../../vocabulary/shapes.js';
+import { axisIn, product, range } from '../../vocabulary/shapes.js';
 import { ceilDivide, isFixed, subtract } from '../../vocabulary/size.js';
 import type { PlanDType } from '../../vocabulary/types.js';
 import type { Lowerings, Operands } from './operands.js';
@@ -30,6 +31,11 @@ export function folded(name: Operator): Lowering {
 
 export function formula(own: Formula): Lowering {
   return ({ all }) => map(own, all);
+}
+
+export function running(kind: 'sum' | 'product'): (call: Operands & { flag(name: string): boolean }) => Node {
+  return (call) =>
+    cumulative(kind, call.x, axisIn(call.x.shape.length, call.number(1)), call.flag('exclusive'), call.flag('reverse'));
 }
 
 /** Integers are whole already. */

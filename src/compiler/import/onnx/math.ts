@@ -12,12 +12,12 @@ import { keeping } from '../../layers/axes.js';
 import { einsum } from '../../layers/einsum.js';
 import { elu, hardSigmoid, leakyRelu, SELU, shrink, swish, thresholdedRelu } from '../../layers/formulas.js';
 import { placeOfExtreme } from '../../layers/places.js';
-import { cumulative, cumulativeLogSumExp } from '../../layers/running.js';
+import { cumulativeLogSumExp } from '../../layers/running.js';
 import { logSoftmax, logSumExp, softmax } from '../../layers/softmax.js';
 import { type Formula, Y } from '../../vocabulary/formula.js';
 import { axisIn, permuted, product, range, repeated } from '../../vocabulary/shapes.js';
 import type { Lowerings } from '../common/operands.js';
-import { folded, operator } from '../common/operators.js';
+import { folded, operator, running } from '../common/operators.js';
 import type { OnnxCall } from './call.js';
 import { dtypeOf } from './tensors.js';
 
@@ -86,11 +86,6 @@ function isInfinite(call: OnnxCall): Node {
     compute('equal', call.x, low ? -Infinity : NaN),
     compute('equal', call.x, high ? Infinity : NaN),
   );
-}
-
-function running(kind: 'sum' | 'product'): Lowering {
-  return (call) =>
-    cumulative(kind, call.x, axisIn(call.x.shape.length, call.number(1)), call.flag('exclusive'), call.flag('reverse'));
 }
 
 function hardMaximum(x: Node, axes: readonly number[]): Node {

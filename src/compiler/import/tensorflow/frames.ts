@@ -1,5 +1,6 @@
 /** TensorFlow 1, and freezing, spell a loop with Enter, Merge, Switch, NextIteration and Exit. These become a While. */
 
+import { grouped } from '../common/gaps.js';
 import { lookUp } from '../common/operands.js';
 import { toText } from '../common/protobuf.js';
 import type { TfAttribute, TfFunction, TfGraph, TfNode } from './schema.js';
@@ -28,12 +29,12 @@ interface Variable {
 
 const sourceOf = (node: TfNode, at = 0): string => parseReference(node.inputs[at] ?? '').node;
 
-function grouped(nodes: readonly TfNode[], keysOf: (node: TfNode) => readonly string[]): Map<string, TfNode[]> {
-  const groups = new Map<string, TfNode[]>();
-  for (const node of nodes) {
-    for (const key of keysOf(node)) groups.get(key)?.push(node) ?? groups.set(key, [node]);
-  }
-  return groups;
+export const sourcesOf = (node?: TfNode): string[] => node?.inputs.map((text) => parseReference(text).node) ?? [];
+
+export function reachedFrom(starts: readonly string[], next: (name: string) => readonly string[]): Set<string> {
+  const reached = new Set(starts);
+  for (const name of reached) for (const neighbour of next(name)) reached.add(neighbour);
+  return reached;
 }
 
 /** Nothing if the frame is not a whole loop. Its operators are then reported as missing. */
@@ -68,10 +69,8 @@ function partsOfFrame(
 
 function functionOf(name: string, [taken, given]: Parts['body'], byName: ReadonlyMap<string, TfNode>): TfFunction {
   const nameOf = (text: string): string => parseReference(text).node;
-  const [parameters, needed] = [new Set(taken.map(nameOf)), new Set(given.map(nameOf))];
-  for (const own of needed) {
-    if (!parameters.has(own)) for (const source of byName.get(own)?.inputs ?? []) needed.add(nameOf(source));
-  }
+  const parameters = new Set(taken.map(nameOf));
+  const needed = reachedFrom(given.map(nameOf), (own) => (parameters.has(own) ? [] : sourcesOf(byName.get(own))));
   return {
     header: {
       name,
@@ -90,7 +89,7 @@ export function withoutFrames(graph: TfGraph): TfGraph {
   );
   if (frames.size === 0) return graph;
   const byName = new Map(graph.nodes.map((node) => [node.name, node]));
-  const readers = grouped(graph.nodes, ({ inputs }) => inputs.map((text) => parseReference(text).node));
+  const readers = grouped(graph.nodes, sourcesOf);
   const loops = [...frames.values()].flatMap((enters) => partsOfFrame(enters, byName, readers) ?? []);
   for (const { name, starts, exits } of loops) {
     const called = (part: string) => [part, { function: { name: `${name}/${part}` } } as TfAttribute];

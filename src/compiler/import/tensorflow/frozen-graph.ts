@@ -2,9 +2,10 @@ import { TensorbridgeError } from '../../../errors.js';
 import type { ModelSelection } from '../../../signature/types.js';
 import { DamagedModel, quoted, quotedList, refuse } from '../../refusal.js';
 import { ModelFiles } from '../common/files.js';
-import type { Origin } from '../common/gaps.js';
+import { grouped, type Origin } from '../common/gaps.js';
 import { lookUp } from '../common/operands.js';
 import { type DeclaredInput, inOrder, makeInputs, type OpenModel } from '../common/ports.js';
+import { reachedFrom, sourcesOf } from './frames.js';
 import { decodeGraph, type TfGraph, type TfNode } from './schema.js';
 import { declaredInput } from './tensors.js';
 import { translate } from './translate.js';
@@ -13,14 +14,6 @@ import { parseReference } from './walk.js';
 const NEVER_AN_OUTPUT = /^(Const|NoOp|Assert|(Placeholder|Assign|Save|Restore).*|(Merge|Scalar|Histogram)Summary)$/;
 /** Up to this version of the format, an empty shape meant an unknown one. */
 const LAST_WITHOUT_SCALARS = 21;
-
-const sourcesOf = (node: TfNode): string[] => node.inputs.map((text) => parseReference(text).node);
-
-function closure(start: readonly string[], next: ReadonlyMap<string, readonly string[]>): Set<string> {
-  const reached = new Set(start);
-  for (const name of reached) for (const neighbour of next.get(name) ?? []) reached.add(neighbour);
-  return reached;
-}
 
 /** A placeholder with a default is an input only if --input names it. */
 function findPlaceholders(nodes: readonly TfNode[], { inputs = [] }: ModelSelection): TfNode[] {
@@ -32,14 +25,10 @@ function findPlaceholders(nodes: readonly TfNode[], { inputs = [] }: ModelSelect
 
 /** The nodes that nothing reads and that depend on a placeholder, if there is one. */
 function findOutputs(nodes: readonly TfNode[], placeholders: readonly TfNode[]): string[] {
-  const readers = new Map(nodes.map((node): [string, string[]] => [node.name, []]));
-  for (const node of nodes) for (const source of sourcesOf(node)) readers.get(source)?.push(node.name);
-  const fed = closure(
-    (placeholders.length > 0 ? placeholders : nodes).map((node) => node.name),
-    readers,
-  );
-  const isOutput = ({ name, op }: TfNode): boolean =>
-    fed.has(name) && !readers.get(name)?.length && !NEVER_AN_OUTPUT.test(op);
+  const readers = grouped(nodes, sourcesOf);
+  const starts = (placeholders.length > 0 ? placeholders : nodes).map((node) => node.name);
+  const fed = reachedFrom(starts, (name) => readers.get(name)?.map((reader) => reader.name) ?? []);
+  const isOutput = ({ name, op }: TfNode): boolean => fed.has(name) && !readers.has(name) && !NEVER_AN_OUTPUT.test(op);
   return inOrder(nodes.filter(isOutput).map((node) => node.name));
 }
 
@@ -49,9 +38,9 @@ function findInputs(
   outputs: readonly string[],
 ): DeclaredInput[] {
   const roots = outputs.map((name) => parseReference(name).node);
-  const needed = closure(roots, new Map(nodes.map((node) => [node.name, sourcesOf(node)])));
-  const byName = new Map(placeholders.map((node) => [node.name, node]));
-  return inOrder([...byName.keys()].filter((name) => needed.has(name))).map((name) => {
+  const byName = new Map(nodes.map((node) => [node.name, node]));
+  const needed = reachedFrom(roots, (name) => sourcesOf(byName.get(name)));
+  return inOrder(placeholders.map(({ name }) => name).filter((name) => needed.has(name))).map((name) => {
     const { op, attributes } = byName.get(name) as TfNode;
     const shape = lookUp(attributes, 'shape')?.shape;
     const isAmbiguous = op === 'Placeholder' && (versions?.producer ?? 0) <= LAST_WITHOUT_SCALARS;

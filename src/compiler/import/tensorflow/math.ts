@@ -12,7 +12,6 @@ import { einsum } from '../../layers/einsum.js';
 import { BINARY, elu, leakyRelu, SELU } from '../../layers/formulas.js';
 import { batchNormalise, normaliseLocally, scaleAndShift, standardise } from '../../layers/normalisation.js';
 import { placeOfExtreme } from '../../layers/places.js';
-import { cumulative } from '../../layers/running.js';
 import { logSoftmax, softmax } from '../../layers/softmax.js';
 import { digamma, inverseErf, logGamma, normalQuantile } from '../../layers/special-functions.js';
 import { call, not, over, plus, times, where, X, Y, Z } from '../../vocabulary/formula.js';
@@ -20,7 +19,7 @@ import { axisIn, exactQuotient, fixed, permuted, range } from '../../vocabulary/
 import { floorDivide, isFixed, max, multiply, sameSizes, subtract } from '../../vocabulary/size.js';
 import { isFloat } from '../../vocabulary/types.js';
 import type { Lowerings } from '../common/operands.js';
-import { folded, formula, operator } from '../common/operators.js';
+import { folded, formula, operator, running } from '../common/operators.js';
 import type { TfCall } from './call.js';
 
 type Lowering = (call: TfCall) => Node;
@@ -90,11 +89,6 @@ function selectRows(call: TfCall): Node {
     whereTrue,
     call.input(2),
   );
-}
-
-function running(kind: 'sum' | 'product'): Lowering {
-  return (call) =>
-    cumulative(kind, call.x, axisIn(call.x.shape.length, call.number(1)), call.flag('exclusive'), call.flag('reverse'));
 }
 
 /**
