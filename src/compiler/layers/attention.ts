@@ -2,12 +2,11 @@
 import type { Node } from '../graph/node.js';
 import { cast } from '../graph/ops/cast.js';
 import { scalar } from '../graph/ops/constant.js';
-import { compute, map, select } from '../graph/ops/elementwise.js';
+import { compute, select } from '../graph/ops/elementwise.js';
 import { placesAlong } from '../graph/ops/iota.js';
 import { matmul } from '../graph/ops/matmul.js';
 import { reduce } from '../graph/ops/reduce.js';
 import { moveAxis } from '../graph/ops/transpose.js';
-import { call, over, times, X } from '../vocabulary/formula.js';
 import { quotient } from '../vocabulary/shapes.js';
 import type { Size } from '../vocabulary/size.js';
 import { repeat } from './axes.js';
@@ -20,8 +19,6 @@ interface AttentionOptions {
   readonly mask?: Node;
   /** Query `i` sees the keys up to `i + causalOffset`. */
   readonly causalOffset?: Size;
-  /** Scores are squeezed into this bound by a tanh, before the mask. */
-  readonly softCap?: number;
 }
 
 /** A softmax that gives 0, and not NaN, where every entry is minus infinity. */
@@ -38,10 +35,9 @@ export function sharedAmongHeads(x: Node, queries: Node): Node {
 
 /** The share that each query gives each key. */
 export function attentionWeights(queries: Node, keys: Node, options: AttentionOptions = {}): Node {
-  const { mask, causalOffset, softCap } = options;
+  const { mask, causalOffset } = options;
   const scale = options.scale ?? compute('rsqrt', scalar(queries.dtype, queries.shape.at(-1) ?? 1));
   let scores = matmul(compute('multiply', queries, scale), moveAxis(keys, -1, -2));
-  if (softCap) scores = map(times(call('tanh', over(X, softCap)), softCap), [scores]);
   if (causalOffset !== undefined) {
     const [query, key] = [2, 1].map((back) => placesAlong(scores.shape, scores.shape.length - back));
     scores = select(

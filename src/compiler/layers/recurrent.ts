@@ -5,7 +5,7 @@
 
 import { Loop } from '../graph/loop.js';
 import type { Node } from '../graph/node.js';
-import { broadcast, filled, zerosLike } from '../graph/ops/broadcast.js';
+import { broadcast, filled } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
 import { compute, select, sumOf } from '../graph/ops/elementwise.js';
 import { iota } from '../graph/ops/iota.js';
@@ -132,8 +132,6 @@ interface Run {
   readonly backwards?: boolean;
   /** Bool, `[time, batch]`. Where it is false, the states stay as they are and the output is zero. */
   readonly mask?: Node;
-  /** A masked output repeats the one before it, as in Keras. */
-  readonly repeatsOutput?: boolean;
 }
 
 interface Recurrence {
@@ -143,7 +141,7 @@ interface Recurrence {
 }
 
 /** Runs a cell over `[time, batch, features]`. */
-export function recur(cell: Cell, x: Node, { initial = [], backwards, mask, repeatsOutput }: Run = {}): Recurrence {
+export function recur(cell: Cell, x: Node, { initial = [], backwards, mask }: Run = {}): Recurrence {
   const [tripCount, batch] = withLength(x.shape, 3, 'axes');
   const loop = new Loop(tripCount, backwards);
   const states = cell.widths.map((width, at) =>
@@ -153,10 +151,7 @@ export function recur(cell: Cell, x: Node, { initial = [], backwards, mask, repe
   const isLive = mask && loop.scanInput(insertAxes(mask, [2]));
   const masked = (value: Node, otherwise: Node | number): Node => (isLive ? select(isLive, value, otherwise) : value);
   for (const [at, state] of states.entries()) loop.next(state, masked(stepped[at], state));
-  const previous = mask && repeatsOutput ? loop.carry(zerosLike(states[0])) : undefined;
-  const output = masked(stepped[0], previous ?? 0);
-  if (previous) loop.next(previous, output);
-  return { outputs: loop.stacked(output), finals: states.map((state) => loop.final(state)) };
+  return { outputs: loop.stacked(masked(stepped[0], 0)), finals: states.map((state) => loop.final(state)) };
 }
 
 /** The mask of a sequence `x` whose rows have `lengths`. */
