@@ -1,4 +1,4 @@
-// Times contenders on the same inputs. They run in short alternating bursts, so that a change in the machine's speed falls on all.
+// Times contenders on the same inputs. They run in alternating bursts, so that a change in the machine's speed falls on all.
 import { messageOf } from '../errors.js';
 import type { TensorSpec } from '../signature/types.js';
 import type { Values } from '../verify/values.js';

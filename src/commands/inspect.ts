@@ -93,25 +93,10 @@ async function inspect(path: string, flags: InspectFlags): Promise<void> {
   if (flags.json) {
     const about = model.plan && aboutJson(model.plan, sha256);
     const { format, signature, signatures, stochastic, stateful } = model;
-    const [inputList, outputList] = [inputs, outputs].map((side) => side.map((tensor) => toJson(tensor, flags.axes)));
-    print(
-      JSON.stringify(
-        {
-          format,
-          signature,
-          signatures,
-          inputs: inputList,
-          outputs: outputList,
-          stochastic,
-          stateful,
-          arguments: declared,
-          about,
-          plan,
-        },
-        null,
-        2,
-      ),
-    );
+    const jsonOf = (tensor: Tensor): object => toJson(tensor, flags.axes);
+    const sides = { inputs: inputs.map(jsonOf), outputs: outputs.map(jsonOf) };
+    const found = { format, signature, signatures, ...sides, stochastic, stateful, arguments: declared, about, plan };
+    print(JSON.stringify(found, null, 2));
   } else {
     const rows = [
       ['', 'name', 'type', 'Python shape', 'in Fortran'],

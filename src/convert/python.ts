@@ -30,13 +30,9 @@ export function pythonWithKeras(chosen: string | undefined): string {
       `'${names[0]}' was not found, and only Keras can read this file. Name a Python that has TensorFlow: ${WITH_PYTHON}`,
     );
   }
-  const python = found.find(hasKeras);
+  const python = found.find((own) => outputOf(own, ['-c', HAS_KERAS]) !== undefined);
   if (python) return python;
   throw new TensorbridgeError(`only Keras can read this file, and ${found[0]} lacks it or TensorFlow. ${HOW_TO_GET}`);
-}
-
-function hasKeras(python: string): boolean {
-  return outputOf(python, ['-c', HAS_KERAS]) !== undefined;
 }
 
 /** Everything is written under `folder`. */

@@ -11,7 +11,7 @@ export interface NdArray {
   readonly shape: readonly number[];
   /** In elements, and not negative. Row-major by default. */
   readonly strides?: readonly number[];
-  /** Needed only for `bool` (a Uint8Array) and for complex types (real and imaginary parts by turns). */
+  /** Needed only for `bool` (a Uint8Array) and for complex types (real and imaginary parts alternate). */
   readonly dtype?: DType;
 }
 

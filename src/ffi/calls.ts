@@ -3,9 +3,9 @@ import { TensorbridgeError } from '../errors.js';
 import { quotedList } from '../signature/text.js';
 import type { FoundSpec } from '../signature/types.js';
 import { type NdArray, toCArray } from './arrays.js';
-import { check, INTEGER, RECORD } from './checks.js';
+import { check, checkOptions, INTEGER, RECORD, SWITCH } from './checks.js';
 import { shim } from './session.js';
-import { addressOf, type CArgument, type CCall, ENTRIES, type Handle, STRUCT_BYTES } from './shim.js';
+import { addressOf, type CArgument, ENTRIES, type Handle, STRUCT_BYTES } from './shim.js';
 import { handleOf, Tensor } from './tensor.js';
 
 /** Arrays or tensors, by the model's names for them. */
@@ -29,24 +29,6 @@ export interface CallOptions extends Masks {
   readonly rowIds?: NdArray;
 }
 
-export const CALL_OPTIONS = { where: RECORD, valid: RECORD, step: INTEGER, rowIds: RECORD };
-
-export function optionArguments({ where, valid, step, rowIds }: CallOptions): Partial<CCall> {
-  if ((typeof step === 'number') !== Boolean(rowIds))
-    throw new TensorbridgeError("'step' and 'rowIds' come together. Give both, or neither.");
-  return {
-    where: where && toCArray(where, "the mask 'where'"),
-    valid: valid && toCArray(valid, "the mask 'valid'"),
-    row_ids: rowIds && toCArray(rowIds, "'rowIds'"),
-    step: step ?? 0,
-  };
-}
-
-export function callEntry(model: Handle, entry: (typeof ENTRIES)[number], call: CCall): void {
-  const counts = { size: STRUCT_BYTES.call, input_count: call.inputs.length, output_count: call.outputs.length };
-  shim().call('tb_model_call', model[0], ENTRIES.indexOf(entry), { ...counts, ...call });
-}
-
 const ABSENT: CArgument = {};
 
 /** What was given for each tensor, or undefined. A lone tensor matches whatever it is called. */
@@ -68,7 +50,7 @@ function toCArgument(value: NdArray | Tensor, label: string): CArgument {
   return value instanceof Tensor ? { tensor: addressOf(handleOf(value)) } : { array: toCArray(value, label) };
 }
 
-export function everyArgument(role: string, specs: readonly FoundSpec[], given: Arguments): CArgument[] {
+function everyArgument(role: string, specs: readonly FoundSpec[], given: Arguments): CArgument[] {
   return inOrder(role, specs, given).map((value, i) => {
     const label = `${role} '${specs[i].name}'`;
     if (value === undefined) throw new TensorbridgeError(`${label} is missing; give ${listed(specs)}`);
@@ -82,10 +64,64 @@ export function someArguments(role: string, specs: readonly FoundSpec[], given: 
   );
 }
 
-export function jacobianArguments(
-  inputs: readonly FoundSpec[],
-  outputs: readonly FoundSpec[],
-  given: Jacobians,
-): CArgument[] {
-  return inOrder('output', outputs, given).flatMap((byInput = {}) => someArguments('input', inputs, byInput));
+/** The lists of a tb_call beyond its inputs and outputs: what messages call an item, and whose tensors it follows. */
+const LISTS = {
+  input_tangents: ['input tangent', 'inputs'],
+  output_tangents: ['output tangent', 'outputs'],
+  input_adjoints: ['input adjoint', 'inputs'],
+  output_adjoints: ['output adjoint', 'outputs'],
+  targets: ['target', 'outputs'],
+  loss_weights: ['weight', 'outputs'],
+} as const;
+
+const CALL_OPTIONS = { where: RECORD, valid: RECORD, step: INTEGER, rowIds: RECORD };
+const FURTHER_OPTIONS = {
+  predict: {},
+  tangent: { outputs: RECORD },
+  adjoint: { outputs: RECORD, accumulate: SWITCH },
+  jacobian: { outputs: RECORD },
+  backward: {},
+  train: { weights: RECORD },
+};
+
+type Lists = Partial<Record<keyof typeof LISTS | 'outputs', Arguments>> & { jacobians?: Jacobians };
+type Options = CallOptions & { readonly outputs?: Arguments; readonly accumulate?: boolean };
+
+/** Makes a call, and gives its loss if it has one. */
+export type Call = (entry: (typeof ENTRIES)[number], given: Arguments, lists: Lists, options?: Options) => number;
+
+export function callerOf(model: Handle, specs: Record<'inputs' | 'outputs', readonly FoundSpec[]>): Call {
+  const { inputs, outputs } = specs;
+  return (entry, given, lists, options = {}) => {
+    checkOptions<object>(options, { ...CALL_OPTIONS, ...FURTHER_OPTIONS[entry] });
+    const { where, valid, step, rowIds, accumulate } = options;
+    if ((typeof step === 'number') !== Boolean(rowIds))
+      throw new TensorbridgeError("'step' and 'rowIds' come together. Give both, or neither.");
+    const loss = new Float64Array(1);
+    const call: Record<string, unknown> = {
+      size: STRUCT_BYTES.call,
+      input_count: inputs.length,
+      output_count: outputs.length,
+      inputs: everyArgument('input', inputs, given),
+      outputs:
+        entry === 'predict'
+          ? everyArgument('output', outputs, lists.outputs as Arguments)
+          : someArguments('output', outputs, options.outputs ?? {}),
+      where: where && toCArray(where, "the mask 'where'"),
+      valid: valid && toCArray(valid, "the mask 'valid'"),
+      row_ids: rowIds && toCArray(rowIds, "'rowIds'"),
+      step: step ?? 0,
+      loss: entry === 'train' ? addressOf(loss) : null,
+      accumulate: accumulate ?? false,
+      output_axes_first: entry === 'jacobian',
+    };
+    for (const [list, [role, side]] of Object.entries(LISTS))
+      if (list in lists) call[list] = someArguments(role, specs[side], lists[list as keyof typeof LISTS] as Arguments);
+    if (entry === 'jacobian') {
+      const byOutput = inOrder('output', outputs, lists.jacobians as Jacobians);
+      call.jacobians = byOutput.flatMap((byInput = {}) => someArguments('input', inputs, byInput));
+    }
+    shim().call('tb_model_call', model[0], ENTRIES.indexOf(entry), call);
+    return loss[0];
+  };
 }

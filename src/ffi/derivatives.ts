@@ -1,17 +1,4 @@
-import type { FoundSpec } from '../signature/types.js';
-import {
-  type Arguments,
-  CALL_OPTIONS,
-  type CallOptions,
-  callEntry,
-  everyArgument,
-  type Jacobians,
-  jacobianArguments,
-  optionArguments,
-  someArguments,
-} from './calls.js';
-import { checkOptions, RECORD, SWITCH } from './checks.js';
-import type { CCall, Handle } from './shim.js';
+import type { Arguments, Call, CallOptions, Jacobians } from './calls.js';
 
 export interface DerivativeOptions extends CallOptions {
   /** Any of the model's own outputs, to be filled by the same call. */
@@ -33,41 +20,12 @@ export interface Derivatives {
   jacobian(inputs: Arguments, jacobians: Jacobians, options?: DerivativeOptions): void;
 }
 
-export function derivativesOf(
-  handle: Handle,
-  inputs: readonly FoundSpec[],
-  outputs: readonly FoundSpec[],
-): Derivatives {
-  const primal = (given: Arguments, options: DerivativeOptions): CCall => ({
-    inputs: everyArgument('input', inputs, given),
-    outputs: someArguments('output', outputs, options.outputs ?? {}),
-    ...optionArguments(options),
-  });
+export function derivativesOf(call: Call): Derivatives {
   return {
-    tangent(given, inputTangents, outputTangents, options = {}) {
-      checkOptions(options, { ...CALL_OPTIONS, outputs: RECORD });
-      callEntry(handle, 'tangent', {
-        ...primal(given, options),
-        input_tangents: someArguments('input tangent', inputs, inputTangents),
-        output_tangents: someArguments('output tangent', outputs, outputTangents),
-      });
-    },
-    adjoint(given, outputAdjoints, inputAdjoints, options = {}) {
-      checkOptions(options, { ...CALL_OPTIONS, outputs: RECORD, accumulate: SWITCH });
-      callEntry(handle, 'adjoint', {
-        ...primal(given, options),
-        output_adjoints: someArguments('output adjoint', outputs, outputAdjoints),
-        input_adjoints: someArguments('input adjoint', inputs, inputAdjoints),
-        accumulate: options.accumulate ?? false,
-      });
-    },
-    jacobian(given, jacobians, options = {}) {
-      checkOptions(options, { ...CALL_OPTIONS, outputs: RECORD });
-      callEntry(handle, 'jacobian', {
-        ...primal(given, options),
-        jacobians: jacobianArguments(inputs, outputs, jacobians),
-        output_axes_first: true,
-      });
-    },
+    tangent: (given, input_tangents, output_tangents, options) =>
+      void call('tangent', given, { input_tangents, output_tangents }, options),
+    adjoint: (given, output_adjoints, input_adjoints, options) =>
+      void call('adjoint', given, { output_adjoints, input_adjoints }, options),
+    jacobian: (given, jacobians, options) => void call('jacobian', given, { jacobians }, options),
   };
 }

@@ -1,7 +1,7 @@
 import { prepareModel } from '../models/identify.js';
 import { ANY, decodeExtent, encodeExtent, wordsIn } from '../signature/extent-codes.js';
 import { DTYPES, type FoundSpec, type ModelSelection, type TensorSpec } from '../signature/types.js';
-import { type Arguments, CALL_OPTIONS, type CallOptions, callEntry, everyArgument, optionArguments } from './calls.js';
+import { type Arguments, type CallOptions, callerOf } from './calls.js';
 import { check, checkOptions, INTEGER, SIZE, SPECS, SWITCH, TEXT, TEXTS } from './checks.js';
 import { type Derivatives, derivativesOf } from './derivatives.js';
 import { type Guards, guardsOf } from './guards.js';
@@ -110,29 +110,23 @@ export function openModel(path: string, options: LoadOptions, handle: Handle = n
   shim().call('tb_internal_load_with_hints', path, toCOptions(options, words), handle);
   const [ins, outs] = [shim().list<CSpec>('tb_model_inputs', handle), shim().list<CSpec>('tb_model_outputs', handle)];
   const [inputs, outputs] = [ins().map((spec) => fromCSpec(spec, words)), outs().map((spec) => fromCSpec(spec, []))];
-  const predict = (given: Arguments, results: Arguments, options: CallOptions = {}): void => {
-    checkOptions(options, CALL_OPTIONS);
-    const lists = { inputs: everyArgument('input', inputs, given), outputs: everyArgument('output', outputs, results) };
-    const more = optionArguments(options);
-    if (more.where || more.valid || more.row_ids) callEntry(handle, 'predict', { ...lists, ...more });
-    else shim().call('tb_model_predict', handle[0], lists.inputs, inputs.length, lists.outputs, outputs.length);
-  };
+  const call = callerOf(handle, { inputs, outputs });
   return {
     inputs,
     outputs,
     signature: shim().signatureName(handle, ANY),
     signatures: signaturesOf(handle),
     stochastic: shim().call<[boolean]>('tb_internal_traits', handle[0])[0],
-    predict,
+    predict: (given, results, options) => void call('predict', given, { outputs: results }, options),
     run(given, options) {
       const results = Object.fromEntries(outputs.map(({ name }) => [name, new Tensor()]));
-      predict(given, results, options);
+      call('predict', given, { outputs: results }, options);
       return results;
     },
     describe: () => shim().text('tb_model_describe', handle),
-    ...derivativesOf(handle, inputs, outputs),
+    ...derivativesOf(call),
     ...guardsOf(handle, inputs, outputs),
-    ...trainingOf(handle, inputs, outputs),
+    ...trainingOf(handle, call),
     stats() {
       const filled = { size: STRUCT_BYTES.stats };
       shim().call('tb_model_stats', handle[0], filled);

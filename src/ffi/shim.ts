@@ -33,27 +33,6 @@ export interface CArgument {
 
 /** In the order of `tb_entry`. */
 export const ENTRIES = ['predict', 'tangent', 'adjoint', 'jacobian', 'backward', 'train'] as const;
-const OPTIONAL_LISTS = [
-  'input_tangents',
-  'output_tangents',
-  'input_adjoints',
-  'output_adjoints',
-  'jacobians',
-  'targets',
-] as const;
-
-export interface CCall extends Partial<Record<(typeof OPTIONAL_LISTS)[number], CArgument[]>> {
-  inputs: CArgument[];
-  outputs: CArgument[];
-  where?: CArray;
-  valid?: CArray;
-  loss?: bigint;
-  accumulate?: boolean;
-  output_axes_first?: boolean;
-  row_ids?: CArray;
-  step?: number;
-  loss_weights?: CArgument[];
-}
 
 // koffi lays members out in order, so they may have TypeScript's names.
 export const OPTIMIZER_AMOUNTS = ['rate', 'weightDecay', 'momentum', 'beta1', 'beta2', 'epsilon', 'clip'] as const;
@@ -97,7 +76,8 @@ const optionsType = koffi.struct({
 });
 const callType = koffi.struct({
   ...membersOf(['size', 'input_count', 'output_count'], 'size_t'),
-  ...membersOf(['inputs', 'outputs', ...OPTIONAL_LISTS], koffi.pointer(argumentType)),
+  ...membersOf(['inputs', 'outputs', 'input_tangents', 'output_tangents'], koffi.pointer(argumentType)),
+  ...membersOf(['input_adjoints', 'output_adjoints', 'jacobians', 'targets'], koffi.pointer(argumentType)),
   ...membersOf(['where', 'valid'], koffi.pointer(arrayType)),
   loss: 'void *',
   ...membersOf(['accumulate', 'output_axes_first'], 'bool'),
@@ -137,7 +117,6 @@ const FUNCTIONS = declared({
   tb_model_outputs: [[id], address, 'size_t'],
   tb_model_describe: [[id], address],
   tb_model_rejections: [[id], address],
-  tb_model_predict: [[id, list, 'size_t', list, 'size_t']],
   tb_model_call: [[id, 'int', koffi.pointer(callType)]],
   tb_model_set_bounds: [[id, list, list, 'size_t']],
   tb_model_record: [[id, 'str', 'int64_t', 'int64_t']],

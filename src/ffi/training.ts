@@ -1,18 +1,9 @@
 import { ANY } from '../signature/extent-codes.js';
-import type { FoundSpec } from '../signature/types.js';
 import type { NdArray } from './arrays.js';
-import {
-  type Arguments,
-  CALL_OPTIONS,
-  type CallOptions,
-  callEntry,
-  everyArgument,
-  optionArguments,
-  someArguments,
-} from './calls.js';
-import { AMOUNT, check, checkOptions, RECORD, TEXT } from './checks.js';
+import type { Arguments, Call, CallOptions } from './calls.js';
+import { AMOUNT, check, checkOptions, TEXT } from './checks.js';
 import { shim } from './session.js';
-import { addressOf, type CCall, type Handle, OPTIMIZER_AMOUNTS, STRUCT_BYTES } from './shim.js';
+import { type Handle, OPTIMIZER_AMOUNTS, STRUCT_BYTES } from './shim.js';
 import { handleOf, Tensor } from './tensor.js';
 
 /** What is left out takes PyTorch's default. */
@@ -48,15 +39,7 @@ export interface Training {
   save(path: string): void;
 }
 
-export function trainingOf(handle: Handle, inputs: readonly FoundSpec[], outputs: readonly FoundSpec[]): Training {
-  const primal = (given: Arguments, options: CallOptions, more = {}): CCall => {
-    checkOptions(options, { ...CALL_OPTIONS, ...more });
-    return {
-      inputs: everyArgument('input', inputs, given),
-      outputs: someArguments('output', outputs, {}),
-      ...optionArguments(options),
-    };
-  };
+export function trainingOf(handle: Handle, call: Call): Training {
   return {
     setOptimizer(name, options = {}) {
       check("the optimiser's name", name, TEXT);
@@ -64,25 +47,14 @@ export function trainingOf(handle: Handle, inputs: readonly FoundSpec[], outputs
       const amounts = Object.fromEntries(OPTIMIZER_AMOUNTS.map((key) => [key, options[key] ?? ANY]));
       shim().call('tb_model_set_optimizer', handle[0], { size: STRUCT_BYTES.optimizer, name, ...amounts });
     },
-    train(given, targets, options = {}) {
-      const loss = new Float64Array(1);
-      const call = primal(given, options, { weights: RECORD });
-      const weights = Object.entries(options.weights ?? {}).map(([name, weight]) => [
+    train(given, targets, options) {
+      const weights = Object.entries(options?.weights ?? {}).map(([name, weight]) => [
         name,
         typeof weight === 'number' ? { data: Float64Array.of(weight), shape: [] } : weight,
       ]);
-      callEntry(handle, 'train', {
-        ...call,
-        loss_weights: someArguments('weight', outputs, Object.fromEntries(weights)),
-        targets: someArguments('target', outputs, targets),
-        loss: addressOf(loss),
-      });
-      return loss[0];
+      return call('train', given, { targets, loss_weights: Object.fromEntries(weights) }, options);
     },
-    backward(given, outputAdjoints, options = {}) {
-      const output_adjoints = someArguments('output adjoint', outputs, outputAdjoints);
-      callEntry(handle, 'backward', { ...primal(given, options), output_adjoints });
-    },
+    backward: (given, output_adjoints, options) => void call('backward', given, { output_adjoints }, options),
     gradient() {
       // A view would outlive `close`.
       const copy = new Tensor();
