@@ -1,7 +1,7 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { attemptCli, cli, scratch } from '../support/commands.js';
+import { attemptCli, cli, fixture, scratch } from '../support/commands.js';
 import { differences, readCase, runPlanFile } from './plans.js';
 
 describe('tensorbridge compile', () => {
@@ -33,9 +33,9 @@ describe('tensorbridge compile', () => {
   it('leaves the old plan as it was when it refuses a model', () => {
     const plan = join(scratch(), 'net.tbm');
     writeFileSync(plan, '\x89TBM', 'latin1');
-    const { status, stdout, stderr } = attemptCli(['compile', readCase('tf-converging').path, '-o', plan]);
+    const { status, stdout, stderr } = attemptCli(['compile', fixture('onnx/unknown-operator.onnx'), '-o', plan]);
     expect([status, stdout]).toEqual([1, '']);
-    expect(stderr).toMatch(/While with .*\n.*TensorFlow back end/s);
+    expect(stderr).toMatch(/lacks the operator .*Convect.*ONNX Runtime back end/s);
     expect([readdirSync(dirname(plan)), readFileSync(plan, 'latin1')]).toEqual([['net.tbm'], '\x89TBM']);
   });
 
