@@ -63,20 +63,10 @@ static tb_status load(const tb_ort_source *source, const tb_options *given, tb_o
     return failure ? tb_ort_explain_load(failure, error) : TB_OK;
 }
 
-static void free_side(const tb_ort_side *side) {
-    for (size_t i = 0; i < side->count; i++) free((char *)side->names[i]);
-    free(side->names);
-    free(side->tensors);
-}
-
 static void close_model(void *opened) {
     tb_ort_model *model = opened;
     if (model->session) tb_ort->ReleaseSession(model->session);
-    free_side(&model->inputs);
-    free_side(&model->outputs);
-    free(model->forecasts);
-    free(model->selected);
-    free(model->selected_names);
+    tb_pool_free(model->pool);
     free(model);
 }
 
@@ -105,8 +95,8 @@ static tb_status open_model(const tb_backend_request *request, void **opened, tb
 
 static tb_status select_outputs(void *opened, const size_t *indices, size_t count, tb_error *error) {
     tb_ort_model *model = opened;
-    model->selected = calloc(count, sizeof *model->selected);
-    model->selected_names = calloc(count, sizeof *model->selected_names);
+    model->selected = tb_pool_zeros(&model->pool, count, sizeof *model->selected);
+    model->selected_names = tb_pool_zeros(&model->pool, count, sizeof *model->selected_names);
     if (!model->selected || !model->selected_names) return tb_out_of_memory(error);
     model->selected_count = count;
     for (size_t o = 0; o < count; o++) {

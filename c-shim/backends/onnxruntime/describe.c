@@ -2,11 +2,11 @@
 #include "model.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The names of the inputs' free extents. The one at index i has the mark TB_ANY - 1 - i in a spec. */
 typedef struct symbols {
+    tb_pool *pool;
     char **names;
     size_t count;
 } symbols;
@@ -17,7 +17,7 @@ static int64_t mark_of(symbols *known, const char *name, bool may_add) {
     size_t index = 0;
     while (index < known->count && strcmp(known->names[index], name) != 0) index++;
     if (index == known->count) {
-        if (!may_add || !(known->names[index] = strdup(name))) return TB_ANY;
+        if (!may_add || !(known->names[index] = tb_pool_text(known->pool, tb_bytes_of(name)))) return TB_ANY;
         known->count++;
     }
     return TB_ANY - 1 - (int64_t)index;
@@ -69,18 +69,20 @@ static OrtStatus *read_tensor(const OrtTypeInfo *type_info, symbols *known, bool
     return NULL;
 }
 
-static OrtStatus *read_side(const OrtSession *session, bool is_input, size_t count, symbols *known, tb_ort_side *side) {
+static OrtStatus *read_side(tb_ort_model *model, bool is_input, size_t count, symbols *known) {
+    const OrtSession *session = model->session;
+    tb_ort_side *side = is_input ? &model->inputs : &model->outputs;
     OrtAllocator *allocator;
     TB_ORT_TRY(tb_ort->GetAllocatorWithDefaultOptions(&allocator));
-    side->tensors = calloc(count + 1, sizeof *side->tensors);
-    side->names = calloc(count + 1, sizeof *side->names);
+    side->tensors = tb_pool_zeros(&model->pool, count + 1, sizeof *side->tensors);
+    side->names = tb_pool_zeros(&model->pool, count + 1, sizeof *side->names);
     if (!side->tensors || !side->names) return tb_ort_out_of_memory();
     side->count = count;
     for (size_t i = 0; i < count; i++) {
         char *name;
         TB_ORT_TRY(
             (is_input ? tb_ort->SessionGetInputName : tb_ort->SessionGetOutputName)(session, i, allocator, &name));
-        side->tensors[i].spec.name = side->names[i] = strdup(name);
+        side->tensors[i].spec.name = side->names[i] = tb_pool_text(&model->pool, tb_bytes_of(name));
         allocator->Free(allocator, name);
         if (!side->names[i]) return tb_ort_out_of_memory();
         OrtTypeInfo *info;
@@ -131,14 +133,11 @@ OrtStatus *tb_ort_describe(tb_ort_model *model, const tb_options *options) {
     size_t input_count, output_count; /* ONNX Runtime leaves out initialisers that are listed as inputs */
     TB_ORT_TRY(tb_ort->SessionGetInputCount(model->session, &input_count));
     TB_ORT_TRY(tb_ort->SessionGetOutputCount(model->session, &output_count));
-    model->forecasts = calloc(output_count + 1, sizeof *model->forecasts);
-    symbols known = {calloc(input_count * TB_MAX_RANK + 1, sizeof(char *)), 0};
-    OrtStatus *failure = known.names && model->forecasts ? NULL : tb_ort_out_of_memory();
-    if (!failure) failure = read_side(model->session, true, input_count, &known, &model->inputs);
-    if (!failure) failure = read_side(model->session, false, output_count, &known, &model->outputs);
-    while (known.count) free(known.names[--known.count]);
-    free(known.names);
-    TB_ORT_TRY(failure);
+    model->forecasts = tb_pool_zeros(&model->pool, output_count + 1, sizeof *model->forecasts);
+    symbols known = {&model->pool, tb_pool_zeros(&model->pool, input_count * TB_MAX_RANK + 1, sizeof(char *)), 0};
+    if (!known.names || !model->forecasts) return tb_ort_out_of_memory();
+    TB_ORT_TRY(read_side(model, true, input_count, &known));
+    TB_ORT_TRY(read_side(model, false, output_count, &known));
     read_forecasts(model);
     adopt_given_shapes(&model->inputs, options);
     return NULL;

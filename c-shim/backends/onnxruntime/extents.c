@@ -131,16 +131,11 @@ OrtStatus *tb_ort_learn_extents(tb_ort_model *model, tb_ort_traits traits) {
     if (traits.draws) return NULL; /* a trial would use up numbers of a seeded sequence */
 
     const size_t count = model->inputs.count + model->outputs.count;
-    tb_array *arrays = calloc(3 * count, sizeof *arrays);
-    OrtValue **values = calloc(count, sizeof *values);
-    const bool allocated = arrays && values;
-    if (allocated) {
-        trial trials[3];
-        for (size_t t = 0; t < 3; t++)
-            trials[t] = (trial){arrays + t * count, arrays + t * count + model->inputs.count};
-        run_trials(model, values, trials, traits.foreign);
-    }
-    free(arrays);
-    free(values);
-    return allocated ? NULL : tb_ort_out_of_memory();
+    tb_array *arrays = tb_pool_zeros(&model->pool, 3 * count, sizeof *arrays);
+    OrtValue **values = tb_pool_zeros(&model->pool, count, sizeof *values);
+    if (!arrays || !values) return tb_ort_out_of_memory();
+    trial trials[3];
+    for (size_t t = 0; t < 3; t++) trials[t] = (trial){arrays + t * count, arrays + t * count + model->inputs.count};
+    run_trials(model, values, trials, traits.foreign);
+    return NULL;
 }

@@ -2,13 +2,14 @@
 #ifndef TB_ORT_MODEL_H
 #define TB_ORT_MODEL_H
 
+#include "../pool.h"
 #include "api.h"
 #include "source.h"
 
 typedef struct tb_ort_side {
     size_t count;
     tb_backend_tensor *tensors;
-    const char **names; /* owned; the specs point to them */
+    const char **names; /* the specs point to them */
 } tb_ort_side;
 
 /* What an output's extent is expected to be. It only decides whether to bind, and is never taken as a promise. */
@@ -25,6 +26,7 @@ typedef struct tb_ort_forecast {
 } tb_ort_forecast;
 
 typedef struct tb_ort_model {
+    tb_pool pool;
     OrtSession *session;
     tb_ort_side inputs, outputs;
     tb_ort_forecast *forecasts; /* for each output */

@@ -11,6 +11,7 @@ typedef struct binding {
 } binding;
 
 typedef struct worker {
+    tb_pool pool;
     binding *inputs, *outputs;
     OrtValue **feeds, **fetches;
     OrtIoBinding *io;
@@ -25,9 +26,7 @@ void tb_ort_free_worker(void *opened, void *state) {
         if (self->inputs[i].value) tb_ort->ReleaseValue(self->inputs[i].value);
     if (self->io) tb_ort->ReleaseIoBinding(self->io);
     if (self->options) tb_ort->ReleaseRunOptions(self->options);
-    free(self->inputs);
-    free(self->feeds);
-    free(self->seen);
+    tb_pool_free(self->pool);
     free(self);
 }
 
@@ -39,9 +38,9 @@ static worker *make_worker(tb_ort_model *model) {
     const size_t count = model->inputs.count + model->selected_count;
     worker *self = calloc(1, sizeof *self);
     if (!self) return NULL;
-    self->inputs = calloc(count, sizeof *self->inputs);
-    self->feeds = calloc(count, sizeof *self->feeds);
-    self->seen = calloc(model->selected_count, sizeof *self->seen);
+    self->inputs = tb_pool_zeros(&self->pool, count, sizeof *self->inputs);
+    self->feeds = tb_pool_zeros(&self->pool, count, sizeof *self->feeds);
+    self->seen = tb_pool_zeros(&self->pool, model->selected_count, sizeof *self->seen);
     if (!self->inputs || !self->feeds || !self->seen ||
         tb_ort_failed(tb_ort->CreateIoBinding(model->session, &self->io)) ||
         tb_ort_failed(tb_ort->CreateRunOptions(&self->options))) {

@@ -13,12 +13,6 @@ static tb_status version(const char **text, tb_error *error) {
     return TB_OK;
 }
 
-static void free_side(tb_tf_side *side) {
-    for (size_t i = 0; i < side->count; i++) free((char *)side->tensors[i].spec.name);
-    free(side->tensors);
-    free(side->ports);
-}
-
 static void close_model(void *instance) {
     tb_tf_model *model = instance;
     if (model->session) {
@@ -30,13 +24,7 @@ static void close_model(void *instance) {
     if (model->graph) tf.DeleteGraph(model->graph);
     if (model->folder) closedir(model->folder);
     while (model->asset_count) close(model->assets[--model->asset_count]);
-    free(model->assets);
-    free_side(&model->inputs);
-    free_side(&model->outputs);
-    for (size_t i = 0; i < model->signature_count; i++) free(model->signatures[i]);
-    free(model->signatures);
-    free(model->sources);
-    free(model->fetches);
+    tb_pool_free(model->pool);
     free(model);
 }
 
@@ -77,8 +65,8 @@ static tb_status open_model(const tb_backend_request *request, void **instance, 
 
 static tb_status select_outputs(void *instance, const size_t *indices, size_t count, tb_error *error) {
     tb_tf_model *model = instance;
-    model->sources = calloc(count, sizeof *model->sources);
-    model->fetches = calloc(count, sizeof *model->fetches);
+    model->sources = tb_pool_zeros(&model->pool, count, sizeof *model->sources);
+    model->fetches = tb_pool_zeros(&model->pool, count, sizeof *model->fetches);
     if (!model->sources || !model->fetches) return tb_out_of_memory(error);
     model->selected_count = count;
     for (size_t i = 0; i < count; i++) {

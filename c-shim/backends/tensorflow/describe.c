@@ -1,7 +1,6 @@
 /* Describes a loaded model's tensors to the core. */
 #include "model.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const TF_DataType types[] = {
@@ -83,26 +82,23 @@ static void find_shape(TF_Graph *graph, const tb_tf_port *declared, TF_Output po
         tf.GraphGetTensorShape(graph, port, spec->shape, spec->rank, status);
 }
 
-static tb_status describe_tensor(TF_Graph *graph, const tb_tf_port *declared, tb_backend_tensor *tensor,
+static tb_status describe_tensor(tb_tf_model *model, const tb_tf_port *declared, tb_backend_tensor *tensor,
                                  TF_Output *port, TF_Status *status, tb_error *error) {
     enum { REFERENCE_TYPES = 100 };
-    tensor->spec.name = strndup(declared->name.data ? declared->name.data : "", declared->name.size);
-    if (!tensor->spec.name) return tb_out_of_memory(error);
+    const char *node = tb_pool_text(&model->pool, declared->node);
+    if (!node || !(tensor->spec.name = tb_pool_text(&model->pool, declared->name))) return tb_out_of_memory(error);
     if (!declared->node.data) {
         tensor->unsupported = "a sparse or ragged tensor";
         return TB_OK;
     }
-    char *node = strndup(declared->node.data, declared->node.size);
-    if (!node) return tb_out_of_memory(error);
-    *port = (TF_Output){tf.GraphOperationByName(graph, node), declared->index};
-    free(node);
+    *port = (TF_Output){tf.GraphOperationByName(model->graph, node), declared->index};
     if (!port->oper || port->index >= tf.OperationNumOutputs(port->oper)) {
         tensor->unsupported = "a node without such a result";
         return TB_OK;
     }
     const TF_DataType type = (TF_DataType)(tf.OperationOutputType(*port) % REFERENCE_TYPES);
     tensor->spec.dtype = (int32_t)tb_tf_dtype_of(type);
-    find_shape(graph, declared, *port, &tensor->spec, status);
+    find_shape(model->graph, declared, *port, &tensor->spec, status);
     if (!tensor->spec.dtype)
         tensor->unsupported = unsupported_type(type);
     else if (tensor->spec.rank > TB_MAX_RANK)
@@ -110,25 +106,14 @@ static tb_status describe_tensor(TF_Graph *graph, const tb_tf_port *declared, tb
     return TB_OK;
 }
 
-static tb_status describe_side(TF_Graph *graph, const tb_tf_ports *declared, tb_tf_side *side, TF_Status *status,
+static tb_status describe_side(tb_tf_model *model, const tb_tf_ports *declared, tb_tf_side *side, TF_Status *status,
                                tb_error *error) {
-    side->tensors = calloc(declared->count + 1, sizeof *side->tensors);
-    side->ports = calloc(declared->count + 1, sizeof *side->ports);
+    side->tensors = tb_pool_zeros(&model->pool, declared->count + 1, sizeof *side->tensors);
+    side->ports = tb_pool_zeros(&model->pool, declared->count + 1, sizeof *side->ports);
     if (!side->tensors || !side->ports) return tb_out_of_memory(error);
     side->count = declared->count;
     for (size_t i = 0; i < side->count; i++)
-        TB_TRY(describe_tensor(graph, &declared->items[i], &side->tensors[i], &side->ports[i], status, error));
-    return TB_OK;
-}
-
-static tb_status copy_signature_names(const tb_tf_outline *outline, tb_tf_model *model, tb_error *error) {
-    model->signatures = calloc(outline->signature_count + 1, sizeof *model->signatures);
-    if (!model->signatures) return tb_out_of_memory(error);
-    for (; model->signature_count < outline->signature_count; model->signature_count++) {
-        const tb_bytes name = outline->signatures[model->signature_count];
-        if (!(model->signatures[model->signature_count] = strndup(name.data, name.size)))
-            return tb_out_of_memory(error);
-    }
+        TB_TRY(describe_tensor(model, &declared->items[i], &side->tensors[i], &side->ports[i], status, error));
     return TB_OK;
 }
 
@@ -136,19 +121,22 @@ tb_status tb_tf_describe(const tb_tf_outline *outline, tb_tf_model *model, tb_ba
                          tb_error *error) {
     TF_Status *status = tf.NewStatus();
     const char *reason = copy_reason(&outline->graph, status);
-    tb_status outcome = describe_side(model->graph, &outline->inputs, &model->inputs, status, error);
-    if (!outcome) outcome = describe_side(model->graph, &outline->outputs, &model->outputs, status, error);
+    tb_status outcome = describe_side(model, &outline->inputs, &model->inputs, status, error);
+    if (!outcome) outcome = describe_side(model, &outline->outputs, &model->outputs, status, error);
     tf.DeleteStatus(status);
     TB_TRY(outcome);
-    TB_TRY(copy_signature_names(outline, model, error));
+    const char **signatures = tb_pool_zeros(&model->pool, outline->signature_count + 1, sizeof *signatures);
+    if (!signatures) return tb_out_of_memory(error);
+    for (size_t i = 0; i < outline->signature_count; i++)
+        if (!(signatures[i] = tb_pool_text(&model->pool, outline->signatures[i]))) return tb_out_of_memory(error);
     for (size_t i = 0; i < model->inputs.count; i++) model->inputs.tensors[i].copy_reason = reason;
     *description = (tb_backend_description){.inputs = model->inputs.tensors,
                                             .input_count = model->inputs.count,
                                             .outputs = model->outputs.tensors,
                                             .output_count = model->outputs.count,
-                                            .signature = model->signatures[outline->chosen_signature],
-                                            .signatures = (const char *const *)model->signatures,
-                                            .signature_count = model->signature_count,
+                                            .signature = signatures[outline->chosen_signature],
+                                            .signatures = signatures,
+                                            .signature_count = outline->signature_count,
                                             .alignment = reason ? 0 : tf.alignment,
                                             .stochastic = tb_tf_graph_is_stochastic(&outline->graph)};
     return TB_OK;

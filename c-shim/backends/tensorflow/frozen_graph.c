@@ -1,8 +1,6 @@
 /* Finds the inputs and outputs of a frozen graph, which has no signature. */
 #include "outline.h"
 
-#include <stdlib.h>
-
 static const char *const placeholders[] = {"Placeholder", "PlaceholderV2", NULL};
 static const char *const never_outputs[] = {"Const",    "NoOp",    "Placeholder*", "Assert",        "Save*",
                                             "Restore*", "Assign*", "MergeSummary", "ScalarSummary", "HistogramSummary",
@@ -13,7 +11,7 @@ typedef struct node_facts {
 } node_facts;
 
 /* Marks what is consumed, and what depends on a placeholder. */
-static tb_status find_facts(const tb_tf_graph *graph, node_facts *facts, tb_error *error) {
+static tb_status find_facts(tb_tf_graph *graph, node_facts *facts, tb_error *error) {
     /* The consumers of each node, as linked lists of edges numbered from 1. */
     typedef struct edge {
         size_t consumer, next;
@@ -21,13 +19,9 @@ static tb_status find_facts(const tb_tf_graph *graph, node_facts *facts, tb_erro
     size_t edge_count = 0, pending_count = 0;
     for (size_t i = 0; i < graph->node_count; i++)
         edge_count += tb_wire_count(graph->nodes[i].definition, TB_NODE_INPUT);
-    edge *edges = calloc(edge_count + 1, sizeof *edges);
-    size_t *first = calloc(2 * graph->node_count, sizeof *first);
-    if (!edges || !first) {
-        free(edges);
-        free(first);
-        return tb_out_of_memory(error);
-    }
+    edge *edges = tb_pool_zeros(&graph->pool, edge_count + 1, sizeof *edges);
+    size_t *first = tb_pool_zeros(&graph->pool, 2 * graph->node_count, sizeof *first);
+    if (!facts || !edges || !first) return tb_out_of_memory(error);
     size_t *pending = first + graph->node_count;
     for (size_t i = 0; i < graph->node_count; i++) {
         for (tb_bytes rest = graph->nodes[i].definition, input; tb_wire_next(&rest, TB_NODE_INPUT, &input);) {
@@ -47,8 +41,6 @@ static tb_status find_facts(const tb_tf_graph *graph, node_facts *facts, tb_erro
                 facts[edges[at].consumer].varies = true;
                 pending[pending_count++] = edges[at].consumer;
             }
-    free(edges);
-    free(first);
     return TB_OK;
 }
 
@@ -60,17 +52,16 @@ static tb_status add_node(tb_tf_ports *ports, tb_bytes name, tb_tf_node *node, i
 /* Results that nothing consumes. What is left of training or saving does not depend on an input. */
 static tb_status discover_outputs(tb_tf_outline *outline, tb_error *error) {
     tb_tf_graph *graph = &outline->graph;
-    node_facts *facts = calloc(graph->node_count, sizeof *facts);
-    tb_status status = facts ? find_facts(graph, facts, error) : tb_out_of_memory(error);
+    node_facts *facts = tb_pool_zeros(&graph->pool, graph->node_count, sizeof *facts);
+    TB_TRY(find_facts(graph, facts, error));
     const bool has_inputs = tb_tf_graph_holds(graph, placeholders);
-    for (size_t i = 0; i < graph->node_count && !status; i++) {
+    for (size_t i = 0; i < graph->node_count; i++) {
         tb_tf_node *node = &graph->nodes[i];
         if (!facts[i].consumed && (facts[i].varies || !has_inputs) && !tb_bytes_match_any(node->op, never_outputs))
-            status = add_node(&outline->outputs, node->name, node, 0, error);
+            TB_TRY(add_node(&outline->outputs, node->name, node, 0, error));
     }
-    free(facts);
     tb_tf_sort_ports(&outline->outputs);
-    return status;
+    return TB_OK;
 }
 
 /* Any node can be an output when it is named. */

@@ -30,8 +30,8 @@ tb_status tb_tf_graph_index(tb_bytes definition, tb_tf_graph *graph, tb_error *e
     if (nodes + functions > MOST_NODES)
         return tb_fail(error, TB_ERROR_FILE, "its graph has over %d nodes, which is the limit", MOST_NODES);
     graph->definition = definition;
-    graph->nodes = calloc(nodes + functions, sizeof *graph->nodes);
-    graph->ops = calloc(MOST_OPS, sizeof *graph->ops);
+    graph->nodes = tb_pool_zeros(&graph->pool, nodes + functions, sizeof *graph->nodes);
+    graph->ops = tb_pool_zeros(&graph->pool, MOST_OPS, sizeof *graph->ops);
     if (!graph->nodes || !graph->ops) return tb_out_of_memory(error);
     graph->functions = graph->nodes + nodes;
     while (tb_wire_next(&definition, GRAPH_NODE, &next)) {
@@ -45,11 +45,6 @@ tb_status tb_tf_graph_index(tb_bytes definition, tb_tf_graph *graph, tb_error *e
     qsort(graph->nodes, nodes, sizeof *graph->nodes, by_name);
     qsort(graph->functions, functions, sizeof *graph->nodes, by_name);
     return TB_OK;
-}
-
-void tb_tf_graph_free(tb_tf_graph *graph) {
-    free(graph->nodes);
-    free(graph->ops);
 }
 
 tb_tf_node *tb_tf_graph_node(const tb_tf_graph *graph, tb_bytes endpoint, int *port) {
@@ -109,7 +104,8 @@ static void visit(trace *t, tb_bytes node) {
 }
 
 tb_status tb_tf_graph_trace(tb_tf_graph *graph, tb_error *error) {
-    trace t = {graph, calloc(graph->node_count + graph->function_count, sizeof *t.pending), 0, false};
+    trace t = {graph, tb_pool_zeros(&graph->pool, graph->node_count + graph->function_count, sizeof *t.pending), 0,
+               false};
     if (!t.pending) return tb_out_of_memory(error);
     for (size_t i = 0; i < graph->node_count; i++)
         if (graph->nodes[i].reached) t.pending[t.pending_count++] = &graph->nodes[i];
@@ -123,7 +119,6 @@ tb_status tb_tf_graph_trace(tb_tf_graph *graph, tb_error *error) {
             while (tb_wire_next(&rest, TB_NODE_INPUT, &next)) reach(&t, tb_tf_graph_node(graph, next, NULL));
         }
     }
-    free(t.pending);
     return t.too_many_ops ? tb_tf_damaged(error) : TB_OK;
 }
 

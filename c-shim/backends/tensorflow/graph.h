@@ -3,7 +3,7 @@
 #ifndef TB_TF_GRAPH_H
 #define TB_TF_GRAPH_H
 
-#include "../wire.h"
+#include "../pool.h"
 #include "tensorbridge_backend.h"
 
 enum { TB_NODE_INPUT = 3 };
@@ -16,6 +16,7 @@ typedef struct tb_tf_node {
 } tb_tf_node;
 
 typedef struct tb_tf_graph {
+    tb_pool pool; /* for all that is needed only while the model loads */
     tb_bytes definition;
     tb_tf_node *nodes, *functions; /* sorted by name */
     size_t node_count, function_count;
@@ -24,7 +25,6 @@ typedef struct tb_tf_graph {
 } tb_tf_graph;
 
 tb_status tb_tf_graph_index(tb_bytes definition, tb_tf_graph *graph, tb_error *error);
-void tb_tf_graph_free(tb_tf_graph *graph);
 
 /* Finds the node of "name", "name:1" or "^name", or returns null. `port` may be null. */
 tb_tf_node *tb_tf_graph_node(const tb_tf_graph *graph, tb_bytes endpoint, int *port);

@@ -14,14 +14,13 @@ typedef struct tb_tf_side {
 } tb_tf_side;
 
 typedef struct tb_tf_model {
+    tb_pool pool;
     TF_Graph *graph;
     TF_Session *session;
     DIR *folder; /* unless null, TensorFlow knows the folder by this descriptor */
     int *assets; /* descriptors of copies in memory */
     size_t asset_count;
     tb_tf_side inputs, outputs;
-    char **signatures;
-    size_t signature_count;
     /* For each selected output: its place in `fetches`, or -1 - i where it is input i itself. */
     int *sources;
     size_t selected_count;

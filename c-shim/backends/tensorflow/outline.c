@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 void tb_tf_outline_free(tb_tf_outline *outline) {
-    tb_tf_graph_free(&outline->graph);
-    free(outline->signatures);
+    tb_pool_free(outline->graph.pool);
 }
 
 tb_status tb_tf_add_port(tb_tf_ports *ports, tb_tf_port port, tb_error *error) {

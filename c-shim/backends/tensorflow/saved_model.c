@@ -55,7 +55,8 @@ static int in_order(const void *a, const void *b) {
 
 static tb_status list_signatures(tb_bytes meta_graph, tb_tf_outline *outline, tb_error *error) {
     static const char *const internal[] = {"__saved_model_*", NULL};
-    outline->signatures = calloc(tb_wire_count(meta_graph, META_SIGNATURE) + 1, sizeof *outline->signatures);
+    outline->signatures =
+        tb_pool_zeros(&outline->graph.pool, tb_wire_count(meta_graph, META_SIGNATURE) + 1, sizeof *outline->signatures);
     if (!outline->signatures) return tb_out_of_memory(error);
     for (tb_bytes entry; tb_wire_next(&meta_graph, META_SIGNATURE, &entry);) {
         const tb_bytes name = tb_wire_bytes(entry, MAP_KEY);

@@ -47,29 +47,23 @@ static tb_status require_variables(const char *folder, const tb_tf_graph *graph,
 }
 
 /* TensorFlow takes a path with "://" for a remote one, and one with brackets for a pattern. */
-static char *plain_path_to(const char *folder, tb_tf_model *model) {
-    char *resolved = realpath(folder, NULL), alias[32];
-    if (!resolved || !strpbrk(resolved, "*?[\\") || !(model->folder = opendir(resolved))) return resolved;
-    free(resolved);
-    snprintf(alias, sizeof alias, "/proc/self/fd/%d", dirfd(model->folder));
-    return strdup(alias);
+static const char *plain_path_to(const char *folder, tb_tf_model *model, char path[PATH_MAX]) {
+    if (!realpath(folder, path)) return folder;
+    if (strpbrk(path, "*?[\\") && (model->folder = opendir(path)))
+        snprintf(path, PATH_MAX, "/proc/self/fd/%d", dirfd(model->folder));
+    return path;
 }
 
 static tb_status load_saved_model(const char *folder, const tb_tf_outline *outline, const TF_SessionOptions *options,
                                   tb_tf_model *model, TF_Status *status, tb_error *error) {
-    char *local = plain_path_to(folder, model), *tags[TB_TF_MOST_TAGS];
-    bool allocated = local != NULL;
+    char path[PATH_MAX];
+    const char *local = plain_path_to(folder, model, path), *tags[TB_TF_MOST_TAGS];
     for (size_t i = 0; i < outline->tag_count; i++)
-        allocated &= (tags[i] = strndup(outline->tags[i].data, outline->tags[i].size)) != NULL;
-    if (allocated)
-        model->session = tf.LoadSessionFromSavedModel(options, NULL, local, (const char *const *)tags,
-                                                      (int)outline->tag_count, model->graph, NULL, status);
-    const tb_status outcome = !allocated       ? tb_out_of_memory(error)
-                              : model->session ? tb_tf_complete_variables(local, outline, model, status, error)
-                                               : tb_tf_explain_load(status, error);
-    for (size_t i = 0; i < outline->tag_count; i++) free(tags[i]);
-    free(local);
-    return outcome;
+        if (!(tags[i] = tb_pool_text(&model->pool, outline->tags[i]))) return tb_out_of_memory(error);
+    model->session =
+        tf.LoadSessionFromSavedModel(options, NULL, local, tags, (int)outline->tag_count, model->graph, NULL, status);
+    return model->session ? tb_tf_complete_variables(local, outline, model, status, error)
+                          : tb_tf_explain_load(status, error);
 }
 
 static tb_status load_frozen_graph(tb_bytes definition, const TF_SessionOptions *options, tb_tf_model *model,

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -18,15 +17,14 @@ typedef struct editor {
     const char *folder;
     TF_Status *status;
     int added;
+    tb_pool pool;
     TF_Operation **assignments; /* with room for one for each node */
     int assignment_count;
 } editor;
 
-static TF_Operation *operation_of(const editor *e, const tb_tf_node *node) {
-    char *name = node ? strndup(node->name.data, node->name.size) : NULL;
-    TF_Operation *operation = name ? tf.GraphOperationByName(e->model->graph, name) : NULL;
-    free(name);
-    return operation;
+static TF_Operation *operation_of(editor *e, const tb_tf_node *node) {
+    const char *name = node ? tb_pool_text(&e->pool, node->name) : NULL;
+    return name ? tf.GraphOperationByName(e->model->graph, name) : NULL;
 }
 
 static TF_OperationDescription *begin(editor *e, const char *op, TF_Operation *const *inputs, int count) {
@@ -147,29 +145,26 @@ static tb_status list_unsaved(const tb_tf_outline *outline, const tb_tf_node **f
         if (node->reached && !restored.nodes[i].reached && tb_bytes_match_any(node->op, tb_tf_variable_ops))
             found[(*count)++] = node;
     }
-    tb_tf_graph_free(&restored);
+    tb_pool_free(restored.pool);
     return status;
 }
 
 /* The model's own initialiser may have given some of them a value. */
 static tb_status plan_values(editor *e, const tb_tf_node **variables, int count, tb_error *error) {
-    TF_Output *questions = calloc((size_t)count, sizeof *questions);
-    TF_Tensor **answers = calloc((size_t)count, sizeof *answers);
-    tb_status status = questions && answers ? TB_OK : tb_out_of_memory(error);
-    for (int i = 0; !status && i < count; i++) {
+    TF_Output *questions = tb_pool_zeros(&e->pool, (size_t)count, sizeof *questions);
+    TF_Tensor **answers = tb_pool_zeros(&e->pool, (size_t)count, sizeof *answers);
+    if (!questions || !answers) return tb_out_of_memory(error);
+    for (int i = 0; i < count; i++) {
         TF_Operation *variable = operation_of(e, variables[i]);
         const char *op = is_resource(variable) ? "VarIsInitializedOp" : "IsVariableInitialized";
-        if (!(questions[i].oper = finish(e, begin(e, op, &variable, 1)))) status = failure_of(e, error);
+        if (!(questions[i].oper = finish(e, begin(e, op, &variable, 1)))) return failure_of(e, error);
     }
-    if (!status)
-        tf.SessionRun(e->model->session, NULL, NULL, NULL, 0, questions, answers, count, NULL, 0, NULL, e->status);
-    if (!status && tf.GetCode(e->status) != TF_OK) status = failure_of(e, error);
-    for (int i = 0; answers && i < count; i++) {
+    tf.SessionRun(e->model->session, NULL, NULL, NULL, 0, questions, answers, count, NULL, 0, NULL, e->status);
+    tb_status status = tf.GetCode(e->status) == TF_OK ? TB_OK : failure_of(e, error);
+    for (int i = 0; i < count; i++) {
         if (!status && !*(const bool *)tf.TensorData(answers[i])) status = plan_value(e, variables[i], error);
         tf.DeleteTensor(answers[i]);
     }
-    free(questions);
-    free(answers);
     return status;
 }
 
@@ -190,7 +185,8 @@ static tb_status plan_assets(editor *e, tb_error *error) {
     enum { META_ASSET = 6, ASSET_TENSOR = 1, ASSET_FILE = 2, TENSOR_NAME = 1 };
     const tb_tf_graph *graph = &e->outline->graph;
     tb_tf_model *model = e->model;
-    model->assets = calloc(tb_wire_count(e->outline->meta_graph, META_ASSET) + 1, sizeof *model->assets);
+    model->assets =
+        tb_pool_zeros(&model->pool, tb_wire_count(e->outline->meta_graph, META_ASSET) + 1, sizeof *model->assets);
     if (!model->assets) return tb_out_of_memory(error);
     for (tb_bytes rest = e->outline->meta_graph, asset; tb_wire_next(&rest, META_ASSET, &asset);) {
         const tb_bytes name = tb_wire_bytes(asset, ASSET_FILE);
@@ -225,15 +221,15 @@ static tb_status assign(const editor *e, tb_error *error) {
 tb_status tb_tf_complete_variables(const char *folder, const tb_tf_outline *outline, tb_tf_model *model,
                                    TF_Status *status, tb_error *error) {
     const size_t room = outline->graph.node_count;
-    editor e = {model, outline, folder, status, 0, calloc(room, sizeof *e.assignments), 0};
-    const tb_tf_node **unsaved = calloc(room, sizeof *unsaved);
+    editor e = {model, outline, folder, status, 0, NULL, NULL, 0};
+    e.assignments = tb_pool_zeros(&e.pool, room, sizeof *e.assignments);
+    const tb_tf_node **unsaved = tb_pool_zeros(&e.pool, room, sizeof *unsaved);
     int count = 0;
     tb_status outcome =
         e.assignments && unsaved ? list_unsaved(outline, unsaved, &count, error) : tb_out_of_memory(error);
     if (!outcome && count) outcome = plan_values(&e, unsaved, count, error);
     if (!outcome) outcome = plan_assets(&e, error);
     if (!outcome && e.assignment_count) outcome = assign(&e, error);
-    free(e.assignments);
-    free(unsaved);
+    tb_pool_free(e.pool);
     return outcome;
 }
