@@ -28,6 +28,9 @@ VALUES = [
     "x // INF, x // -INF, x // 0.0, torch.div(x, INF, rounding_mode='floor')",
     "x.any(dim=()), x.all(dim=())",
     "torch.sum(large, 0, out=torch.zeros((), dtype=torch.float64))",
+    "torch.mul(torch.complex(x, x.T), 2j, out=torch.complex(x, x) * 0) + 1",
+    "(lambda y: (torch.abs(torch.complex(x, x.T), out=y), y)[1])(x * 0)",
+    "x.log().nanquantile(0.3, 1), x.sqrt().nanquantile(torch.tensor([0.0, 0.6]), interpolation='higher')",
     "torch.add(x, 1, out=torch.empty(0))",
     *[
         f"functional.interpolate({source}, scale_factor={factor}, {how})"

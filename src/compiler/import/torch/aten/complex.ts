@@ -1,4 +1,4 @@
-/** Complex tensors, as pairs of real ones. The interpreter sees only the parts, so views and writes work as for any tensor. */
+/** Complex tensors, as pairs of real ones. The interpreter sees only the parts, so their views and writes just work. */
 
 import type { Node } from '../../../graph/node.js';
 import { zerosLike } from '../../../graph/ops/broadcast.js';
@@ -30,13 +30,14 @@ type AnyArguments = ReadonlyMap<string, AnyValue>;
 
 /** They do the same to each part, as they only move or add up their operands' elements. */
 const LINEAR = names(`
-  add alias cat chunk clone concat concatenate constant_pad_nd contiguous copy cpu cumsum detach diag diag_embed diagonal
-  diff empty empty_like expand expand_as fft_fftshift fft_ifftshift fill flatten flip full full_like gather hstack index
-  index_add index_copy index_put index_select lift_fresh lift_fresh_copy linalg_diagonal masked_fill mean moveaxis movedim mT narrow neg
-  new_empty new_full new_zeros numpy_T pad permute repeat repeat_interleave reshape reshape_as
-  roll rsub scalar_tensor scatter scatter_add select select_scatter slice slice_scatter split split_with_sizes squeeze
-  stack sub sum swapaxes t T tile to trace transpose tril triu unbind unflatten unfold unsqueeze view view_as vstack where
-  zero zeros zeros_like _to_copy _unsafe_view convert_element_type empty_strided empty_permuted type_as positive resolve_neg ravel swapdims broadcast_to`);
+  add alias broadcast_to cat chunk clone concat concatenate constant_pad_nd contiguous convert_element_type copy cpu
+  cumsum detach diag diag_embed diagonal diff empty empty_like empty_permuted empty_strided expand expand_as
+  fft_fftshift fft_ifftshift fill flatten flip full full_like gather hstack index index_add index_copy index_put
+  index_select lift_fresh lift_fresh_copy linalg_diagonal masked_fill mean moveaxis movedim mT narrow neg new_empty
+  new_full new_zeros numpy_T pad permute positive ravel repeat repeat_interleave reshape reshape_as resolve_neg roll
+  rsub scalar_tensor scatter scatter_add select select_scatter slice slice_scatter split split_with_sizes squeeze stack
+  sub sum swapaxes swapdims t T tile to trace transpose tril triu type_as unbind unflatten unfold unsqueeze view view_as
+  vstack where zero zeros zeros_like _to_copy _unsafe_view`);
 /** The arguments of those that hold elements, as against indices, masks and sizes. */
 const ELEMENTS = names('self input other tensors src source values value fill_value s a A prepend append');
 /** They are linear in each tensor. */
@@ -115,7 +116,7 @@ function expanded(aten: AtenInterpreter, name: string, overload: string, args: A
   });
 }
 
-/** The parts lie in turns in memory, so that neither is contiguous. */
+/** The parts alternate in memory, so that neither is contiguous. */
 function partOf(z: AnyValue, key: 're' | 'im'): Tensor {
   const part = z instanceof Complex && z[key] instanceof Tensor ? z[key] : refuse('a real operand');
   return part.restrided(part.layout.strides?.map((stride) => multiply(stride, 2)));
@@ -193,6 +194,11 @@ export function applyToAny(aten: AtenInterpreter, name: string, overload: string
   const [self] = args.values();
   const isComplex = complexIn([...args.values()]).length > 0 || isComplexType(args.get('dtype'));
   if (!isComplex && !isAlwaysComplex(name)) return aten.apply(name, overload, args as Arguments);
+  const out = args.get('out');
+  if (out) {
+    const others = new Map([...args].filter(([key]) => key !== 'out'));
+    return applied(aten, 'copy_', { self: out, src: applyToAny(aten, name, overload.replace(/_?out$/, ''), others) });
+  }
   const pure = name.replace(/(?<=[^_])_$/, '');
   if (name.startsWith('sym_')) return aten.apply(name, overload, realArguments(args, realPart));
   const isLone = name === 'einsum' && !`${args.get('equation')}`.includes(',');

@@ -59,7 +59,8 @@ export const SELECTION: Table = {
   _unique: (args) => distinct(args).slice(0, 2),
   bincount(args) {
     const highest = reduce('max', padAxis(cast(args.x, 'int64'), 0, 0, 1, args.number('minlength', 0) - 1), [0]);
-    const weights = args.optional('weights') ?? scalar('int64', 1);
+    const given = args.optional('weights');
+    const weights = given ? cast(given, given.dtype === 'float32' ? 'float32' : 'float64') : scalar('int64', 1);
     return reduceSegments(
       'sum',
       broadcast(weights, args.x.shape),

@@ -39,8 +39,10 @@ const CONVERSIONS = names(`
   resolve_neg sum_to_size to to_dense type_as`);
 /** Their results are dense whatever their operands' strides, or may not be even if those are. */
 const MAKE_DENSE = names('addmm bmm linear matmul mm');
-const MAKE_STRIDED =
-  /^(einsum|gru|index$|lstm|rnn_|rot90|scaled_dot|tensordot|_?linalg_|cholesky|qr|svd|p?inverse|triangular_solve|matrix_power)/;
+const MAKE_STRIDED = names(`
+  cholesky cholesky_inverse cholesky_solve einsum empty_permuted empty_strided gru index inverse lstm matrix_power
+  new_empty_strided pinverse qr rnn_relu rnn_tanh rot90 scaled_dot_product_attention svd tensordot triangular_solve`);
+const FACTORISES = /^_?linalg_(?!.*norm|cross|vecdot|matmul)/;
 /** The overloads whose last arguments take their results. */
 const WRITES_LAST = /(^|_)(out|values|values_stable|dim_max|dim_min|grad_input|output|result|sign|eig\w+|L|inverse)$/;
 /** They work in the type of the tensor that takes their result. */
@@ -224,7 +226,7 @@ export class AtenInterpreter {
     if (isSame && !(name.startsWith('resolve') && operands[0].layout.isNegated))
       return this.unconverted(name, args, operands[0]);
     const inOrder =
-      MAKE_DENSE.has(name) || (!MAKE_STRIDED.test(name) && operands.every(({ layout }) => layout.inOrder));
+      MAKE_DENSE.has(name) || (!MAKE_STRIDED.has(name) && !FACTORISES.test(name) && operands.every(({ layout }) => layout.inOrder));
     return withTensors(results, probes ?? results, (result, probe) => {
       const order = orderAsked(name, args, result.shape.length);
       const layout = order ? layoutIn(order, result.shape) : inOrder ? {} : UNKNOWN_ORDER;
