@@ -108,7 +108,7 @@ export function atLeastRank(x: Node, rank: number): Node {
 export const VIEWS: Table = {
   'alias lift_fresh positive resolve_conj resolve_neg conj _conj conj_physical real contiguous': ({ x }) => x,
   _neg_view: ({ x }) => compute('negate', x),
-  'detach data': ({ x }) => (isFloat(x.dtype) ? compute('detach', x) : x),
+  'detach data': ({ x }) => (isFloat(x.dtype) ? compute('stopGradient', x) : x),
   'view reshape _unsafe_view _reshape_alias'(args) {
     if (args.has('dtype')) return args.dtype('bool') === args.x.dtype ? args.x : refuse('bits read as another type');
     return reshape(args.x, args.sizes('size shape'));

@@ -226,7 +226,8 @@ export class AtenInterpreter {
     if (isSame && !(name.startsWith('resolve') && operands[0].layout.isNegated))
       return this.unconverted(name, args, operands[0]);
     const inOrder =
-      MAKE_DENSE.has(name) || (!MAKE_STRIDED.has(name) && !FACTORISES.test(name) && operands.every(({ layout }) => layout.inOrder));
+      MAKE_DENSE.has(name) ||
+      (!MAKE_STRIDED.has(name) && !FACTORISES.test(name) && operands.every(({ layout }) => layout.inOrder));
     return withTensors(results, probes ?? results, (result, probe) => {
       const order = orderAsked(name, args, result.shape.length);
       const layout = order ? layoutIn(order, result.shape) : inOrder ? {} : UNKNOWN_ORDER;
