@@ -138,8 +138,8 @@ export const ASSEMBLY: Table = {
     const [a, b] = args.has('dims')
       ? withLength(args.numbers('dims'), 2, 'axes').map((own) => axisIn(args.rank, own))
       : [0, 1];
-    const iteration = (x: Node): Node => transpose(reverse(x, b), range(0, args.rank).with(a, b).with(b, a));
-    return range(0, ((args.number('k', 1) % 4) + 4) % 4).reduce(iteration, args.x);
+    const rotated = (x: Node): Node => transpose(reverse(x, b), range(0, args.rank).with(a, b).with(b, a));
+    return range(0, ((args.number('k', 1) % 4) + 4) % 4).reduce(rotated, args.x);
   },
   roll,
   'fft_fftshift fft_ifftshift': shiftedByHalf,

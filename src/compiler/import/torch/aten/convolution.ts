@@ -5,22 +5,18 @@ import { convolve, kernelOf } from '../../../graph/ops/convolve.js';
 import { compute } from '../../../graph/ops/elementwise.js';
 import { dropAxes, insertAxes, reshape } from '../../../graph/ops/reshape.js';
 import { moveAxis } from '../../../graph/ops/transpose.js';
-import { filtersOf } from '../../../layers/axes.js';
+import { filtersOf, onChannelsFirst } from '../../../layers/axes.js';
 import { halves, paddedPatches, sumOfPatches } from '../../../layers/pooling.js';
 import { product, repeated, withLength } from '../../../vocabulary/shapes.js';
 import { subtract } from '../../../vocabulary/size.js';
 import { spanOf, type Window } from '../../../vocabulary/types.js';
 import { type Args, inEachRank, type Table } from './arguments.js';
 
-/** Applies `layer` to `[batch, channels, space…]`, where the batch axis may be absent. */
-function withBatch(x: Node, spatialRank: number, layer: (batch: Node) => readonly Node[]): Node[] {
-  if (x.shape.length === spatialRank + 2) return [...layer(x)];
+/** Applies `layer` to `[batch, space…, channels]`, given `[batch, channels, space…]` where the batch may be absent. */
+export function withChannelsLast(x: Node, spatialRank: number, layer: (last: Node) => Node): Node {
+  if (x.shape.length === spatialRank + 2) return onChannelsFirst(x, layer);
   withLength(x.shape, spatialRank + 1, 'axes');
-  return layer(insertAxes(x, [0])).map((y) => dropAxes(y, [0]));
-}
-
-export function withChannelsLast(x: Node, spatialRank: number, layer: (last: Node) => readonly Node[]): Node[] {
-  return withBatch(x, spatialRank, (batch) => layer(moveAxis(batch, 1, -1)).map((y) => moveAxis(y, -1, 1)));
+  return dropAxes(onChannelsFirst(insertAxes(x, [0]), layer), [0]);
 }
 
 export function windowOf(args: Args, rank: number, strides = args.perAxis('stride', rank, 1)): Window {
@@ -39,11 +35,10 @@ function convolution(args: Args): Node {
     args.get('padding') === 'same'
       ? halves(kernelOf(filters).map((taps, axis) => spanOf(taps, plain.dilations[axis]) - 1))
       : { after: plain.after.map((width, axis) => subtract(width, extra[axis])) };
-  const layer = (x: Node): Node => {
+  return withChannelsLast(args.x, rank, (x) => {
     const y = convolve(x, filters, { ...plain, ...sides }, groups, isTransposed);
     return bias ? compute('add', y, bias) : y;
-  };
-  return withChannelsLast(args.x, rank, (x) => [layer(x)])[0];
+  });
 }
 
 function toColumns(x: Node, args: Args): Node {
@@ -54,12 +49,12 @@ function toColumns(x: Node, args: Args): Node {
 
 function fromColumns(x: Node, args: Args): Node {
   const space = withLength(args.sizes('output_size'), 2, 'extents');
-  return sumOfPatches(x, space, args.perAxis('kernel_size', 2), windowOf(args, 2));
+  return moveAxis(sumOfPatches(moveAxis(x, -1, 1), space, args.perAxis('kernel_size', 2), windowOf(args, 2)), 1, -1);
 }
 
 export const CONVOLUTION: Table = {
   [inEachRank('conv#d', 'conv_transpose#d')]: convolution,
   'convolution _convolution _convolution_mode': convolution,
-  im2col: (args) => withChannelsLast(args.x, 2, (x) => [toColumns(x, args)])[0],
-  col2im: (args) => withBatch(args.x, 1, (x) => [fromColumns(x, args)])[0],
+  im2col: (args) => withChannelsLast(args.x, 2, (x) => toColumns(x, args)),
+  col2im: (args) => withChannelsLast(args.x, 1, (x) => fromColumns(x, args)),
 };

@@ -34,21 +34,26 @@ function windowsOf(args: Args): [kernel: readonly number[], window: Window, stat
   return [kernel, args.flag('ceil_mode') ? { ...stated, after } : stated, stated];
 }
 
+/** The maxima, and their places. `patches` gives the taps as the last axes. */
+function maxima(args: Args, patches: (x: Node, fill: number) => Node): Node[] {
+  const taps = range(-args.spatialRank, 0);
+  const values = (x: Node): Node =>
+    dropAxes(reduce('max', patches(x, identityOf('max', x.dtype)), taps, 'first'), taps);
+  return [values, (x: Node) => placesOfMaxima(x, patches)].map((layer) => withChannelsLast(args.x, taps.length, layer));
+}
+
 function maxPool(args: Args): Node[] {
   const [kernel, window] = windowsOf(args);
-  return withChannelsLast(args.x, args.spatialRank, (x) => [
-    pool('max', x, kernel, window),
-    placesOfMaxima(x, (y, fill) => paddedPatches(y, kernel, window, fill)),
-  ]);
+  return maxima(args, (x, fill) => paddedPatches(x, kernel, window, fill));
 }
 
 function meanPool(args: Args): Node {
   const [kernel, window, stated] = windowsOf(args);
-  const layer = (x: Node): Node =>
+  return withChannelsLast(args.x, args.spatialRank, (x) =>
     args.has('divisor_override')
       ? divideBySize(pool('sum', x, kernel, window), args.size('divisor_override'))
-      : averagePool(x, kernel, window, args.flag('count_include_pad', true) ? stated : undefined);
-  return withChannelsLast(args.x, args.spatialRank, (x) => [layer(x)])[0];
+      : averagePool(x, kernel, window, args.flag('count_include_pad', true) ? stated : undefined),
+  );
 }
 
 /** The first place of each of `count` adaptive windows, and the place after its last, as columns. */
@@ -86,13 +91,8 @@ function adaptiveMean(args: Args): Node {
 }
 
 function adaptiveMax(args: Args): Node[] {
-  const patches = (x: Node, fill: number): Node =>
-    outputSizeOf(args).reduce<Node>((y, count, at) => adaptiveWindows(y, at + 1, count, fill), x);
-  const taps = range(-args.spatialRank, 0);
-  return withChannelsLast(args.x, args.spatialRank, (x) => [
-    dropAxes(reduce('max', patches(x, identityOf('max', x.dtype)), taps, 'first'), taps),
-    placesOfMaxima(x, patches),
-  ]);
+  const counts = outputSizeOf(args);
+  return maxima(args, (x, fill) => counts.reduce<Node>((y, count, at) => adaptiveWindows(y, at + 1, count, fill), x));
 }
 
 function unpool(args: Args): Node {

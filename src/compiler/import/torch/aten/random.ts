@@ -2,16 +2,15 @@
 
 import { broadcastShape } from '../../../graph/assumptions.js';
 import type { Node } from '../../../graph/node.js';
-import { broadcast, filled } from '../../../graph/ops/broadcast.js';
+import { filled } from '../../../graph/ops/broadcast.js';
 import { cast } from '../../../graph/ops/cast.js';
 import { compute, map } from '../../../graph/ops/elementwise.js';
 import { uniform } from '../../../graph/ops/random.js';
-import { dropAxes, insertAxes } from '../../../graph/ops/reshape.js';
-import { slice } from '../../../graph/ops/slice.js';
+import { reshape, withRank } from '../../../graph/ops/reshape.js';
 import { sortOrder } from '../../../graph/ops/sort.js';
 import { SELU } from '../../../layers/formulas.js';
-import { placeOfExtreme } from '../../../layers/places.js';
-import { normal } from '../../../layers/random.js';
+import { topK } from '../../../layers/indexing.js';
+import { categorical, normal } from '../../../layers/random.js';
 import { call, type Formula, minus, over, plus, times, where, X, Y, Z } from '../../../vocabulary/formula.js';
 import type { Shape } from '../../../vocabulary/shapes.js';
 import type { PlanDType } from '../../../vocabulary/types.js';
@@ -48,14 +47,12 @@ function bernoulli(args: Args): Node {
   return cast(compute('less', uniform(chance.dtype, args.x.shape), chance), args.x.dtype);
 }
 
-/** The winners of a race between exponential clocks, which is how PyTorch draws too. */
+/** Without replacement, the winners of a race between exponential clocks, which is how PyTorch draws too. */
 function multinomial(args: Args): Node {
-  const [count, last] = [args.size('num_samples'), args.rank - 1];
-  const race = (weights: Node): Node =>
-    map(over(X, call('negate', call('log', Y))), [weights, uniform(weights.dtype, weights.shape)]);
-  if (!args.flag('replacement')) return slice(sortOrder(race(args.x), last, true), last, 0, count);
-  const copies = broadcast(insertAxes(args.x, [last]), args.x.shape.toSpliced(last, 0, count));
-  return dropAxes(placeOfExtreme('max', race(copies), last + 1, false), [-1]);
+  const [{ x }, count] = [args, args.size('num_samples')];
+  if (args.flag('replacement'))
+    return reshape(categorical(withRank(compute('log', x), 2), count), x.shape.with(-1, count));
+  return topK(map(over(X, call('negate', call('log', Y))), [x, uniform(x.dtype, x.shape)]), count, -1, true)[1];
 }
 
 function keptBy(args: Args, shape: Shape): Node {

@@ -11,7 +11,19 @@ import { moveAxis } from '../../../graph/ops/transpose.js';
 import { repeat } from '../../../layers/axes.js';
 import { resizeAxis } from '../../../layers/resize.js';
 import { affineGrid, cubicWeight, type Interpolation, sampleGrid } from '../../../layers/sampling.js';
-import { call, type Formula, less, minus, over, plus, times, where, X, Y } from '../../../vocabulary/formula.js';
+import {
+  call,
+  type Formula,
+  less,
+  minus,
+  over,
+  plus,
+  type Term,
+  times,
+  where,
+  X,
+  Y,
+} from '../../../vocabulary/formula.js';
 import { exactQuotient, fixed, range, withLength } from '../../../vocabulary/shapes.js';
 import {
   add,
@@ -50,16 +62,11 @@ function stretchesOf(args: Args): Stretch[] {
   });
 }
 
-/** The distance between neighbouring results, in entries of the source. */
-function spacingOf(x: Node, { axis, count, factor }: Stretch, alignCorners: boolean): Formula {
+/** The distance between neighbouring results, in entries of the source. Where `ignoresFactor` holds, the sizes set it. */
+function spacingOf(x: Node, { axis, count, factor }: Stretch, alignCorners: boolean, ignoresFactor: Term): Formula {
   if (alignCorners) return over({ size: subtract(x.shape[axis], 1) }, { size: max(subtract(count, 1), 1) });
-  return factor ? { constant: 1 / factor } : over({ size: x.shape[axis] }, { size: count });
-}
-
-/** With the factor's spacing, unless `keepsSizes` holds: then PyTorch goes by the sizes. */
-function spacingUnless(keepsSizes: Formula, x: Node, stretch: Stretch, alignCorners: boolean): Formula {
-  const bySizes = spacingOf(x, { ...stretch, factor: undefined }, alignCorners);
-  return stretch.factor ? where(keepsSizes, bySizes, spacingOf(x, stretch, alignCorners)) : bySizes;
+  const bySizes = over({ size: x.shape[axis] }, { size: count });
+  return factor ? where(ignoresFactor, bySizes, 1 / factor) : bySizes;
 }
 
 const grows = (x: Node, { axis, count }: Stretch, times: number): Formula =>
@@ -77,7 +84,7 @@ function nearest(args: Args): Node {
     const copies = exactQuotient(count, x.shape[axis]);
     if (copies !== undefined && isFixed(copies) && (factor ?? copies) === copies) return repeat(x, axis, copies, false);
     const keepsSizes = call('and', isSmall, call('or', grows(x, stretch, 1), grows(x, stretch, 2)));
-    const position = times(isExact ? plus(X, 0.5) : X, spacingUnless(keepsSizes, x, stretch, false));
+    const position = times(isExact ? plus(X, 0.5) : X, spacingOf(x, stretch, false, keepsSizes));
     return resizeAxis(x, axis, count, {
       position: call('floor', position),
       dtype: 'float32',
@@ -88,12 +95,7 @@ function nearest(args: Args): Node {
 
 function interpolated(x: Node, stretch: Stretch, interpolation: Interpolation, alignCorners: boolean): Node {
   if (interpolation === 'linear' && sameSize(stretch.count, x.shape[stretch.axis])) return x;
-  const spacing = spacingUnless(
-    interpolation === 'linear' ? grows(x, stretch, 1) : { constant: 0 },
-    x,
-    stretch,
-    alignCorners,
-  );
+  const spacing = spacingOf(x, stretch, alignCorners, interpolation === 'linear' ? grows(x, stretch, 1) : 0);
   const centred = alignCorners ? times(X, spacing) : minus(times(plus(X, 0.5), spacing), 0.5);
   const position = interpolation === 'linear' ? call('relu', centred) : centred;
   return resizeAxis(x, stretch.axis, stretch.count, { position, dtype: x.dtype, interpolation, readsAll: true });
@@ -103,7 +105,7 @@ function interpolated(x: Node, stretch: Stretch, interpolation: Interpolation, a
 function antialiased(x: Node, stretch: Stretch, interpolation: Interpolation, alignCorners: boolean): Node {
   const { axis, count } = stretch;
   if (sameSize(count, x.shape[axis])) return x;
-  const spacing = spacingUnless(grows(x, stretch, 1), x, stretch, alignCorners);
+  const spacing = spacingOf(x, stretch, alignCorners, grows(x, stretch, 1));
   const radius = interpolation === 'linear' ? 1 : 2;
   const widest = max(ceilDivide(x.shape[axis], max(subtract(count, 1), 1)), Math.ceil(1 / (stretch.factor ?? 1)));
   const [centre, width] = [times(plus(X, 0.5), spacing), call('max', spacing, 1)];

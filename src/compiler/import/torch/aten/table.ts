@@ -27,7 +27,7 @@ import { SELECTION } from './selection.js';
 import { SORTING } from './sorting.js';
 import { VIEWS } from './views.js';
 
-const TABLES: readonly Table[] = [
+const RULES = byName(
   ACTIVATIONS,
   ARITHMETIC,
   ASSEMBLY,
@@ -49,9 +49,7 @@ const TABLES: readonly Table[] = [
   SORTING,
   RESAMPLING,
   VIEWS,
-];
-
-const RULES = byName(...TABLES);
+);
 
 export const ATEN_OPERATORS: readonly string[] = [...RULES.keys()];
 
