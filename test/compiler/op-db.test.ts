@@ -13,9 +13,15 @@ import { samplesOf } from './op_db/judge.js';
 const whole = process.env.TENSORBRIDGE_OP_DB;
 const folder = whole ?? scratch();
 const script = (name) => join(import.meta.dirname, 'op_db', name);
-succeed(PYTHON, ['-B', script('make.py'), folder, PYTORCH_OPERATORS.join(), ...(whole ? ['--whole'] : [])]);
+succeed(PYTHON, ['-B', script('make.py'), folder, PYTORCH_OPERATORS.join(), ...(whole ? ['--whole'] : [])], {
+  timeout: 3_600_000,
+});
 const readTraced = () =>
-  attempt(process.execPath, [script('read-traced.js')], { cwd: folder, env: { ...process.env, ...PRELOAD } });
+  attempt(process.execPath, [script('read-traced.js')], {
+    cwd: folder,
+    timeout: 900_000,
+    env: { ...process.env, ...PRELOAD },
+  });
 for (let crashes = 0; crashes < 20 && readTraced().signal; ) crashes++;
 
 const names = readdirSync(folder).flatMap((file) => /^(.*)\.json$/.exec(file)?.[1] ?? []);

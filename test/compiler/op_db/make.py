@@ -39,6 +39,8 @@ UNCHECKED = {"_segment_reduce.offsets", "linalg.ldl_solve", "linalg.lu_solve"}
 # The engine's test driver takes only so many tensors.
 MOST_TENSORS = 60
 MOST_CASES = 16
+# Beside real inputs that are all float64, a traced model would take that for the default type.
+SINGLE = Case("float32 negated", lambda x: [-x], [torch.ones(1)])
 
 
 class Together(torch.nn.Module):
@@ -168,7 +170,8 @@ def save_operator(op: OpInfo, folder: Path, known: set[str], is_whole: bool) -> 
         variants = VARIANTS if is_whole else [("exported", first, "written", 1), *drawn]
         for route in ("exported", "free", "traced"):
             chosen = [(dtype, use, count if is_whole else 1) for own, dtype, use, count in variants if own == route]
-            saver.add(route, [case for own in chosen for case in cases_of(op, *own, among)], extremes=True)
+            cases = [case for own in chosen for case in cases_of(op, *own, among)]
+            saver.add(route, [SINGLE, *cases] if route == "traced" and cases else cases, extremes=True)
     saver.finish()
 
 
