@@ -82,7 +82,7 @@ export class ScriptModel implements OpenModel {
     ];
     aten.finish = (node) => {
       if (!isFloat(node.dtype)) return node;
-      if (!context.recordsGradients.peek() && !ignoresNoGrad) return compute('detach', node);
+      if (!context.recordsGradients.peek() && !ignoresNoGrad) return compute('stopGradient', node);
       return differentiates ? distinct(node) : node;
     };
     const literals = new Literals(translation, (index) => this.stored(index));
