@@ -17,13 +17,12 @@ set_target_properties(tensorbridge_fortran PROPERTIES Fortran_MODULE_DIRECTORY "
 if(CMAKE_Fortran_COMPILER_ID STREQUAL "GNU")
   # -frecursive keeps local variables off static storage, which threads would share.
   target_compile_options(tensorbridge_fortran PRIVATE -std=f2018 -frecursive -Wall -Wextra ${warnings_as_errors})
-  # Only tb_pass runs at every call, and optimising the other hundreds of procedures takes a while.
-  set_source_files_properties(tensorbridge_memory.f90 tensorbridge_views.f90 PROPERTIES COMPILE_OPTIONS -O0)
 elseif(CMAKE_Fortran_COMPILER_ID STREQUAL "LLVMFlang")
   # CMake before 3.28 gives Flang neither of these.
   target_compile_options(tensorbridge_fortran PRIVATE -O2 -fPIC)
-  set_source_files_properties(tensorbridge_memory.f90 tensorbridge_views.f90 PROPERTIES COMPILE_OPTIONS -O0)
 endif()
+# Only tb_pass runs at every call, and optimising the other hundreds of procedures takes a while.
+set_source_files_properties(tensorbridge_memory.f90 tensorbridge_views.f90 PROPERTIES COMPILE_OPTIONS -O0)
 
 if(COMPILER STREQUAL "LLVMFlang-19")
   set(MODULE_FLAGS "-mmlir -allow-assumed-rank") # for a generated module's `train`

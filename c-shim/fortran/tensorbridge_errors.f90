@@ -39,14 +39,10 @@ contains
   recursive subroutine tb_get_message(errmsg)
     character(*), intent(inout), optional :: errmsg
     character(kind=c_char), pointer :: message(:)
-    integer :: i
 
     if (.not. present(errmsg)) return
     call c_f_pointer(c_error_message(), message, [c_strlen(c_error_message())])
-    errmsg = ''
-    do i = 1, min(len(errmsg), size(message))
-      errmsg(i:i) = message(i)
-    end do
+    errmsg = transfer(message, repeat(' ', size(message)))
   end subroutine tb_get_message
 
   recursive subroutine tb_stop()

@@ -1,10 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { differentiatedInputs } from '../compiler/emit/report/describe.js';
 import type { Plan } from '../compiler/emit/tbm/decode.js';
 import { TensorbridgeError, UsageError } from '../errors.js';
-import { type Ownership, writeFileAtomically } from '../files.js';
+import { checkReplaceable, type Ownership, writeFileAtomically } from '../files.js';
 import { assignArguments, isFortranName, MAX_NAME_LENGTH } from '../fortran/arguments.js';
 import { withCertainBatch } from '../fortran/batch.js';
 import { isReal } from '../fortran/fields.js';
@@ -32,14 +32,6 @@ const GENERATED: Ownership = {
   isOurs: (present) => present.toString('utf8', 0, 100).trimStart().startsWith(`!> ${WRITTEN_BY}`),
 };
 
-function contentOf(file: string): string | undefined {
-  try {
-    return readFileSync(file, 'utf8');
-  } catch {
-    return undefined;
-  }
-}
-
 /** The flags that `compile` must share with `generate`. */
 function compileCommand(path: string, plan: string, flags: GenerateFlags): string {
   const shared = (['signature', 'tags', 'input', 'output', 'derivatives', 'wrt', 'trainable'] as const).flatMap(
@@ -63,7 +55,8 @@ function shortfallOf(plan: Plan, { derivatives, wrt, trainable, inputs }: Module
 
 /** With --check, it fails if the file is stale. True if the file was to be written. */
 function deliver(file: string, text: string, { check }: GenerateFlags): boolean {
-  const present = contentOf(file);
+  checkReplaceable(file, GENERATED);
+  const present = existsSync(file) ? readFileSync(file, 'utf8') : undefined;
   if (check) {
     if (present === text) return false;
     throw new TensorbridgeError(
@@ -71,7 +64,7 @@ function deliver(file: string, text: string, { check }: GenerateFlags): boolean 
     );
   }
   // An unchanged file keeps its date, so that nothing is rebuilt.
-  if (present !== text) writeFileAtomically(file, text, GENERATED);
+  if (present !== text) writeFileAtomically(file, text);
   return true;
 }
 

@@ -1,7 +1,8 @@
 import { accessSync, constants, cpSync, mkdirSync, rmSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { Argument, type Command } from 'commander';
-import { messageOf, TensorbridgeError, UsageError } from '../errors.js';
+import { UsageError } from '../errors.js';
+import { cannotWrite } from '../files.js';
 import { CXX_LIBRARY, newestCxxLibrary } from '../toolchain/cxx-library.js';
 import { link } from '../toolchain/library.js';
 import { installedNvrtc, NVRTC_LINK } from '../toolchain/nvrtc.js';
@@ -29,9 +30,7 @@ function requireWritable(prefix: string): void {
     mkdirSync(prefix, { recursive: true });
     accessSync(prefix, constants.W_OK);
   } catch (error) {
-    throw new TensorbridgeError(
-      `cannot install into '${prefix}' (${messageOf(error)}). Choose a folder that you can write to.`,
-    );
+    throw cannotWrite(prefix, error);
   }
 }
 
