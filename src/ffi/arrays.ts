@@ -1,3 +1,4 @@
+import { ARRAY_TYPES } from '../compiler/vocabulary/types.js';
 import { TensorbridgeError } from '../errors.js';
 import { DTYPES, type DType } from '../signature/types.js';
 import { check, DTYPE, SIZES } from './checks.js';
@@ -15,18 +16,7 @@ export interface NdArray {
   readonly dtype?: DType;
 }
 
-const STORAGE = {
-  float32: Float32Array,
-  float64: Float64Array,
-  int8: Int8Array,
-  int16: Int16Array,
-  int32: Int32Array,
-  int64: BigInt64Array,
-  uint8: Uint8Array,
-  bool: Uint8Array,
-  complex64: Float32Array,
-  complex128: Float64Array,
-} as const satisfies Record<DType, unknown>;
+const STORAGE = { ...ARRAY_TYPES, complex64: Float32Array, complex128: Float64Array } as const;
 
 const ALIGNMENT = 64;
 

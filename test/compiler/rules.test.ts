@@ -11,7 +11,6 @@ import { compute } from '../../src/compiler/graph/ops/elementwise.js';
 import { input } from '../../src/compiler/graph/ops/input.js';
 import { matmul } from '../../src/compiler/graph/ops/matmul.js';
 import { slice } from '../../src/compiler/graph/ops/slice.js';
-import { faultsOf } from '../../src/compiler/graph/verify.js';
 import {
   eigenDecomposition,
   qrDecomposition,
@@ -21,6 +20,7 @@ import { cholesky, LuFactors, logDeterminant } from '../../src/compiler/layers/l
 import { transposed, unitLike } from '../../src/compiler/layers/matrices.js';
 import { SCALAR_OPERATORS } from '../../src/compiler/vocabulary/scalar-operators.js';
 import { seeded } from '../engine/tensors.js';
+import { faultsOf } from './faults.js';
 import { MOVES } from './moves.js';
 import { differences, evaluateGraph, rowsOf, runPrograms } from './plans.js';
 

@@ -3,7 +3,7 @@
 import { LIMITS } from '../limits.js';
 import { refuse } from '../refusal.js';
 import { countOf, type Shape, shapeText } from '../vocabulary/shapes.js';
-import { isFixed, sizeKey } from '../vocabulary/size.js';
+import { isFixed, sameSizes, sizeKey } from '../vocabulary/size.js';
 import type { PlanDType, Purpose } from '../vocabulary/types.js';
 import type { Assumption } from './assumptions.js';
 import type { Effect } from './effects.js';
@@ -98,6 +98,10 @@ export function remake(node: Node, inputs: readonly Node[]): Node {
 export function attributesOf(node: Node): object {
   const { op: _op, inputs: _inputs, dtype: _dtype, shape: _shape, regions: _regions, label: _label, ...rest } = node;
   return rest;
+}
+
+export function sameType(a: Type, b: Type): boolean {
+  return a.dtype === b.dtype && sameSizes(a.shape, b.shape);
 }
 
 /** The type that all of the nodes have. */

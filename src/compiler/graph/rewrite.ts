@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import { postOrder } from '../vocabulary/order.js';
-import { type Graph, labelled, type Node, type NodeOf, remake } from './node.js';
+import { attributesOf, type Graph, labelled, type Node, type NodeOf, remake, sameType } from './node.js';
 
 /** All that the roots depend on, each after its inputs. */
 export function ancestorsOf(roots: readonly Node[]): Node[] {
@@ -23,6 +24,26 @@ export function readersIn(graph: Graph): Map<Node, (Node | undefined)[]> {
   for (const node of nodes) for (const source of node.inputs) readers.get(source)?.push(node);
   for (const node of resultsOf(graph)) readers.get(node)?.push(undefined);
   return readers;
+}
+
+/** Pairs the nodes of two calculations, if they are the same. `judge` may settle a pair without its inputs. */
+export function paired(
+  a: Node,
+  b: Node,
+  judge: (x: Node, y: Node) => boolean | undefined,
+): Map<Node, Node> | undefined {
+  const pairs = new Map([[a, b]]);
+  for (const [x, y] of pairs) {
+    const verdict = judge(x, y);
+    if (verdict) continue;
+    const isAlike = verdict === undefined && x.op === y.op && sameType(x, y) && x.inputs.length === y.inputs.length;
+    if (!isAlike || !isDeepStrictEqual(attributesOf(x), attributesOf(y))) return undefined;
+    for (const [at, source] of x.inputs.entries()) {
+      if ((pairs.get(source) ?? y.inputs[at]) !== y.inputs[at]) return undefined;
+      pairs.set(source, y.inputs[at]);
+    }
+  }
+  return pairs;
 }
 
 /** Gets a node with its inputs replaced already, and the node as it was. */

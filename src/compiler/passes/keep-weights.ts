@@ -1,9 +1,8 @@
 import { UsageError } from '../../errors.js';
-import type { Graph, Node, NodeOf } from '../graph/node.js';
+import { type Graph, type Node, type NodeOf, sameType } from '../graph/node.js';
 import { namedWeight } from '../graph/ops/weight.js';
 import { backEdgesIn } from '../graph/regions.js';
 import { liveNodes, rewrite } from '../graph/rewrite.js';
-import { sameType } from '../graph/verify.js';
 import { quoted, quotedList, refuse } from '../refusal.js';
 import { shapeText } from '../vocabulary/shapes.js';
 import { isFloat, type Weight } from '../vocabulary/types.js';

@@ -4,10 +4,9 @@
  */
 
 import { refuse } from '../../refusal.js';
-import { makeNode, type Node, type NodeOf } from '../node.js';
+import { makeNode, type Node, type NodeOf, sameType } from '../node.js';
 import { type BackEdges, pairsIn, type Region } from '../regions.js';
 import { none, notLinear, type Rules, type Some } from '../rules.js';
-import { sameType } from '../verify.js';
 import { broadcast, zerosLike } from './broadcast.js';
 import { moveAxis } from './transpose.js';
 

@@ -3,15 +3,13 @@
  * and derivatives need no case for it, and to stop early is only a saving.
  */
 
-import { isDeepStrictEqual } from 'node:util';
 import type { Effect } from '../../graph/effects.js';
-import { attributesOf, type Node } from '../../graph/node.js';
+import type { Node } from '../../graph/node.js';
 import { filled } from '../../graph/ops/broadcast.js';
 import { cast } from '../../graph/ops/cast.js';
 import { compute, select } from '../../graph/ops/elementwise.js';
 import { reshape } from '../../graph/ops/reshape.js';
-import { ancestorsOf, rewriteNodes } from '../../graph/rewrite.js';
-import { sameType } from '../../graph/verify.js';
+import { ancestorsOf, paired, rewriteNodes } from '../../graph/rewrite.js';
 import { repeated } from '../../vocabulary/shapes.js';
 import { sameSizes } from '../../vocabulary/size.js';
 import type { Body } from './scans.js';
@@ -30,21 +28,7 @@ function unspread(x: Node): Node {
 
 /** Whether `b` is the same calculation as `a`, on `values` in place of the states. */
 function isSameOn(a: Node, b: Node, values: ReadonlyMap<Node, Node>): boolean {
-  const pairs = new Map([[a, b]]);
-  for (const [x, y] of pairs) {
-    const isAlike = (): boolean =>
-      x === y ||
-      (x.op === y.op &&
-        sameType(x, y) &&
-        x.inputs.length === y.inputs.length &&
-        isDeepStrictEqual(attributesOf(x), attributesOf(y)));
-    if (values.has(x) ? values.get(x) !== y : !isAlike()) return false;
-    for (const [at, source] of x.inputs.entries()) {
-      if ((pairs.get(source) ?? y.inputs[at]) !== y.inputs[at]) return false;
-      pairs.set(source, y.inputs[at]);
-    }
-  }
-  return true;
+  return paired(a, b, (x, y) => (values.has(x) ? values.get(x) === y : undefined)) !== undefined;
 }
 
 /** Under `vmap` a loop goes on while any row does, and its body leaves the others alone. That is a test of each row. */

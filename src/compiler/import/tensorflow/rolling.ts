@@ -1,13 +1,11 @@
 /** Keras 3 writes TimeDistributed out once for each level, and stacks the results. This makes one layer of them again. */
 
-import { isDeepStrictEqual } from 'node:util';
 import { Loop } from '../../graph/loop.js';
-import { attributesOf, type Node, type NodeOf } from '../../graph/node.js';
+import type { Node, NodeOf } from '../../graph/node.js';
 import { insertAxes } from '../../graph/ops/reshape.js';
 import { slice } from '../../graph/ops/slice.js';
 import { moveAxis } from '../../graph/ops/transpose.js';
-import { rewriteNodes } from '../../graph/rewrite.js';
-import { sameType } from '../../graph/verify.js';
+import { paired, rewriteNodes } from '../../graph/rewrite.js';
 import { postOrder } from '../../vocabulary/order.js';
 
 /** Fewer copies than this are left as they are. */
@@ -22,21 +20,13 @@ function isEntry(node: Node, place: number): node is NodeOf<'slice'> {
  * that the two do not share.
  */
 function compared(first: Node, other: Node, place: number): { entries: Set<Node>; own: Set<Node> } | undefined {
-  const [pairs, entries] = [new Map([[first, other]]), new Set<Node>()];
-  for (const [a, b] of pairs) {
-    if (a === b) continue;
-    if (isEntry(a, 0) && isEntry(b, place) && a.inputs[0] === b.inputs[0] && a.axis === b.axis) {
+  const entries = new Set<Node>();
+  const pairs = paired(first, other, (a, b) => {
+    if (a !== b && isEntry(a, 0) && isEntry(b, place) && a.inputs[0] === b.inputs[0] && a.axis === b.axis)
       entries.add(a);
-      continue;
-    }
-    const isAlike = a.op === b.op && sameType(a, b) && a.inputs.length === b.inputs.length;
-    if (!isAlike || !isDeepStrictEqual(attributesOf(a), attributesOf(b))) return undefined;
-    for (const [at, source] of a.inputs.entries()) {
-      if ((pairs.get(source) ?? b.inputs[at]) !== b.inputs[at]) return undefined;
-      pairs.set(source, b.inputs[at]);
-    }
-  }
-  return { entries, own: new Set([...pairs].flatMap(([a, b]) => (a === b ? [] : [a]))) };
+    return a === b || entries.has(a) || undefined;
+  });
+  return pairs && { entries, own: new Set([...pairs].flatMap(([a, b]) => (a === b ? [] : [a]))) };
 }
 
 /** The parts stacked along axis 0, if each is the same calculation on its own entry of some tensors. */

@@ -1,17 +1,12 @@
-import { sameSizes } from '../vocabulary/size.js';
-import { type Graph, type Node, rulesOf, type Type } from './node.js';
-import { backEdgesIn, pairsIn } from './regions.js';
-import { liveNodes } from './rewrite.js';
-
-export function sameType(a: Type, b: Type): boolean {
-  return a.dtype === b.dtype && sameSizes(a.shape, b.shape);
-}
+import { rulesOf, sameType } from '../../src/compiler/graph/node.js';
+import { backEdgesIn, pairsIn } from '../../src/compiler/graph/regions.js';
+import { liveNodes } from '../../src/compiler/graph/rewrite.js';
 
 /** What is wrong with a graph. A fault here is one of the compiler, never of a model. */
-export function faultsOf(graph: Graph): string[] {
+export function faultsOf(graph) {
   const nodes = liveNodes(graph);
   const backEdges = backEdgesIn(nodes);
-  const faultOf = (node: Node): string | false =>
+  const faultOf = (node) =>
     (!sameType(node, rulesOf(node).type(node, node.inputs)) && 'has another type than its rule gives') ||
     (node.op === 'input' && !graph.inputs.includes(node) && 'is not among the inputs') ||
     (node.op === 'carried' && !backEdges.has(node) && 'has no next value') ||
