@@ -120,7 +120,7 @@ const EXCUSED = [
   // Padding times an infinite weight, and how far a huge value spreads through a sum or a factorisation.
   [/conv/, /NaN/, ([, weight]) => weight && isWild(weight)],
   [
-    /^(fft|linalg|qr|svd|pinv|masked\.(sum|mean))/,
+    /^(fft|linalg|qr|svd|pinv|cholesky_|masked\.(sum|mean|norm))/,
     /output|failed to converge.*ill-cond/,
     (inputs) => inputs.some(isWild),
   ],
@@ -130,6 +130,8 @@ const EXCUSED = [
   [/^(bucketize|searchsorted) /, /extreme/, always],
   [/^l(in|og)space/, /extreme/, (inputs) => inputs.length > 0],
   [/grid_sample/, /extreme/, ([, grid]) => isWild(grid)],
+  // Which entry takes the slope of a window that is all -inf.
+  [/^max_pool2d_with_indices_backward/, /extreme.*from -Infinity/, always],
   // TorchScript is always run in evaluation mode.
   [/(batch_norm\w* traced .*True|instance_norm traced .*running_mean)/, /output/, always],
   // PyTorch drops a NaN, and lets differences of int8 wrap round before it makes them real.
