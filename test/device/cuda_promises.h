@@ -3,8 +3,8 @@
 
 #define CUDA_TESTS(X)                                                                                                  \
     X(borrowing)                                                                                                       \
-    X(borrowed_adjoint) X(borrowed_bad_index) X(never_on_the_host) X(legacy_stream) X(own_context) X(other_gpu)        \
-        X(no_memory)
+    X(borrowed_adjoint)                                                                                                \
+    X(borrowed_bad_index) X(never_on_the_host) X(legacy_stream) X(own_context) X(other_gpu) X(no_memory)
 
 static void borrowing(void) {
     enter_gpu(0);
