@@ -17,6 +17,7 @@ const WITH_ROWS = [
   'lookups',
   'spectral',
   'branches',
+  'newton',
   'matrices',
   'forces',
 ];

@@ -76,7 +76,7 @@ def newton(x):
         def step(state):
             return (state[0] + c / state[0]) / 2, state[1] + 1
 
-        return lax.while_loop(lambda state: (jnp.abs(state[0] ** 2 - c) > 1e-4) & (state[1] < 30), step, (c + 1, 0))[0]
+        return lax.while_loop(lambda state: (jnp.abs(state[0] ** 2 - c) > 1e-4) & (state[1] < 30), step, (1.0, 0))[0]
 
     return jax.vmap(root)(10 * x[:, 0] ** 2 + 1)
 

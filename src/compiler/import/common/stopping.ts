@@ -32,7 +32,7 @@ function isSameOn(a: Node, b: Node, values: ReadonlyMap<Node, Node>): boolean {
 }
 
 /** Under `vmap` a loop goes on while any row does, and its body leaves the others alone. That is a test of each row. */
-export function testOf({ firsts, nexts }: Body, enters: Node, goesOn: Node): Test {
+export function testOf({ firsts, nexts }: Body, enters: Node, goesOn: Node, hasOneTest = false): Test {
   const [first, next] = [enters, goesOn]
     .map(unspread)
     .map((x) => (x.op === 'reduce' && x.reduction === 'max' && x.dtype === 'bool' ? unspread(x.inputs[0]) : undefined));
@@ -45,9 +45,11 @@ export function testOf({ firsts, nexts }: Body, enters: Node, goesOn: Node): Tes
     first &&
     next &&
     masks.length > 0 &&
-    masks.every((mask) => mask && isSameOn(mask, first, firsts) && isSameOn(mask, next, nexts))
+    masks.every((mask) => mask && (hasOneTest || isSameOn(mask, first, firsts)) && isSameOn(mask, next, nexts))
   ) {
-    return { enters: first, goesOn: next, masks: masks as Node[] };
+    const [mask] = masks as Node[];
+    const atFirst = rewriteNodes(ancestorsOf([mask]), (node, original) => firsts.get(original) ?? node);
+    return { enters: atFirst(mask), goesOn: next, masks: masks as Node[] };
   }
   const truthOf = (x: Node): Node => cast(reshape(x, []), 'bool');
   return { enters: truthOf(enters), goesOn: truthOf(goesOn), masks: [] };

@@ -38,6 +38,8 @@ export interface While<Item> {
   readonly most?: Size;
   /** Whether there is a first iteration. */
   readonly enters?: Value;
+  /** `enters` is the very test that each iteration makes, though what is known of the starts may have simplified it. */
+  readonly hasOneTest?: boolean;
   /** Gives whether there is another iteration, the states for it, and this one's entry of each scan output. */
   body(
     states: readonly (Item | Gap)[],
@@ -150,7 +152,7 @@ export function rolled<Item extends object>(
   if (enters instanceof Gap || goesOn instanceof Gap)
     return { outcome: [new Gap([...gapsAmong([enters, goesOn]), ...gaps])], isCounted: false };
 
-  const test = testOf(body, enters, goesOn);
+  const test = testOf(body, enters, goesOn, loop.hasOneTest);
   const counters = withCounters(body, test.masks);
   const ending = endingOf(body.iteration, counters, most, test.enters, test.goesOn);
   const going = ending.isExact && test.masks.length === 0 ? undefined : stopOn(body, test);

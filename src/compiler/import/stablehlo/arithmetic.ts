@@ -112,6 +112,7 @@ function comparison(call: HloCall): Node {
   return compactly(call.all, (x, y) => {
     // An index that may count from the end would otherwise seem to mix the rows that it runs through.
     if (operator === 'less' && literalIn(y) === 0 && isPlace(x)) return withRank(scalar('bool', 0), x.shape.length);
+    if (operator === 'notEqual' && literalIn(y) === 0 && x.dtype === 'bool') return x;
     const result = compute(operator, ordered(call.element, x), ordered(call.element, y));
     if (call.int('compare_type') !== TOTAL_ORDER) return result;
     // JAX has made every NaN positive, and so the greatest.

@@ -228,6 +228,7 @@ export class Interpreter {
     const finals = whileLoop<Node>({
       starts,
       enters: holds(starts),
+      hasOneTest: true,
       body: (states) => {
         const nexts = flattened(this.#run(body, gathered(states, results), scope), results);
         return { nexts, goesOn: holds(nexts) };
