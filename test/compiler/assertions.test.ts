@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { programsOf } from '../../src/compiler/compile.js';
 import { assertThat, inTrainingMode, stateOf, updateState, whenever } from '../../src/compiler/graph/effects.js';
 import { Loop } from '../../src/compiler/graph/loop.js';
+import { labelled } from '../../src/compiler/graph/node.js';
 import { cast } from '../../src/compiler/graph/ops/cast.js';
 import { constant, scalar } from '../../src/compiler/graph/ops/constant.js';
 import { compute, select } from '../../src/compiler/graph/ops/elementwise.js';
@@ -97,6 +98,15 @@ describe('a layer in training mode', () => {
     expect(compile(dropout, { keepDropout: true })[0].steps.map(({ kind }) => kind)).toContain('random');
     expect(compile((x) => [dropout(x), x][1])[0].steps.map(({ kind }) => kind)).not.toContain('random');
   });
+});
+
+it("derivatives name each of the model's own cuts that lies on a path from an input", () => {
+  const notes = [];
+  const cut = (label, x) => labelled(label, () => compute('stopGradient', x));
+  const build = (x) =>
+    compute('multiply', compute('add', x, cut('on the path', x)), cut('constant', scalar('float32', 2)));
+  compile(build, { derivatives: true, note: (text) => notes.push(text) });
+  expect(notes.filter((text) => text.includes('detach'))).toEqual([expect.stringContaining("at 'on the path'. ")]);
 });
 
 describe('state', () => {

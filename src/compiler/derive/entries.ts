@@ -115,7 +115,7 @@ function cutsIn(ys: readonly Variable[], xs: readonly Variable[]): string[] {
   const nodes = ancestorsOf(nodesOf(ys));
   const varying = dependentsOf(nodes, nodesOf(xs), (node) => isFloat(node.dtype));
   const cuts = nodes.filter(
-    (node) => 'operator' in node && `${node.operator}` === 'stopGradient' && reached.has(node) && varying.has(node),
+    (node) => node.op === 'elementwise' && node.operator === 'stopGradient' && reached.has(node) && varying.has(node),
   );
   const places = [...new Set(cuts.map(({ label }) => (label ? quoted(label) : 'an unnamed node')))];
   return places.length === 0

@@ -30,9 +30,7 @@ export function jacobiansOf(
   const rowOf = (x: Node): Shape => x.shape.filter((extent) => extent !== rowExtent);
   const widthOf = (side: readonly Node[]): Size => add(...side.map((x) => product(rowOf(x))));
   const isCheaperForwards = evaluateSize(subtract(widthOf(inputs), widthOf(outputs)), () => TYPICAL_EXTENT) <= 0;
-  const isEndless = ancestorsOf(outputs).some(({ regions }) =>
-    regions.some((region) => 'isEndless' in region && region.isEndless),
-  );
+  const isEndless = ancestorsOf(outputs).some(({ regions }) => regions.some((region) => region.isEndless));
   // Backwards, the rows' derivatives by an input that they share would be added up.
   const isForwards = isCheaperForwards || isEndless || (rowExtent !== undefined && inputs.some(isShared));
   const [seeded, reached] = isForwards ? [inputs, outputs] : [outputs, inputs];

@@ -102,8 +102,7 @@ class Transposer {
   /** The same loop, backwards. It carries the adjoints of what the forward one carried. */
   #transposeScan({ outputs, operands }: Scan, terms: Terms, outerReplay: Replay): void {
     const [{ region }] = outputs;
-    if ('isEndless' in region && region.isEndless)
-      refuse('a loop with no bound on its iterations; give it one, as in i < 50');
+    if (region.isEndless) refuse('a loop with no bound on its iterations; give it one, as in i < 50');
     const loop = new Loop(region.tripCount, true);
     const enters = (node: Node): boolean =>
       (node.op === 'scanInput' || node.op === 'carried') && node.region === region;

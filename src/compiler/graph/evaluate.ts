@@ -106,7 +106,7 @@ export class Evaluator {
     const [pairs, stack] = [pairsIn(inputs), [] as Size[][]];
     let values = new Map(pairs.map(([carried]) => [carried, this.#valueIn(outer, carried.inputs[0])]));
     for (let iteration = 0; iteration < (this.#resolve(region.tripCount) as number); iteration++) {
-      const [, going] = [...values].find(([state]) => 'isGoing' in state && state.isGoing) ?? [];
+      const [, going] = [...values].find(([state]) => state.op === 'carried' && state.isGoing) ?? [];
       if (keeps === 'final' && going?.elements.every((own) => own === 0)) break;
       const frame = { values, outer, region, iteration };
       const value = this.#spend(COST_OF_A_SIZE) ? this.#valueIn(frame, inputs[0]) : undefined;

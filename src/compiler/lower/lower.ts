@@ -99,7 +99,8 @@ class Lowerer {
     const stacked = outputs.filter(({ keeps }) => keeps === 'all');
     const stacks = stacked.map(({ dtype, shape }) => builder.allocate(dtype, shape));
     // An iteration that is skipped would leave its entry of a stack unwritten.
-    const [, going] = [...states].find(([state]) => 'isGoing' in state && state.isGoing && stacked.length === 0) ?? [];
+    const [, going] =
+      [...states].find(([state]) => state.op === 'carried' && state.isGoing && stacked.length === 0) ?? [];
     const body = (iteration: Size): void => {
       this.#iterations.set(region, iteration);
       const inside = new Map([...views, ...states]);
