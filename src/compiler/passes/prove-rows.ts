@@ -71,11 +71,12 @@ function proveAlong(graph: Graph, extent: string): RowProof {
   return { extent };
 }
 
-/** A free axis 0 in front of the extent is the batch, even if its rows are mixed, unless a loop runs over it as time. */
+/** A free axis 0 before the extent is the batch, even with mixed rows, unless no output has it or a loop runs over it. */
 function mayBeBatch(graph: Graph, extent: string): boolean {
   const times = liveNodes(graph).flatMap(({ regions }) => regions.flatMap(({ tripCount }) => extentsIn(tripCount)));
   const firsts = graph.inputs.flatMap(({ shape }) => (shape.indexOf(extent) > 0 ? extentsIn(shape[0]) : []));
-  return firsts.every((first) => times.includes(first));
+  const given = graph.outputs.flatMap(({ node }) => node.shape.flatMap(extentsIn));
+  return firsts.every((first) => times.includes(first) || !given.includes(first));
 }
 
 /** The batch may lie on any axis, as in `[layers, batch, width]`. Of several that would do, it is one that comes first. */
