@@ -1,0 +1,13 @@
+// For the Python package in a checkout: builds the shared core, and prints its path.
+import { join } from 'node:path';
+import { failureText } from '../errors.js';
+import { CORE_FILE, Library } from './library.js';
+
+try {
+  const library = new Library();
+  library.addDevices();
+  process.stdout.write(join(library.folder, CORE_FILE));
+} catch (error) {
+  console.error(failureText(error));
+  process.exitCode = 1;
+}
