@@ -42,9 +42,12 @@ export function succeed(program, args = [], options = {}) {
   );
 }
 
-export const attemptCli = (args, options = {}) => attempt(process.execPath, [CLI, ...args], options);
+// Node reads these certificates at every start, and the command line itself opens no connection.
+const quickly = ({ env, ...options }) => ({ ...options, env: { NODE_EXTRA_CA_CERTS: undefined, ...env } });
+
+export const attemptCli = (args, options = {}) => attempt(process.execPath, [CLI, ...args], quickly(options));
 /** What a successful `tensorbridge ARGS` prints. */
-export const cli = (args, options = {}) => succeed(process.execPath, [CLI, ...args], options).stdout;
+export const cli = (args, options = {}) => succeed(process.execPath, [CLI, ...args], quickly(options)).stdout;
 
 const plans = new Map();
 
