@@ -27,7 +27,11 @@ function programs() {
     const script = `#!/bin/sh\nPATH=$USUAL_PATH exec "${words.join('" "')}" "$@"\n`;
     writeFileSync(join(folder, name), script, { mode: 0o755 });
   }
-  return { USUAL_PATH: process.env.PATH, PATH: folder + delimiter + process.env.PATH };
+  return {
+    USUAL_PATH: process.env.PATH,
+    PATH: folder + delimiter + process.env.PATH,
+    PYTHONPATH: join(ROOT, 'python'),
+  };
 }
 
 const DECIMAL = /(-?\d+\.\d+)/;
