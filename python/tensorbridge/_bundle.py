@@ -8,9 +8,7 @@ from ._error import Error
 
 _FILES = Path(__file__).resolve().parent / "_files"
 _ROOT = _FILES if _FILES.is_dir() else _FILES.parents[2]
-_CORE = {"win32": "bin/libtensorbridge.dll", "darwin": "lib/libtensorbridge.dylib"}.get(
-    sys.platform, "lib/libtensorbridge.so"
-)
+_CORE = "libtensorbridge" + {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 
 
 def _node() -> str:
@@ -31,7 +29,7 @@ def command() -> list[str]:
 
 def library() -> Path:
     """The shared core, with the plug-in for devices where it looks for that."""
-    return _ROOT / "prebuilt" / _CORE if _ROOT is _FILES else _built_in_checkout()
+    return _ROOT / "prebuilt" / "lib" / _CORE if _ROOT is _FILES else _built_in_checkout()
 
 
 def _built_in_checkout() -> Path:

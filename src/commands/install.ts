@@ -1,8 +1,9 @@
-import { accessSync, constants, cpSync, mkdirSync, rmSync } from 'node:fs';
+import { accessSync, constants, cpSync, rmSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { Argument, type Command } from 'commander';
 import { UsageError } from '../errors.js';
 import { cannotWrite } from '../files.js';
+import { makeFolder } from '../folders.js';
 import { CXX_LIBRARY, newestCxxLibrary } from '../toolchain/cxx-library.js';
 import { link } from '../toolchain/library.js';
 import { installedNvrtc, NVRTC_LINK } from '../toolchain/nvrtc.js';
@@ -16,6 +17,7 @@ import {
   type RuntimeName,
   requireRuntime,
 } from '../toolchain/runtimes.js';
+import { IS_LINUX } from '../toolchain/system.js';
 import { print, tell } from './output.js';
 
 interface InstallFlags {
@@ -27,7 +29,7 @@ interface InstallFlags {
 /** Finds out before the build, which takes a while. */
 function requireWritable(prefix: string): void {
   try {
-    mkdirSync(prefix, { recursive: true });
+    makeFolder(prefix);
     accessSync(prefix, constants.W_OK);
   } catch (error) {
     throw cannotWrite(prefix, error);
@@ -48,8 +50,8 @@ function install(named: RuntimeName[], { plansOnly, ...flags }: InstallFlags): v
   const [prefix, compiler] = [resolve(flags.prefix), fortranCompiler(flags.fc)];
   const runtimes = plansOnly || named.length ? [...new Set(named)].map(requireRuntime) : chosenRuntimes();
   requireWritable(prefix);
-  const parts = [corePart(), fortranPart(compiler), ...(plansOnly ? [] : [devicePart()]), ...runtimes.map(backendPart)];
-  for (const folder of parts.map((part) => ensurePart(part, tell))) {
+  const plugins = [...(IS_LINUX && !plansOnly ? [devicePart()] : []), ...runtimes.map(backendPart)];
+  for (const folder of new Set([corePart(), fortranPart(compiler), ...plugins].map((part) => ensurePart(part, tell)))) {
     for (const file of filesUnder(folder)) {
       const copy = join(prefix, relative(folder, file));
       rmSync(copy, { force: true }); // a running program may have the old file mapped

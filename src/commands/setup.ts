@@ -7,6 +7,7 @@ import { installedNvrtc } from '../toolchain/nvrtc.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import { findRuntime, RUNTIME_NAMES, RUNTIMES, type RuntimeName, settingFor } from '../toolchain/runtimes.js';
 import { installNewestTensorFlow, setUp, setUpCuda } from '../toolchain/setup.js';
+import { requireLinux } from '../toolchain/system.js';
 import { print, table, tell } from './output.js';
 
 /** Our commands find a compiler that `setup` installed, but the user's shell does not. */
@@ -29,6 +30,7 @@ function setUpNewest(wanted: readonly RuntimeName[]): void {
 }
 
 function setup(named: (RuntimeName | 'cuda')[], { newest }: { readonly newest?: boolean }): void {
+  requireLinux('setup, and the runtimes that it installs,');
   const wanted: RuntimeName[] = named.length ? [...new Set(named)].filter((name) => name !== 'cuda') : ['tensorflow'];
   if (newest) setUpNewest(wanted);
   setUp(wanted, tell);

@@ -7,6 +7,7 @@ import { inChildProcess } from '../models/runtime.js';
 import { shellWord } from '../signature/text.js';
 import { cxxLibraryRevision } from '../toolchain/cxx-library.js';
 import { backendPart, devicePart } from '../toolchain/parts.js';
+import { PREBUILT } from '../toolchain/places.js';
 import {
   cCompiler,
   cmakeProgram,
@@ -17,6 +18,7 @@ import {
   versionOf,
 } from '../toolchain/programs.js';
 import { howToGet, RUNTIME_NAMES, RUNTIMES, type Runtime, type RuntimeName } from '../toolchain/runtimes.js';
+import { IS_LINUX } from '../toolchain/system.js';
 
 interface Finding {
   /** `absent` and `note` are no fault: not everyone needs every runtime. */
@@ -35,13 +37,15 @@ function checkProgram(subject: string, find: () => string, ifMissing: Finding['v
 }
 
 function checkPrograms(): Finding[] {
+  // A Python package carries the core, and needs these only for plug-ins and for compilers other than gfortran.
+  const forCore = existsSync(PREBUILT) ? 'absent' : 'failed';
   const others = FORTRAN_COMPILERS.flatMap((name) => findProgram(name) ?? []).slice(process.env.FC ? 0 : 1);
   return [
     checkProgram('Fortran', fortranCompiler),
     ...others.map((path) => checkProgram('Fortran, by --fc', () => path)),
-    checkProgram('C', cCompiler),
+    checkProgram('C', cCompiler, forCore),
     checkProgram('C++', cxxCompiler, 'absent'),
-    checkProgram('CMake', cmakeProgram),
+    checkProgram('CMake', cmakeProgram, forCore),
   ];
 }
 
@@ -130,6 +134,10 @@ export async function examine(named: readonly string[]): Promise<Finding[]> {
     findings.push({ verdict: 'ok', subject: 'Library', detail: `with the native engine: ${library().folder}` });
   } catch (error) {
     return [...findings, { verdict: 'failed', subject: 'Library', detail: messageOf(error) }];
+  }
+  if (!IS_LINUX) {
+    const detail = 'Runtimes and devices are only for Linux. Plans run on the CPU.';
+    return [...findings, { verdict: named.length ? 'failed' : 'absent', subject: 'Plug-ins', detail }];
   }
   const working: Runtime[] = [];
   for (const name of RUNTIME_NAMES) {

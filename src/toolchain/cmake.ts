@@ -2,8 +2,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { SHIM_SOURCE } from './places.js';
-import { cCompiler, cmakeProgram, cxxCompiler, runQuietly } from './programs.js';
+import { cCompiler, cmakeProgram, cxxCompiler, findProgram, runQuietly } from './programs.js';
 import { RUNTIME_NAMES, RUNTIMES, type Runtime, settingFor } from './runtimes.js';
+import { IS_WINDOWS, withSlashes } from './system.js';
 
 /** One of c-shim's install components. It is built by the target tensorbridge_NAME, unless `targets` are given. */
 export interface Component {
@@ -25,14 +26,20 @@ function definitions({ runtime, fortranCompiler }: Component): string[] {
   ];
 }
 
+/** The usual one on Windows is Visual Studio, which cannot drive MinGW. */
+function generator(): string[] {
+  if (!IS_WINDOWS || process.env.CMAKE_GENERATOR) return [];
+  return ['-G', findProgram('ninja') ? 'Ninja' : 'MinGW Makefiles'];
+}
+
 /** Builds in a temporary folder, and installs into `prefix`. */
 export function buildComponent(component: Component, prefix: string): void {
   const { name, title, targets = [`tensorbridge_${name}`] } = component;
-  const cmake = (...args: string[]): void => runQuietly(`build ${title}`, cmakeProgram(), args);
+  const cmake = (...args: string[]): void => runQuietly(`build ${title}`, cmakeProgram(), args.map(withSlashes));
   const jobs = String(Math.min(availableParallelism(), MOST_JOBS));
   const folder = mkdtempSync(join(tmpdir(), 'tensorbridge-build-'));
   try {
-    cmake('-S', SHIM_SOURCE, '-B', folder, ...definitions(component));
+    cmake('-S', SHIM_SOURCE, '-B', folder, ...generator(), ...definitions(component));
     cmake('--build', folder, '--parallel', jobs, '--target', ...targets);
     cmake('--install', folder, '--prefix', prefix, '--component', name);
   } finally {

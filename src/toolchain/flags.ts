@@ -1,11 +1,13 @@
 import { createHash } from 'node:crypto';
-import { lstatSync, mkdirSync, readdirSync } from 'node:fs';
+import { lstatSync, readdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { TensorbridgeError } from '../errors.js';
 import { writeFileAtomically } from '../files.js';
+import { makeFolder } from '../folders.js';
 import { Library } from './library.js';
-import { ensurePart, fortranPart, type Progress } from './parts.js';
+import { ensurePart, modulePart, type Progress } from './parts.js';
+import { IS_LINUX, IS_WINDOWS, requireLinux, withSlashes } from './system.js';
 
 interface BuildFlags {
   readonly compile: readonly string[];
@@ -29,8 +31,11 @@ const ALIGN_FLAGS = [
   '-ltensorbridge_align',
 ];
 
-// Threads keep pointers to the core's functions, so a shared library that takes it in must never be unloaded.
-const STATIC_CORE = ['-l:libtensorbridge.a', '-lm', '-ldl', '-lpthread', '-Wl,-z,nodelete'];
+function staticCore(folder: string): string[] {
+  // Threads keep pointers to the core's functions, so a shared library that takes it in must never be unloaded.
+  if (IS_LINUX) return ['-l:libtensorbridge.a', '-lm', '-ldl', '-lpthread', '-Wl,-z,nodelete'];
+  return [join(folder, 'libtensorbridge.a'), '-lpthread'];
+}
 
 // A generated module's `train` needs assumed rank, which Flang 19 has only on request.
 const ASSUMED_RANK = ['-mmlir', '-allow-assumed-rank'];
@@ -44,7 +49,7 @@ function runPath(folder: string): string[] {
 }
 
 function moduleFolder(compiler: string, progress?: Progress): string {
-  const parent = join(ensurePart(fortranPart(compiler), progress), 'lib', 'tensorbridge');
+  const parent = join(ensurePart(modulePart(compiler), progress), 'lib', 'tensorbridge');
   return join(parent, readdirSync(parent)[0]);
 }
 
@@ -59,6 +64,9 @@ function pluginFlags({ folder, cxxLibrary }: Library, compiler = ''): string[] {
 
 /** Builds what is missing, and gives the flags as separate arguments. */
 export function buildFlags(options: FlagOptions): BuildFlags {
+  if (options.alignAllocate) requireLinux('--align-allocate', 'Leave it out: plans need no alignment.');
+  if (options.shared && IS_WINDOWS)
+    throw new TensorbridgeError('--shared needs a run path, which Windows lacks. Leave it out.');
   const { compiler, alignAllocate, shared, plansOnly, progress, library = new Library(progress) } = options;
   const modules = compiler && moduleFolder(compiler, progress);
   if (!plansOnly && !options.library) library.addEveryBackend();
@@ -71,7 +79,7 @@ export function buildFlags(options: FlagOptions): BuildFlags {
     link: [
       ...(modules ? [`-L${modules}`, '-ltensorbridge_fortran'] : []),
       `-L${library.coreFolder}`,
-      ...(shared ? ['-ltensorbridge'] : STATIC_CORE),
+      ...(shared ? ['-ltensorbridge'] : staticCore(library.coreFolder)),
       ...(alignAllocate ? ALIGN_FLAGS : []),
       ...(library.hasPlugins ? pluginFlags(library, compiler) : shared ? runPath(library.coreFolder) : []),
     ],
@@ -81,19 +89,21 @@ export function buildFlags(options: FlagOptions): BuildFlags {
 const SURVIVES_SHELL = /^[^\s'"\\$`*?[\]()<>|&;#]*$/;
 
 function privateTemporaryFolder(): string {
+  if (IS_WINDOWS) return tmpdir(); // each user has their own
   const uid = process.getuid?.();
   const folder = join(SURVIVES_SHELL.test(tmpdir()) ? tmpdir() : '/tmp', `tensorbridge-${uid}`);
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  makeFolder(folder, 0o700);
   const found = lstatSync(folder);
   if (found.isDirectory() && found.uid === uid && (found.mode & 0o077) === 0) return folder;
   throw new TensorbridgeError(`${folder} is not private to you. Remove it, or set TMPDIR to another folder.`);
 }
 
 /** One line for `$(...)`. No quoting survives that, so flags with a space in them go in a compiler's @file. */
-export function flagLine(flags: readonly string[]): string {
+export function flagLine(given: readonly string[]): string {
+  const flags = given.map(withSlashes);
   if (flags.every((flag) => SURVIVES_SHELL.test(flag))) return flags.join(' ');
   const content = flags.map((flag) => `"${flag.replace(/["\\]/g, '\\$&')}"\n`).join('');
   const file = join(privateTemporaryFolder(), createHash('sha256').update(content).digest('hex').slice(0, 16));
   writeFileAtomically(file, content);
-  return `@${file}`;
+  return `@${withSlashes(file)}`;
 }

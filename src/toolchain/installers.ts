@@ -1,8 +1,9 @@
 // The two package managers that `setup` can use. Their progress goes to standard error.
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { TensorbridgeError } from '../errors.js';
+import { makeFolder } from '../folders.js';
 import { findProgram, outputOf } from './programs.js';
 
 function runVisibly(program: string, args: readonly string[]): void {
@@ -21,7 +22,7 @@ export function condaClient(): string | undefined {
 
 export function condaInstall(client: string, environment: string, specs: readonly string[]): void {
   const verb = existsSync(join(environment, 'conda-meta')) ? 'install' : 'create';
-  mkdirSync(dirname(environment), { recursive: true });
+  makeFolder(dirname(environment));
   runVisibly(client, [verb, '--yes', '--prefix', environment, '--override-channels', '-c', 'conda-forge', ...specs]);
 }
 

@@ -17,8 +17,9 @@ import {
 } from './parts.js';
 import { cacheFolder, homeFolder } from './places.js';
 import { findRuntimes, RUNTIME_NAMES, type Runtime, type RuntimeName, requireRuntime, settingFor } from './runtimes.js';
+import { IS_LINUX } from './system.js';
 
-export const CORE_FILE = 'libtensorbridge.so';
+export { CORE_FILE } from './system.js';
 
 export function link(target: string, path: string): void {
   if (existsSync(path) && existsSync(target) && realpathSync(path) === realpathSync(target)) return;
@@ -55,6 +56,7 @@ export class Library {
 
   /** Holds the core, and under tensorbridge/ its plug-ins. */
   get folder(): string {
+    if (!IS_LINUX) return this.coreFolder;
     if (this.#folder) return this.#folder;
     // What `setup` installs is left out of the name, so that programs linked earlier get a later runtime too.
     const own = this.runtimes.filter(({ origin }) => origin !== 'setup').map(({ name, root }) => [name, root]);
@@ -87,6 +89,7 @@ export class Library {
 
   /** A runtime whose plug-in does not build must not stop those who use another. */
   addEveryBackend(): void {
+    if (!IS_LINUX) return;
     this.addDevices();
     for (const { name } of this.runtimes) {
       try {

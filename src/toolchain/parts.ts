@@ -1,20 +1,25 @@
 // Each part of the library is built once for its sources and tools, in a cache folder named by their hash. A part
 // appears by one rename, so processes that build at the same time cannot see or make half of one.
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { messageOf, TensorbridgeError } from '../errors.js';
 import { temporarySibling } from '../files.js';
+import { makeFolder } from '../folders.js';
 import { buildComponent, type Component } from './cmake.js';
-import { cacheFolder, SHIM_SOURCE } from './places.js';
+import { compileWithGfortran } from './gfortran.js';
+import { cacheFolder, PREBUILT, PREBUILT_FORTRAN, SHIM_SOURCE } from './places.js';
 import { cCompiler, outputOf, versionOf } from './programs.js';
 import { RUNTIMES, type Runtime } from './runtimes.js';
+import { IS_LINUX, requireLinux } from './system.js';
 
 export type Progress = (message: string) => void;
 
 export interface Part extends Component {
   /** The prefix that it is, or will be, installed in. */
   readonly folder: string;
+  /** Takes the place of CMake. */
+  readonly build?: (prefix: string) => void;
 }
 
 export function filesUnder(path: string): string[] {
@@ -42,10 +47,17 @@ function partOf(component: Component, sources: readonly string[], facts: readonl
   return { ...component, folder: join(cacheFolder(), 'parts', `${component.name}-${hash}`) };
 }
 
+/** One that needs only a C compiler, and that a Python package therefore carries. */
+function plainPart(component: Component, sources: readonly string[]): Part {
+  if (existsSync(PREBUILT)) return { ...component, folder: PREBUILT };
+  // A package must not take in what was built with other flags, such as -march=native.
+  return partOf(component, sources, [identityOf(cCompiler()), ...(process.env.CFLAGS?.split(' ') ?? [])]);
+}
+
 export function corePart(): Part {
-  const targets = ['tensorbridge_shared', 'tensorbridge_static', 'tensorbridge_align'];
+  const targets = ['tensorbridge_shared', 'tensorbridge_static', ...(IS_LINUX ? ['tensorbridge_align'] : [])];
   const sources = ['include', 'core', 'align', 'plan', 'backends/native'];
-  return partOf({ name: 'core', title: 'the C library', targets }, sources, [identityOf(cCompiler())]);
+  return plainPart({ name: 'core', title: 'the C library', targets }, sources);
 }
 
 export function backendPart(runtime: Runtime): Part {
@@ -57,8 +69,9 @@ export function backendPart(runtime: Runtime): Part {
 }
 
 export function devicePart(): Part {
+  requireLinux('devices');
   const sources = ['include', 'plan', 'core/platform', 'backends/device'];
-  return partOf({ name: 'device', title: 'the back end for devices' }, sources, [identityOf(cCompiler())]);
+  return plainPart({ name: 'device', title: 'the back end for devices' }, sources);
 }
 
 export function fortranPart(fortranCompiler: string): Part {
@@ -69,9 +82,17 @@ export function fortranPart(fortranCompiler: string): Part {
   return partOf({ name: 'fortran', title, fortranCompiler }, ['fortran'], facts);
 }
 
+/** The same without the files for CMake and pkg-config, where that lets it be built with no CMake. */
+export function modulePart(fortranCompiler: string): Part {
+  const part = fortranPart(fortranCompiler);
+  if (!existsSync(PREBUILT_FORTRAN) || !versionOf(fortranCompiler).startsWith('GNU Fortran')) return part;
+  const build = (prefix: string): void => compileWithGfortran(part.title, fortranCompiler, prefix);
+  return { ...part, folder: `${part.folder}-bare`, build };
+}
+
 export function makeCacheFolder(folder: string): void {
   try {
-    mkdirSync(folder, { recursive: true });
+    makeFolder(folder);
   } catch (error) {
     throw new TensorbridgeError(
       `cannot make the cache (${messageOf(error)}). Set XDG_CACHE_HOME to a writable folder.`,
@@ -86,7 +107,8 @@ export function ensurePart(part: Part, progress?: Progress): string {
   progress?.(`building ${part.title}, once`);
   const prefix = temporarySibling(part.folder);
   try {
-    buildComponent(part, prefix);
+    if (part.build) part.build(prefix);
+    else buildComponent(part, prefix);
     renameSync(prefix, part.folder);
   } catch (error) {
     if (!existsSync(part.folder)) throw error; // otherwise another process got there first

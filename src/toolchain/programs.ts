@@ -1,8 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
-import { delimiter, join, resolve } from 'node:path';
+import { basename, delimiter, join, resolve } from 'node:path';
 import { TensorbridgeError } from '../errors.js';
 import { managedFolder } from './places.js';
+import { IS_LINUX, IS_WINDOWS } from './system.js';
 
 export const FORTRAN_COMPILERS: readonly string[] = [
   'gfortran',
@@ -26,7 +27,8 @@ function isExecutable(path: string): boolean {
 export function findProgram(...names: readonly string[]): string | undefined {
   const folders = [...(process.env.PATH ?? '').split(delimiter).filter(Boolean), join(managedFolder('tools'), 'bin')];
   return names
-    .flatMap((name) => (name.includes('/') ? [resolve(name)] : folders.map((folder) => resolve(folder, name))))
+    .map((name) => (IS_WINDOWS && !/\.exe$/i.test(name) ? `${name}.exe` : name))
+    .flatMap((name) => (basename(name) === name ? folders.map((folder) => resolve(folder, name)) : [resolve(name)]))
     .find(isExecutable);
 }
 
@@ -36,7 +38,7 @@ function requireProgram(what: string, chosen: string | undefined, usual: readonl
   throw new TensorbridgeError(
     chosen
       ? `the ${what} '${chosen}' was not found. Give its name on PATH or its path, with no flags.`
-      : `no ${what} was found. Install ${usual[0]}, or run 'tensorbridge setup'.`,
+      : `no ${what} was found. Install ${usual[0]}${IS_LINUX ? ", or run 'tensorbridge setup'" : ''}.`,
   );
 }
 
@@ -44,8 +46,12 @@ export function fortranCompiler(chosen: string | undefined = process.env.FC): st
   return requireProgram('Fortran compiler', chosen, FORTRAN_COMPILERS);
 }
 
+export function cCompilerNames(): string[] {
+  return process.env.CC ? [process.env.CC] : ['gcc', 'cc', 'clang'];
+}
+
 export function cCompiler(): string {
-  return requireProgram('C compiler', process.env.CC, ['gcc', 'cc', 'clang']);
+  return requireProgram('C compiler', process.env.CC, cCompilerNames());
 }
 
 export function cxxCompiler(): string {
@@ -64,7 +70,7 @@ export function outputOf(program: string, args: readonly string[]): string | und
 }
 
 export function versionOf(program: string): string {
-  return outputOf(program, ['--version'])?.split('\n')[0] ?? 'unknown version';
+  return outputOf(program, ['--version'])?.split(/\r?\n/)[0] ?? 'unknown version';
 }
 
 /** Runs a program whose output matters only if it fails. */

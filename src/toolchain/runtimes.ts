@@ -4,6 +4,7 @@ import { TensorbridgeError } from '../errors.js';
 import type { ModelFormat } from '../signature/types.js';
 import { managedFolder } from './places.js';
 import { findProgram, outputOf } from './programs.js';
+import { IS_LINUX, PLANS_INSTEAD } from './system.js';
 
 export const RUNTIME_NAMES = ['tensorflow', 'torch', 'onnxruntime', 'armnn'] as const;
 export type RuntimeName = (typeof RUNTIME_NAMES)[number];
@@ -66,6 +67,7 @@ export function runtimeFor(format: ModelFormat): RuntimeName | undefined {
 }
 
 export function howToGet(name: RuntimeName): string {
+  if (!IS_LINUX) return `tensorbridge uses it only on Linux. ${PLANS_INSTEAD}`;
   const install =
     name === 'armnn'
       ? "On Debian, run 'apt-get install libarmnn-dev libarmnntfliteparser-dev libarmnn-cpuref-backend22' as root"
@@ -108,7 +110,7 @@ function* candidates(name: RuntimeName): Generator<[string, RuntimeOrigin]> {
 /** The user's own copy comes before one from `setup`. A setting of `off` hides the runtime. */
 export function findRuntime(name: RuntimeName): Runtime | undefined {
   const setting = process.env[settingFor(name)];
-  if (setting?.toLowerCase() === 'off') return undefined;
+  if (!IS_LINUX || setting?.toLowerCase() === 'off') return undefined;
   if (setting) {
     const { title, libraries, headers } = RUNTIMES[name];
     const chosen = runtimeAt(name, resolve(setting), 'setting');

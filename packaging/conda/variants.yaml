@@ -1,0 +1,4 @@
+c_compiler: [gcc]
+fortran_compiler: [gfortran]
+c_stdlib: [sysroot]
+c_stdlib_version: ["2.28"]
