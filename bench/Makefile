@@ -1,7 +1,14 @@
-# `make bench` in the folder above installs what this needs. For one row, and for the other flags:
-#   make bench ARGS='--nets column --batches 1 --launches 1'
+# `make bench` in the folder above installs the runtimes, and this the other peers. For one row, and for the other flags:
+#   make bench ARGS='--nets column --batches 8 --launches 1'
 #   make bench ARGS=--help
+INSTALLED = $(or $(TENSORBRIDGE_HOME),$(abspath ../.deps))/bench
+CLIENT := $(shell command -v micromamba || command -v mamba || command -v conda)
 .PHONY: bench
 
-bench:
+bench: $(INSTALLED)/lib/libxsmm.so
 	@cd .. && node_modules/.bin/tsc -p bench && node build/bench-driver/main.js $(ARGS)
+
+# conda-forge's libxsmm 2.0 needs a newer C library than Debian 12 has.
+$(INSTALLED)/lib/libxsmm.so:
+	$(or $(CLIENT),$(error The peers need micromamba, mamba or conda)) create --yes --prefix $(INSTALLED) \
+	  --override-channels -c conda-forge 'libxsmm=1.17' openblas

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #define ROUNDS 2000000
-#define TRIALS 25
+#define TRIALS 10
 
 /* Enough independent sums to cover the latency of every unit. Assembly, so that no compiler can simplify the loop. */
 #define TWELVE(f) f(0) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11)

@@ -1,6 +1,6 @@
-"""Writes one of the benchmark's seeded networks of other shapes: `make_families.py NAME FOLDER`.
+"""Writes the benchmark's seeded networks of other shapes: `make_families.py FOLDER`.
 
-FOLDER gets model.onnx, signature.json and, for those that race LibTorch, model.pt. The output is `y`.
+FOLDER/NAME gets model.onnx, signature.json and, for those that race LibTorch, model.pt. The output is `y`.
 """
 
 import json
@@ -12,6 +12,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
 LEVELS = 60
 
@@ -138,6 +140,7 @@ FAMILIES: dict[str, tuple[Callable[[], nn.Module], list[int]]] = {
     "wide-dense": (lambda: chain(nn.Linear, [124, 512, 600, 512, 128], nn.ReLU), [124]),
     "cnn-3d": (lambda: chain(lambda a, b: nn.Conv3d(a, b, 3, padding=1), [3, 16, 24, 3], nn.ReLU), [3, 16, 20, 24]),
     "lstm-36": (lambda: Recurrent(nn.LSTM, 36), [LEVELS, 9]),
+    "lstm-72": (lambda: Recurrent(nn.LSTM, 72), [LEVELS, 9]),
     "lstm-128": (lambda: Recurrent(nn.LSTM, 128), [LEVELS, 9]),
     "gru-32": (lambda: Recurrent(nn.GRU, 32), [LEVELS, 9]),
     "gru-100": (lambda: Recurrent(nn.GRU, 100), [LEVELS, 9]),
@@ -149,6 +152,18 @@ RACE_LIBTORCH = ("sweeps", "lstm-36")
 
 def spec(name: str, dtype: str, shape: list) -> dict:
     return {"name": name, "dtype": dtype, "shape": shape}
+
+
+def work_of(model: nn.Module, arguments: tuple[Tensor, ...]) -> dict:
+    """The counter sees only plain products, so fused kernels are turned off."""
+    with (
+        torch.backends.mkldnn.flags(enabled=False),
+        sdpa_kernel(SDPBackend.MATH),
+        FlopCounterMode(display=False) as counter,
+    ):
+        model(*arguments)
+    weights = sum(weight.nbytes for weight in model.parameters())
+    return {"operations": counter.get_total_flops() / len(arguments[0]), "weightBytes": weights}
 
 
 def write_network(name: str, folder: Path) -> dict:
@@ -171,6 +186,7 @@ def write_network(name: str, folder: Path) -> dict:
     return {
         "inputs": [spec("x", "float32", [None, *row]), *(spec(key, "int64", [None]) for key in lists)],
         "outputs": [spec("y", "float32", [None, *model(*arguments).shape[1:]])],
+        "work": work_of(model, arguments),
     }
 
 
@@ -188,7 +204,8 @@ def write_forest(folder: Path) -> dict:
 
 
 if __name__ == "__main__":
-    wanted, target = sys.argv[1], Path(sys.argv[2])
-    target.mkdir()
-    signature = write_forest(target) if wanted == "forest" else write_network(wanted, target)
-    (target / "signature.json").write_text(json.dumps(signature))
+    for wanted in [*FAMILIES, "forest"]:
+        target = Path(sys.argv[1]) / wanted
+        target.mkdir(parents=True)
+        signature = write_forest(target) if wanted == "forest" else write_network(wanted, target)
+        (target / "signature.json").write_text(json.dumps(signature))

@@ -1,4 +1,4 @@
-"""Writes the benchmark's seeded networks: `make_nets.py FORMAT FOLDER`, where FORMAT is tensorflow, torch or onnx.
+"""Writes the benchmark's seeded networks: `make_nets.py FORMAT FOLDER`, where FORMAT is a key of WRITERS.
 
 nets.json lists them. Each has the same weights in every format, one input `x` and one output. A network whose input is
 an image, with its channels last, is made of 3 by 3 convolutions; the others are made of dense layers.
@@ -109,8 +109,20 @@ def write_onnx(net: Net, folder: Path) -> None:
     )
 
 
+def write_layers(net: Net, folder: Path) -> None:
+    """As peers/layers.h reads them."""
+    layers = net.layers()
+    with (folder / "layers.bin").open("wb") as file:
+        for index, (weights, bias) in enumerate(layers, 1):
+            activation = 0 if index == len(layers) else {"relu": 1, "tanh": 2}[net.activation]
+            for array in np.array([*weights.shape[-2:], activation], "int32"), weights, bias:
+                array.tofile(file)
+
+
+WRITERS = {"tensorflow": write_tensorflow, "torch": write_torch, "onnx": write_onnx, "layers": write_layers}
+
 if __name__ == "__main__":
-    write = {"tensorflow": write_tensorflow, "torch": write_torch, "onnx": write_onnx}[sys.argv[1]]
+    write = WRITERS[sys.argv[1]]
     for entry in json.loads((Path(__file__).parent / "nets.json").read_text()):
         target = Path(sys.argv[2]) / entry["name"]
         target.mkdir(parents=True, exist_ok=True)

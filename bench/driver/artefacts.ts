@@ -7,24 +7,29 @@ import { cacheFolder, homeFolder, PACKAGE_ROOT } from '../../dist/toolchain/plac
 
 export const SOURCE: string = join(PACKAGE_ROOT, 'bench');
 export const PYTHON: string = join(homeFolder(), 'python', 'bin', 'python');
+/** Where bench/Makefile installs the peers and wheels that only the benchmark needs. */
+export const INSTALLED: string = join(homeFolder(), 'bench');
 const BUILT = join(cacheFolder(), 'bench');
+/** For what changes with every edit of the product, and so should go with `make clean`. */
+export const OF_THIS_TREE: string = join(PACKAGE_ROOT, 'build', 'bench');
 
 /** The path of a file or folder that `make` writes. `sources` are in bench/; `facts` are what else it depends on. */
-export function artefact(
+export async function artefact(
   name: string,
   sources: readonly string[],
   facts: unknown,
-  make: (path: string) => void,
-): string {
+  make: (path: string) => unknown,
+  parent: string = BUILT,
+): Promise<string> {
   const hash = createHash('sha256').update(JSON.stringify(facts));
   for (const source of sources) hash.update(readFileSync(join(SOURCE, source)));
-  const path = join(BUILT, `${name}-${hash.digest('hex').slice(0, 12)}`);
+  const path = join(parent, `${name}-${hash.digest('hex').slice(0, 12)}`);
   if (existsSync(path)) return path;
-  tell(`making ${name}, once`);
+  if (parent === BUILT) tell(`making ${name}, once`);
   const unfinished = `${path}.${process.pid}`;
-  mkdirSync(BUILT, { recursive: true });
+  mkdirSync(parent, { recursive: true });
   try {
-    make(unfinished);
+    await make(unfinished);
     if (!existsSync(path)) renameSync(unfinished, path);
   } finally {
     rmSync(unfinished, { recursive: true, force: true });

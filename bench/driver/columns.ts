@@ -3,7 +3,7 @@ import { threeFigures } from '../../dist/bench/figures.js';
 import { median, type Timing } from '../../dist/bench/race.js';
 import { CONTENDERS, type ContenderId } from './contenders.js';
 import type { Row } from './measure.js';
-import { chainNamed, operationsPerRow } from './nets.js';
+import { chainNamed } from './nets.js';
 import type { Peaks } from './programs.js';
 
 export interface Machine {
@@ -21,6 +21,8 @@ export interface Cell {
 
 export interface Column {
   readonly title: string;
+  /** It is printed, but left out of the manual. */
+  readonly isDetail?: boolean;
   /** Who must race on this net for the column to be filled. */
   readonly needs: (net: string) => readonly ContenderId[];
   readonly cell: (row: Row, machine: Machine) => Cell;
@@ -34,6 +36,7 @@ const FAILED: Cell = { text: '**failed**', met: false };
 export function time(id: ContenderId, applies: (net: string) => boolean = () => true): Column {
   return {
     title: `${CONTENDERS[id].title}, µs`,
+    isDetail: CONTENDERS[id].peer !== undefined,
     needs: (net) => (applies(net) ? [id] : []),
     cell: ({ timings }) => (timings[id] ? { text: threeFigures(timings[id].microseconds) } : NOTHING),
   };
@@ -87,17 +90,33 @@ export function cost(title: string, ours: ContenderId, base: ContenderId, most: 
   };
 }
 
-export const SHARE_OF_PEAK: Column = {
-  title: 'Of peak',
+/** The time that the multiply-adds need or, if that is longer, the time to read the weights once, over ours. */
+export const SHARE_OF_LIMIT: Column = {
+  title: 'Of the limit',
   needs: () => ['native'],
-  cell({ net, batch, timings: { native } }, { peaks, avx2 }) {
-    const [chain, peak] = [chainNamed(net), avx2 ? peaks.avx2 : Object.values(peaks)[0]];
-    // For a lone row the engine skips the weights that meet a zero, so its operations cannot be counted.
-    if (!chain || !native || !peak || (batch === 1 && chain.grid.length === 0)) return NOTHING;
-    const rate = (operationsPerRow(chain) * batch) / native.microseconds / 1e3;
-    return { text: `${Math.round((100 * rate) / peak[chain.dtype])}%` };
+  cell({ net, batch, work, bandwidth, timings: { native } }, { peaks, avx2 }) {
+    const peak = avx2 ? peaks.avx2 : Object.values(peaks)[0];
+    if (!work || !bandwidth || !native || !peak) return NOTHING;
+    const arithmetic = (work.operations * batch) / peak[chainNamed(net)?.dtype ?? 'float32'];
+    const reading = work.weightBytes / bandwidth;
+    const share = Math.max(arithmetic, reading) / 1e3 / native.microseconds;
+    return { text: `${Math.round(100 * share)}%${reading > arithmetic ? '†' : ''}` };
   },
 };
+
+/** Names the fastest of the rivals. */
+export function fastest(title: string, rivals: Column['needs']): Column {
+  return {
+    title,
+    needs: rivals,
+    cell(row) {
+      const ranked = rivals(row.net).toSorted(
+        (a, b) => (speedUp(row, 'native', [a]) ?? 1e9) - (speedUp(row, 'native', [b]) ?? 1e9),
+      );
+      return ranked.length ? { text: CONTENDERS[ranked[0]].title.split(',')[0] } : NOTHING;
+    },
+  };
+}
 
 export function footprint(id: ContenderId, most?: { milliseconds: number; megabytes: number }): Column {
   const text = (milliseconds: string | number, megabytes: string | number) => `${milliseconds} ms, ${megabytes} MB`;

@@ -1,9 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { cpus } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { coresFor } from '../../dist/bench/session.js';
 import { print, tell } from '../../dist/commands/output.js';
 import { messageOf, UsageError } from '../../dist/errors.js';
 import { reportBuildsTo } from '../../dist/ffi/session.js';
@@ -11,10 +10,11 @@ import { writeFileAtomically } from '../../dist/files.js';
 import { PACKAGE_ROOT } from '../../dist/toolchain/places.js';
 import { SOURCE } from './artefacts.js';
 import { chart } from './chart.js';
-import { type Conditions, measure, prepare, type Row } from './measure.js';
-import { modelPath } from './nets.js';
-import { measurePeaks, type Peaks } from './programs.js';
-import { machineText, tableOf, withBlock } from './report.js';
+import type { ContenderId } from './contenders.js';
+import { type Conditions, entrantOf, measure, type Row } from './measure.js';
+import { folderOf } from './nets.js';
+import { measurePeaks } from './programs.js';
+import { earlierTable, machineText, tableOf, withBlock } from './report.js';
 import { contendersOn, SUITES, type Suite } from './suites.js';
 
 interface Flags extends Conditions {
@@ -54,11 +54,15 @@ function writeBlock(name: string, text: string): void {
   writeFileAtomically(PAGE, withBlock(readFileSync(PAGE, 'utf8'), name, text));
 }
 
-async function timeSuite(suite: Suite, conditions: Conditions): Promise<Row[]> {
+function entered(suite: Suite, net: string, { against }: Flags): ContenderId[] {
+  return contendersOn(suite, net, against !== undefined && !suite.isNew);
+}
+
+async function timeSuite(suite: Suite, flags: Flags): Promise<Row[]> {
   const rows: Row[] = [];
   for (const heat of suite.heats) {
     tell(`${Math.round(process.uptime())} s: timing ${heat.net}`);
-    rows.push(...(await measure(heat, contendersOn(suite, heat.net), conditions)));
+    rows.push(...(await measure(heat, entered(suite, heat.net, flags), flags)));
   }
   const failures = rows.flatMap(({ net, failures: all }) =>
     Object.entries(all).map(([id, why]) => `${id} failed on ${net}: ${why}`),
@@ -90,27 +94,30 @@ async function bench(flags: Flags): Promise<void> {
     throw new UsageError('the manual has a place for --avx2 only with --suites families.');
   for (const name of programs) timeProgram(name, flags);
   if (!suites.length) return;
-  for (const suite of suites) for (const heat of suite.heats) prepare(heat, contendersOn(suite, heat.net));
   if (flags.prepare) {
-    for (const net of new Set(suites.flatMap(({ heats }) => heats.map((heat) => heat.net))))
-      print(modelPath(net, 'onnx'));
+    for (const suite of suites)
+      for (const heat of suite.heats) {
+        for (const id of entered(suite, heat.net, flags)) await entrantOf(id, heat, flags);
+        print(await folderOf(heat.net));
+      }
     return;
   }
   const processor = cpus()[0]?.model.trim() ?? process.arch;
   const [results, verdicts]: [Record<string, Row[]>, boolean[]] = [{}, []];
-  let peaks: Peaks = {};
+  let peaks = await measurePeaks({});
   for (const suite of suites) {
-    peaks = measurePeaks(coresFor(1)[0], peaks);
     results[suite.name] = await timeSuite(suite, flags);
+    peaks = await measurePeaks(peaks);
     const table = tableOf(suite, results[suite.name], { peaks, avx2: flags.avx2 });
     verdicts.push(...table.verdicts);
     print(`### ${suite.name}\n\n${table.text}\n`);
     if (flags.write)
-      writeBlock(flags.avx2 ? `${suite.name} with avx2` : suite.name, (flags.avx2 && table.summary) || table.text);
+      writeBlock(flags.avx2 ? `${suite.name} with avx2` : suite.name, (flags.avx2 && table.summary) || table.brief);
     if (flags.json) writeFileAtomically(flags.json, `${JSON.stringify({ processor, peaks, results }, null, 2)}\n`);
     if (flags.write && suite.name === 'chains' && results.families)
       writeFileAtomically(CHART, chart(results.chains, results.families));
   }
+  if (flags.against) print(`### against ${flags.against}\n\n${earlierTable(Object.values(results).flat()).text}\n`);
   const summary = machineText(processor, { peaks }, verdicts);
   print(summary);
   if (flags.write && !flags.suites) writeBlock('machine', summary);
@@ -132,8 +139,10 @@ await new Command('make bench ARGS=')
     parseCount(text),
   ])
   .option('--launches <count>', 'how often each process is started afresh', parseCount, 2)
+  .option('--rounds <count>', 'the most turns that each has in a launch; at least 3 are run (default: 15)', parseCount)
+  .option('--against <folder>', 'also race the plans of another checkout, which is built', (path) => resolve(path))
   .option('--avx2', 'hold the engine and its peers to AVX2')
-  .option('--prepare', 'only export the networks and build the peers, and print where the ONNX files are')
+  .option('--prepare', 'only export, compile and build, and print where the networks are')
   .addOption(
     new Option('--write', 'put the tables in docs/performance.md, and draw the chart').conflicts(['nets', 'batches']),
   )

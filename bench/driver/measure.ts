@@ -1,17 +1,17 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { buildCaller } from '../../dist/bench/caller.js';
 import { type Entrant, type Network, runRace, type Timing } from '../../dist/bench/race.js';
 import { messageOf } from '../../dist/errors.js';
 import { inTemporaryFolder } from '../../dist/files.js';
 import { prepareModel } from '../../dist/models/identify.js';
-import { compileModel } from '../../dist/models/open.js';
-import type { TensorSpec } from '../../dist/signature/types.js';
-import { seededInputs } from '../../dist/verify/inputs.js';
+import { readNpy } from '../../dist/npy/read.js';
+import type { Signature, TensorSpec } from '../../dist/signature/types.js';
+import { dense, seededInputs } from '../../dist/verify/inputs.js';
 import { type Values, zeros } from '../../dist/verify/values.js';
+import { callerOf, planOf } from './builds.js';
 import { CONTENDERS, type ContenderId, procedureOf } from './contenders.js';
-import { modelPath, signatureOf } from './nets.js';
-import { heldToAvx2, peerProgram } from './programs.js';
+import { describe, folderOf, modelPath, sourceFormat, type Work } from './nets.js';
+import { heldToAvx2, measureBandwidth, peerProgram } from './programs.js';
 
 /** One network at one batch size. */
 export interface Row {
@@ -20,16 +20,24 @@ export interface Row {
   readonly timings: Partial<Record<ContenderId, Timing>>;
   /** Why a contender has no timing. */
   readonly failures: Partial<Record<ContenderId, string>>;
+  readonly work?: Work;
+  /** GB/s from the cache that holds the weights. */
+  readonly bandwidth?: number;
 }
 
 export interface Heat {
   readonly net: string;
   readonly batches: readonly number[];
+  /** Given, all are called as a simulation calls, with other work on this many bytes in between. */
+  readonly sweptBytes?: number;
 }
 
 export interface Conditions {
   readonly launches: number;
+  readonly rounds?: number;
   readonly avx2?: boolean;
+  /** Another built checkout. */
+  readonly against?: string;
 }
 
 const PEER_TYPES = ['float32', 'float64', 'int64'];
@@ -62,73 +70,83 @@ function peerArguments(tensors: readonly TensorSpec[]): string[] {
   );
 }
 
-function once<T>(made: Map<string, T>, key: unknown, make: () => T): T {
-  const text = JSON.stringify(key);
-  if (!made.has(text)) made.set(text, make());
-  return made.get(text) as T;
+function inputsFor(specs: readonly TensorSpec[], batch: number, folder: string): Values[] {
+  const files = specs.map(({ name }) => join(folder, `${name}.npy`));
+  return files.every(existsSync) ? files.map((file) => dense(readNpy(file))) : normalisedInputs(specs, batch);
 }
 
-/** Gives a function that gets a contender ready. What contenders can share is made once. */
-function entrantMaker(
-  { net, batches }: Heat,
-  { avx2 }: Conditions,
-  folder: string,
-): (id: ContenderId) => Promise<Entrant> {
-  const [networks, callers] = [new Map<string, Network>(), new Map<string, string>()];
-  return async (id) => {
-    const { format, peer, compiled, entry, threads } = CONTENDERS[id];
-    const procedure = entry && procedureOf(entry, signatureOf(net));
-    const { inputs, outputs } = procedure?.signature ?? signatureOf(net);
-    // Only those who share a network must agree, which bfloat16 does not.
-    const network = once(networks, [entry, compiled?.precision], () => ({
-      inputs: new Map(batches.map((batch) => [batch, normalisedInputs(inputs, batch)])),
-      outputs,
-    }));
-    const env = { ...(avx2 && heldToAvx2(peer !== undefined)), ...(entry && { PEER_ENTRY: entry }) };
-    const common = { id, network, model: modelPath(net, format), env };
-    // A peer always has one output, which a training step leaves alone.
-    if (peer)
-      return { ...common, program: peerProgram(peer), args: peerArguments([...inputs, outputs[0] ?? inputs[1]]) };
-    const own = join(folder, id);
-    mkdirSync(own);
-    if (!compiled) prepareModel(common.model);
-    const program = once(callers, [threads, entry], () => buildCaller(own, signatureOf(net), { threads, procedure }));
-    if (!compiled) return { ...common, program };
-    const model = join(own, 'model.tbm');
-    writeFileSync(model, await compileModel('onnx', common.model, {}, compiled));
-    return { ...common, program, model };
+/** The same bytes as a real64 array with the batch first in Fortran. */
+function asField(spec: TensorSpec, batch: number): TensorSpec {
+  return { ...spec, dtype: 'float64', shape: spec.shape.map((extent) => extent ?? batch).reverse() };
+}
+
+/** Exports and builds whatever is not yet kept. */
+export async function entrantOf(
+  id: ContenderId,
+  { net, sweptBytes }: Heat,
+  { avx2, against }: Conditions,
+): Promise<Omit<Entrant, 'network'> & Signature> {
+  const { format = sourceFormat(net), peer, compiled, entry, threads, rowsFirst, earlier } = CONTENDERS[id];
+  const [model, described] = [await modelPath(net, format), await describe(net)];
+  const signature = { inputs: described.inputs, outputs: described.outputs };
+  const procedure = entry && procedureOf(entry, signature);
+  const { inputs, outputs } = procedure?.signature ?? signature;
+  const peerEntry = described.gradients ? 'forces' : entry;
+  const env = {
+    ...(avx2 && (await heldToAvx2(peer !== undefined))),
+    ...(peerEntry && { PEER_ENTRY: peerEntry }),
+    ...(sweptBytes && { PEER_SWEPT_BYTES: `${sweptBytes}` }),
+    ...(rowsFirst && { PEER_ROWS_FIRST: '1' }),
+  };
+  const common = { id, model, env, inputs, outputs };
+  // A peer always has one output, which a training step leaves alone.
+  if (peer)
+    return { ...common, program: await peerProgram(peer), args: peerArguments([...inputs, outputs[0] ?? inputs[1]]) };
+  const tree = earlier ? against : undefined;
+  if (compiled) common.model = await planOf(model, format, compiled, tree);
+  else prepareModel(model);
+  return {
+    ...common,
+    program: await callerOf(signature, { threads, procedure, sweptBytes }, tree, compiled ? undefined : format),
   };
 }
 
-/** Exports and builds what the race needs and can keep. */
-export function prepare({ net }: Heat, ids: readonly ContenderId[]): void {
-  for (const { format, peer } of ids.map((id) => CONTENDERS[id])) {
-    modelPath(net, format);
-    if (peer) peerProgram(peer);
-  }
-}
-
-export function measure(heat: Heat, ids: readonly ContenderId[], conditions: Conditions): Promise<Row[]> {
-  return inTemporaryFolder('bench', async (folder) => {
-    const entrantFor = entrantMaker(heat, conditions, folder);
-    const [entrants, unready]: [Entrant[], Row['failures']] = [[], {}];
-    for (const id of ids) {
-      try {
-        entrants.push(await entrantFor(id));
-      } catch (error) {
-        unready[id] = messageOf(error);
-      }
-    }
-    const cores = Math.max(...ids.map((id) => CONTENDERS[id].threads ?? 1));
-    const { timings, failures } = await runRace({ entrants, folder, cores, launches: conditions.launches });
-    return heat.batches.map((batch) => {
-      const here = <T extends { batch: number }>(all: readonly T[]): T[] => all.filter((one) => one.batch === batch);
-      return {
-        net: heat.net,
-        batch,
-        timings: Object.fromEntries(here(timings).map((timing) => [timing.id, timing])),
-        failures: { ...unready, ...Object.fromEntries(here(failures).map(({ id, reason }) => [id, reason])) },
+export async function measure(heat: Heat, ids: readonly ContenderId[], conditions: Conditions): Promise<Row[]> {
+  const { net, batches, sweptBytes } = heat;
+  const [entrants, unready]: [Entrant[], Row['failures']] = [[], {}];
+  const [networks, files, { work }] = [new Map<string, Network>(), await folderOf(net), await describe(net)];
+  for (const id of ids) {
+    try {
+      const { inputs, outputs, ...entrant } = await entrantOf(id, heat, conditions);
+      const shaped = (specs: readonly TensorSpec[], batch: number) =>
+        specs.map((spec) => (sweptBytes ? asField(spec, batch) : spec));
+      // Only those who share a network must agree, which bfloat16 does not.
+      const key = `${CONTENDERS[id].entry} ${CONTENDERS[id].compiled?.precision}`;
+      const network = networks.get(key) ?? {
+        inputs: new Map(batches.map((batch) => [batch, inputsFor(shaped(inputs, batch), batch, files)])),
+        outputs: shaped(outputs, 1),
       };
-    });
+      networks.set(key, network);
+      entrants.push({ ...entrant, network });
+    } catch (error) {
+      unready[id] = messageOf(error);
+    }
+  }
+  const cores = Math.max(...ids.map((id) => CONTENDERS[id].threads ?? 1));
+  const { launches, rounds } = conditions;
+  const { timings, failures } = await inTemporaryFolder('bench', (folder) =>
+    runRace({ entrants, folder, cores, launches, rounds }),
+  );
+  const bandwidth = work && (await measureBandwidth(work.weightBytes, sweptBytes ?? 0));
+  return batches.map((batch) => {
+    const here = <T extends { batch: number }>(all: readonly T[]): T[] => all.filter((one) => one.batch === batch);
+    return {
+      net,
+      batch,
+      work,
+      bandwidth,
+      timings: Object.fromEntries(here(timings).map((timing) => [timing.id, timing])),
+      failures: { ...unready, ...Object.fromEntries(here(failures).map(({ id, reason }) => [id, reason])) },
+    };
   });
 }

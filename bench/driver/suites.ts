@@ -1,7 +1,7 @@
 // What is timed, against whom, and the targets. Each suite is one table.
 import { readFileSync } from 'node:fs';
-import { type Column, cost, footprint, ratio, SHARE_OF_PEAK, time } from './columns.js';
-import { CONTENDERS, type ContenderId } from './contenders.js';
+import { type Column, cost, fastest, footprint, ratio, SHARE_OF_LIMIT, time } from './columns.js';
+import { CONTENDERS, type ContenderId, earlierOf } from './contenders.js';
 import type { Heat, Row } from './measure.js';
 import { CHAINS, chainNamed } from './nets.js';
 
@@ -9,6 +9,10 @@ export interface Suite {
   readonly name: string;
   readonly heats: readonly Heat[];
   readonly columns: readonly Column[];
+  /** No release has run it, so --against passes it by. */
+  readonly isNew?: boolean;
+  /** Nets that the manual sums up in a line. */
+  readonly neighbours?: readonly string[];
   /** A target for the geometric mean of one column's ratios. */
   readonly mean?: { readonly column: Column; readonly target: number };
 }
@@ -17,7 +21,8 @@ function heats(batchesByNet: Readonly<Record<string, readonly number[]>>): Heat[
   return Object.entries(batchesByNet).map(([net, batches]) => ({ net, batches }));
 }
 
-const CHAIN_HEATS = CHAINS.map(({ name, batches }) => ({ net: name, batches }));
+const CHAIN_HEATS = CHAINS.flatMap(({ name, batches }) => (batches.length ? { net: name, batches } : []));
+const NEIGHBOURS = ['tiny-30', 'tiny-37', 'column-120', 'column-136'];
 const familyOf = (net: string): string => chainNamed(net)?.family ?? '';
 const isSingle = (net: string): boolean => chainNamed(net)?.dtype !== 'float64';
 
@@ -36,7 +41,50 @@ const FASTER_PEER = ratio(
 );
 const PEER_TIMES = [time('onnxruntime-peer'), time('openvino-peer', isSingle), time('native')];
 
-export const FAMILIES: Suite = {
+const SIMULATION_TARGETS: Readonly<Record<string, number>> = {
+  'tiny 512': 2,
+  'column 8': 1.7,
+  'broad 8': 1.05,
+  'transformer 16': 1.5,
+  'lstm-72 8': 1.3,
+};
+const LIBRARIES = ['openblas', 'openblas-rows', 'libxsmm', 'libxsmm-rows', 'xnnpack'] as const;
+const librariesOn = (net: string): readonly ContenderId[] => (chainNamed(net) ? LIBRARIES : []);
+const FASTER_RUNTIME = ratio(
+  'Against runtimes',
+  'native',
+  ['onnxruntime-peer', 'openvino-peer'],
+  ({ net, batch }) => SIMULATION_TARGETS[`${net} ${batch}`] ?? 1,
+);
+
+const SIMULATION: Suite = {
+  name: 'simulation',
+  isNew: true,
+  heats: heats({
+    tiny: [48, 512],
+    column: [8, 16, 48],
+    broad: [8, 48],
+    gelu: [32],
+    residual: [8, 32],
+    transformer: [16],
+    'unet-1d': [8, 24],
+    'lstm-72': [8, 32],
+    'gru-32': [16],
+    'gru-100': [24],
+    sweeps: [16],
+  }).map((heat) => ({ ...heat, sweptBytes: 4 << 20 })),
+  columns: [
+    ...PEER_TIMES,
+    ...LIBRARIES.map((id) => time(id, (net) => librariesOn(net).length > 0)),
+    FASTER_RUNTIME,
+    ratio('Against libraries', 'native', librariesOn, () => 1),
+    fastest('Best library', librariesOn),
+    SHARE_OF_LIMIT,
+  ],
+  mean: { column: FASTER_RUNTIME, target: 1.7 },
+};
+
+const FAMILIES: Suite = {
   name: 'families',
   heats: heats({
     transformer: [1, 16, 256],
@@ -58,6 +106,7 @@ export const FAMILIES: Suite = {
       /^(lstm|gru)/.test(net) && batch === 1 ? 1.3 : undefined,
     ),
     FASTER_PEER,
+    SHARE_OF_LIMIT,
   ],
   mean: { column: FASTER_PEER, target: 1.5 },
 };
@@ -67,9 +116,11 @@ const hasBfloat16 = (): boolean => readFileSync('/proc/cpuinfo', 'utf8').include
 const isSweeps = (net: string): boolean => net === 'sweeps';
 
 export const SUITES: readonly Suite[] = [
+  SIMULATION,
   FAMILIES,
   {
     name: 'chains',
+    neighbours: NEIGHBOURS,
     heats: CHAIN_HEATS,
     columns: [
       ...PEER_TIMES,
@@ -83,7 +134,7 @@ export const SUITES: readonly Suite[] = [
         ({ net, batch }) => CHAIN_TARGETS[familyOf(net)]?.[batch] ?? 1,
       ),
       FASTER_PEER,
-      SHARE_OF_PEAK,
+      SHARE_OF_LIMIT,
     ],
   },
   {
@@ -112,11 +163,13 @@ export const SUITES: readonly Suite[] = [
   },
   {
     name: 'bfloat16',
-    heats: heats({ 'wide-dense': [1024] }),
+    heats: heats({ wide: [1, 2], 'wide-dense': [1024] }),
     columns: [
       { ...time('native'), title: 'float32, µs' },
       time('native-bfloat16'),
-      ratio('Ratio', 'native-bfloat16', ['native'], () => (hasBfloat16() ? 1.6 : undefined)),
+      ratio('Ratio', 'native-bfloat16', ['native'], ({ batch }) =>
+        batch <= 2 ? 1.5 : hasBfloat16() ? 1.6 : undefined,
+      ),
     ],
   },
   {
@@ -152,6 +205,7 @@ export const SUITES: readonly Suite[] = [
   },
   {
     name: 'runtimes',
+    neighbours: NEIGHBOURS,
     heats: CHAIN_HEATS,
     columns: [
       ratio('TensorFlow', 'tensorflow', ['tensorflow-peer'], (row) => (smallOnTensorFlow(row) ? 3 : 0.9)),
@@ -169,7 +223,9 @@ export const SUITES: readonly Suite[] = [
   },
 ];
 
-export function contendersOn({ columns }: Suite, net: string): ContenderId[] {
-  const needed = columns.flatMap(({ needs }) => needs(net));
+/** `withEarlier` gives each plan a twin from another tree. */
+export function contendersOn({ columns }: Suite, net: string, withEarlier: boolean): ContenderId[] {
+  const named = columns.flatMap(({ needs }) => needs(net));
+  const needed = [...named, ...named.filter((id) => withEarlier && CONTENDERS[id].compiled).map(earlierOf)];
   return (Object.keys(CONTENDERS) as ContenderId[]).filter((id) => needed.includes(id));
 }

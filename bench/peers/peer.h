@@ -2,6 +2,7 @@
 #ifndef PEER_H
 #define PEER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,6 +22,9 @@ typedef struct {
     void *data; /* from malloc */
     size_t bytes;
 } peer_array;
+
+/* The arrays keep the simulation's order, with the rows along the fastest axis. Only libraries take that. */
+extern bool peer_rows_first;
 
 void peer_load(const char *path);
 /* Called once for each new set of arrays, which last until the next. */

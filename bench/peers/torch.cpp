@@ -18,10 +18,11 @@ torch::jit::Module model;
 std::unique_ptr<torch::optim::Adam> optimizer;
 /// `given` is the second input: the output's adjoint, or the target.
 at::Tensor x, given, result;
+std::vector<c10::IValue> arguments;
 
 at::Tensor wrap(const peer_array &array) {
-    const auto type = array.type == PEER_FLOAT64 ? at::kDouble : at::kFloat;
-    return at::from_blob(array.data, at::IntArrayRef(array.shape, array.rank), type);
+    const at::ScalarType types[] = {at::kFloat, at::kDouble, at::kLong};
+    return at::from_blob(array.data, at::IntArrayRef(array.shape, array.rank), types[array.type]);
 }
 
 at::Tensor forward(const at::Tensor &input) {
@@ -30,7 +31,13 @@ at::Tensor forward(const at::Tensor &input) {
 
 void predict() {
     const at::NoGradGuard without_gradients;
-    result.copy_(forward(x));
+    result.copy_(model.forward(arguments).toTensor());
+}
+
+/// The model differentiates itself.
+void forces() {
+    arguments[0] = x.detach();
+    result.copy_(model.forward(arguments).toTensor().detach());
 }
 
 void adjoint() {
@@ -63,7 +70,12 @@ void peer_load(const char *path) {
     model.eval();
     const char *name = std::getenv("PEER_ENTRY");
     if (!name) return;
-    entry = std::map<std::string, void (*)()>{{"adjoint", adjoint}, {"jacobian", jacobian}, {"train", train}}.at(name);
+    entry = std::map<std::string, void (*)()>{
+        {"forces", forces},
+        {"adjoint", adjoint},
+        {"jacobian", jacobian},
+        {"train",
+         train}}.at(name);
     std::vector<at::Tensor> weights;
     for (const at::Tensor &weight : model.parameters()) weights.push_back(weight.set_requires_grad(entry == train));
     if (entry != train) return;
@@ -73,6 +85,8 @@ void peer_load(const char *path) {
 }
 
 void peer_bind(const peer_array *inputs, int input_count, const peer_array *output) {
+    arguments.clear();
+    for (int i = 0; i < input_count; i++) arguments.emplace_back(wrap(inputs[i]));
     x = wrap(inputs[0]);
     given = wrap(inputs[input_count - 1]);
     result = wrap(*output);

@@ -5,7 +5,7 @@ import { library, report } from '../ffi/session.js';
 import { assignArguments } from '../fortran/arguments.js';
 import { moduleText } from '../fortran/module.js';
 import type { ModuleSpec } from '../fortran/spec.js';
-import type { ModelSelection, Signature } from '../signature/types.js';
+import type { ModelSelection, Signature, TensorSpec } from '../signature/types.js';
 import { buildFlags } from '../toolchain/flags.js';
 import { fortranCompiler, runQuietly } from '../toolchain/programs.js';
 import { inputName, outputName, type Program, programText } from './program.js';
@@ -22,6 +22,8 @@ interface CallerOptions extends Pick<ModelSelection, 'signature' | 'tags'> {
   readonly threads?: number;
   readonly compiler?: string;
   readonly procedure?: Procedure;
+  /** Given, it calls as a simulation does: on real64 arrays with the batch first, and with other work in between. */
+  readonly sweptBytes?: number;
 }
 
 /** Builds the program in `folder`, around a module that is named `net`, and returns its path. */
@@ -51,20 +53,30 @@ export function callOf({ inputs, outputs }: Signature, name = 'predict'): Progra
   };
 }
 
+function simulatedCall({ inputs, outputs }: Signature, sweptBytes: number): Program {
+  const wide = { dtype: 'float64' } as const;
+  const extents = ({ shape }: TensorSpec): string => `[${shape.map((n) => n ?? `size(${inputName(0)}, 1)`)}]`;
+  return {
+    ...callOf({ inputs, outputs }),
+    inputs: inputs.map((spec) => ({ ...spec, ...wide })),
+    outputs: outputs.map((spec) => ({ ...spec, ...wide, extents: extents(spec) })),
+    scouting: undefined,
+    sweptBytes,
+  };
+}
+
 /** The program that is timed. */
 export function buildCaller(folder: string, signature: Signature, options: CallerOptions = {}): string {
-  const { threads = 1, compiler = fortranCompiler(), procedure, ...selection } = options;
+  const { threads = 1, compiler = fortranCompiler(), procedure, sweptBytes, ...selection } = options;
   const spec = {
     name: 'net',
-    axes: 'reversed',
+    axes: sweptBytes ? 'same' : 'reversed',
     ...assignArguments(signature),
     ...selection,
     ...procedure?.features,
   } as const;
-  return buildProgram(
-    folder,
-    spec,
-    { ...callOf(procedure?.signature ?? signature, procedure?.name), threads },
-    compiler,
-  );
+  const call = sweptBytes
+    ? simulatedCall(signature, sweptBytes)
+    : callOf(procedure?.signature ?? signature, procedure?.name);
+  return buildProgram(folder, spec, { ...call, threads }, compiler);
 }

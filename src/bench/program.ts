@@ -16,6 +16,8 @@ export interface Program {
   /** Scout with a second copy of the model, so that the calls find its state and random numbers untouched. */
   readonly hasScout?: boolean;
   readonly threads: number;
+  /** Before each timed call, other work goes through this many bytes, as it does in a simulation. */
+  readonly sweptBytes?: number;
 }
 
 export const inputName = (index: number): string => `input_${index}`;
@@ -64,7 +66,19 @@ const START = `
   call net%close()
   call scout%close()`;
 
-export function programText({ inputs, outputs, calls, scouting, hasScout, threads }: Program, axes: Axes): string {
+/** Its time is taken off by moving the start. The clock is read twice, since the sweep evicts the clock's code too. */
+const SWEEP = [
+  'call system_clock(before)',
+  'swept(::64) = not(swept(::64))',
+  'call system_clock(after)',
+  'call system_clock(after)',
+  'start = start + after - before',
+];
+
+export function programText(
+  { inputs, outputs, calls, scouting, hasScout, threads, sweptBytes }: Program,
+  axes: Axes,
+): string {
   const writer = new FortranWriter(1);
   const say = (...lines: string[]): void => {
     for (const line of lines) writer.statement(line);
@@ -119,10 +133,13 @@ export function programText({ inputs, outputs, calls, scouting, hasScout, thread
       say(`write(unit) ${outputName(i)}`, 'close(unit)');
     }
   });
-  routine('again', () =>
+  routine('again', () => {
+    if (sweptBytes)
+      say(`integer(c_int8_t), volatile, save :: swept(${sweptBytes})`, 'integer(c_int64_t) :: before, after');
     writer.block('do i = 1, order', 'end do', () => {
+      if (sweptBytes) say(...SWEEP);
       for (const [name, ...variables] of calls) writer.statement(list(`call net%${name}(`, variables, ')'));
-    }),
-  );
+    });
+  });
   return `program caller\n${writer}end program caller\n`;
 }

@@ -36,6 +36,8 @@ interface Race {
   readonly cores: number;
   /** How often every process is started afresh. Where its memory happens to lie changes a time by a few percent. */
   readonly launches: number;
+  /** The most turns that an entrant has in each launch. */
+  readonly rounds?: number;
 }
 
 export interface Timing {
@@ -91,7 +93,10 @@ async function whileAlive(lane: Lane, action: () => Promise<void>): Promise<void
 
 async function callsPerBurst(session: Session): Promise<number> {
   for (let calls = WARM_UP_CALLS; ; calls *= 2) {
-    const seconds = await session.secondsPerCall(calls);
+    // By our own clock, since a contender may do untimed work between its calls.
+    const start = performance.now();
+    await session.secondsPerCall(calls);
+    const seconds = (performance.now() - start) / 1e3 / calls;
     if (seconds * calls >= WARM_UP_SECONDS / 2) return Math.ceil(BURST_SECONDS / seconds);
   }
 }
@@ -113,11 +118,11 @@ async function prepare(lanes: readonly Lane[], batch: number): Promise<Map<Lane,
   return wrong;
 }
 
-async function runRounds(lanes: readonly Lane[], tallyOf: (lane: Lane) => Tally): Promise<void> {
+async function runRounds(lanes: readonly Lane[], tallyOf: (lane: Lane) => Tally, rounds: number): Promise<void> {
   const calls = new Map<Lane, number>();
   for (const lane of lanes) await whileAlive(lane, async () => void calls.set(lane, await callsPerBurst(lane.session)));
   const deadline = performance.now() + 1000 * ROUNDS_SECONDS;
-  for (let round = 0; round < FEWEST_ROUNDS || (round < MOST_ROUNDS && performance.now() < deadline); round++) {
+  for (let round = 0; round < FEWEST_ROUNDS || (round < rounds && performance.now() < deadline); round++) {
     for (const lane of round % 2 ? lanes.toReversed() : lanes) {
       await whileAlive(lane, async () => {
         const count = calls.get(lane) as number;
@@ -129,13 +134,18 @@ async function runRounds(lanes: readonly Lane[], tallyOf: (lane: Lane) => Tally)
   }
 }
 
-async function timeBatch(all: readonly Lane[], batch: number, tallies: readonly Tally[]): Promise<void> {
+async function timeBatch(
+  all: readonly Lane[],
+  batch: number,
+  tallies: readonly Tally[],
+  rounds: number,
+): Promise<void> {
   const lanes = all.filter(({ entrant }) => entrant.network.inputs.has(batch));
   const tallyOf = ({ entrant }: Lane): Tally =>
     tallies.find((tally) => tally.id === entrant.id && tally.batch === batch) as Tally;
   const wrong = await prepare(lanes, batch);
   const right = lanes.filter((lane) => !wrong.has(lane));
-  await runRounds(right, tallyOf);
+  await runRounds(right, tallyOf, rounds);
   for (const lane of lanes) {
     const [tally, reason] = [tallyOf(lane), lane.death ?? wrong.get(lane)];
     if (reason !== undefined) tally.failure = { id: tally.id, batch, reason, wrong: wrong.has(lane) };
@@ -144,7 +154,10 @@ async function timeBatch(all: readonly Lane[], batch: number, tallies: readonly 
   }
 }
 
-async function launch({ entrants, folder, cores }: Race, tallies: readonly Tally[]): Promise<void> {
+async function launch(
+  { entrants, folder, cores, rounds = MOST_ROUNDS }: Race,
+  tallies: readonly Tally[],
+): Promise<void> {
   const lanes: Lane[] = [];
   try {
     for (const entrant of entrants) {
@@ -155,7 +168,7 @@ async function launch({ entrants, folder, cores }: Race, tallies: readonly Tally
       });
     }
     const batches = [...new Set(tallies.map(({ batch }) => batch))].sort((a, b) => a - b);
-    for (const batch of batches) await timeBatch(lanes, batch, tallies);
+    for (const batch of batches) await timeBatch(lanes, batch, tallies, rounds);
   } finally {
     await Promise.all(lanes.map(({ session }) => session.close()));
   }

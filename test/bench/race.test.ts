@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { disagreement } from '../../src/bench/agreement.js';
 import { buildCaller } from '../../src/bench/caller.js';
 import { runRace } from '../../src/bench/race.js';
+import { Session } from '../../src/bench/session.js';
 import { prepareModel } from '../../src/models/identify.js';
 import { seededInputs } from '../../src/verify/inputs.js';
 import { fixture, scratch } from '../support/commands.js';
@@ -29,6 +30,26 @@ test('a wrong answer is not timed, and a contender that dies does not stop the o
     { id: 'dead', wrong: false, reason: expect.stringContaining('damaged.tbm') },
     { id: 'other', wrong: true, reason: expect.stringMatching(/^element \d+ of 'y' is/) },
   ]);
+});
+
+test('a simulated call takes real64 with the batch first, and gives what the plain call does', async () => {
+  prepareModel(fixture('twin', 'model.onnx'));
+  const [x] = seededInputs(inputs, 0, 3);
+  const transposed = (data, rows, columns) =>
+    Float64Array.from(data, (_, i) => data[(i % rows) * columns + Math.floor(i / rows)]);
+  const run = async (options, given, dtype) => {
+    const folder = scratch();
+    const program = buildCaller(folder, { inputs, outputs }, options);
+    const session = new Session({ id: 'one', program, model: fixture('twin', 'model.onnx') }, folder);
+    await session.loaded();
+    const [y] = await session.prepare([given], [{ ...outputs[0], dtype }]);
+    expect(await session.secondsPerCall(2)).toBeGreaterThan(0);
+    await session.close();
+    return y.data;
+  };
+  const plain = await run({}, x, 'float32');
+  const field = { dtype: 'float64', shape: [6, 3], data: transposed(x.data, 3, 6) };
+  expect(await run({ sweptBytes: 4096 }, field, 'float64')).toEqual(transposed(plain, 3, 6));
 });
 
 test('a NaN agrees only with a NaN in the same place', () => {
