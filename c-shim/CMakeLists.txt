@@ -1,6 +1,12 @@
 cmake_minimum_required(VERSION 3.21)
 project(tensorbridge VERSION 0.2.0 LANGUAGES C)
 
+if(MSVC)
+  message(FATAL_ERROR "tensorbridge needs GCC or Clang. On Windows, put MinGW-w64's gcc and gfortran on PATH, and run "
+    "CMake in an empty folder with -G \"MinGW Makefiles\".")
+endif()
+string(COMPARE EQUAL "${CMAKE_SYSTEM_NAME}" Linux LINUX)
+
 option(TENSORBRIDGE_FORTRAN "Build module tensorbridge" ON)
 option(TENSORBRIDGE_WERROR "Treat warnings as errors" OFF)
 if(NOT CMAKE_BUILD_TYPE)
@@ -18,24 +24,41 @@ if(TENSORBRIDGE_WERROR)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;${warnings_as_errors}>")
 add_compile_definitions("$<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>")
+if(MINGW)
+  # MinGW's printf is standard, but is checked as Microsoft's.
+  add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wno-format>")
+  # Its GCC spills vectors to a stack that it has not aligned for them.
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:C,GNU>:-Wa,-muse-unaligned-vector-move>")
+endif()
 include_directories(include)
 
 add_subdirectory(plan)
 add_subdirectory(backends/native)
 add_subdirectory(core)
-include(cmake/backends.cmake)
+if(LINUX)
+  include(cmake/backends.cmake)
+  add_library(tensorbridge_align STATIC align/align_allocate.c)
+  install(TARGETS tensorbridge_align ARCHIVE DESTINATION lib COMPONENT core)
+endif()
 if(TENSORBRIDGE_FORTRAN)
   enable_language(Fortran)
   add_subdirectory(fortran)
 endif()
 
-add_library(tensorbridge_align STATIC align/align_allocate.c)
-install(TARGETS tensorbridge_align ARCHIVE DESTINATION lib COMPONENT core)
 install(DIRECTORY include DESTINATION . COMPONENT core PATTERN tensorbridge_backend.h EXCLUDE)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(tensorbridge-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/tensorbridge-config.cmake cmake/tensorbridge-generate.cmake
   "${PROJECT_BINARY_DIR}/tensorbridge-config-version.cmake" DESTINATION lib/cmake/tensorbridge COMPONENT core)
+if(LINUX)
+  # pkgconf joins two -Wl flags in a row, and then does not escape the spaces in them.
+  set(LIBS "-Wl,-rpath,\${libdir} -ltensorbridge -Wl,-rpath,\${libdir}/tensorbridge")
+  set(PRIVATE_LIBS "-lm -lpthread -ldl")
+elseif(WIN32)
+  set(LIBS "-ltensorbridge -lpthread")
+else()
+  set(LIBS "-Wl,-rpath,\${libdir} -ltensorbridge")
+endif()
 configure_file(cmake/tensorbridge-c.pc.in tensorbridge-c.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/tensorbridge-c.pc" DESTINATION lib/pkgconfig COMPONENT core)

@@ -1,20 +1,26 @@
-# Defines tensorbridge::c, tensorbridge::align_allocate and, where Fortran is enabled, tensorbridge::fortran.
-# Set TENSORBRIDGE_STATIC before find_package to link the static library. All paths are relative to this file.
+# Defines tensorbridge::c, on Linux tensorbridge::align_allocate and, where Fortran is enabled, tensorbridge::fortran.
+# Set TENSORBRIDGE_STATIC before find_package to link the static library, as Windows always does. All paths are relative
+# to this file.
 include("${CMAKE_CURRENT_LIST_DIR}/tensorbridge-generate.cmake")
 get_filename_component(_tensorbridge_lib "${CMAKE_CURRENT_LIST_DIR}/../.." ABSOLUTE)
 
 if(NOT TARGET tensorbridge::c)
   add_library(tensorbridge::c UNKNOWN IMPORTED)
   set_target_properties(tensorbridge::c PROPERTIES
-    IMPORTED_LOCATION "${_tensorbridge_lib}/libtensorbridge.so"
-    INTERFACE_INCLUDE_DIRECTORIES "${_tensorbridge_lib}/../include"
-    INTERFACE_LINK_OPTIONS "LINKER:-rpath,${_tensorbridge_lib};LINKER:-rpath,${_tensorbridge_lib}/tensorbridge")
-  if(TENSORBRIDGE_STATIC)
+    IMPORTED_LOCATION "${_tensorbridge_lib}/libtensorbridge${CMAKE_SHARED_LIBRARY_SUFFIX}"
+    INTERFACE_INCLUDE_DIRECTORIES "${_tensorbridge_lib}/../include")
+  if(NOT WIN32)
+    set_target_properties(tensorbridge::c PROPERTIES
+      INTERFACE_LINK_OPTIONS "LINKER:-rpath,${_tensorbridge_lib};LINKER:-rpath,${_tensorbridge_lib}/tensorbridge")
+  endif()
+  if(TENSORBRIDGE_STATIC OR WIN32)
     set_target_properties(tensorbridge::c PROPERTIES
       IMPORTED_LOCATION "${_tensorbridge_lib}/libtensorbridge.a"
-      INTERFACE_LINK_LIBRARIES "m;pthread;dl")
+      INTERFACE_LINK_LIBRARIES "m;pthread;${CMAKE_DL_LIBS}")
   endif()
+endif()
 
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT TARGET tensorbridge::align_allocate)
   add_library(tensorbridge::align_allocate STATIC IMPORTED)
   set_target_properties(tensorbridge::align_allocate PROPERTIES
     IMPORTED_LOCATION "${_tensorbridge_lib}/libtensorbridge_align.a"

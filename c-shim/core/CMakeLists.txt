@@ -12,8 +12,13 @@ foreach(kind SHARED STATIC)
   target_link_libraries(${target} PRIVATE m Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME tensorbridge)
 endforeach()
-# Threads and exported tensors keep pointers to its functions, so it must never be unloaded.
-target_link_options(tensorbridge_shared PRIVATE "LINKER:-z,nodelete" "LINKER:-Bsymbolic-functions")
+if(LINUX)
+  # Threads and exported tensors keep pointers to its functions, so it must never be unloaded.
+  target_link_options(tensorbridge_shared PRIVATE "LINKER:-z,nodelete" "LINKER:-Bsymbolic-functions")
+elseif(WIN32)
+  # Windows has no run path. So programs link the static library, and this one, which others open, needs no DLL of MinGW's.
+  target_link_options(tensorbridge_shared PRIVATE -static)
+endif()
 set_target_properties(tensorbridge_shared PROPERTIES SOVERSION 2)
-install(TARGETS tensorbridge_shared LIBRARY DESTINATION lib COMPONENT core)
+install(TARGETS tensorbridge_shared LIBRARY DESTINATION lib COMPONENT core RUNTIME DESTINATION lib COMPONENT core)
 install(TARGETS tensorbridge_static ARCHIVE DESTINATION lib COMPONENT core)

@@ -2,7 +2,6 @@
  * library, so none of this is a stable interface. */
 #include "../backends/native/profile.h"
 #include "model/model.h"
-#include "platform/platform.h"
 #include "platform/plugins.h"
 
 #include <string.h>
@@ -59,8 +58,7 @@ TB_API tb_status tb_internal_plain_graph(tb_model handle, const char **json, con
     tb_loaded *model;
     TB_TRY(find(handle, &model));
     typedef tb_status writer(void *model, const char **json, const void **bytes, size_t *size, tb_error *error);
-    void *plugin = tb_os_library_at(model->backend);
-    writer *write = plugin ? (writer *)tb_os_find_function(plugin, "tb_backend_plain_graph") : NULL;
+    writer *write = (writer *)tb_plugin_function(model->backend, "tb_backend_plain_graph");
     return write ? write(model->instance, json, bytes, size, tb_last_error())
                  : TB_FAIL(TB_ERROR_FILE, "the model is not TorchScript.");
 }

@@ -2,7 +2,7 @@
  *
  * No function exits, aborts or prints. One that can fail returns a tb_status, and tb_error_message() then says why.
  * Any function may be called from any thread, and threads may share a model. Floating-point traps are masked inside
- * a call; the caller's modes and flags come back as they were. */
+ * a call; the caller's modes and flags come back as they were. Paths are UTF-8. */
 #ifndef TENSORBRIDGE_H
 #define TENSORBRIDGE_H
 
@@ -14,7 +14,11 @@
 extern "C" {
 #endif
 
+#ifdef _WIN32
+#define TB_API
+#else
 #define TB_API __attribute__((visibility("default")))
+#endif
 
 #define TB_MAX_RANK 7
 /* The most inputs, and the most outputs, of one model. */

@@ -155,7 +155,7 @@ tb_status tb_record(const tb_loaded *model, const tb_array *arrays) {
 static bool name_is_used(const tb_recorder *recorder, const char *name) {
     for (size_t i = 0; i < recorder->count; i++)
         if (strcasecmp(recorder->tensors[i].name, name) == 0) return true;
-    return false;
+    return tb_os_reserves_name(name);
 }
 
 /* A tensor's name is the model's, and must not be able to lead out of the folder. */
@@ -176,13 +176,16 @@ static void add_tensor(tb_recorder *recorder, size_t variable, const char *given
 static int make_folder(const char *folder, char *resolved) {
     char path[TB_PATH_MAX];
     if (snprintf(path, sizeof path, "%s/", folder) >= TB_PATH_MAX) return ENAMETOOLONG;
+    int cause = 0;
+    /* A failure does not end this, as a server's name is no folder and cannot be made. */
     for (char *slash = strpbrk(path + 1, TB_SEPARATORS); slash; slash = strpbrk(slash + 1, TB_SEPARATORS)) {
+        const char separator = *slash;
         *slash = '\0';
-        const int cause = tb_os_exists(path) ? 0 : tb_os_make_folder(path);
-        if (cause && cause != EEXIST) return cause;
-        *slash = '/';
+        const int own = tb_os_exists(path) ? 0 : tb_os_make_folder(path);
+        if (own != ENOENT || !cause) cause = own;
+        *slash = separator;
     }
-    const int cause = tb_os_real_path(path, resolved);
+    if (!cause || cause == EEXIST) cause = tb_os_real_path(path, resolved);
     return cause ? cause : tb_os_check_writable(resolved);
 }
 

@@ -79,8 +79,9 @@ tb_status tb_replace_plan(const char *path, const void *bytes, size_t size) {
                        "cannot save to '%.800s', which is not a plan, and would be lost. Give another name, or remove "
                        "that file.",
                        path);
-    return TB_FAIL(TB_ERROR_FILE,
-                   "cannot save to '%.800s' (%s), and nothing there has changed. Check the folder, the room on its "
-                   "disk, and 'ulimit -f'.",
-                   path, tb_os_reason(cause));
+    return TB_FAIL(TB_ERROR_FILE, "cannot save to '%.800s' (%s), and nothing there has changed. %s", path,
+                   tb_os_reason(cause),
+                   cause == EFBIG          ? "Check 'ulimit -f'."
+                   : cause == TB_OS_IN_USE ? "Close it there, or give another name."
+                                           : "Check the folder, and the room on its disk.");
 }

@@ -2,17 +2,19 @@
 #ifndef TB_FP_STATE_H
 #define TB_FP_STATE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #if defined(__x86_64__)
 
-/* fegetenv and fesetenv cost more than a small network does, so registers are written only if they differ. */
+/* fenv.h costs more than a small network does, above all MinGW's, so registers are written only if they differ. */
 typedef struct tb_fp_state {
     uint32_t sse;
     uint16_t x87_control, x87_status;
 } tb_fp_state;
 
 enum { TB_SSE_DEFAULT = 0x1f80, TB_X87_DEFAULT = 0x37f, TB_FP_FLAGS = 0x3f, TB_X87_FLAGS_AND_SUMMARY = 0x80ff };
+enum { TB_FP_OVERFLOW = 8 };
 
 static inline void tb_fp_read(tb_fp_state *state) {
     __asm__ volatile("stmxcsr %0\n\tfnstcw %1\n\tfnstsw %2"
@@ -26,6 +28,13 @@ static inline int tb_fp_traps(void) {
     tb_fp_state now;
     tb_fp_read(&now);
     return (int)(~now.sse >> 7 & TB_FP_FLAGS);
+}
+
+/* Whether the flag of overflow is up. */
+static inline bool tb_fp_overflowed(void) {
+    tb_fp_state now;
+    tb_fp_read(&now);
+    return (now.sse | now.x87_status) & TB_FP_OVERFLOW;
 }
 
 static inline void tb_fp_enter(tb_fp_state *saved) {
@@ -66,11 +75,15 @@ typedef fenv_t tb_fp_state;
 
 /* Only a runtime's plug-in asks. */
 static inline int tb_fp_traps(void) {
-#ifdef __linux__
+#if defined(__linux__) && defined(_GNU_SOURCE)
     return fegetexcept();
 #else
     return 0;
 #endif
+}
+
+static inline bool tb_fp_overflowed(void) {
+    return fetestexcept(FE_OVERFLOW);
 }
 
 static inline void tb_fp_enter(tb_fp_state *saved) {

@@ -26,7 +26,7 @@ void tb_os_use_huge_pages(void *memory, size_t bytes);
 /* The thread takes no signals, which are left to the simulation's own threads. */
 bool tb_os_start_thread(pthread_t *thread, void *(*work)(void *), void *argument);
 void tb_os_yield(void);
-/* For about 50 microseconds. */
+/* For at most about 50 microseconds. */
 void tb_os_sleep(void);
 /* The cores that this process may use. */
 int64_t tb_os_core_count(void);
@@ -38,9 +38,9 @@ double tb_os_seconds(void);
 /* Differs from call to call, and from process to process. */
 uint64_t tb_os_fresh_seed(void);
 
-/* Files. Each function that returns an int gives 0 or a cause, which is an errno or one of these. */
+/* Files. Paths are UTF-8. Each function that returns an int gives 0 or a cause, which is an errno or one of these. */
 
-enum { TB_OS_NOT_PLAIN = -1, TB_OS_ENDS_EARLY = -2 };
+enum { TB_OS_NOT_PLAIN = -1, TB_OS_ENDS_EARLY = -2, TB_OS_IN_USE = -3, TB_OS_BAD_NAME = -4 };
 /* Each path that is written here has room for so many bytes. */
 enum { TB_PATH_MAX = 4096 };
 
@@ -54,8 +54,13 @@ typedef intptr_t tb_os_file;
 
 /* A cause in words, valid until this thread asks again. */
 static inline const char *tb_os_reason(int cause) {
-    if (cause == TB_OS_NOT_PLAIN) return "it is not a plain file";
-    return cause == TB_OS_ENDS_EARLY ? "it shrank while it was read" : strerror(cause);
+    switch (cause) {
+    case TB_OS_NOT_PLAIN: return "it is not a plain file";
+    case TB_OS_ENDS_EARLY: return "it shrank while it was read";
+    case TB_OS_IN_USE: return "another program has it open";
+    case TB_OS_BAD_NAME: return "its name has a character that this system forbids";
+    default: return strerror(cause);
+    }
 }
 
 /* Opens a plain file to read. It never waits, as for a pipe. */
@@ -80,6 +85,8 @@ void tb_os_copy_permissions(const char *from, tb_os_file to);
 
 bool tb_os_exists(const char *path);
 bool tb_os_is_folder(const char *path);
+/* Whether a file of this name, with any ending, would be a device, as aux is on Windows. */
+bool tb_os_reserves_name(const char *name);
 /* Absolute, with no links, and with '/' between its parts. It must exist. */
 int tb_os_real_path(const char *path, char *real);
 /* In one step, and in place of any file at `to`. */
@@ -90,14 +97,10 @@ int tb_os_make_folder(const char *path);
 int tb_os_check_writable(const char *folder);
 int tb_os_list(const char *folder, void (*visit)(const char *name, void *context), void *context);
 
-/* Shared libraries, which are never closed */
-
-/* Only Linux has plug-ins. Elsewhere none is found. */
 #ifdef __linux__
-#define TB_HAS_PLUGINS 1
-#else
-#define TB_HAS_PLUGINS 0
-#endif
+
+/* Shared libraries, which are never closed. Only plug-ins need them, and only Linux has plug-ins. */
+#define TB_HAS_PLUGINS
 
 typedef void (*tb_os_function)(void);
 
@@ -110,4 +113,5 @@ void *tb_os_library_at(const void *address);
 tb_os_function tb_os_find_function(void *library, const char *name);
 const char *tb_os_library_error(void);
 
+#endif
 #endif

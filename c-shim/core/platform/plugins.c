@@ -31,7 +31,7 @@ static plugin *const plugins[] = {[TB_FORMAT_SAVED_MODEL] = &tensorflow, [TB_FOR
                                   [TB_FORMAT_TFLITE] = &armnn,           [TB_FORMAT_PLAN] = &device,
                                   [TB_FORMAT_AOT_INDUCTOR] = &torch};
 
-static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+#ifdef TB_HAS_PLUGINS
 
 /* A process gets one libstdc++, and the first back end must not settle on one that is too old for the next. */
 static void load_newest_cxx_library(void) {
@@ -52,12 +52,6 @@ static void explain_failure(const plugin *wanted) {
 }
 
 static tb_status open_plugin(plugin *wanted) {
-    if (!TB_HAS_PLUGINS)
-        return TB_FAIL(
-            TB_ERROR_NO_RUNTIME,
-            "it needs %s, which tensorbridge has only on Linux. Make a plan with 'tensorbridge compile', and "
-            "load that with no device.",
-            wanted->title);
     char name[64], path[TB_PATH_MAX];
     snprintf(name, sizeof name, "libtensorbridge_%s.so", wanted->name);
     if (!tb_os_find_companion(name, path))
@@ -76,6 +70,31 @@ static tb_status open_plugin(plugin *wanted) {
     wanted->backend = backend;
     return TB_OK;
 }
+
+void (*tb_plugin_function(const tb_backend *backend, const char *name))(void) {
+    return tb_os_find_function(tb_os_library_at(backend), name);
+}
+
+#else
+
+static void explain_failure(const plugin *wanted) {
+    (void)wanted;
+}
+
+static tb_status open_plugin(plugin *wanted) {
+    return TB_FAIL(TB_ERROR_NO_RUNTIME, "it needs %s, which tensorbridge has only on Linux. %s", wanted->title,
+                   wanted == &device ? "Load it with no device."
+                                     : "Load the plan that this writes:\n  tensorbridge compile FILE -o net.tbm");
+}
+
+void (*tb_plugin_function(const tb_backend *backend, const char *name))(void) {
+    (void)backend, (void)name;
+    return NULL;
+}
+
+#endif
+
+static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 
 tb_status tb_backend_for(tb_format format, const char *device_name, const tb_backend **backend) {
     TB_TRY(tb_check_loadable(format));

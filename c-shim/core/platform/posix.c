@@ -156,6 +156,9 @@ int tb_os_truncate(tb_os_file file, int64_t size) {
 }
 
 int tb_os_flush(tb_os_file file) {
+#ifdef F_FULLFSYNC
+    if (fcntl((int)file, F_FULLFSYNC) == 0) return 0; /* on macOS, fsync leaves it in the drive's cache */
+#endif
     return cause_of(fsync((int)file));
 }
 
@@ -177,6 +180,11 @@ bool tb_os_exists(const char *path) {
 bool tb_os_is_folder(const char *path) {
     struct stat about;
     return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
+bool tb_os_reserves_name(const char *name) {
+    (void)name;
+    return false;
 }
 
 int tb_os_real_path(const char *path, char *real) {

@@ -1,9 +1,9 @@
 #include "thread_pool.h"
 
 #include "../training.h"
+#include "core/platform/fp_state.h"
 #include "shared_steps.h"
 
-#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +19,6 @@ typedef struct job {
     _Atomic int64_t next_row, rows_summed;
     _Atomic bool has_failed;
     tbn_shared_steps *shared; /* null where the rows are shared */
-    fenv_t environment;       /* the caller's, with its traps masked; rounding and flushing to zero must agree too */
     int64_t vacancies, busy_helpers, grown_bytes;
     tb_status status;
     tb_error error;
@@ -82,6 +81,7 @@ static void *help(void *argument) {
     tbn_thread_pool *pool = argument;
     tbn_worker *workers[MOST_PROGRAMS] = {NULL};
     tb_error error;
+    tb_fp_enter(&(tb_fp_state){0}); /* the modes that every call runs in */
     pthread_mutex_lock(&pool->mutex);
     while (!pool->is_closing) {
         job *work = pool->current;
@@ -92,7 +92,6 @@ static void *help(void *argument) {
         work->vacancies--;
         work->busy_helpers++;
         pthread_mutex_unlock(&pool->mutex);
-        fesetenv(&work->environment);
         tbn_worker **own = workers;
         while (*own && (*own)->program != work->caller->program) own++;
         const int64_t bytes_before = *own ? tbn_worker_bytes(*own) : 0;
@@ -178,7 +177,6 @@ static tb_status run_with_pool(tbn_thread_pool *pool, tbn_worker *caller, job *w
         work->share = caller->block_rows;
     }
     work->vacancies = threads - 1;
-    fegetenv(&work->environment);
     if (!offer(pool, work)) return take_shares(work, caller, error);
     caller->context.dispatch = work->shared ? tbn_share_task : NULL;
     caller->context.dispatcher = work->shared;
