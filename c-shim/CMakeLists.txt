@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(tensorbridge VERSION 0.2.0 LANGUAGES C)
+project(tensorbridge VERSION 0.3.0 LANGUAGES C)
 
 if(MSVC)
   message(FATAL_ERROR "tensorbridge needs GCC or Clang. On Windows, put MinGW-w64's gcc and gfortran on PATH, and run "

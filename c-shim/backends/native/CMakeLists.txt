@@ -1,15 +1,6 @@
 # The native engine. Each file of kernels/sets selects its own instruction set, and is empty on another architecture.
-set(sets avx512_float32.c avx512_float64.c avx2_float32.c avx2_float64.c neon_float32.c neon_float64.c
-  avx512_bfloat16.c portable_bfloat16.c
-  portable_float32.c portable_float64.c int64.c)
-set(steps epilogue.c extent.c formula.c fusion.c gather.c iota.c lookup.c loop.c map.c product.c random.c reduce.c scatter.c sort.c
-  trees.c walk.c winograd.c)
-set(run binding.c call.c program.c shared_steps.c thread_pool.c worker.c)
-list(TRANSFORM sets PREPEND kernels/sets/)
-list(TRANSFORM steps PREPEND steps/)
-list(TRANSFORM run PREPEND run/)
-add_library(tensorbridge_native OBJECT
-  ${sets} ${steps} ${run} kernels/convert.c kernels/instruction_sets.c backend.c profile.c state.c training.c weights.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(tensorbridge_native OBJECT ${sources})
 target_link_libraries(tensorbridge_native PRIVATE tensorbridge_plan)
 set_target_properties(tensorbridge_native PROPERTIES
   C_STANDARD 11 C_STANDARD_REQUIRED ON POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
