@@ -117,6 +117,8 @@ typedef struct tbn_optimizer_job {
     double correction; /* multiplies the root of a square */
 } tbn_optimizer_job;
 
+struct tbn_fourier_job;
+
 typedef struct tbn_kernels {
     int64_t lanes;
     tbn_apply *apply[TBN_OPERATOR_COUNT];
@@ -126,6 +128,7 @@ typedef struct tbn_kernels {
     void (*transform_inputs)(const tbn_winograd_job *job);
     void (*transform_outputs)(const tbn_winograd_job *job);
     void (*reduce)(const tbn_reduce_job *job);
+    void *(*fourier)(const struct tbn_fourier_job *job, void *data, void *spare); /* gives the buffer with the result */
     int64_t (*spin)(int64_t rounds); /* only multiplies and adds, as fast as it can, and says how often */
     bool (*are_finite)(const void *values, int64_t count);
     bool (*optimize)(const tbn_optimizer_job *job); /* false if a result is not finite */

@@ -26,6 +26,7 @@
 #else
 #include "copy.h"
 #include "elementwise.h"
+#include "fourier.h"
 #include "optimizer.h"
 #include "product.h"
 #include "reduce.h"
@@ -46,6 +47,7 @@ const tbn_kernels KERNELS = {.lanes = LANES,
                              .transform_inputs = transform_inputs,
                              .transform_outputs = transform_outputs,
                              .reduce = reduce,
+                             .fourier = fourier,
                              .round_to_bfloat16 = BY_TYPE(round_to_bfloat16, NULL),
                              .spin = spin,
                              .are_finite = are_finite,
