@@ -117,6 +117,13 @@ void test_swaps(void) {
     tb_free(x);
 }
 
+#ifdef _WIN32
+#include <xmmintrin.h>
+/* MinGW lacks these two. SSE's masks lie 7 bits above its flags. */
+#define feenableexcept(traps) _mm_setcsr(_mm_getcsr() & ~((traps) << 7))
+#define fegetexcept() (~_mm_getcsr() >> 7 & FE_ALL_EXCEPT)
+#endif
+
 static void check_state_is_kept(void) {
     CHECK(fegetround() == FE_UPWARD && fetestexcept(FE_ALL_EXCEPT) == FE_UNDERFLOW);
     CHECK(fegetexcept() == (FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW));

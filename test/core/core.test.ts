@@ -1,12 +1,12 @@
 // Runs the C tests of this folder on the real back ends, with the core built under each sanitizer.
-import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { Library } from '../../src/toolchain/library.js';
 import { corePart } from '../../src/toolchain/parts.js';
 import { SHIM_SOURCE } from '../../src/toolchain/places.js';
 import { cCompiler } from '../../src/toolchain/programs.js';
-import { attempt, cli, fixture, ROOT, scratch, succeed } from '../support/commands.js';
+import { attempt, fixture, ROOT, scratch, succeed } from '../support/commands.js';
 import { writeModels } from './models.js';
 
 const THREADED = ['shared_model', 'close_while_running', 'change_while_running'];
@@ -68,14 +68,6 @@ const plans = scratch();
 const MODELS = { native: [plans, '.tbm'], tensorflow: [fixture('tensorflow')], onnx: [plans, '.onnx'] };
 
 beforeAll(() => {
-  for (const name of ['doubler', 'tripler', 'fixed_batch', 'reshaper', 'total']) {
-    cli(['compile', fixture('tensorflow', name), '-o', join(plans, `${name}.tbm`)]);
-  }
-  cli(['compile', fixture('fields/mixer.onnx'), '--derivatives', '-o', join(plans, 'mixer.tbm')]);
-  for (const name of ['lookup', 'column_sum', 'flags', 'mesh']) {
-    cli(['compile', fixture('fields', `${name}.onnx`), '-o', join(plans, `${name}.tbm`)]);
-  }
-  cpSync(fixture('fields'), plans, { recursive: true });
   writeModels(plans);
   // The runtimes never free their registries.
   writeFileSync(

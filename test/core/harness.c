@@ -14,8 +14,12 @@ static atomic_long allocations;
 COUNTED(void *, malloc, (size_t bytes), (bytes))
 COUNTED(void *, calloc, (size_t count, size_t size), (count, size))
 COUNTED(void *, realloc, (void *memory, size_t bytes), (memory, bytes))
+#ifdef _WIN32
+COUNTED(void *, _aligned_malloc, (size_t bytes, size_t alignment), (bytes, alignment))
+#else
 COUNTED(void *, aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes))
 COUNTED(int, posix_memalign, (void **memory, size_t alignment, size_t bytes), (memory, alignment, bytes))
+#endif
 
 long allocation_count(void) {
     return allocations;

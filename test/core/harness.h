@@ -39,14 +39,20 @@ int64_t random_below(int64_t limit);
 long allocation_count(void);
 
 // clang-format off
-#define TESTS(X) \
+#define PORTABLE_TESTS(X) \
     X(random_copies) X(random_calls) X(steady_state) X(bad_arguments) X(overlaps) X(repeated_calls) \
-    X(empty_batch) X(blocks) X(fixed_batch) X(swaps) X(owned_outputs) X(dlpack_export) X(dlpack_import) \
-    X(shared_model) X(close_while_running) X(floating_point_state) X(damaged_graphs) \
+    X(empty_batch) X(blocks) X(fixed_batch) X(swaps) \
+    X(shared_model) X(close_while_running) X(floating_point_state) \
     X(refused_options) X(random_fields) X(random_derivatives) X(lookup_table) X(sum_of_no_rows) \
-    X(any_byte_is_true) X(indices) X(refused_values) X(grids_in_place) X(fork_while_running) X(change_while_running) \
+    X(any_byte_is_true) X(indices) X(refused_values) X(grids_in_place) X(change_while_running) \
     X(lasting_bounds) X(bounds_run_once) X(too_large) X(late_refusal) X(plan_bounds) X(draws_in_sequence) \
     X(draws_by_id) X(state) X(loss_weights) X(batch_second) X(long_rows)
+#ifdef _WIN32
+#define TESTS PORTABLE_TESTS
+#else
+#define TESTS(X) PORTABLE_TESTS(X) \
+    X(owned_outputs) X(dlpack_export) X(dlpack_import) X(damaged_graphs) X(fork_while_running)
+#endif
 // clang-format on
 #define DECLARE(name) void test_##name(void);
 TESTS(DECLARE)

@@ -1,5 +1,5 @@
 /** The small models of the core's tests that no fixture holds. Their results are exact, but for the noise. */
-import { writeFileSync } from 'node:fs';
+import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { programsOf } from '../../src/compiler/compile.js';
 import { encodePlan, encodeWithSections } from '../../src/compiler/emit/tbm/encode.js';
@@ -8,7 +8,7 @@ import { compute } from '../../src/compiler/graph/ops/elementwise.js';
 import { input } from '../../src/compiler/graph/ops/input.js';
 import { makeTensor } from '../../src/compiler/graph/tensors.js';
 import { data, list, port, step, writeOnnx } from '../compiler/onnx-writer.js';
-import { cli } from '../support/commands.js';
+import { cli, fixture } from '../support/commands.js';
 
 const rows = (name, dtype = 'float32') => port(name, ['n', 4], dtype);
 
@@ -56,9 +56,17 @@ function counter() {
 const boundsOfX = (values) =>
   Buffer.concat([Uint32Array.of(1, 0, 1, 1, 4), Float32Array.from(values)].map(({ buffer }) => Buffer.from(buffer)));
 
-/** Writes each as NAME.onnx and NAME.tbm. */
+/** Writes each as NAME.onnx and NAME.tbm, and the plans of the fixtures that the tests use. */
 export function writeModels(folder) {
   const path = (name) => join(folder, name);
+  for (const name of ['doubler', 'tripler', 'fixed_batch', 'reshaper', 'total']) {
+    cli(['compile', fixture('tensorflow', name), '-o', path(`${name}.tbm`)]);
+  }
+  cli(['compile', fixture('fields/mixer.onnx'), '--derivatives', '-o', path('mixer.tbm')]);
+  for (const name of ['lookup', 'column_sum', 'flags', 'mesh']) {
+    cli(['compile', fixture('fields', `${name}.onnx`), '-o', path(`${name}.tbm`)]);
+  }
+  cpSync(fixture('fields'), folder, { recursive: true });
   for (const [name, { flags = [], ...body }] of Object.entries(MODELS)) {
     cli(['compile', writeOnnx(body, path(`${name}.onnx`)), '-o', path(`${name}.tbm`), ...flags]);
   }

@@ -3,8 +3,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum { THREADS = 4, CALLS = 300 };
 
@@ -67,6 +65,10 @@ void test_close_while_running(void) {
     in_threads(call_until_closed, close_soon);
 }
 
+#ifndef _WIN32
+#include <sys/wait.h>
+#include <unistd.h>
+
 /* The alarm ends a child that waits for threads which it does not have. */
 static void fork_then_close(void) {
     while (calls_made < 200) sched_yield();
@@ -86,6 +88,7 @@ void test_fork_while_running(void) {
     shared = load("doubler", false, false);
     in_threads(call_until_closed, fork_then_close);
 }
+#endif
 
 static void change_bounds_then_close(void) {
     float highest[WIDTH] = {9, 9, 9, 9};
