@@ -49,6 +49,9 @@ void test_draws_in_sequence(void) {
         for (int row = 0; row < ROWS; row++)
             CHECK((masks && (!where[row] || row == 5)) == (memcmp(first[row], again[row], sizeof *first) != 0));
     }
+    if (!is_plan())
+        REFUSED(predict_masked(plain, rows_of(*ones, ROWS), rows_of(*again, ROWS), where, NULL), TB_ERROR_ARGUMENT,
+                "would change with the masks");
     pthread_t other;
     CHECK(!pthread_create(&other, NULL, try_second_thread, &plain));
     pthread_join(other, NULL);

@@ -201,7 +201,7 @@ void tb_identify_rows(const tb_cursor *cursor) {
     int64_t *const ids = (void *)cursor->scratch->buffers[TB_IDS_BUFFER].data, *next = ids;
     draws->ids = NULL;
     draws->first_id = draws->shared_id + block->first_cell;
-    if (!block->rows || (!schedule->row_ids && (!each || block->rows == block->end_cell - block->first_cell))) return;
+    if (!block->rows || (!schedule->row_ids && block->rows == block->end_cell - block->first_cell)) return;
     for (const tb_segment *segment = block->segments; next < ids + block->rows; next += segment++->count) {
         const int64_t first = draws->shared_id + segment->line * schedule->grid.line_cells;
         if (schedule->row_ids) copy_ids(cursor, segment, next);

@@ -194,6 +194,8 @@ static void size_blocks(tb_schedule *schedule, bool endangered, bool drops_rows)
     const bool proven = schedule->entry->description.rows == TB_ROWS_INDEPENDENT;
     bool whole =
         endangered || !(model->splits || schedule->grid.shape.rank != 1) || (model->description.stateful && !proven);
+    /* Where compile found no proof, rows most likely do mix, whatever --grid has promised. */
+    whole |= model->description.plan && model->description.rows != TB_ROWS_INDEPENDENT && !fixed;
     for (const tb_port_layout *port = schedule->outputs; port < schedule->ports_end; port++)
         whole |= port->batched ? port->tensor && !tb_has_slices(port) : is_result(port);
     schedule->pads = !whole && !schedule->sums;
@@ -223,6 +225,20 @@ static void decide_holding(tb_schedule *schedule) {
     schedule->holds = (schedule->sums && schedule->valid) ||
                       (several && (run_may_refuse || (input_may_refuse && held_bytes <= CHEAPLY_HELD_BYTES)));
     schedule->looks_first = several && input_may_refuse && !schedule->holds;
+}
+
+/* A runtime, or a plan with no proof of rows, draws for a whole block at once. */
+static tb_status check_draws(const tb_schedule *schedule, bool drops_rows) {
+    const tb_loaded *model = schedule->model;
+    const bool is_plan = model->description.plan;
+    if (!model->has_seed || !schedule->entry->description.stochastic ||
+        !(drops_rows || (schedule->row_ids && model->splits)) ||
+        (is_plan && (model->description.rows == TB_ROWS_INDEPENDENT || schedule->block_rows <= 1)))
+        return TB_OK;
+    return TB_FAIL(TB_ERROR_ARGUMENT,
+                   "this model has a seed and draws for many rows at once, so a row's numbers would change with %s. "
+                   "Load a plan whose rows 'tensorbridge compile' proves independent, or load without a seed.",
+                   drops_rows ? "the masks" : "the other rows of the call");
 }
 
 static tb_status check_on_host(const tb_loaded *model, const tb_slice *slice, const char *name) {
@@ -272,6 +288,7 @@ tb_status tb_schedule_blocks(tb_schedule *schedule) {
     }
     schedule->idle = is_idle(schedule);
     size_blocks(schedule, endangered, drops_rows);
+    TB_TRY(check_draws(schedule, drops_rows));
     decide_holding(schedule);
     TB_TRY(check_on_host(model, schedule->where, "where"));
     TB_TRY(check_on_host(model, schedule->valid, "valid"));
