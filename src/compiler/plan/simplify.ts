@@ -138,10 +138,7 @@ function compactStep(step: Step): Step {
       return withViews(step, compact(viewsOf(step), 0, rank - 1, 2));
     case 'sort':
       return withViews(step, compact(viewsOf(step), 0, rank - 1, 1));
-    case 'iota':
-    case 'random':
-    case 'trees':
-    case 'extent':
+    default:
       return step;
   }
 }
