@@ -187,6 +187,7 @@ const tbn_pack *tbn_find_pack(tbn_weights *weights, const tbn_recipe *recipe) {
     pack->strips.data = place(weights, (uint32_t)recipe->constant, (size_t)pack->bytes, &is_filled);
     if (!pack->strips.data || !(is_filled || decode_and_fill(weights, pack, &packed))) return NULL;
     find_sparsity(pack, tb_dtype_size(constant->dtype));
+    if (weights->packs) weights->packs->strips.following = pack->strips.data;
     pack->next = weights->packs;
     return weights->packs = pack;
 }

@@ -52,8 +52,9 @@ typedef bool tbn_apply(const tbn_tile *result, const tbn_tile *a, const tbn_tile
  * * fold alone. */
 typedef struct tbn_strips {
     char *data;
-    int64_t length;      /* of one strip, in elements */
-    int64_t plain_count; /* those that are not folded */
+    const char *following; /* null, or the weights that are likely to be wanted next */
+    int64_t length;        /* of one strip, in elements */
+    int64_t plain_count;   /* those that are not folded */
     int64_t columns;
     int32_t fold;     /* 1, 2 or 4 */
     bool skips_zeros; /* many of the left factor will be 0, depth is one run of at most TBN_LONGEST_SPARSE_ROW, and no
@@ -70,8 +71,9 @@ typedef struct tbn_product_job {
     int64_t run_count, run_length, depth_stride;
     const int64_t *left_rows, *output_rows, *addend_rows;
     int64_t row_count;
-    bool may_rest; /* the output may hold unfinished sums, as the addend is no part of it */
-    bool resumes;  /* sums start from what the output holds; not with a folded strip */
+    int64_t left_step, output_step; /* in bytes, if the rows are evenly spaced; both may be left 0 */
+    bool may_rest;                  /* the output may hold unfinished sums, as the addend is no part of it */
+    bool resumes;                   /* sums start from what the output holds; not with a folded strip */
     /* The part of an epilogue that is done in registers, in this order. Each may be null. */
     const char *scale, *bias; /* one element for each column */
     const char *addend;

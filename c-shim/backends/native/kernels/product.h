@@ -16,9 +16,8 @@ static void multiply(const tbn_product_job *job) {
 #ifdef SET_AVX2
     } else if (SKIPS_ZEROS(job) && cover_rows_one_by_one(job)) {
 #endif
-#ifdef SET_AVX512
-    } else if (SKIPS_ZEROS(job) && strips >= FEWEST_SPARSE_STRIPS) {
-        cover_sparse_rows(job);
+#ifdef SPARSE_ROWS
+    } else if (SKIPS_ZEROS(job) && strips >= FEWEST_SPARSE_STRIPS && cover_sparse_rows(job)) {
 #endif
     } else if (job->row_count == 1) {
         for (int64_t strip = 0, width; strip < strips; strip += width) {
@@ -27,7 +26,7 @@ static void multiply(const tbn_product_job *job) {
         }
     } else {
         for (int64_t strip = 0, width; strip < strips; strip += width) {
-            width = strips_for_tile(strips - strip);
+            width = strips_for_tile(strips - strip, job->row_count);
             cover_rows(TILES[width - 1], job, strip, 0);
         }
     }

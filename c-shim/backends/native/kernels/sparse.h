@@ -2,16 +2,21 @@
  * step of depth at which all its rows are 0. The sums that it does form are the same, in the same order. */
 #include "tiles.h"
 
-#define SPARSE_ROWS 6
-#define SPARSE_STRIPS 4
+/* Only wide vectors do enough at each step of a tall tile to pay for finding the next. */
+#if defined(SET_AVX512) || defined(SET_AVX2)
+#define SPARSE_ROWS (VECTOR_BYTES == 64 ? 6 : 4)
+#define MOST_PERCENT_OF_TILE (VECTOR_BYTES == 64 ? 100 : 66)
+#endif
 /* With fewer strips to share the search, it costs more than it saves. */
 #define FEWEST_SPARSE_STRIPS 8
 
 /* One bit for each step of depth. */
 typedef uint64_t depth_marks[TBN_LONGEST_SPARSE_ROW / 64];
 
-INLINE void mark_nonzero(const tbn_product_job *job, int64_t row, const int rows, depth_marks marks) {
+/* Gives the number of steps that it marks. */
+INLINE int64_t mark_nonzero(const tbn_product_job *job, int64_t row, const int rows, depth_marks marks) {
     const int64_t depth = job->run_length;
+    int64_t count = 0;
     for (int64_t first = 0; first < depth; first += 64) {
         uint64_t word = 0;
         for (int64_t at = first; at < first + 64 && at < depth; at += LANES) {
@@ -21,25 +26,27 @@ INLINE void mark_nonzero(const tbn_product_job *job, int64_t row, const int rows
             }
             word |= lanes_in_use(any) << (at - first);
         }
-        *marks++ = word;
+        count += __builtin_popcountll(*marks++ = word);
     }
+    return count;
 }
 
-/* A tile of several rows also asks for the weights that lie `ahead` elements past its own. */
+/* A tile of several rows also fetches the weights from `ahead` on. */
 INLINE void multiply_sparse_tile(const tbn_product_job *job, int64_t strip, int64_t row, const depth_marks marks,
-                                 int64_t ahead, const int rows, const int strips) {
+                                 uintptr_t ahead, const int rows, const int strips) {
     const int64_t apart = job->right.length, *row_offsets = job->left_rows + row;
     const real *factors = at_byte(job->right.data, 0) + strip * apart, *inputs = at_byte(job->left, 0);
     OPAQUE(row_offsets);
     vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
     EACH_SUM sums[r][s] = splat(0);
+    if (!ahead) ahead = (uintptr_t)factors;
     for (int64_t first = 0; first < job->run_length; first += 64) {
         for (uint64_t word = *marks++; word; word &= word - 1) {
             const int64_t step = first + __builtin_ctzll(word);
             const real *next = factors + (step + 1) * LANES, *at = inputs + step;
             OPAQUE(next);
             OPAQUE(at);
-            if (rows > 1) __builtin_prefetch(next + ahead, 0, 2);
+            if (rows > 1) fetch_line(&ahead);
             add_products(at, row_offsets, next, apart, sums, rows, strips);
         }
     }
@@ -120,9 +127,7 @@ static __attribute__((noinline)) bool cover_rows_one_by_one(const tbn_product_jo
     depth_marks marks[TBN_ROWS_PER_JOB];
     int64_t in_use = 0;
     for (int64_t row = 0; row < job->row_count; row++) {
-        mark_nonzero(job, row, 1, marks[row]);
-        for (int64_t first = 0; first < depth && row < FEWEST_LONE_ROWS; first += 64)
-            in_use += __builtin_popcountll(marks[row][first / 64]);
+        in_use += mark_nonzero(job, row, 1, marks[row]);
         if (row == FEWEST_LONE_ROWS - 1 && 100 * in_use > MOST_PERCENT_IN_USE * FEWEST_LONE_ROWS * depth) return false;
     }
     vec panel[64 * MOST_TILE_STRIPS] __attribute__((aligned(64)));
@@ -147,24 +152,29 @@ static __attribute__((noinline)) bool cover_rows_one_by_one(const tbn_product_jo
 }
 #endif
 
-/* Only the widest vectors do enough at each step of a tall tile to pay for finding the next. */
-#ifdef SET_AVX512
+#ifdef SPARSE_ROWS
 static __attribute__((noinline)) void sparse_tile(const tbn_product_job *job, int64_t strip, int64_t row,
-                                                  const depth_marks marks, int64_t ahead) {
-    multiply_sparse_tile(job, strip, row, marks, ahead, SPARSE_ROWS, SPARSE_STRIPS);
+                                                  const depth_marks marks, int64_t steps) {
+    multiply_sparse_tile(job, strip, row, marks, first_to_fetch(job, strip, steps, WIDEST_TILE), SPARSE_ROWS,
+                         WIDEST_TILE);
 }
 
-static __attribute__((noinline)) void cover_sparse_rows(const tbn_product_job *job) {
+static __attribute__((noinline)) bool cover_sparse_rows(const tbn_product_job *job) {
     depth_marks marks[TBN_ROWS_PER_JOB / SPARSE_ROWS];
+    int64_t steps[TBN_ROWS_PER_JOB / SPARSE_ROWS + 1]; /* in use, in the tiles before each */
     const int64_t strips = job->right.plain_count;
-    const int64_t tiles = job->row_count / SPARSE_ROWS;
-    for (int64_t tile = 0; tile < tiles; tile++) mark_nonzero(job, tile * SPARSE_ROWS, SPARSE_ROWS, marks[tile]);
-    for (int64_t strip = 0, width; strip < strips; strip += width) {
-        width = strips_for_tile(strips - strip);
+    int64_t tiles = *steps = 0;
+    for (; takes_rows(job->row_count - tiles * SPARSE_ROWS, SPARSE_ROWS); tiles++) {
+        steps[tiles + 1] = steps[tiles] + mark_nonzero(job, tiles * SPARSE_ROWS, SPARSE_ROWS, marks[tiles]);
+        if (100 * steps[1] > MOST_PERCENT_OF_TILE * job->run_length) return false;
+    }
+    for (int64_t strip = 0, width; tiles && strip < strips; strip += width) {
+        width = strips_for_tile(strips - strip, SPARSE_ROWS);
         int64_t tile = 0;
-        for (; width == SPARSE_STRIPS && tile < tiles; tile++)
-            sparse_tile(job, strip, tile * SPARSE_ROWS, marks[tile], distance_ahead(job, strip, tile, SPARSE_STRIPS));
+        for (; width == WIDEST_TILE && tile < tiles; tile++)
+            sparse_tile(job, strip, tile * SPARSE_ROWS, marks[tile], steps[tile]);
         cover_rows(TILES[width - 1], job, strip, tile * SPARSE_ROWS);
     }
+    return tiles;
 }
 #endif

@@ -3,8 +3,10 @@
 #define MOST_TILE_ROWS 8
 #define MOST_TILE_STRIPS 12
 #define MOST_LONE_ROW_STRIPS 8
-/* A smaller tile is bound by its loads already. */
-#define FEWEST_SUMS_TO_PREFETCH 24
+#define FEW_ROWS 24
+#define DEEPEST_USUAL_TILE 96
+#define LEAST_FETCHED_BYTES 8192
+#define LINE_BYTES 64
 
 /* Hides how a pointer came about. Otherwise the compiler keeps a copy of it for every row, and runs out of registers.
  */
@@ -94,13 +96,24 @@ INLINE void finish_tile(const tbn_product_job *job, int64_t strip, int64_t row, 
     store_tile(job, strip, row, sums, rows, strips);
 }
 
-/* Between them the tiles fetch the next strips, which a large network holds beyond the second cache. */
-INLINE int64_t distance_ahead(const tbn_product_job *job, int64_t strip, int64_t tile, const int strips) {
-    const int64_t wanted = strips + tile % strips;
-    return strip + wanted < job->right.plain_count ? wanted * job->right.length : 0;
+/* Between them, the tiles of some strips fetch as many of the weights that come next, which may have left the cache: a
+ * line at each step of depth. This is where a tile starts that follows `steps` such steps, or 0 if it need not. */
+INLINE uintptr_t first_to_fetch(const tbn_product_job *job, int64_t strip, int64_t steps, const int strips) {
+    const int64_t strip_bytes = job->right.length * REAL_BYTES, done = steps * LINE_BYTES;
+    if (done >= strips * strip_bytes || job->right.plain_count * strip_bytes < LEAST_FETCHED_BYTES) return 0;
+    const char *next = strip + strips < job->right.plain_count ? job->right.data + (strip + strips) * strip_bytes
+                                                               : job->right.following;
+    return next ? (uintptr_t)next + (uintptr_t)done : 0;
 }
 
-INLINE void multiply_tile(const tbn_product_job *job, int64_t strip, int64_t row, const int rows, const int strips) {
+INLINE void fetch_line(uintptr_t *ahead) {
+    __builtin_prefetch((const void *)*ahead, 0, 2);
+    *ahead += LINE_BYTES;
+}
+
+/* With `fetches`, it asks for the weights from `ahead` on. */
+INLINE void multiply_tile(const tbn_product_job *job, int64_t strip, int64_t row, const int rows, const int strips,
+                          const bool fetches, uintptr_t ahead) {
     const int64_t apart = job->right.length, *row_offsets = job->left_rows + row;
     const real *next = at_byte(job->right.data, 0) + strip * apart;
     OPAQUE(row_offsets);
@@ -111,12 +124,12 @@ INLINE void multiply_tile(const tbn_product_job *job, int64_t strip, int64_t row
         resume_tile(job, strip, row, sums, rows, strips);
     else
         EACH_SUM sums[r][s] = splat(0);
-    const int64_t ahead = distance_ahead(job, strip, row / rows, strips);
+    if (!ahead) ahead = (uintptr_t)next;
     for (const int64_t *run = job->run_offsets; run != job->run_offsets + job->run_count; run++) {
         const real *at = at_byte(job->left, 0) + *run, *const end = next + job->run_length * LANES;
         do {
             OPAQUE(at);
-            if (rows * strips >= FEWEST_SUMS_TO_PREFETCH) __builtin_prefetch(next + ahead, 0, 2);
+            if (fetches) fetch_line(&ahead);
             add_products(at, row_offsets, next += LANES, apart, sums, rows, strips);
             at += job->depth_stride;
         } while (next != end);
@@ -163,39 +176,105 @@ INLINE void multiply_folded_tile(const tbn_product_job *job, int64_t strip, int6
     finish_tile(job, strip, row, sums, rows, strips + 1);
 }
 
-#define TILE_LOOP(name, multiply_one, rows, ...)                                                                       \
+/* 8 rows run as 4 and 4, as a tile of 2 waits for its own sums. */
+INLINE bool takes_rows(int64_t left, const int rows) {
+    return left >= rows && (rows != 6 || left / 2 != 4);
+}
+
+/* The usual layer has evenly spaced rows, one run, and no more than a bias and a relu. Its tiles start and finish in a
+ * third of the instructions, which is what counts where the depth is short. */
+INLINE bool is_usual(const tbn_product_job *job) {
+    return job->output_step && job->run_count == 1 && job->depth_stride == 1 && !job->resumes && !job->scale &&
+           !job->addend && !SKIPS_ZEROS(job) && job->run_length <= DEEPEST_USUAL_TILE;
+}
+
+INLINE int64_t multiply_usual_tiles(const tbn_product_job *job, int64_t strip, int64_t row, const int rows,
+                                    const int strips) {
+    const int64_t apart = job->right.length, left_step = job->left_step, output_step = job->output_step;
+    const int64_t last_columns = job->right.columns - (strip + strips - 1) * LANES;
+    const real *const first = at_byte(job->right.data, 0) + strip * apart, *const end = first + job->run_length * LANES;
+    const real *left = at_byte(job->left, job->left_rows[row]) + *job->run_offsets;
+    const real *to = at_byte(job->output, job->output_rows[row]) + strip * LANES;
+    vec bias[MOST_TILE_STRIPS];
+    UNROLLED for (int s = 0; s < strips; s++) bias[s] = splat((real)-0.0);
+    if (job->bias) load_strips(job, at_byte(job->bias, 0), strip, bias, strips);
+    __asm__("" : : "r"(bias) : "memory"); /* there are no registers to spare for it */
+    for (; takes_rows(job->row_count - row, rows); row += rows, left = at_byte(left, rows * left_step)) {
+        vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
+        EACH_SUM sums[r][s] = splat(0);
+        int64_t row_offsets[MOST_TILE_ROWS];
+        UNROLLED for (int r = 0; r < rows; r++) row_offsets[r] = r * left_step;
+        const real *at = left, *next = first;
+        do {
+            OPAQUE(at);
+            add_products(at++, row_offsets, next += LANES, apart, sums, rows, strips);
+        } while (next != end);
+        EACH_SUM sums[r][s] += bias[s];
+        if (job->relu) {
+            EACH_SUM sums[r][s] = at_least(sums[r][s], splat(0));
+        }
+        UNROLLED for (int r = 0; r < rows; r++, to = at_byte(to, output_step)) {
+            OPAQUE(to);
+            UNROLLED for (int s = 0; s < strips - 1; s++) store((real *)to + s * LANES, sums[r][s]);
+            store_first((real *)to + (strips - 1) * LANES, sums[r][strips - 1], last_columns);
+        }
+    }
+    return row;
+}
+
+/* Large tiles fetch weights, and leave the rest of a usual layer to `usual`. */
+INLINE int64_t multiply_tiles(const tbn_product_job *job, int64_t strip, int64_t row, const int rows, const int strips,
+                              tile_loop *usual) {
+    for (int64_t steps = 0; takes_rows(job->row_count - row, rows); row += rows, steps += job->right.length / LANES) {
+        const uintptr_t ahead = usual ? first_to_fetch(job, strip, steps, strips) : 0;
+        if (usual && !ahead && is_usual(job)) return usual(job, strip, row);
+        multiply_tile(job, strip, row, rows, strips, usual != NULL, ahead);
+    }
+    return row;
+}
+
+#define FOLDED_LOOP(name, rows, strips, fold)                                                                          \
     static int64_t name(const tbn_product_job *job, int64_t strip, int64_t row) {                                      \
-        for (; row + rows <= job->row_count; row += rows) multiply_one(job, strip, row, rows, __VA_ARGS__);            \
+        for (; row + rows <= job->row_count; row += rows) multiply_folded_tile(job, strip, row, rows, strips, fold);   \
         return row;                                                                                                    \
     }
-#define TILE(rows, strips) TILE_LOOP(tile_##rows##x##strips, multiply_tile, rows, strips)
-#define FOLDED_TILE(rows, fold) TILE_LOOP(folded_##rows##x##fold, multiply_folded_tile, rows, 0, fold)
+#define TILE_LOOP(rows, strips, usual)                                                                                 \
+    static int64_t tile_##rows##x##strips(const tbn_product_job *job, int64_t strip, int64_t row) {                    \
+        return multiply_tiles(job, strip, row, rows, strips, usual);                                                   \
+    }
+#define TILE(rows, strips) TILE_LOOP(rows, strips, NULL)
+#define LARGE_TILE(rows, strips)                                                                                       \
+    static __attribute__((noinline)) int64_t usual_##rows##x##strips(const tbn_product_job *job, int64_t strip,        \
+                                                                     int64_t row) {                                    \
+        return multiply_usual_tiles(job, strip, row, rows, strips);                                                    \
+    }                                                                                                                  \
+    TILE_LOOP(rows, strips, usual_##rows##x##strips)
+#define FOLDED_TILE(rows, fold) FOLDED_LOOP(folded_##rows##x##fold, rows, 0, fold)
 
 // clang-format off
 TILE(1, 1) TILE(1, 2) TILE(1, 3) TILE(1, 4) TILE(1, 5) TILE(1, 6) TILE(1, 7) TILE(1, 8)
-TILE(8, 1) TILE(4, 1) TILE(4, 2) TILE(2, 2) TILE(4, 3) TILE(2, 3)
+TILE(8, 1) TILE(4, 1) LARGE_TILE(4, 2) TILE(2, 2) LARGE_TILE(4, 3) TILE(2, 3)
 FOLDED_TILE(8, 2) FOLDED_TILE(4, 2) FOLDED_TILE(1, 2) FOLDED_TILE(8, 4) FOLDED_TILE(4, 4) FOLDED_TILE(1, 4)
 
 /* For each number of strips, tiles from the tallest that the registers hold down to one row. */
 #if VECTOR_REGISTERS == 32
-TILE(8, 2) TILE(8, 3) TILE(6, 4) TILE(4, 4) TILE(2, 4)
-TILE_LOOP(joint_8, multiply_folded_tile, 8, 2, 2) TILE_LOOP(joint_1, multiply_folded_tile, 1, 2, 2)
+LARGE_TILE(8, 2) LARGE_TILE(8, 3) LARGE_TILE(6, 4) LARGE_TILE(4, 4) TILE(2, 4)
+FOLDED_LOOP(joint_8, 8, 2, 2) FOLDED_LOOP(joint_1, 1, 2, 2)
 static tile_loop *const TILES[][4] = {
     {tile_8x1, tile_4x1, tile_1x1},
     {tile_8x2, tile_4x2, tile_2x2, tile_1x2},
     {tile_8x3, tile_4x3, tile_2x3, tile_1x3},
     {tile_6x4, tile_4x4, tile_2x4, tile_1x4},
 };
-/* 5 strips run as 3 and 2, and 9 as three threes, as a tile of one strip is bound by its loads. */
-INLINE int64_t strips_for_tile(int64_t left) { return left <= 4 ? left : left % 4 == 0 ? 4 : 3; }
+#define WIDEST_TILE 4
 #else
-TILE(6, 2)
+LARGE_TILE(6, 2)
 static tile_loop *const TILES[][4] = {
     {tile_8x1, tile_4x1, tile_1x1},
     {tile_6x2, tile_4x2, tile_2x2, tile_1x2},
     {tile_4x3, tile_2x3, tile_1x3},
 };
-INLINE int64_t strips_for_tile(int64_t left) { return left <= 3 ? left : 2; }
+#define WIDEST_TILE 3
 #endif
 static tile_loop *const FOLDED_TILES[][3] = {
     {folded_8x2, folded_4x2, folded_1x2},
@@ -205,6 +284,14 @@ static tile_loop *const ONE_ROW_TILES[] = {
     tile_1x1, tile_1x2, tile_1x3, tile_1x4, tile_1x5, tile_1x6, tile_1x7, tile_1x8,
 };
 // clang-format on
+
+/* A tile of one strip is bound by its loads, so none is left over. Few rows suit the tiles of three strips, unless
+ * they fill those of 6 rows. */
+INLINE int64_t strips_for_tile(int64_t left, int64_t rows) {
+    if (left <= WIDEST_TILE) return left;
+    if (rows < FEW_ROWS && rows % 6) return left == 4 ? 2 : 3;
+    return WIDEST_TILE == 3 ? 2 : left % 4 == 0 ? 4 : 3;
+}
 
 INLINE void cover_rows(tile_loop *const *tiles, const tbn_product_job *job, int64_t strip, int64_t row) {
     for (; row < job->row_count; tiles++) row = (*tiles)(job, strip, row);

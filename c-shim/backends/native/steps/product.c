@@ -90,13 +90,16 @@ static bool prepare(tbn_step *step, tbn_preparation *with) {
     return !tbp_has_fixed_weights(with->entry, step->planned) || (prepared->pack = pack_ahead(step, with));
 }
 
-static void list_rows(const product_task *product, tbn_cursor *at, int64_t count, row_lists *lists) {
+static void list_rows(const product_task *product, tbn_cursor *at, tbn_product_job *job, row_lists *lists) {
     const uint32_t addend = ((const product_step *)product->task.step->prepared)->epilogue.addend;
     const int64_t size = product->task.operands->element_bytes, *strides = tbn_last_axis(&product->rows)->strides;
     const int64_t output_step = strides[0] * size, left_step = strides[TBP_LEFT] * size,
                   addend_step = strides[addend] * size;
+    job->output_rows = lists->output, job->left_rows = lists->left, job->addend_rows = lists->addend;
+    job->left_step = left_step;
     int64_t row = 0;
-    TBN_EACH_LINE(taken, &product->rows, at, count) {
+    TBN_EACH_LINE(taken, &product->rows, at, job->row_count) {
+        job->output_step = row == 0 ? output_step : 0;
         int64_t output = at->offsets[0] * size, left = at->offsets[TBP_LEFT] * size, added = at->offsets[addend] * size;
         for (const int64_t end = row + taken; row < end; row++) {
             lists->output[row] = output, output += output_step;
@@ -192,6 +195,7 @@ static void round_left(tbn_product_job *job, const tbn_step *step, int64_t *runs
     job->left = (const char *)copy;
     job->run_offsets = runs;
     job->depth_stride = 1;
+    job->left_step = (step->pairs ? 2 : 4) * even_depth;
     if (!step->pairs) return;
     step->pairs->pair_neighbours(copy, job->row_count * even_depth / 2);
     job->run_count = depth > 0;
@@ -209,17 +213,17 @@ static tb_status multiply_rows(const product_task *product, tbn_context *context
     for (int64_t row = first; row < end; row += TBN_ROWS_PER_JOB) {
         tbn_product_job job = *given;
         job.row_count = tbn_min(end - row, TBN_ROWS_PER_JOB);
-        job.output = starts[0], job.output_rows = lists.output;
-        job.left = starts[TBP_LEFT], job.left_rows = lists.left;
-        job.addend_rows = lists.addend;
-        list_rows(product, &at, job.row_count, &lists);
+        job.output = starts[0];
+        job.left = starts[TBP_LEFT];
+        list_rows(product, &at, &job, &lists);
         if (is_last) set_epilogue(&job, epilogue, starts);
         if (step->planned->product.rounds_to_bfloat16)
             round_left(&job, step, (int64_t *)(void *)(context->workspace + product->rounded_at), lists.left);
         if (product->sums_lie_apart) {
             job.output = context->workspace + product->sums_at;
-            for (int64_t i = 0; i < job.row_count; i++)
-                lists.output[i] = i * job.right.columns * product->task.operands->element_bytes;
+            const int64_t row_bytes = job.right.columns * product->task.operands->element_bytes;
+            for (int64_t i = 0; i < job.row_count; i++) lists.output[i] = i * row_bytes;
+            if (job.output_step) job.output_step = row_bytes;
         }
         (step->pairs ? step->pairs->multiply : step->kernels->multiply)(&job);
         if (is_last && epilogue->has_rest) TB_TRY(finish_rows(product, context, &job, starts, row));
@@ -294,6 +298,7 @@ static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, 
                 tbn_product_job job = product->job;
                 job.right = pack->strips;
                 job.right.data += matrix * pack->matrix_bytes;
+                if (matrix + 1 < product->batch.count) job.right.following = job.right.data + pack->matrix_bytes;
                 TB_TRY(multiply_rows(product, context, &job, starts, first_row, end_row, true));
             } else {
                 const int64_t columns = tbn_min(product->panel_columns, product->columns - column);
@@ -387,10 +392,8 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     if (task->units > 1 || task->workspace_bytes > 0) return;
     tbn_cursor at;
     tbn_seek(&product->rows, 0, &at);
-    list_rows(product, &at, product->job.row_count = job_rows, &product->listed);
-    product->job.output_rows = product->listed.output;
-    product->job.left_rows = product->listed.left;
-    product->job.addend_rows = product->listed.addend;
+    product->job.row_count = job_rows;
+    list_rows(product, &at, &product->job, &product->listed);
     product->job.relu = prepared->epilogue.relu;
     task->run = run_listed;
 }
