@@ -7,7 +7,14 @@ import type { Field } from './fields.js';
 import { RANK_FUNCTIONS, RANK_PROCEDURES } from './mpi.js';
 import { namer, type Procedures, proceduresOf } from './procedures.js';
 import { type Argument, hasFields, type ModuleSpec } from './spec.js';
-import { declareStatus, type Specific, specificsFor, writeAnyRank, writeSpecific } from './specifics.js';
+import {
+  anyRankPassers,
+  declareStatus,
+  type Specific,
+  specificsFor,
+  writeAnyRankPassers,
+  writeSpecific,
+} from './specifics.js';
 import { FortranWriter, list, literal } from './writer.js';
 
 /** Starts every file that `generate` writes. */
@@ -99,6 +106,7 @@ function writeType(writer: FortranWriter, spec: ModuleSpec, specifics: readonly 
       for (const { name, procedure } of specifics)
         if (name === procedure.name) writer.statement(`procedure :: ${name}`);
       writer.statement(list('procedure, private :: ', [...generics.values()].flat()));
+      for (const name of anyRankPassers(specifics).keys()) writer.statement(`procedure, private, nopass :: ${name}`);
     },
   );
 }
@@ -205,7 +213,7 @@ function bodyOf(spec: ModuleSpec, found: Procedures): FortranWriter {
   writeRequest(writer, spec, found);
   for (const specific of specifics) writeSpecific(writer, spec, specific);
   for (const loader of LOADERS) writeLoader(writer, loader, spec);
-  if (spec.trainable) writeAnyRank(writer, found.outputs);
+  writeAnyRankPassers(writer, spec, specifics, found.outputs);
   writer.verbatim(`\n${REPORT}${spec.mpi ? `\n\n${RANK_PROCEDURES}` : ''}`);
   return writer;
 }

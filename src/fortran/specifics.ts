@@ -1,5 +1,6 @@
 // The specific procedures behind each generic name: one for each grid and each way to hold the reals.
 import { UsageError } from '../errors.js';
+import { MAX_RANK } from '../signature/types.js';
 import { type Kind, OWN_KIND, remarkOn, shapeOf, TENSOR_TYPE, typeOf } from './dummies.js';
 import type { Field } from './fields.js';
 import type { Dummy, Procedure } from './procedures.js';
@@ -13,7 +14,15 @@ export interface Specific {
   readonly grid?: number;
   /** Of each dummy. */
   readonly types: readonly string[];
+  /** The dummies that take an array of any rank, which the library then checks. */
+  readonly anyRank: ReadonlySet<Dummy>;
 }
+
+/**
+ * gfortran unpacks every assumed-shape dummy on entry, and its optimiser's time grows with the square of their number.
+ * One of assumed rank is passed on as it came. Few models have so many, and not every compiler has assumed rank.
+ */
+const MOST_ASSUMED_SHAPES = 128;
 
 const KINDS: readonly [string, Kind][] = [
   ['real32', (dtype) => (dtype === 'float64' ? 'float32' : dtype)],
@@ -38,12 +47,31 @@ function isPlain(spec: ModuleSpec, procedure: Procedure): boolean {
   return takesTensors(spec, procedure) && !spec.stochastic;
 }
 
+function anyRankOf({ axes }: ModuleSpec, { dummies }: Procedure, types: readonly string[], grid?: number): Set<Dummy> {
+  const arrays = dummies.filter(
+    (dummy, i) => dummy.field && !/^(type|class)/.test(types[i]) && shapeOf(dummy, axes, grid).length,
+  );
+  const tellsGridsApart = arrays.find(({ field, isOptional }) => field?.isBatched && !isOptional);
+  return new Set(arrays.slice(MOST_ASSUMED_SHAPES).filter((dummy) => dummy !== tellsGridsApart));
+}
+
+/** `pass_real_c_float`, for `real(c_float)`. It is a binding, since Flang would copy a plain procedure into every call. */
+const anyRankPasser = (type: string): string => `pass_${type.replace('(', '_').replace(')', '')}`;
+
+/** By its name, the type that each of those takes. */
+export function anyRankPassers(specifics: readonly Specific[]): Map<string, string> {
+  const held = specifics.flatMap(({ procedure, types, anyRank }) =>
+    types.filter((_, i) => anyRank.has(procedure.dummies[i])),
+  );
+  return new Map(held.map((type) => [anyRankPasser(type), type]));
+}
+
 /** Those that a compiler could not tell apart are listed once. */
 export function specificsFor(spec: ModuleSpec, procedure: Procedure, single: string): Specific[] {
   const { name, dummies } = procedure;
   const typesFor = (input: Kind, output: Kind): string[] =>
     dummies.map((dummy) => typeOf(dummy, dummy.intent === 'in' ? input : output));
-  if (name === 'set_bounds') return [{ name, procedure, types: typesFor(OWN_KIND, OWN_KIND) }];
+  if (name === 'set_bounds') return [{ name, procedure, types: typesFor(OWN_KIND, OWN_KIND), anyRank: new Set() }];
   const keyOf = (types: readonly string[]): string => types.filter((_, i) => !dummies[i].isOptional).join();
   const kindsDiffer = new Set(KINDS.map(([, kind]) => keyOf(typesFor(kind, kind)))).size > 1;
   const kinds = KINDS.filter(([label]) => kindsDiffer || label === 'own');
@@ -63,6 +91,7 @@ export function specificsFor(spec: ModuleSpec, procedure: Procedure, single: str
       procedure,
       grid,
       types: types.map(kindOf),
+      anyRank: anyRankOf(spec, procedure, types, grid),
     })),
   );
 }
@@ -76,13 +105,14 @@ function isUnsigned({ field, role }: Dummy, type: string): boolean {
   return role === 'value' && field?.tensor.dtype === 'uint8' && !field.holding && type !== TENSOR_TYPE;
 }
 
-function body(spec: ModuleSpec, { procedure, types }: Specific): string[][] {
+function body(spec: ModuleSpec, { procedure, types, anyRank }: Specific): string[][] {
   const { name, dummies } = procedure;
   const plain = isPlain(spec, procedure);
   const passes = dummies.flatMap((dummy, i) => {
     const guard = dummy.isOptional ? [`if (present(${dummy.name}))`] : [];
     const slot = `arguments(${dummy.slot})`;
-    const pass = [...guard, `call ${PASSERS[dummy.role] ?? 'tb_pass'}(${dummy.name}, ${slot})`];
+    const passer = anyRank.has(dummy) ? `self%${anyRankPasser(types[i])}` : (PASSERS[dummy.role] ?? 'tb_pass');
+    const pass = [...guard, `call ${passer}(${dummy.name}, ${slot})`];
     return isUnsigned(dummy, types[i]) ? [pass, [...guard, `call tb_mark_unsigned(${slot})`]] : [pass];
   });
   const general = `tb_call(self, tb_${name === 'predict' ? 'prediction' : name}, arguments)`;
@@ -91,7 +121,7 @@ function body(spec: ModuleSpec, { procedure, types }: Specific): string[][] {
 }
 
 export function writeSpecific(writer: FortranWriter, spec: ModuleSpec, specific: Specific): void {
-  const { name, procedure, grid, types } = specific;
+  const { name, procedure, grid, types, anyRank } = specific;
   const { dummies } = procedure;
   const names = dummies.map((dummy) => dummy.name);
   const statements = body(spec, specific);
@@ -102,7 +132,7 @@ export function writeSpecific(writer: FortranWriter, spec: ModuleSpec, specific:
     throw new UsageError(`with these flags, the module uses the name '${clash}' itself. Choose another with --rename.`);
   const declare = (dummy: Dummy, i: number): [string[], string] => {
     const rank = types[i] === TENSOR_TYPE ? 0 : shapeOf(dummy, spec.axes, grid).length;
-    const colons = dummy.role === 'weight' ? '(..)' : deferredShape(rank);
+    const colons = dummy.role === 'weight' || anyRank.has(dummy) ? '(..)' : deferredShape(rank);
     const attributes = `${types[i]}, intent(${dummy.intent})${dummy.isOptional ? ', optional' : ''}, target ::`;
     return [[attributes, dummy.name + colons], remarkOn(dummy, types[i], spec.axes, grid)];
   };
@@ -123,20 +153,32 @@ export function writeSpecific(writer: FortranWriter, spec: ModuleSpec, specific:
   });
 }
 
-/** It is not in the library, which must build with compilers that have no assumed rank. */
-export function writeAnyRank(writer: FortranWriter, outputs: readonly Field[]): void {
+function writeAnyRank(writer: FortranWriter, name: string, type: string, ranks: Iterable<number>): void {
   writer.blank();
-  writer.subroutine('pass_any_rank', ['weight', 'argument'], () => {
-    writer.statement('class(*), intent(in), target :: weight(..)');
+  writer.subroutine(name, ['x', 'argument'], () => {
+    writer.statement(`${type}, intent(in), target :: x(..)`);
+    if (type !== 'class(*)') writer.directive('ignore_tkr', ['(d) x']);
     writer.statement('type(tb_argument), intent(inout) :: argument');
     writer.blank();
-    writer.block('select rank (weight)', 'end select', () => {
-      for (const rank of new Set([0, ...outputs.map(({ row }) => row.length)])) {
+    writer.block('select rank (x)', 'end select', () => {
+      for (const rank of ranks) {
         writer.divider(`rank (${rank})`);
-        writer.statement('call tb_pass_number(weight, argument)');
+        writer.statement(`call ${type === 'class(*)' ? 'tb_pass_number' : 'tb_pass'}(x, argument)`);
       }
       writer.divider('rank default');
       writer.statement("call tb_pass_number('is refused', argument)");
     });
   });
+}
+
+/** These are not in the library, which must build with compilers that have no assumed rank. */
+export function writeAnyRankPassers(
+  writer: FortranWriter,
+  spec: ModuleSpec,
+  specifics: readonly Specific[],
+  outputs: readonly Field[],
+): void {
+  if (spec.trainable)
+    writeAnyRank(writer, 'pass_any_rank', 'class(*)', new Set([0, ...outputs.map(({ row }) => row.length)]));
+  for (const [name, type] of anyRankPassers(specifics)) writeAnyRank(writer, name, type, Array(MAX_RANK + 1).keys());
 }

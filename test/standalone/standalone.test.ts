@@ -11,6 +11,7 @@ import { concat } from '../../src/compiler/graph/ops/concat.js';
 import { vector } from '../../src/compiler/graph/ops/constant.js';
 import { compute, select } from '../../src/compiler/graph/ops/elementwise.js';
 import { input } from '../../src/compiler/graph/ops/input.js';
+import { reduce } from '../../src/compiler/graph/ops/reduce.js';
 import { reshape } from '../../src/compiler/graph/ops/reshape.js';
 import { PRIMITIVES, SCALAR_OPERATORS } from '../../src/compiler/vocabulary/scalar-operators.js';
 import { MOVES } from '../compiler/moves.js';
@@ -111,6 +112,15 @@ describe.each(COMPILERS.filter(({ title }) => !title.includes('newest')))('with 
     const traps = path === FLANG ? [] : [...CHECKS, '-ffpe-trap=invalid,zero,overflow'];
     expect(faultsOf([caseOf('operators', everyOperator, false)], path, traps)).toEqual([]);
   });
+});
+
+it('a deep network is written in parts of like length, and gives its values and derivatives', () => {
+  const layer = (x, at) => compute('tanh', compute('add', x, reduce('sum', x, [1 + (at % 2)])));
+  const deep = caseOf('deep', (x) => Array.from({ length: 12 }).reduce((own, _, at) => layer(own, at), x), true);
+  const procedures = deep.text.split('pure recursive').filter((text) => text.includes('  ! '));
+  expect(procedures.length).toBeGreaterThan(8);
+  for (const text of procedures) expect(text.match(/^ +! /gm).length).toBeLessThanOrEqual(10);
+  expect(faultsOf([deep], COMPILERS[0].path, CHECKS)).toEqual([]);
 });
 
 describe('generate --standalone', () => {

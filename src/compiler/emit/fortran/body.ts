@@ -19,7 +19,7 @@ export function subscript(start: number, moves: readonly Move[]): string {
 
 /** The statements of a procedure, and the local variables that they turn out to need. */
 export class Body {
-  readonly #code = new FortranWriter(2);
+  #code = new FortranWriter(2);
   /** By type, each local's number of elements, or 0 for a scalar. */
   readonly #locals = new Map<string, Map<string, number>>();
   #depth = 0;
@@ -96,12 +96,30 @@ export class Body {
     }
   }
 
-  write(writer: FortranWriter): void {
+  /** The locals so far. */
+  get names(): string[] {
+    return [...this.#locals.values()].flatMap((locals) => [...locals.keys()]);
+  }
+
+  /** Takes away the statements so far, for a procedure of their own. */
+  takeCode(): FortranWriter {
+    const code = this.#code;
+    this.#code = new FortranWriter(2);
+    return code;
+  }
+
+  declare(writer: FortranWriter, isWanted: (name: string) => boolean, attribute = ''): void {
     for (const [type, locals] of this.#locals) {
-      const names = [...locals].map(([name, length]) => (length > 0 ? `${name}(0:${length - 1})` : name));
+      const names = [...locals]
+        .filter(([name]) => isWanted(name))
+        .map(([name, length]) => (length > 0 ? `${name}(0:${length - 1})` : name));
       for (let first = 0; first < names.length; first += 64)
-        writer.statement(list(`${type} :: `, names.slice(first, first + 64)));
+        writer.statement(list(`${type}${attribute} :: `, names.slice(first, first + 64)));
     }
+  }
+
+  write(writer: FortranWriter): void {
+    this.declare(writer, () => true);
     writer.append(this.#code);
   }
 }

@@ -4,27 +4,21 @@ import { TensorbridgeError } from '../../../errors.js';
 import { assignArguments } from '../../../fortran/arguments.js';
 import { type Dummy, type Procedure, proceduresOf } from '../../../fortran/procedures.js';
 import type { ModuleSpec } from '../../../fortran/spec.js';
-import { fortranType } from '../../../fortran/types.js';
 import { FortranWriter, list } from '../../../fortran/writer.js';
 import { printable } from '../../../signature/text.js';
-import type { Entry } from '../../plan/memory.js';
 import { type Port, type Program, sizesIn, viewsOf } from '../../plan/steps.js';
 import { quoted, Refusal, refuse } from '../../refusal.js';
-import { countOf, range } from '../../vocabulary/shapes.js';
+import { range } from '../../vocabulary/shapes.js';
 import { extentsIn, isFixed } from '../../vocabulary/size.js';
-import { BYTES_PER_ELEMENT } from '../../vocabulary/types.js';
 import type { Plan } from '../tbm/decode.js';
-import { Body } from './body.js';
-import { type Binding, type Call, isPassed, realKindsOf, writeSpecific } from './interface.js';
-import { ModuleScope, writePure } from './scope.js';
-import { inOneRow, StepPrinter } from './steps.js';
+import { type Binding, realKindsOf, writeSpecific } from './interface.js';
+import { ModuleScope } from './scope.js';
+import { inOneRow } from './steps.js';
 import { Weights } from './weights.js';
+import { workerOf } from './worker.js';
 
-/** docs/standalone.md states the same figures. */
+/** docs/standalone.md states the same figure. */
 const MOST_WEIGHTS = 4_000_000;
-const MOST_STACK_BYTES = 2 ** 20;
-/** libgomp gives a warp 128 KiB, of which the user's kernel needs some. */
-const MOST_DEVICE_STACK_BYTES = 96 * 1024;
 
 export interface StandaloneOptions extends Pick<ModuleSpec, 'name' | 'axes' | 'derivatives' | 'wrt'> {
   readonly renames?: ReadonlyMap<string, string>;
@@ -91,50 +85,6 @@ function bindingsOf(
     }
     return { dummy, port, shape, order: [...range(across.length, shape.length), ...range(0, across.length)] };
   });
-}
-
-function workerOf(
-  scope: ModuleScope,
-  weights: Weights,
-  entry: Entry,
-  { worker, bindings: all }: Omit<Call, 'isForDevices'>,
-): { isForDevices: boolean; writeWorker: (writer: FortranWriter) => void } {
-  const bindings = all.filter(isPassed);
-  const body = new Body(scope);
-  new StepPrinter(body, weights, entry, new Map(bindings.map(({ port, dummy }) => [port.storage, dummy.name]))).print(
-    entry.program.steps,
-  );
-  if (body.stackBytes > MOST_STACK_BYTES) {
-    refuse(
-      `needs ${body.stackBytes} bytes of stack for one row of ${entry.program.name}, and the limit is ${MOST_STACK_BYTES}`,
-    );
-  }
-  // The procedure that a user calls may hold a copy of each argument.
-  const copied = bindings.reduce(
-    (sum, { port, shape }) => sum + countOf(shape) * BYTES_PER_ELEMENT[port.storage.dtype],
-    0,
-  );
-  const isForDevices = body.stackBytes + copied <= MOST_DEVICE_STACK_BYTES;
-  const writeWorker = (writer: FortranWriter): void =>
-    writePure(
-      writer,
-      'subroutine',
-      worker,
-      bindings.map(({ dummy }) => dummy.name),
-      () => {
-        for (const { dummy, port, shape } of bindings) {
-          const intent = dummy.intent === 'in' ? 'in' : 'out';
-          writer.statement([
-            `${fortranType(port.storage.dtype)}, intent(${intent}) ::`,
-            `${dummy.name}(0:${countOf(shape) - 1})`,
-          ]);
-        }
-        body.write(writer);
-      },
-      '',
-      isForDevices,
-    );
-  return { isForDevices, writeWorker };
 }
 
 function moduleOf(
