@@ -20,9 +20,12 @@ function(tensorbridge_generate target)
     if(IS_DIRECTORY "${model}")
       file(GLOB_RECURSE model_files CONFIGURE_DEPENDS "${model}/saved_model.pb" "${model}/variables/*")
     endif()
-    add_custom_command(OUTPUT "${source}" DEPENDS ${model_files} VERBATIM
+    # The date is kept on a file of its own, so that a module that comes out the same is not compiled again.
+    set(stamp "${CMAKE_CURRENT_BINARY_DIR}/${target}_${module_NAME}.stamp")
+    target_sources(${target} PRIVATE "${stamp}")
+    add_custom_command(OUTPUT "${stamp}" BYPRODUCTS "${source}" DEPENDS ${model_files} VERBATIM
       COMMAND "${TENSORBRIDGE_COMMAND}" generate "${model}" --name "${module_NAME}" --out "${out}" ${module_OPTIONS}
-      COMMAND "${CMAKE_COMMAND}" -E touch "${source}")
+      COMMAND "${CMAKE_COMMAND}" -E touch "${stamp}")
   elseif(NOT EXISTS "${source}")
     message(FATAL_ERROR "There is no tensorbridge command, and no ${source}. Put the command on PATH or in "
       "TENSORBRIDGE_COMMAND, or generate the module on another machine and give its folder as OUT.")

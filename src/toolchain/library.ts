@@ -16,7 +16,15 @@ import {
   type Progress,
 } from './parts.js';
 import { cacheFolder, homeFolder } from './places.js';
-import { findRuntimes, RUNTIME_NAMES, type Runtime, type RuntimeName, requireRuntime, settingFor } from './runtimes.js';
+import {
+  findRuntimes,
+  RUNTIME_NAMES,
+  RUNTIMES,
+  type Runtime,
+  type RuntimeName,
+  requireRuntime,
+  settingFor,
+} from './runtimes.js';
 import { IS_LINUX } from './system.js';
 
 export { CORE_FILE } from './system.js';
@@ -95,7 +103,10 @@ export class Library {
       try {
         this.addBackend(name);
       } catch (error) {
-        this.progress?.(`warning: ${messageOf(error)}\nGoing on without it. To skip it, set ${settingFor(name)}=off.`);
+        const skip = `To skip it, use --plans-only or set ${settingFor(name)}=off.`;
+        this.progress?.(
+          `warning: ${messageOf(error)}\nGoing on without ${RUNTIMES[name].title}, which plans do not need. ${skip}`,
+        );
       }
     }
   }

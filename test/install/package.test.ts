@@ -1,31 +1,20 @@
 // The npm package, installed outside the checkout.
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { corePart, ensurePart, fortranPart } from '../../src/toolchain/parts.js';
 import { homeFolder } from '../../src/toolchain/places.js';
 import { fortranCompiler } from '../../src/toolchain/programs.js';
-import { fixture, PYTHON, ROOT, scratch, succeed } from '../support/commands.js';
+import { fixture, scratch, succeed } from '../support/commands.js';
 import { QUICK_BUILD } from '../support/compilers.js';
 import { FEATURES } from './features.js';
+import { snapshot, workingCopy } from './packages.js';
 
 const model = fixture('tensorflow/doubler');
 const CALLER = `use net_mod\ntype(net_model) :: net\nreal :: y(4, 1)\ncall net%load('${model.slice(0, 100)}&\n&${model.slice(100)}')
 call net%predict(reshape([1., 2., 3., 4.], [4, 1]), y)\nprint '(4i2)', nint(y)\nend\n`;
-
-/** A repository of the working tree as it is now, committed or not. */
-function snapshot() {
-  const folder = scratch();
-  const listed = succeed('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], { cwd: ROOT }).stdout;
-  for (const file of listed.split('\0').filter((name) => name && existsSync(join(ROOT, name)))) {
-    cpSync(join(ROOT, file), join(folder, file));
-  }
-  const commit = 'git -c user.name=test -c user.email=test@example.invalid commit -qm snapshot';
-  succeed('sh', ['-c', `git init -q && git add -A && ${commit}`], { cwd: folder });
-  return folder;
-}
 
 /** Follows the README, and returns a way to run shell commands with the package on PATH. */
 function install(source, flags, env) {
@@ -43,22 +32,14 @@ function install(source, flags, env) {
 const LINK_AND_RUN = `tensorbridge generate "${model}" --name net --out src >/dev/null
   "${fortranCompiler()}" src/net_mod.f90 sim.f90 $(tensorbridge flags) && env -i ./a.out`;
 
-const exported = join(scratch(), 'line.pt2');
-const EXPORT = `import sys, torch
-class Line(torch.nn.Linear):
-    def forward(self, x):
-        return {'y': super().forward(x)}
-line = Line(2, 1, bias=False)
-line.weight.data = torch.tensor([[1.0, 2.0]])
-torch.export.save(torch.export.export(line, (torch.ones(3, 2),), dynamic_shapes=[{0: torch.export.Dim('n')}]), sys.argv[1])`;
-const COMPILE_LINK_AND_RUN = `tensorbridge compile "${exported}" -o line.tbm ${FEATURES.planFlags} >/dev/null
+const line = fixture('fields/line.onnx');
+const COMPILE_LINK_AND_RUN = `tensorbridge compile "${line}" -o line.tbm ${FEATURES.planFlags} >/dev/null
   tensorbridge generate line.tbm --name fields ${FEATURES.modules.fields} >/dev/null
-  tensorbridge generate "${exported}" --name inline ${FEATURES.modules.inline} >/dev/null
+  tensorbridge generate "${line}" --name inline ${FEATURES.modules.inline} >/dev/null
   "${fortranCompiler()}" fields_mod.f90 inline_mod.f90 "${FEATURES.source}" $(tensorbridge flags) && env -i ./a.out line.tbm`;
 
 let repository: string;
 beforeAll(() => {
-  succeed(PYTHON, ['-c', EXPORT, exported]);
   repository = snapshot();
 });
 
@@ -73,11 +54,10 @@ describe("from npm pack's tarball, with no scripts and a new cache whose path ha
     ]);
 
   beforeAll(() => {
-    const packed = scratch();
-    cpSync(repository, packed, { recursive: true });
-    symlinkSync(join(ROOT, 'node_modules'), join(packed, 'node_modules'));
-    const [{ filename }] = Object.values(JSON.parse(succeed('npm', ['pack', '--json'], { cwd: packed }).stdout));
-    installed = install(join(packed, filename), ['--ignore-scripts'], { XDG_CACHE_HOME: cache, ...QUICK_BUILD });
+    const packed = workingCopy(repository);
+    const tarball = join(packed, succeed('npm', ['pack', '--silent'], { cwd: packed }).stdout.trim());
+    const env = { XDG_CACHE_HOME: cache, ...QUICK_BUILD, TENSORBRIDGE_ONNXRUNTIME: 'off' };
+    installed = install(tarball, ['--ignore-scripts'], env);
     // These parts are named by a hash of their sources, so they serve only if the tarball has those whole.
     for (const part of [corePart(), fortranPart(fortranCompiler())])
       cpSync(ensurePart(part), join(cache, 'tensorbridge/parts', basename(part.folder)), {
@@ -104,7 +84,7 @@ describe("from npm pack's tarball, with no scripts and a new cache whose path ha
     const flags = () => promisify(execFile)('tensorbridge', ['flags'], installed.options);
     const [first, second] = await Promise.all([flags(), flags()]);
     expect(first.stdout).toBe(second.stdout);
-    expect(parts()).toEqual(['core', 'device', 'fortran', 'onnxruntime', 'tensorflow']);
+    expect(parts()).toEqual(['core', 'device', 'fortran', 'tensorflow']);
   });
 
   test('a simulation links and runs', () => expect(installed.shell(LINK_AND_RUN)).toBe(' 2 4 6 8\n'));
@@ -121,7 +101,7 @@ describe("from npm pack's tarball, with no scripts and a new cache whose path ha
     expect(installed.shell('tensorbridge doctor')).toMatch(/^ok +TensorFlow/m);
   });
 
-  test('a .pt2 is compiled with no LibTorch, and a program with its features outlives the cache', () => {
+  test('a program with every feature outlives the cache', () => {
     installed.shell(COMPILE_LINK_AND_RUN);
     rmSync(cache, { recursive: true });
     expect(installed.shell('env -i ./a.out line.tbm')).toBe(FEATURES.printed);

@@ -1,5 +1,16 @@
 // A cluster without Node: plain CMake installs the library, the prefix is moved, and each example project uses it.
-import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { cCompiler, cmakeProgram, findProgram, fortranCompiler } from '../../src/toolchain/programs.js';
@@ -78,11 +89,16 @@ test.each(['OFF', 'ON'])('CMake links it, with TENSORBRIDGE_STATIC=%s', (linkSta
   expect(attempt(program, [fixture('twin/model.pt')]).stderr).toMatch(/needs LibTorch.*tensorbridge setup torch/);
 });
 
-test('CMake generates the module again when the model changes', () => {
+test('CMake generates the module again when the model changes, and links again only if the module does', () => {
   const [build, changing] = [join(place, 'changing build'), join(place, 'changing model')];
   cpSync(model, changing, { recursive: true });
   cmake('-S', join(examples, 'cmake'), '-B', build, `-DCMAKE_PREFIX_PATH=${prefix}`, `-DMODEL=${changing}`);
   cmake('--build', build);
+  const linkedAt = () => statSync(join(build, 'simulation')).mtimeMs;
+  const first = linkedAt();
+  utimesSync(join(changing, 'saved_model.pb'), new Date(), new Date());
+  expect(cmake('--build', build).stdout).toContain('Wrote');
+  expect(linkedAt()).toBe(first);
   writeFileSync(join(changing, 'saved_model.pb'), readFileSync(fixture('tensorflow/doubler/saved_model.pb')));
   rmSync(join(changing, 'variables'), { recursive: true });
   expect(() => cmake('--build', build)).toThrow(/predict/);
