@@ -1,4 +1,7 @@
 /* Elementary functions of a vector. docs/plan-format.md states their errors, and a test holds them to it. */
+#ifndef TBN_FUNCTIONS_H
+#define TBN_FUNCTIONS_H
+
 #include "coefficients.h"
 
 #define FRACTION_BITS BY_TYPE(23, 52)
@@ -255,3 +258,5 @@ INLINE vec sin_or_cos_of(vec x, bool is_cos) {
     }
     return result;
 }
+
+#endif
