@@ -2,7 +2,7 @@
 export PATH := $(PATH):$(CURDIR)/.deps/tools/bin
 TENSORBRIDGE = node bin/tensorbridge.js
 
-.PHONY: generated build demo test gpu-check lint bench soak clean test-tools
+.PHONY: generated build demo test gpu-check lint bench soak clean test-tools wheel conda
 
 build: node_modules/.package-lock.json
 	node_modules/.bin/tsc
@@ -33,6 +33,12 @@ bench: test-tools
 
 soak: test-tools
 	$(MAKE) -C bench/soak
+
+wheel:
+	packaging/make-wheel build/packages
+
+conda:
+	packaging/make-conda build/packages
 
 clean:
 	rm -rf build dist
