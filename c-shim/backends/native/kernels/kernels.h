@@ -12,6 +12,9 @@
 /* A product's rows are taken this many at a time, which stay in cache while all the weights pass over them. It is a
  * multiple of every tile's height. */
 #define TBN_ROWS_PER_JOB 96
+/* Attention takes a band of queries at a time, and rows in tiles. */
+#define TBN_BAND_VECTORS 2
+#define TBN_MOST_BAND_ROWS 8
 
 static inline int64_t tbn_min(int64_t a, int64_t b) {
     return a < b ? a : b;
@@ -26,7 +29,16 @@ static inline int64_t tbn_divide_up(int64_t a, int64_t b) {
 }
 
 /* Operators that no file has: each stands for several of a formula's. */
-enum { TBN_MULTIPLY_THEN_ADD = TBP_OPERATOR_COUNT, TBN_SUBTRACT_THEN_MULTIPLY, TBN_ADD_THEN_RELU, TBN_OPERATOR_COUNT };
+enum {
+    TBN_MULTIPLY_THEN_ADD = TBP_OPERATOR_COUNT,
+    TBN_SUBTRACT_THEN_MULTIPLY,
+    TBN_ADD_THEN_RELU,
+    TBN_ADD_THEN_SIGMOID,
+    TBN_GATE,
+    TBN_GATE_OF_TANH,
+    TBN_GATE_THEN_ADD,
+    TBN_OPERATOR_COUNT
+};
 
 /* Rows and columns of elements. Strides are in elements. */
 typedef struct tbn_tile {
@@ -131,6 +143,9 @@ typedef struct tbn_kernels {
     void (*transform_outputs)(const tbn_winograd_job *job);
     void (*reduce)(const tbn_reduce_job *job);
     void *(*fourier)(const struct tbn_fourier_job *job, void *data, void *spare); /* gives the buffer with the result */
+    /* `left` times lines of one band. The output needs room for a tile more. */
+    void (*multiply_band)(void *output, const tbn_tile *left, const void *lines, int64_t rows, int64_t depth);
+    void (*soften_band)(void *lines, int64_t count, bool spares_blind); /* a softmax over the lines, in place */
     int64_t (*spin)(int64_t rounds); /* only multiplies and adds, as fast as it can, and says how often */
     bool (*are_finite)(const void *values, int64_t count);
     bool (*optimize)(const tbn_optimizer_job *job); /* false if a result is not finite */

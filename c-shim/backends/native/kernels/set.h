@@ -24,6 +24,7 @@
 #include "bfloat16.h"
 #include "product.h"
 #else
+#include "attention.h"
 #include "copy.h"
 #include "elementwise.h"
 #include "fourier.h"
@@ -48,6 +49,8 @@ const tbn_kernels KERNELS = {.lanes = LANES,
                              .transform_outputs = transform_outputs,
                              .reduce = reduce,
                              .fourier = fourier,
+                             .multiply_band = multiply_band,
+                             .soften_band = soften_band,
                              .round_to_bfloat16 = BY_TYPE(round_to_bfloat16, NULL),
                              .spin = spin,
                              .are_finite = are_finite,
