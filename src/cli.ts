@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, type Option } from 'commander';
 import { addBenchCommand } from './commands/bench.js';
 import { addCompileCommand } from './commands/compile.js';
 import { addConvertCommand } from './commands/convert.js';
@@ -9,7 +9,7 @@ import { addFlagsCommand } from './commands/flags.js';
 import { addGenerateCommand } from './commands/generate.js';
 import { addInspectCommand } from './commands/inspect.js';
 import { addInstallCommand } from './commands/install.js';
-import { tell } from './commands/output.js';
+import { print, tell } from './commands/output.js';
 import { addRunCommand } from './commands/run.js';
 import { addSetupCommand } from './commands/setup.js';
 import { addVerifyCommand } from './commands/verify.js';
@@ -34,7 +34,9 @@ const program = new Command('tensorbridge').description(description).version(ver
 /** For the complaint about an unknown flag: the commands that do take it. */
 function homeOf(complaint: string): string {
   const [, flag] = /unknown option '(--[\w-]+)/.exec(complaint) ?? [];
-  const homes = program.commands.filter(({ options }) => options.some(({ long }) => flag && long === flag));
+  const homes = program.commands.filter(({ options }) =>
+    options.some(({ long, hidden }) => flag && long === flag && !hidden),
+  );
   return homes.length ? `${flag} is a flag of: ${homes.map((command) => command.name()).join(', ')}.\n` : '';
 }
 
@@ -50,6 +52,15 @@ for (const [heading, commands] of Object.entries(GROUPS)) {
 }
 for (const command of program.commands)
   command.configureOutput({ outputError: (text, write) => write(text + homeOf(text)) });
+// The Python package turns keywords into these flags.
+program.command('list-flags', { hidden: true }).action(() => {
+  const kindOf = ({ required, description }: Option): string =>
+    description.endsWith('(repeatable)') ? 'list' : required ? 'value' : 'switch';
+  const flagsOf = ({ options }: Command) => options.flatMap((own) => (own.hidden ? [] : [[own.name(), kindOf(own)]]));
+  print(
+    JSON.stringify(Object.fromEntries(program.commands.map((own) => [own.name(), Object.fromEntries(flagsOf(own))]))),
+  );
+});
 program.helpCommand('help [command]', "list a command's flags");
 program.configureHelp({ subcommandTerm: (command) => command.name() });
 

@@ -3,6 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, wri
 import { hostname, tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, TensorbridgeError } from './errors.js';
+import { makeFolder } from './folders.js';
 
 type FileContent = string | Uint8Array;
 
@@ -67,7 +68,7 @@ export function writeFilesAtomically(files: ReadonlyMap<string, FileContent>, ow
   try {
     for (const [path, content] of files) {
       current = path;
-      mkdirSync(dirname(path), { recursive: true });
+      makeFolder(dirname(path));
       const temporary = temporarySibling(path);
       written.set(path, temporary);
       writeFileSync(temporary, content);

@@ -1,6 +1,6 @@
 // A plan with all that `compile` is told to put in it.
 import type { CompileOptions } from '../compiler/compile.js';
-import { type Statements, sectionsOf } from '../compiler/emit/tbm/about.js';
+import { type Facts, type Statements, sectionsOf } from '../compiler/emit/tbm/about.js';
 import { encodeWithSections } from '../compiler/emit/tbm/encode.js';
 import { type Program, viewsOf } from '../compiler/plan/steps.js';
 import { compileSource, type ModelOptions } from '../models/loadable.js';
@@ -20,14 +20,26 @@ export interface AboutFlags {
   margin?: number;
   units?: string[];
   meta?: string[];
+  source?: string;
+}
+
+export interface DescribedPlan {
+  readonly bytes: Uint8Array;
+  /** By how much its outputs may differ from one processor to another. */
+  readonly rounding: number;
+  readonly stochastic: boolean;
 }
 
 const USUAL_MARGIN = 0.1;
 
-/** By how much its outputs may differ from one processor to another. */
 function roundingOf({ steps }: Program): number {
   if (steps.some((step) => step.kind === 'product' && step.isBfloat16)) return BFLOAT16_TOLERANCE;
   return defaultTolerance(steps.flatMap(viewsOf).map(({ storage }) => storage));
+}
+
+/** A live model's file is temporary, and its bytes differ from run to run. */
+function withSource(source: string, about?: Facts): Facts {
+  return new Map([['source', source], ...[...(about ?? [])].filter(([key]) => !/^source|sha256/.test(key))]);
 }
 
 export async function describedPlan(
@@ -35,7 +47,7 @@ export async function describedPlan(
   options: ModelOptions,
   flags: AboutFlags,
   features: CompileOptions & { readonly note: (text: string) => void },
-): Promise<Uint8Array> {
+): Promise<DescribedPlan> {
   const [example, data] = [flags.example, flags.boundsFrom].map((own) =>
     own === undefined ? own : namedArrays({ path: own }),
   );
@@ -50,11 +62,14 @@ export async function describedPlan(
   const names = [...signature.inputs, ...signature.outputs].map(({ name }) => name);
   const statements: Statements = {
     ...own,
+    about: flags.source === undefined ? own.about : withSource(flags.source, own.about),
     meta: new Map([...(own.meta ?? []), ...meta]),
     units: parseFacts('--units', flags.units, names),
     ...(data && boundsFrom(signature, data, flags.margin ?? USUAL_MARGIN, features.note)),
   };
-  const order = example && { signature, files: example, tolerance: flags.tolerance, rounding: roundingOf(programs[0]) };
+  const rounding = roundingOf(programs[0]);
+  const order = example && { signature, files: example, tolerance: flags.tolerance, rounding };
   const checks = order && exampleFor(encodeWithSections(programs.slice(0, 1), new Map()), order, features.note);
-  return encodeWithSections(programs, sectionsOf({ ...statements, ...checks }));
+  const bytes = encodeWithSections(programs, sectionsOf({ ...statements, ...checks }));
+  return { bytes, rounding, stochastic: programs[0].steps.some(({ kind }) => kind === 'random') };
 }

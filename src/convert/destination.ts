@@ -1,8 +1,9 @@
 // The folder that `convert` fills. It appears whole or not at all, and replaces nothing but an earlier conversion.
-import { cpSync, existsSync, mkdirSync, readdirSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { TensorbridgeError } from '../errors.js';
 import { cannotWrite, temporarySibling, writeFileAtomically } from '../files.js';
+import { makeFolder } from '../folders.js';
 
 /** TensorFlow keeps this folder of a SavedModel for other tools' files. */
 const MARK = join('assets.extra', 'tensorbridge.txt');
@@ -27,7 +28,7 @@ export function publish(savedModel: string, folder: string): void {
   const target = existsSync(folder) ? realpathSync(folder) : resolve(folder);
   const [fresh, old] = [temporarySibling(target), temporarySibling(target)];
   try {
-    mkdirSync(dirname(target), { recursive: true });
+    makeFolder(dirname(target));
     cpSync(savedModel, fresh, { recursive: true });
     writeFileAtomically(join(fresh, MARK), 'Written by `tensorbridge convert`, which may replace this folder.\n');
     if (existsSync(target)) renameSync(target, old);
