@@ -60,7 +60,7 @@ const CHECKED_SETS = {
 /** What a kind of driver does not compile for itself comes from the library that users link. */
 const KINDS = {
   host: { compiles: /driver\.c$/, flags: ['-O2'] },
-  emulated: { compiler: 'aarch64-linux-gnu-gcc', compiles: /\.c$/, flags: ['-O2', '-static'] },
+  emulated: { compiler: 'aarch64-linux-gnu-gcc', compiles: /\.c$/, flags: ['-O1', '-static'] },
   // The low limit keeps a damaged plan from running for hours.
   sanitized: {
     compiles: withKernels(`portable|${VECTOR_SET}_float`),
