@@ -2,13 +2,18 @@
 #   make bench ARGS='--nets column --batches 8 --launches 1'
 #   make bench ARGS=--help
 INSTALLED = $(or $(TENSORBRIDGE_HOME),$(abspath ../.deps))/bench
+WHEELS = flax==0.12.12 msgpack==1.2.4 pyyaml==6.0.5 treescope==0.1.11 optax==0.2.9
 CLIENT := $(shell command -v micromamba || command -v mamba || command -v conda)
 .PHONY: bench
 
-bench: $(INSTALLED)/lib/libxsmm.so
+bench: $(INSTALLED)/lib/libxsmm.so $(INSTALLED)/site/flax
 	@cd .. && node_modules/.bin/tsc -p bench && node build/bench-driver/main.js $(ARGS)
 
 # conda-forge's libxsmm 2.0 needs a newer C library than Debian 12 has.
 $(INSTALLED)/lib/libxsmm.so:
 	$(or $(CLIENT),$(error The peers need micromamba, mamba or conda)) create --yes --prefix $(INSTALLED) \
 	  --override-channels -c conda-forge 'libxsmm=1.17' openblas
+
+# What the scripts in nets/ need beyond the tests' Python.
+$(INSTALLED)/site/flax: | $(INSTALLED)/lib/libxsmm.so
+	$(INSTALLED)/../python/bin/python -m pip install --quiet --root-user-action=ignore --no-deps --target $(@D) $(WHEELS)

@@ -29,8 +29,9 @@ const FILES = {
 } as const;
 export type Format = keyof typeof FILES;
 
-/** The script that writes each net that is neither a chain nor of make_families.py. These are compiled from .pt2. */
-const SCRIPTS: Readonly<Record<string, string>> = {};
+/** By the first word of their names, the scripts of the nets that are compiled from .pt2. */
+const SCRIPTS: Readonly<Record<string, string>> = { fourier: 'nets/fourier.py', flax: 'nets/flax_pair.py' };
+const scriptOf = (net: string): string | undefined => SCRIPTS[net.split(/[-_]/)[0]];
 
 /** What one row costs at least. */
 export interface Work {
@@ -49,10 +50,10 @@ export function chainNamed(name: string): Chain | undefined {
   return CHAINS.find((chain) => chain.name === name);
 }
 
-export const sourceFormat = (net: string): Format => (SCRIPTS[net] ? 'exported-program' : 'onnx');
+export const sourceFormat = (net: string): Format => (scriptOf(net) ? 'exported-program' : 'onnx');
 
 export async function folderOf(net: string, format: Format = 'onnx'): Promise<string> {
-  const [script, ...args] = chainNamed(net) ? ['make_nets.py', format] : [SCRIPTS[net] ?? 'make_families.py'];
+  const [script, ...args] = chainNamed(net) ? ['make_nets.py', format] : [scriptOf(net) ?? 'make_families.py'];
   const name = [basename(script, '.py'), ...args].join('-');
   const command = [`PYTHONPATH=${join(INSTALLED, 'site')}`, PYTHON, join(SOURCE, script), ...args];
   const folder = await artefact(name, args.length ? [script, 'nets.json'] : [script], [], (path) =>

@@ -153,6 +153,31 @@ export const SUITES: readonly Suite[] = [
     ],
   },
   {
+    name: 'fourier',
+    isNew: true,
+    heats: heats({ fourier_line: [2], fourier_plane: [1], fourier_filter: [1] }),
+    columns: [
+      time('torch-peer'),
+      time('native'),
+      ratio('Against LibTorch', 'native', ['torch-peer'], ({ net }) => (net === 'fourier_filter' ? 1.1 : 2)),
+    ],
+  },
+  {
+    name: 'flax',
+    isNew: true,
+    heats: heats({
+      'flax-dense': [128],
+      'flax-transformer': [16],
+      'flax-lstm': [16],
+      'flax-gru': [16],
+      'flax-images': [4],
+    }),
+    columns: [
+      { ...time('native'), title: 'From PyTorch, µs' },
+      cost('From Flax, times as long', 'native-jax', 'native', 1.15),
+    ],
+  },
+  {
     name: 'threads',
     heats: heats({ column: [8192], transformer: [256], 'unet-2d-large': [1] }),
     columns: [
