@@ -19,6 +19,6 @@ elseif(WIN32)
   # Windows has no run path. So programs link the static library, and this one, which others open, needs no DLL of MinGW's.
   target_link_options(tensorbridge_shared PRIVATE -static)
 endif()
-set_target_properties(tensorbridge_shared PROPERTIES SOVERSION 2)
+set_target_properties(tensorbridge_shared PROPERTIES SOVERSION 2 INSTALL_NAME_DIR @rpath)
 install(TARGETS tensorbridge_shared LIBRARY DESTINATION lib COMPONENT core RUNTIME DESTINATION lib COMPONENT core)
 install(TARGETS tensorbridge_static ARCHIVE DESTINATION lib COMPONENT core)

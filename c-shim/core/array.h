@@ -4,6 +4,8 @@
 
 #include "error.h"
 
+#define INLINE static inline __attribute__((always_inline))
+
 /* The addresses [low, high) between which an array's elements lie. Empty for an array with no elements. */
 typedef struct tb_span {
     uintptr_t low, high;

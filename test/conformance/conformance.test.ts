@@ -7,8 +7,8 @@ import { DEVICE, DEVICE_ENV } from '../device/devices.js';
 import { attempt, compiledPlan, fixture, QUIET_SUCCESS, scratch } from '../support/commands.js';
 import { FLANG } from '../support/compilers.js';
 import { buildC, buildFortran } from '../support/programs.js';
+import { CONFORMANCE, PORTABLE_PROMISES } from './program.js';
 
-const SOURCES = ['twin_data', 'array_promises', 'ownership_promises', 'host_promises', 'conformance'];
 /** As a batch job sets it. A runtime's own OpenMP reads it too. */
 const BOUND = { OMP_PROC_BIND: 'spread', OMP_PLACES: 'threads' };
 const stored = (file) => (network) => fixture('twin', network, file);
@@ -23,17 +23,7 @@ const BACKENDS = [
 ];
 const PRESENT = BACKENDS.filter(({ missing }) => !missing);
 
-const build = (compiler) =>
-  buildFortran({
-    modules: {
-      twin: [fixture('twin/saved_model')],
-      same: [fixture('twin/saved_model'), '--axes', 'same'],
-      pair: [fixture('twin/pair/saved_model')],
-    },
-    sources: SOURCES.map((name) => join(import.meta.dirname, `${name}.f90`)),
-    options: ['-fopenmp'],
-    compiler,
-  });
+const build = (compiler) => buildFortran({ ...CONFORMANCE, options: ['-fopenmp'], compiler });
 
 let usualProgram = '';
 let guards = '';
@@ -88,16 +78,7 @@ for (const { name, model, copiesOut, missing } of BACKENDS) {
   });
 }
 
-test.each([
-  ['sections', '.'],
-  ['kinds-and-axes', '.'],
-  ['batches', '.'],
-  ['fixed-batch', 'fixed'],
-  ['refusals', 'pair'],
-  ['failed-swap', '.', 'pair'],
-  ['openmp', '.'],
-  ['traps', 'guarded'],
-])('a plan on a device keeps the promise %s', (promise, ...networks) => {
+test.each(PORTABLE_PROMISES)('a plan on a device keeps the promise %s', (promise, ...networks) => {
   expectKept(promise, networks.map(compiled), true, usualProgram, { ...DEVICE_ENV, CONFORMANCE_DEVICE: DEVICE });
 });
 

@@ -103,8 +103,11 @@ contains
     type(twin_model) :: net
     real(c_float), allocatable :: x(:, :), y(:, :)
     logical :: halting(3), raised(3)
+    character(16) :: system
     integer :: round
 
+    ! On Windows, a new thread does not inherit traps.
+    call get_environment_variable('OS', system)
     x = repeated('guarded/x')
     allocate(y, mold=x)
     call ieee_set_flag(ieee_usual, .false.)
@@ -113,7 +116,7 @@ contains
     do round = 1, 2
       call net%predict(x=x, y=y)
       call check_close(y, repeated('guarded/y'), 'a guarded result')
-      !$omp parallel num_threads(2) private(halting, raised)
+      !$omp parallel num_threads(merge(1, 2, system == 'Windows_NT')) private(halting, raised)
       call ieee_get_halting_mode(ieee_usual, halting)
       call ieee_get_flag(ieee_usual, raised)
       call check(all(halting) .and. .not. any(raised), "each of the host's threads has its traps, and no flag")

@@ -7,8 +7,23 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#include <windows.h>
+#define PAGE 4096
+#define RESERVE(bytes) VirtualAlloc(NULL, bytes, MEM_RESERVE, PAGE_NOACCESS)
+#define OPEN_UP(start, bytes) VirtualAlloc(start, bytes, MEM_COMMIT, PAGE_READWRITE)
+#define RELEASE(start, bytes) VirtualFree(start, 0, MEM_RELEASE)
+#else
 #include <sys/mman.h>
 #include <unistd.h>
+#define PAGE getpagesize()
+#define RESERVE(bytes) mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+#define OPEN_UP(start, bytes) (mprotect(start, bytes, PROT_READ | PROT_WRITE) == 0)
+#define RELEASE(start, bytes) munmap(start, bytes)
+#endif
 
 #ifndef BACKEND
 #define BACKEND tb_native_backend
@@ -76,10 +91,10 @@ static size_t bytes_of(const tb_array *array) {
 
 /* The array ends `gap` elements before a page that cannot be touched, which also catches masked vector accesses. */
 static void place(tb_array *array, int64_t gap) {
-    const size_t page = (size_t)getpagesize(), needed = bytes_of(array) + (size_t)(gap * tb_dtype_size(array->dtype));
+    const size_t page = (size_t)PAGE, needed = bytes_of(array) + (size_t)(gap * tb_dtype_size(array->dtype));
     const size_t usable = (needed / page + 1) * page;
-    char *start = mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED || mprotect(start + page, usable, PROT_READ | PROT_WRITE) != 0) exit(3);
+    char *start = RESERVE(usable + 2 * page);
+    if (!OPEN_UP(start + page, usable)) exit(3);
     mappings[mapping_count].start = start;
     mappings[mapping_count++].bytes = usable + 2 * page;
     array->data = memset(start + page + usable - needed, UNWRITTEN, needed);
@@ -200,7 +215,7 @@ static void answer_call(const tb_backend_description *about, const size_t *chose
         if (owned[i].release) owned[i].release(owned[i].owner);
     }
     for (; mapping_count > 0; mapping_count--)
-        munmap(mappings[mapping_count - 1].start, mappings[mapping_count - 1].bytes);
+        RELEASE(mappings[mapping_count - 1].start, mappings[mapping_count - 1].bytes);
 }
 
 static void answer_calls(void *model, const tb_backend_description *about, const size_t *chosen, size_t count,
@@ -249,6 +264,10 @@ static void answer_job(void) {
 }
 
 int main(void) {
+#ifdef _WIN32
+    _setmode(0, _O_BINARY);
+    _setmode(1, _O_BINARY);
+#endif
     for (int64_t jobs = get_number(); jobs > 0; jobs--) answer_job();
     return 0;
 }

@@ -1,4 +1,4 @@
-!> Derivatives and training through generated modules: entries FOLDER MIXER PLAIN_MIXER LINE LOOKUP.
+!> Derivatives and training through generated modules: entries FOLDER MIXER LINE LOOKUP [MIXER.onnx].
 !> The models are those of make_fields.py. The line is y = x(1) + 2 x(2), with the weights 1 and 2 to train.
 program entries
   use, intrinsic :: iso_c_binding, only: c_double, c_float
@@ -13,6 +13,7 @@ program entries
   character(1000) :: message
   integer :: stat
 
+  if (argument(5) /= '') call on_a_runtime()
   call derivatives()
   call derivatives_by_a_table()
   call training()
@@ -27,6 +28,20 @@ contains
     call check(logical(all(abs(got - expected) <= 1e-5*maxval(abs(expected)))), what)
   end subroutine check_close
 
+  subroutine on_a_runtime()
+    type(mixer_model) :: net
+    real(c_float) :: x(7, 3, 2), s(2), y(5, 2), z(7, 3, 2)
+
+    x = 1
+    s = 1
+    call net%load(argument(5))
+    call net%tangent(x=x, s=s, x_tl=x, y_tl=y, z_tl=z, stat=stat, errmsg=message)
+    call check_refused(stat, message, "tensorbridge compile '"//trim(argument(5))//"' -o net.tbm --derivatives")
+    call net%load(argument(5), device='cuda', stat=stat, errmsg=message)
+    call check_refused(stat, message, "'device' does not apply to an ONNX model")
+    call net%close()
+  end subroutine on_a_runtime
+
   subroutine derivatives()
     type(mixer_model) :: net
     type(same_model) :: same
@@ -36,13 +51,8 @@ contains
     mix = reshape([((mod(k + 3*i, 7) - 3, i = 0, 4), k = 0, 20)], shape(mix))
     x = reshape([(mod(i, 5), i = 1, size(x))], shape(x))
     s = [2, 3]
-    call net%load(argument(3))
-    call net%tangent(x=x, s=s, x_tl=x, y_tl=y, z_tl=z, stat=stat, errmsg=message)
-    call check_refused(stat, message, "tensorbridge compile '"//trim(argument(3))//"' -o net.tbm --derivatives")
     call net%load(argument(2), operators=['first.so ', 'second.so'], stat=stat, errmsg=message)
     call check_refused(stat, message, "'operators' does not apply to a plan")
-    call net%load(argument(3), device='cuda', stat=stat, errmsg=message)
-    call check_refused(stat, message, "'device' does not apply to an ONNX model")
     call net%load(argument(2), seed=-7, device='cpu   ')
     call net%tangent(x=x, s=s, x_tl=x + 1, y_tl=y, z_tl=z)
     call check_close([z(:, :, 2)], 3*[x(:, :, 2) + 1], 'the tangent')
@@ -75,7 +85,7 @@ contains
     allocate(x(3, n), x_ad(3, n), ones(3, n), source=1.0_c_float)
     table = 2
     x(2, 5) = 3e38
-    call net%load(argument(5))
+    call net%load(argument(4))
     call net%adjoint(x=x, table=table, y_ad=ones, x_ad=x_ad, table_ad=table_ad, where=[(i /= 9, i = 1, n)], valid=ok)
     call check(count(ok) == n - 2 .and. .not. ok(5), 'a row whose output overflows is not valid')
     call check_close([table_ad, x_ad(1, 4:5)], [real(c_float) :: spread(n - 2, 1, 6), 4, 1], 'and is left out of the sum')
@@ -103,7 +113,7 @@ contains
     a = [1.0_c_float, nan, 2.0_c_float, 50.0_c_float]
     b = [0, 0, 1, 0]
     wanted = 0
-    call net%load(argument(4))
+    call net%load(argument(3))
     call net%update(stat, message)
     call check_refused(stat, message, 'Call set_optimizer')
     call net%set_optimizer('adam', momentum=0.9_c_double, stat=stat, errmsg=message)
@@ -146,7 +156,7 @@ contains
     real(c_float) :: weights(2)
     integer :: i
 
-    call net%load(argument(4))
+    call net%load(argument(3))
     call net%set_optimizer('sgd', rate=1.0_c_double)
     !$omp parallel do private(weights) num_threads(3)
     do i = 1, 300

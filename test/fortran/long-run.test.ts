@@ -36,7 +36,10 @@ beforeAll(() => {
 
 for (const { title, path: compiler } of COMPILERS) {
   test.skipIf(!compiler)(`units, draws, state and loss weights work when built by ${title}`, () => {
-    const sources = [...generated, join(import.meta.dirname, 'long_run.f90')];
+    const sources = [
+      ...generated,
+      ...['pair_weights.f90', 'long_run.f90'].map((name) => join(import.meta.dirname, name)),
+    ];
     const program = buildFortran({ sources, compiler, options: ['-O0'], plansOnly: true });
     expect(attempt(program, [], { cwd })).toEqual(QUIET_SUCCESS);
   });

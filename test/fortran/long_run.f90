@@ -9,6 +9,7 @@ program long_run
   use noisy_grid_mod, only: noisy_grid_model
   use noisy_mod, only: noisy_model
   use pair_mod, only: pair_model
+  use pair_weights, only: weights_of
   use remembers_mod, only: remembers_model
   implicit none
 
@@ -117,14 +118,6 @@ contains
     call check_close([both(1, :, :, :), both(2, :, :, :), v], [101 * u, 1001 * u, 1001 * u], 'split before the batch')
     call layers%close()
   end subroutine batch_on_another_axis
-
-  function weights_of(net) result(weights)
-    type(pair_model), intent(in) :: net
-    real :: weights(4), a(2, 2), b(1, 2)
-
-    call net%predict(x=reshape([1.0, 0.0, 0.0, 1.0], [2, 2]), a=a, b=b)
-    weights = [a(1, 1), a(2, 2), b]
-  end function weights_of
 
   !> a = [w1 x1, w2 x2] and b = w3 x1 + w4 x2, from w = [1, 2, 3, 4]. With x = 1 and targets of 0, the loss is
   !> (1 + 4) / 2 + 49, and its gradient [1, 2, 14, 14].

@@ -6,6 +6,7 @@ program ranks
     mpi_init, mpi_integer, mpi_sum
   use noisy_mod, only: noisy_model
   use pair_mod, only: pair_model
+  use pair_weights, only: weights_of
   use remembers_mod, only: remembers_model
   use wide_mod, only: wide_model
   implicit none
@@ -58,14 +59,6 @@ contains
     after = proportional_set_size()
     if (rank == 0) print '(i0)', after - before
   end subroutine sharing_weights
-
-  function weights_of(net) result(weights)
-    type(pair_model), intent(in) :: net
-    real :: weights(4), a(2, 2), b(1, 2)
-
-    call net%predict(x=reshape([1.0, 0.0, 0.0, 1.0], [2, 2]), a=a, b=b)
-    weights = [a(1, 1), a(2, 2), b]
-  end function weights_of
 
   subroutine check_weights(net, expected, what)
     type(pair_model), intent(in) :: net

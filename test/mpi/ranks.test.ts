@@ -28,7 +28,7 @@ beforeAll(() => {
     cli(['compile', ...flags, '-o', `${name}.tbm`], { cwd });
     modules[name] = [join(cwd, `${name}.tbm`), '--mpi', ...(name === 'pair' ? ['--trainable'] : [])];
   }
-  const sources = [join(import.meta.dirname, 'ranks.f90')];
+  const sources = ['../fortran/pair_weights.f90', 'ranks.f90'].map((name) => join(import.meta.dirname, name));
   program = buildFortran({ modules, sources, compiler: MPIF90, plansOnly: true });
 });
 

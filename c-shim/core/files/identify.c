@@ -156,14 +156,14 @@ tb_status tb_identify(const char *path, tb_model_file *file) {
     size_t length = strlen(path);
     if (length == 0) return TB_FAIL(TB_ERROR_FILE, "the path is empty. Give " FORMATS ".");
     if (length >= sizeof file->path) return refuse_unreadable(ENAMETOOLONG);
-    while (length > 1 && path[length - 1] == '/') length--;
+    while (length > 1 && strchr(TB_SEPARATORS, path[length - 1])) length--;
     memcpy(file->path, path, length);
     file->path[length] = '\0';
     if (tb_os_is_folder(file->path)) return identify_folder(file);
-    char *slash = strrchr(file->path, '/');
-    if (strcmp(slash ? slash + 1 : file->path, "saved_model.pb") != 0) return identify_file(file);
-    if (slash)
-        slash[slash == file->path] = '\0';
+    const size_t name = tb_os_name_start(file->path);
+    if (strcmp(file->path + name, "saved_model.pb") != 0) return identify_file(file);
+    if (name)
+        file->path[name - (name > 1)] = '\0';
     else
         strcpy(file->path, ".");
     return identify_folder(file);

@@ -34,8 +34,7 @@ static void remove_if_abandoned(const char *name, void *context) {
 
 /* Where the disk allows, the new file has no name until it is whole. */
 static int write_beside(const char *path, const void *bytes, size_t size) {
-    place target = {"./", path};
-    for (const char *slash; (slash = strpbrk(target.name, TB_SEPARATORS));) target.name = slash + 1;
+    place target = {"./", path + tb_os_name_start(path)};
     if (target.name > path) snprintf(target.folder, sizeof target.folder, "%.*s", (int)(target.name - path), path);
     tb_os_list(target.folder, remove_if_abandoned, &target);
     char partial[TB_PATH_MAX];

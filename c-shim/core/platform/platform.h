@@ -10,6 +10,17 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef __MINGW32__
+#include <math.h>
+/* MinGW's own versions lose digits, and all of them at a large angle. These are the system's. */
+extern double (*__imp_sin)(double), (*__imp_cos)(double), (*__imp_pow)(double, double);
+extern float (*__imp_powf)(float, float);
+#define sin(x) __imp_sin(x)
+#define cos(x) __imp_cos(x)
+#define pow(x, y) __imp_pow(x, y)
+#define powf(x, y) __imp_powf(x, y)
+#endif
+
 /* Memory */
 
 /* Null if there is no room. `alignment` is a power of two, of 8 or more. Only tb_os_free may free it. */
@@ -49,6 +60,13 @@ enum { TB_PATH_MAX = 4096 };
 #else
 #define TB_SEPARATORS "/"
 #endif
+
+/* Where the last part of a path starts. */
+static inline size_t tb_os_name_start(const char *path) {
+    size_t start = strlen(path);
+    while (start && !strchr(TB_SEPARATORS, path[start - 1])) start--;
+    return start;
+}
 
 typedef intptr_t tb_os_file;
 

@@ -1,0 +1,11 @@
+# Zig brings Clang, a linker for Mach-O, and the headers of macOS.
+set(CMAKE_SYSTEM_NAME Darwin)
+set(CMAKE_SYSTEM_VERSION 21.0.0)
+set(CMAKE_SYSTEM_PROCESSOR arm64)
+set(CMAKE_C_COMPILER zig cc -target aarch64-macos.12.0)
+set(CMAKE_C_ARCHIVE_CREATE "zig ar qcs <TARGET> <OBJECTS>")
+set(CMAKE_C_ARCHIVE_FINISH "")
+find_program(CMAKE_INSTALL_NAME_TOOL true)
+set(CMAKE_RANLIB "" CACHE FILEPATH "")
+set(CMAKE_BUILD_WITH_INSTALL_NAME_DIR ON)
+set(CMAKE_C_FLAGS_INIT "-g0 -fno-sanitize=undefined")

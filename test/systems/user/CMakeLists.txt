@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.21)
+project(files LANGUAGES C)
+find_package(tensorbridge REQUIRED)
+add_executable(files files.c)
+target_link_libraries(files PRIVATE tensorbridge::c)
