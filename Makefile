@@ -2,7 +2,7 @@
 export PATH := $(PATH):$(CURDIR)/.deps/tools/bin
 TENSORBRIDGE = node bin/tensorbridge.js
 
-.PHONY: generated build demo test gpu-check lint bench soak clean test-tools wheel conda
+.PHONY: generated build demo test gpu-check lint bench soak clean test-tools wheel conda other-systems
 
 build: node_modules/.package-lock.json
 	node_modules/.bin/tsc
@@ -20,6 +20,10 @@ DEVICE ?= cuda
 gpu-check: test-tools
 	DEVICE=$(DEVICE) node_modules/.bin/vitest run test/conformance -t "on a device"
 	DEVICE=$(DEVICE) node_modules/.bin/vitest run test/device --no-file-parallelism
+
+# Builds for Windows and tests under Wine, and links for macOS.
+other-systems: build
+	scripts/other-systems
 
 # The lists of operators, in C and in the manual.
 generated: build
