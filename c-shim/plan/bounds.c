@@ -105,6 +105,14 @@ bool tbp_has_fixed_weights(const tbp_entry *entry, const tbp_step *step) {
            depths_agree(step, entry->fixed);
 }
 
+/* A real result has only the first half of its spectrum given. */
+static bool has_its_modes(const tbp_step *step, const int64_t *sizes) {
+    const uint32_t last = step->views[1].rank - 1, *shape = step->views->shape;
+    const int64_t length = tbp_count_elements(&step->fourier.length, 1, sizes);
+    return length > 0 && sizes[shape[last + 1]] <= length &&
+           sizes[step->views[1].shape[last]] <= (sizes[shape[last]] == 1 ? length / 2 + 1 : length);
+}
+
 const char *tbp_prove_step(const tbp_entry *entry, const tbp_step *step, const int64_t *sizes) {
     const int64_t trip_count = tbp_count_elements(step->trip_count, step->loop_depth, sizes);
     if (trip_count < 0 || (step->kind == TBP_LOOP && tbp_count_elements(&step->loop.trip_count, 1, sizes) < 0))
@@ -115,6 +123,8 @@ const char *tbp_prove_step(const tbp_entry *entry, const tbp_step *step, const i
     }
     if (step->kind == TBP_PRODUCT && !(depths_agree(step, sizes) && ends_in_run(step->views, sizes)))
         return "the factors of a product do not fit together";
+    if (step->kind == TBP_FOURIER && !has_its_modes(step, sizes))
+        return "a Fourier transform has more points than its length";
     if (step->kind == TBP_TREES && sizes[step->views[TBP_FEATURES].shape[1]] < step->features_used)
         return "a tree reads a feature that is not there";
     return NULL;

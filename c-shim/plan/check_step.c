@@ -62,6 +62,15 @@ static bool is_valid_lookup(const tbp_entry *entry, const tbp_step *step) {
            (is_gather || step->lookup.combiner == TBP_BY_REPLACING || is_arithmetic(step->dtype));
 }
 
+static bool is_valid_fourier(const tbp_entry *entry, const tbp_step *step) {
+    if (step->view_count != 2 && step->view_count != 3) return false;
+    const tbp_view *output = step->views, *first = output + 1, *last = output + step->view_count - 1;
+    if (first->rank < 2 || output->rank != first->rank + 1) return false;
+    const int64_t parts = entry->fixed[output->shape[first->rank - 1]];
+    return tbp_is_real(step->dtype) && has_one_type(entry, step) && step->fourier.length < entry->size_count &&
+           (parts == 1 || parts == 2) && share_axes(first, output, first->rank - 1) && same_shape(first, last);
+}
+
 /* A constant of `width` columns, or of rank 1 if that is 1, which training leaves alone and loops do not move. */
 static bool is_table(const tbp_plan *plan, const tbp_entry *entry, const tbp_step *step, uint32_t index, int32_t dtype,
                      int64_t width) {
@@ -120,6 +129,7 @@ static bool is_valid(const tbp_plan *plan, const tbp_entry *entry, tbp_step *ste
     case TBP_MAP: return is_valid_formula(step, 1, step->view_count - 1);
     case TBP_PRODUCT: return is_valid_product(entry, step);
     case TBP_REDUCE: return is_valid_reduce(entry, step);
+    case TBP_FOURIER: return is_valid_fourier(entry, step);
     case TBP_IOTA: return gives_indices && step->view_count == 1 && output->rank == 1;
     case TBP_TREES: return gives_indices && is_valid_trees(plan, entry, step);
     case TBP_SORT:
@@ -165,7 +175,8 @@ static bool is_fixed_step(const tbp_entry *entry, const tbp_step *step) {
         if (!tbp_is_fixed_view(entry, step, view) || !entry->sizes[entry->storages[view->storage].length].is_fixed)
             return false;
     }
-    return tbp_are_fixed(entry, step->trip_count, step->loop_depth);
+    return tbp_are_fixed(entry, step->trip_count, step->loop_depth) &&
+           (step->kind != TBP_FOURIER || entry->sizes[step->fourier.length].is_fixed);
 }
 
 const char *tbp_check_step(const tbp_plan *plan, const tbp_entry *entry, tbp_step *step) {

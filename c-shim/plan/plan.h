@@ -135,6 +135,7 @@ typedef enum tbp_step_kind {
     TBP_TREES,
     TBP_LOOP,
     TBP_SET_EXTENT,
+    TBP_FOURIER,
     TBP_STEP_KIND_COUNT
 } tbp_step_kind;
 
@@ -157,7 +158,7 @@ typedef struct tbp_step {
     tbp_step_kind kind;
     const char *label; /* may be empty */
     union {
-        uint32_t options[2];
+        uint32_t options[3];
         struct {
             uint32_t dtype;
         } map;
@@ -182,6 +183,9 @@ typedef struct tbp_step {
         struct {
             uint32_t size;
         } extent;
+        struct {
+            uint32_t length, is_inverse, norm; /* a size; and sums are divided by the length to the power of norm / 2 */
+        } fourier;
     };
     int32_t dtype; /* that it computes in: a map's option, the keys' or the features' type, or else the output's */
     uint32_t view_count; /* the output, and then the inputs */

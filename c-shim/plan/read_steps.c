@@ -5,7 +5,7 @@ enum { VERSION_1_DENSE = 1, VERSION_1_GATHER = 3 };
 #define ANY_VALUE UINT32_MAX
 
 /* For each kind, how many values each of its options has. */
-static const uint32_t OPTION_LIMITS[TBP_STEP_KIND_COUNT][2] = {
+static const uint32_t OPTION_LIMITS[TBP_STEP_KIND_COUNT][3] = {
     [TBP_MAP] = {TB_INT64 + 1},
     [TBP_REDUCE] = {TBP_BY_MAX + 1},
     [TBP_PRODUCT] = {TBP_MAX_VIEW_RANK, 2},
@@ -15,6 +15,7 @@ static const uint32_t OPTION_LIMITS[TBP_STEP_KIND_COUNT][2] = {
     [TBP_RANDOM] = {ANY_VALUE},
     [TBP_LOOP] = {ANY_VALUE, ANY_VALUE},
     [TBP_SET_EXTENT] = {ANY_VALUE},
+    [TBP_FOURIER] = {ANY_VALUE, 2, 3},
 };
 
 static void read_views(tbp_reader *in, const tbp_entry *entry, tbp_step *step) {
@@ -51,7 +52,7 @@ static void read_step(tbp_reader *in, const tbp_entry *entry, tbp_step *step) {
     step->kind = tbp_read_code(in, TBP_STEP_KIND_COUNT, "a kind of step");
     if (!tbp_step_name(step->kind)) tbp_fail(in, "a step is of a kind that only version 1 has");
     step->label = tbp_read_text(in);
-    const uint32_t *limits = OPTION_LIMITS[step->kind], known = (limits[0] > 0) + (limits[1] > 0);
+    const uint32_t *limits = OPTION_LIMITS[step->kind], known = (limits[0] > 0) + (limits[1] > 0) + (limits[2] > 0);
     if (tbp_read_code(in, known + 1, "an option of a step") != known) tbp_fail(in, "a step lacks an option");
     for (uint32_t i = 0; i < known; i++) step->options[i] = tbp_read_code(in, limits[i], "an option of a step");
     step->view_count = tbp_read_below(in, TBP_MAX_VIEWS + 1);

@@ -79,9 +79,12 @@ describe('on the engine', { timeout: 600_000 }, () => {
   );
 
   it('a Fourier operator transforms only the modes that it keeps', () => {
-    const [{ steps }] = programsOf(openExported(join(folder, 'spectra.pt2'), { outputs: ['line_y'] }));
-    const widths = steps.filter(({ kind }) => kind === 'product').map(({ output }) => output.shape.at(-1));
-    expect(widths).toEqual([24, 3000]);
+    const transformsOf = (name) =>
+      programsOf(openExported(join(folder, 'spectra.pt2'), { outputs: [`${name}_y`] }))[0]
+        .steps.filter(({ kind }) => kind !== 'map')
+        .map(({ kind, inputs, output }) => `${kind} ${inputs[0].shape.at(-1)} to ${output.shape.at(-1)}`);
+    expect(transformsOf('line')).toEqual(['fourier 3000 to 12', 'fourier 12 to 3000']);
+    expect(transformsOf('odd')).toEqual(['product 151 to 10', 'product 10 to 151']);
   });
 
   it('a zero pivot, or a matrix that is not positive definite, fails the call', () => {

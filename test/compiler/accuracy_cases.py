@@ -158,6 +158,15 @@ GROUPS = {
         "line": (lambda x: filtered(x, [12]), 3 + noise(3000), "adjoints"),
         "prime": (lambda x: filtered(x, [5]), noise(601, dtype=torch.float64), "adjoints"),
         "plane": (lambda x: filtered(x, [3, 4]), noise(20, 27), "adjoints"),
+        "wide": (lambda x: filtered(x, [20, 18]), noise(48, 40), "adjoints"),
+        "odd": (lambda x: filtered(x, [5]), noise(151), "adjoints"),
+        "whole": (lambda x: torch.fft.irfft2(torch.fft.rfft2(x).square(), x.shape[1:]), noise(67, 45), "adjoints"),
+        "across": (
+            lambda x: torch.fft.irfft2(torch.fft.rfft2(x, dim=(1, 2))[:, :3, :3], (12, 14), (1, 2)),
+            noise(12, 14, 16),
+            "adjoints",
+        ),
+        "long": (lambda x: torch.fft.fft(x).real, noise(4099), "adjoints"),
         "band": (lambda x: torch.fft.ifft(x * (1 - 2j), 300, norm="ortho")[:, 290:295].imag, noise(320), "adjoints"),
     },
     "raises": {

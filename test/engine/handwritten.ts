@@ -15,6 +15,7 @@ const KINDS = {
   trees: 10,
   loop: 11,
   extent: 12,
+  fourier: 13,
 };
 const PLACES = { input: 0, output: 1, sum: 4, constant: 2, intermediate: 3 };
 const ORDER = Object.keys(PLACES);
@@ -74,10 +75,16 @@ function entryOf({ steps, rows }, constants) {
     shape.length,
     [...shape, ...strides, ...moves].map(index),
   ];
-  const step = ({ kind, label = '', options = [], views = [], formula, tripCount, body, sets }) => [
+  const step = ({ kind, label = '', options = [], views = [], formula, tripCount, body, sets, length }) => [
     KINDS[kind],
     text(label),
-    list(body ? [index(tripCount), flattened(body).length] : sets ? [index(sets)] : options),
+    list(
+      body
+        ? [index(tripCount), flattened(body).length]
+        : sets || length
+          ? [index(sets ?? length), ...options]
+          : options,
+    ),
     list(views.map(view)),
     list(formula === undefined ? [] : termsOf(formula, kind === 'map' && options[0] === codeOf('int64'))),
   ];

@@ -1,4 +1,4 @@
-/** Seeded plans for each kind of step, on views of any strides. Values are small whole numbers, so results are exact. */
+/** Seeded plans for each kind of step, on views of any strides. Values are small whole numbers, so most results are exact. */
 import { codeOf, storagesOf, writePlan } from './handwritten.js';
 import { interpret } from './step-definitions.js';
 import { seeded, tabulate, tensorOf } from './tensors.js';
@@ -220,6 +220,17 @@ export const KINDS = {
     ];
     return [{ kind: 'trees', views }];
   },
+  fourier({ pick, extents, wide, view, operand, between, sometimes }) {
+    const [dtype, parts, lines] = [pick(REALS), between(1, 2), [...extents(between(0, 1), 2), wide() % 25]];
+    const length = pick([between(1, 16), between(17, 70), pick([67, 121, 128, 134, 183, 210])]);
+    const upTo = (most) => (sometimes(0.6) ? most : between(1, most));
+    const given = sometimes(0.05) ? 0 : upTo(parts === 1 ? Math.floor(length / 2) + 1 : length);
+    const inputs = Array.from({ length: between(1, 2) }, () => operand(dtype, [...lines, given]));
+    const views = [view('output', dtype, [...lines, parts, upTo(length)]), ...inputs];
+    const options = [between(0, 1), between(0, 2)];
+    const tolerance = (dtype === 'float32' ? 3e-6 : 2e-14) * length ** ((1 - options[1]) / 2) * (3 - parts);
+    return [{ kind: 'fourier', length, options, views, tolerance }];
+  },
   /** A recurrence inside an outer loop. The first step reads what the second wrote in the iteration before. */
   loop({ pick, wide, view, operand, between, sometimes }) {
     const [dtype, outer, inner, rows, width] = [pick(REALS), between(0, 2), between(0, 5), between(1, 3), wide()];
@@ -263,7 +274,7 @@ function fill(storage) {
   };
 }
 
-/** A job for `runJobs`, with the values that its one output must have. */
+/** A job for `runJobs`, with a test for the values of its one output. */
 export function makeStepCase(kind, seed) {
   const own = KINDS[kind](toolsFor(seeded(seed)));
   const steps = [
@@ -279,6 +290,12 @@ export function makeStepCase(kind, seed) {
     seed,
     plan: writePlan({ predict: { steps } }),
     calls: [{ inputs: storages.filter(({ place }) => place === 'input') }],
-    expected: memory.get(storages.find(({ place }) => place === 'output')),
+    firstWrong: (values) =>
+      memory
+        .get(storages.find(({ place }) => place === 'output'))
+        .findIndex(
+          (want, at) =>
+            !Object.is(want, Number(values[at])) && !(Math.abs(want - Number(values[at])) <= (own[0].tolerance ?? 0)),
+        ),
   };
 }

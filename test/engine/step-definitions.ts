@@ -90,6 +90,26 @@ const VALUES = {
       const isBelow = (a, b) => Number(line[a] < line[b] || (!Number.isNaN(line[a]) && Number.isNaN(line[b])));
       return [...line.keys()].sort((a, b) => (isBelow(b, a) - isBelow(a, b)) * (isFalling ? -1 : 1))[index.at(-1)];
     },
+  fourier({ length, options: [isInverse, norm] }, output, re, im) {
+    const lines = new Map();
+    const pointsOf = (line) =>
+      Array.from({ length: re.shape.at(-1) }, (_, at) => [re.get([...line, at]), im?.get([...line, at]) ?? 0]);
+    const angles = Array.from(
+      { length },
+      (_, turns) => ((isInverse ? 2 : -2) * Math.PI * (turns - (2 * turns > length ? length : 0))) / length,
+    );
+    const [cosines, sines] = [Math.cos, Math.sin].map((wave) => angles.map(wave));
+    return (index) => {
+      const [line, [part, bin]] = [index.slice(0, -2), index.slice(-2)];
+      if (!lines.has(`${line}`)) lines.set(`${line}`, pointsOf(line));
+      const sum = lines.get(`${line}`).reduce((total, [x, y], at) => {
+        const [cosine, sine] = [cosines[(at * bin) % length], sines[(at * bin) % length]];
+        const copies = output.shape.at(-2) === 1 && (2 * at) % length !== 0 ? 2 : 1;
+        return total + copies * (part ? x * sine + y * cosine : x * cosine - y * sine);
+      }, 0);
+      return sum / length ** (norm / 2);
+    };
+  },
   trees:
     (_, _output, features, roots, nodes, thresholds) =>
     ([row, tree]) => {
@@ -120,7 +140,7 @@ export function interpret(steps, memory, tripCount = []) {
     return {
       shape,
       get: (index) => values[place(index)],
-      set: (index, value) => values.splice(place(index), 1, value),
+      set: (index, value) => values.fill(value, place(index), place(index) + 1),
     };
   };
   for (const step of steps) {

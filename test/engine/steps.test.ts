@@ -30,11 +30,10 @@ for (const { set, isMissing } of [...ALL_SETS, ...['sanitized', 'sanitized vecto
   describe.skipIf(isMissing)(`on ${set}`, () => {
     test.each(Object.keys(KINDS))('%s matches its definition, whatever the strides', (kind) => {
       const answers = runJobs(casesOf(kind), set);
-      for (const [index, { expected, seed }] of casesOf(kind).entries()) {
+      for (const [index, { firstWrong, seed }] of casesOf(kind).entries()) {
         const call = answers[index].calls?.[0] ?? answers[index];
         expect(call, `seed ${seed}: ${call.error}`).toMatchObject({ allocations: 0, runsAgree: true });
-        const isWrong = (want, at) => !Object.is(want + 0, Number(call.outputs[0].data[at]) + 0);
-        expect(expected.findIndex(isWrong), `seed ${seed}`).toBe(-1);
+        expect(firstWrong(call.outputs[0].data), `seed ${seed}`).toBe(-1);
       }
     });
   });

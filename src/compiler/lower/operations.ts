@@ -3,6 +3,7 @@
 import type { Node, NodeOf, Op, Type } from '../graph/node.js';
 import type { ProgramBuilder } from '../plan/builder.js';
 import * as convolution from '../plan/convolution.js';
+import { fourier } from '../plan/fourier.js';
 import * as movement from '../plan/movement.js';
 import type { Epilogue } from '../plan/products.js';
 import * as products from '../plan/products.js';
@@ -97,6 +98,7 @@ const LOWERINGS: { readonly [Name in Lowered]: Lowering<Name> } = {
     movement.scatter(builder, inputs, axis, { combination, indexing }),
   sort: lowerSort,
   trees: lowerTrees,
+  fourier: (node, parts, { builder }) => fourier(builder, parts, node.axis, node),
   reduce: ({ reduction, axes }, [x, factor], { builder }) => products.reduce(builder, reduction, x, axes, factor),
   matmul: (_, [x, y], { builder, epilogue }) => products.matmul(builder, x, y, epilogue),
   convolve: ({ window, groups, transposed }, [x, weights], { builder, epilogue }) =>

@@ -1,6 +1,7 @@
 /** What the native engine runs: steps over strided views of flat memory. See docs/plan-format.md. */
 
 import { type Formula, partsOf } from '../vocabulary/formula.js';
+import type { Transform } from '../vocabulary/fourier.js';
 import type { Shape } from '../vocabulary/shapes.js';
 import type { Size } from '../vocabulary/size.js';
 import type { Arithmetic, Combination, Indexing, PlanDType, Purpose, Reduction, Weight } from '../vocabulary/types.js';
@@ -53,6 +54,7 @@ export type Work =
   | { readonly kind: 'sort'; readonly isFalling: boolean }
   | { readonly kind: 'random'; readonly stream: number }
   | { readonly kind: 'trees' }
+  | ({ readonly kind: 'fourier' } & Pick<Transform, 'length' | 'isInverse' | 'exponent'>)
   /** It reads its `output`, one number, which is the free extent of that name in the steps that follow. */
   | { readonly kind: 'extent'; readonly extent: string };
 
@@ -77,6 +79,7 @@ export function sizesIn(step: Step): Size[] {
   return [
     ...viewsOf(step).flatMap(({ shape, strides, offset }) => [...shape, ...strides, offset]),
     ...step.loops.map(({ tripCount }) => tripCount),
+    ...(step.kind === 'fourier' ? [step.length] : []),
     ...terms.flatMap((term) => ('size' in term ? [term.size] : [])),
   ];
 }

@@ -69,7 +69,8 @@ struct tbn_context {
     char *chunks;
     tbn_tile *values; /* one for each term */
     char *workspace;
-    int64_t count; /* that the last step of a stage has read */
+    struct tb_wanted *wanted; /* null, or memory that the core will need after this run */
+    int64_t count;            /* that the last step of a stage has read */
     /* What random numbers depend on. Iterations run through all the loops around a step. */
     struct tbn_place {
         const tb_draws *draws;
@@ -87,7 +88,7 @@ typedef struct tbn_kind {
 } tbn_kind;
 
 extern const tbn_kind tbn_map, tbn_reduce, tbn_product, tbn_gather, tbn_scatter, tbn_iota, tbn_sort, tbn_random,
-    tbn_trees, tbn_loop, tbn_set_extent, tbn_index_check;
+    tbn_trees, tbn_fourier, tbn_loop, tbn_set_extent, tbn_index_check;
 
 static inline char *tbn_address(const tbn_operand *operand, int64_t element) {
     return *operand->base + (operand->offset + element * operand->element_bytes);

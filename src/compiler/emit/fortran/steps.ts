@@ -7,11 +7,12 @@ import type { Step, StepOf, Storage, View } from '../../plan/steps.js';
 import { isPackable, splitOffset } from '../../plan/view.js';
 import { refuse } from '../../refusal.js';
 import { call, type Formula, plus, times, X, Y, Z } from '../../vocabulary/formula.js';
-import { countOf, product, type Shape } from '../../vocabulary/shapes.js';
+import { countOf, product, range, type Shape } from '../../vocabulary/shapes.js';
 import { add, evaluateSize, type Size, sameSizes } from '../../vocabulary/size.js';
 import { arithmeticOf, boundsOf } from '../../vocabulary/types.js';
 import { type Body, type Move, subscript } from './body.js';
 import { converted, type Expression, expressionOf } from './expressions.js';
+import { fourierKernel } from './fourier.js';
 import { productKernel } from './functions.js';
 import type { Weights } from './weights.js';
 
@@ -125,6 +126,7 @@ export class StepPrinter {
     iota: ({ output }) =>
       this.#over(output.shape, (at) => this.body.line(`${this.#element(output, at).text} = ${at[0] ?? 0}`)),
     sort: (step) => this.#sort(step),
+    fourier: (step) => this.#fourier(step),
     trees: (step) => this.#trees(step),
     random: () => refuse('draws random numbers, which a pure procedure cannot. Pass the noise as an input'),
   };
@@ -235,6 +237,35 @@ export class StepPrinter {
         body.line(`${order(place)} = ${order(`(${place} - 1)`)}`);
       });
       body.line(`${order(place)} = ${next}`);
+    });
+  }
+
+  #fourier({ output, inputs, isInverse, exponent, ...step }: StepOf<'fourier'>): void {
+    const { body } = this;
+    const [length, [parts, count]] = [inOneRow(step.length), output.shape.slice(-2).map(inOneRow)];
+    const [points, roots] = [body.array('points', 'float64', 4 * length), body.array('roots', 'float64', 2 * length)];
+    const real = (text: string): Expression => ({ text, dtype: 'float64' });
+    const point = (at: string | undefined, part: number): Expression =>
+      real(`${points}(${subscript(part * length, [[at, 1]])})`);
+    const turn = body.scope.number(((isInverse ? 2 : -2) * Math.PI) / length, 'float64');
+    body.over([length], ([at = '0']) => {
+      body.line(`${roots}(${at}) = cos(${turn} * ${at})`);
+      body.line(`${roots}(${length} + ${at}) = sin(${turn} * ${at}) * min(1, mod(2 * ${at}, ${length}))`);
+    });
+    this.#over(output.shape.slice(0, -2), (line) => {
+      body.line(`${points}(:${2 * length - 1}) = 0`);
+      this.#over(inputs[0].shape.slice(-1), ([at]) => {
+        const copies = parts === 1 ? ` * min(2, 1 + mod(2 * ${at ?? 0}, ${length}))` : '';
+        for (const [part, input] of inputs.entries())
+          body.line(`${point(at, part).text} = ${this.#element(input, [...line, at]).text}${copies}`);
+      });
+      body.line(`call ${fourierKernel(body.scope)}(${length}, ${roots}, ${points}, ${points}(${2 * length}))`);
+      body.over([count], ([at]) => {
+        for (const part of range(0, parts)) {
+          const target = this.#element(output, [...line, part ? '1' : undefined, at]);
+          this.#assign(target, times(X, length ** -exponent), [point(at, part)], 'float64');
+        }
+      });
     });
   }
 

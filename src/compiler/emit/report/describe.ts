@@ -73,6 +73,8 @@ function detailOf(step: Step): string {
     }
     case 'gather':
       return step.indexing === 'assertion' ? 'assertion' : shape;
+    case 'fourier':
+      return `${step.isInverse ? 'inverse ' : ''}of length ${formatSize(step.length)} ${shape}`;
     case 'extent':
       return step.extent;
     default:

@@ -22,7 +22,7 @@ export const TYPES = [undefined, ...DTYPES.filter((dtype): dtype is PlanDType =>
 // biome-ignore format: a list of names reads best in rows
 export const STEP_KINDS = [
   'map', 'version 1 dense', 'reduce', 'version 1 gather', 'product', 'gather', 'scatter', 'iota', 'sort', 'random',
-  'trees', 'loop', 'extent',
+  'trees', 'loop', 'extent', 'fourier',
 ] as const;
 
 const FLAG = [false, true];
@@ -40,6 +40,7 @@ export const OPTIONS: Readonly<Record<Step['kind'], Readonly<Record<string, read
     random: { stream: 'number' },
     trees: {},
     extent: { extent: 'size' },
+    fourier: { length: 'size', isInverse: FLAG, exponent: [0, 0.5, 1] },
   };
 
 /** The CRC-32 of a file's bytes after its checksum field. */
