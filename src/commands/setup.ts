@@ -30,7 +30,7 @@ function setUpNewest(wanted: readonly RuntimeName[]): void {
 }
 
 function setup(named: (RuntimeName | 'cuda')[], { newest }: { readonly newest?: boolean }): void {
-  requireLinux('setup, and the runtimes that it installs,');
+  requireLinux('runtimes to set up');
   const wanted: RuntimeName[] = named.length ? [...new Set(named)].filter((name) => name !== 'cuda') : ['tensorflow'];
   if (newest) setUpNewest(wanted);
   setUp(wanted, tell);
