@@ -178,9 +178,14 @@ COMMON(tanh_slope, 1, 4 * sigmoid_slope_of(a + a))
 COMMON(multiply_then_add, 3, (a * b + c))
 COMMON(add_then_relu, 2, at_least(a + b, splat(0)))
 COMMON(subtract_then_multiply, 3, (a - b) * c)
+COMMON(add_then_sigmoid, 2, sigmoid_of(a + b))
+COMMON(gate, 2, (sigmoid_of(a) * b))
+COMMON(gate_of_tanh, 2, (tanh_of(a) * sigmoid_of(b)))
+COMMON(gate_then_add, 3, (sigmoid_of(a) * b + c))
 #define FUSED_KERNELS                                                                                                  \
     [TBN_MULTIPLY_THEN_ADD] = apply_multiply_then_add, [TBN_ADD_THEN_RELU] = apply_add_then_relu,                      \
-    [TBN_SUBTRACT_THEN_MULTIPLY] = apply_subtract_then_multiply
+    [TBN_SUBTRACT_THEN_MULTIPLY] = apply_subtract_then_multiply, [TBN_ADD_THEN_SIGMOID] = apply_add_then_sigmoid,      \
+    [TBN_GATE] = apply_gate, [TBN_GATE_OF_TANH] = apply_gate_of_tanh, [TBN_GATE_THEN_ADD] = apply_gate_then_add
 
 #define IF_TBP_REALS(kernel) kernel
 #define IF_TBP_INTEGERS(kernel) NULL
