@@ -24,6 +24,7 @@ import { proveRows } from './passes/prove-rows.js';
 import { recogniseFunctions } from './passes/recognise-functions.js';
 import { widen } from './passes/set-precision.js';
 import { splitAssertions } from './passes/split-assertions.js';
+import { unrollShortAxes } from './passes/unroll-short-axes.js';
 import type { Program } from './plan/steps.js';
 import { quoted, Refusal, refuse } from './refusal.js';
 
@@ -50,6 +51,7 @@ export const PASSES: readonly Pass[] = [
   sinkFromLoops,
   dropRedundant,
   recogniseFunctions,
+  unrollShortAxes,
   chooseLayouts,
   foldConstants,
   mergeDuplicates,

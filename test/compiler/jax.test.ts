@@ -1,11 +1,14 @@
-/** JAX's exports against JAX itself. TENSORBRIDGE_ALL_OF_JAX=1 runs all of its operator tests, in about ten minutes. */
-import { readFileSync, writeFileSync } from 'node:fs';
+/**
+ * JAX's exports against JAX itself. For all of its operator tests, name a file in TENSORBRIDGE_ALL_OF_JAX, where the exported
+ * models then stay for the next run.
+ */
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { TensorbridgeError } from '../../src/errors.js';
 import { seeded } from '../engine/tensors.js';
-import { scratch } from '../support/commands.js';
-import { casesFrom, compile, faultsIn, runAll } from './jax/run.js';
+import { ROOT, scratch } from '../support/commands.js';
+import { casesFrom, compile, faultsIn, readCases, runAll, writeCases } from './jax/run.js';
 
 const ROUNDS = 60 * Number(process.env.TENSORBRIDGE_ROUNDS ?? 1);
 const NAMES_ITS_CAUSE = /it lacks the operators? \S|it cannot do \S+ with \S|has the type \S/;
@@ -76,19 +79,22 @@ describe('a model from JAX', () => {
 });
 
 it("JAX's own operator tests match, or are refused by name", { timeout: 3_600_000 }, () => {
-  const cases = casesFrom('harnesses.py', process.env.TENSORBRIDGE_ALL_OF_JAX ? '100000' : '1');
+  const whole = process.env.TENSORBRIDGE_ALL_OF_JAX;
+  if (whole && !existsSync(whole)) writeCases('harnesses.py', whole, '100000');
+  const cases = whole ? readCases(whole) : casesFrom('harnesses.py', '1');
+  const faults = [];
   const runs = cases.flatMap((own) => {
     try {
       return [{ ...own, programs: compile(own) }];
     } catch (error) {
-      expect(`${own.name}: ${error.message}`).toMatch(NAMES_ITS_CAUSE);
+      if (!NAMES_ITS_CAUSE.test(error.message)) faults.push(`${own.name}: ${error.message}`);
       return [];
     }
   });
-  const faults = runAll(runs).flatMap((answer, at) =>
-    faultsIn(answer, runs[at].outputs).map((text) => `${runs[at].name}: ${text}`),
-  );
+  for (const [at, answer] of runAll(runs).entries())
+    faults.push(...faultsIn(answer, runs[at].outputs).map((text) => `${runs[at].name}: ${text}`));
   expect(faults).toEqual([]);
   expect(runs.length).toBeGreaterThan(0.75 * cases.length);
-  if (process.env.TENSORBRIDGE_ALL_OF_JAX) console.log(`${runs.length} of ${cases.length} match.`);
+  const row = [cases.length, runs.length, 0, cases.length - runs.length, 0].join(' | ');
+  if (whole) expect(readFileSync(join(ROOT, 'docs/operators.md'), 'utf8')).toContain(`| ${row} |`);
 });

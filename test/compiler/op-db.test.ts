@@ -42,6 +42,6 @@ test.each(names)('%s', (name) => {
 test('most samples compile, and of all the float32 ones as many as the manual says', () => {
   const { compiled, refused } = counts;
   expect(compiled / (compiled + refused)).toBeGreaterThan(whole ? 0.8 : 0.6);
-  const row = [compiled + refused, compiled, refused, 0].map((count) => count.toLocaleString('en')).join(' | ');
-  if (whole) expect(readFileSync(join(ROOT, 'docs/native-engine.md'), 'utf8')).toContain(`| ${row} |`);
+  if (whole)
+    expect(readFileSync(join(ROOT, 'docs/operators.md'), 'utf8')).toMatch(new RegExp(`op_db.*\\| ${compiled} \\|`));
 });

@@ -1,4 +1,5 @@
 /** Files that are written from the compiler's tables. `make generated` writes them again. */
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { ONNX_OPERATORS } from '../../src/compiler/import/onnx/translate.js';
@@ -38,12 +39,9 @@ it("the manual's lists of operators are current", async () => {
     ({ name, code, slopes, types }) =>
       `| ${code} | \`${name}\` | ${slopes.length} | ${types === 'test' ? 'any' : types} |`,
   );
-  await expect(`# Operators
-
-These are the operators that \`tensorbridge compile\` takes. It refuses some forms of them by name, as
-[the native engine's page](native-engine.md#what-it-refuses) says. \`make generated\` writes this page from the compiler's tables.
-
-## PyTorch
+  const page = join(ROOT, 'docs/operators.md');
+  const [introduction] = readFileSync(page, 'utf8').split('## PyTorch\n');
+  await expect(`${introduction}## PyTorch
 
 Each also works in place, and as its \`_copy\` form, where PyTorch has those.
 
@@ -68,5 +66,5 @@ ${rows.join('\n')}
 A comparison gives 1 or 0, and \`scale\` is a product that is 0 wherever its first operand is. These functions have their
 own derivatives, and are then written in terms of the operators above:
 
-${paragraph(code(named))}`).toMatchFileSnapshot(join(ROOT, 'docs/operators.md'));
+${paragraph(code(named))}`).toMatchFileSnapshot(page);
 });

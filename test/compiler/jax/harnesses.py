@@ -27,6 +27,12 @@ def add(file, harness):
     def function(*given):
         whole = [jax.lax.complex(*x) if isinstance(x, list) else x for x in given]
         results = jax.tree.leaves(harness.dyn_fun(*whole))
+        if harness.group_name == "svd" and len(results) == 3:
+            # Any basis will do for the vectors that have no singular value, so their span is compared.
+            (values, left, right), count = results, results[0].shape[-1]
+            sides = [left, right.mT]
+            spans = [own[..., count:] @ own[..., count:].mT.conj() for own in sides]
+            results = [values, *(own[..., :count] for own in sides), *spans]
         if harness.group_name in ("eigh", "svd"):
             results = [abs(x) for x in results]  # a vector's sign is free
         if harness.group_name == "sort" and not harness.params["is_stable"]:

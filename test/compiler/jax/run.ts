@@ -32,11 +32,15 @@ export function readCases(file) {
     });
 }
 
-export function casesFrom(script, ...args) {
-  const file = join(scratch(), 'cases.jsonl');
+export function writeCases(script, file, ...args) {
   // The references run once each, so optimising them would only take time.
   const env = { XLA_FLAGS: '--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true' };
   succeed(PYTHON, ['-B', join(import.meta.dirname, script), file, ...args], { env, timeout: 0 });
+}
+
+export function casesFrom(script, ...args) {
+  const file = join(scratch(), 'cases.jsonl');
+  writeCases(script, file, ...args);
   return readCases(file);
 }
 

@@ -26,6 +26,7 @@ import {
 import { add, ceilDivide, floorDivide, isFixed, max, multiply, type Size, subtract } from '../../../vocabulary/size.js';
 import { isFloat } from '../../../vocabulary/types.js';
 import { type Args, inEachRank, type Table } from './arguments.js';
+import { strided } from './strides.js';
 
 function swap(x: Node, first: number, second: number): Node {
   if (x.shape.length === 0) return x;
@@ -113,6 +114,7 @@ export const VIEWS: Table = {
     if (args.has('dtype')) return args.dtype('bool') === args.x.dtype ? args.x : refuse('bits read as another type');
     return reshape(args.x, args.sizes('size shape'));
   },
+  as_strided: strided,
   'view_as reshape_as': (args) => reshape(args.x, args.tensor('other').shape),
   'flatten ravel': flatten,
   unflatten,

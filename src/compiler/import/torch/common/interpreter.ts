@@ -30,7 +30,7 @@ const VIEWS = names(`
   diagonal dsplit expand expand_as hsplit H linalg_diagonal matrix_H meshgrid mH moveaxis movedim mT narrow numpy_T permute
   positive real select slice split split_with_sizes squeeze swapaxes swapdims t T tensor_split transpose unbind unflatten
   unfold unsafe_chunk unsafe_split unsafe_split_with_sizes unsqueeze view view_as vsplit _conj _neg_view _reshape_alias
-  _unsafe_view`);
+  _unsafe_view as_strided`);
 /** Views where the strides allow, and otherwise copies. */
 const RESHAPES = names('flatten ravel reshape reshape_as');
 /** They give their very operand when there is nothing to do. */

@@ -110,8 +110,20 @@ export class Interpreter {
     }
   }
 
+  /** What only the file knows: into how many parts a free extent is split, and how a tensor lies in memory. */
+  #recorded(name: string, { inputs, outputs: [first] }: Statement, body: Body): [string, AnyValue][] {
+    if (/split$/.test(name) && first?.kind === 'list') return [['parts', new Int(first.items.length)]];
+    const self = inputs[0]?.[1];
+    const meta = name.startsWith('as_strided') && self?.kind === 'name' ? body.tensors.get(self.name) : undefined;
+    const strides = meta?.strides.map((own) => (typeof own === 'number' ? own : sizeMeant(own, this.names)));
+    return meta?.offset === 0 && strides?.every((own) => own !== undefined)
+      ? [['own_strides', strides.map((own) => new Int(own))]]
+      : [];
+  }
+
   /** Nothing for an operator that we lack. */
-  #actionFor({ target, inputs, outputs }: Statement, body: Body): Action | undefined {
+  #actionFor(statement: Statement, body: Body): Action | undefined {
+    const { target, inputs, outputs } = statement;
     const [space, name = '', overload = ''] = target.replace(/^torch\.ops\./, '').split('.');
     if (space === 'higher_order') {
       const control = controlNamed(name);
@@ -124,15 +136,12 @@ export class Interpreter {
     }
     if (!(space === 'aten' || space === 'prims') || !knowsAny(this.aten, name)) return undefined;
     if (space === 'prims' && name !== 'convert_element_type') return undefined;
-    // Where a free extent is split, only the file knows into how many parts.
-    const [first] = outputs;
-    const parts =
-      /split$/.test(name) && first?.kind === 'list' ? [['parts', new Int(first.items.length)] as const] : [];
+    const recorded = this.#recorded(name, statement, body);
     return (args) => {
       const [self, dim] = args;
       if (name === 'sym_size' && self instanceof Tensor && dim instanceof Int) return extentOf(self, fixed(dim.size));
       const named = inputs.map(([key], at) => [key, args[at] as AnyValue] as const);
-      return applyToAny(this.aten, name, overload, new Map<string, AnyValue>([...named, ...parts]));
+      return applyToAny(this.aten, name, overload, new Map<string, AnyValue>([...named, ...recorded]));
     };
   }
 
