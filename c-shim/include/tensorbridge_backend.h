@@ -202,6 +202,13 @@ typedef struct tb_draws {
     int64_t first_id;
 } tb_draws;
 
+/* Addresses that the core will touch after a run. The back end may prefetch them as it computes, and use them up. */
+typedef struct tb_wanted {
+    struct tb_wanted_span {
+        uintptr_t from, to;
+    } *next, *end;
+} tb_wanted;
+
 typedef struct tb_backend_call {
     tb_backend_input *inputs;   /* in the description's order */
     tb_backend_output *outputs; /* in the order given to `select_outputs` */
@@ -211,6 +218,8 @@ typedef struct tb_backend_call {
     int caller_traps;              /* with threads above 1: those that the core has masked, as fegetexcept gives them */
     int64_t copied_in, copied_out; /* 0 on entry; bytes that `run` copied and that no `copied` flag tells of */
     tb_draws draws;
+    tb_wanted *wanted;  /* may be null; it lasts as long as `worker` */
+    bool repeats;       /* only the arrays' addresses differ from the last run with this `worker`, which succeeded */
     bool is_self_check; /* its arrays are the library's, so `zero_copy` does not apply */
 } tb_backend_call;
 

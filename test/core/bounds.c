@@ -150,3 +150,33 @@ void test_long_rows(void) {
     tb_free(x);
     tb_free(y);
 }
+
+/* Each trouble comes after a call that went well, and so on the short way: in an input, a result or a conversion. */
+void test_trouble_in_repeats(void) {
+    enum { ROWS = 7 };
+    tb_model model = load("square", true, false);
+    float high[WIDTH] = {1e30f, 1e30f, 1e30f, 1e30f}, highest[WIDTH] = {1000, 1000, 1000, 1000};
+    OK(tb_model_set_bounds(model, NULL, (tb_argument[]){row_of(high), row_of(highest)}, 2));
+    const double troubles[] = {2, 3, 1e31, 4, 40, 5, -1e300, 6, NAN, 7};
+    for (int round = 0; round < 4; round++) {
+        const bool batch_first = round & 1, flags = round & 2;
+        const int odd = batch_first ? 2 * ROWS + 5 : 5 * WIDTH + 2;
+        double x[2][ROWS * WIDTH], y[2][ROWS * WIDTH];
+        bool valid[ROWS];
+        for (size_t call = 0; call < sizeof troubles / sizeof *troubles; call++) {
+            tb_array in = doubles(x[call % 2], ROWS), out = doubles(y[call % 2], ROWS);
+            if (batch_first) in.strides[0] = out.strides[0] = 8, in.strides[1] = out.strides[1] = 8 * ROWS;
+            double *given = in.data, *found = out.data;
+            for (int i = 0; i < ROWS * WIDTH; i++) given[i] = i == odd ? troubles[call] : i - (int)call, found[i] = -1;
+            const bool is_bad = !(fabs(troubles[call]) < 10);
+            const tb_status status = predict_masked(model, in, out, NULL, flags ? valid : NULL);
+            CHECK(status == (is_bad && !flags ? TB_ERROR_VALUE : TB_OK));
+            for (int i = 0; i < ROWS * WIDTH; i++) {
+                const int row = batch_first ? i % ROWS : i / WIDTH;
+                const bool is_left = is_bad && (row == 5 || !flags);
+                CHECK(found[i] == (is_left ? -1 : given[i] * given[i]) && (!flags || valid[row] == !is_left));
+            }
+        }
+    }
+    OK(tb_model_close(&model));
+}

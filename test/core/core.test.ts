@@ -16,7 +16,7 @@ const WITH_MODELS = [
   ...['refused_values', 'grids_in_place', 'fork_while_running', 'lasting_bounds', 'bounds_run_once'],
 ];
 const ON_ONNX = ['random_fields', 'lookup_table', 'sum_of_no_rows', 'any_byte_is_true', 'indices'];
-const ON_WRITTEN = ['too_large', 'long_rows', 'draws_in_sequence', 'draws_by_id', 'batch_second'];
+const ON_WRITTEN = ['too_large', 'trouble_in_repeats', 'long_rows', 'draws_in_sequence', 'draws_by_id', 'batch_second'];
 const ON_PLANS = ['refused_options', 'random_derivatives', 'late_refusal', 'plan_bounds', 'state', 'loss_weights'];
 const COUNTED = '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign';
 const TENSORFLOW = join(SHIM_SOURCE, 'backends/tensorflow');

@@ -285,7 +285,10 @@ tb_status tb_run_block(tb_cursor *cursor) {
         }
     }
     if (description->stochastic && description->plan) tb_identify_rows(cursor);
+    tb_list_wanted(cursor);
+    call->repeats = false;
     call->copied_in = call->copied_out = 0;
     cursor->has_run = true;
+    if (cursor->has_results) return tb_finish_block(cursor, TB_OK);
     return tb_finish_block(cursor, schedule->model->backend->run(schedule->entry->instance, call, tb_last_error()));
 }

@@ -154,6 +154,8 @@ static tb_status end_call(tb_cursor *cursor, tb_status status) {
     const tb_counts *counts = &cursor->counts;
     atomic_store_explicit(&scratch->bytes, scratch->buffer_bytes + scratch->call.worker_bytes, memory_order_relaxed);
     cursor->ran_in_place = !status && cursor->schedule->runs_in_place && !counts->copied_in && !counts->copied_out;
+    cursor->went_well = !status && !counts->rejected && cursor->schedule->has_shortcut;
+    cursor->has_results = false;
     TB_TRY(status);
     count_call(cursor);
     tb_add_to(&cursor->worker->copied_in, counts->copied_in);
@@ -166,6 +168,10 @@ static tb_status end_call(tb_cursor *cursor, tb_status status) {
 /* `cursor` is null unless its schedule serves the request. */
 __attribute__((noinline)) static tb_status run_schedule(tb_loaded *model, tb_thread *thread, tb_entry kind,
                                                         tb_cursor *cursor, const tb_request *request, int traps) {
+    if (cursor && cursor->went_well) {
+        cursor->scratch->call.caller_traps = traps;
+        if (tb_take_shortcut(cursor, thread->error)) return end_call(cursor, TB_OK);
+    }
     tb_status status = cursor ? TB_OK : make_schedule(model, thread->number, kind, request, &cursor);
     if (cursor) {
         cursor->from_fortran = request->from_fortran;
@@ -196,6 +202,7 @@ INLINE bool stayed_in_place(const tb_cursor *cursor) {
  */
 INLINE tb_status run_in_place(const tb_loaded *model, const tb_thread *thread, tb_cursor *cursor, int traps) {
     cursor->scratch->call.caller_traps = traps;
+    cursor->scratch->call.repeats = true;
     const tb_status status =
         model->backend->run(cursor->schedule->entry->instance, &cursor->scratch->call, thread->error);
     if (!status && (model->on_engine || stayed_in_place(cursor))) {

@@ -73,7 +73,7 @@ static void start_segment(const tb_grid *grid, int64_t cell, int64_t end, tb_seg
     segment->at = NULL;
 }
 
-enum { SKIPPED_BYTES = 64 };
+enum { SKIPPED_BYTES = 64, FEW_BLOCKS = 8 };
 
 static inline bool is_blank(const char *mask) {
     uint64_t bits = 0;
@@ -171,6 +171,39 @@ void tb_write_valid(const tb_cursor *cursor) {
     for (size_t s = 0; s < block->segment_count; s++) {
         WITH_SIZE(cursor->valid, fill_valid, cursor, &block->segments[s], bad, true);
         if (bad) bad += block->segments[s].count;
+    }
+}
+
+/* A slice is one span if its cells follow each other closely, and one for each element if the batch comes first. */
+static void want_cells(tb_cursor *cursor, const tb_slice *slice, const tb_segment *segment) {
+    const int64_t step = tb_cell_step(&cursor->schedule->grid, slice), bytes = tb_dtype_size(slice->held.dtype);
+    const int64_t spans =
+        step == bytes ? slice->axes->extent : step == slice->size * bytes && slice->axes->stride == bytes;
+    const char *const start = tb_line_start(cursor, slice, segment) + segment->start * step;
+    const struct tb_wanted_span *full = cursor->wanted_spans + sizeof cursor->wanted_spans / sizeof *full;
+    for (int64_t i = 0; i < spans && cursor->wanted.end < full; i++) {
+        const uintptr_t from = (uintptr_t)(start + i * slice->axes->stride);
+        *cursor->wanted.end++ =
+            (struct tb_wanted_span){from & -(uintptr_t)TB_ALIGNMENT, from + (uintptr_t)(segment->count * step)};
+    }
+}
+
+void tb_list_wanted(tb_cursor *cursor) {
+    const tb_schedule *schedule = cursor->schedule;
+    const tb_block *block = cursor->block;
+    const bool is_large = schedule->model->on_engine && schedule->block_count > FEW_BLOCKS && !cursor->where;
+    cursor->scratch->call.wanted = is_large ? &cursor->wanted : NULL;
+    cursor->wanted = (tb_wanted){cursor->wanted_spans, cursor->wanted_spans};
+    const int64_t end = tb_least(block->end_cell + schedule->block_rows, schedule->grid.cells);
+    tb_segment line;
+    for (int64_t cell = block->first_cell; is_large && cell < end; cell += line.count) {
+        const bool is_present = cell < block->end_cell;
+        start_segment(&schedule->grid, cell, is_present ? block->end_cell : end, &line);
+        for (const tb_port_layout *port = schedule->ports; port < schedule->ports_end; port++) {
+            if (!port->batched || port->is_output != is_present || (is_present && cursor->holds)) continue;
+            for (const tb_slice *slice = port->slices; slice < port->slices_end; slice++)
+                if (slice->size) want_cells(cursor, slice, &line);
+        }
     }
 }
 

@@ -45,6 +45,8 @@ typedef struct tb_cursor {
     const tb_schedule *schedule;
     tb_address *addresses; /* for each slice */
     bool ran_in_place;     /* the last call did, so the back end's arrays need only new addresses */
+    bool went_well;        /* the last call had no bad row, so this one may take the schedule's shortcut */
+    bool has_results;      /* the shortcut has run the back end, and then given up */
     tb_counts counts;
     tb_worker *worker;
     tb_scratch *scratch;
@@ -60,6 +62,8 @@ typedef struct tb_cursor {
     tb_block only_block;
     tb_segment only_segments[2];
     void *unread;
+    tb_wanted wanted;
+    struct tb_wanted_span wanted_spans[64];
 } tb_cursor;
 
 /* cursor.c */
@@ -69,6 +73,11 @@ tb_status tb_make_room(tb_cursor *cursor);
 /* Goes through the blocks, and delivers their results. For a call that trains, it comes between begin and end. */
 tb_status tb_go_through_blocks(tb_cursor *cursor);
 
+/* shortcut.c */
+
+/* Makes the whole call, with the counts of the last. False if it gives up. */
+bool tb_take_shortcut(tb_cursor *cursor, tb_error *error);
+
 /* cells.c */
 
 /* Makes the present block of the live cells from `cell` on. It may have no rows. */
@@ -77,6 +86,8 @@ void tb_list_rows(const tb_cursor *cursor, int64_t cell);
 void tb_drop_bad_rows(tb_block *block);
 /* Sets `valid` for all the block's cells: true for its rows that are not bad. */
 void tb_write_valid(const tb_cursor *cursor);
+/* Lists the memory of the block's results, and of the next block's inputs, if the call is too large for the caches. */
+void tb_list_wanted(tb_cursor *cursor);
 int64_t tb_cell_of_row(const tb_cursor *cursor, int64_t row);
 /* Tells the back end the ids of the block's rows. */
 void tb_identify_rows(const tb_cursor *cursor);
@@ -96,6 +107,8 @@ void tb_deliver_block(tb_cursor *cursor);
 
 /* Moves the block between the caller's arrays and the port's rows. Scattering leaves out the bad rows. */
 void tb_transfer(tb_cursor *cursor, const tb_port_layout *port, tb_move move);
+/* The quick look at some dense rows, which says no for all that may hold a violation. */
+bool tb_rows_seem_right(const tb_port_layout *port, char *values, int64_t rows);
 /* Judges dense rows: against the port's bounds and, if they are results, for being finite. */
 void tb_judge_rows(tb_cursor *cursor, const tb_port_layout *port, char *rows);
 

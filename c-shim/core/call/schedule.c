@@ -310,5 +310,6 @@ tb_status tb_schedule_blocks(tb_schedule *schedule) {
     schedule->runs_in_place = all_lent && schedule->is_reusable && schedule->block_count == 1 && !schedule->idle &&
                               !schedule->sums && !schedule->entry->description.stochastic &&
                               !model->description.stateful;
+    schedule->has_shortcut = tb_has_shortcut(schedule);
     return TB_OK;
 }

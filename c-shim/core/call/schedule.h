@@ -95,6 +95,7 @@ typedef struct tb_schedule {
     bool holds;         /* no block is delivered until the last has been judged */
     bool looks_first;   /* all inputs are gathered once beforehand, to see that they fit */
     bool runs_in_place; /* one run on the caller's own arrays is all there is to do */
+    bool has_shortcut;
     bool is_reusable;
 } tb_schedule;
 
@@ -104,6 +105,8 @@ tb_status tb_check_request(tb_schedule *schedule, const tb_request *request);
 tb_status tb_schedule_blocks(tb_schedule *schedule);
 /* Orders the grid's axes as they lie in memory, and makes its lines as long as all arrays allow. */
 void tb_arrange_grid(tb_schedule *schedule);
+/* Whether a repeated call can go the way of shortcut.c. */
+bool tb_has_shortcut(const tb_schedule *schedule);
 size_t tb_count_present(const tb_request *request);
 /* Once the slices are read: gives each port its shape, from what they have shown of the free extents. */
 tb_status tb_shape_ports(tb_schedule *schedule);

@@ -6,6 +6,8 @@
 
 /* Below this many elements, planning a tiled copy costs more than it saves, unless a row's are many and far apart. */
 enum { WORTH_PLANNING = 512, FEW_APART = 8 };
+/* With more rows than these, a crossed patch outgrows the first cache. */
+enum { FEW_COLUMNS = 16, NARROW_ROWS = 1024, WIDE_ROWS = 64 };
 /* The processor follows a run of more cells than this by itself. */
 enum { FEW_CELLS = 16 };
 
@@ -125,7 +127,8 @@ static void move_patches(const walk *w, int depth, int64_t offset, int64_t eleme
             move_patches(w, depth + 1, offset + i * axis.stride, element + i * axis.elements);
 }
 
-/* Patches suit short, dense rows of reals. Other rows that are evenly spaced are best left to the tiled copy. */
+/* Patches suit short, dense rows of reals, and small crossed blocks. Other rows that are evenly spaced are best left to
+ * the tiled copy. */
 static bool suits_tiles(const walk *w) {
     const tb_slice *slice = w->slice;
     const tb_patch *p = &w->patch;
@@ -133,6 +136,8 @@ static bool suits_tiles(const walk *w) {
     if (p->at || (w->move > TB_GATHER_AND_CHECK && w->move != TB_SCATTER)) return false;
     if (!tb_is_real(dtype)) return tb_copies_as_it_is(slice->held, w->port->dtype);
     const bool is_large = p->count * slice->size >= WORTH_PLANNING;
+    if (tb_is_crossed(p, tb_dtype_size(dtype)) && p->count <= (p->width <= FEW_COLUMNS ? NARROW_ROWS : WIDE_ROWS))
+        return false;
     if (slice->axis_count > 1 || p->field_stride != tb_dtype_size(dtype)) return is_large || slice->size >= FEW_APART;
     const bool is_one_run =
         p->count == 1 || (slice->size == w->port->row_size && p->field_step == p->width * p->field_stride);
@@ -220,8 +225,7 @@ void tb_transfer(tb_cursor *cursor, const tb_port_layout *port, tb_move move) {
         }
 }
 
-/* The quick look at some dense rows, which says no for all that may hold a violation. */
-static bool seem_right(const tb_port_layout *port, char *values, int64_t rows) {
+bool tb_rows_seem_right(const tb_port_layout *port, char *values, int64_t rows) {
     const tb_bounds *bounds = port->bounds;
     const bool is_complex = port->dtype >= TB_COMPLEX64;
     const int32_t dtype = is_complex ? port->dtype - TB_COMPLEX64 + TB_FLOAT32 : port->dtype;
@@ -235,11 +239,11 @@ static bool seem_right(const tb_port_layout *port, char *values, int64_t rows) {
 
 void tb_judge_rows(tb_cursor *cursor, const tb_port_layout *port, char *values) {
     const int64_t rows = port->batched ? cursor->block->rows : 1;
-    if (seem_right(port, values, rows)) return;
+    if (tb_rows_seem_right(port, values, rows)) return;
     const int parts = port->dtype >= TB_COMPLEX64 ? 2 : 1;
     const int32_t dtype = parts == 2 ? port->dtype - TB_COMPLEX64 + TB_FLOAT32 : port->dtype;
     for (int64_t row = 0; row < rows; row++, values += port->row_bytes) {
-        if (seem_right(port, values, 1)) continue;
+        if (tb_rows_seem_right(port, values, 1)) continue;
         for (int64_t i = 0; i < port->row_size * parts; i++) {
             tb_violation found =
                 judge(port->bounds, i / parts, tb_read_value(dtype, values + i * tb_dtype_size(dtype)));

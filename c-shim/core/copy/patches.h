@@ -43,6 +43,12 @@ bool tb_move_others(tb_move move, tb_held_type held, int32_t packed_dtype, const
 /* A real, integer or logical value. */
 double tb_read_value(int32_t dtype, const void *address);
 
+/* Whether the rows are neighbours in the field, and the elements in `packed`, with at least four of each. */
+static inline bool tb_is_crossed(const tb_patch *patch, int64_t field_bytes) {
+    return patch->field_step == field_bytes && !patch->at && patch->elements == 1 && patch->count >= 4 &&
+           patch->width >= 4;
+}
+
 static inline char *tb_patch_row(const tb_patch *patch, int64_t row) {
     return patch->field + (patch->at ? patch->at[row] : row) * patch->field_step;
 }

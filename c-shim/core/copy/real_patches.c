@@ -18,6 +18,22 @@ INLINE void prefetch(const char *address) {
     __builtin_prefetch((const void *)((uintptr_t)address + 2048));
 }
 
+#ifdef __clang__
+#define SHUFFLE(type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+typedef int32_t f32_lanes __attribute__((vector_size(16)));
+typedef truths f64_lanes;
+#define SHUFFLE(type, a, b, ...) __builtin_shuffle(a, b, (type##_lanes){__VA_ARGS__})
+#endif
+#define TRANSPOSE(type, v)                                                                                             \
+    do {                                                                                                               \
+        const type##x4 a = SHUFFLE(type, v[0], v[1], 0, 4, 1, 5), b = SHUFFLE(type, v[0], v[1], 2, 6, 3, 7);           \
+        const type##x4 c = SHUFFLE(type, v[2], v[3], 0, 4, 1, 5), d = SHUFFLE(type, v[2], v[3], 2, 6, 3, 7);           \
+        v[0] = SHUFFLE(type, a, c, 0, 1, 4, 5), v[1] = SHUFFLE(type, a, c, 2, 3, 6, 7);                                \
+        v[2] = SHUFFLE(type, b, d, 0, 1, 4, 5), v[3] = SHUFFLE(type, b, d, 2, 3, 6, 7);                                \
+    } while (0)
+#define EACH_OF_FOUR _Pragma("GCC unroll 4") for (int k = 0; k < 4; k++)
+
 /* Each body is compiled for each move, as `move` is a constant where it is inlined. */
 #define DEFINE_BODIES(Field, Packed)                                                                                   \
     /* Four elements at a time. The last four overlap those before them, so this cannot add. */                        \
@@ -40,6 +56,35 @@ INLINE void prefetch(const char *address) {
                         within &= (AS(f64, x) >= *(const f64x4 *)(s.lowest + i)) &                                     \
                                   (AS(f64, x) <= *(const f64x4 *)(s.highest + i));                                     \
                 }                                                                                                      \
+            }                                                                                                          \
+        }                                                                                                              \
+        return within[0] & within[1] & within[2] & within[3];                                                          \
+    }                                                                                                                  \
+    /* Squares of four by four, for a crossed patch. The last ones overlap those before them. */                       \
+    INLINE bool by_squares_##Field##_##Packed(tb_move move, const tb_patch s) {                                        \
+        truths within = {-1, -1, -1, -1};                                                                              \
+        for (int64_t next = 0; next < s.width; next += 4) {                                                            \
+            const int64_t i = next + 4 < s.width ? next : s.width - 4;                                                 \
+            for (int64_t row = 0;; row = row + 8 < s.count ? row + 4 : s.count - 4) {                                  \
+                char *theirs = s.field + i * s.field_stride + row * (int64_t)sizeof(Field);                            \
+                char *ours = s.packed + row * s.packed_step + i * (int64_t)sizeof(Packed);                             \
+                Packed##x4 square[4];                                                                                  \
+                KEEP_APART(theirs, ours);                                                                              \
+                if (move == TB_SCATTER) {                                                                              \
+                    EACH_OF_FOUR square[k] = *(Packed##x4 *)(ours + k * s.packed_step);                                \
+                    TRANSPOSE(Packed, square);                                                                         \
+                    EACH_OF_FOUR *(Field##x4 *)(theirs + k * s.field_stride) = AS(Field, square[k]);                   \
+                } else {                                                                                               \
+                    EACH_OF_FOUR {                                                                                     \
+                        const Field##x4 x = *(Field##x4 *)(theirs + k * s.field_stride);                               \
+                        square[k] = AS(Packed, x);                                                                     \
+                        if (move != TB_GATHER)                                                                         \
+                            within &= (AS(f64, x) >= s.lowest[i + k]) & (AS(f64, x) <= s.highest[i + k]);              \
+                    }                                                                                                  \
+                    TRANSPOSE(Packed, square);                                                                         \
+                    if (move != TB_CHECK) EACH_OF_FOUR *(Packed##x4 *)(ours + k * s.packed_step) = square[k];          \
+                }                                                                                                      \
+                if (row == s.count - 4) break;                                                                         \
             }                                                                                                          \
         }                                                                                                              \
         return within[0] & within[1] & within[2] & within[3];                                                          \
@@ -72,10 +117,13 @@ INLINE void prefetch(const char *address) {
     }                                                                                                                  \
     INLINE bool move_##Field##_##Packed(tb_move move, const tb_patch *s) {                                             \
         const bool rows = move != TB_ADD && s->width >= 4 && s->field_stride == sizeof(Field) && s->elements == 1;     \
+        if (!rows && move != TB_ADD && tb_is_crossed(s, sizeof(Field)))                                                \
+            return by_squares_##Field##_##Packed(move, *s);                                                            \
         if (!rows) return by_columns_##Field##_##Packed(move, *s);                                                     \
         /* On a short row, counting would cost as much as moving. */                                                   \
         const int64_t fours = (s->width + 3) / 4;                                                                      \
-        return fours == 2   ? by_rows_##Field##_##Packed(move, *s, 2)                                                  \
+        return fours == 1   ? by_rows_##Field##_##Packed(move, *s, 1)                                                  \
+               : fours == 2 ? by_rows_##Field##_##Packed(move, *s, 2)                                                  \
                : fours == 3 ? by_rows_##Field##_##Packed(move, *s, 3)                                                  \
                             : by_rows_##Field##_##Packed(move, *s, fours);                                             \
     }                                                                                                                  \

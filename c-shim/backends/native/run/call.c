@@ -67,6 +67,7 @@ static tb_status run_holding(tbn_thread_pool *pool, tbn_worker *worker, tb_backe
 static tb_status run_passes(const tbn_program *program, tb_backend_call *call, int64_t rows, tb_error *error) {
     tbn_worker *worker = call->worker;
     worker->context.place.draws = &call->draws;
+    worker->context.wanted = call->wanted;
     worker->rows = rows;
     tbn_thread_pool *pool = program->profile ? NULL : program->model->pool;
     if (program->profile) worker->context.dispatch = tbn_time_task, worker->context.dispatcher = program->profile;
@@ -100,27 +101,36 @@ static __attribute__((noinline)) tb_status run_and_count(const tbn_program *prog
     return status;
 }
 
-/* A plain call of one block, whose steps are bound already, needs only its addresses. */
-tb_status tbn_run_call(void *opaque, tb_backend_call *call, tb_error *error) {
-    const tbn_program *program = opaque;
+/* A plain call of one block, whose steps are bound already, needs only its addresses. Null for any other. */
+static __attribute__((noinline)) const tbn_binding *find_plain_binding(const tbn_program *program,
+                                                                       const tb_backend_call *call) {
     const tbp_entry *entry = program->entry;
     tbn_worker *worker = call->worker;
     int64_t rows;
-    if (!worker || !program->is_plain || worker->block_rows == 0 ||
+    if (!program->is_plain || worker->block_rows == 0 ||
         !take_inputs(entry, worker, call->inputs, &rows, worker->bases))
-        return run_and_count(program, call, error);
+        return NULL;
     const tbn_binding *binding = tbn_binding_for(worker, TBN_MAIN, rows);
-    if (binding->rows != rows) return run_and_count(program, call, error);
+    if (binding->rows != rows) return NULL;
     for (uint32_t i = 0; i < program->passes->result_count; i++) {
-        const uint32_t port = program->passes->result_ports[i];
         const tb_backend_output *output = &call->outputs[i];
         if (output->use != TB_RESULT_ARRAY ||
-            !fits(&entry->storages[port], &output->array, binding->layout.sizes, &rows))
-            return run_and_count(program, call, error);
-        worker->bases[port] = address_of(&output->array);
+            !fits(&entry->storages[program->passes->result_ports[i]], &output->array, binding->layout.sizes, &rows))
+            return NULL;
     }
+    return binding;
+}
+
+tb_status tbn_run_call(void *opaque, tb_backend_call *call, tb_error *error) {
+    const tbn_program *program = opaque;
+    tbn_worker *worker = call->worker;
+    if (worker && !(call->repeats && worker->plain)) worker->plain = find_plain_binding(program, call);
+    if (!worker || !worker->plain) return run_and_count(program, call, error);
+    for (uint32_t i = 0; i < program->entry->input_count; i++) worker->bases[i] = address_of(&call->inputs[i].array);
+    for (uint32_t i = 0; i < program->passes->result_count; i++)
+        worker->bases[program->passes->result_ports[i]] = address_of(&call->outputs[i].array);
     worker->context.error = error;
-    for (const tbn_task *task = binding->first; task; task = task->next)
+    for (const tbn_task *task = worker->plain->first; task; task = task->next)
         TB_TRY(task->run(task, &worker->context, 0, task->units));
     return TB_OK;
 }

@@ -23,7 +23,8 @@ typedef struct tbn_worker {
     int64_t block_rows; /* 0 after a change to `extents`, other than to the rows */
     tbp_slabs *slabs;   /* for each port */
     tbn_binding whole_block[TBN_PASS_COUNT], last_block[TBN_PASS_COUNT];
-    char **bases; /* of the ports in this block, of the constants, and last of the arena */
+    const tbn_binding *plain; /* that the last call ran, if it was a plain call of one block; or null */
+    char **bases;             /* of the ports in this block, of the constants, and last of the arena */
     tbn_context context;
     tbp_scratch arena, workspace;
     tbp_scratch staging; /* a block's rows of the ports that have several slabs */
