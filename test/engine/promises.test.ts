@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { encodePlan } from '../../src/compiler/emit/tbm/encode.js';
+import { ProgramBuilder } from '../../src/compiler/plan/builder.js';
 import { matmul, reduce } from '../../src/compiler/plan/products.js';
 import { call } from '../../src/compiler/vocabulary/formula.js';
-import { mean, pool, take } from './composites.js';
+import { epilogue, mean, pool, take } from './composites.js';
 import { ALL_SETS, runJobs, runOnce } from './engine.js';
 import { attention, HALVING, perceptron, planOf, uNet, X } from './models.js';
 import { seeded, tabulate, tensorOf } from './tensors.js';
@@ -24,8 +25,53 @@ const MODELS = {
   attention: [attention, [211, 5, 11]],
 };
 
+/** To 8 significant bits, and to even on a tie. */
+function rounded(whole) {
+  const unit = 2 ** Math.max(0, Math.abs(whole).toString(2).length - 8);
+  const nearest = Math.round(whole / unit);
+  return unit * (nearest - whole / unit === 0.5 && nearest % 2 ? nearest - 1 : nearest);
+}
+
+/** Its sums are exact in float32, so any order gives the same. */
+function wholeNumberNet(activation) {
+  const { between } = seeded(5);
+  const wholes = (most, ...shape) => tabulate('float32', shape, () => between(-most, most));
+  const x = wholes(3, 101, 35);
+  const layers = [
+    [
+      wholes(600, 35, 131),
+      wholes(9, 131),
+      call(activation, X),
+      activation === 'abs' ? Math.abs : (v) => Math.max(v, 0),
+    ],
+    [wholes(2, 131, 203), wholes(9, 203), undefined, (v) => v + 0],
+  ];
+  const builder = new ProgramBuilder(true);
+  const constant = ({ shape, data }) => builder.constant('float32', shape, data);
+  let view = builder.input('x', 'float32', ['n', 35]);
+  let expected = Array.from({ length: 101 }, (_, row) => [...rowsOf(x, row, 1).data]);
+  for (const [weights, bias, formula, apply] of layers) {
+    view = matmul(builder, view, constant(weights), epilogue({ bias: constant(bias), activation: formula }));
+    const factors = weights.data.map(rounded);
+    const sumOf = (row, column) => row.reduce((sum, v, i) => sum + v * factors[i * bias.data.length + column], 0);
+    expected = expected
+      .map((row) => row.map(rounded))
+      .map((row) => [...bias.data].map((added, column) => apply(sumOf(row, column) + added)));
+  }
+  builder.output('y', view);
+  return { plan: encodePlan(builder.finish('n')), x, expected };
+}
+
 for (const { set, isMissing } of ALL_SETS) {
   describe.skipIf(isMissing)(`on ${set}`, { timeout: 600_000 }, () => {
+    test.each(['relu', 'abs'])('bfloat16 weights give exact sums of rounded factors after %s, for any rows', (name) => {
+      const { plan, x, expected } = wholeNumberNet(name);
+      const counts = [1, 2, 3, 7, 13, 20, 21, 101];
+      const [answer] = runJobs([{ plan, calls: counts.map((count) => ({ inputs: [rowsOf(x, 0, count)] })) }], set);
+      for (const [index, count] of counts.entries())
+        expect(valuesOf(answer.calls[index])).toEqual([expected.slice(0, count).flat()]);
+    });
+
     describe.each(['float32', 'float64'])('in %s', (dtype) => {
       test.each(Object.keys(MODELS))(
         '%s gives a row the same bits in any batch, at any alignment and on any threads',

@@ -59,6 +59,31 @@ static void fill_folded_strip(const tbn_recipe *recipe, const tbn_strips *strips
     }
 }
 
+/* To the nearest, and to even on a tie. */
+static uint16_t to_bfloat16(const char *value) {
+    uint32_t bits;
+    memcpy(&bits, value, sizeof bits);
+    return (bits & 0x7fffffff) > 0x7f800000 ? 0x7fc0 : (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+}
+
+/* An element of such strips is one bfloat16, or those of two steps of depth. */
+static void fill_halves(const tbn_recipe *recipe, const tbn_strips *strips, const tbn_tile *from,
+                        const tbn_walk *depth) {
+    const int64_t lanes = recipe->kernels->lanes, paired = recipe->pairs != NULL;
+    for (int64_t strip = 0; strip < strips->plain_count; strip++) {
+        const int64_t columns = tbn_min(lanes, strips->columns - strip * lanes);
+        tbn_cursor at;
+        tbn_seek(depth, 0, &at);
+        for (int64_t step = 0; step < depth->count; step++, tbn_advance(depth, &at, 1)) {
+            const int64_t element = strip * strips->length + (1 + (step >> paired)) * lanes;
+            uint16_t *to = (uint16_t *)(void *)strips->data + (element << paired) + (step & paired);
+            const char *source = from->data + 4 * (*at.offsets + strip * lanes * from->column_stride);
+            for (int64_t lane = 0; lane < columns; lane++)
+                to[lane << paired] = to_bfloat16(source + 4 * lane * from->column_stride);
+        }
+    }
+}
+
 static void fill(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *recipe, char *elements) {
     const tbn_shape *shape = &recipe->shape;
     const int32_t dtype = weights->plan->constants[recipe->constant].dtype;
@@ -73,20 +98,30 @@ static void fill(const tbn_weights *weights, tbn_pack *pack, const tbn_recipe *r
         tbn_seek(&batch, matrix, &at);
         const tbn_tile from = {elements + (recipe->offset + *at.offsets) * size, 0, shape->strides[shape->rank - 1],
                                dtype};
+        if (recipe->rounds_to_bfloat16) {
+            fill_halves(recipe, &strips, &from, &depth);
+            continue;
+        }
         tbn_seek(&depth, 0, &at);
         tbn_fill_strips(recipe->kernels, &strips, &from, &depth, &at, depth.count);
         if (strips.fold > 1) fill_folded_strip(recipe, &strips, &from, &depth);
-        if (recipe->rounds_to_bfloat16) recipe->kernels->round_to_bfloat16(strips.data, pack->matrix_bytes / size);
-        if (recipe->pairs) recipe->pairs->pair_steps(&strips, depth.count);
     }
+}
+
+static bool is_finite(const tbn_pack *pack, int64_t size) {
+    if (!pack->recipe.rounds_to_bfloat16)
+        return pack->recipe.kernels->are_finite(pack->strips.data, pack->bytes / size);
+    const uint16_t *halves = (const void *)pack->strips.data;
+    for (int64_t i = 0; i < pack->bytes / 2; i++)
+        if ((halves[i] & 0x7f80) == 0x7f80) return false;
+    return true;
 }
 
 static void find_sparsity(tbn_pack *pack, int64_t size) {
     const tbn_recipe *recipe = &pack->recipe;
     const int64_t depth = pack->strips.length / recipe->kernels->lanes - 1;
     pack->strips.skips_zeros = recipe->meets_zeros && recipe->run_length == depth && depth <= TBN_LONGEST_SPARSE_ROW &&
-                               pack->matrix_bytes >= LEAST_SPARSE_BYTES &&
-                               recipe->kernels->are_finite(pack->strips.data, pack->bytes / size);
+                               pack->matrix_bytes >= LEAST_SPARSE_BYTES && is_finite(pack, size);
 }
 
 static void measure(tbn_pack *pack, const tbn_recipe *recipe, int64_t size) {
@@ -95,8 +130,10 @@ static void measure(tbn_pack *pack, const tbn_recipe *recipe, int64_t size) {
     int64_t matrix_count = 1, depth = 1;
     for (int32_t axis = 0; axis < shape->rank - 1; axis++)
         *(axis < recipe->batch_rank ? &matrix_count : &depth) *= shape->extents[axis];
-    const int64_t tail = recipe->run_length < SHORTEST_FOLDED_RUN ? 0 : columns % lanes;
+    const int64_t tail = recipe->run_length < SHORTEST_FOLDED_RUN || recipe->rounds_to_bfloat16 ? 0 : columns % lanes;
     const int32_t fold = tail == 0 ? 1 : 4 * tail <= lanes ? 4 : 2 * tail <= lanes ? 2 : 1;
+    if (recipe->pairs) depth = tbn_divide_up(depth, 2);
+    if (recipe->rounds_to_bfloat16 && !recipe->pairs) size = 2;
     const int64_t strip_count = tbn_divide_up(columns, lanes);
     pack->strips = (tbn_strips){
         .length = (depth + 1) * lanes, .plain_count = strip_count - (fold > 1), .columns = columns, .fold = fold};

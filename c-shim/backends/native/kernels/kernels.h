@@ -9,6 +9,7 @@
 #include "plan/plan.h"
 
 #define TBN_LONGEST_SPARSE_ROW 2048
+#define TBN_WIDENED_STRIPS 12
 /* A product's rows are taken this many at a time, which stay in cache while all the weights pass over them. It is a
  * multiple of every tile's height. */
 #define TBN_ROWS_PER_JOB 96
@@ -90,6 +91,7 @@ typedef struct tbn_product_job {
     const char *scale, *bias; /* one element for each column */
     const char *addend;
     bool relu;
+    tb_wanted *wanted; /* may be null */
 } tbn_product_job;
 
 /* Tiles of 2 or 2×2 outputs that lie side by side, and their 4 or 16 points. Strides are in elements. A tile's
@@ -139,6 +141,8 @@ typedef struct tbn_kernels {
     void (*round_to_bfloat16)(void *floats, int64_t count); /* to the nearest, and to even on a tie */
     tbn_copy *copy;                                         /* within the type */
     void (*multiply)(const tbn_product_job *job);
+    /* The same for one run and plain strips of bfloat16. `panel` has room for TBN_WIDENED_STRIPS of them as floats. */
+    void (*multiply_halves)(const tbn_product_job *job, void *panel);
     void (*transform_inputs)(const tbn_winograd_job *job);
     void (*transform_outputs)(const tbn_winograd_job *job);
     void (*reduce)(const tbn_reduce_job *job);

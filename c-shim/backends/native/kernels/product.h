@@ -1,7 +1,7 @@
 /* Chooses the tiles that cover a product. */
 #include "sparse.h"
 
-static void multiply(const tbn_product_job *job) {
+static __attribute__((noinline)) void cover(const tbn_product_job *job) {
     const int64_t strips = job->right.plain_count;
 #if VECTOR_REGISTERS == 32
     /* So narrow a layer fits in one tile, whose plain strips hide the folded one's many loads. */
@@ -14,7 +14,7 @@ static void multiply(const tbn_product_job *job) {
     if (SKIPS_ZEROS(job) && job->row_count == 1) {
         cover_sparse_row(job);
 #ifdef SET_AVX2
-    } else if (SKIPS_ZEROS(job) && cover_rows_one_by_one(job)) {
+    } else if (SKIPS_ZEROS(job) && cover_rows_one_by_one(job, false)) {
 #endif
 #ifdef SPARSE_ROWS
     } else if (SKIPS_ZEROS(job) && strips >= FEWEST_SPARSE_STRIPS && cover_sparse_rows(job)) {
@@ -34,6 +34,26 @@ static void multiply(const tbn_product_job *job) {
     tile_loop *const *folded = FOLDED_TILES[FOLD(job) / 4];
     cover_rows(job->row_count == 1 ? folded + 2 : folded, job, strips, 0);
 }
+
+/* A tiny network at a batch of one spends much of its time between the sums. */
+static void multiply(const tbn_product_job *job) {
+    if (job->row_count == 1 && FOLD(job) == 1 && is_usual(job)) {
+        switch (job->right.plain_count) {
+        case 1: multiply_usual_tiles(job, 0, 0, 1, 1); return;
+        case 2: multiply_usual_tiles(job, 0, 0, 1, 2); return;
+        case 3: multiply_usual_tiles(job, 0, 0, 1, 3); return;
+        case 4: multiply_usual_tiles(job, 0, 0, 1, 4); return;
+        }
+    }
+    cover(job);
+}
+
+#if REAL_BYTES == 4 && !defined(SET_PORTABLE) && !defined(PAIR_KERNELS)
+#include "halves.h"
+#define MULTIPLY_HALVES multiply_halves
+#else
+#define MULTIPLY_HALVES NULL /* The portable set multiplies pairs. */
+#endif
 
 #ifndef PAIR_KERNELS
 static int64_t spin(int64_t rounds) {

@@ -31,23 +31,32 @@ INLINE int64_t mark_nonzero(const tbn_product_job *job, int64_t row, const int r
     return count;
 }
 
-/* A tile of several rows also fetches the weights from `ahead` on. */
-INLINE void multiply_sparse_tile(const tbn_product_job *job, int64_t strip, int64_t row, const depth_marks marks,
-                                 uintptr_t ahead, const int rows, const int strips) {
-    const int64_t apart = job->right.length, *row_offsets = job->left_rows + row;
-    const real *factors = at_byte(job->right.data, 0) + strip * apart, *inputs = at_byte(job->left, 0);
+/* A tile of several rows also fetches the weights from `ahead` on. Weights that are `halves` need no marks. */
+INLINE void multiply_sparse_tile(const tbn_product_job *job, int64_t strip, int64_t row, const uint64_t *marks,
+                                 uintptr_t ahead, const int rows, const int strips, const bool halves) {
+    const int64_t bytes = halves ? 2 : REAL_BYTES, apart = job->right.length * bytes;
+    const int64_t *row_offsets = job->left_rows + row;
+    const char *weights = job->right.data + strip * apart + LANES * bytes;
+    const real *inputs = at_byte(job->left, 0);
     OPAQUE(row_offsets);
     vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
     EACH_SUM sums[r][s] = splat(0);
-    if (!ahead) ahead = (uintptr_t)factors;
-    for (int64_t first = 0; first < job->run_length; first += 64) {
+    if (!ahead) ahead = (uintptr_t)weights;
+    for (const real *end = inputs + job->run_length; halves && !marks && inputs < end; weights += LANES * bytes) {
+        OPAQUE(inputs);
+        if (rows > 1) fetch_line(&ahead);
+        add_step(inputs++, row_offsets, weights, apart, sums, rows, strips, halves);
+    }
+    for (int64_t left = halves && !marks ? 0 : job->run_length; left > 0;
+         left -= 64, inputs += 64, weights += 64 * LANES * bytes) {
         for (uint64_t word = *marks++; word; word &= word - 1) {
-            const int64_t step = first + __builtin_ctzll(word);
-            const real *next = factors + (step + 1) * LANES, *at = inputs + step;
+            const int64_t step = (unsigned)__builtin_ctzll(word);
+            const char *next = weights + step * LANES * bytes;
+            const real *at = inputs + step;
             OPAQUE(next);
             OPAQUE(at);
             if (rows > 1) fetch_line(&ahead);
-            add_products(at, row_offsets, next, apart, sums, rows, strips);
+            add_step(at, row_offsets, next, apart, sums, rows, strips, halves);
         }
     }
     finish_tile(job, strip, row, sums, rows, strips);
@@ -60,7 +69,7 @@ static __attribute__((noinline)) void cover_sparse_row(const tbn_product_job *jo
     for (int64_t strip = 0, width; strip < strips; strip += width) {
         switch (width = strips_for_one_row(strips - strip)) {
 #define WIDTH(n)                                                                                                       \
-    case n: multiply_sparse_tile(job, strip, 0, marks, 0, 1, n); break
+    case n: multiply_sparse_tile(job, strip, 0, marks, 0, 1, n, false); break
             WIDTH(1);
             WIDTH(2);
             WIDTH(3);
@@ -81,26 +90,36 @@ static __attribute__((noinline)) void cover_sparse_row(const tbn_product_job *jo
 /* With more of the inputs in use, tiles of several rows are faster. */
 #define MOST_PERCENT_IN_USE 62
 
-/* Adds 64 steps of depth from `first` on to every row. Their strips are first put side by side in `panel`. */
-INLINE void add_panel(const tbn_product_job *job, int64_t strip, int64_t first, vec *panel, depth_marks *marks,
-                      const int strips) {
-    const bool is_last = first + 64 >= job->run_length;
-    const int64_t apart = job->right.length;
-    const real *from = at_byte(job->right.data, 0) + strip * apart + (first + 1) * LANES;
-    for (int64_t step = 0; step < tbn_min(64, job->run_length - first); step++) {
-        const real *at = from + step * LANES;
+INLINE void fill_panel(vec *panel, const char *from, int64_t apart, int64_t steps, const int strips,
+                       const bool halves) {
+    for (int64_t step = 0; step < steps; step++) {
+        const char *at = from + step * (halves ? 2 * LANES : VECTOR_BYTES);
         UNROLLED for (int s = 0; s < strips; s++, at += apart) {
             OPAQUE(at);
-            panel[step * strips + s] = load(at);
+            panel[step * strips + s] = load_weights(at, halves);
         }
     }
+}
+
+/* Adds 64 steps of depth from `first` on to every row. Their strips are first put side by side in `panel`. */
+INLINE void add_panel(const tbn_product_job *job, int64_t strip, int64_t first, vec *panel, depth_marks *marks,
+                      const int strips, bool halves) {
+    const bool is_last = first + 64 >= job->run_length;
+    const int64_t step_bytes = halves ? 2 * LANES : VECTOR_BYTES, apart = job->right.length / LANES * step_bytes;
+    const char *from = job->right.data + strip * apart + (first + 1) * step_bytes;
+    if (BY_TYPE(halves, false))
+        fill_panel(panel, from, apart, tbn_min(64, job->run_length - first), strips, true);
+    else
+        fill_panel(panel, from, apart, tbn_min(64, job->run_length - first), strips, false);
     /* Between them the rows fetch the next panel, which a large network holds beyond the second cache. */
-    uintptr_t ahead = (uintptr_t)from + (uintptr_t)(is_last ? strips * apart - first * LANES : 64 * LANES) * REAL_BYTES;
+    uintptr_t ahead = (uintptr_t)from + (uintptr_t)(is_last ? strips * apart - first * step_bytes : 64 * step_bytes);
+    if (is_last && strip + strips == job->right.plain_count && job->right.following)
+        ahead = (uintptr_t)job->right.following;
     for (int64_t row = 0; row < job->row_count; row++) {
-        if (row % 2 == 0 && row <= 64) {
+        if (row % 2 == 0 && row <= 2 * step_bytes) {
             UNROLLED for (int s = 0; s < strips; s++)
-                __builtin_prefetch((const void *)(ahead + (uintptr_t)(s * apart * REAL_BYTES)), 0, 2);
-            ahead += 64;
+                __builtin_prefetch((const void *)(ahead + (uintptr_t)(s * apart)), 0, 2);
+            ahead += LINE_BYTES;
         }
         const real *inputs = at_byte(job->left, job->left_rows[row]) + first;
         vec sums[1][MOST_TILE_STRIPS];
@@ -121,7 +140,7 @@ INLINE void add_panel(const tbn_product_job *job, int64_t strip, int64_t first, 
     }
 }
 
-static __attribute__((noinline)) bool cover_rows_one_by_one(const tbn_product_job *job) {
+static __attribute__((noinline)) bool cover_rows_one_by_one(const tbn_product_job *job, bool halves) {
     const int64_t strips = job->right.plain_count, depth = job->run_length;
     if (strips < FEWEST_LONE_STRIPS || job->row_count < FEWEST_LONE_ROWS || !job->may_rest) return false;
     depth_marks marks[TBN_ROWS_PER_JOB];
@@ -137,7 +156,7 @@ static __attribute__((noinline)) bool cover_rows_one_by_one(const tbn_product_jo
         for (int64_t first = 0; first < depth; first += 64) {
             switch (width) {
 #define PANEL(n)                                                                                                       \
-    case n: add_panel(job, strip, first, panel, marks, n); break
+    case n: add_panel(job, strip, first, panel, marks, n, halves); break
                 PANEL(6);
                 PANEL(7);
                 PANEL(8);
@@ -155,8 +174,8 @@ static __attribute__((noinline)) bool cover_rows_one_by_one(const tbn_product_jo
 #ifdef SPARSE_ROWS
 static __attribute__((noinline)) void sparse_tile(const tbn_product_job *job, int64_t strip, int64_t row,
                                                   const depth_marks marks, int64_t steps) {
-    multiply_sparse_tile(job, strip, row, marks, first_to_fetch(job, strip, steps, WIDEST_TILE), SPARSE_ROWS,
-                         WIDEST_TILE);
+    multiply_sparse_tile(job, strip, row, marks, first_to_fetch(job, strip, steps, WIDEST_TILE, REAL_BYTES),
+                         SPARSE_ROWS, WIDEST_TILE, false);
 }
 
 static __attribute__((noinline)) bool cover_sparse_rows(const tbn_product_job *job) {

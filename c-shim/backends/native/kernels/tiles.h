@@ -30,15 +30,26 @@ INLINE const real *at_byte(const void *base, int64_t offset) {
     return (const real *)(const void *)((const char *)base + offset);
 }
 
-/* One step of depth. */
-INLINE void add_products(const real *at, const int64_t *row_offsets, const real *weights, int64_t apart,
-                         vec sums[][MOST_TILE_STRIPS], const int rows, const int strips) {
+/* With `halves`, the weights are bfloat16. */
+INLINE vec load_weights(const void *from, const bool halves) {
+    return halves ? BY_TYPE(load_halves, load)(from) : load(from);
+}
+
+/* One step of depth. The strips lie `apart` bytes. */
+INLINE void add_step(const real *at, const int64_t *row_offsets, const char *weights, int64_t apart,
+                     vec sums[][MOST_TILE_STRIPS], const int rows, const int strips, const bool halves) {
     vec factors[MOST_TILE_STRIPS];
-    UNROLLED for (int s = 0; s < strips; s++) factors[s] = load(weights + s * apart);
+    UNROLLED for (int s = 0; s < strips * (rows > 1); s++) factors[s] = load_weights(weights + s * apart, halves);
     UNROLLED for (int r = 0; r < rows; r++) {
         const vec input = splat(*at_byte(at, row_offsets[r]));
-        UNROLLED for (int s = 0; s < strips; s++) sums[r][s] = ADD_PRODUCT(input, factors[s], sums[r][s]);
+        UNROLLED for (int s = 0; s < strips; s++) sums[r][s] =
+            ADD_PRODUCT(input, rows > 1 ? factors[s] : load_weights(weights + s * apart, halves), sums[r][s]);
     }
+}
+
+INLINE void add_products(const real *at, const int64_t *row_offsets, const real *weights, int64_t apart,
+                         vec sums[][MOST_TILE_STRIPS], const int rows, const int strips) {
+    add_step(at, row_offsets, (const char *)weights, apart * REAL_BYTES, sums, rows, strips, false);
 }
 
 #define EACH_SUM UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int s = 0; s < strips; s++)
@@ -98,8 +109,9 @@ INLINE void finish_tile(const tbn_product_job *job, int64_t strip, int64_t row, 
 
 /* Between them, the tiles of some strips fetch as many of the weights that come next, which may have left the cache: a
  * line at each step of depth. This is where a tile starts that follows `steps` such steps, or 0 if it need not. */
-INLINE uintptr_t first_to_fetch(const tbn_product_job *job, int64_t strip, int64_t steps, const int strips) {
-    const int64_t strip_bytes = job->right.length * REAL_BYTES, done = steps * LINE_BYTES;
+INLINE uintptr_t first_to_fetch(const tbn_product_job *job, int64_t strip, int64_t steps, const int strips,
+                                const int weight_bytes) {
+    const int64_t strip_bytes = job->right.length * weight_bytes, done = steps * LINE_BYTES;
     if (done >= strips * strip_bytes || job->right.plain_count * strip_bytes < LEAST_FETCHED_BYTES) return 0;
     const char *next = strip + strips < job->right.plain_count ? job->right.data + (strip + strips) * strip_bytes
                                                                : job->right.following;
@@ -109,6 +121,15 @@ INLINE uintptr_t first_to_fetch(const tbn_product_job *job, int64_t strip, int64
 INLINE void fetch_line(uintptr_t *ahead) {
     __builtin_prefetch((const void *)*ahead, 0, 2);
     *ahead += LINE_BYTES;
+}
+
+/* A few lines at a time, so that the memory works while the tiles do. */
+INLINE void fetch_wanted(tb_wanted *wanted, int64_t lines) {
+    if (wanted->next == wanted->end) return;
+    uintptr_t at = wanted->next->from;
+    while (lines-- > 0) fetch_line(&at);
+    wanted->next->from = at;
+    wanted->next += at >= wanted->next->to;
 }
 
 /* With `fetches`, it asks for the weights from `ahead` on. */
@@ -184,8 +205,8 @@ INLINE bool takes_rows(int64_t left, const int rows) {
 /* The usual layer has evenly spaced rows, one run, and no more than a bias and a relu. Its tiles start and finish in a
  * third of the instructions, which is what counts where the depth is short. */
 INLINE bool is_usual(const tbn_product_job *job) {
-    return job->output_step && job->run_count == 1 && job->depth_stride == 1 && !job->resumes && !job->scale &&
-           !job->addend && !SKIPS_ZEROS(job) && job->run_length <= DEEPEST_USUAL_TILE;
+    return (job->output_step || job->row_count == 1) && job->run_count == 1 && job->depth_stride == 1 &&
+           !job->resumes && !job->scale && !job->addend && !SKIPS_ZEROS(job) && job->run_length <= DEEPEST_USUAL_TILE;
 }
 
 INLINE int64_t multiply_usual_tiles(const tbn_product_job *job, int64_t strip, int64_t row, const int rows,
@@ -198,10 +219,11 @@ INLINE int64_t multiply_usual_tiles(const tbn_product_job *job, int64_t strip, i
     vec bias[MOST_TILE_STRIPS];
     UNROLLED for (int s = 0; s < strips; s++) bias[s] = splat((real)-0.0);
     if (job->bias) load_strips(job, at_byte(job->bias, 0), strip, bias, strips);
-    __asm__("" : : "r"(bias) : "memory"); /* there are no registers to spare for it */
-    for (; takes_rows(job->row_count - row, rows); row += rows, left = at_byte(left, rows * left_step)) {
+    if (rows > 1) __asm__("" : : "r"(bias) : "memory"); /* there are no registers to spare for it */
+    do {
         vec sums[MOST_TILE_ROWS][MOST_TILE_STRIPS];
         EACH_SUM sums[r][s] = splat(0);
+        if (rows > 1 && job->wanted) fetch_wanted(job->wanted, 3 + job->run_length / 8);
         int64_t row_offsets[MOST_TILE_ROWS];
         UNROLLED for (int r = 0; r < rows; r++) row_offsets[r] = r * left_step;
         const real *at = left, *next = first;
@@ -218,7 +240,8 @@ INLINE int64_t multiply_usual_tiles(const tbn_product_job *job, int64_t strip, i
             UNROLLED for (int s = 0; s < strips - 1; s++) store((real *)to + s * LANES, sums[r][s]);
             store_first((real *)to + (strips - 1) * LANES, sums[r][strips - 1], last_columns);
         }
-    }
+        row += rows, left = at_byte(left, rows * left_step);
+    } while (rows > 1 && takes_rows(job->row_count - row, rows));
     return row;
 }
 
@@ -226,7 +249,7 @@ INLINE int64_t multiply_usual_tiles(const tbn_product_job *job, int64_t strip, i
 INLINE int64_t multiply_tiles(const tbn_product_job *job, int64_t strip, int64_t row, const int rows, const int strips,
                               tile_loop *usual) {
     for (int64_t steps = 0; takes_rows(job->row_count - row, rows); row += rows, steps += job->right.length / LANES) {
-        const uintptr_t ahead = usual ? first_to_fetch(job, strip, steps, strips) : 0;
+        const uintptr_t ahead = usual ? first_to_fetch(job, strip, steps, strips, REAL_BYTES) : 0;
         if (usual && !ahead && is_usual(job)) return usual(job, strip, row);
         multiply_tile(job, strip, row, rows, strips, usual != NULL, ahead);
     }

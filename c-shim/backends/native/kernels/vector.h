@@ -105,6 +105,24 @@ INLINE void store(real *to, vec v) {
     *(loose_vec *)to = v;
 }
 
+#if REAL_BYTES == 4
+/* Floats from their high halves. */
+INLINE vec load_halves(const uint16_t *from) {
+#if defined(SET_AVX2)
+#define BYTES_OF_HALF(lane) 0x0100ffffu + lane * 0x02020000u
+    const __m256i twice = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)from));
+    return (vec)_mm256_shuffle_epi8(twice, (__m256i)(bits){EACH_LANE(BYTES_OF_HALF)});
+#elif defined(SET_AVX512)
+    return (vec)((bits)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from)) << 16);
+#elif defined(SET_NEON)
+    return (vec)vshll_n_u16(vld1_u16(from), 16);
+#else
+#define ITS_HALF(lane) from[lane]
+    return (vec)((bits){EACH_LANE(ITS_HALF)} << 16);
+#endif
+}
+#endif
+
 /* a * b + c, with one rounding except in the portable set. */
 INLINE vec multiply_add(vec a, vec b, vec c) {
 #if defined(X86)

@@ -25,6 +25,7 @@ typedef struct product_task {
     int64_t jobs_per_matrix, panel_depth, panel_columns;
     /* Where a panel, rounded rows of the left factor and sums lie in the workspace. */
     int64_t panel_at, rounded_at, sums_at;
+    bool has_halves;     /* its pack has bfloat16 in place of each float */
     bool sums_lie_apart; /* the rest of the epilogue reads what the output overwrites */
     row_lists listed;    /* where there is one job */
 } product_task;
@@ -73,6 +74,8 @@ static const tbn_pack *pack_ahead(tbn_step *step, tbn_preparation *with) {
     tbn_start_recipe(&recipe, step, entry);
     if (!step->pairs && (entry->fixed[left->strides[left->rank - 1]] == 1 || run_length == 1))
         recipe.run_length = run_length;
+    if (!step->pairs && recipe.rounds_to_bfloat16)
+        recipe.run_length = tbp_count_elements(left->shape + row_rank, left->rank - row_rank, entry->fixed);
     recipe.meets_zeros = follows_relu(entry, planned);
     step->unread_views = 1u << TBP_RIGHT;
     const tbn_pack *pack = tbn_find_pack(with->weights, &recipe);
@@ -158,6 +161,7 @@ static tb_status run_listed(const tbn_task *task, tbn_context *context, int64_t 
     const tbn_operand *operands = task->operands;
     tbn_product_job *job = &product->job;
     job->right.skips_zeros = prepared->pack->strips.skips_zeros;
+    job->wanted = context->wanted;
     job->output = tbn_address(operands, 0);
     job->left = tbn_address(&operands[TBP_LEFT], 0);
     if (epilogue->scale) job->scale = tbn_address(&operands[epilogue->scale], 0);
@@ -176,10 +180,10 @@ static tb_status run_listed(const tbn_task *task, tbn_context *context, int64_t 
     return finish_rows(product, context, job, starts, 0);
 }
 
-/* Points the job at a dense copy of its rows of the left factor, rounded to bfloat16. Its runs' offsets come first. */
-static void round_left(tbn_product_job *job, const tbn_step *step, int64_t *runs, int64_t *rows) {
+/* Points the job at a dense copy of its rows of the left factor, rounded to bfloat16, which are then one run. */
+static void round_left(tbn_product_job *job, const tbn_step *step, float *copy, int64_t *rows) {
+    static const int64_t first_run = 0;
     const int64_t depth = job->run_count * job->run_length, even_depth = depth + depth % 2;
-    float *const copy = (float *)(runs + job->run_count);
     for (int64_t row = 0; row < job->row_count; row++) {
         float *to = copy + row * even_depth;
         for (int64_t run = 0; run < job->run_count; run++, to += job->run_length) {
@@ -190,16 +194,14 @@ static void round_left(tbn_product_job *job, const tbn_step *step, int64_t *runs
         if (depth % 2) *to = 0;
         rows[row] = (step->pairs ? 2 : 4) * row * even_depth;
     }
-    for (int64_t run = 0; run < job->run_count; run++) runs[run] = run * job->run_length;
     step->kernels->round_to_bfloat16(copy, job->row_count * even_depth);
     job->left = (const char *)copy;
-    job->run_offsets = runs;
+    job->run_offsets = &first_run;
+    job->run_count = depth > 0;
+    job->run_length = step->pairs ? even_depth / 2 : depth;
     job->depth_stride = 1;
     job->left_step = (step->pairs ? 2 : 4) * even_depth;
-    if (!step->pairs) return;
-    step->pairs->pair_neighbours(copy, job->row_count * even_depth / 2);
-    job->run_count = depth > 0;
-    job->run_length = even_depth / 2;
+    if (step->pairs) step->pairs->pair_neighbours(copy, job->row_count * even_depth / 2);
 }
 
 /* Multiplies rows `first` to `end` by the strips and the depth that `given` has. */
@@ -218,14 +220,17 @@ static tb_status multiply_rows(const product_task *product, tbn_context *context
         list_rows(product, &at, &job, &lists);
         if (is_last) set_epilogue(&job, epilogue, starts);
         if (step->planned->product.rounds_to_bfloat16)
-            round_left(&job, step, (int64_t *)(void *)(context->workspace + product->rounded_at), lists.left);
+            round_left(&job, step, (float *)(void *)(context->workspace + product->rounded_at), lists.left);
         if (product->sums_lie_apart) {
             job.output = context->workspace + product->sums_at;
             const int64_t row_bytes = job.right.columns * product->task.operands->element_bytes;
             for (int64_t i = 0; i < job.row_count; i++) lists.output[i] = i * row_bytes;
             if (job.output_step) job.output_step = row_bytes;
         }
-        (step->pairs ? step->pairs->multiply : step->kernels->multiply)(&job);
+        if (product->has_halves)
+            step->kernels->multiply_halves(&job, context->workspace + product->panel_at);
+        else
+            (step->pairs ? step->pairs->multiply : step->kernels->multiply)(&job);
         if (is_last && epilogue->has_rest) TB_TRY(finish_rows(product, context, &job, starts, row));
     }
     return TB_OK;
@@ -338,6 +343,8 @@ static void bind_packed(product_task *product, const tbn_pack *pack, int64_t *ru
         runs[run] = *at.offsets;
     product->panel_depth = job->run_count * job->run_length;
     product->panel_columns = product->columns;
+    const int64_t widened = tbn_min(pack->strips.plain_count, TBN_WIDENED_STRIPS) * pack->strips.length;
+    if (product->has_halves) product->panel_at = tbn_reserve(&product->task, widened * 4);
 }
 
 /* Sums can rest in the output between panels only if the epilogue does not read it. */
@@ -378,6 +385,7 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     task->cost = task->multiply_adds =
         (double)(product->batch.count * product->rows.count * product->columns) * (double)product->left_depth.count;
     task->run = run;
+    product->has_halves = prepared->pack && planned->product.rounds_to_bfloat16 && !task->step->pairs;
     if (prepared->pack)
         bind_packed(product, prepared->pack, (int64_t *)(void *)memory);
     else
@@ -388,7 +396,7 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     if (product->sums_lie_apart)
         product->sums_at = tbn_reserve(task, job_rows * product->panel_columns * task->operands->element_bytes);
     if (planned->product.rounds_to_bfloat16)
-        product->rounded_at = tbn_reserve(task, (job_rows + 2) * (product->panel_depth + 1) * 4);
+        product->rounded_at = tbn_reserve(task, job_rows * (product->panel_depth + 1) * 4);
     if (task->units > 1 || task->workspace_bytes > 0) return;
     tbn_cursor at;
     tbn_seek(&product->rows, 0, &at);
