@@ -9,7 +9,11 @@ MPIFC = mpif90
 MPIRUN = mpirun
 RANKS = 2
 STEPS = 200
+# The days on which 15 stops, and restarts.
+STOPS = 29 40
 BUILD = ../build/examples
+# One with PyTorch. `make test` installs this one.
+PYTHON = $(CURDIR)/../.deps/python/bin/python
 # `make test` may have installed conda-forge's Open MPI, which otherwise asks for a compiler of its own.
 ifneq ($(wildcard ../.deps/tools/bin/mpif90),)
   export OMPI_FC ?= gfortran
@@ -24,7 +28,7 @@ MPI_MODEL = $(PLAN)
 INPUTS = $(MODEL)/saved_model.pb $(wildcard ../dist/cli.js)
 
 .PHONY: demo 01-first 02-lorenz96 03-zero-copy 04-halos 05-owned-tensors 06-swap 07-openmp 08-mpi 09-4dvar 10-newton
-.PHONY: 11-fields 12-training 13-standalone 14-stochastic
+.PHONY: 11-fields 12-training 13-standalone 14-stochastic 15-physics-scheme 16-ensemble 17-memory
 
 demo: 02-lorenz96
 
@@ -59,6 +63,13 @@ demo: 02-lorenz96
 14-stochastic: $(BUILD)/14-stochastic/main $(BUILD)/stochastic.tbm
 	$(MPIRUN) -n $(RANKS) $^ $(BUILD)/ensemble.restart $(STEPS)
 
+SCHEME = $(BUILD)/15-physics-scheme
+15-physics-scheme: $(SCHEME)/main
+	cd $(SCHEME) && rm -f restart.bin && for day in $(STOPS); do ./main $$day || exit; done
+
+16-ensemble 17-memory: %: $(BUILD)/%/main
+	cd $(BUILD) && $@/main
+
 # Each program's sources, with modules before their users.
 $(BUILD)/01-first/main: $(MODULE) 01-first/first.f90
 $(BUILD)/02-lorenz96/main: $(MODULE) $(addprefix 02-lorenz96/,lorenz96_system.f90 svg_plot.f90 two_scales.f90)
@@ -82,7 +93,14 @@ $(BUILD)/13-standalone/main: LIBRARY =
 $(BUILD)/14-stochastic/main: $(BUILD)/stochastic_mod.f90 02-lorenz96/lorenz96_system.f90 14-stochastic/ensemble.f90
 $(BUILD)/14-stochastic/main: override FC = $(MPIFC)
 $(BUILD)/14-stochastic/main: OPENMP = -fopenmp
-$(BUILD)/12-training/main $(BUILD)/14-stochastic/main: LIBRARY = $$($(TENSORBRIDGE) flags --fc "$(FC)" --plans-only)
+$(SCHEME)/capture/main: $(addprefix 15-physics-scheme/,atmosphere.f90 convection.f90 capture.f90)
+$(SCHEME)/capture/main: LIBRARY =
+$(SCHEME)/main: $(SCHEME)/scheme_mod.f90 02-lorenz96/svg_plot.f90 \
+  $(addprefix 15-physics-scheme/,atmosphere.f90 convection.f90 coupled.f90)
+$(BUILD)/16-ensemble/main: $(BUILD)/ensemble_mod.f90 16-ensemble/guarded.f90
+$(BUILD)/17-memory/main: $(BUILD)/lagging_mod.f90 17-memory/gust.f90
+$(patsubst %,$(BUILD)/%/main,12-training 14-stochastic 15-physics-scheme 16-ensemble 17-memory): LIBRARY = \
+  $$($(TENSORBRIDGE) flags --fc "$(FC)" --plans-only)
 
 LIBRARY = $$($(TENSORBRIDGE) flags --fc "$(FC)")
 $(BUILD)/%/main:
@@ -118,4 +136,19 @@ $(BUILD)/condensation.tbm: models/condensation.onnx $(wildcard ../dist/cli.js)
 $(BUILD)/cloud_mod.f90: $(BUILD)/condensation.tbm
 	$(TENSORBRIDGE) generate $< --name cloud --out $(@D) --grid 3 --guards \
 	  --split state=T,p,q --split change=condensed,warming > /dev/null
+	@touch $@
+
+# These scripts train, and then write a plan and its module into the folder that they run in.
+TRAIN = mkdir -p $(@D) && cd $(@D) && PYTHONPATH="$(CURDIR)/../python" "$(PYTHON)" "$(CURDIR)/$<" && touch $(@F)
+
+$(SCHEME)/samples.bin: $(SCHEME)/capture/main
+	cd $(@D) && capture/main
+
+$(SCHEME)/scheme_mod.f90: 15-physics-scheme/train.py $(SCHEME)/samples.bin $(wildcard ../dist/cli.js)
+	$(TRAIN)
+
+$(BUILD)/ensemble_mod.f90: models/train_drag.py $(wildcard ../dist/cli.js)
+	$(TRAIN)
+
+$(BUILD)/lagging_mod.f90: $(BUILD)/ensemble_mod.f90
 	@touch $@

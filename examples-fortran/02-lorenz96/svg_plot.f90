@@ -1,6 +1,6 @@
 !> Line plots side by side, with one legend.
 module svg_plot
-  use lorenz96_system, only: wp
+  use, intrinsic :: iso_fortran_env, only: wp => real32
   implicit none (type, external)
   private
 
@@ -13,9 +13,11 @@ module svg_plot
 
 contains
 
-  subroutine start_plot(path, labels, unit)
+  !> The first label gets stroke number `first_line`, or 1.
+  subroutine start_plot(path, labels, unit, first_line)
     character(*), intent(in) :: path, labels(:)
     integer, intent(out) :: unit
+    integer, intent(in), optional :: first_line
     integer, parameter :: legend = top + height + 62
     integer :: i, left
 
@@ -25,17 +27,18 @@ contains
     write(unit, '(a)') '<rect width="100%" height="100%" fill="white"/>'
     do i = 1, size(labels)
       left = margin + (i - 1) * 200
-      write(unit, '(*(g0))') '<path d="M', left, ' ', legend, 'h24" ', trim(strokes(i)), '/>'
+      write(unit, '(*(g0))') '<path d="M', left, ' ', legend, 'h24" ', stroke(i, first_line), '/>'
       call add_text(unit, left + 30, legend + 4, 'start', trim(labels(i)))
     end do
   end subroutine start_plot
 
   !> Each column of `curves` is a line from 0 to `duration`, in the legend's order. The axis is model time unless named.
-  subroutine add_panel(unit, position, title, duration, curves, axis)
+  subroutine add_panel(unit, position, title, duration, curves, axis, first_line)
     integer, intent(in) :: unit, position, duration
     character(*), intent(in) :: title
     real(wp), intent(in) :: curves(0:, :)
     character(*), intent(in), optional :: axis
+    integer, intent(in), optional :: first_line
     integer, parameter :: divisions = 4
     real(wp) :: spacing
     integer :: left, low, high, tick, i, line
@@ -59,7 +62,7 @@ contains
       call add_text(unit, left + width / 2, top + height + 36, 'middle', 'model time')
     end if
     do line = 1, size(curves, 2)
-      write(unit, '(3a)') '<polyline fill="none" ', trim(strokes(line)), ' points="'
+      write(unit, '(3a)') '<polyline fill="none" ', stroke(line, first_line), ' points="'
       write(unit, '(10(f6.1, ",", f6.1, :, 1x))') &
         (left + width * real(i, wp) / ubound(curves, 1), level(curves(i, line)), i = 0, ubound(curves, 1))
       write(unit, '(a)') '"/>'
@@ -73,6 +76,15 @@ contains
       level = top + height * (high - value / spacing) / (high - low)
     end function level
   end subroutine add_panel
+
+  pure function stroke(line, first_line) result(text)
+    integer, intent(in) :: line
+    integer, intent(in), optional :: first_line
+    character(:), allocatable :: text
+
+    text = trim(strokes(line))
+    if (present(first_line)) text = trim(strokes(first_line + line - 1))
+  end function stroke
 
   !> To 1, 2 or 5 times a power of ten.
   pure real(wp) function round_up(value)

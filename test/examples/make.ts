@@ -7,7 +7,7 @@ import { ROOT, scratch, succeed } from '../support/commands.js';
 export function examples() {
   const checkout = join(scratch(), 'my checkout');
   cpSync(join(ROOT, 'examples-fortran'), join(checkout, 'examples-fortran'), { recursive: true });
-  for (const part of ['bin', '.deps']) symlinkSync(join(ROOT, part), join(checkout, part));
+  for (const part of ['bin', 'python', '.deps']) symlinkSync(join(ROOT, part), join(checkout, part));
   const make = (target, settings = [], env = {}) =>
     succeed('make', ['-s', target, `FC=${fortranCompiler()}`, ...settings], {
       cwd: join(checkout, 'examples-fortran'),
