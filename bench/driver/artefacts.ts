@@ -25,7 +25,7 @@ export async function artefact(
   for (const source of sources) hash.update(readFileSync(join(SOURCE, source)));
   const path = join(parent, `${name}-${hash.digest('hex').slice(0, 12)}`);
   if (existsSync(path)) return path;
-  if (parent === BUILT) tell(`making ${name}, once`);
+  if (sources.length) tell(`making ${name}, once`);
   const unfinished = `${path}.${process.pid}`;
   mkdirSync(parent, { recursive: true });
   try {

@@ -24,6 +24,9 @@ function digestOf(folder: string): string {
   return digests.get(folder) as string;
 }
 
+/** Another checkout is taken to change seldom. */
+const placeFor = (tree: string): string | undefined => (tree === PACKAGE_ROOT ? OF_THIS_TREE : undefined);
+
 function moduleOf<T>(tree: string, path: string): Promise<T> {
   return import(pathToFileURL(join(tree, 'dist', path)).href);
 }
@@ -38,7 +41,7 @@ export function planOf(
     const { compileModel } = await moduleOf<typeof Models>(tree, 'models/open.js');
     writeFileSync(path, await compileModel(format as ModelFormat, model, {}, options));
   };
-  return artefact('plan', [], [digestOf(join(tree, 'dist')), model, options], make, OF_THIS_TREE);
+  return artefact('plan', [], [digestOf(join(tree, 'dist')), model, options], make, placeFor(tree));
 }
 
 /** A caller finds only the plug-ins that were prepared when it was built, so each `runtime` has its own. */
@@ -53,5 +56,5 @@ export function callerOf(
     await inTemporaryFolder('bench', async (folder) => copyFileSync(buildCaller(folder, signature, options), path));
   };
   const sources = ['dist', 'c-shim'].map((name) => digestOf(join(tree, name)));
-  return artefact('caller', [], [sources, process.env.FC, signature, options, runtime], make, OF_THIS_TREE);
+  return artefact('caller', [], [sources, process.env.FC, signature, options, runtime], make, placeFor(tree));
 }

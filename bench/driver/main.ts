@@ -90,8 +90,6 @@ async function bench(flags: Flags): Promise<void> {
     throw new UsageError('--avx2 cannot hold a runtime that Fortran calls. Leave out those suites.');
   if (!suites.length && !programs.length)
     throw new UsageError('none of these suites has these nets; see bench/driver/suites.ts.');
-  if (flags.avx2 && flags.write && `${flags.suites}` !== 'families')
-    throw new UsageError('the manual has a place for --avx2 only with --suites families.');
   for (const name of programs) timeProgram(name, flags);
   if (!suites.length) return;
   if (flags.prepare) {
@@ -111,13 +109,16 @@ async function bench(flags: Flags): Promise<void> {
     const table = tableOf(suite, results[suite.name], { peaks, avx2: flags.avx2 });
     verdicts.push(...table.verdicts);
     print(`### ${suite.name}\n\n${table.text}\n`);
-    if (flags.write)
-      writeBlock(flags.avx2 ? `${suite.name} with avx2` : suite.name, (flags.avx2 && table.summary) || table.brief);
+    if (flags.write) writeBlock(suite.name, table.brief);
     if (flags.json) writeFileAtomically(flags.json, `${JSON.stringify({ processor, peaks, results }, null, 2)}\n`);
     if (flags.write && suite.name === 'chains' && results.families)
       writeFileAtomically(CHART, chart(results.chains, results.families));
   }
-  if (flags.against) print(`### against ${flags.against}\n\n${earlierTable(Object.values(results).flat()).text}\n`);
+  if (flags.against) {
+    const { text, summary } = earlierTable(Object.values(results).flat());
+    print(`### against ${flags.against}\n\n${text}\n`);
+    if (flags.write) writeBlock('earlier', summary);
+  }
   const summary = machineText(processor, { peaks }, verdicts);
   print(summary);
   if (flags.write && !flags.suites) writeBlock('machine', summary);
@@ -144,7 +145,11 @@ await new Command('make bench ARGS=')
   .option('--avx2', 'hold the engine and its peers to AVX2')
   .option('--prepare', 'only export, compile and build, and print where the networks are')
   .addOption(
-    new Option('--write', 'put the tables in docs/performance.md, and draw the chart').conflicts(['nets', 'batches']),
+    new Option('--write', 'put the tables in docs/performance.md, and draw the chart').conflicts([
+      'nets',
+      'batches',
+      'avx2',
+    ]),
   )
   .option('--json <file>', 'also write the results as JSON')
   .action(bench)

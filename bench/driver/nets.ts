@@ -30,7 +30,11 @@ const FILES = {
 export type Format = keyof typeof FILES;
 
 /** By the first word of their names, the scripts of the nets that are compiled from .pt2. */
-const SCRIPTS: Readonly<Record<string, string>> = { fourier: 'nets/fourier.py', flax: 'nets/flax_pair.py' };
+const SCRIPTS: Readonly<Record<string, string>> = {
+  atoms: 'nets/atoms.py',
+  fourier: 'nets/fourier.py',
+  flax: 'nets/flax_pair.py',
+};
 const scriptOf = (net: string): string | undefined => SCRIPTS[net.split(/[-_]/)[0]];
 
 /** What one row costs at least. */

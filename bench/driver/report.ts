@@ -11,8 +11,6 @@ export interface Table {
   readonly text: string;
   /** A line for each net, for the manual. */
   readonly brief: string;
-  /** The line under the table, if there is one. */
-  readonly summary?: string;
   /** For each target, whether it is met. */
   readonly verdicts: readonly boolean[];
 }
@@ -39,13 +37,19 @@ function briefTable({ columns, neighbours = [] }: Suite, rows: readonly Row[], m
     return [name, own.map(({ batch }) => batch).join(', '), ...cells];
   });
   const table = markdown([['Net', 'Rows', ...kept.map(({ title }) => title)], ...lines], false);
-  const judged = rows
-    .filter(({ net }) => neighbours.includes(net))
-    .flatMap((row) => columns.map(({ cell }) => ({ ...row, ...cell(row, machine) })))
+  const hidden = rows
+    .flatMap((row) =>
+      columns
+        .filter(({ isDetail }) => isDetail || neighbours.includes(row.net))
+        .map(({ title, cell }) => ({ ...row, title, ...cell(row, machine) })),
+    )
     .filter(({ met }) => met !== undefined);
-  if (!judged.length) return table;
-  const missed = judged.filter(({ met }) => !met).map(({ net, batch, text }) => `; ${net} at ${batch} has ${text}`);
-  return `${table}\n\nNeighbouring widths meet ${judged.length - missed.length} of ${judged.length} targets${missed.join('')}.`;
+  if (!hidden.length) return table;
+  const missed = hidden
+    .filter(({ met }) => !met)
+    .map(({ net, batch, title, text }) => ` ${title}, ${net} at ${batch} has ${text}.`);
+  const what = neighbours.length ? 'targets for neighbouring widths' : 'further targets';
+  return `${table}\n\nOf ${hidden.length} ${what}, ${hidden.length - missed.length} are met.${missed.join('')}`;
 }
 
 export function tableOf(suite: Suite, rows: readonly Row[], machine: Machine): Table {
@@ -62,13 +66,12 @@ export function tableOf(suite: Suite, rows: readonly Row[], machine: Machine): T
   return {
     text: `${text}\n\n${summary}`,
     brief: `${brief}\n\n${summary}`,
-    summary,
     verdicts: [...verdicts, found >= mean.target],
   };
 }
 
 /** Every plan that raced its twin from another tree, the slowest first. */
-export function earlierTable(rows: readonly Row[]): Pick<Table, 'text' | 'summary'> {
+export function earlierTable(rows: readonly Row[]): { text: string; summary: string } {
   const raced = rows
     .flatMap((row) =>
       (Object.keys(row.timings) as ContenderId[]).flatMap((id) => {

@@ -102,9 +102,12 @@ const FAMILIES: Suite = {
   }),
   columns: [
     ...PEER_TIMES,
-    ratio('Against ONNX Runtime', 'native', ['onnxruntime-peer'], ({ net, batch }) =>
-      /^(lstm|gru)/.test(net) && batch === 1 ? 1.3 : undefined,
-    ),
+    {
+      ...ratio('Against ONNX Runtime', 'native', ['onnxruntime-peer'], ({ net, batch }) =>
+        /^(lstm|gru)/.test(net) && batch === 1 ? 1.3 : undefined,
+      ),
+      isDetail: true,
+    },
     FASTER_PEER,
     SHARE_OF_LIMIT,
   ],
@@ -161,6 +164,12 @@ export const SUITES: readonly Suite[] = [
       time('native'),
       ratio('Against LibTorch', 'native', ['torch-peer'], ({ net }) => (net === 'fourier_filter' ? 1.1 : 2)),
     ],
+  },
+  {
+    name: 'atoms',
+    isNew: true,
+    heats: heats({ 'atoms-gated': [192], 'atoms-local': [192], 'atoms-many-body': [192] }),
+    columns: [time('torch-peer'), time('native'), ratio('Against LibTorch', 'native', ['torch-peer'], () => 3)],
   },
   {
     name: 'flax',

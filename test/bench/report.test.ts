@@ -64,7 +64,9 @@ test('the limit is the arithmetic or the reading of the weights, whichever takes
 test('the manual sums up neighbouring widths, and names their misses', () => {
   const { brief } = table('chains', [row('tiny', 1, race(9, 9, 1)), row('tiny-30', 1, race(7, 9, 1))]);
   expect(brief).not.toContain('| tiny-30');
-  expect(brief).toContain('meet 1 of 2 targets; tiny-30 at 1 has **7.00** (8).');
+  expect(brief).toContain(
+    'Of 2 targets for neighbouring widths, 1 are met. Against ONNX Runtime, tiny-30 at 1 has **7.00** (8).',
+  );
 });
 
 test('a race against another checkout lists the slowest first', () => {
@@ -77,7 +79,7 @@ test('a race against another checkout lists the slowest first', () => {
 
 test('the performance page has a place for every table, which a run replaces', () => {
   const page = readFileSync(join(ROOT, 'docs', 'performance.md'), 'utf8');
-  for (const name of ['machine', 'fields', ...SUITES.map((suite) => suite.name)]) {
+  for (const name of ['machine', 'earlier', 'fields', ...SUITES.map((suite) => suite.name)]) {
     const twice = withBlock(withBlock(page, name, 'first table'), name, 'second table');
     expect(twice).toBe(withBlock(page, name, 'second table'));
     expect(twice.match(/^#+ .*/gm)).toEqual(page.match(/^#+ .*/gm));

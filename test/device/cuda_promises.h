@@ -4,7 +4,7 @@
 #define CUDA_TESTS(X)                                                                                                  \
     X(borrowing)                                                                                                       \
     X(borrowed_adjoint)                                                                                                \
-    X(borrowed_bad_index) X(never_on_the_host) X(legacy_stream) X(own_context) X(other_gpu) X(no_memory)
+    X(borrowed_bad_index) X(sure_lookup) X(never_on_the_host) X(legacy_stream) X(own_context) X(other_gpu) X(no_memory)
 
 static void borrowing(void) {
     enter_gpu(0);
@@ -61,6 +61,21 @@ static void borrowed_bad_index(void) {
     CHECK(is_lookup_of(fetched(y, gpu_y, 10 * ROW_BYTES), index, 9));
     OK(tb_model_close(&model));
     free_on_gpu(gpu_index), free_on_gpu(gpu_y);
+    leave_gpu(0);
+}
+
+/* Its indices are constants, so nothing can fail, and the result need not wait in the arena. */
+static void sure_lookup(void) {
+    enter_gpu(0);
+    tb_model model = open_plan("shuffled");
+    float *x = some_rows(10, 7), *y = untouched_rows(10);
+    float *gpu_x = on_gpu(x, 10 * ROW_BYTES), *gpu_y = on_gpu(y, 10 * ROW_BYTES);
+    OK(call(model, table(gpu_x, 10), table(gpu_y, 10)));
+    fetched(y, gpu_y, 10 * ROW_BYTES);
+    for (int i = 0; i < 40; i++) CHECK(y[i] == x[i / 4 * 4 + (int[]){2, 0, 3, 1}[i % 4]]);
+    CHECK(totals(model).bytes_copied_out == 0);
+    OK(tb_model_close(&model));
+    free_on_gpu(gpu_x), free_on_gpu(gpu_y);
     leave_gpu(0);
 }
 

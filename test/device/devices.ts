@@ -1,5 +1,5 @@
 /** What the tests run on: PoCL and a mock of CUDA, or with DEVICE=cuda, which `make gpu-check` sets, a real GPU. */
-import { existsSync, readdirSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { cCompiler } from '../../src/toolchain/programs.js';
 import { ROOT, scratch, succeed } from '../support/commands.js';
@@ -22,6 +22,7 @@ export const LINK_OPENCL = [...OPENCL_LIBRARIES.map((folder) => `-L${folder}`), 
 
 const searching = (...folders) => ({
   LD_LIBRARY_PATH: [...folders, ...OPENCL_LIBRARIES, process.env.LD_LIBRARY_PATH].filter(Boolean).join(':'),
+  TENSORBRIDGE_KERNEL_CACHE: 'off',
 });
 
 /** For a program that runs on DEVICE. */
@@ -48,6 +49,16 @@ export function mockCuda() {
     compiling: searching(driverFolder, NVRTC_LIBRARIES),
   };
   return mock;
+}
+
+/** Settings under which the mock reports, and a function that gives the counts of an event so far. */
+export function traced() {
+  const file = join(scratch(), 'trace');
+  const counts = (event) =>
+    [...(existsSync(file) ? readFileSync(file, 'utf8') : '').matchAll(new RegExp(`${event} (\\d+)`, 'g'))].map(
+      ([, count]) => +count,
+    );
+  return { env: { ...mockCuda().running, MOCK_CUDA_TRACE: file }, counts };
 }
 
 /** How to build and run a program on the GPU if there is one, and otherwise on the mock. */

@@ -12,7 +12,7 @@ export const ROUNDS = Number(process.env.DEVICE_ROUNDS ?? (process.env.DEVICE ? 
 
 let driver = '';
 
-function ask(device, env, jobs) {
+export function ask(device, env, jobs) {
   if (!driver) {
     driver = join(scratch(), 'driver');
     const plugin = join(ensurePart(devicePart()), 'lib/tensorbridge/libtensorbridge_device.so');

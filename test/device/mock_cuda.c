@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define REQUIRE(condition)                                                                                             \
     do {                                                                                                               \
@@ -65,6 +66,12 @@ static __attribute__((destructor)) void check_all_is_freed(void) {
 
 static long setting(const char *name, long usual) {
     return getenv(name) ? atol(getenv(name)) : usual;
+}
+
+/* Tells the tests of each compilation and launch. */
+static void trace(const char *event, unsigned count) {
+    FILE *file = getenv("MOCK_CUDA_TRACE") ? fopen(getenv("MOCK_CUDA_TRACE"), "a") : NULL;
+    if (file) fprintf(file, "%s %u\n", event, count), fclose(file);
 }
 
 CUresult cuInit(unsigned flags) {
@@ -359,6 +366,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned down, uns
                         unsigned height, unsigned layers, unsigned shared, CUstream stream, void **list, void **extra) {
     if (!function) return CUDA_ERROR_NOT_SUPPORTED;
     add_work(stream);
+    trace("launch", groups);
     REQUIRE(groups > 0 && down * deep * height * layers == 1 && shared == 0 && !list);
     REQUIRE(extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER && extra[2] == CU_LAUNCH_PARAM_BUFFER_SIZE &&
             extra[4] == CU_LAUNCH_PARAM_END);
@@ -391,7 +399,7 @@ static const char LOG[] = "plan.cu(1): error: a mock complaint";
 
 nvrtcResult nvrtcVersion(int *major, int *minor) {
     *major = 12;
-    *minor = 0;
+    *minor = (int)setting("MOCK_NVRTC_MINOR", 0);
     return NVRTC_SUCCESS;
 }
 
@@ -417,6 +425,8 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram, int, const char *const *) {
+    trace("compile", 1);
+    usleep(1000 * (unsigned)setting("MOCK_NVRTC_MILLISECONDS", 0));
     return setting("MOCK_NVRTC_FAILS", 0) ? NVRTC_ERROR_COMPILATION : NVRTC_SUCCESS;
 }
 

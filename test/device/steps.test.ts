@@ -15,7 +15,8 @@ import { codeOf, whole, writePlan } from '../engine/handwritten.js';
 import { KINDS, makeStepCase } from '../engine/step-cases.js';
 import { ARRAY_TYPES, seeded } from '../engine/tensors.js';
 import { ROOT } from '../support/commands.js';
-import { ROUNDS, runOnDevice } from './jobs.js';
+import { traced } from './devices.js';
+import { ask, ROUNDS, runOnDevice } from './jobs.js';
 
 const storage = (place, dtype, shape) => ({ place, dtype, shape });
 const map = (arithmetic, formula, ...storages) => ({
@@ -45,9 +46,9 @@ test('each kind of step matches its definition, whatever the strides', { timeout
     })),
   );
   const wrong = runOnDevice(cases).flatMap((answer, index) => {
-    const { name, expected } = cases[index];
+    const { name, firstWrong } = cases[index];
     const { error, runsAgree, outputs } = answer.calls?.[0] ?? answer;
-    const isRight = runsAgree && expected.every((want, at) => Object.is(want + 0, Number(outputs[0].data[at]) + 0));
+    const isRight = runsAgree && firstWrong(outputs[0].data) < 0;
     return isRight ? [] : [`${name}: ${error ?? 'wrong values'}`];
   });
   expect(wrong).toEqual([]);
@@ -188,4 +189,60 @@ test("a row's product and long sum are accurate, and the same in any batch", () 
   expect(all.map((data, i) => data.findIndex((got, at) => !(Math.abs(got / exact[i](at) - 1) < 1e-6)))).toEqual([
     -1, -1,
   ]);
+});
+
+describe('the groups that a step starts', () => {
+  /** Each call's outputs from the device, and the groups of each launch for the first call, from the mock. */
+  function run(steps, calls) {
+    const [plan, { env, counts }] = [writePlan({ predict: { steps, rows: 'n' } }), traced()];
+    ask('cuda', env, [{ plan, calls: calls.slice(0, 1) }]);
+    return { outputs: outputsOf(runOnDevice([{ plan, calls }])[0]), groups: counts('launch') };
+  }
+  const numbers = (length, seed) => Float32Array.from({ length }, seeded(seed).next);
+
+  test('small products share groups, and give the bits that a tile gives', () => {
+    const [y, a, b] = [
+      ['output', 'm', 5],
+      ['input', 'm', 3],
+      ['input', 3, 3],
+    ].map(([place, ...shape]) => storage(place, 'float32', ['n', ...shape]));
+    const [left, right] = [numbers(9000, 1), numbers(9000, 2)];
+    const call = (n, m) => ({
+      inputs: [
+        { shape: [n, m, 3], data: left.slice(0, n * m * 3) },
+        { shape: [n, 3, 3], data: right.slice(0, n * 9) },
+      ],
+    });
+    // Five columns fill a tile if there are enough rows.
+    const views = [whole(y), whole(a), { storage: b, shape: ['n', 3, 5], strides: [9, 1, 1] }];
+    const { outputs, groups } = run(
+      [{ kind: 'product', options: [1, 0], views, formula: 0 }],
+      [call(1000, 3), call(1, 40)],
+    );
+    expect(new Set(groups)).toEqual(new Set([Math.ceil(15000 / 256)]));
+    expect(outputs[0][0].slice(0, 15)).toEqual(outputs[1][0].slice(0, 15));
+    const exact = (at) =>
+      [0, 1, 2].reduce(
+        (sum, k) => sum + left[3 * Math.floor(at / 5) + k] * right[9 * Math.floor(at / 15) + k + (at % 5)],
+        0,
+      );
+    expect(outputs[0][0].findIndex((got, at) => !(Math.abs(got - exact(at)) < 1e-6))).toBe(-1);
+  });
+
+  test('a long sum has many, is accurate, and is the same in any batch', () => {
+    const [x, y] = [storage('input', 'float32', ['n', 1000]), storage('output', 'float32', ['n', 1])];
+    const terms = { storage: x, shape: ['n', 1, 271, 1000], strides: [1000, 0, 0, 1] };
+    // The partial results of 513 rows do not fit the workspace at once.
+    const data = numbers(513_000, 3);
+    const calls = [1, ROUNDS > 1 ? 513 : 3].map((n) => ({
+      inputs: [{ shape: [n, 1000], data: data.slice(-n * 1000) }],
+    }));
+    const { outputs, groups } = run([{ kind: 'reduce', options: [0], views: [whole(y), terms] }], calls);
+    expect(groups.slice(0, 2)).toEqual([16, 1]);
+    const [[last], [all]] = outputs;
+    expect(last).toEqual(all.slice(-1));
+    const exact = (row) =>
+      271 * calls[1].inputs[0].data.slice(1000 * row, 1000 * (row + 1)).reduce((sum, value) => sum + value);
+    expect(all.findIndex((got, row) => !(Math.abs(got / exact(row) - 1) < 1e-6))).toBe(-1);
+  });
 });

@@ -2,7 +2,7 @@
 
 # Each file of kernels/ becomes an array: map.cl is map_text.
 set(texts "")
-foreach(name common operators gather iota map product random reduce scatter sort trees)
+foreach(name common operators fourier gather iota map product random reduce scatter sort trees untiled)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS kernels/${name}.cl)
   file(READ kernels/${name}.cl bytes HEX)
   string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
@@ -11,7 +11,7 @@ endforeach()
 file(CONFIGURE OUTPUT kernel_texts.h CONTENT "${texts}")
 
 tensorbridge_add_backend(device
-  SOURCES backend.c call.c driver.c form.c launch.c memory.c source.c
+  SOURCES backend.c cache.c call.c driver.c form.c launch.c memory.c source.c
     drivers/cuda.c drivers/cuda_compiler.c drivers/opencl.c ../../core/platform/linux.c ../../core/platform/posix.c
   INCLUDES "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(tensorbridge_device PRIVATE tensorbridge_plan Threads::Threads ${CMAKE_DL_LIBS})

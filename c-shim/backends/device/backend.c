@@ -83,6 +83,7 @@ static void close_model(void *opaque) {
     tb_error ignored;
     if (model->session && model->driver->enter(model->session, &ignored) == TB_OK) {
         if (model->arena) model->driver->release(model->session, model->arena);
+        if (model->scratch) model->driver->release(model->session, model->scratch);
         if (model->constants) model->driver->release(model->session, model->constants);
         model->driver->leave(model->session, &ignored);
     }

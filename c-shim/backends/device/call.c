@@ -159,8 +159,8 @@ tb_status tbd_run_call(void *opaque, tb_backend_call *call, tb_error *error) {
     if (status == TB_OK) status = tbd_leave(model, run_entered(entry, call, error), error);
     /* Threads share the arena, so each reports what no other has. */
     if (!call->is_self_check) {
-        call->worker_bytes += model->arena_bytes - model->reported_bytes;
-        model->reported_bytes = model->arena_bytes;
+        call->worker_bytes += model->arena_bytes + model->scratch_bytes - model->reported_bytes;
+        model->reported_bytes = model->arena_bytes + model->scratch_bytes;
     }
     pthread_mutex_unlock(&model->lock);
     return status;

@@ -6,10 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A thread of a reduction takes at least this many terms. */
+/* A thread of a reduction takes at least this many terms, or the second number if an output has several groups. */
 #define TERMS_PER_LANE 16
+#define TERMS_PER_FAR_LANE 64
+#define MOST_LANES (1024 * TBD_GROUP)
 /* To read a loop's condition empties the queue, and further iterations change nothing. */
 #define ITERATIONS_PER_LOOK 4
+/* A Fourier transform has as many lines under way as fit in this. */
+#define SCRATCH_BYTES (16 << 20)
 
 typedef struct launch {
     const tbd_entry *entry;
@@ -57,6 +61,11 @@ static void arrange_product(launch *self) {
     for (uint32_t axis = column + 1; axis < self->form.axes; axis++) self->extent[axis] += !self->extent[axis];
     const int64_t rows = self->extra[2] = count_of(self, 0, batch_rank, column);
     self->extra[3] = count_of(self, TBP_LEFT, column, left_rank);
+    if (tbd_is_untiled(step, self->sizes)) {
+        self->variant = TBD_NO_TILES;
+        self->items = count_of(self, 0, 0, column + 1);
+        return;
+    }
     /* Large tiles, unless they would be mostly empty or leave most of the device idle. */
     for (self->variant = TBD_LARGE_TILES;; self->variant = TBD_SMALL_TILES) {
         const tbd_tile tile = tbd_tile_of(self->entry->planned, step, self->variant == TBD_LARGE_TILES);
@@ -66,16 +75,6 @@ static void arrange_product(launch *self) {
         if (self->variant == TBD_SMALL_TILES) return;
         if (rows >= 4 * tile.each_row && 4 * groups >= self->entry->model->facts.units) return;
     }
-}
-
-/* The lanes depend only on the number of terms, so a row's sum does not depend on the batch. */
-static void arrange_reduce(launch *self) {
-    arrange_plainly(self);
-    const int64_t terms = self->extra[2] = count_of(self, 1, self->step->views->rank, self->form.axes);
-    int shift = 0;
-    while (1 << shift < TBD_GROUP && terms >> (shift + 1) >= TERMS_PER_LANE) shift++;
-    self->extra[3] = shift;
-    self->items <<= shift;
 }
 
 static int64_t common_divisor(int64_t a, int64_t b) {
@@ -135,6 +134,19 @@ static void arrange_random(launch *self, const int64_t *iterations) {
     self->extra[5] = has_ids ? entry->ids_at / (int64_t)sizeof(int64_t) : -1;
 }
 
+static tb_status arrange_fourier(launch *self, tb_error *error) {
+    arrange_plainly(self);
+    if (self->items == 0) return TB_OK;
+    const uint32_t last = self->form.axes - 2;
+    const int64_t length = self->extra[2] = self->sizes[self->step->fourier.length];
+    const int64_t lines = self->extra[4] = count_of(self, 0, 0, last);
+    const int64_t line_bytes = 4 * length * tb_dtype_size(self->step->dtype),
+                  most = divide_up(SCRATCH_BYTES, line_bytes);
+    self->extra[3] = count_of(self, 1, last, last + 1);
+    self->items = (lines < most ? lines : most) * TBD_GROUP;
+    return tbd_reserve_scratch(self->entry->model, self->items / TBD_GROUP * line_bytes, error);
+}
+
 /* In elements of its buffer. Unsigned, as nothing bounds the offset of a view with no elements. */
 static int64_t start_of(const tbd_entry *entry, const tbp_step *step, const tbp_view *view, const int64_t *iterations) {
     const int64_t *sizes = entry->layout.sizes, size = tb_dtype_size(tbp_dtype_of(entry->planned, view));
@@ -158,6 +170,46 @@ static tb_status read_condition(const tbd_entry *entry, const tbp_step *loop, co
     return TB_OK;
 }
 
+static tb_status start_kernel(const launch *self, tb_error *error) {
+    const tbd_entry *entry = self->entry;
+    const int64_t groups = divide_up(self->extra[1] = self->items, TBD_GROUP);
+    if (groups > INT32_MAX)
+        return tb_fail(error, TB_ERROR_MEMORY, "a step is too large for a device. Pass smaller inputs.");
+    return entry->model->driver->launch(entry->model->session, entry->kernels[self->extra[0]][self->variant], groups,
+                                        entry->words, self->form.buffers, tbd_word_count(self->step, &self->form),
+                                        error);
+}
+
+/* The logarithm of an output's lanes. It depends only on the terms, so a row's sum does not depend on the batch. */
+static int lane_shift(int64_t terms) {
+    int shift = 0;
+    while (1 << shift < MOST_LANES &&
+           terms >> (shift + 1) >= (1 << shift < TBD_GROUP ? TERMS_PER_LANE : TERMS_PER_FAR_LANE))
+        shift++;
+    return shift;
+}
+
+static tb_status start_pass(launch *self, int64_t outputs, int64_t terms, bool takes_partials, tb_error *error) {
+    self->extra[2] = terms;
+    self->extra[3] = lane_shift(terms);
+    self->extra[5] = takes_partials;
+    self->items = outputs << self->extra[3];
+    return start_kernel(self, error);
+}
+
+static tb_status start_reduction(launch *self, tb_error *error) {
+    const int64_t outputs = self->items, terms = count_of(self, 1, self->step->views->rank, self->form.axes);
+    const int64_t partials = ((int64_t)1 << lane_shift(terms)) / TBD_GROUP;
+    if (partials <= 1) return start_pass(self, outputs, terms, false, error);
+    for (int64_t first = 0, most = TBD_MOST_PARTIALS / partials; first < outputs; first += most) {
+        const int64_t count = outputs - first < most ? outputs - first : most;
+        self->extra[4] = first;
+        TB_TRY(start_pass(self, count, terms, false, error));
+        TB_TRY(start_pass(self, count, partials, true, error));
+    }
+    return TB_OK;
+}
+
 static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *iterations, tb_error *error) {
     const tbd_model *model = entry->model;
     const tbp_step *step = &entry->planned->steps[index];
@@ -167,18 +219,17 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *ite
                                    error);
     }
     launch self = {.entry = entry, .step = step, .sizes = entry->layout.sizes, .form = tbd_form_of(step)};
-    const size_t buffer_count = step->view_count + self.form.can_fail + self.form.draws,
-                 word_count = tbd_word_count(step, &self.form);
-    int64_t *words = memset(entry->words, 0, word_count * sizeof *words), *start = words + buffer_count;
+    int64_t *words = memset(entry->words, 0, tbd_word_count(step, &self.form) * sizeof *words);
+    int64_t *start = words + self.form.buffers;
     self.extent = start + step->view_count;
     self.stride = self.extent + self.form.axes;
     self.extra = self.stride + step->view_count * self.form.axes;
     for (uint32_t axis = 0; axis < self.form.axes; axis++) self.extent[axis] = 1;
     switch (step->kind) {
     case TBP_PRODUCT: arrange_product(&self); break;
-    case TBP_REDUCE: arrange_reduce(&self); break;
     case TBP_SCATTER: arrange_scatter(&self); break;
     case TBP_RANDOM: arrange_random(&self, iterations); break;
+    case TBP_FOURIER: TB_TRY(arrange_fourier(&self, error)); break;
     default: arrange_plainly(&self);
     }
     if (self.items == 0) return TB_OK;
@@ -188,17 +239,13 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *ite
         words[i] = (int64_t)entry->places[view->storage].buffer;
         start[i] = start_of(entry, step, view, iterations);
     }
-    if (self.form.can_fail) words[step->view_count] = (int64_t)model->constants;
+    if (self.form.has_workspace) words[step->view_count] = (int64_t)model->constants;
     if (self.form.draws) words[step->view_count] = (int64_t)model->arena;
+    if (self.form.has_scratch) words[step->view_count] = (int64_t)model->scratch;
     self.extra[0] = index;
-    self.extra[1] = self.items;
     for (uint32_t i = 0, extra = TBD_FIXED_EXTRAS; i < step->term_count; i++)
         if (step->terms[i].kind == TBP_TERM_SIZE) self.extra[extra++] = self.sizes[step->terms[i].index];
-    const int64_t groups = divide_up(self.items, TBD_GROUP);
-    if (groups > INT32_MAX)
-        return tb_fail(error, TB_ERROR_MEMORY, "a step is too large for a device. Pass smaller inputs.");
-    return model->driver->launch(model->session, entry->kernels[index][self.variant], groups, words, buffer_count,
-                                 word_count, error);
+    return step->kind == TBP_REDUCE ? start_reduction(&self, error) : start_kernel(&self, error);
 }
 
 static tb_status queue_range(tbd_entry *entry, uint32_t first, uint32_t end, int64_t *iterations, tb_error *error) {

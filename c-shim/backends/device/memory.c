@@ -1,5 +1,5 @@
 /* A model has two buffers on its device. One holds the constants. The other is the arena: the intermediates, as the
- * plan lays them out, and above them the inputs and outputs that are not lent. */
+ * plan lays them out, and above them the inputs and outputs that are not lent. Fourier transforms have a third. */
 #include "model.h"
 
 #include <inttypes.h>
@@ -57,7 +57,7 @@ tb_status tbd_upload_constants(tbd_model *model, tb_error *error) {
     if (!(model->constant_offsets = tbp_allocate(&plan->allocations, plan->constant_count, 2 * sizeof(int64_t))))
         return tb_out_of_memory(error);
     model->next_offsets = model->constant_offsets + plan->constant_count;
-    int64_t bytes = tbp_aligned(sizeof(tbd_fault));
+    int64_t bytes = tbp_aligned(sizeof(tbd_workspace));
     for (uint32_t i = 0; i < plan->constant_count; i++) {
         model->constant_offsets[i] = bytes;
         const int64_t own = tbp_aligned((int64_t)tbp_constant_bytes(&plan->constants[i]));
@@ -135,22 +135,27 @@ static int64_t needed_bytes(const tbd_entry *entry) {
     return bytes ? bytes : TB_ALIGNMENT;
 }
 
-/* The old arena goes first, to make room: nothing in it outlives a block. */
-static tb_status grow_arena(tbd_model *model, int64_t bytes, tb_error *error) {
-    if (bytes <= model->arena_bytes) return TB_OK;
-    if (bytes > model->most_bytes) return TB_ERROR_MEMORY;
+/* The old buffer goes first, to make room: nothing in it outlives a block. */
+static tb_status grow(tbd_model *model, tbd_buffer *buffer, int64_t *held, int64_t bytes, tb_error *error) {
+    if (bytes <= *held) return TB_OK;
     TB_TRY(model->driver->wait(model->session, error));
-    if (model->arena) model->driver->release(model->session, model->arena);
-    model->arena = 0;
-    model->arena_bytes = 0;
-    TB_TRY(model->driver->allocate(model->session, bytes, &model->arena, error));
-    model->arena_bytes = bytes;
+    if (*buffer) model->driver->release(model->session, *buffer);
+    *buffer = 0;
+    *held = 0;
+    TB_TRY(model->driver->allocate(model->session, bytes, buffer, error));
+    *held = bytes;
     return TB_OK;
 }
 
+tb_status tbd_reserve_scratch(tbd_model *model, int64_t bytes, tb_error *error) {
+    return grow(model, &model->scratch, &model->scratch_bytes, bytes, error);
+}
+
 static tb_status reserve(tbd_entry *entry, tb_error *error) {
+    tbd_model *model = entry->model;
     const int64_t bytes = needed_bytes(entry);
-    const tb_status status = grow_arena(entry->model, bytes, error);
+    const tb_status status =
+        bytes > model->most_bytes ? TB_ERROR_MEMORY : grow(model, &model->arena, &model->arena_bytes, bytes, error);
     if (status != TB_ERROR_MEMORY) return status;
     const bool has_rows = entry->planned->row_size != TBP_NONE, is_limited = bytes > entry->model->most_bytes;
     char room[128] = "which has no room for that now";

@@ -3,7 +3,7 @@
 #define TBD_MODEL_H
 
 #include "driver.h"
-#include "plan/plan.h"
+#include "form.h"
 
 #include <pthread.h>
 
@@ -14,9 +14,6 @@ typedef struct tbd_place {
     tbd_buffer buffer;
     int64_t offset; /* in bytes */
 } tbd_place;
-
-/* A product has a kernel for each size of tile. Other steps have only the first. */
-enum { TBD_SMALL_TILES, TBD_LARGE_TILES, TBD_VARIANT_COUNT };
 
 /* What the core holds as a model, or as one of its entries. All after `kernels` is the present call's. */
 typedef struct tbd_entry {
@@ -40,10 +37,18 @@ typedef struct tbd_entry {
 
 enum { TBD_ENTRY_COUNT = 4 };
 
-/* See `report` in kernels/common.cl. It lies at the start of the constants' buffer. */
+/* See `report` in kernels/common.cl. */
 typedef struct tbd_fault {
     int64_t step, index, extent;
 } tbd_fault;
+
+enum { TBD_MOST_PARTIALS = 8192 };
+
+/* It lies at the start of the constants' buffer. */
+typedef struct tbd_workspace {
+    tbd_fault fault;
+    int64_t partials[TBD_MOST_PARTIALS]; /* see kernels/reduce.cl */
+} tbd_workspace;
 
 struct tbd_model {
     tbp_plan plan;
@@ -58,8 +63,8 @@ struct tbd_model {
     int64_t most_bytes; /* of the arena */
     tbd_entry entries[TBD_ENTRY_COUNT];
     pthread_mutex_t lock; /* held for a whole call; it guards the session, the entries and what follows */
-    tbd_buffer arena;
-    int64_t arena_bytes, reported_bytes;
+    tbd_buffer arena, scratch;
+    int64_t arena_bytes, scratch_bytes, reported_bytes;
     int64_t block_bytes; /* independent rows run in blocks that need no more */
     tbp_scratch truths;  /* on the host: a loop's condition */
     tbp_scratch held;    /* on the host: results that wait for the end of the call */
@@ -76,6 +81,8 @@ static inline tb_status tbd_leave(const tbd_model *model, tb_status status, tb_e
 
 tb_status tbd_read_memory_limit(tbd_model *model, tb_error *error);
 tb_status tbd_upload_constants(tbd_model *model, tb_error *error);
+/* For one step to use as it runs. */
+tb_status tbd_reserve_scratch(tbd_model *model, int64_t bytes, tb_error *error);
 /* Finds how many of the rows can run at once, and makes the arena large enough for them. */
 tb_status tbd_choose_block(tbd_entry *entry, int64_t rows, int64_t *block_rows, tb_error *error);
 /* Gives every storage its place, for the block that starts at `first_row`. */

@@ -9,9 +9,9 @@
 #include <string.h>
 
 static const char *const TEMPLATES[TBP_STEP_KIND_COUNT] = {
-    [TBP_MAP] = map_text,       [TBP_REDUCE] = reduce_text,   [TBP_PRODUCT] = product_text,
-    [TBP_GATHER] = gather_text, [TBP_SCATTER] = scatter_text, [TBP_IOTA] = iota_text,
-    [TBP_SORT] = sort_text,     [TBP_RANDOM] = random_text,   [TBP_TREES] = trees_text};
+    [TBP_MAP] = map_text,         [TBP_REDUCE] = reduce_text,  [TBP_PRODUCT] = product_text, [TBP_GATHER] = gather_text,
+    [TBP_SCATTER] = scatter_text, [TBP_IOTA] = iota_text,      [TBP_SORT] = sort_text,       [TBP_RANDOM] = random_text,
+    [TBP_TREES] = trees_text,     [TBP_FOURIER] = fourier_text};
 
 static const char *const TYPES[] = {
     [TB_FLOAT32] = "float", [TB_FLOAT64] = "double", [TB_INT8] = "signed char", [TB_INT16] = "short",
@@ -109,13 +109,16 @@ static void define_step(FILE *out, const tbp_entry *entry, const tbp_step *step,
     define(out, "BUFFERS", "GLOBAL %s *view0", TYPES[tbp_dtype_of(entry, step->views)]);
     for (uint32_t i = 1; i < step->view_count; i++)
         fprintf(out, ", GLOBAL const %s *view%u", TYPES[tbp_dtype_of(entry, &step->views[i])], i);
-    if (form.can_fail) fputs(", GLOBAL long *fault", out);
+    if (form.has_workspace) fputs(", GLOBAL long *workspace", out);
     if (form.draws) fputs(", GLOBAL const long *ids", out);
+    if (form.has_scratch) fputs(", GLOBAL NUMBER *scratch", out);
+    define(out, "FAIL", "%s", step->can_fail ? "REPORT" : "IGNORE");
     if (step->term_count) define_formula(out, entry, step);
     switch (step->kind) {
     case TBP_PRODUCT: define_product(out, step, &form, tbd_tile_of(entry, step, variant == TBD_LARGE_TILES)); break;
     case TBP_REDUCE:
         define_combiner(out, step->dtype, step->reduce.combiner);
+        define(out, "PARTIALS_AT", "%zu", offsetof(tbd_workspace, partials) / sizeof(int64_t));
         define(out, "TERM_AXIS", "%u", step->views->rank);
         if (step->view_count == 2)
             define(out, "TERM", "view1[at[1]]");
@@ -125,9 +128,14 @@ static void define_step(FILE *out, const tbp_entry *entry, const tbp_step *step,
     case TBP_SCATTER: define_combiner(out, step->dtype, step->lookup.combiner); __attribute__((fallthrough));
     case TBP_GATHER: define(out, "OUTSIDE", "%u", step->lookup.indexing); break;
     case TBP_SORT: define(out, "FALLS", "%u", step->sort.is_falling); break;
+    case TBP_FOURIER:
+        define(out, "IS_INVERSE", "%u", step->fourier.is_inverse);
+        define(out, "NORM", "%u", step->fourier.norm);
+        define(out, "LAST_VIEW", "view%u", step->view_count - 1);
+        break;
     default: break;
     }
-    fprintf(out, "\n/* %s */\n", tbp_step_name(step->kind));
+    fprintf(out, "\n/* %s, variant %d */\n", tbp_step_name(step->kind), variant);
 }
 
 typedef struct program {
@@ -152,16 +160,17 @@ static bool find_kernel(program *self, const tbp_entry *entry, const tbp_step *s
     self->definitions[self->kernel_count++] = text;
     define(self->out, "NAME", "step%u", *kernel);
     define(self->out, "LAYOUT", "layout%u", *kernel);
-    fprintf(self->out, "%sDECLARE_LAYOUT;\n%s", text, TEMPLATES[step->kind]);
+    fprintf(self->out, "%sDECLARE_LAYOUT;\n%s", text, variant == TBD_NO_TILES ? untiled_text : TEMPLATES[step->kind]);
     return true;
 }
 
 static bool write_entry(program *self, tbd_entry *entry) {
     for (uint32_t i = 0; i < entry->planned->step_count; i++) {
         const tbp_step *step = &entry->planned->steps[i];
-        const int variants = step->kind == TBP_PRODUCT ? TBD_VARIANT_COUNT : TEMPLATES[step->kind] != NULL;
-        for (int variant = 0; variant < variants; variant++)
-            if (!find_kernel(self, entry->planned, step, variant, &entry->kernels[i][variant])) return false;
+        for (int variant = 0; variant < TBD_VARIANT_COUNT && TEMPLATES[step->kind]; variant++)
+            if (tbd_has_variant(entry->planned, step, variant) &&
+                !find_kernel(self, entry->planned, step, variant, &entry->kernels[i][variant]))
+                return false;
     }
     return true;
 }

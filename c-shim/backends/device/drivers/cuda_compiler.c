@@ -1,5 +1,6 @@
 #include "cuda_compiler.h"
 
+#include "../cache.h"
 #include "cuda_api.h"
 
 #include <dlfcn.h>
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OLDEST_MAJOR = 11 };
+enum { OLDEST_MAJOR = 11, OPTION_COUNT = 3 };
 
 typedef struct compiler {
     struct {
@@ -71,12 +72,33 @@ tb_status tbd_find_nvrtc(int newest_major, int architecture, tbd_facts *facts, t
 
 /* One of a program's products, in memory that the caller frees; or null. */
 static char *fetch(nvrtcProgram program, unsigned (*size_of)(nvrtcProgram, size_t *),
-                   unsigned (*get)(nvrtcProgram, char *)) {
-    size_t size;
-    char *bytes = size_of(program, &size) ? NULL : calloc(size + 1, 1);
+                   unsigned (*get)(nvrtcProgram, char *), size_t *size) {
+    char *bytes = size_of(program, size) ? NULL : calloc(*size + 1, 1);
     if (bytes && get(program, bytes) == 0) return bytes;
     free(bytes);
     return NULL;
+}
+
+static tb_status compile(const compiler *nvrtc, const char *source, const char *const *options, bool is_exact,
+                         tbd_cached *cached, tb_error *error) {
+    nvrtcProgram program;
+    unsigned code = nvrtc->nvrtcCreateProgram(&program, source, "plan.cu", 0, NULL, NULL);
+    if (code) return tbd_refuse_source(nvrtc->nvrtcGetErrorString(code), error);
+    tb_status status = TB_OK;
+    if ((code = nvrtc->nvrtcCompileProgram(program, OPTION_COUNT, options))) {
+        char *log = fetch(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, &(size_t){0});
+        status = tbd_refuse_source(log && *log ? log : nvrtc->nvrtcGetErrorString(code), error);
+        free(log);
+    } else {
+        cached->image = is_exact ? fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, &cached->bytes)
+                                 : fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, &cached->bytes);
+        if (cached->image)
+            tbd_keep(cached, cached->image, cached->bytes);
+        else
+            status = tb_out_of_memory(error);
+    }
+    nvrtc->nvrtcDestroyProgram(&program);
+    return status;
 }
 
 tb_status tbd_compile_for_cuda(const char *source, int newest_major, int architecture, char **image, tb_error *error) {
@@ -84,22 +106,15 @@ tb_status tbd_compile_for_cuda(const char *source, int newest_major, int archite
     TB_TRY(open_nvrtc(newest_major, architecture, &nvrtc, error));
     /* Machine code loads with any driver of its major version. For a GPU newer than NVRTC, the driver compiles PTX. */
     const bool is_exact = nvrtc.nearest == architecture;
-    char target[64];
+    char target[64], maker[256];
     snprintf(target, sizeof target, "--gpu-architecture=%s_%d", is_exact ? "sm" : "compute", nvrtc.nearest);
-    const char *const options[] = {target, "--fmad=false", "--disable-warnings"};
-    nvrtcProgram program;
-    unsigned code = nvrtc.nvrtcCreateProgram(&program, source, "plan.cu", 0, NULL, NULL);
-    if (code) return tbd_refuse_source(nvrtc.nvrtcGetErrorString(code), error);
-    tb_status status = TB_OK;
-    if ((code = nvrtc.nvrtcCompileProgram(program, sizeof options / sizeof *options, options))) {
-        char *log = fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog);
-        status = tbd_refuse_source(log && *log ? log : nvrtc.nvrtcGetErrorString(code), error);
-        free(log);
-    } else {
-        *image = is_exact ? fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
-                          : fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX);
-        if (!*image) status = tb_out_of_memory(error);
-    }
-    nvrtc.nvrtcDestroyProgram(&program);
+    const char *const options[OPTION_COUNT] = {target, "--fmad=false", "--disable-warnings"};
+    strcpy(maker, nvrtc.version);
+    for (int i = 0; i < OPTION_COUNT; i++) strcat(maker, options[i]);
+    tbd_cached cached = tbd_look_up(maker, source);
+    const tb_status status = cached.image ? TB_OK : compile(&nvrtc, source, options, is_exact, &cached, error);
+    *image = cached.image;
+    cached.image = NULL;
+    tbd_close_cached(&cached);
     return status;
 }

@@ -1,8 +1,10 @@
+#include "../cache.h"
 #include "../driver.h"
 #include "opencl_api.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { TBD_OPENCL_CONSTANTS(TBD_CONSTANT) MOST_PLATFORMS = 16, MOST_DEVICES = 64 };
 
@@ -124,16 +126,54 @@ static tb_status refuse_program(const session *self, tb_error *error) {
     return status;
 }
 
-static tb_status build(void *opaque, const char *source, uint32_t kernel_count, tb_error *error) {
-    session *self = opaque;
-    if (!(self->kernels = calloc(kernel_count + 1, sizeof *self->kernels))) return tb_out_of_memory(error);
+static tbd_cached look_up(const session *self, const char *source, const char *options) {
+    static const uint32_t facts[] = {TBD_CL_DEVICE_NAME, TBD_CL_DRIVER_VERSION, TBD_CL_DEVICE_VERSION};
+    char maker[2048];
+    bool is_known = true;
+    strcpy(maker, options);
+    for (size_t i = 0; i < sizeof facts / sizeof *facts && is_known; i++) {
+        const size_t length = strlen(strcat(maker, "\n"));
+        is_known = !cl.clGetDeviceInfo(self->device, facts[i], sizeof maker - length - 1, maker + length, NULL);
+    }
+    /* PoCL has a cache of its own, and compiles every kernel a second time to give an image. */
+    return tbd_look_up(is_known && (!strcasestr(maker, "pocl") || tbd_cache_is_named()) ? maker : NULL, source);
+}
+
+static bool take_image(session *self, const tbd_cached *cached, const char *options) {
+    const unsigned char *image = (unsigned char *)cached->image;
+    self->program = cl.clCreateProgramWithBinary(self->context, 1, &self->device, &cached->bytes, &image, NULL, NULL);
+    if (self->program && !cl.clBuildProgram(self->program, 1, &self->device, options, NULL, NULL)) return true;
+    if (self->program) cl.clReleaseProgram(self->program);
+    return false;
+}
+
+static tb_status compile(session *self, const char *source, const char *options, const tbd_cached *cached,
+                         tb_error *error) {
     int32_t code;
     self->program = cl.clCreateProgramWithSource(self->context, 1, &source, NULL, &code);
     TB_TRY(check(code, "take the kernels", error));
+    if (cl.clBuildProgram(self->program, 1, &self->device, options, NULL, NULL)) return refuse_program(self, error);
+    size_t bytes = 0;
+    if (cached->file >= 0) cl.clGetProgramInfo(self->program, TBD_CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL);
+    char *image = bytes ? malloc(bytes) : NULL;
+    if (image && !cl.clGetProgramInfo(self->program, TBD_CL_PROGRAM_BINARIES, sizeof image, &image, NULL))
+        tbd_keep(cached, image, bytes);
+    free(image);
+    return TB_OK;
+}
+
+static tb_status build(void *opaque, const char *source, uint32_t kernel_count, tb_error *error) {
+    session *self = opaque;
+    if (!(self->kernels = calloc(kernel_count + 1, sizeof *self->kernels))) return tb_out_of_memory(error);
     const bool rounds =
         wide_fact(self->device, TBD_CL_DEVICE_SINGLE_FP_CONFIG) & TBD_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     const char *options = rounds ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
-    if (cl.clBuildProgram(self->program, 1, &self->device, options, NULL, NULL)) return refuse_program(self, error);
+    tbd_cached cached = look_up(self, source, options);
+    const tb_status status =
+        cached.image && take_image(self, &cached, options) ? TB_OK : compile(self, source, options, &cached, error);
+    tbd_close_cached(&cached);
+    TB_TRY(status);
+    int32_t code;
     for (; self->kernel_count < kernel_count; self->kernel_count++) {
         char name[32];
         snprintf(name, sizeof name, "step%u", self->kernel_count);

@@ -28,11 +28,15 @@ typedef struct _cl_event *cl_event;
     X(CL_DEVICE_SINGLE_FP_CONFIG, 0x101B)                                                                              \
     X(CL_DEVICE_GLOBAL_MEM_SIZE, 0x101F)                                                                               \
     X(CL_DEVICE_NAME, 0x102B)                                                                                          \
+    X(CL_DRIVER_VERSION, 0x102D)                                                                                       \
+    X(CL_DEVICE_VERSION, 0x102F)                                                                                       \
     X(CL_DEVICE_PLATFORM, 0x1031)                                                                                      \
     X(CL_DEVICE_DOUBLE_FP_CONFIG, 0x1032)                                                                              \
     X(CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, 128)                                                                        \
     X(CL_CONTEXT_PLATFORM, 0x1084)                                                                                     \
     X(CL_MEM_READ_WRITE, 1)                                                                                            \
+    X(CL_PROGRAM_BINARY_SIZES, 0x1165)                                                                                 \
+    X(CL_PROGRAM_BINARIES, 0x1166)                                                                                     \
     X(CL_PROGRAM_BUILD_LOG, 0x1183)
 
 #define TBD_OPENCL_CALLS(X)                                                                                            \
@@ -47,6 +51,9 @@ typedef struct _cl_event *cl_event;
     X(int32_t, clReleaseCommandQueue, (cl_command_queue))                                                              \
     X(int32_t, clFinish, (cl_command_queue))                                                                           \
     X(cl_program, clCreateProgramWithSource, (cl_context, uint32_t, const char **, const size_t *, int32_t *))         \
+    X(cl_program, clCreateProgramWithBinary,                                                                           \
+      (cl_context, uint32_t, const cl_device_id *, const size_t *, const unsigned char **, int32_t *, int32_t *))      \
+    X(int32_t, clGetProgramInfo, (cl_program, uint32_t, size_t, void *, size_t *))                                     \
     X(int32_t, clBuildProgram,                                                                                         \
       (cl_program, uint32_t, const cl_device_id *, const char *, void (*)(cl_program, void *), void *))                \
     X(int32_t, clGetProgramBuildInfo, (cl_program, cl_device_id, uint32_t, size_t, void *, size_t *))                  \

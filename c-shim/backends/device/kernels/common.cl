@@ -10,6 +10,7 @@
 #define GLOBAL __global
 #define SHARED __local
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define GLOBAL_BARRIER barrier(CLK_GLOBAL_MEM_FENCE)
 #define THREAD ((int)get_local_id(0))
 #define GROUP_NUMBER ((long)get_group_id(0))
 #else
@@ -21,6 +22,7 @@ typedef unsigned long ulong;
 #define GLOBAL
 #define SHARED __shared__
 #define BARRIER __syncthreads()
+#define GLOBAL_BARRIER __syncthreads()
 #define THREAD ((int)threadIdx.x)
 #define GROUP_NUMBER ((long)blockIdx.x)
 #define as_float __uint_as_float
@@ -61,7 +63,8 @@ FUNCTION void report(GLOBAL long *fault, long step, long index, long extent) {
 }
 
 /* Every kernel's first extra is its step's number, and its second the number of its items. */
-#define FAIL(index, extent) report(fault, layout.extra[0], index, extent)
+#define REPORT(index, extent) report(workspace, layout.extra[0], index, extent)
+#define IGNORE(index, extent) (void)0
 #define ITEMS layout.extra[1]
 
 #define WRAPPED(a, operator, b) (long)((ulong)(a) operator(ulong)(b))

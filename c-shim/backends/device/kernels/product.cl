@@ -38,7 +38,7 @@ KERNEL NAME(BUFFERS, const LAYOUT layout) {
         UNROLLED for (int i = 0; i < RIGHT_LOADS; i++) {
             const long term = first + right_depth + i * (GROUP / TILE_COLUMNS);
             WALK(at, column_start, term, RIGHT_AXIS, AXES)
-            next_right[i] = term < depth ? view2[at[2]] : 0;
+            next_right[i] = term < depth ? view2[at[2]] : -(NUMBER)0; /* to add -0 changes no sum */
         }
         if (first > 0) {
             _Pragma("unroll 8") for (int k = 0; k < SLICE; k++) {
@@ -58,19 +58,19 @@ KERNEL NAME(BUFFERS, const LAYOUT layout) {
         BARRIER;
     }
 
-    /* A copy that loops may index, so that the sums stay in registers and the epilogue is compiled once. */
-    NUMBER finished[EACH_ROW][EACH_COLUMN];
-    UNROLLED for (int i = 0; i < EACH_ROW; i++) {
-        UNROLLED for (int j = 0; j < EACH_COLUMN; j++) finished[i][j] = sums[i][j];
-    }
+    /* Each row in turn moves up to sums[0]. So the sums stay in registers, and the epilogue is compiled for one row. */
+    const long own_column = first_column + PLACE(0, THREAD % 16, EACH_COLUMN);
+    const int own_columns = min(columns - own_column, (long)TILE_COLUMNS);
+    WALK(corner, batch, own_column, COLUMN_AXIS, COLUMN_AXIS + 1)
     ROLLED for (int i = 0; i < EACH_ROW; i++) {
         const long row = first_row + PLACE(i, THREAD / 16, EACH_ROW);
-        WALK(line, batch, row, ROW_AXIS, COLUMN_AXIS)
-        ROLLED for (int j = 0; j < EACH_COLUMN; j++) {
-            const long column = first_column + PLACE(j, THREAD % 16, EACH_COLUMN);
-            if (row >= rows || column >= columns) continue;
-            WALK(at, line, column, COLUMN_AXIS, COLUMN_AXIS + 1)
-            const NUMBER sum = finished[i][j];
+        if (row >= rows) break;
+        WALK(line, corner, row, ROW_AXIS, COLUMN_AXIS)
+        UNROLLED for (int j = 0; j < EACH_COLUMN; j++) {
+            const NUMBER sum = sums[0][j];
+            UNROLLED for (int later = 1; later < EACH_ROW; later++) sums[later - 1][j] = sums[later][j];
+            if (PLACE(j, 0, EACH_COLUMN) >= own_columns) continue;
+            WALK(at, line, PLACE(j, 0, EACH_COLUMN), COLUMN_AXIS, COLUMN_AXIS + 1)
             FORMULA
         }
     }
