@@ -15,6 +15,7 @@ import { ARRAY_TYPES } from '../engine/tensors.js';
 import { prepareEntries } from '../fortran/entries.js';
 import { attempt, compiledPlan, QUIET_SUCCESS, ROOT, scratch, succeed, twin } from '../support/commands.js';
 import { generateModules } from '../support/programs.js';
+import { describeCommandLine } from './command-line.js';
 import { buildUser, installLibrary } from './cross.js';
 
 const [GCC, GFORTRAN, OBJDUMP] = ['gcc-posix', 'gfortran-posix', 'objdump'].map((name) => `x86_64-w64-mingw32-${name}`);
@@ -237,3 +238,5 @@ describe('from Fortran', () => {
     expect(y.data).toEqual(x.data.map((value) => 2 * value));
   });
 });
+
+describeCommandLine(() => prefix);

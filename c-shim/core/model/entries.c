@@ -81,6 +81,9 @@ tb_status tb_require_entry(const tb_loaded *model, tb_entry entry, const char *a
         return TB_FAIL(TB_ERROR_SIGNATURE,
                        "this plan has no Jacobian, which needs independent rows or a model with no batch. Use tangent "
                        "or adjoint; 'tensorbridge compile --explain' says what joins the rows.");
+    if (entry == TB_ADJOINT && model->entries[TB_TANGENT].instance)
+        return TB_FAIL(TB_ERROR_SIGNATURE, "this plan has no adjoint, as its model has a loop with no bound on its "
+                                           "iterations. Give the loop one, as in i < 50, or use tangent.");
     const char *flag = trains ? "--trainable" : "--derivatives";
     if (model->format == TB_FORMAT_PLAN)
         return TB_FAIL(TB_ERROR_SIGNATURE,
