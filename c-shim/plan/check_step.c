@@ -44,6 +44,23 @@ static bool is_valid_product(const tbp_entry *entry, const tbp_step *step) {
            is_valid_formula(step, TBP_RIGHT + 1, step->view_count - TBP_RIGHT);
 }
 
+static bool is_valid_attention(const tbp_entry *entry, const tbp_step *step) {
+    const tbp_view *views = step->views;
+    if (step->view_count < 4 || !tbp_is_real(step->dtype) || !has_one_type(entry, step)) return false;
+    for (const tbp_view *view = views; view < views + step->view_count; view++) {
+        if (view->rank < 2 || view->rank != views->rank || !share_axes(view, views, view->rank - 2)) return false;
+    }
+    const uint32_t at = views->rank - 2, queries = views->shape[at], width = views->shape[at + 1];
+    const uint32_t features = views[TBP_KEYS].shape[at], keys = views[TBP_KEYS].shape[at + 1];
+    const uint32_t matrices[][2] = {{queries, keys}, {queries, features}, {features, keys}, {keys, width}};
+    for (uint32_t i = 1; i < step->view_count; i++) {
+        if (memcmp(views[i].shape + at, matrices[i <= TBP_VALUES ? i : 0], sizeof *matrices) != 0) return false;
+    }
+    return (uint64_t)entry->fixed[features] - 1 < TBP_MAX_ATTENTION_FEATURES &&
+           (uint64_t)entry->fixed[width] - 1 < TBP_MAX_ATTENTION_FEATURES &&
+           is_valid_formula(step, step->view_count, step->view_count - TBP_VALUES);
+}
+
 static bool is_valid_reduce(const tbp_entry *entry, const tbp_step *step) {
     if (step->view_count != 2 && (step->view_count != 3 || step->reduce.combiner != TBP_BY_SUM)) return false;
     const tbp_view *output = step->views, *first = output + 1, *last = output + step->view_count - 1;
@@ -124,10 +141,12 @@ static bool is_valid_trees(const tbp_plan *plan, const tbp_entry *entry, tbp_ste
 static bool is_valid(const tbp_plan *plan, const tbp_entry *entry, tbp_step *step) {
     const tbp_view *output = step->views;
     const bool gives_indices = tbp_dtype_of(entry, output) == TB_INT64;
-    if (step->term_count > 0 && step->kind != TBP_MAP && step->kind != TBP_PRODUCT) return false;
+    const bool has_formula = step->kind == TBP_MAP || step->kind == TBP_PRODUCT || step->kind == TBP_ATTENTION;
+    if (step->term_count > 0 && !has_formula) return false;
     switch (step->kind) {
     case TBP_MAP: return is_valid_formula(step, 1, step->view_count - 1);
     case TBP_PRODUCT: return is_valid_product(entry, step);
+    case TBP_ATTENTION: return is_valid_attention(entry, step);
     case TBP_REDUCE: return is_valid_reduce(entry, step);
     case TBP_FOURIER: return is_valid_fourier(entry, step);
     case TBP_IOTA: return gives_indices && step->view_count == 1 && output->rank == 1;

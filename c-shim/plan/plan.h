@@ -136,6 +136,7 @@ typedef enum tbp_step_kind {
     TBP_LOOP,
     TBP_SET_EXTENT,
     TBP_FOURIER,
+    TBP_ATTENTION,
     TBP_STEP_KIND_COUNT
 } tbp_step_kind;
 
@@ -148,6 +149,9 @@ typedef enum tbp_indexing { TBP_STRICT, TBP_NEGATIVE_FROM_END, TBP_LENIENT, TBP_
 
 /* The views of a product before its epilogue's. Input i of the epilogue, from 1, is view TBP_RIGHT + i. */
 enum { TBP_LEFT = 1, TBP_RIGHT = 2 };
+/* The views of attention. Input i of its formula, from 1, is view TBP_VALUES + i. */
+enum { TBP_QUERIES = 1, TBP_KEYS, TBP_VALUES };
+#define TBP_MAX_ATTENTION_FEATURES 256
 /* The views of a `trees` step, and the four numbers of a node. */
 enum { TBP_FEATURES = 1, TBP_ROOTS, TBP_NODES, TBP_THRESHOLDS };
 typedef struct tbp_node {
@@ -186,6 +190,9 @@ typedef struct tbp_step {
         struct {
             uint32_t length, is_inverse, norm; /* a size; and sums are divided by the length to the power of norm / 2 */
         } fourier;
+        struct {
+            uint32_t spares_blind;
+        } attention;
     };
     int32_t dtype; /* that it computes in: a map's option, the keys' or the features' type, or else the output's */
     uint32_t view_count; /* the output, and then the inputs */

@@ -16,6 +16,7 @@ static const uint32_t OPTION_LIMITS[TBP_STEP_KIND_COUNT][3] = {
     [TBP_LOOP] = {ANY_VALUE, ANY_VALUE},
     [TBP_SET_EXTENT] = {ANY_VALUE},
     [TBP_FOURIER] = {ANY_VALUE, 2, 3},
+    [TBP_ATTENTION] = {2},
 };
 
 static void read_views(tbp_reader *in, const tbp_entry *entry, tbp_step *step) {

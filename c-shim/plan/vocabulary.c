@@ -21,10 +21,19 @@ bool tbp_operator_takes(tbp_operator code, int32_t dtype) {
 }
 
 const char *tbp_step_name(tbp_step_kind kind) {
-    static const char *const names[TBP_STEP_KIND_COUNT] = {
-        [TBP_MAP] = "map",         [TBP_REDUCE] = "reduce", [TBP_PRODUCT] = "product",   [TBP_GATHER] = "gather",
-        [TBP_SCATTER] = "scatter", [TBP_IOTA] = "iota",     [TBP_SORT] = "sort",         [TBP_RANDOM] = "random",
-        [TBP_TREES] = "trees",     [TBP_LOOP] = "loop",     [TBP_SET_EXTENT] = "extent", [TBP_FOURIER] = "fourier"};
+    static const char *const names[TBP_STEP_KIND_COUNT] = {[TBP_MAP] = "map",
+                                                           [TBP_REDUCE] = "reduce",
+                                                           [TBP_PRODUCT] = "product",
+                                                           [TBP_GATHER] = "gather",
+                                                           [TBP_SCATTER] = "scatter",
+                                                           [TBP_IOTA] = "iota",
+                                                           [TBP_SORT] = "sort",
+                                                           [TBP_RANDOM] = "random",
+                                                           [TBP_TREES] = "trees",
+                                                           [TBP_LOOP] = "loop",
+                                                           [TBP_SET_EXTENT] = "extent",
+                                                           [TBP_FOURIER] = "fourier",
+                                                           [TBP_ATTENTION] = "attention"};
     return names[kind];
 }
 

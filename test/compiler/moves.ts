@@ -19,6 +19,7 @@ import { sortOrder } from '../../src/compiler/graph/ops/sort.js';
 import { moveAxis, transpose } from '../../src/compiler/graph/ops/transpose.js';
 import { leavesReached } from '../../src/compiler/graph/ops/trees.js';
 import { windows } from '../../src/compiler/graph/ops/windows.js';
+import { attend } from '../../src/compiler/layers/attention.js';
 import { split } from '../../src/compiler/layers/axes.js';
 import { pool } from '../../src/compiler/layers/pooling.js';
 import { cumulative } from '../../src/compiler/layers/running.js';
@@ -66,6 +67,11 @@ function recurrence(x, random, inner = (state) => state) {
 }
 
 export const MOVES = {
+  attention(x, random) {
+    const places = concat([x, compute('sin', x), compute('cos', x), compute('tanh', x)], 1);
+    const mask = random.next() < 0.5 ? matmul(places, moveAxis(places, 1, 2)) : undefined;
+    return slice(attend(places, compute('sin', places), places, { mask }), 1, 0, x.shape[1], 4);
+  },
   'broadcast arithmetic': (x, random) =>
     compute(
       random.pick(['add', 'subtract', 'multiply', 'max']),

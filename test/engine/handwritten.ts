@@ -16,6 +16,7 @@ const KINDS = {
   loop: 11,
   extent: 12,
   fourier: 13,
+  attention: 14,
 };
 const PLACES = { input: 0, output: 1, sum: 4, constant: 2, intermediate: 3 };
 const ORDER = Object.keys(PLACES);

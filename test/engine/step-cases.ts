@@ -120,6 +120,23 @@ export const KINDS = {
       depth: [...tools.extents(tools.between(0, 2), 3), tools.pick([0, 1, 3, 9, 10, 17])],
       columns: tools.wide(),
     }),
+  // One key wins by far, so that its share is exactly 1.
+  attention({ pick, extents, between, wide, view, operand, permutation }) {
+    const [dtype, batch] = [pick(REALS), extents(between(0, 2), 2)];
+    const [queries, features, keys, width] = [wide(), pick([1, 4, 9]), pick([0, 1, 5, 8, 67]), pick([1, 3, 8, 17])];
+    const shape = [...batch, queries, keys];
+    const storage = { place: 'constant', ...tensorOf(dtype, [keys], permutation(keys)) };
+    const views = [
+      view('output', dtype, [...batch, queries, width]),
+      operand(dtype, [...batch, queries, features]),
+      operand(dtype, [...batch, features, keys]),
+      operand(dtype, [...batch, keys, width]),
+      { storage, shape, strides: shape.map(() => 0).with(-1, 1) },
+      operand(dtype, shape),
+    ];
+    const score = ['multiply', ['add', ['multiply', 0, { constant: 128 }], 1], { constant: 1024 }];
+    return [{ kind: 'attention', options: [1], views, formula: ['select', 2, score, { constant: -Infinity }] }];
+  },
   'product of several panels': (tools) =>
     product(
       tools,

@@ -67,6 +67,23 @@ const VALUES = {
       return valueOfFormula(formula, [sum, ...inputs.map((input) => input.get(index))]);
     };
   },
+  attention:
+    ({ formula, options: [sparesBlind] }, _, queries, keys, values, ...inputs) =>
+    (index) => {
+      const [batch, query] = [index.slice(0, -2), index.slice(0, -1)];
+      const over = (count, term) => Array.from({ length: count }, (_, at) => term(at));
+      const sum = (terms) => terms.reduce((total, term) => total + term, 0);
+      const scores = over(keys.shape.at(-1), (key) => {
+        const product = sum(
+          over(keys.shape.at(-2), (at) => queries.get([...query, at]) * keys.get([...batch, at, key])),
+        );
+        return valueOfFormula(formula, [product, ...inputs.map((input) => input.get([...query, key]))]);
+      });
+      const largest = Math.max(...scores);
+      if (sparesBlind && largest === -Infinity) return 0;
+      const powers = scores.map((score) => Math.exp(score - largest));
+      return sum(powers.map((power, key) => (power / sum(powers)) * values.get([...batch, key, index.at(-1)])));
+    },
   reduce:
     ({ options: [combiner] }, output, ...factors) =>
     (index) =>

@@ -8,13 +8,14 @@ import { backEdgesIn, type Region, type Scan, scansIn } from '../graph/regions.j
 import { ancestorsOf, liveNodes } from '../graph/rewrite.js';
 import { ProgramBuilder } from '../plan/builder.js';
 import { gather } from '../plan/movement.js';
-import { reduce } from '../plan/products.js';
+import { applyEpilogue, reduce } from '../plan/products.js';
 import type { Program, View } from '../plan/steps.js';
 import { entryOf } from '../plan/view.js';
 import { less, where, X } from '../vocabulary/formula.js';
 import { memoised, postOrder } from '../vocabulary/order.js';
 import type { Size } from '../vocabulary/size.js';
 import { isFloat } from '../vocabulary/types.js';
+import { type Attention, fuseAttention, lowerAttention } from './attention.js';
 import { type Fused, fuseChains, fuseSums } from './fuse.js';
 import { lowerOperation, type Site } from './operations.js';
 
@@ -45,6 +46,7 @@ function labelOf(node: Node): string {
 class Lowerer {
   readonly #fused: ReadonlyMap<Node, Fused>;
   readonly #factors: ReadonlyMap<Node, readonly Node[]>;
+  readonly #attentions: ReadonlyMap<Node, Attention>;
   readonly #scanOf: (output: NodeOf<'scanOutput'>) => Scan;
   readonly #iterations = new Map<Region, Size>();
 
@@ -54,6 +56,7 @@ class Lowerer {
   ) {
     this.#fused = fuseChains(graph);
     this.#factors = fuseSums(graph, this.#fused);
+    this.#attentions = site.builder.isBfloat16 ? new Map() : fuseAttention(graph, this.#fused);
     this.#scanOf = scansIn(liveNodes(graph));
   }
 
@@ -70,8 +73,9 @@ class Lowerer {
 
   #needsOf(node: Node): readonly Node[] {
     const fused = this.#fused.get(node);
-    if (fused) return [...fused.sources, ...(fused.product?.inputs ?? [])];
-    return node.op === 'scanOutput' ? this.#scanOf(node).operands : (this.#factors.get(node) ?? node.inputs);
+    if (fused) return [...fused.sources, ...(fused.product ? this.#needsOf(fused.product) : [])];
+    if (node.op === 'scanOutput') return this.#scanOf(node).operands;
+    return this.#attentions.get(node)?.operands ?? this.#factors.get(node) ?? node.inputs;
   }
 
   #lowerNode(node: Node, viewOf: (node: Node) => View): View {
@@ -85,7 +89,11 @@ class Lowerer {
     }
     const typed = inputs.map((view) => (view.storage.dtype === node.dtype ? view : builder.copy(view, node.dtype)));
     const epilogue = { formula: fused?.formula ?? X, inputs: typed };
-    return lowerOperation(main, this.#needsOf(main).map(viewOf), { ...this.site, epilogue });
+    const [operands, attention] = [this.#needsOf(main).map(viewOf), this.#attentions.get(main)];
+    if (!attention) return lowerOperation(main, operands, { ...this.site, epilogue });
+    const output = lowerAttention(builder, main, attention, operands);
+    applyEpilogue(builder, output, epilogue);
+    return output;
   }
 
   #lowerScan({ outputs }: Scan, views: Map<Node, View>): void {

@@ -35,6 +35,8 @@ export interface StepLoop {
 
 export const MAX_LOOP_DEPTH = 4;
 export const MAX_MAP_INPUTS = 16;
+/** A thread of a device holds a query, and its result. */
+export const MAX_ATTENTION_FEATURES = 256;
 
 /** The size that counts the iterations of a loop, from 0. No free extent can have its name. */
 export function iterationOf(depth: number): string {
@@ -47,6 +49,8 @@ export type Work =
   | { readonly kind: 'map'; readonly arithmetic: Arithmetic; readonly formula: Formula }
   /** The formula is the epilogue. Its input 0 is the sum, and the others are the step's inputs after the two factors. */
   | { readonly kind: 'product'; readonly batchRank: number; readonly isBfloat16: boolean; readonly formula: Formula }
+  /** The formula gives a score. Its input 0 is a query times a key, and the others follow the values. */
+  | { readonly kind: 'attention'; readonly sparesBlind: boolean; readonly formula: Formula }
   | { readonly kind: 'reduce'; readonly reduction: Reduction }
   | { readonly kind: 'gather'; readonly indexing: Indexing }
   | { readonly kind: 'scatter'; readonly indexing: Indexing; readonly combination: Combination }

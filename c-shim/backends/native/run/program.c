@@ -5,11 +5,19 @@
 #include <string.h>
 
 static const tbn_kind *kind_of(const tbp_step *planned, const tbn_preparation *with) {
-    static const tbn_kind *const kinds[TBP_STEP_KIND_COUNT] = {
-        [TBP_MAP] = &tbn_map,       [TBP_REDUCE] = &tbn_reduce,         [TBP_PRODUCT] = &tbn_product,
-        [TBP_GATHER] = &tbn_gather, [TBP_SCATTER] = &tbn_scatter,       [TBP_IOTA] = &tbn_iota,
-        [TBP_SORT] = &tbn_sort,     [TBP_RANDOM] = &tbn_random,         [TBP_TREES] = &tbn_trees,
-        [TBP_LOOP] = &tbn_loop,     [TBP_SET_EXTENT] = &tbn_set_extent, [TBP_FOURIER] = &tbn_fourier};
+    static const tbn_kind *const kinds[TBP_STEP_KIND_COUNT] = {[TBP_MAP] = &tbn_map,
+                                                               [TBP_REDUCE] = &tbn_reduce,
+                                                               [TBP_PRODUCT] = &tbn_product,
+                                                               [TBP_GATHER] = &tbn_gather,
+                                                               [TBP_SCATTER] = &tbn_scatter,
+                                                               [TBP_IOTA] = &tbn_iota,
+                                                               [TBP_SORT] = &tbn_sort,
+                                                               [TBP_RANDOM] = &tbn_random,
+                                                               [TBP_TREES] = &tbn_trees,
+                                                               [TBP_LOOP] = &tbn_loop,
+                                                               [TBP_SET_EXTENT] = &tbn_set_extent,
+                                                               [TBP_FOURIER] = &tbn_fourier,
+                                                               [TBP_ATTENTION] = &tbn_attention};
     return tbn_suits_winograd(with->plan, with->entry, planned) ? &tbn_winograd : kinds[planned->kind];
 }
 

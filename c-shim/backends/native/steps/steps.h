@@ -88,7 +88,7 @@ typedef struct tbn_kind {
 } tbn_kind;
 
 extern const tbn_kind tbn_map, tbn_reduce, tbn_product, tbn_gather, tbn_scatter, tbn_iota, tbn_sort, tbn_random,
-    tbn_trees, tbn_fourier, tbn_loop, tbn_set_extent, tbn_index_check;
+    tbn_trees, tbn_fourier, tbn_attention, tbn_loop, tbn_set_extent, tbn_index_check;
 
 static inline char *tbn_address(const tbn_operand *operand, int64_t element) {
     return *operand->base + (operand->offset + element * operand->element_bytes);

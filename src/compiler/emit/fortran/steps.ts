@@ -116,6 +116,7 @@ export class StepPrinter {
         ),
       ),
     product: (step) => this.#product(step),
+    attention: (step) => this.#attention(step),
     reduce: (step) => this.#reduce(step),
     gather: (step) =>
       this.#over(step.output.shape, (at) => {
@@ -176,6 +177,39 @@ export class StepPrinter {
         const [target, ...operands] = [output, ...others].map((view) => this.#element(view, [...row, column]));
         this.#assign(target, formula, [{ text: `${sums}(${column ?? 0})`, dtype }, ...operands]);
       });
+    });
+  }
+
+  #attention({ output, inputs: [queries, keys, values, ...others], formula, sparesBlind }: StepOf<'attention'>): void {
+    const { body } = this;
+    const dtype = arithmeticOf(output.storage.dtype);
+    const [features, count, width] = [...keys.shape.slice(-2), ...output.shape.slice(-1)].map(inOneRow);
+    const [scores, largest, total] = [
+      body.array(`sums_${body.scope.kind(dtype)}`, dtype, count),
+      ...['largest', 'total'].map((name) => body.scalar(`${name}_${body.scope.kind(dtype)}`, fortranType(dtype))),
+    ];
+    const [all, score] = [`${scores}(:${count - 1})`, (key = '0') => ({ text: `${scores}(${key})`, dtype })];
+    this.#over(output.shape.slice(0, -1), (query) => {
+      const at = (view: View, ...place: Indices): Expression => this.#element(view, [...query.slice(0, -1), ...place]);
+      const own = (view: View, last?: string): Expression => this.#element(view, [...query, last]);
+      body.line(`${all} = 0`);
+      body.over([features, count], ([feature, key]) =>
+        this.#assign(score(key), plus(X, times(Y, Z)), [score(key), own(queries, feature), at(keys, feature, key)]),
+      );
+      body.over([count], ([key]) => this.#assign(score(key), formula, [score(key), ...others.map((x) => own(x, key))]));
+      body.line(`${largest} = maxval(${all})`);
+      if (sparesBlind) body.line(`${largest} = max(${largest}, -huge(${largest}))`);
+      body.line(`${all} = exp(${all} - ${largest})`);
+      body.line(`${total} = sum(${all})`);
+      body.line(`if (${total} > 1) ${all} = ${all} / ${total}`);
+      body.over([width], ([column]) => body.line(`${own(output, column).text} = 0`));
+      body.over([count, width], ([key, column]) =>
+        this.#assign(own(output, column), plus(X, times(Y, Z)), [
+          own(output, column),
+          score(key),
+          at(values, key, column),
+        ]),
+      );
     });
   }
 

@@ -150,8 +150,8 @@ class EntryReader extends Reader {
       const code = this.pick(options, at);
       return [name, values === 'number' ? code : this.pick(values === 'size' ? this.#sizes : values, code)];
     });
-    const hasFormula = kind === 'map' || kind === 'product';
-    const fewest = { map: 0, iota: 0, extent: 0, random: 0, reduce: 1, sort: 1, fourier: 1 }[kind] ?? 2;
+    const hasFormula = kind === 'map' || kind === 'product' || kind === 'attention';
+    const fewest = { map: 0, iota: 0, extent: 0, random: 0, reduce: 1, sort: 1, fourier: 1, attention: 3 }[kind] ?? 2;
     if (!output || inputs.length < fewest || hasFormula !== Boolean(formula)) damaged('a step lacks a part');
     return { kind, ...Object.fromEntries(settings), ...(formula && { formula }), output, inputs, ...place };
   }

@@ -22,7 +22,7 @@ export const TYPES = [undefined, ...DTYPES.filter((dtype): dtype is PlanDType =>
 // biome-ignore format: a list of names reads best in rows
 export const STEP_KINDS = [
   'map', 'version 1 dense', 'reduce', 'version 1 gather', 'product', 'gather', 'scatter', 'iota', 'sort', 'random',
-  'trees', 'loop', 'extent', 'fourier',
+  'trees', 'loop', 'extent', 'fourier', 'attention',
 ] as const;
 
 const FLAG = [false, true];
@@ -41,6 +41,7 @@ export const OPTIONS: Readonly<Record<Step['kind'], Readonly<Record<string, read
     trees: {},
     extent: { extent: 'size' },
     fourier: { length: 'size', isInverse: FLAG, exponent: [0, 0.5, 1] },
+    attention: { sparesBlind: FLAG },
   };
 
 /** The CRC-32 of a file's bytes after its checksum field. */
