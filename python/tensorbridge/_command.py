@@ -8,7 +8,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -42,8 +41,7 @@ def _output_of(*words: str) -> str:
     if done.returncode:
         kind = WrongUsage if done.returncode == 2 else Error
         raise kind(told or f"the command line ended with status {done.returncode}. It may have run out of memory.")
-    if told:
-        warnings.warn(told, stacklevel=2)
+    print(done.stderr, end="", file=sys.stderr)
     return done.stdout
 
 
@@ -87,5 +85,5 @@ def flags_for(verb: str, keywords: Mapping[str, Any], without: tuple[str, ...] =
 
 
 def run(verb: str, model: str | os.PathLike[str], *flags: str) -> str:
-    """Gives what the command prints. What it tells beside that becomes a warning."""
+    """Gives what the command prints. Its notes go to standard error."""
     return _output_of(verb, *flags, "--", os.fspath(model))

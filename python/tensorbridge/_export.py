@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import os
+import re
 import shutil
 import warnings
 import zipfile
@@ -92,6 +93,11 @@ def _input_flags(inputs: Arrays, free: Mapping[str, Mapping[int, str | None]]) -
     return [f"--input={name}={inputs[name].dtype}:{','.join(shape)}" for name, shape in shapes.items()]
 
 
+def _example_flags(example: Arrays, folder: Path) -> list[str]:
+    words = [f"--example={_saved(folder / 'example.npz', example)}"] if example else []
+    return words + [f"--lone-input={name}" for name in example if len(example) == 1]
+
+
 def _compile(model: PathLike, words: list[str]) -> dict[str, Any]:
     *explanation, traits = run("compile", model, "--json", *words).splitlines()
     for line in explanation:
@@ -104,7 +110,7 @@ def _compile_file(model: PathLike, example: Arrays, free: Any, folder: Path, wor
         raise Error(
             'a file says itself which extents are free. Where it does not, write input={"q": "float32:n,levels"}.'
         )
-    _compile(model, [*words, f"--example={_saved(folder / 'example.npz', example)}"] if example else words)
+    _compile(model, [*words, *_example_flags(example, folder)])
 
 
 @contextlib.contextmanager
@@ -129,6 +135,7 @@ def _checked_plan(
         with live.evaluating():
             return live.run(inputs)
 
+    live.keeps_dropout = bool(flags.get("keep_dropout"))
     with _quiet():
         outputs, inputs = live.settle(_arrays(live.example)), live.inputs
         if nan := [name for name, array in outputs.items() if np.isnan(array).any()]:
@@ -141,7 +148,7 @@ def _checked_plan(
     if other is not None:
         trials[f"at {', '.join(f'{name}{list(own.shape)}' for name, own in other.items())}"] = other
     plan, example = folder / "plan.tbm", {name: _as_in_plan(array) for name, array in inputs.items()}
-    words = [*words, f"--out={plan}", f"--source={live.title}", f"--example={_saved(folder / 'example.npz', example)}"]
+    words = [*words, f"--out={plan}", f"--source={live.title}", *_example_flags(example, folder)]
     words += _input_flags(example, free)
     asks: dict[str, Any] = {"tolerance": flags.get("tolerance"), "derivatives": bool(flags.get("derivatives"))}
     failures: dict[str, str] = {}
@@ -157,9 +164,15 @@ def _checked_plan(
         except WrongUsage:
             raise
         except Exception as error:
-            failures.setdefault(explained(error), route)
+            # The compiler's remedy is about the file, which is ours.
+            reason = re.sub(
+                r"(?s)^(the native engine cannot run) '[^\n]*':(.*)\n\S[^\n]*$", r"\1 it:\2", explained(error)
+            )
+            failures.setdefault(reason, route)
             cause = cause or error
             continue
+        if live.keeps_dropout and not traits["stochastic"]:
+            raise Error("keep_dropout finds nothing dropped. Have the model call its dropout with training=True.")
         if bounds:
             # They come last, since the trials may lie outside them.
             _compile(file, [*(word for word in words if word != "--explain"), *bounds])

@@ -7,6 +7,7 @@ import { optionsFor } from '../models/loadable.js';
 import { openFiles } from '../signature/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
 import { fortranCompiler } from '../toolchain/programs.js';
+import { requireLinux } from '../toolchain/system.js';
 import {
   type ModelFlags,
   parseCount,
@@ -92,6 +93,7 @@ function tellOfFixedBatches(
 }
 
 async function bench(models: string[], flags: BenchFlags): Promise<void> {
+  requireLinux('bench', "Time the calls in your own program, or run 'tensorbridge verify' for the numbers.");
   const { threads, seed, device, batch: batches = USUAL_BATCHES } = flags;
   const [selection, files] = [selectionFrom(flags), openFiles(flags.in)];
   const compiler = fortranCompiler(flags.fc);

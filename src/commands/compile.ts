@@ -17,6 +17,7 @@ interface CompileFlags extends ModelFlags, DerivativeFlags, AboutFlags {
   explain?: boolean;
   json?: boolean;
   destination?: string;
+  loneInput?: string;
 }
 
 const MODEL_ENDING = /\.(onnx|pb|pt2?|jax|tflite|keras|h5|index|data(-\d+-of-\d+)?)$/i;
@@ -63,7 +64,7 @@ async function compile(model: string, flags: CompileFlags): Promise<void> {
     print(text === shown ? `== ${stage}: unchanged\n` : `== ${stage}\n${text}\n`);
     shown = text;
   };
-  const { bytes, ...traits } = await describedPlan(model, selection, flags, {
+  const { bytes, ...traits } = await describedPlan(model, { ...selection, loneInput: flags.loneInput }, flags, {
     ...flags,
     wrt,
     observe: flags.explain ? observe : undefined,
@@ -100,6 +101,7 @@ export function addCompileCommand(program: Command): void {
     .option('--meta <key=text>', 'a fact of your own (repeatable)', collect)
     // For the Python package, which moves the plan to its destination once it has compared it with the live model.
     .addOption(new Option('--destination <file>').hideHelp())
+    .addOption(new Option('--lone-input <name>').hideHelp())
     .addOption(new Option('--source <text>').hideHelp())
     .addOption(new Option('--json').hideHelp())
     .action(compile);

@@ -4,6 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join, parse } from 'node:path';
 import type { CompileOptions } from '../compiler/compile.js';
 import type { Statements } from '../compiler/emit/tbm/about.js';
+import type { OpenModel } from '../compiler/import/common/ports.js';
 import type { Program } from '../compiler/plan/steps.js';
 import { messageOf, RuntimeRefusal, TensorbridgeError, UsageError } from '../errors.js';
 import type { LoadOptions } from '../ffi/model.js';
@@ -16,10 +17,11 @@ import { checkParts, NOT_COMPILED, openModel, PARTS } from './open.js';
 import { modelBytes, onRuntime } from './runtime.js';
 import type { RunResult } from './tasks.js';
 
-/** What the command line says of a model. The last two are for the compiler, and undefined unless asked for. */
+/** What the command line says of a model. The last three are for the compiler, and undefined unless asked for. */
 export interface ModelOptions extends LoadOptions {
   readonly keepDropout?: boolean;
   readonly asserts?: boolean;
+  readonly loneInput?: string;
 }
 
 /** A file that `load` takes, and the options for it. */
@@ -61,6 +63,19 @@ export async function sourceOf(path: string, options: ModelOptions = {}): Promis
   return converted.get(file.path) as ModelFile;
 }
 
+/** A lone input matches whatever it is called, so it may take the caller's name for it. */
+function withLoneInput(model: OpenModel, name: string): OpenModel {
+  return {
+    ...model,
+    toGraph(aliases) {
+      const graph = model.toGraph(aliases);
+      // The node is new, and nothing has read its name yet.
+      if (graph.inputs.length === 1) Object.assign(graph.inputs[0], { name });
+      return graph;
+    },
+  };
+}
+
 /** Compiles any model that the compiler takes. The other commands start faster without what this imports. */
 export async function compileSource(
   path: string,
@@ -70,7 +85,8 @@ export async function compileSource(
   const { signature, tags, inputs, outputs, keepDropout, asserts } = options;
   const source = await sourceOf(path, options);
   const model = await openModel(source.format, source.path, { signature, tags, inputs, outputs });
-  const programs = (await import('../compiler/compile.js')).programsOf(model, { ...features, keepDropout, asserts });
+  const named = options.loneInput === undefined ? model : withLoneInput(model, options.loneInput);
+  const programs = (await import('../compiler/compile.js')).programsOf(named, { ...features, keepDropout, asserts });
   return { programs, statements: await (await import('./provenance.js')).provenanceOf(identifyModel(path), model) };
 }
 

@@ -99,7 +99,7 @@ for (const { suite, needs, folderOf } of SUITES) {
     });
 
     it('match as often as the manual says', () => {
-      const manual = readFileSync(join(import.meta.dirname, '../../docs/native-engine.md'), 'utf8');
+      const manual = readFileSync(join(import.meta.dirname, '../../docs/operators.md'), 'utf8');
       const all = outcomes.weights;
       const [matched, random] = ['matched', 'isRandom'].map(
         (kind) => new Set([...all, ...outcomes.everything].filter((test) => test[kind]).map(({ name }) => name)).size,

@@ -75,10 +75,14 @@ def test_other_trees_agree_at_their_thresholds_and_pass_a_nan_on(plan):
     assert np.isnan(net(x=np.full((1, 4), np.nan))["output_0"]).all()
 
 
-def test_categories_of_a_booster(plan):
+def test_categories_of_boosters(plan):
     x = random.integers(0, 12, (600, 2)).astype(float)
     data = lightgbm.Dataset(x, x[:, 0] % 3 + x[:, 1], categorical_feature=[0])
     model = lightgbm.train({"verbose": -1, "num_threads": 1, "min_data_per_group": 5}, data, 6)
+    require_same(tb.export(model, {"x": x[:1]}, plan), model, with_gaps(x + 1))
+    model = xgboost.XGBRegressor(enable_categorical=True, feature_types=["c", "q"], **FEW).fit(
+        with_gaps(x), x[:, 0] % 3
+    )
     require_same(tb.export(model, {"x": x[:1]}, plan), model, with_gaps(x + 1))
 
 

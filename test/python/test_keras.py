@@ -10,10 +10,14 @@ def close(got, wanted):
     assert_allclose(got, np.asarray(wanted), rtol=1e-4, atol=1e-5, strict=True)
 
 
-def test_inputs_go_by_their_layers_names_and_tuned_weights_come_back(plan, normal):
+def two_inputs():
     t, q = keras.Input([3], name="T"), keras.Input([3], name="q-v")
     hidden = layers.Dropout(0.5)(layers.BatchNormalization()(layers.Dense(8, "tanh")(t - 2 * q)))
-    model = keras.Model([t, q], [layers.Dense(2, name="heating")(hidden), layers.Dense(1, name="rain")(hidden)])
+    return keras.Model([t, q], [layers.Dense(2, name="heating")(hidden), layers.Dense(1, name="rain")(hidden)])
+
+
+def test_inputs_go_by_their_layers_names_and_tuned_weights_come_back(plan, normal):
+    model = two_inputs()
     with pytest.raises(tb.Error, match="inputs are 'T', 'q-v'.*by position"):
         tb.export(model, {"a": normal(1, 3), "b": normal(1, 3)}, plan)
     net = tb.export(model, {"q-v": np.ones((1, 3)), "T": normal(1, 3)}, plan, derivatives=True, trainable=True)
@@ -22,8 +26,9 @@ def test_inputs_go_by_their_layers_names_and_tuned_weights_come_back(plan, norma
     close(net(given)["heating"], before)
     net.set_optimizer("sgd", rate=0.1)
     net.train(given, {"heating": normal(6, 2), "rain": normal(6, 1)})
-    net.copy_weights_to(model)
-    after = model([given["T"], given["q-v"]])[0]
+    twin = two_inputs()
+    net.copy_weights_to(twin)
+    after = twin([given["T"], given["q-v"]])[0]
     close(net(given)["heating"], after)
     assert not np.allclose(before, after)
 

@@ -103,6 +103,14 @@ def test_noise_is_drawn_by_step_and_row(plan, normal):
         net(x=x, step=3)
 
 
+def test_a_function_runs_its_module_in_evaluation_mode_but_for_dropout_that_is_kept(plan, normal):
+    model = nn.Sequential(nn.BatchNorm1d(50), nn.Dropout(0.25))
+    net = tb.export(lambda x: {"y": model(x)}, {"x": normal(2, 50)}, plan, keep_dropout=True)
+    y = net(x=np.ones((100, 50)))["y"]
+    assert_allclose(np.unique(y), [0, 4 / 3], rtol=1e-4)
+    assert model.training and not model[0].running_mean.any()
+
+
 class Branching(nn.Module):
     def forward(self, x):
         if x.sum() > 0:
@@ -178,4 +186,4 @@ def test_a_file_is_checked_against_the_outputs_in_its_example(plan, tmp_path):
     torch.export.save(torch.export.export(model, (x,)), tmp_path / "net.pt2")
     with pytest.raises(tb.Error, match="differs from the example"):
         tb.export(tmp_path / "net.pt2", {"input": x, "output_0": model(x) + 1}, plan)
-    close(tb.export(tmp_path / "net.pt2", {"input": x}, plan)(input=2 * x)["output_0"], model(2 * x))
+    close(tb.export(tmp_path / "net.pt2", {"wind": x}, plan)(wind=2 * x)["output_0"], model(2 * x))

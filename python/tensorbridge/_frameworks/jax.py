@@ -33,10 +33,7 @@ class JaxFunction(LiveModel):
     failure_hint = "\nIf it takes one row, as Equinox's layers do, export jax.vmap(model)."
 
     def __init__(self, model: Any, example: Mapping[str, Any]) -> None:
-        super().__init__(model, example, bindings(inspect.signature(model), example.keys()))
-
-    def call(self, tensors: Mapping[str, Any], function: Any = None) -> dict[str, Any]:
-        return super().call(tensors, _in_evaluation_mode(self.function))
+        super().__init__(_in_evaluation_mode(model), example, bindings(inspect.signature(model), example.keys()))
 
     def typed(self, inputs: Arrays) -> list[Arrays]:
         return [{name: own.astype(jax.dtypes.canonicalize_dtype(own.dtype)) for name, own in inputs.items()}]

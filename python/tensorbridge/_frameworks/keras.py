@@ -4,7 +4,9 @@ import contextlib
 import functools
 import importlib
 import inspect
-from collections.abc import Iterator, Mapping
+import itertools
+import re
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,11 +22,27 @@ def keras_of(model: object) -> Any:
     return importlib.import_module("tf_keras" if is_old else "keras")
 
 
-def places_in(model: Any) -> dict[str, Any]:
+def _renumbered(paths: Collection[str]) -> list[str]:
+    """Keras numbers layers through the whole process, so a model's dense and dense_1 may be its twin's dense_4 and dense_5."""
+
+    def parts_of(path: str) -> list[tuple[str, int]]:
+        return [(stem, int(number or 0)) for stem, number in re.findall(r"([^/]+?)(?:_(\d+))?(?:/|$)", path)]
+
+    ordered = sorted({part for path in paths for part in parts_of(path)})
+    ranks = {part: rank for _, own in itertools.groupby(ordered, lambda part: part[0]) for rank, part in enumerate(own)}
+    return ["/".join(f"{part[0]}#{ranks[part]}" for part in parts_of(path)) for path in paths]
+
+
+def places_for(wanted: Collection[str], model: Any) -> dict[str, Any]:
     """A SavedModel names a variable by its path or, if two share that, by its place."""
     paths = [getattr(own, "path", own.name).removesuffix(":0") for own in model.variables]
     names = [path if paths.count(path) == 1 else f"variables/{at}" for at, path in enumerate(paths)]
-    return dict(zip(names, model.variables))
+    places = dict(zip(names, model.variables))
+    reals = {name: own for name, own in places.items() if "float" in str(own.dtype)}
+    twins = dict(zip(_renumbered(reals), reals.values()))
+    if twins.keys() == set(_renumbered(wanted)):
+        return {name: twins[twin] for name, twin in zip(wanted, _renumbered(wanted))}
+    return places
 
 
 def assign(place: Any, array: Array) -> None:
@@ -41,8 +59,7 @@ class KerasModel(LiveModel):
             ways = [self._binding(model, list(named_inputs(example)))]
         else:
             ways = bindings(inspect.signature(model.call), example.keys())
-        LiveModel.__init__(self, functools.partial(model, training=False), example, ways)
-        self.title = type(model).__name__
+        LiveModel.__init__(self, model, example, ways)
 
     def _binding(self, model: Any, keys: list[str]) -> Any:
         """A functional model's inputs go by their keys, or else by their layers' names."""
@@ -80,7 +97,10 @@ class KerasModel(LiveModel):
         return {axis: f"n{number or ''}{axis}" for axis, extent in enumerate(extents) if axis and extent is None}
 
     def call(self, tensors: Mapping[str, Any], function: Any = None) -> dict[str, Any]:
-        outputs = LiveModel.call(self, tensors)
+        # None leaves each layer the mode that the model gives it.
+        outputs = LiveModel.call(
+            self, tensors, functools.partial(self.owner, training=None if self.keeps_dropout else False)
+        )
         layers = getattr(self.owner, "output_names", None) or []
         if len(set(layers)) == len(outputs) and list(outputs) == [f"output_{at}" for at in range(len(outputs))]:
             return dict(zip(layers, outputs.values()))

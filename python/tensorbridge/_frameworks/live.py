@@ -23,6 +23,7 @@ class LiveModel(abc.ABC):
     failure_hint = ""
     # Whether a named tuple's fields name the outputs.
     names_fields = True
+    keeps_dropout = False
     # The example's inputs, once `settle` has found their types.
     inputs: Arrays
 

@@ -65,6 +65,39 @@ def _door(owner: torch.nn.Module, function: Callable[[Tensors], Tensors]) -> tor
     return door
 
 
+def _may_drop(module: torch.nn.Module) -> bool:
+    """A module that is in training mode may call `dropout` itself, but a normalisation would take new statistics."""
+    return "Dropout" in type(module).__name__ or (module.training and not hasattr(module, "running_mean"))
+
+
+@contextlib.contextmanager
+def _restoring(model: torch.nn.Module) -> Iterator[None]:
+    """Undoes what calls do to the modules' modes, attributes, buffers and gradients."""
+    attributes = [vars(module) for module in model.modules()]
+    held = [value for own in attributes for value in own.values()]
+    tables = [(own, own.copy()) for own in [*attributes, *held] if isinstance(own, dict | list)]
+    held += [*places_in(model).values(), *(item for own in held if isinstance(own, list) for item in own)]
+    dense = {id(own): own for own in held if isinstance(own, torch.Tensor) and own.layout == torch.strided}
+    values = [(own, own.detach().clone()) for own in dense.values()]
+    grads = [(own, own.grad) for own in dense.values() if own.is_leaf]
+    modes = [(module, module.training) for module in model.modules() if hasattr(module, "training")]
+    try:
+        for tensor, _ in grads:
+            tensor.grad = None
+        yield
+    finally:
+        for table, before in tables:
+            table.clear()
+            table.update(before) if isinstance(table, dict) else table.extend(before)
+        for module, mode in modes:
+            module.training = mode
+        for tensor, value in values:
+            if not torch.equal(tensor, value):
+                tensor.data.resize_as_(value).copy_(value)
+        for tensor, grad in grads:
+            tensor.grad = grad
+
+
 def _signature(forward: Any) -> inspect.Signature:
     if not hasattr(forward, "schema"):
         return inspect.signature(forward)
@@ -109,14 +142,16 @@ class MarkingDetach(torch.overrides.TorchFunctionMode):
 class TorchModel(LiveModel):
     names_fields = False  # as in its files
 
-    def __init__(self, model: Any, example: Mapping[str, Any]) -> None:
+    def __init__(self, model: Any, example: Mapping[str, Any], held: Mapping[str, Any]) -> None:
+        """`held` has the modules that a plain function calls."""
         model = getattr(model, "_orig_mod", model)  # under torch.compile
         if isinstance(model, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
             model = model.module
         if isinstance(model, torch.export.ExportedProgram):
             model = model.module()
-        owner = getattr(model, "__self__", model)
-        self.owner = owner if isinstance(owner, torch.nn.Module) else torch.nn.Module()
+        held = {"model": model} if isinstance(model, torch.nn.Module) else held
+        modules = {name: own for name, own in held.items() if isinstance(own, torch.nn.Module)}
+        self.owner = modules.popitem()[1] if len(modules) == 1 else torch.nn.ModuleDict(modules)
         if any(tensor.device.type != "cpu" for tensor in places_in(self.owner).values()):
             self.owner, model = copy.deepcopy((self.owner, model))
             self.owner.cpu()
@@ -125,35 +160,17 @@ class TorchModel(LiveModel):
 
     @contextlib.contextmanager
     def evaluating(self) -> Iterator[None]:
-        modules = list(self.owner.modules())
-        attributes = [(vars(module), dict(vars(module))) for module in modules]
-        held = [value for own, _ in attributes for value in own.values()]
-        tables = [(value, value.copy()) for value in held if isinstance(value, dict | list)]
-        held += [
-            *places_in(self.owner).values(),
-            *(item for table, _ in tables if type(table) is list for item in table),
-        ]
-        tensors = [(own, own.detach().clone(), own.grad if own.is_leaf else None) for own in held if _is_dense(own)]
-        modes = [module.training for module in modules]
-        try:
-            for tensor, _, grad in tensors:
-                if grad is not None:
-                    tensor.grad = None
+        model = self.owner
+        if isinstance(self.function, torch.jit.ScriptModule):
+            # Its attributes are out of Python's reach.
+            model = self.function = copy.deepcopy(self.owner)
+        with _restoring(model), torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
+            dropping = [own for own in model.modules() if self.keeps_dropout and _may_drop(own)]
             with contextlib.suppress(NotImplementedError):  # an exported program has one mode
-                self.owner.eval()
-            with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
-                yield
-        finally:
-            for table, before in [*attributes, *tables]:
-                table.clear()
-                table.update(before) if isinstance(table, dict) else table.extend(before)
-            for module, mode in zip(modules, modes):
-                module.training = mode
-            for tensor, before, grad in tensors:
-                if not torch.equal(tensor, before):
-                    tensor.data.resize_as_(before).copy_(before)
-                if tensor.is_leaf:
-                    tensor.grad = grad
+                model.eval()
+            for module in dropping:
+                module.training = True
+            yield
 
     def run(self, inputs: Arrays) -> Arrays:
         return _arrays(self.call(_tensors(inputs)))
@@ -219,7 +236,3 @@ class TorchModel(LiveModel):
         traced = torch.jit.trace(_door(self.owner, self.call), (_tensors(inputs),), strict=False, check_trace=False)
         torch.jit.save(traced, folder / "model.pt")
         return folder / "model.pt"
-
-
-def _is_dense(value: object) -> bool:
-    return isinstance(value, torch.Tensor) and value.layout == torch.strided
