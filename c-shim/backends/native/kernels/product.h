@@ -12,12 +12,13 @@ static __attribute__((noinline)) void cover(const tbn_product_job *job) {
     }
 #endif
     if (SKIPS_ZEROS(job) && job->row_count == 1) {
-        cover_sparse_row(job);
+        cover_sparse_row(job, 0);
 #ifdef SET_AVX2
-    } else if (SKIPS_ZEROS(job) && cover_rows_one_by_one(job, false)) {
+    } else if (SKIPS_ZEROS(job) && (cover_rows_two_by_two(job) || cover_rows_one_by_one(job, false))) {
 #endif
-#ifdef SPARSE_ROWS
-    } else if (SKIPS_ZEROS(job) && strips >= FEWEST_SPARSE_STRIPS && cover_sparse_rows(job)) {
+#ifdef SET_AVX512
+    } else if (SKIPS_ZEROS(job) && strips >= FEWEST_SPARSE_STRIPS) {
+        cover_sparse_rows(job);
 #endif
     } else if (job->row_count == 1) {
         for (int64_t strip = 0, width; strip < strips; strip += width) {

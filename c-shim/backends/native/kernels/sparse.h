@@ -2,11 +2,7 @@
  * step of depth at which all its rows are 0. The sums that it does form are the same, in the same order. */
 #include "tiles.h"
 
-/* Only wide vectors do enough at each step of a tall tile to pay for finding the next. */
-#if defined(SET_AVX512) || defined(SET_AVX2)
-#define SPARSE_ROWS (VECTOR_BYTES == 64 ? 6 : 4)
-#define MOST_PERCENT_OF_TILE (VECTOR_BYTES == 64 ? 100 : 66)
-#endif
+#define SPARSE_ROWS 6
 /* With fewer strips to share the search, it costs more than it saves. */
 #define FEWEST_SPARSE_STRIPS 8
 
@@ -62,14 +58,14 @@ INLINE void multiply_sparse_tile(const tbn_product_job *job, int64_t strip, int6
     finish_tile(job, strip, row, sums, rows, strips);
 }
 
-static __attribute__((noinline)) void cover_sparse_row(const tbn_product_job *job) {
+static __attribute__((noinline)) void cover_sparse_row(const tbn_product_job *job, int64_t row) {
     depth_marks marks;
-    mark_nonzero(job, 0, 1, marks);
+    mark_nonzero(job, row, 1, marks);
     const int64_t strips = job->right.plain_count;
     for (int64_t strip = 0, width; strip < strips; strip += width) {
         switch (width = strips_for_one_row(strips - strip)) {
 #define WIDTH(n)                                                                                                       \
-    case n: multiply_sparse_tile(job, strip, 0, marks, 0, 1, n, false); break
+    case n: multiply_sparse_tile(job, strip, row, marks, 0, 1, n, false); break
             WIDTH(1);
             WIDTH(2);
             WIDTH(3);
@@ -89,6 +85,9 @@ static __attribute__((noinline)) void cover_sparse_row(const tbn_product_job *jo
 #define FEWEST_LONE_ROWS 12
 /* With more of the inputs in use, tiles of several rows are faster. */
 #define MOST_PERCENT_IN_USE 62
+#define MOST_PERCENT_OF_PAIR 85
+#define DEEPEST_PAIR 160
+#define MOST_PAIRED_ROWS 24
 
 INLINE void fill_panel(vec *panel, const char *from, int64_t apart, int64_t steps, const int strips,
                        const bool halves) {
@@ -169,31 +168,61 @@ static __attribute__((noinline)) bool cover_rows_one_by_one(const tbn_product_jo
     }
     return true;
 }
+
+#define PAIR_OF_ROWS(strips)                                                                                           \
+    static __attribute__((noinline)) void pair_of_rows_##strips(const tbn_product_job *job, int64_t strip,             \
+                                                                int64_t row, const uint64_t *marks, int64_t steps) {   \
+        multiply_sparse_tile(job, strip, row, marks, first_to_fetch(job, strip, steps, strips, REAL_BYTES), 2, strips, \
+                             false);                                                                                   \
+    }
+// clang-format off
+PAIR_OF_ROWS(3) PAIR_OF_ROWS(4) PAIR_OF_ROWS(5) PAIR_OF_ROWS(6)
+    // clang-format on
+
+    /* Too few rows to repay a panel go two at a time, where the strips of a tile stay in the first cache. */
+    static __attribute__((noinline)) bool cover_rows_two_by_two(const tbn_product_job *job) {
+    const int64_t strips = job->right.plain_count, pairs = job->row_count / 2;
+    if (!pairs || strips < 4 || job->run_length > DEEPEST_PAIR || job->row_count > MOST_PAIRED_ROWS) return false;
+    depth_marks marks[MOST_PAIRED_ROWS / 2];
+    int64_t steps[MOST_PAIRED_ROWS / 2 + 1]; /* in use, in the pairs before each */
+    for (int64_t pair = *steps = 0; pair < pairs; pair++) {
+        steps[pair + 1] = steps[pair] + mark_nonzero(job, 2 * pair, 2, marks[pair]);
+        if (100 * steps[1] > MOST_PERCENT_OF_PAIR * job->run_length) return false;
+    }
+    for (int64_t strip = 0, width, tiles = tbn_divide_up(strips, 6); tiles > 0; strip += width) {
+        width = (strips - strip) / tiles--;
+        for (int64_t pair = 0; pair < pairs; pair++)
+            (width == 6   ? pair_of_rows_6
+             : width == 5 ? pair_of_rows_5
+             : width == 4 ? pair_of_rows_4
+                          : pair_of_rows_3)(job, strip, 2 * pair, marks[pair], steps[pair]);
+    }
+    if (job->row_count % 2) cover_sparse_row(job, 2 * pairs);
+    return true;
+}
 #endif
 
-#ifdef SPARSE_ROWS
+/* Only the widest vectors do enough at each step of a tall tile to pay for finding the next. */
+#ifdef SET_AVX512
 static __attribute__((noinline)) void sparse_tile(const tbn_product_job *job, int64_t strip, int64_t row,
                                                   const depth_marks marks, int64_t steps) {
-    multiply_sparse_tile(job, strip, row, marks, first_to_fetch(job, strip, steps, WIDEST_TILE, REAL_BYTES),
-                         SPARSE_ROWS, WIDEST_TILE, false);
+    const uintptr_t ahead = first_to_fetch(job, strip, steps, WIDEST_TILE, REAL_BYTES);
+    multiply_sparse_tile(job, strip, row, marks, ahead, SPARSE_ROWS, WIDEST_TILE, false);
 }
 
-static __attribute__((noinline)) bool cover_sparse_rows(const tbn_product_job *job) {
+static __attribute__((noinline)) void cover_sparse_rows(const tbn_product_job *job) {
     depth_marks marks[TBN_ROWS_PER_JOB / SPARSE_ROWS];
     int64_t steps[TBN_ROWS_PER_JOB / SPARSE_ROWS + 1]; /* in use, in the tiles before each */
     const int64_t strips = job->right.plain_count;
     int64_t tiles = *steps = 0;
-    for (; takes_rows(job->row_count - tiles * SPARSE_ROWS, SPARSE_ROWS); tiles++) {
+    for (; takes_rows(job->row_count - tiles * SPARSE_ROWS, SPARSE_ROWS); tiles++)
         steps[tiles + 1] = steps[tiles] + mark_nonzero(job, tiles * SPARSE_ROWS, SPARSE_ROWS, marks[tiles]);
-        if (100 * steps[1] > MOST_PERCENT_OF_TILE * job->run_length) return false;
-    }
-    for (int64_t strip = 0, width; tiles && strip < strips; strip += width) {
-        width = strips_for_tile(strips - strip, SPARSE_ROWS);
+    for (int64_t strip = 0, width; strip < strips; strip += width) {
+        width = strips_for_tile(strips - strip, tiles ? SPARSE_ROWS : job->row_count);
         int64_t tile = 0;
         for (; width == WIDEST_TILE && tile < tiles; tile++)
             sparse_tile(job, strip, tile * SPARSE_ROWS, marks[tile], steps[tile]);
         cover_rows(TILES[width - 1], job, strip, tile * SPARSE_ROWS);
     }
-    return tiles;
 }
 #endif

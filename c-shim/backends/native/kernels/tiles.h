@@ -38,12 +38,22 @@ INLINE vec load_weights(const void *from, const bool halves) {
 /* One step of depth. The strips lie `apart` bytes. */
 INLINE void add_step(const real *at, const int64_t *row_offsets, const char *weights, int64_t apart,
                      vec sums[][MOST_TILE_STRIPS], const int rows, const int strips, const bool halves) {
-    vec factors[MOST_TILE_STRIPS];
-    UNROLLED for (int s = 0; s < strips * (rows > 1); s++) factors[s] = load_weights(weights + s * apart, halves);
-    UNROLLED for (int r = 0; r < rows; r++) {
-        const vec input = splat(*at_byte(at, row_offsets[r]));
-        UNROLLED for (int s = 0; s < strips; s++) sums[r][s] =
-            ADD_PRODUCT(input, rows > 1 ? factors[s] : load_weights(weights + s * apart, halves), sums[r][s]);
+    vec held[MOST_TILE_STRIPS]; /* the shorter side */
+    if (rows > 2) {
+        UNROLLED for (int s = 0; s < strips; s++) held[s] = load_weights(weights + s * apart, halves);
+        UNROLLED for (int r = 0; r < rows; r++) {
+            const vec input = splat(*at_byte(at, row_offsets[r]));
+            UNROLLED for (int s = 0; s < strips; s++) sums[r][s] = ADD_PRODUCT(input, held[s], sums[r][s]);
+        }
+        return;
+    }
+    UNROLLED for (int r = 0; r < rows; r++) held[r] = splat(*at_byte(at, row_offsets[r]));
+    UNROLLED for (int s = 0; s < strips; s++) {
+        vec factor = load_weights(weights + s * apart, halves);
+#ifdef X86 /* GCC would load it once for each row. */
+        if (rows > 1) __asm__("" : "+v"(factor));
+#endif
+        UNROLLED for (int r = 0; r < rows; r++) sums[r][s] = ADD_PRODUCT(held[r], factor, sums[r][s]);
     }
 }
 
