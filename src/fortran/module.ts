@@ -106,7 +106,6 @@ function writeType(writer: FortranWriter, spec: ModuleSpec, specifics: readonly 
       for (const { name, procedure } of specifics)
         if (name === procedure.name) writer.statement(`procedure :: ${name}`);
       writer.statement(list('procedure, private :: ', [...generics.values()].flat()));
-      for (const name of anyRankPassers(specifics).keys()) writer.statement(`procedure, private, nopass :: ${name}`);
     },
   );
 }
@@ -208,6 +207,8 @@ function bodyOf(spec: ModuleSpec, found: Procedures): FortranWriter {
     writer.verbatim(`integer, parameter :: ${single} = merge(int(c_float), 16, kind(0.0_c_float) /= c_double)\n`);
   }
   writeType(writer, spec, specifics);
+  for (const name of anyRankPassers(specifics).keys())
+    writer.statement(`procedure(${name}_array), pointer :: ${name} => ${name}_array`);
   writer.blank();
   writer.divider('contains');
   writeRequest(writer, spec, found);

@@ -55,7 +55,7 @@ function anyRankOf({ axes }: ModuleSpec, { dummies }: Procedure, types: readonly
   return new Set(arrays.slice(MOST_ASSUMED_SHAPES).filter((dummy) => dummy !== tellsGridsApart));
 }
 
-/** `pass_real_c_float`, for `real(c_float)`. It is a binding, since Flang would copy a plain procedure into every call. */
+/** `pass_real_c_float`, for `real(c_float)`. It is a pointer, since Flang would copy a procedure into every call. */
 const anyRankPasser = (type: string): string => `pass_${type.replace('(', '_').replace(')', '')}`;
 
 /** By its name, the type that each of those takes. */
@@ -111,7 +111,7 @@ function body(spec: ModuleSpec, { procedure, types, anyRank }: Specific): string
   const passes = dummies.flatMap((dummy, i) => {
     const guard = dummy.isOptional ? [`if (present(${dummy.name}))`] : [];
     const slot = `arguments(${dummy.slot})`;
-    const passer = anyRank.has(dummy) ? `self%${anyRankPasser(types[i])}` : (PASSERS[dummy.role] ?? 'tb_pass');
+    const passer = anyRank.has(dummy) ? anyRankPasser(types[i]) : (PASSERS[dummy.role] ?? 'tb_pass');
     const pass = [...guard, `call ${passer}(${dummy.name}, ${slot})`];
     return isUnsigned(dummy, types[i]) ? [pass, [...guard, `call tb_mark_unsigned(${slot})`]] : [pass];
   });
@@ -180,5 +180,6 @@ export function writeAnyRankPassers(
 ): void {
   if (spec.trainable)
     writeAnyRank(writer, 'pass_any_rank', 'class(*)', new Set([0, ...outputs.map(({ row }) => row.length)]));
-  for (const [name, type] of anyRankPassers(specifics)) writeAnyRank(writer, name, type, Array(MAX_RANK + 1).keys());
+  for (const [name, type] of anyRankPassers(specifics))
+    writeAnyRank(writer, `${name}_array`, type, Array(MAX_RANK + 1).keys());
 }

@@ -2,7 +2,7 @@
 
 # Each file of kernels/ becomes an array: map.cl is map_text.
 set(texts "")
-foreach(name common operators fourier gather iota map product random reduce scatter sort trees untiled)
+foreach(name common operators attention fourier gather iota map product random reduce scatter sort trees untiled)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS kernels/${name}.cl)
   file(READ kernels/${name}.cl bytes HEX)
   string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")

@@ -9,6 +9,7 @@ tbd_form tbd_form_of(const tbp_step *step) {
     for (uint32_t i = 0; i < step->view_count; i++)
         if (step->views[i].rank > form.axes) form.axes = step->views[i].rank;
     if (step->kind == TBP_SCATTER) form.axes = 2 * form.axes - 1;
+    if (step->kind == TBP_ATTENTION) form.axes += 2;
     if (step->kind == TBP_PRODUCT) {
         form.column_axis = step->views->rank - 1;
         form.right_axis = step->views[TBP_LEFT].rank + 1;

@@ -77,6 +77,19 @@ static void arrange_product(launch *self) {
     }
 }
 
+static void arrange_attention(launch *self) {
+    enum { QUERIES, KEYS, FEATURES, WIDTH };
+    static const uint32_t axes[][2] = {
+        {QUERIES, WIDTH}, {QUERIES, FEATURES}, {FEATURES, KEYS}, {KEYS, WIDTH}, {QUERIES, KEYS}};
+    const uint32_t batch_rank = self->step->views->rank - 2;
+    for (uint32_t i = 0; i < self->step->view_count; i++) {
+        assign_axes(self, i, 0, batch_rank, 0);
+        for (uint32_t k = 0; k < 2; k++)
+            assign_axes(self, i, batch_rank + k, 1, batch_rank + axes[i <= TBP_VALUES ? i : TBP_VALUES + 1][k]);
+    }
+    self->items = count_of(self, 0, 0, batch_rank + 1);
+}
+
 static int64_t common_divisor(int64_t a, int64_t b) {
     return b ? common_divisor(b, a % b) : a;
 }
@@ -227,6 +240,7 @@ static tb_status queue_step(tbd_entry *entry, uint32_t index, const int64_t *ite
     for (uint32_t axis = 0; axis < self.form.axes; axis++) self.extent[axis] = 1;
     switch (step->kind) {
     case TBP_PRODUCT: arrange_product(&self); break;
+    case TBP_ATTENTION: arrange_attention(&self); break;
     case TBP_SCATTER: arrange_scatter(&self); break;
     case TBP_RANDOM: arrange_random(&self, iterations); break;
     case TBP_FOURIER: TB_TRY(arrange_fourier(&self, error)); break;

@@ -9,9 +9,10 @@
 #include <string.h>
 
 static const char *const TEMPLATES[TBP_STEP_KIND_COUNT] = {
-    [TBP_MAP] = map_text,         [TBP_REDUCE] = reduce_text,  [TBP_PRODUCT] = product_text, [TBP_GATHER] = gather_text,
-    [TBP_SCATTER] = scatter_text, [TBP_IOTA] = iota_text,      [TBP_SORT] = sort_text,       [TBP_RANDOM] = random_text,
-    [TBP_TREES] = trees_text,     [TBP_FOURIER] = fourier_text};
+    [TBP_MAP] = map_text,         [TBP_REDUCE] = reduce_text,      [TBP_PRODUCT] = product_text,
+    [TBP_GATHER] = gather_text,   [TBP_SCATTER] = scatter_text,    [TBP_IOTA] = iota_text,
+    [TBP_SORT] = sort_text,       [TBP_RANDOM] = random_text,      [TBP_TREES] = trees_text,
+    [TBP_FOURIER] = fourier_text, [TBP_ATTENTION] = attention_text};
 
 static const char *const TYPES[] = {
     [TB_FLOAT32] = "float", [TB_FLOAT64] = "double", [TB_INT8] = "signed char", [TB_INT16] = "short",
@@ -49,8 +50,8 @@ static void write_constant(FILE *out, int32_t dtype, const tbp_term *term) {
 }
 
 static void write_input(FILE *out, const tbp_entry *entry, const tbp_step *step, uint32_t input) {
-    const uint32_t view = input + (step->kind == TBP_PRODUCT ? TBP_RIGHT : 1);
-    if (step->kind == TBP_PRODUCT && input == 0)
+    const uint32_t view = input + (step->kind == TBP_MAP ? 1 : step->kind == TBP_PRODUCT ? TBP_RIGHT : TBP_VALUES);
+    if (step->kind != TBP_MAP && input == 0)
         fputs("sum", out);
     else
         fprintf(out, "%s(view%u[at[%u]])", conversion(tbp_dtype_of(entry, &step->views[view]), step->dtype), view,
@@ -74,8 +75,8 @@ static void define_formula(FILE *out, const tbp_entry *entry, const tbp_step *st
         }
         fputs("; \\\n", out);
     }
-    fprintf(out, "view0[at[0]] = %s(t%u);", conversion(step->dtype, tbp_dtype_of(entry, step->views)),
-            step->term_count - 1);
+    fprintf(out, "%s = %s(t%u);", step->kind == TBP_ATTENTION ? "sum" : "view0[at[0]]",
+            conversion(step->dtype, tbp_dtype_of(entry, step->views)), step->term_count - 1);
 }
 
 static void define_combiner(FILE *out, int32_t dtype, tbp_combiner combiner) {
@@ -127,6 +128,11 @@ static void define_step(FILE *out, const tbp_entry *entry, const tbp_step *step,
         break;
     case TBP_SCATTER: define_combiner(out, step->dtype, step->lookup.combiner); __attribute__((fallthrough));
     case TBP_GATHER: define(out, "OUTSIDE", "%u", step->lookup.indexing); break;
+    case TBP_ATTENTION:
+        define(out, "FEATURES", "%" PRId64, entry->fixed[step->views[TBP_QUERIES].shape[step->views->rank - 1]]);
+        define(out, "WIDTH", "%" PRId64, entry->fixed[step->views->shape[step->views->rank - 1]]);
+        define(out, "SPARES_BLIND", "%u", step->attention.spares_blind);
+        break;
     case TBP_SORT: define(out, "FALLS", "%u", step->sort.is_falling); break;
     case TBP_FOURIER:
         define(out, "IS_INVERSE", "%u", step->fourier.is_inverse);
