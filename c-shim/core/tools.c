@@ -2,7 +2,7 @@
  * library, so none of this is a stable interface. */
 #include "../backends/native/profile.h"
 #include "model/model.h"
-#include "platform/plugins.h"
+#include "model/plugins.h"
 
 #include <string.h>
 

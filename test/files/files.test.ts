@@ -71,7 +71,7 @@ test.each([
 
 test('no file of the core or the engine, outside core/platform, includes a header that some system lacks', () => {
   const everywhere =
-    /^(std\w+|assert|ctype|errno|fenv|float|inttypes|limits|math|strings?|search|pthread|cpuid|immintrin|arm_neon)$/;
+    /^(std\w+|assert|ctype|errno|float|inttypes|limits|math|strings?|search|pthread|cpuid|immintrin|arm_neon)$/;
   const strays = ['core', 'plan', 'backends/native', 'include']
     .flatMap((part) => readdirSync(join(ROOT, 'c-shim', part), { recursive: true }).map((name) => `${part}/${name}`))
     .filter((file) => /\.[ch]$/.test(file) && !file.startsWith('core/platform/'))

@@ -1,11 +1,11 @@
 /* Opens a model with its back end, and fits it to what the caller expects. */
 #include "model/bounds.h"
 #include "model/entries.h"
+#include "model/plugins.h"
 #include "model/ranks.h"
 #include "model/self_check.h"
 #include "platform/fp_state.h"
 #include "platform/platform.h"
-#include "platform/plugins.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,6 +4,7 @@
 #ifndef TB_PLATFORM_H
 #define TB_PLATFORM_H
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,8 +30,6 @@ void tb_os_free(void *memory);
 /* Gives back to the system what the heap holds and does not use. */
 void tb_os_trim_heap(void);
 enum { TB_HUGE_PAGE = 2 << 20 };
-/* A hint, for the whole huge pages that lie within this memory. */
-void tb_os_use_huge_pages(void *memory, size_t bytes);
 
 /* Threads, processes and time */
 
@@ -85,9 +84,6 @@ static inline const char *tb_os_reason(int cause) {
 int tb_os_open(const char *path, tb_os_file *file, int64_t *size);
 /* Creates a file that must not exist, to read and write. */
 int tb_os_create(const char *path, tb_os_file *file);
-/* Creates a file in the folder that vanishes with this process unless it is given a name. Not every disk can. */
-int tb_os_create_unnamed(const char *folder, tb_os_file *file);
-int tb_os_give_name(tb_os_file file, const char *path);
 void tb_os_close(tb_os_file file);
 /* These move all the bytes, or fail. A write past a job's limit on files fails, and raises no signal. */
 int tb_os_read(tb_os_file file, void *bytes, size_t count, int64_t offset);
@@ -115,9 +111,18 @@ int tb_os_make_folder(const char *path);
 int tb_os_check_writable(const char *folder);
 int tb_os_list(const char *folder, void (*visit)(const char *name, void *context), void *context);
 
+/* What only Linux has */
+
 #ifdef __linux__
 
-/* Shared libraries, which are never closed. Only plug-ins need them, and only Linux has plug-ins. */
+/* A hint, for the whole huge pages that lie within this memory. */
+void tb_os_use_huge_pages(void *memory, size_t bytes);
+
+/* Creates a file in the folder that vanishes with this process unless it is given a name. Not every disk can. */
+int tb_os_create_unnamed(const char *folder, tb_os_file *file);
+int tb_os_give_name(tb_os_file file, const char *path);
+
+/* Shared libraries, which are never closed. Only plug-ins need them. */
 #define TB_HAS_PLUGINS
 
 typedef void (*tb_os_function)(void);
@@ -130,6 +135,12 @@ void *tb_os_open_library(const char *path);
 void *tb_os_library_at(const void *address);
 tb_os_function tb_os_find_function(void *library, const char *name);
 const char *tb_os_library_error(void);
+
+#else
+
+#define tb_os_use_huge_pages(memory, bytes) ((void)0)
+#define tb_os_create_unnamed(folder, file) ENOTSUP
+#define tb_os_give_name(file, path) ENOTSUP
 
 #endif
 #endif

@@ -32,10 +32,6 @@ void tb_os_trim_heap(void) {
     _heapmin();
 }
 
-void tb_os_use_huge_pages(void *memory, size_t bytes) {
-    (void)memory, (void)bytes;
-}
-
 bool tb_os_start_thread(pthread_t *thread, void *(*work)(void *), void *argument) {
     return pthread_create(thread, NULL, work, argument) == 0;
 }
@@ -155,16 +151,6 @@ int tb_os_create(const char *path, tb_os_file *file) {
     const int cause = open_handle(path, GENERIC_READ | GENERIC_WRITE, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, &handle);
     *file = (tb_os_file)handle;
     return cause && tb_os_is_folder(path) ? EEXIST : cause;
-}
-
-int tb_os_create_unnamed(const char *folder, tb_os_file *file) {
-    (void)folder, (void)file;
-    return ENOTSUP;
-}
-
-int tb_os_give_name(tb_os_file file, const char *path) {
-    (void)file, (void)path;
-    return ENOTSUP;
 }
 
 void tb_os_close(tb_os_file file) {

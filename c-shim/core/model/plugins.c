@@ -1,4 +1,4 @@
-#include "platform/plugins.h"
+#include "model/plugins.h"
 
 #include <string.h>
 
