@@ -80,7 +80,7 @@ function buildDriver(kind) {
   const headers = files.filter((file) => file.endsWith('.h'));
   const options = [...FLAGS, ...flags, '-I', SHIM, '-I', join(SHIM, 'include'), '-c'];
   const objects = [...files, join(import.meta.dirname, 'driver.c')]
-    .filter((file) => compiles.test(file) && !file.endsWith('plugins.c'))
+    .filter((file) => compiles.test(file))
     .map((source) => cached(compiler, [...options, source], [source, ...headers]));
   if (kind !== 'emulated') objects.push(join(ensurePart(corePart()), 'lib/libtensorbridge.a'));
   return cached(compiler, [...objects, ...flags, COUNTED, '-lm', '-pthread'], []);
