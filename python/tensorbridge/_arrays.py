@@ -53,3 +53,13 @@ def by_name(given: Any, names: Collection[str], role: str) -> Mapping[str, Any]:
     if unknown := [name for name in given if name not in names]:
         raise Error(f"the model has no {role} {listed(unknown)}. It has {listed(names)}.")
     return given
+
+
+def as_in_plan(arrays: Arrays) -> Arrays:
+    """For wide unsigned integers, a plan has the signed ones of the same bits."""
+    is_wide = {name: own.dtype.kind == "u" and own.itemsize > 1 for name, own in arrays.items()}
+    return {name: own.view(f"i{own.itemsize}") if is_wide[name] else own for name, own in arrays.items()}
+
+
+def shapes_text(arrays: Arrays) -> str:
+    return ", ".join(f"{name}{list(own.shape)}" for name, own in arrays.items())

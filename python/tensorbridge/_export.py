@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import shutil
+import sys
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -16,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from . import _extents as extents
-from ._arrays import Array, Arrays, as_array
+from ._arrays import Arrays, as_array, as_in_plan
 from ._command import WrongUsage, flags_for, run, temporary_folder
-from ._compare import compare
+from ._compare import Comparison
 from ._error import Error, explained, listed, public
 from ._frameworks import live_model
 from ._frameworks.live import LiveModel
@@ -42,9 +43,8 @@ def export(model: Any, example: Mapping[str, Any] | None, path: PathLike, *, fre
             a dictionary of arrays too.
     """
     is_file = isinstance(model, str | os.PathLike)
-    if not (isinstance(example, Mapping) and all(isinstance(key, str) for key in example)) and not (
-        is_file and example is None
-    ):
+    example = {} if is_file and example is None else example
+    if not isinstance(example, Mapping) or not all(isinstance(key, str) for key in example):
         raise Error('give the example as a dictionary whose keys name the inputs, as in {"wind": wind}.')
     data, margin = flags.pop("bounds_from", None), flags.pop("margin", None)
     words = flags_for("compile", flags, without=("out", "example") if is_file else ("out", "example", "input"))
@@ -56,20 +56,19 @@ def export(model: Any, example: Mapping[str, Any] | None, path: PathLike, *, fre
         bounds = flags_for("compile", {"bounds_from": data, "margin": margin})
         try:
             if is_file:
-                _compile_file(
-                    model, _arrays(example or {}), free, folder, [f"--out={os.fspath(path)}", *words, *bounds]
-                )
+                _compile_file(model, _arrays(example), free, folder, [f"--out={os.fspath(path)}", *words, *bounds])
             else:
                 words.append(f"--destination={os.fspath(path)}")
-                _move(_checked_plan(live_model(model, example or {}), free, folder, flags, words, bounds), Path(path))
+                _move(_checked_plan(live_model(model, example), free, folder, flags, words, bounds), Path(path))
         except Error as error:
             raise Error(str(error).replace(f"{folder}{os.sep}", "")) from error.__cause__
     return load(path)
 
 
 def _arrays(values: Mapping[str, Any]) -> Arrays:
-    on_cpu = {name: own.cpu() if hasattr(own, "cpu") else own for name, own in named_inputs(values).items()}
-    return {name: as_array(value, name) for name, value in on_cpu.items()}
+    """These may be on a GPU."""
+    named = named_inputs(values).items()
+    return {name: as_array(own.cpu() if hasattr(own, "is_cuda") else np.asanyarray(own), name) for name, own in named}
 
 
 def _saved(path: Path, arrays: Arrays) -> Path:
@@ -79,11 +78,6 @@ def _saved(path: Path, arrays: Arrays) -> Path:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array)
     return path
-
-
-def _as_in_plan(array: Array) -> Array:
-    """A plan has the signed integers of the same bits."""
-    return array.view(f"i{array.itemsize}") if array.dtype.kind == "u" and array.itemsize > 1 else array
 
 
 def _input_flags(inputs: Arrays, free: Mapping[str, Mapping[int, str | None]]) -> list[str]:
@@ -124,43 +118,49 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         logging.disable(level)
+        # A module that was imported meanwhile must not go on logging to nowhere.
+        for logger in [logging.root, *logging.root.manager.loggerDict.values()]:
+            for handler in getattr(logger, "handlers", []):
+                if getattr(handler, "stream", None) is printed:
+                    handler.stream = sys.stderr
+
+
+def _trials(live: LiveModel, asked: Any) -> tuple[extents.Free, list[Arrays]]:
+    """Gives the free extents, and inputs to compare on: the example's, and others if any extent is free."""
+
+    def run_afresh(inputs: Arrays) -> Arrays:
+        with live.evaluating():
+            return live.run(inputs)
+
+    outputs, inputs = live.settle(_arrays(live.example)), live.inputs
+    if nan := [name for name, array in outputs.items() if np.isnan(array).any()]:
+        raise Error(f"the model's own {listed(nan)} is NaN for the example. Give inputs that it is meant for.")
+    stated = extents.stated(asked, inputs)
+    given = {name: live.declared_free(name, inputs[name].shape) | axes for name, axes in stated.items()}
+    free, other = extents.freed(given, inputs, outputs, run_afresh)
+    return free, [inputs, other] if other else [inputs]
 
 
 def _checked_plan(
     live: LiveModel, asked: Any, folder: Path, flags: dict[str, Any], words: list[str], bounds: list[str]
 ) -> Path:
     """Takes the first route whose plan matches the model."""
-
-    def run_afresh(inputs: Arrays) -> Arrays:
-        with live.evaluating():
-            return live.run(inputs)
-
     live.keeps_dropout = bool(flags.get("keep_dropout"))
     with _quiet():
-        outputs, inputs = live.settle(_arrays(live.example)), live.inputs
-        if nan := [name for name, array in outputs.items() if np.isnan(array).any()]:
-            raise Error(f"the model's own {listed(nan)} is NaN for the example. Give inputs that it is meant for.")
-        given = extents.stated(asked, inputs)
-        if asked is not False:
-            given = {name: live.declared_free(name, inputs[name].shape) | axes for name, axes in given.items()}
-        free, other = extents.freed(given, inputs, outputs, run_afresh)
-    trials = {"on the example": inputs}
-    if other is not None:
-        trials[f"at {', '.join(f'{name}{list(own.shape)}' for name, own in other.items())}"] = other
-    plan, example = folder / "plan.tbm", {name: _as_in_plan(array) for name, array in inputs.items()}
+        free, trials = _trials(live, asked)
+    comparison = Comparison(live, trials, flags.get("tolerance"), bool(flags.get("derivatives")))
+    plan, example = folder / "plan.tbm", as_in_plan(trials[0])
     words = [*words, f"--out={plan}", f"--source={live.title}", *_example_flags(example, folder)]
     words += _input_flags(example, free)
-    asks: dict[str, Any] = {"tolerance": flags.get("tolerance"), "derivatives": bool(flags.get("derivatives"))}
     failures: dict[str, str] = {}
     cause = None
     for route, write in live.routes().items():
         try:
             with _quiet(), live.evaluating():
-                file = write(folder, other or inputs, free)
+                file = write(folder, trials[-1], free)
             traits = _compile(file, words)
             with _quiet():
-                for on, trial in trials.items():
-                    compare(plan, live, trial, on, **asks, **traits)
+                comparison.require_match(plan, **traits)
         except WrongUsage:
             raise
         except Exception as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Arrays, by_name
+from ._arrays import Arrays, by_name, shapes_text
 from ._error import Error, explained
 
 BATCH = "batch"
@@ -94,9 +94,7 @@ def freed(
             try:
                 results = run(grown)
             except Exception as error:
-                failure = (
-                    f"at {', '.join(f'{name}{list(own.shape)}' for name, own in grown.items())}: {explained(error)}"
-                )
+                failure = f"at {shapes_text(grown)}: {explained(error)}"
                 continue
             try:
                 varied = _varied(grown, free)

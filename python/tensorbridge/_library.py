@@ -16,7 +16,7 @@ MAX_RANK = 7
 ANY = -1
 DTYPES = [np.dtype(code) for code in ("V", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "?", "c8", "c16")]
 PREDICT, TANGENT, ADJOINT, JACOBIAN, BACKWARD, TRAIN = range(6)
-NO_RUNTIME, WRONG_SIGNATURE, WRONG_SHAPE = 4, 5, 6
+WRONG_ARGUMENT, NO_RUNTIME, WRONG_SIGNATURE, WRONG_SHAPE = 1, 4, 5, 6
 
 # A tb_argument, which starts with a tb_array. Packing bytes is several times as fast as filling a ctypes.Structure.
 ARGUMENT = struct.Struct(f"Pii{2 * MAX_RANK}qP")

@@ -87,16 +87,18 @@ class Model:
         for name, shape, dtype, rest in layout[1]:
             results[name] = array = np.empty(shape, dtype)
             taken += pointer_at(id(array) + DATA_OFFSET).raw + rest
-        if self._core.tb_model_predict(self._handle, given, self._counts[0], taken, self._counts[1]):
-            # A refused call changes nothing. The long way mends what it can, and otherwise says what is wrong.
-            return self._first_call(inputs, named, ())
+        if status := self._core.tb_model_predict(self._handle, given, self._counts[0], taken, self._counts[1]):
+            if status == c.WRONG_ARGUMENT:  # such as an address that is not aligned, which the long way mends
+                return self._first_call(inputs, named, ())
+            c.check(status)
         return results
 
     @public
     def predict(self, inputs: Tensors, *, out: Tensors | None = None, **options: Any) -> Arrays:
         """Gives the outputs. `out` may have arrays to fill, whose rows that are left out stay as they are."""
         arrays = self._inputs(inputs)
-        filled = {name: _writable(array, name) for name, array in by_name(out or {}, self.outputs, "output").items()}
+        given = by_name({} if out is None else out, self.outputs, "output")
+        filled = {name: _writable(array, name) for name, array in given.items()}
         shapes = self._stated_shapes(arrays)
         blank = {name: shape for name, shape in shapes.items() if name not in filled}
         filled |= {name: _blank(shape, self.outputs[name].dtype, options) for name, shape in blank.items()}
