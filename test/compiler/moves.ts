@@ -21,6 +21,8 @@ import { leavesReached } from '../../src/compiler/graph/ops/trees.js';
 import { windows } from '../../src/compiler/graph/ops/windows.js';
 import { attend } from '../../src/compiler/layers/attention.js';
 import { split } from '../../src/compiler/layers/axes.js';
+import { eachPart } from '../../src/compiler/layers/complex.js';
+import { fourierOnAxes } from '../../src/compiler/layers/fourier.js';
 import { pool } from '../../src/compiler/layers/pooling.js';
 import { cumulative } from '../../src/compiler/layers/running.js';
 import { softmax } from '../../src/compiler/layers/softmax.js';
@@ -135,6 +137,20 @@ export const MOVES = {
     ),
   take: (x, random) => take(x, indices(random, -x.shape[1], x.shape[1] - 1, 4), 1, random.pick(['fromEnd', 'lenient'])),
   sort: (x, random) => gather(x, sortOrder(sibling(x, random), 2, random.next() < 0.5), 2, 'lenient'),
+  'Fourier transforms to half a spectrum, of some of that, and back'(x, random) {
+    const along = (z, axes, half) =>
+      fourierOnAxes(z, {
+        axes,
+        half,
+        lengths: axes.map(() => random.between(2, 9)),
+        exponent: random.pick([0.5, 1]),
+        isInverse: random.next() < 0.5,
+      });
+    const spectrum = along({ re: x }, random.pick([[2], [1, 2]]), 'result');
+    const count = random.between(1, spectrum.re.shape[2]);
+    const kept = eachPart(spectrum, (part) => padAxis(slice(part, 2, 0, count), 2, 0, 1, 0));
+    return along(along(kept, [1]), [2], 'operand');
+  },
   scatter(x, random) {
     const updates = concat([sibling(x, random), sibling(x, random)], 1);
     const places = indices(random, -x.shape[1], x.shape[1] - 1, 1, updates.shape[1], random.pick([1, x.shape[2]]));

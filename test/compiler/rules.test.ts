@@ -48,10 +48,11 @@ function trialOf(build, random, order) {
   });
   const [x, x_tl] = [0, 1].map(() => noise(node.shape.with(0, ROWS)));
   const { y } = evaluateGraph(graph, { x });
-  const [ahead, behind] = [STEP, -STEP].map(
-    (step) => evaluateGraph(graph, { x: changed(x, (value, at) => value + step * x_tl.values[at]) }).y,
+  const [a, b, c, d] = [-2, -1, 1, 2].map(
+    (steps) => evaluateGraph(graph, { x: changed(x, (value, at) => value + steps * STEP * x_tl.values[at]) }).y.values,
   );
-  const y_tl = changed(y, (_, at) => (ahead.values[at] - behind.values[at]) / (2 * STEP));
+  // Of the fourth order, as a chain may be steep.
+  const y_tl = changed(y, (_, at) => (8 * (c[at] - b[at]) - (d[at] - a[at])) / (12 * STEP));
   const inputs = { x, x_tl, y_ad: noise(y.shape) };
 
   const faults = [];

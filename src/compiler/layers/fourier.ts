@@ -9,25 +9,18 @@ import { map } from '../graph/ops/elementwise.js';
 import { fourier, partsOf } from '../graph/ops/fourier.js';
 import { iota } from '../graph/ops/iota.js';
 import { slice } from '../graph/ops/slice.js';
-import { LIMITS } from '../limits.js';
 import { refuse } from '../refusal.js';
 import { call, type Formula, over, plus, times, X } from '../vocabulary/formula.js';
-import { halfSpectrum, primeFactors } from '../vocabulary/fourier.js';
-import { axisIn, fixed, range, type Shape } from '../vocabulary/shapes.js';
-import { add, isFixed, min, type Size, subtract } from '../vocabulary/size.js';
+import { halfSpectrum } from '../vocabulary/fourier.js';
+import { axisIn, range, type Shape } from '../vocabulary/shapes.js';
+import { add, evaluateSize, isFixed, max, min, type Size, subtract } from '../vocabulary/size.js';
 import { isFloat } from '../vocabulary/types.js';
 import type { Pair } from './complex.js';
-import { entriesAt, usedPlaces } from './few-modes.js';
+import { firstEntries, usedExtent } from './few-modes.js';
 
-/** A longer sum would lose digits, and its table would leave the cache. */
-const LONGEST_PRODUCT = 512;
-const MOST_MODES = 16;
-
-/** Whether one product beats a fast transform. That is slower for an odd length, and for a large prime factor. */
-function areFew(count: number, length: number): boolean {
-  const most = MOST_MODES * (1 + (length % 2)) * (Math.max(...primeFactors(length)) > 13 ? 2 : 1);
-  return count > 0 && count <= Math.min(most, length / 2) && length <= LONGEST_PRODUCT;
-}
+const LONGEST = 2 ** 26;
+/** A free extent is taken to be this, to judge whether a slice drops much. */
+const LARGE_EXTENT = 4096;
 
 interface Transform {
   readonly axes: readonly number[];
@@ -41,7 +34,7 @@ interface Transform {
 
 /** The axes count from the end. Of each, only `counts` bins from `starts` on are wanted. */
 interface Selection extends Transform {
-  readonly starts: readonly number[];
+  readonly starts: Shape;
   readonly counts: Shape;
 }
 
@@ -53,24 +46,18 @@ function selected(given: readonly Node[], selection: Selection): readonly Node[]
   const isReal = (at: number): boolean => half === 'operand' && at === last;
   let parts = given;
   // Zeros leave every axis first, so that no transform along another one meets them.
-  const listed = axes.map((axis, at) => {
-    const length = lengths[at];
-    const count = min(parts[0].shape[axis], isReal(at) ? halfSpectrum(length) : length);
-    const used = isFixed(length) && isFixed(parts[0].shape[axis]) ? usedPlaces(parts, axis, fixed(count)) : [];
-    const isProduct = used.length > 0 && areFew(Math.min(used.length, fixed(counts[at])), fixed(length));
-    const kept = isProduct || used.length === 0 ? used : range(0, used[used.length - 1] + 1);
-    parts = parts.map((part) => (used.length > 0 ? entriesAt(part, axis, kept) : slice(part, axis, 0, count)));
-    return isProduct ? used : undefined;
-  });
+  for (const [at, axis] of axes.entries()) {
+    const used = parts.map((part) => usedExtent(part, axis)).reduce(max);
+    const count = min(used, isReal(at) ? halfSpectrum(lengths[at]) : lengths[at]);
+    parts = parts.map((part) => firstEntries(part, axis, count));
+  }
   for (const at of half === 'operand' ? range(0, last + 1) : [last, ...range(0, last)]) {
-    const [axis, length, sources, end] = [axes[at], lengths[at], listed[at], add(starts[at], counts[at])];
-    const places = sources && { sources, targets: range(starts[at], fixed(end)) };
-    // Slices of one fast transform had better share it. Only the lowest modes of a real signal are usually read alone.
-    const isHalf = half === 'result' && at === last;
-    const count = places ? counts[at] : !isHalf ? length : starts[at] === 0 ? end : halfSpectrum(length);
-    const transform = { length, count, isInverse, exponent, isReal: isReal(at), places };
+    const [axis, length, start] = [axes[at], lengths[at], starts[at]];
+    // Slices had better share one transform. Only the lowest modes of a real signal are usually read alone.
+    const count = half !== 'result' || at < last ? length : start === 0 ? counts[at] : halfSpectrum(length);
+    const transform = { length, count, isInverse, exponent, isReal: isReal(at) };
     parts = partsOf(fourier(parts, axis, transform), axis, transform).map((part) =>
-      slice(part, axis, places ? 0 : starts[at], counts[at]),
+      slice(part, axis, start, counts[at]),
     );
   }
   return parts;
@@ -87,11 +74,9 @@ function partOfTransform(part: number, selection: Selection): Composite {
     tangent: ({ inputs }, changes) => expansion(...inputs.map((x, at) => changes[at] ?? zerosLike(x))),
     sliced(node, parts) {
       const at = axes.indexOf(node.axis - node.shape.length);
-      if (at < 0 || node.step !== 1 || !isFixed(node.start) || !isFixed(node.count) || !isFixed(counts[at]))
-        return undefined;
-      // Two large slices had better share one fast transform.
-      if (node.count === 0 || 4 * node.count > fixed(selection.lengths[at])) return undefined;
-      const narrower = { starts: starts.with(at, starts[at] + node.start), counts: counts.with(at, node.count) };
+      const [kept, all] = [node.count, counts[at] ?? 0].map((size) => evaluateSize(size, () => LARGE_EXTENT));
+      if (at < 0 || node.step !== 1 || kept <= 0 || 3 * kept > 2 * all) return undefined;
+      const narrower = { starts: starts.with(at, add(starts[at], node.start)), counts: counts.with(at, node.count) };
       return applied(partOfTransform(part, { ...selection, ...narrower }), ...parts);
     },
   };
@@ -108,7 +93,7 @@ export function fourierOnAxes(z: Pair, transform: Transform): Pair | Node {
   if (!isFloat(z.re.dtype)) refuse(`an operand of type ${z.re.dtype}`);
   for (const length of lengths) {
     assumeAtLeast(length, 1);
-    if (isFixed(length) && length > LIMITS.listLength) refuse(`a length above ${LIMITS.listLength}`);
+    if (isFixed(length) && length > LONGEST) refuse(`a length above ${LONGEST}`);
   }
   const rank = parts[0].shape.length;
   const axes = transform.axes.map((axis) => axisIn(rank, axis) - rank);

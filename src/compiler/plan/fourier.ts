@@ -1,28 +1,37 @@
 /** A Fourier transform, as the engine's step or as one product. Every operand may be any view. */
 
-import { rootOfUnity, type Transform } from '../vocabulary/fourier.js';
-import { inverse, permuted, range } from '../vocabulary/shapes.js';
+import { primeFactors, rootOfUnity, type Transform } from '../vocabulary/fourier.js';
+import { fixed, inverse, permuted, range } from '../vocabulary/shapes.js';
 import { isFixed, multiply, type Size } from '../vocabulary/size.js';
-import type { PlanDType } from '../vocabulary/types.js';
 import type { ProgramBuilder } from './builder.js';
 import { concat } from './movement.js';
 import { contractInto, matmul, NO_EPILOGUE } from './products.js';
 import type { View } from './steps.js';
 import { broadcast, fastestAxes, insertAxis, mergeAxes, SHORTEST_RUN, transpose } from './view.js';
 
-/** Takes the real parts, and then any imaginary ones, to the same of the sums. */
-function tableOf(dtype: PlanDType, parts: number, { places, isReal, ...own }: Transform): Float32Array | Float64Array {
-  const [{ sources, targets }, length] = [places as NonNullable<typeof places>, own.length as number];
-  const [depth, width] = [sources.length * parts, targets.length * (isReal ? 1 : 2)];
-  return new (dtype === 'float32' ? Float32Array : Float64Array)(depth * width).map((_, at) => {
+/** A longer sum would lose digits, and its table would leave the cache. */
+const LONGEST_PRODUCT = 512;
+const MOST_MODES = 16;
+
+/** Whether one product beats the step, which is slower for an odd length and for a large prime factor. */
+function areFew(modes: number, length: number): boolean {
+  const most = MOST_MODES * (1 + (length % 2)) * (Math.max(...primeFactors(length)) > 13 ? 2 : 1);
+  return modes > 0 && modes <= Math.min(most, length / 2) && length <= LONGEST_PRODUCT;
+}
+
+/** Takes `given` real parts, and then any imaginary ones, to the same of the sums. */
+function tableOf(builder: ProgramBuilder, parts: readonly View[], given: number, transform: Transform): View {
+  const [{ isInverse, isReal, exponent }, { dtype }] = [transform, parts[0].storage];
+  const [length, count] = [transform.length, transform.count].map(fixed);
+  const [depth, width] = [given * parts.length, count * (isReal ? 1 : 2)];
+  const elements = new (dtype === 'float32' ? Float32Array : Float64Array)(depth * width).map((_, at) => {
     const [row, column] = [Math.floor(at / width), at % width];
-    const source = sources[row % sources.length];
-    const [cosine, sine] = rootOfUnity(source * targets[column % targets.length], length, own.isInverse);
-    const across = Number(column >= targets.length) - Number(row >= sources.length);
-    return (
-      ((isReal && (2 * source) % length !== 0 ? 2 : 1) * (across ? across * sine : cosine)) / length ** own.exponent
-    );
+    const [cosine, sine] = rootOfUnity((row % given) * (column % count), length, isInverse);
+    const across = Number(column >= count) - Number(row >= given);
+    const copies = isReal && (2 * (row % given)) % length !== 0 ? 2 : 1;
+    return (copies * (across ? across * sine : cosine)) / length ** exponent;
   });
+  return builder.constant(dtype, [depth, width], elements);
 }
 
 /** A result keeps the operand's fastest axis, such as the channels. Its other axes lie in their own order. */
@@ -57,15 +66,13 @@ function byProduct(builder: ProgramBuilder, x: View, axis: number, table: View):
 
 /** A complex result has its real parts, and then its imaginary ones, along the axis. */
 export function fourier(builder: ProgramBuilder, parts: readonly View[], axis: number, transform: Transform): View {
-  const { length, count, isInverse, exponent, isReal, places } = transform;
-  const [x] = parts;
-  const [{ dtype }, width] = [x.storage, multiply(count, isReal ? 1 : 2)];
-  if (places) {
-    const shape = [places.sources.length * parts.length, width as number];
-    const table = builder.constant(dtype, shape, tableOf(dtype, parts.length, transform));
+  const [{ length, count, isInverse, exponent, isReal }, [x]] = [transform, parts];
+  const given = x.shape[axis];
+  if (isFixed(length) && isFixed(count) && isFixed(given) && areFew(Math.min(given, count), length)) {
+    const table = tableOf(builder, parts, given, transform);
     return byProduct(builder, parts.length > 1 ? concat(builder, parts, axis) : x, axis, table);
   }
-  const [output, stored] = resultFor(builder, x, axis, width);
+  const [output, stored] = resultFor(builder, x, axis, multiply(count, isReal ? 1 : 2));
   const order = [...stored.filter((own) => own !== axis), axis];
   const merged = mergeAxes(
     [output, ...parts].map((view) => transpose(view, order)),

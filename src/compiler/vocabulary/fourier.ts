@@ -9,8 +9,6 @@ export interface Transform {
   readonly exponent: number;
   /** The sources lie in the first half and stand for their mirror images too, so the sums are real. */
   readonly isReal: boolean;
-  /** Where one side has few modes: the place of each entry of the operand, and of the result. */
-  readonly places?: { readonly sources: readonly number[]; readonly targets: readonly number[] };
 }
 
 /** The number of bins that a real signal's spectrum needs. */

@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-/* The lines of a group are as many as keep its buffers in the first cache, but fill a vector unless they are huge. */
-#define GROUP_BYTES (24 << 10)
+/* The lines of a group are as many as leave most of the second cache free, but fill a vector unless they are huge. */
+#define GROUP_BYTES (96 << 10)
 #define MOST_GROUP_BYTES (4 << 20)
 #define MOST_LINES 64
 /* The tables of a longer or a free length are made as the step runs. */

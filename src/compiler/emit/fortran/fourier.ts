@@ -7,30 +7,32 @@ const LINES = `
   REAL, intent(inout) :: z(0:n - 1, 2), old(0:n - 1, 2)
   integer :: done, radix, apart, bin, term, turns, to, from, i
   done = 1
-  radix = 2
   do while (done < n)
+    radix = merge(4, 2, mod(n / done, 4) == 0)
     do while (mod(n / done, radix) /= 0)
       radix = radix + 1
     end do
     apart = n / done / radix
     old = z
-    z = 0
     do bin = 0, done * radix - 1
-      turns = 0
       to = bin * apart
-      do term = 0, radix - 1
-        from = (mod(bin, done) * radix + term) * apart
+      from = mod(bin, done) * radix * apart
+      z(to:to + apart - 1, :) = old(from:from + apart - 1, :)
+      turns = 0
+      do term = 1, radix - 1
+        from = from + apart
+        turns = turns + to
+        if (turns >= n) turns = turns - n
         do i = 0, apart - 1
           z(to + i, 1) = z(to + i, 1) + old(from + i, 1) * roots(turns, 1) - old(from + i, 2) * roots(turns, 2)
           z(to + i, 2) = z(to + i, 2) + old(from + i, 1) * roots(turns, 2) + old(from + i, 2) * roots(turns, 1)
         end do
-        turns = mod(turns + to, n)
       end do
     end do
     done = done * radix
   end do`;
 
-/** Stockham's algorithm, with one pass for each prime factor. Its arrays have real parts, and then imaginary ones. */
+/** Stockham's algorithm, with one pass for each prime factor or 4. Its arrays have real parts, and then imaginary ones. */
 export function fourierKernel(scope: ModuleScope): string {
   return scope.name('fourier', (name) =>
     writePure(scope.functions, 'subroutine', name, ['n', 'roots', 'z', 'old'], () => {

@@ -12,7 +12,6 @@ import { lifted, linear, type Rules, rowsWhere } from '../rules.js';
 import { numbersOf } from '../tensors.js';
 import { broadcast } from './broadcast.js';
 import { cast } from './cast.js';
-import { vector } from './constant.js';
 import { compute, map } from './elementwise.js';
 import { iota } from './iota.js';
 import { reshape } from './reshape.js';
@@ -48,9 +47,9 @@ function transformed(points: Float64Array, roots: readonly (readonly number[])[]
 }
 
 /** Multiplies or divides each bin of a half spectrum by 2, unless it has no mirror image. */
-function byCopies(operator: 'multiply' | 'divide', x: Node, node: NodeOf<'fourier'>, bins?: readonly number[]): Node {
+function byCopies(operator: 'multiply' | 'divide', x: Node, node: NodeOf<'fourier'>): Node {
   const isAlone = call('or', not(X), call('equal', plus(X, X), { size: node.length }));
-  const copies = map(where(isAlone, 1, 2), [bins ? vector('int64', bins) : iota(x.shape[node.axis])]);
+  const copies = map(where(isAlone, 1, 2), [iota(x.shape[node.axis])]);
   const shape = x.shape.map((extent, axis) => (axis === node.axis ? extent : 1));
   return compute(operator, x, reshape(cast(copies, x.dtype), shape));
 }
@@ -61,7 +60,7 @@ const FOURIER: Rules<'fourier'> = {
     dtype: sharedType(parts),
     shape: parts[0].shape.with(axis, multiply(count, isReal ? 1 : 2)),
   }),
-  value({ axis, isInverse, isReal, exponent, places, ...sizes }, inputs, { shape, numberOf }) {
+  value({ axis, isInverse, isReal, exponent, ...sizes }, inputs, { shape, numberOf }) {
     const parts = numbersOf(inputs);
     if (!parts) return undefined;
     const [length, count, given] = [numberOf(sizes.length), numberOf(sizes.count), inputs[0].shape[axis]];
@@ -74,14 +73,12 @@ const FOURIER: Rules<'fourier'> = {
         (Math.floor(line / stride) * extent + entry) * stride + (line % stride);
       const points = new Float64Array(2 * length);
       for (let entry = 0; entry < given; entry++) {
-        const source = places?.sources[entry] ?? entry;
-        const copies = isReal && (2 * source) % length !== 0 ? 2 : 1;
-        for (const [part, own] of parts.entries()) points[2 * source + part] = copies * own[at(given, entry)];
+        const copies = isReal && (2 * entry) % length !== 0 ? 2 : 1;
+        for (const [part, own] of parts.entries()) points[2 * entry + part] = copies * own[at(given, entry)];
       }
       const spectrum = transformed(points, roots);
       for (let entry = 0; entry < shape[axis]; entry++) {
-        const target = places?.targets[entry % count] ?? entry % count;
-        sums[at(shape[axis], entry)] = spectrum[2 * target + Number(entry >= count)] / length ** exponent;
+        sums[at(shape[axis], entry)] = spectrum[2 * (entry % count) + Number(entry >= count)] / length ** exponent;
       }
     }
     return (at) => sums[at];
@@ -93,18 +90,14 @@ const FOURIER: Rules<'fourier'> = {
   // It is the transform the other way. The adjoints of the two inputs are merged later.
   transpose(node, adjoint, operand) {
     const { axis, inputs, length, isReal } = node;
-    const places = node.places && { sources: node.places.targets, targets: node.places.sources };
-    const back = { ...node, places, count: inputs[0].shape[axis], isInverse: !node.isInverse, isReal: false };
+    const back = { ...node, count: inputs[0].shape[axis], isInverse: !node.isInverse, isReal: false };
     const parts = partsOf(adjoint, axis, node);
-    const isHalf = places
-      ? places.sources.every((bin) => 2 * bin <= Number(length))
-      : provablyAtLeast(halfSpectrum(length), node.count);
-    if (!isReal && inputs.length === 1 && isHalf) {
-      const halved = parts.map((part) => byCopies('divide', part, node, places?.sources));
+    if (!isReal && inputs.length === 1 && provablyAtLeast(halfSpectrum(length), node.count)) {
+      const halved = parts.map((part) => byCopies('divide', part, node));
       return fourier(halved, axis, { ...back, isReal: true });
     }
     const own = partsOf(fourier(parts, axis, back), axis, back)[operand];
-    return isReal ? byCopies('multiply', own, node, places?.targets) : own;
+    return isReal ? byCopies('multiply', own, node) : own;
   },
   batch: (node, stacks, count) =>
     fourier(
@@ -116,8 +109,8 @@ const FOURIER: Rules<'fourier'> = {
 
 /** The parts have one shape, and no more entries along the axis than there are sources. */
 export function fourier(parts: readonly Node[], axis: number, transform: Transform): Node {
-  const { length, count, isInverse, exponent, isReal, places } = transform;
-  return makeNode(FOURIER, { axis, length, count, isInverse, exponent, isReal, places }, parts);
+  const { length, count, isInverse, exponent, isReal } = transform;
+  return makeNode(FOURIER, { axis, length, count, isInverse, exponent, isReal }, parts);
 }
 
 /** The real parts of a result, and any imaginary ones. */
