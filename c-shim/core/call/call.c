@@ -3,8 +3,6 @@
 #include "model/ranks.h"
 #include "platform/fp_state.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 static size_t most_slices(const tb_loaded *model, const tb_entry_point *entry) {
     size_t count = TB_DEFAULT_WEIGHT - TB_WHERE + 1;
     for (const tb_port *port = entry->ports; port < entry->ports + entry->port_count; port++)

@@ -8,7 +8,6 @@ typedef uint16_t loose16 __attribute__((aligned(1), may_alias));
 typedef uint32_t loose32 __attribute__((aligned(1), may_alias));
 typedef uint64_t loose64 __attribute__((aligned(1), may_alias));
 
-#define INLINE static inline __attribute__((always_inline))
 /* Calls the function with the size of the mask's elements as a constant. Default logicals and C's are the usual ones.
  */
 #define WITH_SIZE(mask, function, ...)                                                                                 \

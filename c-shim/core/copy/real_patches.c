@@ -1,5 +1,7 @@
 #include "copy/patches.h"
 
+#include "array.h"
+
 #define LOOSE __attribute__((aligned(1), may_alias))
 typedef float f32 LOOSE;
 typedef double f64 LOOSE;
@@ -7,7 +9,6 @@ typedef float f32x4 __attribute__((vector_size(16))) LOOSE;
 typedef double f64x4 __attribute__((vector_size(32))) LOOSE;
 typedef int64_t truths __attribute__((vector_size(32)));
 
-#define INLINE static inline __attribute__((always_inline))
 /* GCC makes two instructions and a shuffle of __builtin_convertvector. */
 #define AS(type, v) ((type##x4){(type)(v)[0], (type)(v)[1], (type)(v)[2], (type)(v)[3]})
 /* GCC 12 would join neighbouring stores, and then make them a byte at a time. */

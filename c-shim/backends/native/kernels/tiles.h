@@ -5,6 +5,8 @@
 #define MOST_LONE_ROW_STRIPS 8
 #define FEW_ROWS 24
 #define DEEPEST_USUAL_TILE 96
+/* With more rows, narrow vectors lose more by fetching weights ahead than they gain. */
+#define MOST_FETCHING_ROWS (VECTOR_BYTES == 64 ? TBN_ROWS_PER_JOB : 48)
 #define LEAST_FETCHED_BYTES 8192
 #define LINE_BYTES 64
 
@@ -155,7 +157,6 @@ INLINE void multiply_tile(const tbn_product_job *job, int64_t strip, int64_t row
         resume_tile(job, strip, row, sums, rows, strips);
     else
         EACH_SUM sums[r][s] = splat(0);
-    if (!ahead) ahead = (uintptr_t)next;
     for (const int64_t *run = job->run_offsets; run != job->run_offsets + job->run_count; run++) {
         const real *at = at_byte(job->left, 0) + *run, *const end = next + job->run_length * LANES;
         do {
@@ -255,14 +256,20 @@ INLINE int64_t multiply_usual_tiles(const tbn_product_job *job, int64_t strip, i
     return row;
 }
 
-/* Large tiles fetch weights, and leave the rest of a usual layer to `usual`. */
-INLINE int64_t multiply_tiles(const tbn_product_job *job, int64_t strip, int64_t row, const int rows, const int strips,
-                              tile_loop *usual) {
-    for (int64_t steps = 0; takes_rows(job->row_count - row, rows); row += rows, steps += job->right.length / LANES) {
-        const uintptr_t ahead = usual ? first_to_fetch(job, strip, steps, strips, REAL_BYTES) : 0;
-        if (usual && !ahead && is_usual(job)) return usual(job, strip, row);
-        multiply_tile(job, strip, row, rows, strips, usual != NULL, ahead);
-    }
+INLINE int64_t multiply_tiles(const tbn_product_job *job, int64_t strip, int64_t row, const int rows,
+                              const int strips) {
+    for (; takes_rows(job->row_count - row, rows); row += rows) multiply_tile(job, strip, row, rows, strips, false, 0);
+    return row;
+}
+
+/* As many tiles as have weights to fetch. */
+INLINE int64_t multiply_and_fetch(const tbn_product_job *job, int64_t strip, int64_t row, const int rows,
+                                  const int strips) {
+    uintptr_t ahead;
+    for (int64_t steps = 0;
+         takes_rows(job->row_count - row, rows) && (ahead = first_to_fetch(job, strip, steps, strips, REAL_BYTES));
+         row += rows, steps += job->right.length / LANES)
+        multiply_tile(job, strip, row, rows, strips, true, ahead);
     return row;
 }
 
@@ -271,27 +278,37 @@ INLINE int64_t multiply_tiles(const tbn_product_job *job, int64_t strip, int64_t
         for (; row + rows <= job->row_count; row += rows) multiply_folded_tile(job, strip, row, rows, strips, fold);   \
         return row;                                                                                                    \
     }
-#define TILE_LOOP(rows, strips, usual)                                                                                 \
-    static int64_t tile_##rows##x##strips(const tbn_product_job *job, int64_t strip, int64_t row) {                    \
-        return multiply_tiles(job, strip, row, rows, strips, usual);                                                   \
+/* Each loop is a function of its own, which leaves it all the registers. */
+#define TILE_LOOP(name, body, rows, strips)                                                                            \
+    static __attribute__((noinline)) int64_t name##_##rows##x##strips(const tbn_product_job *job, int64_t strip,       \
+                                                                      int64_t row) {                                   \
+        return body(job, strip, row, rows, strips);                                                                    \
     }
-#define TILE(rows, strips) TILE_LOOP(rows, strips, NULL)
+#define TILE(rows, strips) TILE_LOOP(tile, multiply_tiles, rows, strips)
+#ifdef SET_PORTABLE /* Few processors use it, and every user compiles it. */
+#define LARGE_TILE TILE
+#else
 #define LARGE_TILE(rows, strips)                                                                                       \
-    static __attribute__((noinline)) int64_t usual_##rows##x##strips(const tbn_product_job *job, int64_t strip,        \
-                                                                     int64_t row) {                                    \
-        return multiply_usual_tiles(job, strip, row, rows, strips);                                                    \
-    }                                                                                                                  \
-    TILE_LOOP(rows, strips, usual_##rows##x##strips)
+    TILE_LOOP(fetching, multiply_and_fetch, rows, strips)                                                              \
+    TILE_LOOP(usual, multiply_usual_tiles, rows, strips)                                                               \
+    TILE_LOOP(general, multiply_tiles, rows, strips)                                                                   \
+    static int64_t tile_##rows##x##strips(const tbn_product_job *job, int64_t strip, int64_t row) {                    \
+        if (job->row_count <= MOST_FETCHING_ROWS && first_to_fetch(job, strip, 0, strips, REAL_BYTES))                 \
+            row = fetching_##rows##x##strips(job, strip, row);                                                         \
+        if (!takes_rows(job->row_count - row, rows)) return row;                                                       \
+        return (is_usual(job) ? usual_##rows##x##strips : general_##rows##x##strips)(job, strip, row);                 \
+    }
+#endif
 #define FOLDED_TILE(rows, fold) FOLDED_LOOP(folded_##rows##x##fold, rows, 0, fold)
 
 // clang-format off
 TILE(1, 1) TILE(1, 2) TILE(1, 3) TILE(1, 4) TILE(1, 5) TILE(1, 6) TILE(1, 7) TILE(1, 8)
-TILE(8, 1) TILE(4, 1) LARGE_TILE(4, 2) TILE(2, 2) LARGE_TILE(4, 3) TILE(2, 3)
+TILE(8, 1) TILE(4, 1) TILE(2, 2) TILE(2, 3)
 FOLDED_TILE(8, 2) FOLDED_TILE(4, 2) FOLDED_TILE(1, 2) FOLDED_TILE(8, 4) FOLDED_TILE(4, 4) FOLDED_TILE(1, 4)
 
 /* For each number of strips, tiles from the tallest that the registers hold down to one row. */
 #if VECTOR_REGISTERS == 32
-LARGE_TILE(8, 2) LARGE_TILE(8, 3) LARGE_TILE(6, 4) LARGE_TILE(4, 4) TILE(2, 4)
+LARGE_TILE(8, 2) LARGE_TILE(8, 3) LARGE_TILE(6, 4) TILE(4, 2) TILE(4, 3) TILE(4, 4) TILE(2, 4)
 FOLDED_LOOP(joint_8, 8, 2, 2) FOLDED_LOOP(joint_1, 1, 2, 2)
 static tile_loop *const TILES[][4] = {
     {tile_8x1, tile_4x1, tile_1x1},
@@ -301,7 +318,7 @@ static tile_loop *const TILES[][4] = {
 };
 #define WIDEST_TILE 4
 #else
-LARGE_TILE(6, 2)
+LARGE_TILE(6, 2) LARGE_TILE(4, 2) LARGE_TILE(4, 3)
 static tile_loop *const TILES[][4] = {
     {tile_8x1, tile_4x1, tile_1x1},
     {tile_6x2, tile_4x2, tile_2x2, tile_1x2},
