@@ -7,14 +7,7 @@ import type { Field } from './fields.js';
 import { RANK_FUNCTIONS, RANK_PROCEDURES } from './mpi.js';
 import { namer, type Procedures, proceduresOf } from './procedures.js';
 import { type Argument, hasFields, type ModuleSpec } from './spec.js';
-import {
-  anyRankPassers,
-  declareStatus,
-  type Specific,
-  specificsFor,
-  writeAnyRankPassers,
-  writeSpecific,
-} from './specifics.js';
+import { declareStatus, type Specific, specificsFor, writeAnyRankPassers, writeSpecific } from './specifics.js';
 import { FortranWriter, list, literal } from './writer.js';
 
 /** Starts every file that `generate` writes. */
@@ -207,8 +200,6 @@ function bodyOf(spec: ModuleSpec, found: Procedures): FortranWriter {
     writer.verbatim(`integer, parameter :: ${single} = merge(int(c_float), 16, kind(0.0_c_float) /= c_double)\n`);
   }
   writeType(writer, spec, specifics);
-  for (const name of anyRankPassers(specifics).keys())
-    writer.statement(`procedure(${name}_array), pointer :: ${name} => ${name}_array`);
   writer.blank();
   writer.divider('contains');
   writeRequest(writer, spec, found);

@@ -55,16 +55,8 @@ function anyRankOf({ axes }: ModuleSpec, { dummies }: Procedure, types: readonly
   return new Set(arrays.slice(MOST_ASSUMED_SHAPES).filter((dummy) => dummy !== tellsGridsApart));
 }
 
-/** `pass_real_c_float`, for `real(c_float)`. It is a pointer, since Flang would copy a procedure into every call. */
+/** `pass_real_c_float`, for `real(c_float)`. */
 const anyRankPasser = (type: string): string => `pass_${type.replace('(', '_').replace(')', '')}`;
-
-/** By its name, the type that each of those takes. */
-export function anyRankPassers(specifics: readonly Specific[]): Map<string, string> {
-  const held = specifics.flatMap(({ procedure, types, anyRank }) =>
-    types.filter((_, i) => anyRank.has(procedure.dummies[i])),
-  );
-  return new Map(held.map((type) => [anyRankPasser(type), type]));
-}
 
 /** Those that a compiler could not tell apart are listed once. */
 export function specificsFor(spec: ModuleSpec, procedure: Procedure, single: string): Specific[] {
@@ -180,6 +172,8 @@ export function writeAnyRankPassers(
 ): void {
   if (spec.trainable)
     writeAnyRank(writer, 'pass_any_rank', 'class(*)', new Set([0, ...outputs.map(({ row }) => row.length)]));
-  for (const [name, type] of anyRankPassers(specifics))
-    writeAnyRank(writer, `${name}_array`, type, Array(MAX_RANK + 1).keys());
+  const held = specifics.flatMap(({ procedure, types, anyRank }) =>
+    types.filter((_, i) => anyRank.has(procedure.dummies[i])),
+  );
+  for (const type of new Set(held)) writeAnyRank(writer, anyRankPasser(type), type, Array(MAX_RANK + 1).keys());
 }

@@ -72,7 +72,8 @@ static void sure_lookup(void) {
     float *gpu_x = on_gpu(x, 10 * ROW_BYTES), *gpu_y = on_gpu(y, 10 * ROW_BYTES);
     OK(call(model, table(gpu_x, 10), table(gpu_y, 10)));
     fetched(y, gpu_y, 10 * ROW_BYTES);
-    for (int i = 0; i < 40; i++) CHECK(y[i] == x[i / 4 * 4 + (int[]){2, 0, 3, 1}[i % 4]]);
+    const int order[] = {2, 0, 3, 1};
+    for (int i = 0; i < 40; i++) CHECK(y[i] == x[i / 4 * 4 + order[i % 4]]);
     CHECK(totals(model).bytes_copied_out == 0);
     OK(tb_model_close(&model));
     free_on_gpu(gpu_x), free_on_gpu(gpu_y);

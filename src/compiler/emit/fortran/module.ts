@@ -118,9 +118,14 @@ function moduleOf(
 
   const written = procedures.flatMap((procedure) => {
     const { name, dummies } = procedure;
+    const entry = entries.find(({ program }) => program.name === name);
+    const hasTangent = entries.some(({ program }) => program.name === 'tangent');
+    if (!entry && hasTangent) {
+      note?.(`There is no ${publicName(procedure)}. \`tensorbridge compile --derivatives\` says why.`);
+      return [];
+    }
     try {
-      const entry =
-        entries.find(({ program }) => program.name === name) ?? refuse(`has no ${name}. Compile it with --derivatives`);
+      if (!entry) refuse(`has no ${name}. Compile it with --derivatives`);
       const bindings = bindingsOf(entry.program, predict, spec, dummies);
       if (dummies.some((dummy) => dummy.field && !bindings.some((own) => own.dummy === dummy))) {
         refuse('has derivatives by fewer inputs than these. Give generate the same --wrt as compile');
