@@ -186,7 +186,7 @@ describe('a squeeze with no axes', () => {
 describe('random numbers', () => {
   it('have the distributions that were asked for', () => {
     const rows = 5000;
-    const [program] = compileCase('tf-noise', { signature: 'draws' });
+    const [program] = compileCase('tf-noise', { signature: 'draws' }, { keepDropout: true });
     const { outputs } = runProgram(program, { x: reals([rows, 2], Array(2 * rows).fill(1)) });
     const expected = {
       uniform: [3, Math.sqrt(1 / 3)],
@@ -209,6 +209,15 @@ describe('random numbers', () => {
   it('are refused if the model fixes them by a seed', () => {
     expect(() => compileCase('tf-noise', { signature: 'fixed' })).toThrow('a seed of its own');
   });
+});
+
+it.each([
+  ['draws', /dropout/],
+  ['normalised', /moving_mean|moving_variance/],
+])('a model saved with training=True is refused, as in %s', (signature, layer) => {
+  const refusal = new RegExp(`training mode.*(${layer.source}).*training=False.*--keep-dropout`);
+  expect(() => compileCase('tf-noise', { signature })).toThrow(refusal);
+  expect(compileCase('tf-noise', { signature }, { keepDropout: true })).toHaveLength(1);
 });
 
 it('a model from jax2tf gives the numbers of JAX', () => {

@@ -1,12 +1,13 @@
 /** Results whose length depends on the values in a call. */
 
-import { assertThat, computedExtent } from '../graph/effects.js';
+import { assertThat, COMPUTED, computedExtent } from '../graph/effects.js';
 import { Evaluator } from '../graph/evaluate.js';
 import type { Node } from '../graph/node.js';
 import { filled } from '../graph/ops/broadcast.js';
 import { cast } from '../graph/ops/cast.js';
+import { concat } from '../graph/ops/concat.js';
 import { scalar } from '../graph/ops/constant.js';
-import { compute } from '../graph/ops/elementwise.js';
+import { compute, select } from '../graph/ops/elementwise.js';
 import { take } from '../graph/ops/gather.js';
 import { iota, placesAlong } from '../graph/ops/iota.js';
 import { reduce } from '../graph/ops/reduce.js';
@@ -15,7 +16,7 @@ import { scatter } from '../graph/ops/scatter.js';
 import { slice } from '../graph/ops/slice.js';
 import { sortOrder } from '../graph/ops/sort.js';
 import { axisIn, fixed, product, range } from '../vocabulary/shapes.js';
-import { max, type Size } from '../vocabulary/size.js';
+import { extentsIn, max, type Size, sameSize, sizeKey } from '../vocabulary/size.js';
 import { stack } from './axes.js';
 import { cumulative } from './running.js';
 
@@ -52,6 +53,26 @@ export function selected(x: Node, mask: Node, along: number): Node {
   const axis = axisIn(x.shape.length, along);
   const lines = reshape(x, x.shape.toSpliced(axis, mask.shape.length, product(mask.shape)));
   return take(lines, placesOfTruths(mask), axis, 'lenient');
+}
+
+/** The one axis on which the shapes differ, if a step computes either's extent there. */
+export function unevenAxis({ shape }: Node, other: Node): number | undefined {
+  if (shape.length !== other.shape.length) return undefined;
+  const [axis, ...more] = range(0, shape.length).filter((own) => !sameSize(shape[own], other.shape[own]));
+  const names = axis === undefined || more.length > 0 ? [] : [shape[axis], other.shape[axis]].flatMap(extentsIn);
+  return names.some((name) => name.startsWith(COMPUTED)) ? axis : undefined;
+}
+
+/** Picks one of two lists that differ in length along `axis`. Pairs of the same lengths give results of one extent. */
+export function listChooser(condition: Node): (whereTrue: Node, whereFalse: Node, axis: number) => Node {
+  const extents = new Map<string, Size>();
+  return (whereTrue, whereFalse, axis) => {
+    const lengths = [whereTrue.shape[axis], whereFalse.shape[axis]];
+    const [key, [first, second]] = [lengths.map(sizeKey).join(), lengths.map((own) => scalar('int64', own))];
+    if (!extents.has(key)) extents.set(key, computedExtent(select(condition, first, second)));
+    const places = compute('add', iota(extents.get(key) as Size), select(condition, 0, first));
+    return take(concat([whereTrue, whereFalse], axis), places, axis, 'lenient');
+  };
 }
 
 export type Distinct = Record<'values' | 'places' | 'inverse' | 'counts', Node>;

@@ -51,7 +51,8 @@ export function chooseEffects(graph: Graph, { keepDropout, asserts = true }: Eff
   if (training && !keepDropout) {
     throw new UsageError(
       `the model was saved in training mode, as its ${training.text} shows, so it would not give the results that it was ` +
-        'trained for. Call model.eval() before you export it. If you want it so, as for Monte Carlo dropout, add --keep-dropout.',
+        'trained for. Call model.eval() before you export it, or in TensorFlow pass training=False. If you want it so, as for ' +
+        'Monte Carlo dropout, add --keep-dropout.',
     );
   }
   const inside = kept.effects.find(({ node }) => node.regions.length > 0);

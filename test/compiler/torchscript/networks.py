@@ -188,3 +188,23 @@ class Ensemble(nn.Module):
             mean[:, self.outputs],
             mean.gather(1, kind[:, None]),
         )
+
+
+@case("x=float32:levels,3", "kind=int64:levels")
+class NestedCutoffs(nn.Module):
+    """Drops the pairs of padding atoms only if there are any, and then narrows its list of neighbours twice."""
+
+    def forward(self, x: Tensor, kind: Tensor):
+        totals = []
+        for padding in (0, 5):
+            pairs = torch.triu_indices(len(x), len(x), 1)
+            shifts = pairs[0].float() / 9
+            if (kind == padding).any():
+                real = (kind[pairs] != padding).all(0).nonzero().flatten()
+                pairs, shifts = pairs.index_select(1, real), shifts.index_select(0, real)
+            for cutoff in (3.0, 2.0):
+                distances = (x.index_select(0, pairs[0]) - x.index_select(0, pairs[1])).norm(2, -1) + shifts
+                near = (distances < cutoff).nonzero().flatten()
+                pairs, shifts = pairs.index_select(1, near), shifts.index_select(0, near)
+                totals.append(torch.zeros(len(x)).index_add(0, pairs[1], distances.index_select(0, near)))
+        return torch.stack(totals, 1)

@@ -128,11 +128,18 @@ def noise(folder):
             "walk": walk,
         }
 
+    normalisation = keras.layers.BatchNormalization()
+    normalisation.build([None, 2])
+    module.statistics = [own.value for own in normalisation.variables]
+
+    def normalised(x):
+        return {"y": normalisation(x, training=True)}
+
     def fixed(x):
         return {"y": x + tf.random.stateless_normal(tf.shape(x), [1, 2])}
 
     spec = tf.TensorSpec([None, 2], name="x")
-    signatures = {own.__name__: tf.function(own).get_concrete_function(spec) for own in [draws, fixed]}
+    signatures = {own.__name__: tf.function(own).get_concrete_function(spec) for own in [draws, normalised, fixed]}
     tf.saved_model.save(module, str(folder / "model"), signatures=signatures)
     write_case(folder, "model", {}, {})
 

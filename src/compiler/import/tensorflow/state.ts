@@ -1,12 +1,12 @@
 /** Variables as a call reads and assigns them. Those that it assigns are the plan's state. */
 
 import { assumeEqual } from '../../graph/assumptions.js';
-import { stateOf, updateState } from '../../graph/effects.js';
+import { inTrainingMode, stateOf, updateState } from '../../graph/effects.js';
 import type { Node } from '../../graph/node.js';
 import { compute } from '../../graph/ops/elementwise.js';
 import { reshape } from '../../graph/ops/reshape.js';
 import { scatterAt } from '../../layers/indexing.js';
-import { refuse } from '../../refusal.js';
+import { quoted, refuse } from '../../refusal.js';
 import { memoised } from '../../vocabulary/order.js';
 import { withLength } from '../../vocabulary/shapes.js';
 import type { Combination } from '../../vocabulary/types.js';
@@ -76,6 +76,7 @@ export class Variables {
       for (const [axis, extent] of withLength(next.shape, shape.length, `axes for ${name}`).entries())
         assumeEqual(extent, shape[axis]);
       updateState(name, reshape(next, shape));
+      if (/(^|[/.])_?moving_(mean|variance)\b/.test(name)) inTrainingMode(`update of ${quoted(name)}`, next);
       return [];
     });
   }

@@ -1,3 +1,4 @@
+import { inTrainingMode } from '../../graph/effects.js';
 import { Evaluator } from '../../graph/evaluate.js';
 import type { Node, Output } from '../../graph/node.js';
 import { quoted, refuse } from '../../refusal.js';
@@ -214,7 +215,11 @@ class Translator implements Interpreter<TfValue> {
     }
     const lower =
       node.op === 'XlaCallModule' ? (own: TfCall) => fromJax(this.origin, own) : loweringOf(node.op, inputs);
-    return inDeterminantGradient(node, problem, inputs) ?? this.#lower(node, inputs, lower);
+    const results = inDeterminantGradient(node, problem, inputs) ?? this.#lower(node, inputs, lower);
+    // TensorFlow has no operator for dropout, but it and Keras name the scope of its draw.
+    if (node.op === 'RandomUniform' && /(^|\/)(stateless_)?dropout(_\d+)?\//.test(node.name) && isNode(results[0]))
+      inTrainingMode(`dropout ${quoted(node.name)}`, results[0]);
+    return results;
   }
 
   #lower(node: TfNode, inputs: readonly TfValue[], lower?: TfLowerings[string]): readonly TfValue[] {

@@ -28,7 +28,8 @@ function tensorIn(args: Arguments, key: string): Tensor {
 const places: MaskRule = (aten, { name, args }) => {
   const mask = tensorIn(args, name === 'where' ? 'condition' : 'self');
   if (args.size > 1 || mask.form.shape.length !== 1 || aten.evaluator.valueOf(mask.readWhole())) return undefined;
-  const { whole, selection } = selectFrom(iota(mask.form.shape[0]), 0, cast(mask.read(), 'bool'));
+  const truths = cast(mask.read(), 'bool');
+  const { whole, selection } = selectFrom(iota(truths.shape[0]), 0, truths);
   const isColumn = name === 'nonzero' || name === 'argwhere';
   return isColumn
     ? Tensor.of(aten.heap, insertAxes(whole, [1]), { selection })

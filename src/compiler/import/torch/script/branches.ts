@@ -5,6 +5,7 @@ import { addEffects, assertThat, cannotAssert, type Effect, whenever, withEffect
 import type { Node } from '../../../graph/node.js';
 import { compute } from '../../../graph/ops/elementwise.js';
 import { either } from '../../../layers/overwrite.js';
+import { listChooser, unevenAxis } from '../../../layers/selection.js';
 import { quoted, Refusal, refuse } from '../../../refusal.js';
 import { add, extentsIn, provablyAtLeast, substituteExtents, subtract } from '../../../vocabulary/size.js';
 import { Gap } from '../../common/gaps.js';
@@ -69,22 +70,26 @@ const isTruth = (x: Node, truth: number): boolean =>
   x.op === 'constant' && x.dtype === 'bool' && x.shape.length === 0 && x.value.elements[0] === truth;
 
 function merged(context: Context, condition: Node, whenTrue: Outcome, whenFalse: Outcome): Outcome {
+  const pickList = listChooser(condition);
   const pick = (a: Node, b: Node): Node => {
+    const axis = unevenAxis(a, b);
+    if (axis !== undefined) return pickList(a, b, axis);
     // Python's `and` and `or` come as branches, but an assertion can be taken apart only as what it is.
     if (isTruth(b, 0)) return compute('and', condition, a);
     return isTruth(a, 1) ? compute('or', condition, b) : either(condition, a, b);
   };
   const relate: Relate = (made, a, b) => made.mayShare(a).mayShare(b);
-  const outcome = context.aten.heap.tryOut(() => {
+  const joinAll = (): readonly Held[] => {
     for (const cell of new Set([...whenTrue.changes.keys(), ...whenFalse.changes.keys()])) {
       const [a, b] = [whenTrue, whenFalse].map(({ changes }) => (changes.has(cell) ? changes.get(cell) : cell.peek()));
       cell.set(joined(context, a, b, pick, relate));
     }
     return joined(context, whenTrue.result, whenFalse.result, pick, relate);
-  });
-  const [, effects] = withEffects(() => {
+  };
+  const [outcome, effects] = withEffects(() => {
     whenever(condition, () => addEffects(whenTrue.effects));
     whenever(compute('not', condition), () => addEffects(whenFalse.effects));
+    return context.aten.heap.tryOut(joinAll);
   });
   return { ...outcome, assumptions: [...whenTrue.assumptions, ...whenFalse.assumptions], effects };
 }

@@ -1,6 +1,7 @@
 /** Makes one value of two that have the same form: those of two branches, or of two iterations of a loop. */
 
 import type { Node } from '../../../graph/node.js';
+import { unevenAxis } from '../../../layers/selection.js';
 import { refuse } from '../../../refusal.js';
 import { sameSize, sameSizes } from '../../../vocabulary/size.js';
 import { Gap } from '../../common/gaps.js';
@@ -21,13 +22,19 @@ function differ(): never {
   return refuse('values that differ in type, shape or length');
 }
 
-/** `a` and `b` are values or the contents of cells. What differs must be tensors or numbers. */
+/**
+ * `a` and `b` are values or the contents of cells. What differs must be tensors or numbers. Branches give `relate`, and
+ * their tensors may differ in a computed extent.
+ */
 export function joined<Content>(context: Context, a: Content, b: Content, join: Join, relate?: Relate): Content {
   const inner = <Part>(one: Part, other: Part): Part => joined(context, one, other, join, relate);
   const of = (): unknown => {
     if (a === b || b === UNSET || a instanceof Gap || a === undefined) return a;
     if (a === UNSET || b instanceof Gap || b === undefined) return b;
-    if (isNode(a) && isNode(b)) return a.dtype === b.dtype && sameSizes(a.shape, b.shape) ? join(a, b) : differ();
+    if (isNode(a) && isNode(b)) {
+      const fits = sameSizes(a.shape, b.shape) || (relate && unevenAxis(a, b) !== undefined);
+      return a.dtype === b.dtype && fits ? join(a, b) : differ();
+    }
     if (a instanceof Int && b instanceof Int && sameSize(a.size, b.size)) return a;
     if (isNumber(a) && isNumber(b)) return new Scalar(inner(context.nodeOf(a), context.nodeOf(b)));
     if (a instanceof Tensor && b instanceof Tensor) {
