@@ -56,7 +56,7 @@ def copy_command_line(root: Path, files: Path) -> None:
     locked = json.loads((root / "package-lock.json").read_text("utf-8"))["packages"]
     needed = [name for name, facts in locked.items() if name and not facts.get("dev")]
     # koffi has a binary for each of two C libraries.
-    unused = shutil.ignore_patterns("*.d.ts", "*.map", "linux_*" if is_musl() else "musl_*")
+    unused = shutil.ignore_patterns("*.d.ts", "*.map", "__pycache__", "linux_*" if is_musl() else "musl_*")
     for pattern in ["package.json", *json.loads((root / "package.json").read_text("utf-8"))["files"], *needed]:
         for source in root.glob(pattern):
             copy = files / source.relative_to(root)

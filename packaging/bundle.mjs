@@ -2,4 +2,5 @@
 import { build } from 'rolldown';
 import config from '../rolldown.config.mjs';
 
-await build(config);
+// Its comments would name the folder of each module.
+await build({ ...config, experimental: { attachDebugInfo: 'none' } });

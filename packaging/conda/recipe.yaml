@@ -18,7 +18,6 @@ build:
   script:
     env:
       CMAKE_C_COMPILER_LAUNCHER: ${{ env.get("CMAKE_C_COMPILER_LAUNCHER", default="") }}
-      CMAKE_Fortran_COMPILER_LAUNCHER: ${{ env.get("CMAKE_Fortran_COMPILER_LAUNCHER", default="") }}
       NODE_EXTRA_CA_CERTS: ${{ env.get("NODE_EXTRA_CA_CERTS", default="") }}
     content:
       - export XDG_CACHE_HOME="$SRC_DIR/build"

@@ -10,6 +10,7 @@ import { backendPart, devicePart } from '../toolchain/parts.js';
 import { PREBUILT } from '../toolchain/places.js';
 import {
   cCompiler,
+  cCompilerNames,
   cmakeProgram,
   cxxCompiler,
   FORTRAN_COMPILERS,
@@ -64,7 +65,8 @@ async function checkRuntime(name: RuntimeName, isNamed: boolean): Promise<Findin
   if (!runtime) return { verdict: 'absent', subject, detail: howToGet(name) };
   const place = `${runtime.library} (from ${runtime.origin})`;
   try {
-    if (!isNamed && runtime.origin !== 'setting' && !existsSync(backendPart(runtime).folder))
+    const isBuilt = findProgram(...cCompilerNames()) && existsSync(backendPart(runtime).folder);
+    if (!isNamed && runtime.origin !== 'setting' && !isBuilt)
       return { verdict: 'note', subject, detail: `${place}. ${howToTry(name)}` };
     library().addBackend(name);
     const [version] = await loadTogether([runtime]);

@@ -6,7 +6,7 @@ import { TensorbridgeError } from '../errors.js';
 import { writeFileAtomically } from '../files.js';
 import { makeFolder } from '../folders.js';
 import { Library } from './library.js';
-import { ensurePart, modulePart, type Progress } from './parts.js';
+import { ensurePart, fortranPart, type Progress } from './parts.js';
 import { IS_LINUX, IS_WINDOWS, requireLinux, withSlashes } from './system.js';
 
 interface BuildFlags {
@@ -49,7 +49,7 @@ function runPath(folder: string): string[] {
 }
 
 function moduleFolder(compiler: string, progress?: Progress): string {
-  const parent = join(ensurePart(modulePart(compiler), progress), 'lib', 'tensorbridge');
+  const parent = join(ensurePart(fortranPart(compiler), progress), 'lib', 'tensorbridge');
   return join(parent, readdirSync(parent)[0]);
 }
 

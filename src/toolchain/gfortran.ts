@@ -1,8 +1,9 @@
 // Module tensorbridge without CMake, from the sources that a Python package carries written out.
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { writeFileAtomically } from '../files.js';
 import { makeFolder } from '../folders.js';
-import { PREBUILT_FORTRAN } from './places.js';
+import { PACKAGE_ROOT, PREBUILT_FORTRAN, SHIM_SOURCE } from './places.js';
 import { outputOf, runQuietly } from './programs.js';
 
 // As in c-shim/fortran/CMakeLists.txt.
@@ -18,14 +19,29 @@ function modulesInOrder(): string[] {
   return [...new Set(readdirSync(PREBUILT_FORTRAN).flatMap((file) => withUsed(file.replace(/\.f90$/, ''))))];
 }
 
-export function compileWithGfortran(title: string, compiler: string, prefix: string): void {
-  const folder = join(prefix, 'lib', 'tensorbridge', 'GNU');
+function writePkgConfig(compilerId: string, prefix: string): void {
+  const { version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, 'package.json'), 'utf8'));
+  const values: Record<string, string> = { COMPILER: compilerId, PROJECT_VERSION: version };
+  const template = readFileSync(join(SHIM_SOURCE, 'cmake', 'tensorbridge.pc.in'), 'utf8');
+  const text = template.replace(/@(\w+)@/g, (_, name) => values[name] ?? '');
+  for (const name of ['tensorbridge', `tensorbridge-${compilerId}`])
+    writeFileAtomically(join(prefix, 'lib', 'pkgconfig', `${name}.pc`), text);
+}
+
+/** Installs what CMake's component `fortran` does. */
+export function buildWithGfortran(title: string, compiler: string, prefix: string): void {
+  const compilerId = `GNU-${outputOf(compiler, ['-dumpversion'])?.split('.')[0]}`;
+  const folder = join(prefix, 'lib', 'tensorbridge', compilerId);
   const run = (program: string, args: readonly string[]): void => runQuietly(`build ${title}`, program, args, folder);
   const modules = modulesInOrder();
   makeFolder(folder);
-  for (const name of modules)
-    run(compiler, [...FLAGS, NOT_OPTIMISED.includes(name) ? '-O0' : '-O3', join(PREBUILT_FORTRAN, `${name}.f90`)]);
-  const objects = modules.map((name) => `${name}.o`);
-  run(outputOf(compiler, ['-print-prog-name=ar']) ?? 'ar', ['rcs', 'libtensorbridge_fortran.a', ...objects]);
-  for (const object of objects) rmSync(join(folder, object));
+  for (const name of modules) {
+    // gfortran keeps a source's path in the object, so each is compiled here.
+    copyFileSync(join(PREBUILT_FORTRAN, `${name}.f90`), join(folder, `${name}.f90`));
+    run(compiler, [...FLAGS, NOT_OPTIMISED.includes(name) ? '-O0' : '-O3', `${name}.f90`]);
+  }
+  const archiver = outputOf(compiler, ['-print-prog-name=ar']) ?? 'ar';
+  run(archiver, ['rcs', 'libtensorbridge_fortran.a', ...modules.map((name) => `${name}.o`)]);
+  for (const name of modules) for (const kind of ['f90', 'o']) rmSync(join(folder, `${name}.${kind}`));
+  writePkgConfig(compilerId, prefix);
 }

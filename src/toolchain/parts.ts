@@ -7,7 +7,7 @@ import { messageOf, TensorbridgeError } from '../errors.js';
 import { temporarySibling } from '../files.js';
 import { makeFolder } from '../folders.js';
 import { buildComponent, type Component } from './cmake.js';
-import { compileWithGfortran } from './gfortran.js';
+import { buildWithGfortran } from './gfortran.js';
 import { cacheFolder, PREBUILT, PREBUILT_FORTRAN, SHIM_SOURCE } from './places.js';
 import { cCompiler, outputOf, versionOf } from './programs.js';
 import { RUNTIMES, type Runtime } from './runtimes.js';
@@ -78,16 +78,11 @@ export function fortranPart(fortranCompiler: string): Part {
   const title = `module tensorbridge for ${basename(fortranCompiler)}`;
   // gfortran and the wrappers around it, such as mpif90, share one build. Another wrapper shows its compiler's version.
   const frontEnd = outputOf(fortranCompiler, ['-print-prog-name=f951']) ?? '';
-  const facts = [identityOf(isAbsolute(frontEnd) ? frontEnd : fortranCompiler), versionOf(fortranCompiler)];
-  return partOf({ name: 'fortran', title, fortranCompiler }, ['fortran'], facts);
-}
-
-/** The same without the files for CMake and pkg-config, where that lets it be built with no CMake. */
-export function modulePart(fortranCompiler: string): Part {
-  const part = fortranPart(fortranCompiler);
-  if (!existsSync(PREBUILT_FORTRAN) || !versionOf(fortranCompiler).startsWith('GNU Fortran')) return part;
-  const build = (prefix: string): void => compileWithGfortran(part.title, fortranCompiler, prefix);
-  return { ...part, folder: `${part.folder}-bare`, build };
+  const version = versionOf(fortranCompiler);
+  const facts = [identityOf(isAbsolute(frontEnd) ? frontEnd : fortranCompiler), version];
+  const part = partOf({ name: 'fortran', title, fortranCompiler }, ['fortran'], facts);
+  if (!existsSync(PREBUILT_FORTRAN) || !version.startsWith('GNU Fortran')) return part;
+  return { ...part, build: (prefix) => buildWithGfortran(title, fortranCompiler, prefix) };
 }
 
 export function makeCacheFolder(folder: string): void {

@@ -1,5 +1,6 @@
 // What the tests of the npm, pip and conda packages share.
 import { symlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { findProgram, fortranCompiler } from '../../src/toolchain/programs.js';
 import { follow, listingsIn, pageOf } from '../docs/reader.js';
@@ -32,8 +33,9 @@ export function withOnlyGfortran(bin) {
   symlinkSync(fortranCompiler(), join(tools, 'gfortran'));
   for (const program of ['sh', 'as', 'ld', 'ar'].map((name) => findProgram(name)))
     symlinkSync(program, join(tools, basename(program)));
-  const unset = ['PYTHONPATH', 'CC', 'FC', 'TENSORBRIDGE_TORCH'].map((name) => [name, '']);
-  const home = { TENSORBRIDGE_HOME: scratch(), XDG_CACHE_HOME: join(scratch(), 'new cache') };
+  const unset = ['PYTHONPATH', 'CC', 'FC', 'TENSORBRIDGE_TORCH', 'CONDA_PREFIX'].map((name) => [name, '']);
+  // The packages' tests share this cache, which is new in each run.
+  const home = { TENSORBRIDGE_HOME: scratch(), XDG_CACHE_HOME: join(tmpdir(), 'new cache') };
   return { ...Object.fromEntries(unset), ...home, PATH: `${bin}:${tools}` };
 }
 
@@ -44,7 +46,7 @@ export function followTutorial(env) {
   return cwd;
 }
 
-/** The files under `folder` that hold any of these paths. */
+/** The files under `folder` that hold any of these paths. The installer writes the .pyc files. */
 export function filesNaming(paths, folder) {
-  return attempt('grep', ['-rlF', ...paths.flatMap((path) => ['-e', path]), folder]).stdout;
+  return attempt('grep', ['-rlF', '--exclude=*.pyc', ...paths.flatMap((path) => ['-e', path]), folder]).stdout;
 }
