@@ -6,9 +6,10 @@ import { pathToFileURL } from 'node:url';
 import type * as Callers from '../../dist/bench/caller.js';
 import type { CompileOptions } from '../../dist/compiler/compile.js';
 import { inTemporaryFolder } from '../../dist/files.js';
-import type * as Models from '../../dist/models/open.js';
+import { compileModel } from '../../dist/models/open.js';
 import type { ModelFormat, Signature } from '../../dist/signature/types.js';
 import { PACKAGE_ROOT } from '../../dist/toolchain/places.js';
+import { runQuietly } from '../../dist/toolchain/programs.js';
 import { artefact, OF_THIS_TREE } from './artefacts.js';
 import type { Format } from './nets.js';
 
@@ -27,10 +28,6 @@ function digestOf(folder: string): string {
 /** Another checkout is taken to change seldom. */
 const placeFor = (tree: string): string | undefined => (tree === PACKAGE_ROOT ? OF_THIS_TREE : undefined);
 
-function moduleOf<T>(tree: string, path: string): Promise<T> {
-  return import(pathToFileURL(join(tree, 'dist', path)).href);
-}
-
 export function planOf(
   model: string,
   format: Format,
@@ -38,8 +35,22 @@ export function planOf(
   tree: string = PACKAGE_ROOT,
 ): Promise<string> {
   const make = async (path: string): Promise<void> => {
-    const { compileModel } = await moduleOf<typeof Models>(tree, 'models/open.js');
-    writeFileSync(path, await compileModel(format as ModelFormat, model, {}, options));
+    if (tree === PACKAGE_ROOT)
+      return writeFileSync(path, await compileModel(format as ModelFormat, model, {}, options));
+    // Only the command line is the same from release to release.
+    const flags = Object.entries(options).map(([name, value]) => (value === true ? `--${name}` : `--${name}=${value}`));
+    await inTemporaryFolder('bench', async (folder) => {
+      const plan = join(folder, 'model.tbm');
+      runQuietly(`compile with ${tree}`, process.execPath, [
+        join(tree, 'bin/tensorbridge.js'),
+        'compile',
+        model,
+        '-o',
+        plan,
+        ...flags,
+      ]);
+      copyFileSync(plan, path);
+    });
   };
   return artefact('plan', [], [digestOf(join(tree, 'dist')), model, options], make, placeFor(tree));
 }
@@ -52,7 +63,7 @@ export function callerOf(
   runtime?: string,
 ): Promise<string> {
   const make = async (path: string): Promise<void> => {
-    const { buildCaller } = await moduleOf<typeof Callers>(tree, 'bench/caller.js');
+    const { buildCaller }: typeof Callers = await import(pathToFileURL(join(tree, 'dist/bench/caller.js')).href);
     await inTemporaryFolder('bench', async (folder) => copyFileSync(buildCaller(folder, signature, options), path));
   };
   const sources = ['dist', 'c-shim'].map((name) => digestOf(join(tree, name)));

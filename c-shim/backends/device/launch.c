@@ -14,6 +14,7 @@
 #define ITERATIONS_PER_LOOK 4
 /* A Fourier transform has as many lines under way as fit in this. */
 #define SCRATCH_BYTES (16 << 20)
+#define GREATEST_RADIX 61
 
 typedef struct launch {
     const tbd_entry *entry;
@@ -147,13 +148,22 @@ static void arrange_random(launch *self, const int64_t *iterations) {
     self->extra[5] = has_ids ? entry->ids_at / (int64_t)sizeof(int64_t) : -1;
 }
 
+/* A large prime factor is cheaper by Bluestein's convolution. */
+static int64_t padded_length(int64_t length) {
+    int64_t rest = length, padded = 1;
+    for (int factor = 2; factor <= GREATEST_RADIX; factor++)
+        while (rest % factor == 0) rest /= factor;
+    while (padded < 2 * length - 1) padded *= 2;
+    return rest == 1 ? length : padded;
+}
+
 static tb_status arrange_fourier(launch *self, tb_error *error) {
     arrange_plainly(self);
     if (self->items == 0) return TB_OK;
     const uint32_t last = self->form.axes - 2;
     const int64_t length = self->extra[2] = self->sizes[self->step->fourier.length];
     const int64_t lines = self->extra[4] = count_of(self, 0, 0, last);
-    const int64_t line_bytes = 4 * length * tb_dtype_size(self->step->dtype),
+    const int64_t line_bytes = 6 * (self->extra[5] = padded_length(length)) * tb_dtype_size(self->step->dtype),
                   most = divide_up(SCRATCH_BYTES, line_bytes);
     self->extra[3] = count_of(self, 1, last, last + 1);
     self->items = (lines < most ? lines : most) * TBD_GROUP;
