@@ -137,19 +137,13 @@ export const MOVES = {
     ),
   take: (x, random) => take(x, indices(random, -x.shape[1], x.shape[1] - 1, 4), 1, random.pick(['fromEnd', 'lenient'])),
   sort: (x, random) => gather(x, sortOrder(sibling(x, random), 2, random.next() < 0.5), 2, 'lenient'),
-  'Fourier transforms to half a spectrum, of some of that, and back'(x, random) {
-    const along = (z, axes, half) =>
-      fourierOnAxes(z, {
-        axes,
-        half,
-        lengths: axes.map(() => random.between(2, 9)),
-        exponent: random.pick([0.5, 1]),
-        isInverse: random.next() < 0.5,
-      });
-    const spectrum = along({ re: x }, random.pick([[2], [1, 2]]), 'result');
-    const count = random.between(1, spectrum.re.shape[2]);
-    const kept = eachPart(spectrum, (part) => padAxis(slice(part, 2, 0, count), 2, 0, 1, 0));
-    return along(along(kept, [1]), [2], 'operand');
+  'Fourier transforms of few modes, of a prime length, and to reals'(x, random) {
+    const along = (z, axes, lengths, half) =>
+      fourierOnAxes(z, { axes, lengths, half, exponent: random.pick([0.5, 1]), isInverse: random.next() < 0.5 });
+    const spectrum = along({ re: x }, [1, 2], [random.between(2, 5), random.between(2, 9)], 'result');
+    const filledUp = (part) => padAxis(slice(part, 2, 0, 2), 1, 0, 67 - part.shape[1], 0.25);
+    const signal = along(along(eachPart(spectrum, filledUp), [1], [67]), [1], [12], 'operand');
+    return slice(signal, 1, 0, 3, 4);
   },
   scatter(x, random) {
     const updates = concat([sibling(x, random), sibling(x, random)], 1);

@@ -12,7 +12,7 @@ import { add, evaluateSize, type Size, sameSizes } from '../../vocabulary/size.j
 import { arithmeticOf, boundsOf } from '../../vocabulary/types.js';
 import { type Body, type Move, subscript } from './body.js';
 import { converted, type Expression, expressionOf } from './expressions.js';
-import { fourierKernel } from './fourier.js';
+import { LineTransform } from './fourier.js';
 import { productKernel } from './functions.js';
 import type { Weights } from './weights.js';
 
@@ -277,27 +277,20 @@ export class StepPrinter {
   #fourier({ output, inputs, isInverse, exponent, ...step }: StepOf<'fourier'>): void {
     const { body } = this;
     const [length, [parts, count]] = [inOneRow(step.length), output.shape.slice(-2).map(inOneRow)];
-    const [points, roots] = [body.array('points', 'float64', 4 * length), body.array('roots', 'float64', 2 * length)];
-    const real = (text: string): Expression => ({ text, dtype: 'float64' });
-    const point = (at: string | undefined, part: number): Expression =>
-      real(`${points}(${subscript(part * length, [[at, 1]])})`);
-    const turn = body.scope.number(((isInverse ? 2 : -2) * Math.PI) / length, 'float64');
-    body.over([length], ([at = '0']) => {
-      body.line(`${roots}(${at}) = cos(${turn} * ${at})`);
-      body.line(`${roots}(${length} + ${at}) = sin(${turn} * ${at}) * min(1, mod(2 * ${at}, ${length}))`);
-    });
-    this.#over(output.shape.slice(0, -2), (line) => {
-      body.line(`${points}(:${2 * length - 1}) = 0`);
-      this.#over(inputs[0].shape.slice(-1), ([at]) => {
-        const copies = parts === 1 ? ` * min(2, 1 + mod(2 * ${at ?? 0}, ${length}))` : '';
-        for (const [part, input] of inputs.entries())
-          body.line(`${point(at, part).text} = ${this.#element(input, [...line, at]).text}${copies}`);
-      });
-      body.line(`call ${fourierKernel(body.scope)}(${length}, ${roots}, ${points}, ${points}(${2 * length}))`);
+    const dtype = arithmeticOf(output.storage.dtype);
+    const line = new LineTransform(body, dtype, length, isInverse, inputs.length === 1);
+    this.#over(output.shape.slice(0, -2), (row) => {
+      line.transform(() =>
+        this.#over(inputs[0].shape.slice(-1), ([at]) => {
+          const copies = parts === 1 ? ` * min(2, 1 + mod(2 * ${at ?? 0}, ${length}))` : '';
+          for (const [part, input] of inputs.entries())
+            body.line(`${line.point(at, part)} = ${this.#element(input, [...row, at]).text}${copies}`);
+        }),
+      );
       body.over([count], ([at]) => {
         for (const part of range(0, parts)) {
-          const target = this.#element(output, [...line, part ? '1' : undefined, at]);
-          this.#assign(target, times(X, length ** -exponent), [point(at, part)], 'float64');
+          const target = this.#element(output, [...row, part ? '1' : undefined, at]);
+          this.#assign(target, times(X, length ** -exponent), [{ text: line.point(at, part), dtype }]);
         }
       });
     });
