@@ -148,6 +148,9 @@ def _checked_plan(
     live.keeps_dropout = bool(flags.get("keep_dropout"))
     with _quiet():
         free, trials = _trials(live, asked)
+    if len(trials) == 1 and asked is None:
+        note = f"{live.title} takes no other size on axis 0, so its shapes stay fixed. If its batch is elsewhere, see `free`."
+        print(f"tensorbridge: {note}", file=sys.stderr)
     comparison = Comparison(live, trials, flags.get("tolerance"), bool(flags.get("derivatives")))
     plan, example = folder / "plan.tbm", as_in_plan(trials[0])
     words = [*words, f"--out={plan}", f"--source={live.title}", *_example_flags(example, folder)]

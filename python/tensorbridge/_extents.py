@@ -58,16 +58,22 @@ def _guesses(given: dict[str, dict[int, str | None]], inputs: Arrays) -> Iterato
     yield named
 
 
-def _grown(inputs: Arrays, free: Free) -> Iterator[Arrays]:
+def _grown(inputs: Arrays, outputs: Arrays, free: Free) -> Iterator[Arrays]:
     """Extents grow apart if the model lets them. They may be tied, as levels and interfaces are, or be multiples."""
-    words = list(dict.fromkeys(word for axes in free.values() for word in axes.values()))
-    rules: list[Callable[[int, int], int]] = [lambda n, at: n + 3 + 2 * at, lambda n, _: n + 3, lambda n, _: 2 * n]
-    for rule in rules:
+    sizes = {word: inputs[name].shape[axis] for name, axes in free.items() for axis, word in axes.items()}
+    # A new size that equals another extent could broadcast against it by chance.
+    taken = {size for array in [*inputs.values(), *outputs.values()] for size in array.shape}
+    step = next(own for own in itertools.count(3) if taken.isdisjoint(size + own for size in sizes.values()))
+    apart = {word: size + step + 2 * at for at, (word, size) in enumerate(sizes.items())}
+    for new in (
+        apart,
+        {word: size + step for word, size in sizes.items()},
+        {word: 2 * size for word, size in sizes.items()},
+    ):
         arrays = dict(inputs)
         for name, axes in free.items():
             for axis, word in axes.items():
-                size = inputs[name].shape[axis]
-                arrays[name] = arrays[name].take(np.arange(rule(size, words.index(word))) % size, axis)
+                arrays[name] = arrays[name].take(np.arange(new[word]) % sizes[word], axis)
         yield arrays
 
 
@@ -90,7 +96,7 @@ def freed(
     for free in _guesses(given, inputs):
         if not any(free.values()):
             return fallback or (free, None)
-        for grown in _grown(inputs, free):
+        for grown in _grown(inputs, outputs, free):
             try:
                 results = run(grown)
             except Exception as error:

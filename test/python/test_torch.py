@@ -55,6 +55,13 @@ def test_keys_go_by_name_and_a_table_stays_fixed(plan, normal):
         tb.export(module(lambda self, a, b: a - b), {"x": a, "y": b}, plan)
 
 
+def test_a_factor_of_length_one_is_no_batch_and_a_fixed_model_says_so(plan, normal, capsys):
+    net = tb.export(module(lambda self, x, dt: x * dt), {"x": normal(1, 4), "dt": normal(1)}, plan)
+    assert [own.shape for own in net.inputs.values()] == [(None, 4), (1,)]
+    assert tb.export(nn.Linear(3, 2), {"x": normal(3)}, plan).inputs["x"].shape == (3,)
+    assert "shapes stay fixed" in capsys.readouterr().err
+
+
 def test_a_dictionary_argument_and_tied_free_extents(plan, normal):
     def forward(self, data):
         return {"flux": torch.cat([data["q"], data["q"][:, :1]], 1) * data["p-half"].diff(dim=1).sum(1, keepdim=True)}
@@ -155,7 +162,12 @@ def test_a_difference_is_named_and_nothing_is_written(forward, flags, message, p
     assert model.training and not model.calls
 
 
-def test_a_trace_of_one_branch_is_refused(plan, normal):
+def test_a_trace_is_taken_unless_it_would_keep_one_branch(plan, normal, monkeypatch):
+    monkeypatch.setattr("tensorbridge._frameworks.torch.TorchModel.routes", lambda self: {"trace": self.by_trace})
+    model = module(lambda self, a, b: {"y": self.layer(a - b).view(a.shape[0], 1, 2)}, layer=nn.Linear(3, 2))
+    net = tb.export(model, {"b": normal(1, 3), "a": normal(1, 3)}, plan)
+    a, b = torch.tensor(normal(2, 6, 3))
+    close(net(a=a, b=b)["y"], model(a, b)["y"])
     with pytest.raises(tb.Error, match="true of the example alone"):
         tb.export(module(lambda self, x: x * float(x.numpy().max() > 0)), {"x": normal(2, 3)}, plan)
 

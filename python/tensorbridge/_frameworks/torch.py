@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -18,20 +19,7 @@ from .live import LiveModel, Route
 
 Tensors = dict[str, torch.Tensor]
 
-READERS = {
-    "bool",
-    "int",
-    "float",
-    "index",
-    "item",
-    "tolist",
-    "numpy",
-    "array",
-    "is_nonzero",
-    "equal",
-    "allclose",
-    "contains",
-}
+READERS = re.compile(r"__(bool|int|float|index|array|contains)__|item|tolist|numpy|is_nonzero|equal|allclose")
 
 
 def places_in(model: Any) -> Tensors:
@@ -116,7 +104,7 @@ class Input(torch.Tensor):
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(func, "__name__", "").strip("_") in READERS:
+        if READERS.fullmatch(getattr(func, "__name__", "")):
             raise Error(
                 f"the model reads the data in Python ({func.__name__}), so a trace would be true of the example alone."
             )
