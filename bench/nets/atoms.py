@@ -146,7 +146,7 @@ class Forces(nn.Module):
         def forces(positions: Tensor, species: Tensor, edges: Tensor, shifts: Tensor) -> Tensor:
             bonds = positions.requires_grad_()[edges[1]] - positions[edges[0]] + shifts
             x = torch.linalg.norm(bonds, dim=1, keepdim=True) / CUTOFF
-            waves = torch.sin(torch.arange(1, WAVES + 1) * math.pi * x) / (x * CUTOFF)
+            waves = torch.sin(torch.arange(1.0, WAVES + 1) * math.pi * x) / (x * CUTOFF)
             energy = network(species, edges, harmonics(bonds), waves * (1 - 28 * x**6 + 48 * x**7 - 21 * x**8)).sum()
             return -torch.autograd.grad(energy, positions)[0]
 

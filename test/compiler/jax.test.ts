@@ -23,6 +23,7 @@ const WITH_ROWS = [
   'newton',
   'matrices',
   'forces',
+  'exponents',
 ];
 
 describe('a model from JAX', () => {

@@ -94,6 +94,12 @@ def forces(x):
     return jax.grad(lambda y: jnp.sum(jax.nn.softplus(y @ W) ** 2))(x)
 
 
+def exponents(x):
+    """JAX has slopes of its own for these, which its file leaves out. Its solvers scale by the first two."""
+    mantissa, exponent = jnp.frexp(x)
+    return jnp.stack([mantissa, jnp.ldexp(x, exponent - 2), jnp.sinc(x), jax.scipy.special.gamma(x / 4 + 0.3)], 1)
+
+
 EDGES = RANDOM.integers(0, 5, (2, 11)).astype(np.int32)
 CASES = [
     (dense, [sample(5, 3), {"sun": sample(5, 1)}], ["n, _", "n, _"]),
@@ -107,6 +113,7 @@ CASES = [
     (noise, [sample(3, 4), np.uint32([7, 4_000_000_000])], None),
     (newton, [sample(6, 1)], ["n, _"]),
     (matrices, [sample(3, 4)], ["n, _"]),
+    (exponents, [np.float32([[-3, -0.3, 0, 1, 2.5, 6]] * 2)], ["n, _"]),
     (forces, [sample(3, 4)], ["n, _"]),
 ]
 

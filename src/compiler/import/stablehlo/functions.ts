@@ -1,12 +1,15 @@
 /** JAX writes its functions out in small pieces. Whole, they are faster, and have JAX's slopes where the pieces have none. */
 
 import { Evaluator } from '../../graph/evaluate.js';
-import { type Node, remake } from '../../graph/node.js';
+import { type Node, remake, sameType } from '../../graph/node.js';
+import { filled } from '../../graph/ops/broadcast.js';
+import { cast } from '../../graph/ops/cast.js';
 import { constant } from '../../graph/ops/constant.js';
-import { compute, isElementwise } from '../../graph/ops/elementwise.js';
+import { compute, isElementwise, map, select } from '../../graph/ops/elementwise.js';
 import { makeTensor } from '../../graph/tensors.js';
 import { softmax } from '../../layers/softmax.js';
 import { digamma, inverseErf, logGamma } from '../../layers/special-functions.js';
+import { call, over, times, where, X } from '../../vocabulary/formula.js';
 import { postOrder } from '../../vocabulary/order.js';
 import type { Operator } from '../../vocabulary/scalar-operators.js';
 import { range, withLeadingOnes } from '../../vocabulary/shapes.js';
@@ -16,6 +19,9 @@ import { lookUp } from '../common/operands.js';
 import { compact, compactly, literalIn } from './values.js';
 
 type Layer = (x: Node) => Node;
+
+/** Gives a function's first result for other operands. */
+type Again = (operands: readonly Node[]) => Node;
 
 const named = (operator: Operator): [string, Layer] => [operator, (x) => compute(operator, x)];
 
@@ -64,6 +70,7 @@ function probed(x: Node, result: Node): number[] | undefined {
     if (literalIn(node) !== undefined) made.set(node, compact(node));
     else if (x.shape.length > 0 && isElementwise(node)) made.set(node, remake(node, inputs));
     else if (node.op === 'broadcast') made.set(node, inputs[0]);
+    else if (node.op === 'reshape' && node.shape.every((extent) => extent === 1)) made.set(node, remake(node, inputs));
     else return undefined;
   }
   const values = new Evaluator().valueOf(made.get(result) as Node)?.elements;
@@ -87,10 +94,50 @@ export function chloFunction(name: string, x: Node): Node | undefined {
   return layer && isFloat(x.dtype) ? compactly([x], layer) : undefined;
 }
 
-/** The result of a function of the program, such as `softplus_3`. */
-export function recognisedCall(name: string, x: Node, result: Node): Node {
-  const layer = lookUp(FUNCTIONS, name.replace(/(_impl)?(_\d+)?$/, ''));
-  return (layer && x === compact(x) && sameSizes(x.shape, result.shape) && ifSame(layer, x, result)) || result;
+/** 0, with the derivatives of `x`. */
+function changeIn(x: Node): Node {
+  return select(compute('isFinite', x), compute('subtract', x, compute('detach', x)), 0);
+}
+
+/** The value of `result`, with this slope in `x`. */
+function withSlope(result: Node, x: Node, slope: Node): Node {
+  // Subtracting keeps the sign of a 0.
+  const less = compute('scale', changeIn(compute('negate', x)), compute('detach', slope));
+  return compute('subtract', compute('detach', result), less);
+}
+
+const sinc: Layer = (x) => map(where(X, over(call('sin', times(X, Math.PI)), times(X, Math.PI)), 1), [x]);
+
+/** JAX has slopes of its own for these. Their pieces work on bits, or write out the zeros, and so are flat. */
+function resloped(
+  name: string,
+  operands: readonly Node[],
+  [result, exponent]: readonly Node[],
+  again: Again,
+): Node | undefined {
+  const at = operands.findIndex(({ dtype }) => isFloat(dtype));
+  const x = operands[at];
+  if (!x || !sameType(x, result)) return undefined;
+  if (name === 'ldexp') return withSlope(result, x, again(operands.with(at, filled(x.dtype, x.shape, 1))));
+  if (name === 'frexp' && exponent) return withSlope(result, x, compute('power', 0.5, cast(exponent, x.dtype)));
+  if (name === '_gamma_real')
+    return compute('multiply', compute('detach', result), compute('exp', changeIn(logGamma({ x }))));
+  const whole = name === 'sinc' ? ifSame(sinc, x, result) : undefined;
+  const isZero = compute('and', compute('equal', result, 0), compute('isFinite', x));
+  return whole && select(isZero, withSlope(result, whole, filled(x.dtype, [], 1)), result);
+}
+
+/** The results of a function of the program, such as `softplus_3`. Free extents come first among its operands. */
+export function recognisedCall(
+  symbol: string,
+  operands: readonly Node[],
+  results: readonly Node[],
+  again: Again,
+): Node[] {
+  const name = symbol.replace(/(_impl)?(_\d+)?$/, '');
+  const [layer, x, [result, ...others]] = [lookUp(FUNCTIONS, name), operands[operands.length - 1], results];
+  const isWhole = layer && others.length === 0 && x === compact(x) && sameSizes(x.shape, result.shape);
+  return [(isWhole ? ifSame(layer, x, result) : resloped(name, operands, results, again)) ?? result, ...others];
 }
 
 /** The other operand, if the node is that operator and one operand is the number. */

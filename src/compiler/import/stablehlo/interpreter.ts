@@ -195,8 +195,9 @@ export class Interpreter {
     const whole = this.#onExtents(name, operands);
     if (whole) return [whole];
     const results = this.call(name, operands);
-    const [x, result] = [operands.at(-1), results[0]];
-    return results.length === 1 && x && 'op' in x && 'op' in result ? [recognisedCall(name, x, result)] : results;
+    const areReal = (items: readonly Known[]): items is Node[] => items.length > 0 && items.every((x) => 'op' in x);
+    const again = (others: readonly Node[]): Node => this.call(name, others)[0] as Node;
+    return areReal(operands) && areReal(results) ? recognisedCall(name, operands, results, again) : results;
   }
 
   /** JAX divides free extents by functions that look at their signs, which a size does not tell. */
