@@ -9,7 +9,7 @@ import { inTemporaryFolder } from '../../dist/files.js';
 import { compileModel } from '../../dist/models/open.js';
 import type { ModelFormat, Signature } from '../../dist/signature/types.js';
 import { PACKAGE_ROOT } from '../../dist/toolchain/places.js';
-import { runQuietly } from '../../dist/toolchain/programs.js';
+import { outputOf, runQuietly } from '../../dist/toolchain/programs.js';
 import { artefact, OF_THIS_TREE } from './artefacts.js';
 import type { Format } from './nets.js';
 
@@ -38,17 +38,14 @@ export function planOf(
     if (tree === PACKAGE_ROOT)
       return writeFileSync(path, await compileModel(format as ModelFormat, model, {}, options));
     // Only the command line is the same from release to release.
-    const flags = Object.entries(options).map(([name, value]) => (value === true ? `--${name}` : `--${name}=${value}`));
+    const command = [join(tree, 'bin/tensorbridge.js'), 'compile'];
+    const help = outputOf(process.execPath, [...command, '--help']) ?? '';
+    const flags = Object.entries(options)
+      .filter(([name]) => help.includes(`--${name} `))
+      .map(([name, value]) => (value === true ? `--${name}` : `--${name}=${value}`));
     await inTemporaryFolder('bench', async (folder) => {
       const plan = join(folder, 'model.tbm');
-      runQuietly(`compile with ${tree}`, process.execPath, [
-        join(tree, 'bin/tensorbridge.js'),
-        'compile',
-        model,
-        '-o',
-        plan,
-        ...flags,
-      ]);
+      runQuietly(`compile with ${tree}`, process.execPath, [...command, model, '-o', plan, ...flags]);
       copyFileSync(plan, path);
     });
   };

@@ -51,7 +51,7 @@ const TABLE = {
   'torch-jacobian': { title: 'LibTorch', format: 'torch', peer: 'torch', entry: 'jacobian' },
   jacobian: { title: 'Jacobian', compiled: DERIVED, entry: 'jacobian' },
   'torch-train': { title: 'LibTorch', format: 'torch', peer: 'torch', entry: 'train' },
-  train: { title: 'Ours', compiled: { trainable: true }, entry: 'train' },
+  train: { title: 'Ours', compiled: { trainable: true, train: ['*'] }, entry: 'train' },
 } as const satisfies Record<string, Contender>;
 
 export type ContenderId = `${keyof typeof TABLE}${'' | '-earlier'}`;

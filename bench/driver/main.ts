@@ -50,6 +50,11 @@ function covers(first: Suite, second: Suite): boolean {
   return second.heats.every(({ net }) => first.heats.some((heat) => heat.net === net));
 }
 
+function fail(message: string): void {
+  tell(message);
+  process.exitCode = 1;
+}
+
 function writeBlock(name: string, text: string): void {
   writeFileAtomically(PAGE, withBlock(readFileSync(PAGE, 'utf8'), name, text));
 }
@@ -67,8 +72,7 @@ async function timeSuite(suite: Suite, flags: Flags): Promise<Row[]> {
   const failures = rows.flatMap(({ net, failures: all }) =>
     Object.entries(all).map(([id, why]) => `${id} failed on ${net}: ${why}`),
   );
-  for (const failure of new Set(failures)) tell(failure);
-  if (failures.length) process.exitCode = 1;
+  for (const failure of new Set(failures)) fail(failure);
   return rows;
 }
 
@@ -90,16 +94,21 @@ async function bench(flags: Flags): Promise<void> {
     throw new UsageError('--avx2 cannot hold a runtime that Fortran calls. Leave out those suites.');
   if (!suites.length && !programs.length)
     throw new UsageError('none of these suites has these nets; see bench/driver/suites.ts.');
+  if (suites.length) await (flags.prepare ? prepareSuites : timeSuites)(suites, flags);
   for (const name of programs) timeProgram(name, flags);
-  if (!suites.length) return;
-  if (flags.prepare) {
-    for (const suite of suites)
-      for (const heat of suite.heats) {
-        for (const id of entered(suite, heat.net, flags)) await entrantOf(id, heat, flags);
-        print(await folderOf(heat.net));
-      }
-    return;
+}
+
+async function prepareSuites(suites: readonly Suite[], flags: Flags): Promise<void> {
+  for (const suite of suites) {
+    for (const heat of suite.heats) {
+      for (const id of entered(suite, heat.net, flags))
+        await entrantOf(id, heat, flags).catch((error) => fail(`${id} failed on ${heat.net}: ${messageOf(error)}`));
+      print(await folderOf(heat.net));
+    }
   }
+}
+
+async function timeSuites(suites: readonly Suite[], flags: Flags): Promise<void> {
   const processor = cpus()[0]?.model.trim() ?? process.arch;
   const [results, verdicts]: [Record<string, Row[]>, boolean[]] = [{}, []];
   let peaks = await measurePeaks({});
@@ -154,7 +163,4 @@ await new Command('make bench ARGS=')
   .option('--json <file>', 'also write the results as JSON')
   .action(bench)
   .parseAsync()
-  .catch((error) => {
-    tell(messageOf(error));
-    process.exitCode = 1;
-  });
+  .catch((error) => fail(messageOf(error)));
