@@ -5,6 +5,10 @@ target_include_directories(tensorbridge_core PRIVATE .)
 set_source_files_properties(fortran.c call/block.c call/call.c call/check.c call/schedule.c call/shapes.c
  model/slices.c
   PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+if(MINGW)
+  # Unoptimised, its wide vectors crash MinGW's GCC 12.
+  set_source_files_properties(copy/real_patches.c PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Debug>:-O1>")
+endif()
 
 foreach(kind SHARED STATIC)
   string(TOLOWER "tensorbridge_${kind}" target)

@@ -13,7 +13,7 @@ function build(source, folder, settings) {
 /** Gives the prefix that the library is installed in. Its objects are kept for the next run. */
 export function installLibrary(name, settings) {
   const [folder, prefix] = [join(ROOT, 'build/other-systems', name), join(scratch(), 'installed here')];
-  build(join(ROOT, 'c-shim'), folder, { ...settings, TENSORBRIDGE_WERROR: 'ON' });
+  build(join(ROOT, 'c-shim'), folder, { ...settings, TENSORBRIDGE_WERROR: 'ON', CMAKE_RULE_MESSAGES: 'OFF' });
   succeed('cmake', ['--install', folder, '--prefix', prefix]);
   return prefix;
 }
