@@ -20,12 +20,17 @@ function(tensorbridge_generate target)
     if(IS_DIRECTORY "${model}")
       file(GLOB_RECURSE model_files CONFIGURE_DEPENDS "${model}/saved_model.pb" "${model}/variables/*")
     endif()
-    # The date is kept on a file of its own, so that a module that comes out the same is not compiled again.
-    set(stamp "${CMAKE_CURRENT_BINARY_DIR}/${target}_${module_NAME}.stamp")
-    target_sources(${target} PRIVATE "${stamp}")
-    add_custom_command(OUTPUT "${stamp}" BYPRODUCTS "${source}" DEPENDS ${model_files} VERBATIM
-      COMMAND "${TENSORBRIDGE_COMMAND}" generate "${model}" --name "${module_NAME}" --out "${out}" ${module_OPTIONS}
-      COMMAND "${CMAKE_COMMAND}" -E touch "${stamp}")
+    set(generate "${TENSORBRIDGE_COMMAND}" generate "${model}" --name "${module_NAME}" --out "${out}" ${module_OPTIONS})
+    # A module that comes out the same keeps its date, so retraining links nothing. Unlike Ninja, make would then
+    # generate it at every build, so there a stamp follows the model.
+    if(CMAKE_GENERATOR MATCHES "Makefiles")
+      set(stamp "${CMAKE_CURRENT_BINARY_DIR}/${target}_${module_NAME}.stamp")
+      add_custom_command(OUTPUT "${stamp}" DEPENDS ${model_files} VERBATIM
+        COMMAND ${generate} COMMAND "${CMAKE_COMMAND}" -E touch "${stamp}")
+      target_sources(${target} PRIVATE "${stamp}")
+      set(model_files "")
+    endif()
+    add_custom_command(OUTPUT "${source}" DEPENDS ${model_files} VERBATIM COMMAND ${generate})
   elseif(NOT EXISTS "${source}")
     message(FATAL_ERROR "There is no tensorbridge command, and no ${source}. Put the command on PATH or in "
       "TENSORBRIDGE_COMMAND, or generate the module on another machine and give its folder as OUT.")

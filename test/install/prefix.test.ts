@@ -98,7 +98,10 @@ test('CMake generates the module again when the model changes, and links again o
   const first = linkedAt();
   utimesSync(join(changing, 'saved_model.pb'), new Date(), new Date());
   expect(cmake('--build', build).stdout).toContain('Wrote');
+  expect(cmake('--build', build).stdout).not.toContain('Wrote');
   expect(linkedAt()).toBe(first);
+  rmSync(join(build, 'closure_mod.f90'));
+  cmake('--build', build);
   writeFileSync(join(changing, 'saved_model.pb'), readFileSync(fixture('tensorflow/doubler/saved_model.pb')));
   rmSync(join(changing, 'variables'), { recursive: true });
   expect(() => cmake('--build', build)).toThrow(/predict/);
