@@ -33,14 +33,18 @@ export type ByRow<T> = (row: Row, machine: Machine) => T;
 const NOTHING: Cell = { text: '' };
 const FAILED: Cell = { text: '**failed**', met: false };
 
+/** Times say less than ratios, so the manual has only those that are `shown`. */
 export function time(id: ContenderId, applies: (net: string) => boolean = () => true): Column {
   return {
     title: `${CONTENDERS[id].title}, µs`,
-    isDetail: CONTENDERS[id].peer !== undefined,
+    isDetail: true,
     needs: (net) => (applies(net) ? [id] : []),
     cell: ({ timings }) => (timings[id] ? { text: threeFigures(timings[id].microseconds) } : NOTHING),
   };
 }
+
+export const shown = (column: Column): Column => ({ ...column, isDetail: false });
+export const detail = (column: Column): Column => ({ ...column, isDetail: true });
 
 /** A shared machine changes speed from one second to the next, which cancels within a round. */
 function ratioOf(over: Timing, under: Timing): number {

@@ -48,7 +48,8 @@ function briefTable({ columns, neighbours = [] }: Suite, rows: readonly Row[], m
   const missed = hidden
     .filter(({ met }) => !met)
     .map(({ net, batch, title, text }) => ` ${title}, ${net} at ${batch} has ${text}.`);
-  const what = neighbours.length ? 'targets for neighbouring widths' : 'further targets';
+  if (!missed.length && !neighbours.length) return table;
+  const what = neighbours.length ? 'further targets, with neighbouring widths' : 'further targets';
   return `${table}\n\nOf ${hidden.length} ${what}, ${hidden.length - missed.length} are met.${missed.join('')}`;
 }
 
@@ -96,7 +97,7 @@ export function machineText(processor: string, { peaks }: Machine, verdicts: rea
 
 /** The page with `text` between the two marks of that name. */
 export function withBlock(page: string, name: string, text: string): string {
-  const [opening, closing] = [`<!-- make bench: ${name} -->`, '<!-- end -->'];
+  const [opening, closing] = [`<!-- bench:${name} -->`, '<!-- end -->'];
   const start = page.indexOf(opening);
   const end = page.indexOf(closing, start);
   if (start < 0 || end < 0)

@@ -1,6 +1,6 @@
 // What is timed, against whom, and the targets. Each suite is one table.
 import { readFileSync } from 'node:fs';
-import { type Column, cost, fastest, footprint, ratio, SHARE_OF_LIMIT, time } from './columns.js';
+import { type Column, cost, detail, fastest, footprint, ratio, SHARE_OF_LIMIT, shown, time } from './columns.js';
 import { CONTENDERS, type ContenderId, earlierOf } from './contenders.js';
 import type { Heat, Row } from './measure.js';
 import { CHAINS, chainNamed } from './nets.js';
@@ -39,7 +39,7 @@ const FASTER_PEER = ratio(
   (net) => (isSingle(net) ? ['onnxruntime-peer', 'openvino-peer'] : ['onnxruntime-peer']),
   (_, { avx2 }) => (avx2 ? 0.9 : 1),
 );
-const PEER_TIMES = [time('onnxruntime-peer'), time('openvino-peer', isSingle), time('native')];
+const PEER_TIMES = [time('onnxruntime-peer'), time('openvino-peer', isSingle)];
 
 const SIMULATION_TARGETS: Readonly<Record<string, number>> = {
   'tiny 512': 2,
@@ -75,10 +75,11 @@ const SIMULATION: Suite = {
   }).map((heat) => ({ ...heat, sweptBytes: 4 << 20 })),
   columns: [
     ...PEER_TIMES,
+    shown(time('native')),
     ...LIBRARIES.map((id) => time(id, (net) => librariesOn(net).length > 0)),
     FASTER_RUNTIME,
     ratio('Against libraries', 'native', librariesOn, () => 1),
-    fastest('Best library', librariesOn),
+    detail(fastest('Best library', librariesOn)),
     SHARE_OF_LIMIT,
   ],
   mean: { column: FASTER_RUNTIME, target: 1.7 },
@@ -102,12 +103,12 @@ const FAMILIES: Suite = {
   }),
   columns: [
     ...PEER_TIMES,
-    {
-      ...ratio('Against ONNX Runtime', 'native', ['onnxruntime-peer'], ({ net, batch }) =>
+    time('native'),
+    detail(
+      ratio('Against ONNX Runtime', 'native', ['onnxruntime-peer'], ({ net, batch }) =>
         /^(lstm|gru)/.test(net) && batch === 1 ? 1.3 : undefined,
       ),
-      isDetail: true,
-    },
+    ),
     FASTER_PEER,
     SHARE_OF_LIMIT,
   ],
@@ -127,6 +128,7 @@ export const SUITES: readonly Suite[] = [
     heats: CHAIN_HEATS,
     columns: [
       ...PEER_TIMES,
+      shown(time('native')),
       ratio(
         'Against ONNX Runtime',
         'native',
@@ -136,7 +138,7 @@ export const SUITES: readonly Suite[] = [
         ],
         ({ net, batch }) => CHAIN_TARGETS[familyOf(net)]?.[batch] ?? 1,
       ),
-      FASTER_PEER,
+      detail(FASTER_PEER),
       SHARE_OF_LIMIT,
     ],
   },

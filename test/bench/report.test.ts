@@ -58,14 +58,14 @@ test('the limit is the arithmetic or the reading of the weights, whichever takes
     rows.map((one) => ({ ...one, ...facts })),
     machine,
   );
-  expect(brief).toContain('| wide | 1, 128 | 125, 2560 | 7.20, 3.52 | 7.20, 3.52 | 80%†, 50% |');
+  expect(brief).toContain('| wide | 1, 128 | 125, 2560 | 7.20, 3.52 | 80%†, 50% |');
 });
 
 test('the manual sums up neighbouring widths, and names their misses', () => {
   const { brief } = table('chains', [row('tiny', 1, race(9, 9, 1)), row('tiny-30', 1, race(7, 9, 1))]);
   expect(brief).not.toContain('| tiny-30');
   expect(brief).toContain(
-    'Of 2 targets for neighbouring widths, 1 are met. Against ONNX Runtime, tiny-30 at 1 has **7.00** (8).',
+    'Of 3 further targets, with neighbouring widths, 2 are met. Against ONNX Runtime, tiny-30 at 1 has **7.00** (8).',
   );
 });
 
