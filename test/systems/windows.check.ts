@@ -75,9 +75,9 @@ describe.each(HOST_SETS)('the engine on %s', (set) => {
       Array.from({ length: kind.includes('panels') ? 2 : 10 }, (_, seed) => ({ ...makeStepCase(kind, seed), kind })),
     );
     const wrong = run(cases).flatMap((answer, index) => {
-      const { kind, seed, expected } = cases[index];
+      const { kind, seed, firstWrong } = cases[index];
       const { error, runsAgree, outputs } = answer.calls?.[0] ?? answer;
-      const isRight = runsAgree && expected.every((want, at) => Object.is(want + 0, Number(outputs[0].data[at]) + 0));
+      const isRight = runsAgree && firstWrong(outputs[0].data) < 0;
       return isRight ? [] : [`${kind}, seed ${seed}: ${error ?? 'wrong values'}`];
     });
     expect(wrong).toEqual([]);
