@@ -1,5 +1,5 @@
 /** Each kind of step against its definition, and the rules of arithmetic against the CPU's engine. */
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { expectAssertionsToHold } from '../engine/assertions.js';
@@ -14,8 +14,8 @@ import { runJobs } from '../engine/engine.js';
 import { codeOf, whole, writePlan } from '../engine/handwritten.js';
 import { KINDS, makeStepCase } from '../engine/step-cases.js';
 import { ARRAY_TYPES, seeded } from '../engine/tensors.js';
-import { ROOT } from '../support/commands.js';
-import { traced } from './devices.js';
+import { ROOT, scratch } from '../support/commands.js';
+import { mockCuda, traced } from './devices.js';
 import { ask, ROUNDS, runOnDevice } from './jobs.js';
 
 const storage = (place, dtype, shape) => ({ place, dtype, shape });
@@ -245,4 +245,14 @@ describe('the groups that a step starts', () => {
       271 * calls[1].inputs[0].data.slice(1000 * row, 1000 * (row + 1)).reduce((sum, value) => sum + value);
     expect(all.findIndex((got, row) => !(Math.abs(got / exact(row) - 1) < 1e-6))).toBe(-1);
   });
+});
+
+test("NVRTC's machine code is kept, and loads from the cache", () => {
+  const ports = ['output', 'input'].map((place) => storage(place, 'float32', ['n', 1]));
+  const [plan, folder] = [writePlan({ predict: { steps: [map('float32', ['exp', 0], ...ports)] } }), scratch()];
+  const load = () => ask('cuda', { ...mockCuda().compiling, TENSORBRIDGE_KERNEL_CACHE: folder }, [{ plan }]);
+  expect(load()).toEqual([{ calls: [] }]);
+  const file = join(folder, readdirSync(folder)[0]);
+  utimesSync(file, 0, 0);
+  expect([load(), statSync(file).mtimeMs]).toEqual([[{ calls: [] }], 0]);
 });
