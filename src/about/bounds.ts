@@ -3,12 +3,12 @@ import type { Statements } from '../compiler/emit/tbm/about.js';
 import { TensorbridgeError, UsageError } from '../errors.js';
 import { elementCount } from '../ffi/arrays.js';
 import { convertForModel } from '../npy/convert.js';
+import type { NamedFile } from '../npy/named-files.js';
+import { gather, subscriptsOf, type Values, zeros } from '../npy/values.js';
 import { batchAxisOf } from '../signature/batch.js';
-import type { NamedFile } from '../signature/named-files.js';
 import { formatShape, quoted, quotedList } from '../signature/text.js';
 import type { Signature, TensorSpec } from '../signature/types.js';
 import { dense, fits } from '../verify/inputs.js';
-import { gather, subscriptsOf, type Values, zeros } from '../verify/values.js';
 
 /** The least and the greatest of each element along `axis`. */
 function extremes({ shape, data }: Values, axis: number, path: string): [Float64Array, Float64Array] {

@@ -6,13 +6,13 @@ import { naming, TensorbridgeError } from '../errors.js';
 import { openModel } from '../ffi/model.js';
 import { library, shim } from '../ffi/session.js';
 import { folderUntilExit } from '../files.js';
+import type { NamedFile } from '../npy/named-files.js';
+import { bytesOf, takeRows, type Values } from '../npy/values.js';
 import { batchAxisOf } from '../signature/batch.js';
-import type { NamedFile } from '../signature/named-files.js';
 import { formatShape, quoted } from '../signature/text.js';
 import type { Signature } from '../signature/types.js';
 import { compare, defaultTolerance, findTransposition, scaleOf } from '../verify/compare.js';
 import { expectedOutputs, givenInputs } from '../verify/inputs.js';
-import { bytesOf, takeRows, type Values } from '../verify/values.js';
 
 const KEPT_ROWS = 4;
 /** Every load runs the example, so it must stay small. */

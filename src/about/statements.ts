@@ -5,7 +5,7 @@ import { encodeWithSections } from '../compiler/emit/tbm/encode.js';
 import { type Program, viewsOf } from '../compiler/plan/steps.js';
 import { compileSource, type ModelOptions } from '../models/loadable.js';
 import { portsOf } from '../models/traits.js';
-import { namedArrays } from '../signature/named-files.js';
+import { namedArrays } from '../npy/named-files.js';
 import { formatShape, quoted } from '../signature/text.js';
 import { BFLOAT16_TOLERANCE, defaultTolerance } from '../verify/compare.js';
 import { withFiles } from '../verify/inputs.js';

@@ -1,7 +1,8 @@
 // A fast wrong answer must not count.
+
+import { partsOf, type Values } from '../npy/values.js';
 import type { TensorSpec } from '../signature/types.js';
 import { compare } from '../verify/compare.js';
-import { partsOf, type Values } from '../verify/values.js';
 
 /** Relative to a tensor's largest value: room for another order of summation, and for little else. */
 const TOLERANCE = 1e-3;

@@ -5,9 +5,9 @@ import { shim } from '../ffi/session.js';
 import { identifyModel } from '../models/identify.js';
 import { temporaryPlan } from '../models/loadable.js';
 import { readSignature } from '../models/signature.js';
+import type { Values } from '../npy/values.js';
 import { withFiles } from '../verify/inputs.js';
 import { unbounded } from '../verify/unbounded.js';
-import type { Values } from '../verify/values.js';
 import { type BenchOptions, inputsByBatch } from './models.js';
 import { median } from './race.js';
 

@@ -1,7 +1,7 @@
 // Times contenders on the same inputs. They run in alternating bursts, so that a change in the machine's speed falls on all.
 import { messageOf } from '../errors.js';
+import type { Values } from '../npy/values.js';
 import type { TensorSpec } from '../signature/types.js';
-import type { Values } from '../verify/values.js';
 import { disagreement } from './agreement.js';
 import { type Contender, coresFor, Session } from './session.js';
 

@@ -13,9 +13,9 @@ import { createInterface } from 'node:readline';
 import { TensorbridgeError } from '../errors.js';
 import { elementBytes } from '../ffi/arrays.js';
 import type { LoadOptions } from '../ffi/model.js';
+import { bytesOf, type Values, zeros } from '../npy/values.js';
 import type { TensorSpec } from '../signature/types.js';
 import { findProgram } from '../toolchain/programs.js';
-import { bytesOf, type Values, zeros } from '../verify/values.js';
 
 export const REPLY = 'tensorbridge-seconds';
 const KEPT_ERROR_CHARACTERS = 4000;

@@ -4,7 +4,7 @@ import type { Omission, Result } from '../bench/models.js';
 import type { Profile } from '../bench/profile.js';
 import { folderUntilExit } from '../files.js';
 import { optionsFor } from '../models/loadable.js';
-import { openFiles } from '../signature/named-files.js';
+import { openFiles } from '../npy/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import { requireLinux } from '../toolchain/system.js';

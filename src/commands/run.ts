@@ -4,7 +4,7 @@ import { writeFilesAtomically } from '../files.js';
 import { assignArguments } from '../fortran/arguments.js';
 import { runModel } from '../models/loadable.js';
 import { encodeNpy, OUR_NPY } from '../npy/encode.js';
-import { namedArrays, parseNamedFile } from '../signature/named-files.js';
+import { namedArrays, parseNamedFile } from '../npy/named-files.js';
 import { formatShape, printable } from '../signature/text.js';
 import { withFiles } from '../verify/inputs.js';
 import {

@@ -6,7 +6,7 @@ import type { ModuleSpec } from '../fortran/spec.js';
 import { identifyModel } from '../models/identify.js';
 import { optionsFor } from '../models/loadable.js';
 import { loadSignature } from '../models/signature.js';
-import { namedArrays, openFiles } from '../signature/named-files.js';
+import { namedArrays, openFiles } from '../npy/named-files.js';
 import { fortranCompiler } from '../toolchain/programs.js';
 import { buildCaller } from '../verify/caller.js';
 import { BFLOAT16_TOLERANCE, defaultTolerance } from '../verify/compare.js';

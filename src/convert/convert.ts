@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { naming, TensorbridgeError } from '../errors.js';
 import { report } from '../ffi/session.js';
 import type { RunResult } from '../models/tasks.js';
+import type { NamedPath } from '../npy/named-files.js';
 import { readNpy } from '../npy/read.js';
-import type { NamedPath } from '../signature/named-files.js';
 import { compare } from '../verify/compare.js';
 import { type Export, exportWithKeras, pythonWithKeras } from './python.js';
 

@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { NO_MEMORY, OUT_OF_MEMORY, TensorbridgeError } from '../errors.js';
-import type { NamedPath } from '../signature/named-files.js';
+import type { NamedPath } from '../npy/named-files.js';
 import { homeFolder, PACKAGE_ROOT } from '../toolchain/places.js';
 import { findProgram, outputOf } from '../toolchain/programs.js';
 

@@ -10,7 +10,7 @@ import { messageOf, RuntimeRefusal, TensorbridgeError, UsageError } from '../err
 import type { LoadOptions } from '../ffi/model.js';
 import { prepareDevice, report } from '../ffi/session.js';
 import { folderUntilExit } from '../files.js';
-import type { NamedPath } from '../signature/named-files.js';
+import type { NamedPath } from '../npy/named-files.js';
 import { shellWord } from '../signature/text.js';
 import { identifyModel, isOnlyCompiled, type ModelFile, prepareModel } from './identify.js';
 import { checkParts, NOT_COMPILED, openModel, PARTS } from './open.js';

@@ -6,9 +6,9 @@ import { type LoadOptions, type Model, openModel } from '../ffi/model.js';
 import { shim } from '../ffi/session.js';
 import { type Handle, memoryAt } from '../ffi/shim.js';
 import { convertForModel } from '../npy/convert.js';
-import { matchFiles, type NamedPath, namedArrays } from '../signature/named-files.js';
+import { matchFiles, type NamedPath, namedArrays } from '../npy/named-files.js';
+import type { Values } from '../npy/values.js';
 import type { FoundSpec, ModelFormat, ModelSelection } from '../signature/types.js';
-import type { Values } from '../verify/values.js';
 import { FORMATS, type ModelFile } from './identify.js';
 
 interface Order {

@@ -1,7 +1,7 @@
 import { TensorbridgeError } from '../errors.js';
 import type { DType, FoundSpec } from '../signature/types.js';
-import { zeros } from '../verify/values.js';
 import type { NpyArray } from './read.js';
+import { zeros } from './values.js';
 
 type Family = 'float' | 'int' | 'bool' | 'complex';
 

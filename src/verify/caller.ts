@@ -6,7 +6,7 @@ import { type LoadSettings, Session, settingsArguments } from '../bench/session.
 import { messageOf } from '../errors.js';
 import { folderUntilExit } from '../files.js';
 import type { Argument, ModuleSpec } from '../fortran/spec.js';
-import { gather, transposition, type Values } from './values.js';
+import { gather, transposition, type Values } from '../npy/values.js';
 
 export interface Call {
   readonly inputs: readonly Values[];

@@ -1,7 +1,7 @@
 // Compares two arrays, and recognises the usual reasons why they differ.
 import { elementCount } from '../ffi/arrays.js';
 import type { NpyArray } from '../npy/read.js';
-import { otherOrders, partsOf, sameShape, subscriptsOf, transposition, type Values } from './values.js';
+import { otherOrders, partsOf, sameShape, subscriptsOf, transposition, type Values } from '../npy/values.js';
 
 export interface Worst {
   /** In Python's order, from 0. */

@@ -1,9 +1,9 @@
 // The two tests that an assimilation group would write. The Fortran caller gives y, dy = J dx and Jᵀ dy at each point.
 import type { ModuleSpec } from '../fortran/spec.js';
+import { type Values, zeros } from '../npy/values.js';
 import { type Call, differentiated, type Outcome } from './caller.js';
 import { seededInputs } from './inputs.js';
 import { type Slope, slopeOfAll, testRows } from './taylor.js';
-import { type Values, zeros } from './values.js';
 
 interface TaylorTest {
   readonly output: string;

@@ -6,11 +6,11 @@ import { identifyModel } from '../models/identify.js';
 import { type ModelOptions, temporaryPlan } from '../models/loadable.js';
 import { readSignature } from '../models/signature.js';
 import { convertForModel } from '../npy/convert.js';
+import type { Values } from '../npy/values.js';
 import { buildCaller } from './caller.js';
 import { type DerivativeTests, testDerivatives } from './derivatives.js';
 import type { Subject } from './subjects.js';
 import { unbounded } from './unbounded.js';
-import type { Values } from './values.js';
 
 interface DerivativeOrder {
   /** The first model's module, and the inputs in its order. */

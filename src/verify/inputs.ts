@@ -6,11 +6,11 @@ import { identifyModel } from '../models/identify.js';
 import type { ModelOptions } from '../models/loadable.js';
 import { describeModel, type KnownModel } from '../models/signature.js';
 import { convertForModel } from '../npy/convert.js';
+import { matchFiles, type NamedFile, specsFromFiles } from '../npy/named-files.js';
 import type { NpyArray } from '../npy/read.js';
-import { matchFiles, type NamedFile, specsFromFiles } from '../signature/named-files.js';
+import { gather, otherOrders, strided, type Values, zeros } from '../npy/values.js';
 import { formatShape } from '../signature/text.js';
 import type { Extent, Signature, TensorSpec } from '../signature/types.js';
-import { gather, otherOrders, strided, type Values, zeros } from './values.js';
 
 const OTHER_FREE_EXTENT = 32;
 const MOST_SEEDED_ELEMENTS = 1 << 26;

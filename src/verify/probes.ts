@@ -1,9 +1,10 @@
 // Other inputs, whose results show how a model behaves.
+
+import { gather, otherOrders, sameShape, takeRows, transposition, type Values } from '../npy/values.js';
 import { batchAxisOf } from '../signature/batch.js';
 import type { Signature, TensorSpec } from '../signature/types.js';
 import type { Outcome } from './caller.js';
 import { compare } from './compare.js';
-import { gather, otherOrders, sameShape, takeRows, transposition, type Values } from './values.js';
 
 /** `holds` is null where it could not be checked. */
 export interface Finding {

@@ -1,6 +1,6 @@
 // A tolerance that is relative to an output's largest value hides errors in a small feature, or on a large mean.
 import { elementCount } from '../ffi/arrays.js';
-import { subscriptsOf, type Values } from './values.js';
+import { subscriptsOf, type Values } from '../npy/values.js';
 
 export interface SpreadWarning {
   /** The element with the error, in Python's order, from 0. */

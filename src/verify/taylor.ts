@@ -1,6 +1,6 @@
 // The Taylor test of one output. It judges each row by how its differences converge, as the step falls tenfold.
 import { elementCount } from '../ffi/arrays.js';
-import type { Values } from './values.js';
+import type { Values } from '../npy/values.js';
 
 /** `kink`: the test fails at the inputs and passes near them. `unresolved`: rounding hides the answer. */
 export type Slope = 'right' | 'kink' | 'unresolved' | 'wrong';

@@ -1,4 +1,6 @@
 // Runs each model through the Fortran caller, and compares the results.
+
+import { bytesOf, partsOf, sameShape, subscriptsOf, type Values } from '../npy/values.js';
 import { formatShape } from '../signature/text.js';
 import type { Signature } from '../signature/types.js';
 import type { Call, Caller, Load, Outcome } from './caller.js';
@@ -6,7 +8,6 @@ import { compare, type Difference, findTransposition } from './compare.js';
 import { type Finding, judgeRows, likelyMistakes, rowProbes } from './probes.js';
 import { type SpreadWarning, worstAgainstSpread } from './spread.js';
 import type { Subject } from './subjects.js';
-import { bytesOf, partsOf, sameShape, subscriptsOf, type Values } from './values.js';
 
 interface Experiment {
   readonly signature: Signature;

@@ -1,4 +1,4 @@
-// Dense, row-major arrays, and the rearrangements that `verify` tries.
+// Dense, row-major arrays, and their rearrangements.
 import { denseStrides, elementBytes, elementCount, type TypedArray, typedView } from '../ffi/arrays.js';
 import type { DType } from '../signature/types.js';
 

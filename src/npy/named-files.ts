@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { UsageError } from '../errors.js';
-import { readArrays } from '../npy/npz.js';
-import type { NpyArray } from '../npy/read.js';
-import { quoted, quotedList } from './text.js';
-import type { TensorSpec } from './types.js';
+import { quoted, quotedList } from '../signature/text.js';
+import type { TensorSpec } from '../signature/types.js';
+import { readArrays } from './npz.js';
+import type { NpyArray } from './read.js';
 
 export interface NamedPath {
   /** The tensor's name, which a lone one may leave out. */
