@@ -1,11 +1,21 @@
 // Each folder here holds what a release wrote, and programs written against it. Add a folder; never change one.
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { decodePlan } from '../../src/compiler/emit/tbm/decode.js';
 import { PRIMITIVES } from '../../src/compiler/vocabulary/scalar-operators.js';
 import { differences, runPlanFile } from '../compiler/plans.js';
-import { attempt, attemptCli, cli, fixture, QUIET_SUCCESS, ROOT, scratch, succeed } from '../support/commands.js';
+import {
+  attempt,
+  attemptCli,
+  cli,
+  fixture,
+  PYTHON,
+  QUIET_SUCCESS,
+  ROOT,
+  scratch,
+  succeed,
+} from '../support/commands.js';
 import { buildC, buildFortran } from '../support/programs.js';
 
 const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));
@@ -46,6 +56,15 @@ describe.each(readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name)
       status: 0,
     });
   });
+
+  if (existsSync(frozen('caller.py'))) {
+    test('its Python caller runs', () => {
+      const env = { PYTHONPATH: join(ROOT, 'python') };
+      expect(attempt(PYTHON, ['-B', frozen('caller.py'), arrays, plan], { cwd: scratch(), env })).toEqual(
+        QUIET_SUCCESS,
+      );
+    });
+  }
 
   test.each(readdirSync(frozen('plans')).filter((name) => name.endsWith('.tbm')))(
     "its plan %s gives its framework's numbers",
