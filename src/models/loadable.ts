@@ -86,7 +86,8 @@ export async function compileSource(
   const source = await sourceOf(path, options);
   const model = await openModel(source.format, source.path, { signature, tags, inputs, outputs });
   const named = options.loneInput === undefined ? model : withLoneInput(model, options.loneInput);
-  const programs = (await import('../compiler/compile.js')).programsOf(named, { ...features, keepDropout, asserts });
+  const effects = { keepDropout, asserts, isSetToEval: source.format === 'torchscript' };
+  const programs = (await import('../compiler/compile.js')).programsOf(named, { ...features, ...effects });
   return { programs, statements: await (await import('./provenance.js')).provenanceOf(identifyModel(path), model) };
 }
 

@@ -90,6 +90,21 @@ test.each([
   ['bench --batch 2 --in x.npy', /--batch.*--in/],
 ])('%s is refused by name', (line, cause) => expectRefusal([...line.split(' '), twin('model.onnx')], cause));
 
+test.each(['scripted', 'traced'])('--keep-dropout is refused for TorchScript that was %s in training mode', (how) =>
+  expectRefusal(
+    [
+      'compile',
+      fixture(`torch/${how}-in-training.pt`),
+      '--input',
+      'input=float32:n,3',
+      '-o',
+      'net.tbm',
+      '--keep-dropout',
+    ],
+    /none to keep.*torch\.export/,
+  ),
+);
+
 describe('a plan that was compiled with --wrt', () => {
   const plan = join(scratch(), 'pair.tbm');
   beforeAll(() => cli(['compile', twin('pair/model.onnx'), '-o', plan, '--derivatives', '--wrt', 'height']));

@@ -8,6 +8,8 @@ import { extentsIn, type Size } from '../vocabulary/size.js';
 export interface EffectOptions {
   /** Compiles layers that were saved in training mode as they are. */
   readonly keepDropout?: boolean;
+  /** The model was put in evaluation mode as it was read, as TorchScript is. */
+  readonly isSetToEval?: boolean;
   /** False leaves out the model's assertions on values. */
   readonly asserts?: boolean;
 }
@@ -37,7 +39,7 @@ function extentsFor(graph: Graph, effects: readonly Effect[]): Effect[] {
 }
 
 /** Keeps the effects that a plan has. A layer in training mode is most often a forgotten `eval()`. */
-export function chooseEffects(graph: Graph, { keepDropout, asserts = true }: EffectOptions): Graph {
+export function chooseEffects(graph: Graph, { keepDropout, isSetToEval, asserts = true }: EffectOptions): Graph {
   const { effects = [] } = graph;
   const unchecked = asserts && effects.find(({ kind }) => kind === 'unchecked');
   if (unchecked) refuse(`an assertion that cannot be compiled: ${unchecked.text}. --no-asserts leaves it out`);
@@ -53,6 +55,12 @@ export function chooseEffects(graph: Graph, { keepDropout, asserts = true }: Eff
       `the model was saved in training mode, as its ${training.text} shows, so it would not give the results that it was ` +
         'trained for. Call model.eval() before you export it, or in TensorFlow pass training=False. If you want it so, as for ' +
         'Monte Carlo dropout, add --keep-dropout.',
+    );
+  }
+  if (keepDropout && isSetToEval && !training && ![...live].some(({ op }) => op === 'random')) {
+    throw new UsageError(
+      '--keep-dropout finds none to keep, since TorchScript is read as after eval(). Export the model with torch.export, ' +
+        'or have it call its dropout with training=True.',
     );
   }
   const inside = kept.effects.find(({ node }) => node.regions.length > 0);

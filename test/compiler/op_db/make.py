@@ -112,7 +112,7 @@ def save(route: str, cases: list[Case], path: Path) -> set[str]:
     """Gives the names of the operators in an exported program."""
     inputs = tuple(x.clone() for case in cases for x in case.inputs)
     if route == "traced":
-        torch.jit.trace(Together(cases), inputs, check_trace=False).save(path)
+        torch.jit.trace(Together(cases).eval(), inputs, check_trace=False).save(path)
         return set()
     free = (tuple([torch.export.Dim.AUTO] * x.ndim for x in inputs),) if route == "free" and inputs else None
     program = torch.export.export(Together(cases), inputs, dynamic_shapes=free)
