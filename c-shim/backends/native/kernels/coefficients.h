@@ -11,6 +11,7 @@ static const real ERFC_REST[] = {-0x1.1a12f6p-12f, -0x1.96cb3p-11f, 0x1.076d1ap-
 static const real SIN_REST[] = {-0x1.9ac6fcp-13f, 0x1.110c24p-7f, -0x1.555552p-3f};
 static const real COS_REST[] = {0x1.9a6c4ap-16f, -0x1.6c0ep-10f, 0x1.55554cp-5f, -0x1.p-1f};
 static const real COTH_REST[] = {-0x1.69eef8p-6f, 0x1.55551p-2f};
+static const real HALF_COTH_REST[] = {-0x1.6b0c5ep-9f, 0x1.555546p-3f};
 static const real LN2_PIECES[] = {0x1.62e4p-1f, 0x1.7f7d1cp-20f};
 static const real PI_PIECES[] = {0x1.922p+1f, -0x1.2aep-17f, -0x1.deap-30f, 0x1.184698p-43f};
 static const real BASE_2[] = {0x1.p+0f, 0x0.p+0f, 0x1.716p+0f, -0x1.7135a8p-13f};
@@ -66,6 +67,8 @@ static const real COS_REST[] = {-0x1.8ff7fc6b81304p-37,
                                 -0x1.p-1};
 static const real COTH_REST[] = {-0x1.1d0c68a0d114p-19, 0x1.669cb9e194936p-16, -0x1.bbd76c8c63d6ep-13,
                                  0x1.1566abbd1aee2p-9,  -0x1.6c16c16c163f7p-6, 0x1.5555555555555p-2};
+static const real HALF_COTH_REST[] = {0x1.63f123c24a857p-25, -0x1.bbd52fec5a3ebp-20, 0x1.1566ab5b82902p-14,
+                                      -0x1.6c16c16c0aa83p-9, 0x1.5555555555553p-3};
 static const real LN2_PIECES[] = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};
 static const real PI_PIECES[] = {0x1.921fb544p+1, 0x1.0b4611a6p-33, 0x1.3198a2ep-68, 0x1.b839a252049c1p-103};
 static const real BASE_2[] = {0x1.p+0, 0x0.p+0, 0x1.7154768p+0, -0x1.6a3e80f444178p-27};

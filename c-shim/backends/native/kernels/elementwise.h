@@ -84,7 +84,8 @@ INLINE void apply_to_columns(vector_operator *operator, const tbn_tile * result,
 
 /* A common operator has loops of its own for narrow tiles, for whole operands, and for later operands that repeat. */
 INLINE void apply_to_tiles(vector_operator *operator, const tbn_tile * result, const tbn_tile *const *operands,
-                           int64_t rows, int64_t columns, const int arity, const bool is_common) {
+                           int64_t rows, int64_t columns, const int arity, const int group) {
+    const bool is_common = group > 1;
     const int later = (1 << arity) - 2;
     int repeats = 0;
     if (is_common && arity > 1 && rows >= FEWEST_ROWS_BY_COLUMN && columns <= WIDEST_BY_COLUMN &&
@@ -101,15 +102,15 @@ INLINE void apply_to_tiles(vector_operator *operator, const tbn_tile * result, c
     }
     if (are_flat) columns *= rows, rows = 1;
     if (arity == 1 || (is_common && repeats == 0))
-        apply_to_rows(operator, result, operands, rows, columns, arity, is_common ? WIDEST_GROUP : 1, 0);
+        apply_to_rows(operator, result, operands, rows, columns, arity, group, 0);
     else if (is_common && repeats == later)
-        apply_to_rows(operator, result, operands, rows, columns, arity, WIDEST_GROUP, later);
+        apply_to_rows(operator, result, operands, rows, columns, arity, group, later);
     else
         apply_to_rows(operator, result, operands, rows, columns, arity, 1, ANY);
 }
 
 #define FIRST(tile) *(real *)(void *)tile->data
-#define APPLY(name, arity, is_common, value)                                                                           \
+#define APPLY(name, arity, group, value)                                                                               \
     INLINE vec name##_of_vectors(vec a, vec b, vec c) {                                                                \
         (void)b, (void)c;                                                                                              \
         return value;                                                                                                  \
@@ -117,7 +118,7 @@ INLINE void apply_to_tiles(vector_operator *operator, const tbn_tile * result, c
     static                                                                                                             \
         __attribute__((noinline)) bool name##_of_tiles(const tbn_tile *result, const tbn_tile *a, const tbn_tile *b,   \
                                                        const tbn_tile *c, int64_t rows, int64_t columns) {             \
-        apply_to_tiles(name##_of_vectors, result, (const tbn_tile *[]){a, b, c}, rows, columns, arity, is_common);     \
+        apply_to_tiles(name##_of_vectors, result, (const tbn_tile *[]){a, b, c}, rows, columns, arity, group);         \
         return true;                                                                                                   \
     }                                                                                                                  \
     static bool apply_##name(const tbn_tile *result, const tbn_tile *a, const tbn_tile *b, const tbn_tile *c,          \
@@ -128,10 +129,12 @@ INLINE void apply_to_tiles(vector_operator *operator, const tbn_tile * result, c
     }
 #ifdef SET_PORTABLE /* Few processors use it, and every user compiles it. */
 #define COMMON RARE
+#define LONG RARE
 #else
-#define COMMON(name, arity, value) APPLY(name, arity, true, value)
+#define COMMON(name, arity, value) APPLY(name, arity, WIDEST_GROUP, value)
+#define LONG(name, arity, value) APPLY(name, arity, VECTOR_REGISTERS / 8, value)
 #endif
-#define RARE(name, arity, value) APPLY(name, arity, false, value)
+#define RARE(name, arity, value) APPLY(name, arity, 1, value)
 #define ONE_WHERE(condition) (vec)((bits)(condition) & (bits)splat(1))
 
 COMMON(negate, 1, -a)
@@ -152,12 +155,12 @@ RARE(floor, 1, round_down(a))
 RARE(ceil, 1, -round_down(-a))
 RARE(round, 1, round_to_even(a))
 RARE(sqrt, 1, square_root(a))
-COMMON(exp, 1, exp_of(a))
+LONG(exp, 1, exp_of(a))
 RARE(expm1, 1, expm1_of(a))
 RARE(log, 1, log_of(a))
 RARE(log1p, 1, log1p_of(a))
-COMMON(tanh, 1, tanh_of(a))
-COMMON(sigmoid, 1, sigmoid_of(a))
+LONG(tanh, 1, tanh_of(a))
+LONG(sigmoid, 1, sigmoid_of(a))
 RARE(softplus, 1, softplus_of(a))
 RARE(erf, 1, erf_of(a))
 RARE(erfc, 1, erfc_of(a))
@@ -170,18 +173,18 @@ SCALAR(fmod, true, BY_TYPE(fmodf, fmod)(a, b))
 RARE(log2, 1, log_to_base(a, BASE_2))
 RARE(log10, 1, log_to_base(a, BASE_10))
 RARE(hypot, 2, hypot_of(a, b))
-COMMON(gelu, 1, gelu_of(a))
-COMMON(silu, 1, (a * sigmoid_of(a)))
-COMMON(sigmoid_slope, 1, sigmoid_slope_of(a))
-COMMON(tanh_slope, 1, 4 * sigmoid_slope_of(a + a))
+LONG(gelu, 1, gelu_of(a))
+LONG(silu, 1, (a * sigmoid_of(a)))
+LONG(sigmoid_slope, 1, sigmoid_slope_of(a))
+LONG(tanh_slope, 1, 4 * sigmoid_slope_of(a + a))
 
 COMMON(multiply_then_add, 3, (a * b + c))
 COMMON(add_then_relu, 2, at_least(a + b, splat(0)))
 COMMON(subtract_then_multiply, 3, (a - b) * c)
-COMMON(add_then_sigmoid, 2, sigmoid_of(a + b))
-COMMON(gate, 2, (sigmoid_of(a) * b))
-COMMON(gate_of_tanh, 2, (tanh_of(a) * sigmoid_of(b)))
-COMMON(gate_then_add, 3, (sigmoid_of(a) * b + c))
+LONG(add_then_sigmoid, 2, sigmoid_of(a + b))
+LONG(gate, 2, (sigmoid_of(a) * b))
+LONG(gate_of_tanh, 2, (tanh_of(a) * sigmoid_of(b)))
+LONG(gate_then_add, 3, (sigmoid_of(a) * b + c))
 #define FUSED_KERNELS                                                                                                  \
     [TBN_MULTIPLY_THEN_ADD] = apply_multiply_then_add, [TBN_ADD_THEN_RELU] = apply_add_then_relu,                      \
     [TBN_SUBTRACT_THEN_MULTIPLY] = apply_subtract_then_multiply, [TBN_ADD_THEN_SIGMOID] = apply_add_then_sigmoid,      \

@@ -37,6 +37,10 @@ def coth_rest(z):
     return (mp.sqrt(z) * mp.coth(mp.sqrt(z)) - 1) / z
 
 
+def half_coth_rest(z):
+    return coth_rest(z / 4) / 2
+
+
 def log2_of_tail(terms):
     """log2(erfc(x / √2)) / x, fitted by reweighted least squares. Its error may grow as that of x² does."""
     places = [GELU_LIMIT * (1 - mp.cos(mp.pi * (n + 0.5) / 60)) / 2 for n in range(60)]
@@ -83,6 +87,7 @@ def print_tables(bits, terms, erfc_limit, ln2_bits, pi_bits):
         "SIN_REST": (sin_rest, [0, (mp.pi / 4) ** 2 * 1.002]),
         "COS_REST": (cos_rest, [0, (mp.pi / 4) ** 2 * 1.002]),
         "COTH_REST": (coth_rest, [0, 0.25**2]),
+        "HALF_COTH_REST": (half_coth_rest, [0, half_ln2**2]),
     }
     for (name, (function, interval)), count in zip(fits.items(), terms):
         print_table(name, mp.chebyfit(function, interval, count), bits)
@@ -97,7 +102,7 @@ def print_tables(bits, terms, erfc_limit, ln2_bits, pi_bits):
 print("/* Written by fit_coefficients.py. Polynomials start with their highest power. */")
 print(f"#define ERFC_PIVOT {ERFC_PIVOT}")
 print("#if REAL_BYTES == 4")
-print_tables(24, [5, 3, 7, 11, 3, 4, 2], 11, 15, 12)
+print_tables(24, [5, 3, 7, 11, 3, 4, 2, 2], 11, 15, 12)
 print(f"#define GELU_LIMIT {GELU_LIMIT}")
 print(f"#define GELU_TAIL {GELU_TAIL}f")
 print_table("LOG2_OF_TAIL", log2_of_tail(8), 24)
@@ -106,5 +111,5 @@ print("#ifdef SET_AVX512")
 print_table("TANH_OF_HALVES", [mp.tanh(mp.mpf(n) / 2) for n in range(32)], 24)
 print("#endif")
 print("#else")
-print_tables(53, [11, 7, 13, 24, 6, 7, 6], 28, 41, 32)
+print_tables(53, [11, 7, 13, 24, 6, 7, 6, 5], 28, 41, 32)
 print("#endif")

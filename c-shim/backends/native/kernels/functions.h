@@ -49,8 +49,7 @@ INLINE vec count_doublings(vec x) {
     return multiply_add(x, splat(1 / LN2), splat(ROUNDER));
 }
 
-INLINE vec remove_doublings(vec x, vec rounded) {
-    vec n = rounded - ROUNDER;
+INLINE vec remove_doublings(vec x, vec n) {
     return multiply_add(n, splat(-LN2_PIECES[1]), multiply_add(n, splat(-LN2_PIECES[0]), x));
 }
 
@@ -72,14 +71,14 @@ INLINE vec apply_doublings(vec x, vec rounded) {
 INLINE vec exp_of(vec x) {
     x = at_most(at_least(x, splat(BY_TYPE(-105, -747))), splat(BY_TYPE(89, 710)));
     vec rounded = count_doublings(x);
-    return apply_doublings(1 + small_expm1(remove_doublings(x, rounded)), rounded);
+    return apply_doublings(1 + small_expm1(remove_doublings(x, rounded - ROUNDER)), rounded);
 }
 
 /* The same bits as exp_of(-magnitude(x)), in fewer steps. */
 INLINE vec exp_of_minus_size(vec x) {
     x = at_least((vec)((bits)x | SIGN_BIT), splat(BY_TYPE(-105, -747)));
     vec rounded = count_doublings(x);
-    vec near_one = 1 + small_expm1(remove_doublings(x, rounded));
+    vec near_one = 1 + small_expm1(remove_doublings(x, rounded - ROUNDER));
 #ifdef SET_AVX512
     return apply_doublings(near_one, rounded);
 #else
@@ -91,7 +90,7 @@ INLINE vec expm1_of(vec x) {
     vec bounded = at_most(at_least(x, splat(-40)), splat(BY_TYPE(89, 710)));
     vec rounded = count_doublings(bounded);
     vec half_scale = power_of_two(rounded - 1);
-    vec half = multiply_add(half_scale, small_expm1(remove_doublings(bounded, rounded)), half_scale - (real)0.5);
+    vec half = multiply_add(half_scale, small_expm1(remove_doublings(bounded, rounded - ROUNDER)), half_scale - (real)0.5);
     return WHERE(magnitude(x) < (real)1e-20, x, half + half);
 }
 
@@ -102,25 +101,33 @@ INLINE vec times_coth(vec h) {
 
 /* The addition theorem for |x| = a + h, arranged to need one division. */
 INLINE vec tanh_of(vec x) {
-    vec size = at_most(magnitude(x), splat(BY_TYPE(10, 20)));
 #if defined(SET_AVX512) && REAL_BYTES == 4
+    vec size = at_most(magnitude(x), splat(10));
     /* a is a multiple of a half, and two registers hold the table of its tanh. */
     vec tanh_a =
         _mm512_permutex2var_ps(load(TANH_OF_HALVES), (__m512i)(size + ALL_WHOLE / 2), load(TANH_OF_HALVES + LANES));
     vec h = _mm512_reduce_ps(size, 1 << 4 | _MM_FROUND_CUR_DIRECTION), ratio = times_coth(h);
     return with_sign_of(multiply_add(tanh_a, ratio, h) / multiply_add(tanh_a, h, ratio), x);
 #else
-    /* exp(2a) is a power of two. The error of a one-piece ln 2 grows with x, but tanh flattens faster. */
-    vec rounded = multiply_add(size, splat(2 / LN2), splat(ROUNDER - 1));
-    vec h = multiply_add(rounded - (ROUNDER - 1), splat(-LN2 / 2), size), ratio = times_coth(h);
-    vec above = multiply_add(power_of_two(rounded) - (real)0.5, ratio + h, h);
-    return with_sign_of(above / (above + (ratio - h)), x);
+    /* exp(2a) is a power of two. The error of a one-piece ln 2 grows with x, but tanh flattens faster. Negating x
+     * scales both sides of the quotient by that power, so the function is exactly odd. */
+    x = at_most(at_least(x, splat(BY_TYPE(-10, -20))), splat(BY_TYPE(10, 20)));
+    vec rounded = multiply_add(x, splat(2 / LN2), splat(ROUNDER));
+    vec h = multiply_add(rounded - ROUNDER, splat(-LN2 / 2), x), ratio = times_coth(h);
+    vec less = 1 - power_of_two(rounded), more = 1 + power_of_two(rounded);
+    return multiply_add(-less, ratio, more * h) / multiply_add(more, ratio, -(less * h));
 #endif
 }
 
+/* exp(r) = p / (p - 2r) for p = r + r coth(r / 2), so the one division also serves the exponential. Both its sides are
+ * lifted, as 2^n may be subnormal. */
 INLINE vec sigmoid_of(vec x) {
-    vec small = exp_of_minus_size(x);
-    return WHERE(x < 0, small, splat(1)) / (1 + small);
+    const real lift = 0x1p64;
+    x = at_most(at_least(x, splat(BY_TYPE(-105, -747))), splat(40));
+    vec rounded = multiply_add(x, splat(1 / LN2), splat(ROUNDER + 64)), power = power_of_two(rounded);
+    vec r = remove_doublings(x, rounded - (ROUNDER + 64));
+    vec p = multiply_add(r * r, POLYNOMIAL(HALF_COTH_REST, r * r), 2 + r);
+    return power * p / multiply_add(power + lift, p, r * (-2 * lift));
 }
 
 INLINE vec sigmoid_slope_of(vec x) {
@@ -201,7 +208,7 @@ INLINE vec erfc_of_size(vec x) {
     /* The square of `high` is exact, so exp(-x^2) loses nothing to the rounding of x^2. */
     vec high = leading_half(x);
     vec rounded = count_doublings(-(x * x));
-    vec rest = small_expm1(multiply_add(high - x, high + x, remove_doublings(-(high * high), rounded)));
+    vec rest = small_expm1(multiply_add(high - x, high + x, remove_doublings(-(high * high), rounded - ROUNDER)));
     vec scaled = (1 + POLYNOMIAL(ERFC_REST, (x - ERFC_PIVOT) / (x + ERFC_PIVOT))) / (1 + x + x);
     return apply_doublings(multiply_add(scaled, rest, scaled), rounded);
 }
