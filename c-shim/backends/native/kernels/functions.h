@@ -90,7 +90,8 @@ INLINE vec expm1_of(vec x) {
     vec bounded = at_most(at_least(x, splat(-40)), splat(BY_TYPE(89, 710)));
     vec rounded = count_doublings(bounded);
     vec half_scale = power_of_two(rounded - 1);
-    vec half = multiply_add(half_scale, small_expm1(remove_doublings(bounded, rounded - ROUNDER)), half_scale - (real)0.5);
+    vec half =
+        multiply_add(half_scale, small_expm1(remove_doublings(bounded, rounded - ROUNDER)), half_scale - (real)0.5);
     return WHERE(magnitude(x) < (real)1e-20, x, half + half);
 }
 
@@ -108,6 +109,12 @@ INLINE vec tanh_of(vec x) {
         _mm512_permutex2var_ps(load(TANH_OF_HALVES), (__m512i)(size + ALL_WHOLE / 2), load(TANH_OF_HALVES + LANES));
     vec h = _mm512_reduce_ps(size, 1 << 4 | _MM_FROUND_CUR_DIRECTION), ratio = times_coth(h);
     return with_sign_of(multiply_add(tanh_a, ratio, h) / multiply_add(tanh_a, h, ratio), x);
+#elif defined(SET_PORTABLE)
+    /* As below, in a form whose products need not be fused to keep within the stated error. */
+    vec size = at_most(magnitude(x), splat(BY_TYPE(10, 20))), rounded = size * (2 / LN2) + (ROUNDER - 1);
+    vec h = size - (rounded - (ROUNDER - 1)) * (LN2 / 2), ratio = times_coth(h);
+    vec above = (power_of_two(rounded) - (real)0.5) * (ratio + h) + h;
+    return with_sign_of(above / (above + (ratio - h)), x);
 #else
     /* exp(2a) is a power of two. The error of a one-piece ln 2 grows with x, but tanh flattens faster. Negating x
      * scales both sides of the quotient by that power, so the function is exactly odd. */
