@@ -12,6 +12,7 @@ static const real SIN_REST[] = {-0x1.9ac6fcp-13f, 0x1.110c24p-7f, -0x1.555552p-3
 static const real COS_REST[] = {0x1.9a6c4ap-16f, -0x1.6c0ep-10f, 0x1.55554cp-5f, -0x1.p-1f};
 static const real COTH_REST[] = {-0x1.69eef8p-6f, 0x1.55551p-2f};
 static const real HALF_COTH_REST[] = {-0x1.6b0c5ep-9f, 0x1.555546p-3f};
+static const real EXP2[] = {0x1.5ec866p-10f, 0x1.3cbf6p-7f, 0x1.c6afeep-5f, 0x1.ebfa4cp-3f, 0x1.62e43p-1f, 0x1.p+0f};
 static const real LN2_PIECES[] = {0x1.62e4p-1f, 0x1.7f7d1cp-20f};
 static const real PI_PIECES[] = {0x1.922p+1f, -0x1.2aep-17f, -0x1.deap-30f, 0x1.184698p-43f};
 static const real BASE_2[] = {0x1.p+0f, 0x0.p+0f, 0x1.716p+0f, -0x1.7135a8p-13f};
@@ -21,7 +22,6 @@ static const real BASE_10[] = {0x1.344p-2f, 0x1.3509f8p-18f, 0x1.bccp-2f, -0x1.0
 #define GELU_TAIL -4.5f
 static const real LOG2_OF_TAIL[] = {-0x1.02a90ap-20f, 0x1.0bf76ep-16f, -0x1.29ec56p-14f, -0x1.b92f3cp-12f,
                                     0x1.e72312p-8f,   -0x1.b010fap-5f, -0x1.d6274cp-2f,  -0x1.26af4cp+0f};
-static const real EXP2[] = {0x1.5ec866p-10f, 0x1.3cbf6p-7f, 0x1.c6afeep-5f, 0x1.ebfa4cp-3f, 0x1.62e43p-1f, 0x1.p+0f};
 #ifdef SET_AVX512
 static const real TANH_OF_HALVES[] = {
     0x0.p+0f,       0x1.d9353ep-2f, 0x1.85efacp-1f, 0x1.cf6f98p-1f, 0x1.ed9506p-1f, 0x1.f92582p-1f, 0x1.fd77d2p-1f,
@@ -69,6 +69,9 @@ static const real COTH_REST[] = {-0x1.1d0c68a0d114p-19, 0x1.669cb9e194936p-16, -
                                  0x1.1566abbd1aee2p-9,  -0x1.6c16c16c163f7p-6, 0x1.5555555555555p-2};
 static const real HALF_COTH_REST[] = {0x1.63f123c24a857p-25, -0x1.bbd52fec5a3ebp-20, 0x1.1566ab5b82902p-14,
                                       -0x1.6c16c16c0aa83p-9, 0x1.5555555555553p-3};
+static const real EXP2[] = {0x1.e9d3fe3952179p-32, 0x1.e6063f7217bc6p-28, 0x1.b524fae627834p-24, 0x1.62bfd47773353p-20,
+                            0x1.ffcbfc670dcd4p-17, 0x1.430913096fd9fp-13, 0x1.5d87fe78a5276p-10, 0x1.3b2ab6fba1ddap-7,
+                            0x1.c6b08d704a0c2p-5,  0x1.ebfbdff82c598p-3,  0x1.62e42fefa39efp-1,  0x1.p+0};
 static const real LN2_PIECES[] = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};
 static const real PI_PIECES[] = {0x1.921fb544p+1, 0x1.0b4611a6p-33, 0x1.3198a2ep-68, 0x1.b839a252049c1p-103};
 static const real BASE_2[] = {0x1.p+0, 0x0.p+0, 0x1.7154768p+0, -0x1.6a3e80f444178p-27};

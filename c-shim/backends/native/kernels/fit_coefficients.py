@@ -12,6 +12,10 @@ def expm1_rest(r):
     return (mp.expm1(r) - r) / r**2 if abs(r) > 1e-25 else mp.mpf(0.5)
 
 
+def exp2_rest(f):
+    return mp.expm1(f * mp.log(2)) / f if f else mp.log(2)
+
+
 def log_rest(z):
     return (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2) / z
 
@@ -91,6 +95,7 @@ def print_tables(bits, terms, erfc_limit, ln2_bits, pi_bits):
     }
     for (name, (function, interval)), count in zip(fits.items(), terms):
         print_table(name, mp.chebyfit(function, interval, count), bits)
+    print_table("EXP2", [*mp.chebyfit(exp2_rest, [-0.5, 0.5], terms[-1]), 1], bits)
     print_table("LN2_PIECES", pieces(mp.log(2), [ln2_bits, bits]), bits)
     print_table("PI_PIECES", pieces(+mp.pi, [pi_bits] * 3 + [bits]), bits)
     for base in (2, 10):
@@ -102,14 +107,13 @@ def print_tables(bits, terms, erfc_limit, ln2_bits, pi_bits):
 print("/* Written by fit_coefficients.py. Polynomials start with their highest power. */")
 print(f"#define ERFC_PIVOT {ERFC_PIVOT}")
 print("#if REAL_BYTES == 4")
-print_tables(24, [5, 3, 7, 11, 3, 4, 2, 2], 11, 15, 12)
+print_tables(24, [5, 3, 7, 11, 3, 4, 2, 2, 5], 11, 15, 12)
 print(f"#define GELU_LIMIT {GELU_LIMIT}")
 print(f"#define GELU_TAIL {GELU_TAIL}f")
 print_table("LOG2_OF_TAIL", log2_of_tail(8), 24)
-print_table("EXP2", [*mp.chebyfit(lambda f: mp.expm1(f * mp.log(2)) / f if f else mp.log(2), [-0.5, 0.5], 5), 1], 24)
 print("#ifdef SET_AVX512")
 print_table("TANH_OF_HALVES", [mp.tanh(mp.mpf(n) / 2) for n in range(32)], 24)
 print("#endif")
 print("#else")
-print_tables(53, [11, 7, 13, 24, 6, 7, 6, 5], 28, 41, 32)
+print_tables(53, [11, 7, 13, 24, 6, 7, 6, 5, 11], 28, 41, 32)
 print("#endif")

@@ -85,8 +85,9 @@ typedef struct tbn_product_job {
     const int64_t *left_rows, *output_rows, *addend_rows;
     int64_t row_count;
     int64_t left_step, output_step; /* in bytes, if the rows are evenly spaced; both may be left 0 */
-    bool may_rest;                  /* the output may hold unfinished sums, as the addend is no part of it */
-    bool resumes;                   /* sums start from what the output holds; not with a folded strip */
+    int64_t addend_step;
+    bool may_rest; /* the output may hold unfinished sums, as the addend is no part of it */
+    bool resumes;  /* sums start from what the output holds; not with a folded strip */
     /* The part of an epilogue that is done in registers, in this order. Each may be null. */
     const char *scale, *bias; /* one element for each column */
     const char *addend;
@@ -143,13 +144,18 @@ typedef struct tbn_kernels {
     void (*multiply)(const tbn_product_job *job);
     /* The same for one run and plain strips of bfloat16. `panel` has room for TBN_WIDENED_STRIPS of them as floats. */
     void (*multiply_halves)(const tbn_product_job *job, void *panel);
+    /* Null, or the same for whole vectors of neighbouring rows, which are not listed. Its steps lie between columns. */
+    void (*multiply_lanes)(const tbn_product_job *job);
     void (*transform_inputs)(const tbn_winograd_job *job);
     void (*transform_outputs)(const tbn_winograd_job *job);
     void (*reduce)(const tbn_reduce_job *job);
     void *(*fourier)(const struct tbn_fourier_job *job, void *data, void *spare); /* gives the buffer with the result */
-    /* `left` times lines of one band. The output needs room for a tile more. */
-    void (*multiply_band)(void *output, const tbn_tile *left, const void *lines, int64_t rows, int64_t depth);
-    void (*soften_band)(void *lines, int64_t count, bool spares_blind); /* a softmax over the lines, in place */
+    /* `left` times lines of one band, times a line of `factors` unless that is null. The output needs room for a tile
+     * more. */
+    void (*multiply_band)(void *output, const tbn_tile *left, const void *lines, int64_t rows, int64_t depth,
+                          const void *factors);
+    /* A softmax over the lines times a positive `scale`, in place, but for a line of `factors` that it gives. */
+    void (*soften_band)(void *lines, int64_t count, double scale, bool spares_blind, void *factors);
     int64_t (*spin)(int64_t rounds); /* only multiplies and adds, as fast as it can, and says how often */
     bool (*are_finite)(const void *values, int64_t count);
     bool (*optimize)(const tbn_optimizer_job *job); /* false if a result is not finite */

@@ -10,10 +10,6 @@
 #define LEAST_FETCHED_BYTES 8192
 #define LINE_BYTES 64
 
-/* Hides how a pointer came about. Otherwise the compiler keeps a copy of it for every row, and runs out of registers.
- */
-#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
-
 /* Strips of pairs are never folded, and never skip zeros. */
 #ifdef PAIR_KERNELS
 #define ADD_PRODUCT add_pairs

@@ -10,6 +10,10 @@
 #define UNROLLED _Pragma("GCC unroll 32")
 #endif
 
+/* Hides how a pointer came about. Otherwise the compiler keeps a copy of it for every row, and runs out of registers.
+ */
+#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
+
 #if REAL_BYTES == 4
 typedef float real;
 typedef uint32_t real_bits;

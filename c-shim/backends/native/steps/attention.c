@@ -9,6 +9,7 @@ typedef struct attention_task {
     tbn_tile matrices[TBP_MAX_VIEWS]; /* each view's last two axes, transposed, with no address */
     int64_t queries, features, keys, width, bands;
     int64_t scores_at, results_at; /* in the workspace, after the band's queries */
+    double scale;                  /* 0 unless the formula does no more than scale the scores */
 } attention_task;
 
 static bool prepare(tbn_step *step, tbn_preparation *with) {
@@ -29,12 +30,12 @@ static tb_status attend(const attention_task *own, tbn_context *context, tbn_til
     /* Spare lanes are not used, but what they held could be slow to multiply. */
     if (count < band) memset(queries.data, 0, (size_t)own->scores_at);
     kernels->copy(&queries, &tiles[TBP_QUERIES], own->features, count);
-    kernels->multiply_band(scores.data, &tiles[TBP_KEYS], queries.data, own->keys, own->features);
+    kernels->multiply_band(scores.data, &tiles[TBP_KEYS], queries.data, own->keys, own->features, NULL);
     tiles[0] = tiles[TBP_VALUES] = scores;
-    const bool keeps_scores = formula->term_count == 1 && formula->views_read == 1u << TBP_VALUES;
-    if (!keeps_scores && own->keys > 0) TB_TRY(tbn_compute(formula, &own->task, context, tiles, own->keys, count));
-    kernels->soften_band(scores.data, own->keys, step->planned->attention.spares_blind);
-    kernels->multiply_band(results.data, &values, scores.data, own->width, own->keys);
+    if (!own->scale && own->keys > 0) TB_TRY(tbn_compute(formula, &own->task, context, tiles, own->keys, count));
+    kernels->soften_band(scores.data, own->keys, own->scale ? own->scale : 1, step->planned->attention.spares_blind,
+                         queries.data);
+    kernels->multiply_band(results.data, &values, scores.data, own->width, own->keys, queries.data);
     kernels->copy(&output, &results, own->width, count);
     return TB_OK;
 }
@@ -57,6 +58,18 @@ static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, 
     return TB_OK;
 }
 
+static double only_scale(const tbn_formula *formula) {
+    const tbn_term *terms = formula->terms, *constant = terms + (terms->kind != TBP_TERM_CONSTANT);
+    if (formula->views_read != 1u << TBP_VALUES) return 0;
+    if (formula->term_count == 1) return 1;
+    if (formula->term_count != 3 || constant->kind != TBP_TERM_CONSTANT || terms[2].operands[0] == terms[2].operands[1])
+        return 0;
+    const double value = formula->dtype == TB_FLOAT32 ? constant->constant.float32 : constant->constant.float64;
+    const bool divides = terms[2].index == TBP_DIVIDE && terms + terms[2].operands[1] == constant;
+    const double scale = divides ? 1 / value : terms[2].index == TBP_MULTIPLY ? value : 0;
+    return scale > 1e-6 && scale <= 1 ? scale : 0;
+}
+
 static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     if (views->is_empty) return;
     attention_task *own = (attention_task *)task;
@@ -68,8 +81,9 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     own->queries = views->extents[last - 1], own->width = views->extents[last];
     own->features = views[TBP_QUERIES].extents[last], own->keys = views[TBP_KEYS].extents[last];
     own->batch = tbn_plan_walk(views, view_count, 0, last - 1, true, &memory);
+    own->scale = only_scale(task->step->prepared);
     own->bands = tbn_divide_up(own->queries, band);
-    tbn_reserve(task, own->features * line);
+    tbn_reserve(task, tbn_max(own->features, 1) * line);
     own->scores_at = tbn_reserve(task, (own->keys + TBN_MOST_BAND_ROWS) * line);
     own->results_at = tbn_reserve(task, (own->width + TBN_MOST_BAND_ROWS) * line);
     task->units = own->batch.count * own->bands;
