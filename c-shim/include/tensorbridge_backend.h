@@ -217,6 +217,9 @@ typedef struct tb_backend_call {
     int64_t worker_bytes;          /* scratch memory that the worker holds, for `arena_bytes`; kept between calls too */
     int caller_traps;              /* with threads above 1: those that the core has masked, as fegetexcept gives them */
     int64_t copied_in, copied_out; /* 0 on entry; bytes that `run` copied and that no `copied` flag tells of */
+    /* 0, or the rows of each array that has them are neighbours, and the elements of a row lie this many apart. What
+     * lies between the last row and the next element may be read and written. */
+    int64_t pitch;
     tb_draws draws;
     tb_wanted *wanted;  /* may be null; it lasts as long as `worker` */
     bool repeats;       /* only the arrays' addresses differ from the last run with this `worker`, which succeeded */
@@ -280,6 +283,8 @@ typedef struct tb_backend {
     tb_status (*commit)(void *model, tb_error *error);
     /* Writes the present parameters, state and optimiser to the bytes of the description's plan. */
     tb_status (*store)(void *model, tb_error *error);
+    /* The `pitch` with which runs of at most so many rows would be fastest. It takes a model or an entry. */
+    int64_t (*choose_pitch)(const void *model, int64_t rows);
 } tb_backend;
 
 /* The one symbol that the plug-in libtensorbridge_NAME.so exports. */

@@ -180,3 +180,36 @@ void test_trouble_in_repeats(void) {
     }
     OK(tb_model_close(&model));
 }
+
+/* The engine puts these rows along the lanes, and the spare lanes still hold the last call's troubles. */
+void test_trouble_in_lanes(void) {
+    enum { MOST = 48, ODD = 46 };
+    tb_model model = load("narrow", true, false);
+    const double troubles[] = {2, 3, 1e300, 4, 3e38, 5, NAN, 6};
+    double x[WIDTH][MOST], y[WIDTH][MOST];
+    bool valid[MOST];
+    long allocations = 0;
+    for (int round = 0; round < 4; round++) {
+        const bool flags = round < 2;
+        for (size_t call = 0; call < 2 * sizeof troubles / sizeof *troubles; call++) {
+            const int rows = round & 1 && call & 1 ? ODD : MOST;
+            const double trouble = troubles[call / 2];
+            for (int i = 0; i < WIDTH; i++)
+                for (int row = 0; row < MOST; row++)
+                    x[i][row] = row == ODD && i == 2 ? trouble : row - i, y[i][row] = -9;
+            const tb_array in = {x, TB_FLOAT64, 2, {rows, WIDTH}, {8, sizeof *x}};
+            const tb_array out = {y, TB_FLOAT64, 2, {rows, WIDTH}, {8, sizeof *y}};
+            const bool is_bad = rows > ODD && !(trouble < 10), is_refused = is_bad && !flags && trouble == 1e300;
+            CHECK(predict_masked(model, in, out, NULL, flags ? valid : NULL) == (is_refused ? TB_ERROR_VALUE : TB_OK));
+            for (int i = 0; i < WIDTH; i++)
+                for (int row = 0; row < MOST; row++) {
+                    const bool is_odd = is_bad && row == ODD, is_left = is_refused || row >= rows || (is_odd && flags);
+                    CHECK(is_left ? y[i][row] == -9 : is_odd || y[i][row] == x[i][row] + 2 * x[(i + 1) % WIDTH][row]);
+                    CHECK(!flags || row >= rows || valid[row] == !is_odd);
+                }
+        }
+        if (round == 1) allocations = allocation_count();
+    }
+    CHECK(allocation_count() == allocations);
+    OK(tb_model_close(&model));
+}

@@ -88,7 +88,7 @@ describe('the core under AddressSanitizer and UBSan', () => {
     program = build('address,undefined');
   });
   test.each(['random_copies', 'damaged_graphs'])('%s', (name) => expectToPass(program, name, 'tensorflow'));
-  test.each(ON_PLANS)('%s', (name) => expectToPass(program, name, 'native'));
+  test.each([...ON_PLANS, 'trouble_in_lanes'])('%s', (name) => expectToPass(program, name, 'native'));
   describe.each(['native', 'onnx'])('on %s', (backend) => {
     test.each([...ON_ONNX, ...ON_WRITTEN])('%s', (name) => expectToPass(program, name, backend));
   });

@@ -46,7 +46,8 @@ long allocation_count(void);
     X(refused_options) X(random_fields) X(random_derivatives) X(lookup_table) X(sum_of_no_rows) \
     X(any_byte_is_true) X(indices) X(refused_values) X(grids_in_place) X(change_while_running) \
     X(lasting_bounds) X(bounds_run_once) X(too_large) X(late_refusal) X(plan_bounds) X(draws_in_sequence) \
-    X(draws_by_id) X(state) X(loss_weights) X(batch_second) X(long_rows) X(trouble_in_repeats)
+    X(draws_by_id) X(state) X(loss_weights) X(batch_second) X(long_rows) X(trouble_in_repeats) \
+    X(trouble_in_lanes)
 #ifdef _WIN32
 #define TESTS PORTABLE_TESTS
 #else

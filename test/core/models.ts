@@ -29,6 +29,12 @@ const MODELS = {
   square: { input: [rows('x', 'float64')], steps: [step('Mul', ['x', 'x'], 'y')], output: [rows('y', 'float64')] },
   any_length: { input: [port('x', ['n', 'm'])], steps: [step('Neg', ['x'], 'y')], output: [port('y', ['n', 'm'])] },
   saturating: { input: [rows('x')], steps: [step('Tanh', ['x'], 'y')], output: [rows('y')] },
+  narrow: {
+    input: [rows('x')],
+    steps: [step('MatMul', ['x', 'w'], 'y')],
+    data: [data('w', [4, 4], [1, 0, 0, 2, 2, 1, 0, 0, 0, 2, 1, 0, 0, 0, 2, 1])],
+    output: [rows('y')],
+  },
   picker: {
     input: [port('i', ['n'], 'int64')],
     steps: [step('Gather', ['table', 'i'], 'y')],

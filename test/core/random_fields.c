@@ -190,6 +190,7 @@ static void check_result(tb_entry role, const held *h) {
         CHECK(get(h->view.dtype, h->memory + i * size_of(h->view.dtype)) == UNTOUCHED);
 }
 
+/* Small grids take the shortcut, those of 48 cells take it with a pitch, and large ones have several blocks. */
 static void choose_trial(bool large) {
     t = (trial){
         .grid_rank = (int32_t)random_below(4), .cells = 1, .salt = random_below(1 << 20), .reversed = random_below(2)};
@@ -198,8 +199,11 @@ static void choose_trial(bool large) {
     t.flags = random_below(2);
     t.poisoned = random_below(2);
     static const int64_t long_extents[] = {1, 3000, 55, 14};
+    static const int64_t of_48[][3] = {{0}, {47}, {6, 8}, {4, 3, 4}};
+    const bool is_middling = random_below(4) == 0;
     for (int32_t axis = 0; axis < t.grid_rank; axis++)
         t.cells *= t.grid[axis] = large              ? long_extents[t.grid_rank] + random_below(3)
+                                  : is_middling      ? of_48[t.grid_rank][axis]
                                   : random_below(20) ? 1 + random_below(4)
                                                      : 0;
     for (int tensor = 0; tensor < TENSORS; tensor++) {

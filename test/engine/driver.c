@@ -46,7 +46,7 @@ typedef struct caller {
 static struct {
     char *start;
     size_t bytes;
-} mappings[MOST_TENSORS * (MOST_CALLERS + 1)];
+} mappings[MOST_TENSORS * (MOST_CALLERS + 4)];
 static size_t mapping_count;
 static atomic_long allocation_count, until_failure; /* the allocation that takes the second from 1 to 0 fails */
 
@@ -161,6 +161,50 @@ static bool leaves_outputs_alone(caller *own, const tb_backend_output *owned, si
     return true;
 }
 
+/* A copy of the array with its rows side by side, if it has them, and zeros after them. */
+static tb_array with_pitch(const tb_array *array, bool has_rows, int64_t pitch) {
+    if (!has_rows) return *array;
+    tb_array copy = *array;
+    copy.shape[0] = pitch;
+    place(&copy, 0);
+    memset(copy.data, 0, bytes_of(&copy));
+    const int64_t size = tb_dtype_size(array->dtype), rows = array->shape[0], width = tb_element_count(array) / rows;
+    for (int64_t at = 0; at < rows * width; at++)
+        memcpy((char *)copy.data + (at % width * pitch + at / width) * size, (char *)array->data + at * size,
+               (size_t)size);
+    copy.shape[0] = rows;
+    return copy;
+}
+
+/* Runs again with a pitch, if the engine would choose one, and says whether the results have the same bits. */
+static bool agrees_with_pitch(const tb_backend_description *about, size_t count, caller *own,
+                              const tb_backend_output *owned, int64_t *pitch) {
+    const int64_t batch = about->batch_symbol, rows = own->inputs->array.shape[0];
+    bool suits = BACKEND()->choose_pitch && about->input_count && about->inputs->spec.shape[0] == batch, agrees = true;
+    for (size_t i = 0; i < about->input_count + about->output_count; i++) {
+        const tb_spec *spec =
+            &(i < about->input_count ? about->inputs + i : about->outputs + (i - about->input_count))->spec;
+        for (int32_t axis = 1; axis < spec->rank; axis++) suits &= spec->shape[axis] != batch;
+    }
+    if (!(*pitch = suits ? BACKEND()->choose_pitch(own->model, rows) : 0)) return true;
+    caller turned = *own;
+    for (size_t i = 0; i < about->input_count; i++)
+        turned.inputs[i].array = with_pitch(&own->inputs[i].array, about->inputs[i].spec.shape[0] == batch, *pitch);
+    for (size_t i = 0; i < count; i++) {
+        memset(turned.outputs[i].array.data = with_pitch(&owned[i].array, true, *pitch).data, UNWRITTEN,
+               bytes_of(&owned[i].array));
+    }
+    turned.call.pitch = *pitch;
+    run(&turned);
+    for (size_t i = 0; i < count; i++) {
+        const char *wanted = with_pitch(&owned[i].array, true, *pitch).data;
+        const int64_t size = tb_dtype_size(owned[i].array.dtype);
+        for (int64_t at = 0; at < tb_element_count(&owned[i].array) / rows * *pitch * size; at += *pitch * size)
+            agrees &= !memcmp(wanted + at, (char *)turned.outputs[i].array.data + at, (size_t)(rows * size));
+    }
+    return agrees && turned.status == TB_OK;
+}
+
 /* A first run, into owned results, gives the shapes. Then every caller runs at once, into arrays of its own. */
 static void answer_call(const tb_backend_description *about, const size_t *chosen, size_t count, caller *callers,
                         int64_t caller_count) {
@@ -194,9 +238,11 @@ static void answer_call(const tb_backend_description *about, const size_t *chose
         run(callers);
         for (int64_t k = 1; k < caller_count; k++) pthread_join(threads[k], NULL);
         if (about->stateful) BACKEND()->commit(callers->model, &callers->error);
+        int64_t pitch;
+        bool all_agree = agrees_with_pitch(about, count, callers, owned, &pitch);
         put_number(allocation_count);
         put_number(callers->call.worker_bytes);
-        bool all_agree = true;
+        put_number(pitch);
         for (caller *own = callers; own < callers + caller_count; own++) {
             for (size_t i = 0; i < count; i++) {
                 all_agree &= own->status == TB_OK &&

@@ -140,6 +140,7 @@ function decodeAnswers(output, jobs) {
   const call = () => ({
     allocations: number(),
     workerBytes: number(),
+    pitch: number(),
     runsAgree: number() === 1,
     outputs: Array.from({ length: number() }, tensor),
   });

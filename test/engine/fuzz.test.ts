@@ -9,7 +9,7 @@ import { TensorbridgeError } from '../../src/errors.js';
 import { ROOT } from '../support/commands.js';
 import { makeCase, OPERATIONS } from './cases.js';
 import { runJobs } from './engine.js';
-import { attention, uNet } from './models.js';
+import { attention, perceptron, uNet } from './models.js';
 import { statingPlan } from './stating.js';
 import { KINDS, makeStepCase } from './step-cases.js';
 import { seeded } from './tensors.js';
@@ -33,6 +33,14 @@ function mutant(original, random) {
   file.writeUInt32LE(crc32(file.subarray(16)), 12);
   return file;
 }
+
+test('a damaged plan keeps within its memory with rows along the lanes', () => {
+  const [random, original] = [seeded(4), encodePlan(perceptron('float32', [9, 20, 6, 3], 'tanh'))];
+  const jobs = Array.from({ length: MUTANTS }, () => ({ plan: mutant(original, random), calls: [{ freeExtent: 48 }] }));
+  expect(runJobs(jobs, 'sanitized vectors').filter(({ calls }) => calls?.[0].outputs).length).toBeGreaterThan(
+    MUTANTS / 50,
+  );
+});
 
 test.each([
   ['a U-net', () => encodePlan(uNet('float32'))],

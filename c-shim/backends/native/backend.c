@@ -1,5 +1,6 @@
 /* The native engine's table of functions: loading, describing and closing a plan. */
 #include "model.h"
+#include "run/lanes.h"
 #include "training.h"
 
 #include <stdlib.h>
@@ -76,6 +77,7 @@ const tb_backend *tb_native_backend(void) {
                                        .entry = find_entry,
                                        .training = &tbn_training_hooks,
                                        .commit = tbn_commit,
-                                       .store = tbn_store};
+                                       .store = tbn_store,
+                                       .choose_pitch = tbn_choose_pitch};
     return &backend;
 }

@@ -67,7 +67,7 @@ static void gather(tb_cursor *cursor, const tb_port_layout *port, bool judge, tb
     const bool checks = judge && cursor->judges && port->bounds && port->batched;
     tb_transfer(cursor, port, checks ? TB_GATHER_AND_CHECK : TB_GATHER);
     /* The processor's flag costs nothing to set, but anything before this may have set it too. */
-    if (judge && port->narrows && tb_fp_overflowed() && !tb_all_finite(port->dtype, data, rows * port->row_size))
+    if (judge && port->narrows && tb_fp_overflowed() && !tb_rows_are_finite(port, data, rows))
         tb_transfer(cursor, port, TB_FIND_OVERFLOWS);
     if (port->port->role == TB_ROLE_WEIGHT && rows && !cursor->has_run) check_weights(cursor, port, data);
     /* Padding repeats a real row, as zeros might be outside the model's domain. */

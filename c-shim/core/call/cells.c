@@ -217,7 +217,7 @@ static void copy_ids(const tb_cursor *cursor, const tb_segment *segment, int64_t
     const tb_slice *given = cursor->schedule->row_ids;
     const int64_t step = tb_cell_step(&cursor->schedule->grid, given);
     char *line = tb_line_start(cursor, given, segment) + (segment->at ? 0 : segment->start * step);
-    const tb_patch patch = {line, step, 0, segment->at, (char *)ids, sizeof *ids, 1, count, 1, NULL, NULL};
+    const tb_patch patch = {line, step, 0, segment->at, (char *)ids, sizeof *ids, 1, count, 1, NULL, NULL, 0};
     if (given->held.dtype == TB_INT32)
         for (int64_t i = 0; i < count; i++) ids[i] = (int32_t)*(const loose32 *)tb_patch_row(&patch, i);
     else

@@ -32,6 +32,7 @@ tb_status tb_make_room(tb_cursor *cursor) {
     const tb_schedule *schedule = cursor->schedule;
     const tb_backend_description *description = &schedule->entry->description;
     tb_scratch *scratch = cursor->scratch;
+    scratch->call.pitch = schedule->pitch;
     for (const tb_port_layout *port = schedule->ports; port < schedule->ports_end; port++) {
         /* A runtime that has its own results needs no room for them, unless they are held. */
         const bool has_own = port->tensor && !tb_has_slices(port);
@@ -43,10 +44,10 @@ tb_status tb_make_room(tb_cursor *cursor) {
         const bool is_held = schedule->holds && port->is_output && tb_has_slices(port);
         TB_TRY(tb_reserve(scratch, buffers, is_held ? schedule->block_count : 1, bytes));
         if (port->turned) TB_TRY(tb_reserve(scratch, buffers + 1, 1, bytes));
-        /* What no slice fills is an absent tangent, adjoint or output. Gathering never touches it. */
+        /* What no slice fills is an absent tangent, adjoint or output, or spare lanes. Gathering never touches it. */
         int64_t filled = 0;
         for (const tb_slice *slice = port->slices; slice < port->slices_end; slice++) filled += slice->size;
-        if (!port->is_output && filled < port->row_size) memset(buffers->data, 0, (size_t)bytes);
+        if (!port->is_output && (filled < port->row_size || port->pitch)) memset(buffers->data, 0, (size_t)bytes);
     }
     const bool needs_ids = schedule->row_ids || schedule->where || schedule->valid;
     if (description->stochastic && description->plan && needs_ids)

@@ -107,9 +107,11 @@ void tb_deliver_block(tb_cursor *cursor);
 
 /* Moves the block between the caller's arrays and the port's rows. Scattering leaves out the bad rows. */
 void tb_transfer(tb_cursor *cursor, const tb_port_layout *port, tb_move move);
-/* The quick look at some dense rows, which says no for all that may hold a violation. */
+/* Whether so many rows of the port's buffer are all finite. */
+bool tb_rows_are_finite(const tb_port_layout *port, const char *values, int64_t rows);
+/* The quick look at some such rows, which says no for all that may hold a violation. */
 bool tb_rows_seem_right(const tb_port_layout *port, char *values, int64_t rows);
-/* Judges dense rows: against the port's bounds and, if they are results, for being finite. */
+/* Judges them: against the port's bounds and, if they are results, for being finite. */
 void tb_judge_rows(tb_cursor *cursor, const tb_port_layout *port, char *rows);
 
 static inline tb_buffer *tb_buffers_of(const tb_cursor *cursor, const tb_port_layout *port) {
@@ -118,7 +120,7 @@ static inline tb_buffer *tb_buffers_of(const tb_cursor *cursor, const tb_port_la
 
 /* The room for one block's rows, which keeps the next block's aligned. */
 static inline int64_t tb_block_bytes(const tb_schedule *schedule, const tb_port_layout *port) {
-    const int64_t bytes = (port->batched ? schedule->block_rows : 1) * port->row_bytes;
+    const int64_t bytes = (port->pitch ? port->pitch : port->batched ? schedule->block_rows : 1) * port->row_bytes;
     return schedule->holds ? (bytes + TB_ALIGNMENT - 1) / TB_ALIGNMENT * TB_ALIGNMENT : bytes;
 }
 

@@ -10,6 +10,8 @@ enum { ENGINE_BYTES = 256 << 10, RUNTIME_BYTES = 512 << 10, DEVICE_BYTES = 64 <<
 enum { ENGINE_ROWS = 576, FEWEST_ROWS = 16 };
 /* Up to this size, holding the results costs less than reading the inputs twice. */
 enum { CHEAPLY_HELD_BYTES = 4 << 20 };
+/* Transposing a longer row may cost more than a pitch gains. */
+enum { MOST_TRANSPOSED = 64 };
 
 /* The addresses of the first cell's elements. */
 static tb_span first_cell(const tb_slice *slice) {
@@ -263,6 +265,22 @@ static tb_status check_copy(const tb_schedule *schedule, const tb_port_layout *p
                    reason);
 }
 
+/* Rows that must be copied anyway can be put side by side, where those of a batch-first array lie already. */
+static void choose_pitch(tb_schedule *schedule) {
+    const tb_loaded *model = schedule->model;
+    bool can = model->backend->choose_pitch && schedule->by_rows && !model->recorder && !model->description.stateful;
+    for (const tb_port_layout *port = schedule->ports; can && port < schedule->ports_end; port++) {
+        if (!port->batched) continue;
+        can = !port->lendable && !port->turned && !port->tensor && port->sized && tb_is_real(port->dtype);
+        for (const tb_slice *slice = port->slices; slice < port->slices_end; slice++)
+            can &= slice->size <= MOST_TRANSPOSED ||
+                   tb_cell_step(&schedule->grid, slice) == tb_dtype_size(slice->held.dtype);
+    }
+    schedule->pitch = can ? model->backend->choose_pitch(schedule->entry->instance, schedule->block_rows) : 0;
+    for (tb_port_layout *port = schedule->ports; schedule->pitch && port < schedule->ports_end; port++)
+        if (port->batched) port->pitch = schedule->pitch, port->window.dtype = 0;
+}
+
 tb_status tb_schedule_blocks(tb_schedule *schedule) {
     const tb_loaded *model = schedule->model;
     tb_arrange_grid(schedule);
@@ -310,6 +328,7 @@ tb_status tb_schedule_blocks(tb_schedule *schedule) {
     schedule->runs_in_place = all_lent && schedule->is_reusable && schedule->block_count == 1 && !schedule->idle &&
                               !schedule->sums && !schedule->entry->description.stochastic &&
                               !model->description.stateful;
+    choose_pitch(schedule);
     schedule->has_shortcut = tb_has_shortcut(schedule);
     return TB_OK;
 }

@@ -56,6 +56,8 @@ typedef struct tb_port_layout {
     tb_shape row;
     int64_t row_size, row_bytes;
 
+    int64_t pitch; /* 0, or its buffer has the rows side by side, and their elements this many apart */
+
     bool narrows;     /* some of its reals go from float64 to float32 */
     bool may_not_fit; /* some of its integers go to a type that lacks some values */
     bool overlapped;  /* of an input: an output may lie in it */
@@ -85,6 +87,8 @@ typedef struct tb_schedule {
     tb_shape *rows;                          /* for each variable */
     tb_grid grid;
     int64_t block_rows, block_count; /* the most of each */
+
+    int64_t pitch; /* of every batched port */
 
     bool by_rows;       /* batched ports have a row for each cell; otherwise every port is whole */
     bool idle;          /* the batch is empty, and so is each result */
@@ -123,16 +127,26 @@ static inline bool tb_copies_as_it_is(tb_held_type held, int32_t dtype) {
     return tb_is_real(held.dtype) || (held.dtype == dtype && !held.from_one && held.logical == (dtype == TB_BOOL));
 }
 
-/* The port as a dense array of so many rows. */
+/* The bytes in the port's buffer from one row to the next, and from one element of a row to the next. */
+static inline int64_t tb_row_step(const tb_port_layout *port) {
+    return port->pitch ? tb_dtype_size(port->dtype) : port->row_bytes;
+}
+
+static inline int64_t tb_element_step(const tb_port_layout *port) {
+    return (port->pitch ? port->pitch : 1) * tb_dtype_size(port->dtype);
+}
+
+/* The port as an array of so many rows, which is dense unless it has a pitch. */
 static inline void tb_describe_port(const tb_port_layout *port, void *data, int64_t rows, tb_array *array) {
     array->data = data;
     array->dtype = port->dtype;
     array->rank = port->batched + port->row.rank;
-    uint64_t stride = (uint64_t)tb_dtype_size(port->dtype);
+    uint64_t stride = (uint64_t)tb_element_step(port);
     for (int32_t axis = array->rank - 1, in_row = port->row.rank; axis >= 0; axis--) {
-        array->shape[axis] = port->batched && axis == port->batch_axis ? rows : port->row.extents[--in_row];
-        array->strides[axis] = (int64_t)stride;
-        stride *= (uint64_t)array->shape[axis];
+        const bool is_batch = port->batched && axis == port->batch_axis;
+        array->shape[axis] = is_batch ? rows : port->row.extents[--in_row];
+        array->strides[axis] = is_batch && port->pitch ? tb_row_step(port) : (int64_t)stride;
+        if (!is_batch || !port->pitch) stride *= (uint64_t)array->shape[axis];
     }
 }
 

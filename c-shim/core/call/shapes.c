@@ -72,6 +72,7 @@ tb_status tb_size_port(tb_port_layout *port) {
     port->sized = port->row.rank != TB_ANY;
     port->row_bytes = tb_dtype_size(port->dtype);
     port->turned = false;
+    port->pitch = 0;
     bool too_large = false;
     for (int32_t axis = 0; axis < port->row.rank; axis++) {
         port->sized &= port->row.extents[axis] >= 0;

@@ -38,13 +38,14 @@ static inline bool move_slices(const tb_cursor *cursor, const tb_port_layout *po
         const tb_patch patch = {.field = cursor->addresses[slice->number].data,
                                 .field_step = tb_cell_step(grid, slice),
                                 .field_stride = slice->axes->stride,
-                                .packed = rows + slice->first * (port->dtype == TB_FLOAT32 ? 4 : 8),
-                                .packed_step = port->row_bytes,
+                                .packed = rows + slice->first * tb_element_step(port),
+                                .packed_step = tb_row_step(port),
                                 .elements = slice->axes->elements,
                                 .count = grid->cells,
                                 .width = slice->axes->extent,
                                 .lowest = checks ? port->bounds->lowest + slice->first : NULL,
-                                .highest = checks ? port->bounds->highest + slice->first : NULL};
+                                .highest = checks ? port->bounds->highest + slice->first : NULL,
+                                .pitch = port->pitch};
         is_within &= tb_move_reals(move, slice->held.dtype, port->dtype, &patch);
     }
     return is_within;
@@ -57,8 +58,7 @@ static bool fill_input(const tb_cursor *cursor, const tb_port_layout *port) {
         return !port->bounds || move_slices(cursor, port, TB_CHECK, rows);
     }
     return move_slices(cursor, port, port->bounds ? TB_GATHER_AND_CHECK : TB_GATHER, rows) &&
-           (!port->narrows || !tb_fp_overflowed() ||
-            tb_all_finite(port->dtype, rows, cursor->schedule->grid.cells * port->row_size));
+           (!port->narrows || !tb_fp_overflowed() || tb_rows_are_finite(port, rows, cursor->schedule->grid.cells));
 }
 
 bool tb_take_shortcut(tb_cursor *cursor, tb_error *error) {

@@ -60,7 +60,7 @@ static double value_at(const walk *w, const tb_patch *p, int64_t row, int64_t i)
     const tb_held_type held = w->slice->held;
     const int32_t dtype = w->port->dtype;
     if (w->move >= TB_SCATTER)
-        return tb_read_value(dtype, p->packed + row * p->packed_step + i * p->elements * tb_dtype_size(dtype));
+        return tb_read_value(dtype, p->packed + row * p->packed_step + i * p->elements * tb_element_step(w->port));
     const double value = tb_read_value(held.dtype, tb_patch_row(p, row) + i * p->field_stride);
     return held.logical ? value != 0 : value - held.from_one;
 }
@@ -103,7 +103,7 @@ static void move_patch(const walk *w, int64_t offset, int64_t element) {
     const int32_t dtype = w->slice->held.dtype;
     const bool checks = w->move == TB_CHECK || w->move == TB_GATHER_AND_CHECK;
     p.field += offset;
-    if (w->move != TB_CHECK) p.packed += element * tb_dtype_size(w->port->dtype);
+    if (w->move != TB_CHECK) p.packed += element * tb_element_step(w->port);
     if (checks) {
         p.lowest = w->port->bounds->lowest + element;
         p.highest = w->port->bounds->highest + element;
@@ -135,6 +135,7 @@ static bool suits_tiles(const walk *w) {
     const int32_t dtype = slice->held.dtype;
     if (p->at || (w->move > TB_GATHER_AND_CHECK && w->move != TB_SCATTER)) return false;
     if (!tb_is_real(dtype)) return tb_copies_as_it_is(slice->held, w->port->dtype);
+    if (p->pitch) return p->field_step != tb_dtype_size(dtype) && p->field_stride != tb_dtype_size(dtype);
     const bool is_large = p->count * slice->size >= WORTH_PLANNING;
     if (tb_is_crossed(p, tb_dtype_size(dtype)) && p->count <= (p->width <= FEW_COLUMNS ? NARROW_ROWS : WIDE_ROWS))
         return false;
@@ -147,7 +148,7 @@ static bool suits_tiles(const walk *w) {
 static void copy_in_tiles(const walk *w) {
     const tb_slice *slice = w->slice;
     const tb_patch *p = &w->patch;
-    const int64_t bytes = tb_dtype_size(w->port->dtype);
+    const int64_t bytes = tb_element_step(w->port);
     const int32_t lead = p->count > 1, rank = lead + slice->axis_count;
     tb_array field = {p->field, slice->held.dtype, rank, {p->count}, {p->field_step}};
     tb_array packed = {p->packed + slice->first * bytes, w->port->dtype, rank, {p->count}, {p->packed_step}};
@@ -212,7 +213,8 @@ void tb_transfer(tb_cursor *cursor, const tb_port_layout *port, tb_move move) {
     w.cursor = cursor;
     w.port = port;
     w.move = move;
-    w.patch.packed_step = port->row_bytes;
+    w.patch.packed_step = tb_row_step(port);
+    w.patch.pitch = port->pitch;
     w.patch.lowest = w.patch.highest = NULL;
     for (const tb_slice *slice = port->slices; cursor->where && port->batched && slice < port->slices_end; slice++)
         if (slice->size) prefetch_cells(cursor, slice);
@@ -225,16 +227,28 @@ void tb_transfer(tb_cursor *cursor, const tb_port_layout *port, tb_move move) {
         }
 }
 
+bool tb_rows_are_finite(const tb_port_layout *port, const char *values, int64_t rows) {
+    const int parts = port->dtype >= TB_COMPLEX64 ? 2 : 1;
+    const int32_t dtype = parts == 2 ? port->dtype - TB_COMPLEX64 + TB_FLOAT32 : port->dtype;
+    if (!port->pitch) return tb_all_finite(dtype, values, rows * port->row_size * parts);
+    bool are_finite = true;
+    for (int64_t i = 0; i < port->row_size; i++)
+        are_finite &= tb_all_finite(dtype, values + i * tb_element_step(port), rows);
+    return are_finite;
+}
+
 bool tb_rows_seem_right(const tb_port_layout *port, char *values, int64_t rows) {
     const tb_bounds *bounds = port->bounds;
     const bool is_complex = port->dtype >= TB_COMPLEX64;
     const int32_t dtype = is_complex ? port->dtype - TB_COMPLEX64 + TB_FLOAT32 : port->dtype;
     const int64_t count = rows * port->row_size << is_complex, bytes = tb_dtype_size(dtype);
     if (!count || !tb_is_real(dtype)) return !count || !bounds;
-    if (port->is_output && !(bounds && bounds->are_finite) && !tb_all_finite(dtype, values, count)) return false;
-    return !bounds || tb_move_reals(TB_CHECK, dtype, dtype,
-                                    &(tb_patch){values, bounds->size * bytes, bytes, NULL, values, 0, 1,
-                                                count / bounds->size, bounds->size, bounds->lowest, bounds->highest});
+    if (port->is_output && !(bounds && bounds->are_finite) && !tb_rows_are_finite(port, values, rows)) return false;
+    if (!bounds) return true;
+    const int64_t step = port->pitch ? bytes : bounds->size * bytes, stride = port->pitch ? port->pitch * bytes : bytes;
+    return tb_move_reals(TB_CHECK, dtype, dtype,
+                         &(tb_patch){values, step, stride, NULL, values, 0, 1, count / bounds->size, bounds->size,
+                                     bounds->lowest, bounds->highest, 0});
 }
 
 void tb_judge_rows(tb_cursor *cursor, const tb_port_layout *port, char *values) {
@@ -242,11 +256,11 @@ void tb_judge_rows(tb_cursor *cursor, const tb_port_layout *port, char *values) 
     if (tb_rows_seem_right(port, values, rows)) return;
     const int parts = port->dtype >= TB_COMPLEX64 ? 2 : 1;
     const int32_t dtype = parts == 2 ? port->dtype - TB_COMPLEX64 + TB_FLOAT32 : port->dtype;
-    for (int64_t row = 0; row < rows; row++, values += port->row_bytes) {
+    for (int64_t row = 0; row < rows; row++, values += tb_row_step(port)) {
         if (tb_rows_seem_right(port, values, 1)) continue;
         for (int64_t i = 0; i < port->row_size * parts; i++) {
             tb_violation found =
-                judge(port->bounds, i / parts, tb_read_value(dtype, values + i * tb_dtype_size(dtype)));
+                judge(port->bounds, i / parts, tb_read_value(dtype, values + i * tb_element_step(port) / parts));
             if (port->is_output && !isfinite(found.value)) found.fault = TB_NOT_FINITE;
             if (found.fault != TB_NO_FAULT) note_violation(cursor, port, row, found);
         }

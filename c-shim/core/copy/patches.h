@@ -25,11 +25,12 @@ typedef struct tb_patch {
     char *field; /* the caller's array at place 0 */
     int64_t field_step, field_stride;
     const int64_t *at; /* the rows' places, or null for 0, 1, 2 and so on */
-    char *packed;      /* the dense rows at the first one */
+    char *packed;      /* the port's rows at the first one */
     int64_t packed_step;
     int64_t elements; /* the stride in `packed` and in the bounds, in elements */
     int64_t count, width;
     const double *lowest, *highest;
+    int64_t pitch; /* 0, or `packed` has the rows side by side, and each of its elements stands for so many */
 } tb_patch;
 
 /* For reals of either kind on both sides. Returns false if a check finds a value that is not within its bounds. */

@@ -42,7 +42,20 @@ typedef truths f64_lanes;
         truths within = {-1, -1, -1, -1};                                                                              \
         for (int64_t row = 0; row < s.count; row++) {                                                                  \
             char *field = tb_patch_row(&s, row), *packed = s.packed + row * s.packed_step;                             \
-            _Pragma("GCC unroll 4") for (int64_t four = 0; four < fours; four++) {                                     \
+            int64_t four = 0;                                                                                          \
+            for (; (move == TB_GATHER || move == TB_SCATTER) && four + 4 < fours; four += 4) {                         \
+                Field##x4 *theirs = (Field##x4 *)field + four;                                                         \
+                Packed##x4 *ours = (Packed##x4 *)packed + four;                                                        \
+                EACH_OF_FOUR {                                                                                         \
+                    KEEP_APART(theirs, ours);                                                                          \
+                    if (!s.at && k % (64 / sizeof *theirs) == 0) prefetch((const char *)(theirs + k));                 \
+                    if (move == TB_SCATTER)                                                                            \
+                        theirs[k] = AS(Field, ours[k]);                                                                \
+                    else                                                                                               \
+                        ours[k] = AS(Packed, theirs[k]);                                                               \
+                }                                                                                                      \
+            }                                                                                                          \
+            _Pragma("GCC unroll 4") for (; four < fours; four++) {                                                     \
                 const int64_t i = four == fours - 1 ? s.width - 4 : 4 * four;                                          \
                 Field##x4 *theirs = (Field##x4 *)(field + i * (int64_t)sizeof(Field));                                 \
                 if (!s.at && four % (64 / sizeof *theirs) == 0) prefetch((const char *)theirs);                        \
@@ -93,7 +106,7 @@ typedef truths f64_lanes;
     INLINE bool by_columns_##Field##_##Packed(tb_move move, const tb_patch s) {                                        \
         bool within = true;                                                                                            \
         for (int64_t i = 0; i < s.width; i++) {                                                                        \
-            char *packed = s.packed + i * s.elements * (int64_t)sizeof(Packed);                                        \
+            char *packed = s.packed + i * s.elements * (s.pitch ? s.pitch : 1) * (int64_t)sizeof(Packed);              \
             const bool checks = move == TB_CHECK || move == TB_GATHER_AND_CHECK;                                       \
             const bool dense = !s.at && s.field_step == sizeof(Field);                                                 \
             const double lowest = checks ? s.lowest[i * s.elements] : 0,                                               \
@@ -117,7 +130,8 @@ typedef truths f64_lanes;
         return within;                                                                                                 \
     }                                                                                                                  \
     INLINE bool move_##Field##_##Packed(tb_move move, const tb_patch *s) {                                             \
-        const bool rows = move != TB_ADD && s->width >= 4 && s->field_stride == sizeof(Field) && s->elements == 1;     \
+        const bool rows = move != TB_ADD && s->width >= 4 && s->field_stride == sizeof(Field) && s->elements == 1 &&   \
+                          (!s->pitch || move == TB_CHECK);                                                             \
         if (!rows && move != TB_ADD && tb_is_crossed(s, sizeof(Field)))                                                \
             return by_squares_##Field##_##Packed(move, *s);                                                            \
         if (!rows) return by_columns_##Field##_##Packed(move, *s);                                                     \
@@ -182,6 +196,14 @@ WIDE static bool all_finite_wide(int32_t dtype, const void *values, int64_t coun
 }
 
 bool tb_move_reals(tb_move move, int32_t field_dtype, int32_t packed_dtype, const tb_patch *patch) {
+    /* With a pitch, each element's line is to be moved as a row otherwise is. */
+    if (patch->pitch && !patch->at && move != TB_CHECK) {
+        const int64_t step = patch->elements * patch->pitch * tb_dtype_size(packed_dtype);
+        tb_move_reals(move == TB_GATHER_AND_CHECK ? TB_GATHER : move, field_dtype, packed_dtype,
+                      &(tb_patch){patch->field, patch->field_stride, patch->field_step, NULL, patch->packed, step, 1,
+                                  patch->width, patch->count, NULL, NULL, 0});
+        return move != TB_GATHER_AND_CHECK || tb_move_reals(TB_CHECK, field_dtype, field_dtype, patch);
+    }
     return HAS_WIDE ? move_reals_wide(move, field_dtype, packed_dtype, patch)
                     : move_reals(move, field_dtype, packed_dtype, patch);
 }

@@ -28,8 +28,8 @@
 #include "copy.h"
 #include "elementwise.h"
 #include "fourier.h"
+#include "lanes.h"
 #include "optimizer.h"
-#include "product.h"
 #include "reduce.h"
 #include "winograd.h"
 #endif
@@ -46,6 +46,7 @@ const tbn_kernels KERNELS = {.lanes = LANES,
                              .copy = copy,
                              .multiply = multiply,
                              .multiply_halves = MULTIPLY_HALVES,
+                             .multiply_lanes = MULTIPLY_LANES,
                              .transform_inputs = transform_inputs,
                              .transform_outputs = transform_outputs,
                              .reduce = reduce,

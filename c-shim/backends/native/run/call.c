@@ -85,6 +85,7 @@ static tb_status run_any_call(const tbn_program *program, tb_backend_call *call,
     const tbp_selection *selection = program->passes;
     tbn_worker *worker = call->worker;
     int64_t rows = 0;
+    if (worker->pitch != call->pitch) worker->pitch = call->pitch, worker->block_rows = 0;
     if (worker->block_rows == 0 || !take_inputs(program->entry, worker, call->inputs, &rows, worker->ports))
         TB_TRY(adopt_extents(program->entry, worker, call->inputs, &rows, error));
     TB_TRY(tbp_shape_outputs(selection, worker->whole_block->layout.sizes, rows, call->outputs, error));
@@ -107,7 +108,7 @@ static __attribute__((noinline)) const tbn_binding *find_plain_binding(const tbn
     const tbp_entry *entry = program->entry;
     tbn_worker *worker = call->worker;
     int64_t rows;
-    if (!program->is_plain || worker->block_rows == 0 ||
+    if (!program->is_plain || worker->block_rows == 0 || worker->pitch != call->pitch ||
         !take_inputs(entry, worker, call->inputs, &rows, worker->bases))
         return NULL;
     const tbn_binding *binding = tbn_binding_for(worker, TBN_MAIN, rows);

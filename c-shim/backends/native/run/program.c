@@ -1,6 +1,7 @@
 #include "../model.h"
 #include "../steps/lookup.h"
 #include "../steps/product.h"
+#include "lanes.h"
 
 #include <string.h>
 
@@ -95,6 +96,7 @@ tb_status tbn_prepare_program(void *opaque, const size_t *indices, size_t count,
     program->packed_bytes = with.packed_bytes;
     program->writes_before_failing = writes_before_failing(program->passes);
     program->is_plain = !program->passes->can_fail && !entry->is_stochastic && entry->sum_count == 0 && !model->pool;
+    if (!tbn_weigh_lanes(program)) return tb_out_of_memory(error);
     for (const tbp_storage *port = entry->storages; port < entry->storages + entry->port_count; port++)
         program->is_plain &= port->row_axis == 0 || port->row_axis == TBP_NONE;
     return !program->passes->can_fail || select_trial(program, with.allocations) ? TB_OK : tb_out_of_memory(error);

@@ -19,6 +19,7 @@ typedef struct tbn_program {
     bool *is_only_checked;      /* for each step: the trial checks its indices, and does not run it */
     bool writes_before_failing; /* even within one block */
     bool is_plain;              /* it cannot fail, and has no random number, sum, slab, other thread or profile */
+    bool suits_lanes;           /* its rows can lie along the lanes, and gain by it */
     tbn_profile *profile;       /* null unless its steps are timed */
     tbn_step *steps;
     uint32_t most_terms, most_chunks;

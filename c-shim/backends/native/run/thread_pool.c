@@ -2,6 +2,7 @@
 
 #include "../training.h"
 #include "core/platform/fp_state.h"
+#include "lanes.h"
 #include "shared_steps.h"
 
 #include <stdlib.h>
@@ -68,7 +69,9 @@ static tb_status join(job *work, tbn_worker *worker, tb_error *error) {
         return TB_OK;
     }
     const size_t extent_bytes = entry->extent_count * sizeof(int64_t);
-    if (memcmp(worker->extents, caller->extents, extent_bytes) != 0) worker->block_rows = 0;
+    if (memcmp(worker->extents, caller->extents, extent_bytes) != 0 || worker->pitch != caller->pitch)
+        worker->block_rows = 0;
+    worker->pitch = caller->pitch;
     memcpy(worker->extents, caller->extents, extent_bytes);
     memcpy(worker->ports, caller->ports, entry->port_count * sizeof(char *));
     worker->rows = caller->rows;
@@ -171,6 +174,7 @@ static bool has_enough_shares(int64_t shares, int64_t threads) {
 static tb_status run_with_pool(tbn_thread_pool *pool, tbn_worker *caller, job *work, int64_t threads, tb_error *error) {
     tbn_shared_steps shared = {.threads = threads};
     if (!has_sums(caller, work->pass)) work->share = tbn_min(work->share, tbn_divide_up(work->rows, threads));
+    if (caller->pitch) work->share = tbn_whole_vectors(caller->program, work->share);
     if (!has_enough_shares(tbn_divide_up(work->rows, work->share), threads)) {
         work->shared = &shared;
         shared.workspace_bytes = caller->workspace.bytes;

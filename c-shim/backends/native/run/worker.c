@@ -8,6 +8,8 @@
 #define SECOND_CACHE_BYTES (768 << 10)
 /* A multiple of every tile's height. */
 #define TILE_ROWS 24
+/* The same where rows lie along the lanes. */
+#define LANE_ROWS 48
 #define LOOP_ARENA_BYTES (8 << 20)
 
 tbn_worker *tbn_create_worker(const tbn_program *program) {
@@ -67,7 +69,9 @@ static tb_status bind_and_reserve(tbn_worker *worker, tbn_binding *binding, int6
     return tb_out_of_memory(error);
 }
 
-static int64_t choose_block_rows(const tbn_program *program, const tbp_layout *one_row) {
+static int64_t choose_block_rows(const tbn_worker *worker, const tbp_layout *one_row) {
+    if (worker->pitch) return worker->pitch < 2 * LANE_ROWS ? worker->pitch : LANE_ROWS;
+    const tbn_program *program = worker->program;
     const tbp_entry *entry = program->entry;
     int64_t row_bytes = one_row->arena_bytes + 1;
     for (uint32_t i = entry->port_count - entry->sum_count; i < entry->port_count; i++)
@@ -82,19 +86,20 @@ static int64_t choose_block_rows(const tbn_program *program, const tbp_layout *o
     return rows >= TILE_ROWS ? tbn_min(rows - rows % TILE_ROWS, TBN_ROWS_PER_JOB) : tbn_max(rows, 1);
 }
 
-tb_status tbn_size_blocks(tbn_worker *worker, tb_error *error) {
+static tb_status size_blocks(tbn_worker *worker, tb_error *error) {
     const tbn_program *program = worker->program;
     const tbp_entry *entry = program->entry;
     for (tbn_pass pass = TBN_MAIN; pass < TBN_PASS_COUNT; pass++)
         worker->whole_block[pass].rows = worker->last_block[pass].rows = -1;
     TB_TRY(bind_and_reserve(worker, worker->last_block, 1, error));
     const tbp_layout *one_row = &worker->last_block->layout;
-    const int64_t rows = entry->row_size == TBP_NONE ? 1 : choose_block_rows(program, one_row);
+    const int64_t rows = entry->row_size == TBP_NONE ? 1 : choose_block_rows(worker, one_row);
     int64_t staged_bytes = 0;
     for (uint32_t i = 0; i < entry->port_count; i++) {
         tbp_slabs *slabs = &worker->slabs[i];
         *slabs = program->passes->is_borrowed[i] ? tbp_slabs_of(&entry->storages[i], one_row->sizes) : (tbp_slabs){0};
         if (slabs->count == 0) slabs->row_bytes = 0;
+        if (worker->pitch && slabs->row_bytes) slabs->row_bytes = tb_dtype_size(entry->storages[i].dtype);
         if (slabs->count > 1) staged_bytes += tbp_aligned(slabs->count * slabs->row_bytes) * rows;
     }
     if (staged_bytes > 0 && !tbp_grow(&worker->staging, staged_bytes)) return tb_out_of_memory(error);
@@ -103,6 +108,18 @@ tb_status tbn_size_blocks(tbn_worker *worker, tb_error *error) {
         TB_TRY(bind_and_reserve(worker, &worker->whole_block[TBN_TRIAL], rows, error));
     worker->block_rows = rows;
     return TB_OK;
+}
+
+tb_status tbn_size_blocks(tbn_worker *worker, tb_error *error) {
+    const int64_t pitch = worker->pitch;
+    tb_status status = TB_OK;
+    /* The first call finds room for later ones, whatever their pitch. */
+    for (int i = 0, is_first = !worker->arena.data; worker->program->suits_lanes && is_first && !status && i < 2; i++) {
+        worker->pitch = i * (2 * LANE_ROWS - 1);
+        status = size_blocks(worker, error);
+    }
+    worker->pitch = pitch, worker->block_rows = 0;
+    return status ? status : size_blocks(worker, error);
 }
 
 /* Copies a block's rows of the inputs that have several slabs to the staging memory, or those of the outputs back. */

@@ -6,7 +6,8 @@
 
 /* The steps of one pass with numbers in place of sizes, for one number of rows. */
 typedef struct tbn_binding {
-    int64_t rows; /* -1 if it is not bound; 1 if the entry has no row extent */
+    int64_t rows;  /* -1 if it is not bound; 1 if the entry has no row extent */
+    int64_t lanes; /* 0 without a pitch; otherwise `rows` in whole vectors, and the layout is that of one row */
     tbn_task *first;
     tbn_pass pass;
     tbp_layout layout;
@@ -20,7 +21,8 @@ typedef struct tbn_worker {
     int64_t *extents;
     char **ports; /* null for an output that is not wanted */
     int64_t rows;
-    int64_t block_rows; /* 0 after a change to `extents`, other than to the rows */
+    int64_t pitch;
+    int64_t block_rows; /* 0 after a change to `pitch` or to `extents`, other than to the rows */
     tbp_slabs *slabs;   /* for each port */
     tbn_binding whole_block[TBN_PASS_COUNT], last_block[TBN_PASS_COUNT];
     const tbn_binding *plain; /* that the last call ran, if it was a plain call of one block; or null */

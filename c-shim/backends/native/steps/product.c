@@ -8,11 +8,6 @@
 #define PANEL_DEPTH 256
 #define PANEL_BYTES (192 << 10)
 
-typedef struct product_step {
-    const tbn_pack *pack; /* null if it packs as it runs */
-    tbn_epilogue epilogue;
-} product_step;
-
 typedef struct row_lists {
     int64_t output[TBN_ROWS_PER_JOB], left[TBN_ROWS_PER_JOB], addend[TBN_ROWS_PER_JOB];
 } row_lists;
@@ -87,14 +82,14 @@ static const tbn_pack *pack_ahead(tbn_step *step, tbn_preparation *with) {
 }
 
 static bool prepare(tbn_step *step, tbn_preparation *with) {
-    product_step *prepared = tbp_allocate(with->allocations, 1, sizeof *prepared);
+    tbn_product_step *prepared = tbp_allocate(with->allocations, 1, sizeof *prepared);
     step->prepared = prepared;
     if (!prepared || !tbn_prepare_epilogue(&prepared->epilogue, step, with)) return false;
     return !tbp_has_fixed_weights(with->entry, step->planned) || (prepared->pack = pack_ahead(step, with));
 }
 
 static void list_rows(const product_task *product, tbn_cursor *at, tbn_product_job *job, row_lists *lists) {
-    const uint32_t addend = ((const product_step *)product->task.step->prepared)->epilogue.addend;
+    const uint32_t addend = ((const tbn_product_step *)product->task.step->prepared)->epilogue.addend;
     const int64_t size = product->task.operands->element_bytes, *strides = tbn_last_axis(&product->rows)->strides;
     const int64_t output_step = strides[0] * size, left_step = strides[TBP_LEFT] * size,
                   addend_step = strides[addend] * size;
@@ -125,7 +120,7 @@ static inline void set_epilogue(tbn_product_job *job, const tbn_epilogue *epilog
 /* Computes the rest of the epilogue for a job's rows, which start at `row`, while they are in cache. */
 static tb_status finish_rows(const product_task *product, tbn_context *context, const tbn_product_job *job,
                              char *const *starts, int64_t row) {
-    const tbn_formula *rest = &((const product_step *)product->task.step->prepared)->epilogue.rest;
+    const tbn_formula *rest = &((const tbn_product_step *)product->task.step->prepared)->epilogue.rest;
     const int64_t size = product->task.operands->element_bytes, columns = job->right.columns;
     const int64_t *strides = tbn_last_axis(&product->rows)->strides;
     char *sums = job->output;
@@ -156,7 +151,7 @@ static tb_status finish_rows(const product_task *product, tbn_context *context, 
 static tb_status run_listed(const tbn_task *task, tbn_context *context, int64_t first, int64_t end) {
     (void)first, (void)end;
     product_task *product = (product_task *)task; /* its one unit runs on one thread */
-    const product_step *prepared = task->step->prepared;
+    const tbn_product_step *prepared = task->step->prepared;
     const tbn_epilogue *epilogue = &prepared->epilogue;
     const tbn_operand *operands = task->operands;
     tbn_product_job *job = &product->job;
@@ -208,7 +203,7 @@ static void round_left(tbn_product_job *job, const tbn_step *step, float *copy, 
 static tb_status multiply_rows(const product_task *product, tbn_context *context, const tbn_product_job *given,
                                char *const *starts, int64_t first, int64_t end, bool is_last) {
     const tbn_step *step = product->task.step;
-    const tbn_epilogue *epilogue = &((const product_step *)step->prepared)->epilogue;
+    const tbn_epilogue *epilogue = &((const tbn_product_step *)step->prepared)->epilogue;
     row_lists lists;
     tbn_cursor at;
     tbn_seek(&product->rows, first, &at);
@@ -286,7 +281,7 @@ static tb_status multiply_by_panels(const product_task *product, tbn_context *co
 /* A unit is one job's rows of one matrix. */
 static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, int64_t end) {
     const product_task *product = (const product_task *)task;
-    const tbn_pack *pack = ((const product_step *)task->step->prepared)->pack;
+    const tbn_pack *pack = ((const tbn_product_step *)task->step->prepared)->pack;
     const int64_t jobs = product->jobs_per_matrix;
     tbn_cursor at;
     tbn_seek(&product->batch, first / jobs, &at);
@@ -314,16 +309,15 @@ static tb_status run(const tbn_task *task, tbn_context *context, int64_t first, 
     return TB_OK;
 }
 
-/* A bit for each input of the epilogue that may share memory with the output. */
-static uint32_t find_overlaps(const tbn_task *task) {
+uint32_t tbn_find_overlaps(const tbn_task *task, int64_t pitch) {
     const tbp_step *planned = task->step->planned;
     int64_t low[TBP_MAX_VIEWS], high[TBP_MAX_VIEWS];
     uint32_t overlaps = 0;
     for (uint32_t i = 0; i < planned->view_count; i += i ? 1 : TBP_RIGHT + 1) {
         const tbn_operand *operand = &task->operands[i];
         const tbp_span span = tbp_span_of(&planned->views[i], task->sizes);
-        low[i] = operand->offset + span.first * operand->element_bytes;
-        high[i] = low[i] + (span.count - 1) * operand->element_bytes;
+        low[i] = operand->offset + span.first * pitch * operand->element_bytes;
+        high[i] = low[i] + span.count * pitch * operand->element_bytes - 1;
         const bool meets =
             (low[i] <= high[0] && low[0] <= high[i]) || planned->views[i].storage == planned->views->storage;
         if (i > 0 && meets && operand->base == task->operands->base) overlaps |= 1u << i;
@@ -331,16 +325,19 @@ static uint32_t find_overlaps(const tbn_task *task) {
     return overlaps;
 }
 
+void tbn_list_runs(tbn_product_job *job, const tbn_pack *pack, tbn_walk *depth, int64_t *runs) {
+    const tbn_axis run = tbn_pop_axis(depth);
+    job->right = pack->strips;
+    job->run_length = run.extent, job->depth_stride = *run.strides;
+    job->run_count = depth->count, job->run_offsets = runs;
+    tbn_cursor at;
+    tbn_seek(depth, 0, &at);
+    for (int64_t i = 0; i < job->run_count; i++, tbn_advance(depth, &at, 1)) runs[i] = *at.offsets;
+}
+
 static void bind_packed(product_task *product, const tbn_pack *pack, int64_t *runs) {
     tbn_product_job *job = &product->job;
-    job->right = pack->strips;
-    job->run_length = tbn_pop_axis(&product->left_depth).extent;
-    job->run_count = product->left_depth.count;
-    job->run_offsets = runs;
-    tbn_cursor at;
-    tbn_seek(&product->left_depth, 0, &at);
-    for (int64_t run = 0; run < job->run_count; run++, tbn_advance(&product->left_depth, &at, 1))
-        runs[run] = *at.offsets;
+    tbn_list_runs(job, pack, &product->left_depth, runs);
     product->panel_depth = job->run_count * job->run_length;
     product->panel_columns = product->columns;
     const int64_t widened = tbn_min(pack->strips.plain_count, TBN_WIDENED_STRIPS) * pack->strips.length;
@@ -365,9 +362,9 @@ static void bind(tbn_task *task, tbn_shape *views, char *memory) {
     if (views->is_empty) return;
     product_task *product = (product_task *)task;
     const tbp_step *planned = task->step->planned;
-    const product_step *prepared = task->step->prepared;
+    const tbn_product_step *prepared = task->step->prepared;
     const int32_t batch_rank = (int32_t)planned->product.batch_rank, last = views->rank - 1;
-    const uint32_t overlaps = find_overlaps(task);
+    const uint32_t overlaps = tbn_find_overlaps(task, 1);
     tbn_shape *left = &views[TBP_LEFT], *right = &views[TBP_RIGHT];
     product->columns = views->extents[last];
     for (uint32_t i = 0; i < planned->view_count; i++)
