@@ -6,7 +6,7 @@ TENSORBRIDGE = node bin/tensorbridge.js
 
 build: node_modules/.package-lock.json
 	node_modules/.bin/tsc
-	node_modules/.bin/rolldown --config >/dev/null
+	node packaging/bundle.mjs
 
 demo: build
 	$(TENSORBRIDGE) setup tensorflow

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import koffi from 'koffi';
 import { RuntimeRefusal, TensorbridgeError } from '../errors.js';
 import { MAX_RANK } from '../signature/types.js';
-import { CORE_FILE } from '../toolchain/library.js';
+import { CORE_FILE } from '../toolchain/system.js';
 
 /** A tb_model or tb_tensor, in memory that C can update. */
 export type Handle = BigUint64Array;

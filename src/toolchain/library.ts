@@ -27,8 +27,6 @@ import {
 } from './runtimes.js';
 import { IS_LINUX } from './system.js';
 
-export { CORE_FILE } from './system.js';
-
 export function link(target: string, path: string): void {
   if (existsSync(path) && existsSync(target) && realpathSync(path) === realpathSync(target)) return;
   makeCacheFolder(dirname(path));

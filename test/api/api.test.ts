@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { allocate, loadModel, Tensor, TensorbridgeError } from '../../src/index.js';
-import { CORE_FILE, Library } from '../../src/toolchain/library.js';
+import { Library } from '../../src/toolchain/library.js';
+import { CORE_FILE } from '../../src/toolchain/system.js';
 import { attempt, cli, fixture, PYTHON, ROOT, scratch, succeed } from '../support/commands.js';
 
 const plan = join(scratch(), 'doubler.tbm');
