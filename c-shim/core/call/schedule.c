@@ -265,20 +265,23 @@ static tb_status check_copy(const tb_schedule *schedule, const tb_port_layout *p
                    reason);
 }
 
-/* Rows that must be copied anyway can be put side by side, where those of a batch-first array lie already. */
+/* Where the inputs must be copied anyway, rows can be put side by side, where those of a batch-first array lie already.
+ */
 static void choose_pitch(tb_schedule *schedule) {
     const tb_loaded *model = schedule->model;
     bool can = model->backend->choose_pitch && schedule->by_rows && !model->recorder && !model->description.stateful;
     for (const tb_port_layout *port = schedule->ports; can && port < schedule->ports_end; port++) {
         if (!port->batched) continue;
-        can = !port->lendable && !port->turned && !port->tensor && port->sized && tb_is_real(port->dtype);
+        can = (!port->lendable || port->is_output) && !port->turned && !port->tensor && port->sized &&
+              tb_is_real(port->dtype);
         for (const tb_slice *slice = port->slices; slice < port->slices_end; slice++)
             can &= slice->size <= MOST_TRANSPOSED ||
                    tb_cell_step(&schedule->grid, slice) == tb_dtype_size(slice->held.dtype);
     }
     schedule->pitch = can ? model->backend->choose_pitch(schedule->entry->instance, schedule->block_rows) : 0;
     for (tb_port_layout *port = schedule->ports; schedule->pitch && port < schedule->ports_end; port++)
-        if (port->batched) port->pitch = schedule->pitch, port->window.dtype = 0;
+        if (port->batched)
+            port->pitch = schedule->pitch, port->window.dtype = port->lendable = 0, port->buffered = true;
 }
 
 tb_status tb_schedule_blocks(tb_schedule *schedule) {
