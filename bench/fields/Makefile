@@ -1,4 +1,4 @@
-# A call on fields against the loops that it replaces. docs/fields.md explains the figures.
+# A call on fields against the loops that it replaces. docs/performance.md gives the figures.
 ROOT = ../..
 OUT = $(ROOT)/build/bench-fields
 TENSORBRIDGE = node $(ROOT)/bin/tensorbridge.js
@@ -14,8 +14,9 @@ program: $(OUT)/model.onnx
 	@$(TENSORBRIDGE) compile $< -o $(OUT)/net.tbm >/dev/null
 	@$(TENSORBRIDGE) generate $(OUT)/net.tbm --name plain --out $(OUT) >/dev/null
 	@$(TENSORBRIDGE) generate $(OUT)/net.tbm --name chem --out $(OUT) $(FIELDS) >/dev/null
+	@$(TENSORBRIDGE) generate $(OUT)/net.tbm --name same --out $(OUT) $(FIELDS) --axes same >/dev/null
 	@flags=$$($(TENSORBRIDGE) flags --fc gfortran) && cd $(OUT) && gfortran -O3 -std=f2018 -Wall -Werror \
-	  plain_mod.f90 chem_mod.f90 ../../bench/soak/measure.f90 ../../bench/fields/fields.f90 -o fields $$flags
+	  plain_mod.f90 chem_mod.f90 same_mod.f90 ../../bench/soak/measure.f90 ../../bench/fields/fields.f90 -o fields $$flags
 
 $(OUT)/model.onnx: make_net.py
 	@mkdir -p $(OUT) && $(ROOT)/.deps/python/bin/python make_net.py $(OUT)

@@ -13,6 +13,13 @@ typedef int64_t truths __attribute__((vector_size(32)));
 #define AS(type, v) ((type##x4){(type)(v)[0], (type)(v)[1], (type)(v)[2], (type)(v)[3]})
 /* GCC 12 would join neighbouring stores, and then make them a byte at a time. */
 #define KEEP_APART(a, b) __asm__("" : "+r"(a), "+r"(b))
+/* It would also see through a conversion and a transposition, and then move single elements. */
+#ifdef __x86_64__
+#define KEEP_WHOLE_f32(v) __asm__("" : "+x"(v))
+#else
+#define KEEP_WHOLE_f32(v)
+#endif
+#define KEEP_WHOLE_f64(v)
 
 /* Several fields are read in turn, a few pages of each, which the processor's own prefetcher does not follow. */
 INLINE void prefetch(const char *address) {
@@ -87,11 +94,15 @@ typedef truths f64_lanes;
                 if (move == TB_SCATTER) {                                                                              \
                     EACH_OF_FOUR square[k] = *(Packed##x4 *)(ours + k * s.packed_step);                                \
                     TRANSPOSE(Packed, square);                                                                         \
-                    EACH_OF_FOUR *(Field##x4 *)(theirs + k * s.field_stride) = AS(Field, square[k]);                   \
+                    EACH_OF_FOUR {                                                                                     \
+                        KEEP_WHOLE_##Packed(square[k]);                                                                \
+                        *(Field##x4 *)(theirs + k * s.field_stride) = AS(Field, square[k]);                            \
+                    }                                                                                                  \
                 } else {                                                                                               \
                     EACH_OF_FOUR {                                                                                     \
                         const Field##x4 x = *(Field##x4 *)(theirs + k * s.field_stride);                               \
                         square[k] = AS(Packed, x);                                                                     \
+                        KEEP_WHOLE_##Packed(square[k]);                                                                \
                         if (move != TB_GATHER)                                                                         \
                             within &= (AS(f64, x) >= s.lowest[i + k]) & (AS(f64, x) <= s.highest[i + k]);              \
                     }                                                                                                  \

@@ -49,7 +49,7 @@ INLINE void multiply_lanes_tiles(const tbn_product_job *job, int64_t row, uint64
         const real *weights = data + (int64_t)(column / LANES) * apart + LANES + column % LANES * fold;
         vec sums[MOST_WEIGHTS][MOST_ROW_VECTORS];
         EACH_WEIGHT DOWN_ROWS sums[w][v] = splat(0);
-        if (wanted) fetch_wanted(wanted, 3 + length / 8);
+        if (wanted) fetch_wanted(wanted, 3 + length * width / 16);
         for (int64_t run = 0; run < (usual ? 1 : job->run_count); run++)
             weights = add_run(sums, left + (usual ? 0 : job->run_offsets[run]), stride, weights, length, vectors, width,
                               fold);
