@@ -227,10 +227,18 @@ void tb_transfer(tb_cursor *cursor, const tb_port_layout *port, tb_move move) {
         }
 }
 
+/* A complex number is judged as its two real parts. */
+static int parts_of(const tb_port_layout *port) {
+    return port->dtype >= TB_COMPLEX64 ? 2 : 1;
+}
+
+static int32_t part_dtype(const tb_port_layout *port) {
+    return parts_of(port) == 2 ? port->dtype - TB_COMPLEX64 + TB_FLOAT32 : port->dtype;
+}
+
 bool tb_rows_are_finite(const tb_port_layout *port, const char *values, int64_t rows) {
-    const int parts = port->dtype >= TB_COMPLEX64 ? 2 : 1;
-    const int32_t dtype = parts == 2 ? port->dtype - TB_COMPLEX64 + TB_FLOAT32 : port->dtype;
-    if (!port->pitch) return tb_all_finite(dtype, values, rows * port->row_size * parts);
+    const int32_t dtype = part_dtype(port);
+    if (!port->pitch) return tb_all_finite(dtype, values, rows * port->row_size * parts_of(port));
     bool are_finite = true;
     for (int64_t i = 0; i < port->row_size; i++)
         are_finite &= tb_all_finite(dtype, values + i * tb_element_step(port), rows);
@@ -239,9 +247,8 @@ bool tb_rows_are_finite(const tb_port_layout *port, const char *values, int64_t 
 
 bool tb_rows_seem_right(const tb_port_layout *port, char *values, int64_t rows) {
     const tb_bounds *bounds = port->bounds;
-    const bool is_complex = port->dtype >= TB_COMPLEX64;
-    const int32_t dtype = is_complex ? port->dtype - TB_COMPLEX64 + TB_FLOAT32 : port->dtype;
-    const int64_t count = rows * port->row_size << is_complex, bytes = tb_dtype_size(dtype);
+    const int32_t dtype = part_dtype(port);
+    const int64_t count = rows * port->row_size * parts_of(port), bytes = tb_dtype_size(dtype);
     if (!count || !tb_is_real(dtype)) return !count || !bounds;
     if (port->is_output && !(bounds && bounds->are_finite) && !tb_rows_are_finite(port, values, rows)) return false;
     if (!bounds) return true;
@@ -254,8 +261,8 @@ bool tb_rows_seem_right(const tb_port_layout *port, char *values, int64_t rows) 
 void tb_judge_rows(tb_cursor *cursor, const tb_port_layout *port, char *values) {
     const int64_t rows = port->batched ? cursor->block->rows : 1;
     if (tb_rows_seem_right(port, values, rows)) return;
-    const int parts = port->dtype >= TB_COMPLEX64 ? 2 : 1;
-    const int32_t dtype = parts == 2 ? port->dtype - TB_COMPLEX64 + TB_FLOAT32 : port->dtype;
+    const int parts = parts_of(port);
+    const int32_t dtype = part_dtype(port);
     for (int64_t row = 0; row < rows; row++, values += tb_row_step(port)) {
         if (tb_rows_seem_right(port, values, 1)) continue;
         for (int64_t i = 0; i < port->row_size * parts; i++) {

@@ -110,16 +110,22 @@ static tb_status size_blocks(tbn_worker *worker, tb_error *error) {
     return TB_OK;
 }
 
+static tb_status size_blocks_with_pitch(tbn_worker *worker, int64_t pitch, tb_error *error) {
+    const int64_t own = worker->pitch;
+    worker->pitch = pitch;
+    const tb_status status = size_blocks(worker, error);
+    worker->pitch = own, worker->block_rows = 0;
+    return status;
+}
+
 tb_status tbn_size_blocks(tbn_worker *worker, tb_error *error) {
-    const int64_t pitch = worker->pitch;
-    tb_status status = TB_OK;
-    /* The first call finds room for later ones, whatever their pitch. */
-    for (int i = 0, is_first = !worker->arena.data; worker->program->suits_lanes && is_first && !status && i < 2; i++) {
-        worker->pitch = i * (2 * LANE_ROWS - 1);
-        status = size_blocks(worker, error);
+    /* The first call finds room for later ones: with no pitch, and with the one whose block is largest. */
+    if (worker->program->suits_lanes && !worker->arena.data) {
+        TB_TRY(size_blocks_with_pitch(worker, 0, error));
+        TB_TRY(size_blocks_with_pitch(worker, 2 * LANE_ROWS - 1, error));
     }
-    worker->pitch = pitch, worker->block_rows = 0;
-    return status ? status : size_blocks(worker, error);
+    worker->block_rows = 0;
+    return size_blocks(worker, error);
 }
 
 /* Copies a block's rows of the inputs that have several slabs to the staging memory, or those of the outputs back. */
